@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "util/files.hpp"
+
+namespace bracket {
+
+// Values of tokenizer.ggml.token_type.
+enum class TokenType : std::int32_t { normal = 1, unknown = 2, control = 3, user_defined = 4, byte = 6 };
+
+struct SpecialToken {
+  std::string text;
+  TokenType type = TokenType::control;
+};
+
+// What we need from a model's metadata. The ordinary vocabulary and the tensors are never loaded.
+struct ModelHeader {
+  std::string chat_template;
+  std::string tool_template;                   // the "tool_use" variant that some models add
+  std::map<int, SpecialToken> special_tokens;  // by id: control and user-defined tokens, BOS and end tokens
+  std::vector<int> end_tokens;                 // EOS, EOT and EOM, as far as the header names them
+  int bos_token = -1;
+};
+
+// The file of a split model that holds its metadata; any other path is returned as it is.
+fs::path first_shard(const fs::path& path);
+
+// Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a
+// GGUF, cut short or corrupt.
+ModelHeader read_model_header(const fs::path& path);
+
+}  // namespace bracket

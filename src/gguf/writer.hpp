@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gguf/format.hpp"
+#include "gguf/header.hpp"
+
+namespace bracket {
+
+// Row r is one output; a single row is written as a vector.
+struct Matrix {
+  Matrix(std::size_t row_count, std::size_t column_count, float fill = 0)
+      : rows(row_count), columns(column_count), values(row_count * column_count, fill) {}
+  float& at(std::size_t row, std::size_t column) { return values[row * columns + column]; }
+
+  std::size_t rows;
+  std::size_t columns;
+  std::vector<float> values;
+};
+
+// A SentencePiece vocabulary. Space is written U+2581.
+struct Vocabulary {
+  std::vector<std::string> texts;
+  std::vector<TokenType> types;
+
+  int add(std::string text, TokenType type);
+  void add_bytes();
+  std::size_t size() const { return texts.size(); }
+};
+
+// The sizes of a model of the "llama" architecture.
+struct LlamaShape {
+  std::uint32_t context = 0;
+  std::uint32_t width = 0;
+  std::uint32_t feed_forward = 0;
+  std::uint32_t blocks = 0;
+  std::uint32_t heads = 0;
+  std::uint32_t kv_heads = 0;
+};
+
+// Builds a small GGUF version 3 file in memory. Tensors are F32.
+class GgufWriter {
+ public:
+  void add_u32(std::string_view key, std::uint32_t value);
+  void add_f32(std::string_view key, float value);
+  void add_bool(std::string_view key, bool value);
+  void add_string(std::string_view key, std::string_view value);
+  void add_vocabulary(const Vocabulary& vocabulary);
+  void add_llama_shape(const LlamaShape& shape);
+  void add_tensor(std::string_view name, const Matrix& matrix);
+
+  std::string bytes() const;
+
+ private:
+  void add_key(std::string_view key, GgufType type);
+  void add_array_key(std::string_view key, GgufType type, std::uint64_t count);
+
+  std::string m_keys;
+  std::string m_tensors;
+  std::string m_data;
+  std::uint64_t m_key_count = 0;
+  std::uint64_t m_tensor_count = 0;
+};
+
+}  // namespace bracket

@@ -1,0 +1,158 @@
+#include "util/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <iconv.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "util/error.hpp"
+#include "util/fd.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+  std::string text(bytes.size() * 3, '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = text.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left > 0) return std::nullopt;
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+// UTF-8 with a stray byte, or cut inside its last character, is still UTF-8: reading it as Windows-1252
+// would garble every other accent in it.
+std::optional<std::string> mend_utf8(std::string_view bytes) {
+  std::string text;
+  std::size_t multibyte = 0;
+  std::size_t stray = 0;
+  while (!bytes.empty()) {
+    const std::size_t length = utf8_length(bytes);
+    multibyte += length > 1 ? 1 : 0;
+    stray += length == 0 ? 1 : 0;
+    text += length == 0 ? "\uFFFD" : bytes.substr(0, length);
+    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  if (stray > multibyte) return std::nullopt;
+  return text;
+}
+
+std::optional<std::string> decode(std::string bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return to_utf8(std::move(bytes), "UTF-16");
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
+  if (is_utf8(bytes)) return bytes;
+  if (auto mended = mend_utf8(bytes)) return mended;
+  return to_utf8(std::move(bytes), "WINDOWS-1252");
+}
+
+}  // namespace
+
+std::optional<std::string> read_file(const fs::path& path, std::size_t limit, std::size_t offset) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || (offset > 0 && lseek(file.get(), static_cast<off_t>(offset), SEEK_SET) < 0))
+    return std::nullopt;
+  std::string content;
+  std::array<char, 65536> buffer;
+  while (content.size() < limit) {
+    const ssize_t count = read(file.get(), buffer.data(), std::min(buffer.size(), limit - content.size()));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) content.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  return content;
+}
+
+std::string read_text_file(const fs::path& path, std::string_view what, std::size_t limit) {
+  auto bytes = read_file(path, limit + 1);
+  if (!bytes) {
+    throw InputError(fmt::format("{} '{}' cannot be read: {}; give the path of a text file", what,
+                                 path.string(), last_error()));
+  }
+  if (bytes->size() > limit) {
+    throw InputError(fmt::format("{} '{}' is over the limit of {} KiB; give a smaller file", what,
+                                 path.string(), limit >> 10U));
+  }
+  auto text = decode(std::move(*bytes));
+  if (!text || text->find('\0') != std::string::npos) {
+    throw InputError(fmt::format("{} '{}' is not text; save it as plain UTF-8", what, path.string()));
+  }
+  if (contains(*text, "\r")) return replace_all(replace_all(*text, "\r\n", "\n"), "\r", "\n");
+  return std::move(*text);
+}
+
+bool write_all(int fd, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t count = write(fd, content.data(), content.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) content.remove_prefix(static_cast<std::size_t>(count));
+  }
+  return true;
+}
+
+void write_file(const fs::path& path, std::string_view content) {
+  const std::string partial = fmt::format("{}.{}.part", path.string(), getpid());
+  const Fd file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file && write_all(file.get(), content) && rename(partial.c_str(), path.c_str()) == 0) return;
+  const std::string cause = last_error();
+  unlink(partial.c_str());
+  throw RunError(fmt::format("cannot write '{}': {}", path.string(), cause));
+}
+
+std::string last_error() {
+  return std::generic_category().message(errno);
+}
+
+std::string expand_home(std::string_view path) {
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || (path != "~" && !path.starts_with("~/"))) return std::string(path);
+  return home + std::string(path.substr(1));
+}
+
+std::optional<fs::path> find_on_path(std::string_view name, std::string_view search_path) {
+  for (const auto& folder : split(search_path, ':')) {
+    const fs::path candidate = fs::path(folder.empty() ? "." : folder) / name;
+    if (is_program(candidate)) return fs::absolute(candidate);
+  }
+  return std::nullopt;
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_program(const fs::path& path) {
+  return is_file(path) && access(path.c_str(), X_OK) == 0;
+}
+
+TempFolder::TempFolder() {
+  std::string name = (fs::temp_directory_path() / "llama-bracket-XXXXXX").string();
+  if (mkdtemp(name.data()) == nullptr) {
+    throw RunError(
+        fmt::format("cannot create '{}': {}; set TMPDIR to a writable folder", name, last_error()));
+  }
+  m_path = name;
+}
+
+TempFolder::~TempFolder() {
+  std::error_code ignored;
+  if (!m_kept) fs::remove_all(m_path, ignored);
+}
+
+}  // namespace bracket

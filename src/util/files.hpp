@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace bracket {
+
+namespace fs = std::filesystem;
+
+// At most `limit` bytes from `offset` on, or nothing when the file cannot be read.
+std::optional<std::string> read_file(const fs::path& path, std::size_t limit, std::size_t offset = 0);
+
+// A file that a user saved, as clean UTF-8 with \n line ends. Takes a byte-order mark, UTF-16 and
+// Windows-1252. Throws InputError, naming `what` it was wanted for.
+std::string read_text_file(const fs::path& path, std::string_view what, std::size_t limit);
+
+// Replaces the file in one step, so that no reader sees half of it. Throws RunError.
+void write_file(const fs::path& path, std::string_view content);
+
+// False, with errno set, when not all could be written.
+bool write_all(int fd, std::string_view content);
+
+// The text for the present errno.
+std::string last_error();
+
+// Expands a leading "~", which no shell does inside quotes or after "label=".
+std::string expand_home(std::string_view path);
+
+// The program that running `name` would start, or nothing.
+std::optional<fs::path> find_on_path(std::string_view name, std::string_view search_path);
+
+// These answer false, instead of throwing, for a path that is too long or not ours to read.
+bool is_file(const fs::path& path);
+bool is_folder(const fs::path& path);
+bool is_program(const fs::path& path);
+
+// A private folder that is removed with its content.
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  const fs::path& path() const { return m_path; }
+  // Leaves the folder in place, for when a message points into it.
+  void keep() { m_kept = true; }
+
+ private:
+  fs::path m_path;
+  bool m_kept = false;
+};
+
+}  // namespace bracket

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace bracket {
+
+// From here on SIGINT, SIGTERM and SIGHUP only set a flag, so that a run can stop its servers and report.
+void catch_interrupts();
+bool interrupted();
+
+// Sleeps, but no longer than until an interrupt.
+void pause_for(double seconds);
+
+}  // namespace bracket

@@ -1,0 +1,30 @@
+#pragma once
+
+// For .cpp files only: the JSON library is slow to compile.
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace bracket {
+
+// Keeps keys in the order that they were written in.
+using Json = nlohmann::ordered_json;
+
+// Copying and printing recurse, so deeper input is refused instead of overflowing the stack.
+constexpr int k_deepest_json = 100;
+bool is_nested_too_deeply(std::string_view text);
+
+// Nothing when the text is not JSON, or is nested too deeply.
+std::optional<Json> parse_json(std::string_view text);
+// Never throws: broken UTF-8 becomes U+FFFD.
+std::string to_text(const Json& value, int indent = -1);
+
+// Servers omit, null and retype fields, so these look-ups tolerate all three.
+const Json& member(const Json& object, const char* key);
+std::string string_at(const Json& object, const char* key);
+std::optional<double> number_at(const Json& object, const char* key);
+std::optional<int> count_at(const Json& object, const char* key);
+
+}  // namespace bracket
