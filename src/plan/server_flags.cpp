@@ -1,0 +1,46 @@
+#include "plan/server_flags.hpp"
+
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+bool is_flag(std::string_view word, Spellings flag) {
+  return has(flag, word.starts_with("--") ? replace_all(word, "_", "-") : std::string(word));
+}
+
+}  // namespace
+
+bool has_flag(const std::vector<std::string>& args, Spellings flag) {
+  return std::any_of(args.begin(), args.end(), [&](const auto& word) { return is_flag(word, flag); });
+}
+
+std::vector<std::string> remove_flag(std::vector<std::string>& args, Spellings flag) {
+  std::vector<std::string> kept;
+  std::vector<std::string> values;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const auto equals = args[i].find('=');
+    if (is_flag(args[i], flag) && i + 1 < args.size()) {
+      values.push_back(args[++i]);
+    } else if (equals != std::string::npos && is_flag(args[i].substr(0, equals), flag)) {
+      values.push_back(args[i].substr(equals + 1));
+    } else {
+      kept.push_back(args[i]);
+    }
+  }
+  args = std::move(kept);
+  return values;
+}
+
+std::vector<std::string> flag_values(const std::vector<std::string>& args, Spellings flag) {
+  auto copy = args;
+  return remove_flag(copy, flag);
+}
+
+std::optional<std::string> flag_value(const std::vector<std::string>& args, Spellings flag) {
+  const auto values = flag_values(args, flag);
+  if (values.empty()) return std::nullopt;
+  return values.back();
+}
+
+}  // namespace bracket

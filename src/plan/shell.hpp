@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace bracket {
+
+using Environment = std::map<std::string, std::string>;
+
+// Stands in a command for the port that each launch picks.
+constexpr std::string_view k_port_placeholder = "${PORT}";
+
+struct PastedCommand {
+  Environment env;                   // assignments and exports ahead of the program
+  std::string folder;                // from a leading `cd`
+  std::vector<std::string> words;    // the program and its arguments
+  std::vector<std::string> dropped;  // redirects, `&` and the like, which only a shell could honour
+};
+
+// Splits a command as people paste it, without a shell. Variables expand from its own assignments, then
+// from `outer`. Throws InputError for what would need a shell, such as a pipe or `$(...)`.
+PastedCommand parse_command(std::string_view text, const Environment& outer);
+
+// The same splitting for a bare list of flags or assignments.
+std::vector<std::string> split_words(std::string_view text, const Environment& outer);
+
+// NAME=value
+bool is_assignment(std::string_view word);
+void assign(Environment& env, std::string_view assignment);
+
+// Quotes a word, where needed, so that a shell reads it back unchanged.
+std::string shell_quote(std::string_view word);
+
+Environment current_environment();
+// Empty when it is not set.
+std::string variable(const Environment& env, const std::string& name);
+
+}  // namespace bracket
