@@ -1,0 +1,171 @@
+#include "client/api.hpp"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::size_t k_base_limit = 8U << 20U;
+
+std::string call(const Endpoint& endpoint, const std::string& path, std::string body, double limit_s) {
+  const std::size_t limit = k_base_limit + 16 * body.size();
+  Fetched fetched = fetch(endpoint, {path, std::move(body), {limit_s, limit_s}}, limit);
+  if (fetched.ok()) return std::move(fetched.body);
+  const Exchange& exchange = fetched.exchange;
+  std::string cause = exchange.transport == Transport::complete
+                          ? fmt::format("HTTP {}: {}", exchange.status, error_message(fetched.body))
+                          : exchange.error;
+  if (exchange.status == 401 || exchange.status == 403)
+    cause += "; give its key with --api-key or --api-key-file";
+  if (exchange.status == 404)
+    cause += "; it must be llama-server itself, or a proxy that passes every path on";
+  throw ApiError(fmt::format("{}: {}", path, cause), exchange.transport, exchange.status);
+}
+
+[[noreturn]] void unexpected(std::string_view path, std::string_view body) {
+  throw ApiError(fmt::format("{} did not answer as llama-server does: {}", path, shorten(body, 100)),
+                 Transport::complete, 200);
+}
+
+std::string url_encoded(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char byte : text) {
+    encoded += std::isalnum(byte) != 0 || byte == '.' || byte == '-' || byte == '_'
+                   ? std::string(1, static_cast<char>(byte))
+                   : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+// Servers print floats as 0.800000011920929.
+std::string setting_text(const Json& value) {
+  if (value.is_number_float()) return fmt::format("{:.5g}", value.get<double>());
+  return shorten(value.is_string() ? value.get<std::string>() : to_text(value), 120);
+}
+
+bool bears_on_comparison(std::string_view key) {
+  return !is_one_of(key, {"seed", "model", "id", "id_task", "prompt", "stream", "is_processing", "next_token",
+                          "n_ctx", "params"});
+}
+
+// Collects {"tokens": [...]} without building a tree, which would take four times the memory.
+class TokenCollector : public Json::json_sax_t {
+ public:
+  std::vector<int> tokens;
+  bool found = false;
+
+  bool key(string_t& name) override {
+    m_inside = name == "tokens";
+    found |= m_inside;
+    return true;
+  }
+  bool number_unsigned(number_unsigned_t value) override {
+    if (m_inside) tokens.push_back(static_cast<int>(value));
+    return true;
+  }
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(std::size_t /*size*/) override { return true; }
+  bool end_object() override { return true; }
+  bool start_array(std::size_t /*size*/) override { return true; }
+  bool end_array() override { return true; }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool m_inside = false;
+};
+
+}  // namespace
+
+std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
+  Json body = Json::object();
+  if (!endpoint.model.empty()) body["model"] = endpoint.model;
+  body["max_tokens"] = request.max_tokens;
+  body["stream"] = request.stream;
+  if (request.stream) body["stream_options"]["include_usage"] = true;
+  body["cache_prompt"] = request.cache_prompt;
+  if (request.seed) body["seed"] = *request.seed;
+  if (request.slot) body["id_slot"] = *request.slot;
+  if (request.ignore_eos) body["ignore_eos"] = true;
+  for (const int token : request.banned_tokens) body["logit_bias"].push_back(Json::array({token, false}));
+  for (const auto& message : request.messages) {
+    Json turn = {{"role", message.role}};
+    turn["content"] = message.content;
+    body["messages"].push_back(std::move(turn));
+  }
+  return to_text(body);
+}
+
+Reply chat(const Endpoint& endpoint, const ChatRequest& request, const Patience& patience) {
+  ReplyReader reader(request.stream, request.max_tokens);
+  return reader.finish(exchange(
+      endpoint, {"/v1/chat/completions", request_body(endpoint, request), patience},
+      [&](int status, std::string_view piece, double at_s) { return reader.feed(status, piece, at_s); }));
+}
+
+Props parse_props(std::string_view body) {
+  const auto json = parse_json(body);
+  if (!json || !json->is_object()) unexpected("/props", body);
+  const Json& defaults = member(*json, "default_generation_settings");
+  Props props{.context = count_at(defaults, "n_ctx").value_or(0),
+              .is_router = string_at(*json, "role") == "router",
+              .model_path = shorten(string_at(*json, "model_path"), 1000),
+              .eos_token = string_at(*json, "eos_token"),
+              .version = shorten(string_at(*json, "build_info"), 60)};
+  // The fork keeps the samplers one level higher than mainline does.
+  const Json& samplers = member(defaults, "params").is_object() ? member(defaults, "params") : defaults;
+  for (const auto& item : samplers.items()) {
+    if (samplers.is_object() && bears_on_comparison(item.key()) && props.settings.size() < 200) {
+      props.settings[shorten(item.key(), 60)] = setting_text(item.value());
+    }
+  }
+  if (props.context > 0) props.settings["context"] = std::to_string(props.context);
+  if (const auto slots = count_at(*json, "total_slots")) props.settings["slots"] = std::to_string(*slots);
+  return props;
+}
+
+Props get_props(const Endpoint& endpoint, double limit_s) {
+  Props props = parse_props(call(endpoint, "/props", "", limit_s));
+  if (!props.is_router || endpoint.model.empty()) return props;
+  return parse_props(call(endpoint, "/props?model=" + url_encoded(endpoint.model), "", limit_s));
+}
+
+std::vector<std::string> list_models(const Endpoint& endpoint, double limit_s) {
+  const Json json = parse_json(call(endpoint, "/v1/models", "", limit_s)).value_or(Json());
+  std::vector<std::string> models;
+  for (const auto& entry : member(json, "data")) models.push_back(string_at(entry, "id"));
+  return models;
+}
+
+std::string apply_template(const Endpoint& endpoint, const ChatRequest& request, double limit_s) {
+  const std::string body = call(endpoint, "/apply-template", request_body(endpoint, request), limit_s);
+  auto json = parse_json(body);
+  if (!json || !member(*json, "prompt").is_string()) unexpected("/apply-template", body);
+  return std::move((*json)["prompt"].get_ref<std::string&>());
+}
+
+std::vector<int> tokenize(const Endpoint& endpoint, std::string text, bool as_prompt, double limit_s) {
+  Json request = {{"add_special", as_prompt}, {"parse_special", true}};
+  if (!endpoint.model.empty()) request["model"] = endpoint.model;
+  request["content"] = std::move(text);
+  std::string request_text = to_text(request);
+  request = nullptr;
+  const std::string body = call(endpoint, "/tokenize", std::move(request_text), limit_s);
+  TokenCollector collector;
+  if (!Json::sax_parse(body, &collector) || !collector.found) unexpected("/tokenize", body);
+  return std::move(collector.tokens);
+}
+
+}  // namespace bracket

@@ -1,0 +1,166 @@
+#include "client/http.hpp"
+
+// Newer versions add "Expect: 100-continue" to large bodies, which costs a second if the server ignores it.
+#define CPPHTTPLIB_EXPECT_100_THRESHOLD 0
+
+#include <fmt/core.h>
+#include <httplib.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "util/clock.hpp"
+#include "util/interrupt.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr time_t k_connect_s = 5;
+
+// The library reports a timeout, a cut and a cancel alike, and has no deadline, so we keep our own.
+class Watchdog {
+ public:
+  Watchdog(httplib::Client& client, double limit_s)
+      : m_deadline(now_s() + limit_s), m_thread([this, &client] { watch(client); }) {}
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog() {
+    {
+      const std::lock_guard lock(m_mutex);
+      m_done = true;
+    }
+    m_wake.notify_one();
+    m_thread.join();
+  }
+
+  void extend_to(double deadline) { m_deadline.store(deadline, std::memory_order_relaxed); }
+  bool expired() const { return m_expired; }
+
+ private:
+  void watch(httplib::Client& client) {
+    std::unique_lock lock(m_mutex);
+    while (!m_wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return m_done; })) {
+      if (now_s() > m_deadline) m_expired = true;
+      if (m_expired || interrupted()) client.stop();
+    }
+  }
+
+  std::atomic<double> m_deadline;
+  std::atomic<bool> m_expired = false;
+  std::mutex m_mutex;
+  std::condition_variable m_wake;
+  bool m_done = false;
+  std::thread m_thread;
+};
+
+void configure(httplib::Client& client, const Endpoint& endpoint, const Patience& patience) {
+  const auto backstop_s =
+      static_cast<time_t>(std::min(std::max(patience.first_s, patience.silence_s) + 60, 2e6));
+  client.set_connection_timeout(k_connect_s);
+  client.set_read_timeout(backstop_s);
+  client.set_write_timeout(backstop_s);
+  client.set_tcp_nodelay(true);
+  if (!endpoint.url.tls) return;
+  client.enable_server_certificate_verification(!endpoint.insecure);
+  if (!endpoint.ca_file.empty()) client.set_ca_cert_path(endpoint.ca_file);
+}
+
+std::string connection_problem(httplib::Error error, const Url& url) {
+  switch (error) {
+    case httplib::Error::SSLServerVerification:
+      return "its certificate is not trusted, or is for another name; give --ca-file FILE, or --insecure";
+    case httplib::Error::SSLLoadingCerts:
+      return "the certificates could not be loaded; give --ca-file a PEM file";
+    case httplib::Error::SSLConnection:
+      return "the TLS handshake failed; if the server speaks plain HTTP, write http://";
+    case httplib::Error::Read:
+    case httplib::Error::Write:
+      return "the connection was closed with no reply";
+    default:
+      return fmt::format("cannot connect to {} ({})", to_string(url), httplib::to_string(error));
+  }
+}
+
+}  // namespace
+
+Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReader& reader) {
+  Url origin = endpoint.url;
+  origin.base_path.clear();
+  httplib::Client client(to_string(origin));
+  if (!client.is_valid())
+    return {.transport = Transport::unreachable, .error = to_string(origin) + " is not a usable address"};
+  configure(client, endpoint, request.patience);
+
+  httplib::Request wire;
+  wire.method = request.body.empty() ? "GET" : "POST";
+  wire.path = endpoint.url.base_path + request.path;
+  wire.set_header("User-Agent", "llama-bracket");
+  wire.set_header("Accept-Encoding", "identity");  // compression would hold tokens back
+  if (!request.body.empty()) wire.set_header("Content-Type", "application/json");
+  if (!endpoint.api_key.empty()) wire.set_header("Authorization", "Bearer " + endpoint.api_key);
+  wire.body = std::move(request.body);
+
+  Exchange result;
+  Intake last = Intake::nothing_new;
+  bool progressed = false;
+  Watchdog watchdog(client, request.patience.first_s);
+  const double start = now_s();
+  wire.response_handler = [&](const httplib::Response& response) {
+    result.status = response.status;
+    return true;
+  };
+  wire.content_receiver = [&](const char* data, std::size_t size, std::uint64_t /*offset*/,
+                              std::uint64_t /*total*/) {
+    const double at = now_s();
+    last = reader(result.status, {data, size}, at - start);
+    if (last == Intake::progress) {
+      progressed = true;
+      watchdog.extend_to(at + request.patience.silence_s);
+    }
+    return last != Intake::enough && last != Intake::too_large;
+  };
+
+  httplib::Response response;
+  auto error = httplib::Error::Success;
+  const bool sent = client.send(wire, response, error);
+  result.seconds = now_s() - start;
+  if (sent && result.status == 0) result.status = response.status;
+
+  // A body with no stated length ends with its connection, so a cancelled one can look complete.
+  if (last == Intake::enough) return result;
+  if (last == Intake::too_large) {
+    result.transport = Transport::too_large;
+  } else if (interrupted()) {
+    result.transport = Transport::interrupted;
+    result.error = "interrupted";
+  } else if (watchdog.expired()) {
+    result.transport = Transport::silent;
+    result.error = progressed ? fmt::format("silent for {} in mid-reply (--timeout)",
+                                            format_seconds(request.patience.silence_s))
+                              : fmt::format("no answer within {}", format_seconds(request.patience.first_s));
+  } else if (!sent) {
+    result.transport = result.status == 0 ? Transport::unreachable : Transport::cut;
+    result.error =
+        result.status == 0 ? connection_problem(error, endpoint.url) : "the connection was cut in mid-reply";
+  }
+  return result;
+}
+
+Fetched fetch(const Endpoint& endpoint, HttpRequest request, std::size_t limit) {
+  Fetched fetched;
+  fetched.exchange =
+      exchange(endpoint, std::move(request), [&](int /*status*/, std::string_view piece, double /*at_s*/) {
+        if (fetched.body.size() + piece.size() > limit) return Intake::too_large;
+        fetched.body += piece;
+        return Intake::nothing_new;  // a trickle must not stretch the wait
+      });
+  if (fetched.exchange.transport == Transport::too_large) {
+    fetched.exchange.error = fmt::format("the reply is over the limit of {} MiB", limit >> 20U);
+  }
+  return fetched;
+}
+
+}  // namespace bracket

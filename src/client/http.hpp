@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "plan/url.hpp"
+
+namespace bracket {
+
+struct Endpoint {
+  Url url;
+  std::string api_key;
+  std::string ca_file;
+  bool insecure = false;
+  std::string model;  // sent with each request, for servers that hold several
+};
+
+// How an exchange ended, whatever its HTTP status.
+enum class Transport { complete, unreachable, cut, silent, too_large, interrupted };
+
+struct Patience {
+  double first_s = 60;    // until the first progress
+  double silence_s = 60;  // from one progress to the next
+};
+
+// What a piece of the body meant to its reader. Keep-alive comments are not progress.
+enum class Intake { nothing_new, progress, enough, too_large };
+
+struct HttpRequest {
+  std::string path;
+  std::string body;  // empty for a GET
+  Patience patience;
+};
+
+struct Exchange {
+  Transport transport = Transport::complete;
+  int status = 0;
+  std::string error;  // for every transport but `complete`
+  double seconds = 0;
+};
+
+// `at_s` counts from just before the connection was opened.
+using BodyReader = std::function<Intake(int status, std::string_view piece, double at_s)>;
+
+// Uses a fresh connection, because servers close it after a stream although they advertise keep-alive.
+Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReader& reader);
+
+struct Fetched {
+  Exchange exchange;
+  std::string body;
+
+  bool ok() const { return exchange.transport == Transport::complete && exchange.status == 200; }
+};
+
+// Collects a body of at most `limit` bytes.
+Fetched fetch(const Endpoint& endpoint, HttpRequest request, std::size_t limit);
+
+}  // namespace bracket

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/http.hpp"
+#include "client/sse.hpp"
+
+namespace bracket {
+
+// The server's own account of a request.
+struct Timings {
+  int prompt_n = 0;
+  double prompt_ms = 0;
+  int predicted_n = 0;
+  double predicted_ms = 0;
+  std::optional<int> cache_n;
+  int draft_n = 0;
+  int draft_n_accepted = 0;
+};
+
+struct Reply {
+  Transport transport = Transport::complete;
+  int status = 0;
+  std::string error;     // empty only for a whole, successful reply
+  bool refused = false;  // the error is the server's own word, not a broken stream
+
+  std::string content;
+  std::string reasoning;
+  std::string finish_reason;
+  std::optional<int> prompt_tokens;
+  std::optional<Timings> timings;
+
+  // Arrival times since the request began. A role chunk or a header is not a token.
+  std::optional<double> first_token_s;
+  double last_token_s = 0;
+  double total_s = 0;
+
+  bool ok() const { return error.empty(); }
+};
+
+// Builds a Reply from the body of a chat completion, streamed or not.
+class ReplyReader {
+ public:
+  // `max_tokens` bounds how much a sane server can have to say.
+  ReplyReader(bool streamed, int max_tokens);
+
+  Intake feed(int status, std::string_view piece, double at_s);
+  Reply finish(const Exchange& exchange);
+
+ private:
+  void read_event(const SseEvent& event, double at_s);
+  std::string missing_part() const;
+
+  bool m_streamed;
+  std::size_t m_most_bytes;
+  std::size_t m_most_events;
+  std::size_t m_bytes = 0;
+  std::size_t m_events = 0;
+  SseParser m_parser;
+  std::string m_body;  // of a reply that is not a stream
+  bool m_done = false;
+  Reply m_reply;
+};
+
+// The message of an error body in any of the servers' forms, else the start of the body itself.
+std::string error_message(std::string_view body);
+
+}  // namespace bracket

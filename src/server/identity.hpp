@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "record/records.hpp"
+#include "util/files.hpp"
+
+namespace bracket {
+
+// Remembers hashes while a file stays as it was: a CUDA backend is a gigabyte, and every launch is checked.
+class FileHashes {
+ public:
+  // SHA-256 in hex; empty when the file cannot be read.
+  std::string of(const fs::path& path);
+
+ private:
+  std::map<std::string, std::string> m_known;
+};
+
+// The code that is really running: the server's binary and the llama libraries in its address space, with
+// backends that it opened itself. The id is empty when `program` only runs something that cannot be seen.
+Build identify_build(const fs::path& program, const std::vector<pid_t>& family, FileHashes& hashes);
+
+}  // namespace bracket

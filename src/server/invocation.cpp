@@ -1,0 +1,57 @@
+#include "server/invocation.hpp"
+
+#include "plan/secrets.hpp"
+#include "server/libraries.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::vector<std::string> words_of(const Command& command) {
+  std::vector<std::string> words = command.wrapper;
+  words.push_back(command.program);
+  words.insert(words.end(), command.args.begin(), command.args.end());
+  return words;
+}
+
+}  // namespace
+
+Command with_own_libraries(Command command, const Environment& outer) {
+  // A search path that the user set for this side is part of the experiment.
+  if (!command.prefers_own_libraries || command.env.contains("LD_LIBRARY_PATH")) return command;
+  auto folders = own_library_folders(command.program);
+  if (folders.empty()) return command;
+  if (const auto inherited = variable(outer, "LD_LIBRARY_PATH"); !inherited.empty())
+    folders.push_back(inherited);
+  command.env["LD_LIBRARY_PATH"] = join(folders, ":");
+  return command;
+}
+
+Command launch_command(const Command& command, const std::string& model, int port, const Environment& outer) {
+  Command launch = with_own_libraries(command, outer);
+  const std::string port_text = std::to_string(port);
+  for (auto& word : launch.args) word = replace_all(word, k_port_placeholder, port_text);
+  for (auto& [name, value] : launch.env) value = replace_all(value, k_port_placeholder, port_text);
+  if (!model.empty()) launch.args.insert(launch.args.end(), {"-m", model});
+  launch.args.insert(launch.args.end(), {"--host", "127.0.0.1", "--port", port_text});
+  return launch;
+}
+
+Invocation invocation_of(const Command& command, const Environment& outer) {
+  Invocation invocation{words_of(command), outer, command.folder};
+  // On the fork a variable wins over the flag.
+  for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) invocation.env.erase(name);
+  for (const auto& [name, value] : command.env) invocation.env[name] = value;
+  return invocation;
+}
+
+std::string command_line(const Command& command) {
+  const Command safe = masked(command);
+  std::vector<std::string> words;
+  if (!safe.folder.empty()) words = {"cd", shell_quote(safe.folder), "&&"};
+  for (const auto& [name, value] : safe.env) words.push_back(name + "=" + shell_quote(value));
+  for (const auto& word : words_of(safe)) words.push_back(shell_quote(word));
+  return join(words, " ");
+}
+
+}  // namespace bracket

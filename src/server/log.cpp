@@ -1,0 +1,95 @@
+#include "server/log.hpp"
+
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::size_t k_part = 256U << 10U;
+
+// Newer builds begin each line with "0.00.484.343 E ".
+char level_of(std::string_view line) {
+  const auto end = line.find_first_not_of("0123456789.");
+  const bool has_prefix = end != std::string_view::npos && end >= 12 && line.size() > end + 2 &&
+                          line[end] == ' ' && line[end + 2] == ' ';
+  return has_prefix ? line[end + 1] : ' ';
+}
+
+std::string cleaned(std::string_view line) {
+  if (level_of(line) != ' ') line.remove_prefix(line.find(' ') + 3);
+  return shorten(trim(line), 300);
+}
+
+bool mentions(std::string_view line, std::initializer_list<std::string_view> words) {
+  const std::string text = lower(line);
+  return std::any_of(words.begin(), words.end(), [&](auto word) { return contains(text, word); });
+}
+
+// 2 names a cause, 1 only sounds like trouble.
+int weight_of(std::string_view line) {
+  const char level = level_of(line);
+  if (level == 'I' || level == 'D' || line.starts_with("INFO ") || contains(line, "- kv ") ||
+      line.starts_with("  "))
+    return 0;
+  const bool names_cause =
+      mentions(line, {"error: ", "error while ", "symbol lookup error", "assert", "out of memory",
+                      "failed to open gguf", "gguf_init_from", "couldn't bind", "failed to allocate",
+                      "failed to create mtp", "not a complete embedded", "is disabled", "cuda error"});
+  if (level == 'W' || mentions(line, {"warn"})) return names_cause ? 1 : 0;
+  if (names_cause) return 2;
+  return level == 'E' ||
+                 mentions(line, {"error", "failed", "fatal", "invalid", "not found", "cannot ", "unable to"})
+             ? 1
+             : 0;
+}
+
+}  // namespace
+
+std::string read_log(const fs::path& path, std::size_t offset) {
+  std::error_code error;
+  const std::size_t size = fs::file_size(path, error);
+  if (error || size <= offset) return "";
+  std::string text = read_file(path, size - offset > 2 * k_part ? k_part : 2 * k_part, offset).value_or("");
+  if (size - offset > 2 * k_part) text += "\n" + read_file(path, k_part, size - k_part).value_or("");
+  return strip_colour(text);
+}
+
+std::string line_that_matters(std::string_view log) {
+  const auto lines = split(trim(log), '\n');
+  std::size_t best = lines.size() - 1;
+  int best_weight = 0;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (contains(lines[i], "what():")) return cleaned(lines[i]);
+    if (const int weight = weight_of(lines[i]); weight > best_weight) {
+      best = i;
+      best_weight = weight;
+    }
+  }
+  return cleaned(lines[best]);
+}
+
+std::string cpu_features(std::string_view log) {
+  const auto start = log.find("system_info");
+  if (start == std::string_view::npos) return "";
+  std::vector<std::string> features;
+  for (const auto& field : split(log.substr(start, log.find('\n', start) - start), '|')) {
+    std::string_view name = trim(field);
+    if (!name.ends_with(" = 1")) continue;
+    name.remove_suffix(4);
+    add_once(features, std::string(name.substr(name.find_last_of(" \"") + 1)));
+  }
+  std::sort(features.begin(), features.end());
+  return join(features, " ");
+}
+
+std::optional<int> gpu_layers(std::string_view log) {
+  const auto end = log.find(" layers to GPU", log.find("offloaded "));
+  if (end == std::string_view::npos) return std::nullopt;
+  const auto start = log.rfind("offloaded ", end) + 10;
+  const auto layers = to_number(log.substr(start, log.find('/', start) - start));
+  if (!layers || *layers < 0 || *layers > 1e6) return std::nullopt;
+  return static_cast<int>(*layers);
+}
+
+}  // namespace bracket

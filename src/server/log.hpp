@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "util/files.hpp"
+
+// Reading a server's log.
+namespace bracket {
+
+// The start and the end of the log from `offset` on, without colour codes. Bounded, whatever its size.
+std::string read_log(const fs::path& path, std::size_t offset = 0);
+
+// The one line that says why the server failed. The last line is often generic, so it is the first error.
+std::string line_that_matters(std::string_view log);
+
+// "AVX2 FMA OPENMP"; empty when the log does not say.
+std::string cpu_features(std::string_view log);
+
+// The main model's layers on the GPU; newer builds log them only with -lv 4.
+std::optional<int> gpu_layers(std::string_view log);
+
+}  // namespace bracket

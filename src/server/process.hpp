@@ -1,0 +1,57 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/shell.hpp"
+#include "util/fd.hpp"
+#include "util/files.hpp"
+
+namespace bracket {
+
+struct Invocation {
+  std::vector<std::string> argv;  // argv[0] is a full path
+  Environment env;                // the whole of it
+  std::string folder;
+};
+
+struct Exit {
+  int code = 0;
+  int signal = 0;
+  int start_error = 0;  // errno, when the program never ran
+};
+
+// "exited with code 1", "was killed by SIGSEGV".
+std::string describe(const Exit& exit);
+
+// A program in a process group of its own. Neither it nor anything that it starts outlives this object or
+// this process.
+class Process {
+ public:
+  // Its stdout and stderr go to `log`, less the secrets. Throws RunError.
+  Process(const Invocation& invocation, const fs::path& log, const std::vector<std::string>& secrets);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // How it ended, waiting up to `limit_s` for that. Once it has, the log is complete.
+  std::optional<Exit> wait(double limit_s);
+  // SIGTERM, a bounded wait, SIGKILL.
+  void stop();
+  // It and its descendants.
+  std::vector<pid_t> family() const;
+
+ private:
+  Fd m_control;
+  pid_t m_guard = -1;
+  int m_start_error = 0;
+  std::optional<Exit> m_exit;
+};
+
+// What a short-lived program prints, or nothing when it fails or takes longer than `limit_s`.
+std::optional<std::string> output_of(const Invocation& invocation, double limit_s);
+
+}  // namespace bracket

@@ -1,0 +1,115 @@
+#include "server/server.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <set>
+
+#include "client/reply.hpp"
+#include "plan/server_flags.hpp"
+#include "plan/side.hpp"
+#include "server/invocation.hpp"
+#include "server/log.hpp"
+#include "util/clock.hpp"
+#include "util/error.hpp"
+#include "util/interrupt.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+// Some builds cannot bind a port that another build has just left, so none is used twice if it can be helped.
+int fresh_port() {
+  static std::set<int> used;
+  for (int attempt = 0;; ++attempt) {
+    const Fd probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    socklen_t size = sizeof address;
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    if (!probe || bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
+      throw RunError("no loopback port is free: " + last_error());
+    }
+    const int port = ntohs(address.sin_port);
+    if (used.insert(port).second || attempt == 100) return port;
+  }
+}
+
+}  // namespace
+
+Server::Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log)
+    : m_endpoint{.api_key = side.api_key, .ca_file = plan.ca_file, .insecure = plan.insecure} {
+  if (side.url) {
+    m_endpoint.url = *side.url;
+    m_endpoint.model = model;
+    m_command = to_string(*side.url);
+    return;
+  }
+  const Environment outer = current_environment();
+  const Environment env = server_environment(side.command, outer);
+  m_endpoint.url = {
+      .tls = has_flag(side.command.args, {"--ssl-key-file"}) || env.contains("LLAMA_ARG_SSL_KEY_FILE"),
+      .host = "127.0.0.1",
+      .port = fresh_port(),
+      .base_path =
+          flag_value(side.command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
+  m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
+  const Command command = launch_command(side.command, model, m_endpoint.url.port, outer);
+  m_command = command_line(command);
+  m_log = log;
+  m_process.emplace(invocation_of(command, outer), log, plan.secrets);
+}
+
+std::optional<std::string> Server::wait_until_ready(double limit_s) {
+  const double start = now_s();
+  while (!interrupted()) {
+    // The fork accepts connections while it loads but does not answer them.
+    const double answer_s = is_launched() ? 2 : std::min(limit_s, 30.0);
+    const Fetched health = fetch(m_endpoint, {"/health", "", {answer_s, answer_s}}, 1U << 20U);
+    if (auto reason = death(0)) return reason;
+    const int status = health.exchange.status;
+    if (health.ok() || status == 401 || status == 403)
+      return std::nullopt;  // the next request explains a bad key
+    const std::string answer =
+        status == 0 ? health.exchange.error
+                    : fmt::format("/health says HTTP {}: {}", status, error_message(health.body));
+    if (!is_launched() && status != 503) return fmt::format("is not serving: {}", answer);
+
+    const double waited = now_s() - start;
+    if (waited > limit_s)
+      return fmt::format("was not ready after {} (--load-timeout): {}", format_seconds(limit_s), answer);
+    pause_for(std::clamp(waited / 20, 0.02, 0.5));
+  }
+  return "was interrupted";
+}
+
+std::optional<std::string> Server::death(double limit_s, std::size_t offset) {
+  const auto exit = m_process ? m_process->wait(limit_s) : std::nullopt;
+  if (!exit) return std::nullopt;
+  if (exit->start_error != 0) return describe(*exit);
+  const std::string line = line_that_matters(read_log(m_log, offset));
+  return describe(*exit) + (line.empty() ? ", and logged nothing about it" : ": " + line);
+}
+
+bool Server::was_killed() {
+  return m_process && m_process->wait(0).value_or(Exit()).signal == SIGKILL;
+}
+
+void Server::stop() {
+  if (m_process) m_process->stop();
+}
+
+std::vector<pid_t> Server::family() const {
+  return m_process ? m_process->family() : std::vector<pid_t>();
+}
+
+std::size_t Server::log_size() const {
+  std::error_code error;
+  const std::size_t size = fs::file_size(m_log, error);
+  return error ? 0 : size;
+}
+
+}  // namespace bracket

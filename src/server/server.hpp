@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/http.hpp"
+#include "plan/plan.hpp"
+#include "server/process.hpp"
+
+namespace bracket {
+
+// A side in service: a process that we launched on a fresh port, or a URL that we only talk to.
+class Server {
+ public:
+  Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log);
+
+  // Waits for /health while watching the process. Gives the reason when it does not become ready.
+  std::optional<std::string> wait_until_ready(double limit_s);
+
+  // How it died, with the log line that matters, or nothing while it lives. A broken connection can be
+  // seen a moment before the exit, so it waits up to `limit_s` for that. Log lines before `offset` are old
+  // news.
+  std::optional<std::string> death(double limit_s, std::size_t offset = 0);
+  // Whether it died by SIGKILL, as when the kernel runs out of memory.
+  bool was_killed();
+
+  void stop();
+
+  bool is_launched() const { return m_process.has_value(); }
+  std::vector<pid_t> family() const;
+  std::size_t log_size() const;
+  const fs::path& log() const { return m_log; }
+  // The exact command, or the URL.
+  const std::string& command() const { return m_command; }
+  Endpoint& endpoint() { return m_endpoint; }
+
+ private:
+  Endpoint m_endpoint;
+  std::string m_command;
+  fs::path m_log;
+  std::optional<Process> m_process;
+};
+
+}  // namespace bracket
