@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.22)
+project(llama-bracket VERSION 0.1.0 LANGUAGES CXX)
+
+option(BRACKET_TESTS "Build the tests and benchmarks" ON)
+option(BRACKET_WERROR "Treat warnings as errors" OFF)
+option(BRACKET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+# Structs have default member values, and are often given only their first few.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC bug 105329: false alarms on std::string's operator+
+endif()
+if(BRACKET_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(BRACKET_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_path(BOOST_MATH_INCLUDE boost/math/distributions/students_t.hpp REQUIRED)
+# Debian's cpp-httplib is a shared library, and corrupts the heap without the -D flags that pkg-config gives.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(bracket STATIC ${sources})
+target_include_directories(bracket PUBLIC src)
+target_include_directories(bracket SYSTEM PRIVATE ${BOOST_MATH_INCLUDE})
+target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}")
+target_link_libraries(bracket PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL
+                                     OpenSSL::Crypto Threads::Threads)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(llama-bracket ${cli_sources})
+target_link_libraries(llama-bracket PRIVATE bracket CLI11::CLI11)
+install(TARGETS llama-bracket)
+
+if(BRACKET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,133 @@
+#include "analysis/analyze.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/assessment.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string why_it_passes(const Report& report, const std::string& side) {
+  if (!report.compares)
+    return report.speed.empty() && report.cases.empty() ? "it starts and completes a request"
+                                                        : "nothing failed";
+  std::vector<const SpeedCell*> faster;
+  bool measured = false;
+  for (const auto& cell : report.speed) {
+    if (cell.side != side || !cell.gated) continue;
+    measured = true;
+    if (cell.verdict == CellVerdict::faster) faster.push_back(&cell);
+  }
+  if (!measured) return "nothing is newly broken; speed was not measured";
+  if (faster.empty())
+    return fmt::format("nothing is newly broken or more than {:g}% slower, and there is no measurable gain",
+                       report.margin_pct);
+  const SpeedCell& best = **std::max_element(
+      faster.begin(), faster.end(), [](const auto* a, const auto* b) { return a->delta_pct < b->delta_pct; });
+  return fmt::format("{} at {} is {:.1f}% faster, and nothing is newly broken or more than {:g}% slower",
+                     name_of(best.metric), workload_name(best.workload), *best.delta_pct, report.margin_pct);
+}
+
+void settle(SideResult& result, const Report& report, const std::vector<Objection>& objections,
+            const std::string& baseline) {
+  result.verdict = Verdict::pass;
+  std::vector<std::string> reasons;
+  for (const auto& objection : objections) {
+    if ((objection.side != result.side && objection.side != baseline) || objection.verdict < *result.verdict)
+      continue;
+    if (objection.verdict > *result.verdict) reasons.clear();
+    result.verdict = objection.verdict;
+    add_once(reasons, objection.reason);
+  }
+  result.reason = reasons.empty() ? why_it_passes(report, result.side) : reasons[0];
+  if (reasons.size() > 1 && result.verdict != Verdict::error)
+    result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
+}
+
+SideResult describe_side(const Run& run, const Side& side) {
+  SideResult result{.side = side.label};
+  for (const auto& launch : run.launches) {
+    if (launch.side == side.label && launch.purpose == Purpose::preflight && result.command.empty())
+      result.command = launch.command;
+  }
+  for (const auto& service : run.manifest.services) {
+    if (service.side == side.label && !result.build) result.build = service.build;
+  }
+  return result;
+}
+
+void note_plan(const Run& run, Report& report) {
+  std::vector<std::string> urls;
+  for (const auto& side : run.plan().sides) {
+    for (const auto& note : side.notes)
+      report.findings.push_back(
+          {Severity::info, "command_adjusted", fmt::format("{}: {}", side.label, note)});
+    if (side.url) urls.push_back(side.label);
+  }
+  if (!urls.empty() && run.plan().compares() && !run.samples.empty()) {
+    report.findings.push_back({Severity::info, "not_relaunched",
+                               fmt::format("{}: a running server is never launched again, so the intervals "
+                                           "do not cover the luck of a launch",
+                                           join(urls, ", "))});
+  }
+}
+
+}  // namespace
+
+Report analyze(const Run& run) {
+  const Plan& plan = run.plan();
+  Report report{.compares = plan.compares(),
+                .interleaved = plan.interleave,
+                .margin_pct = plan.margin_pct,
+                .seed = plan.seed,
+                .created = run.manifest.created,
+                .seconds = run.end ? run.end->at_s : elapsed_s(run),
+                .folder = run.folder,
+                .host = run.manifest.host,
+                .findings = run.findings};
+  for (const auto& launch : run.launches) {
+    if (launch.purpose != Purpose::arm) continue;
+    ArmResult& arm = report.arms.emplace_back(
+        ArmResult{launch.side, launch.model, launch.id, launch.bracket, {}, launch.log, launch.gpu_layers});
+    if (launch.end) {
+      arm.ending = launch.end->ending;
+      arm.conditions = launch.end->conditions;
+    }
+  }
+
+  std::vector<Objection> objections;
+  if (!run.end || !run.end->cut_short_by.empty()) {
+    const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
+    objections.push_back({plan.baseline().label, Verdict::error, "the run did not finish: " + cause});
+    report.findings.push_back(
+        {Severity::error, "interrupted",
+         fmt::format("the run did not finish: {}. The figures are from what it had measured", cause)});
+  }
+  for (const auto& model : plan.models) {
+    const Assessment assessment{run, model.label, report, objections};
+    for (const auto assess :
+         {assess_launches, assess_builds, assess_samples, assess_speed, assess_conditions})
+      assess(assessment);
+  }
+  note_plan(run, report);
+  std::stable_sort(report.findings.begin(), report.findings.end(),
+                   [](const Finding& a, const Finding& b) { return a.severity < b.severity; });
+
+  std::optional<Verdict> worst;
+  for (const auto& side : plan.sides) {
+    SideResult result = describe_side(run, side);
+    if (!plan.compares() || side.label != plan.baseline().label)
+      settle(result, report, objections, plan.baseline().label);
+    if (result.verdict > worst) {
+      worst = result.verdict;
+      report.reason =
+          plan.sides.size() > 2 ? fmt::format("{}: {}", result.side, result.reason) : result.reason;
+    }
+    report.sides.push_back(std::move(result));
+  }
+  report.verdict = worst.value_or(Verdict::error);
+  return report;
+}
+
+}  // namespace bracket

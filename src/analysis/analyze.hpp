@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analysis/report.hpp"
+#include "record/run.hpp"
+
+namespace bracket {
+
+// Works on a run that was cut short too, whose verdict is then never `pass`.
+Report analyze(const Run& run);
+
+}  // namespace bracket

@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include "analysis/assessment.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+void compare_settings(const Assessment& assessment, const Service& old_side, const Service& new_side) {
+  std::vector<std::string> changes;
+  for (const auto& [name, before] : old_side.settings) {
+    const auto after = new_side.settings.find(name);
+    if (after != new_side.settings.end() && after->second != before)
+      changes.push_back(fmt::format("{} {} -> {}", name, before, after->second));
+  }
+  if (!changes.empty()) {
+    assessment.find(Severity::warning, "setting_changed",
+                    fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
+                                join(changes, "; ")));
+  }
+  const std::string& before = old_side.build.cpu_features;
+  const std::string& after = new_side.build.cpu_features;
+  if (!before.empty() && !after.empty() && before != after) {
+    assessment.find(
+        Severity::warning, "setting_changed",
+        fmt::format(
+            "the builds were compiled differently, which can outweigh any commit: {} has {}; {} has {}",
+            old_side.side, before, new_side.side, after));
+  }
+}
+
+bool same_experiment(const Side& a, const Side& b) {
+  return a.command.args == b.command.args && a.command.env == b.command.env &&
+         a.command.wrapper == b.command.wrapper && a.own_model == b.own_model;
+}
+
+void compare_code(const Assessment& assessment, const Side& old_side, const Side& new_side,
+                  const Service& old_service, const Service& new_service) {
+  if (old_side.url && old_service.command == new_service.command &&
+      old_side.own_model == new_side.own_model) {
+    assessment.find(Severity::warning, "same_build",
+                    fmt::format("{} and {} are the same server", old_side.label, new_side.label));
+  }
+  if (old_service.build.id.empty() || old_service.build.id != new_service.build.id) return;
+  const bool same = same_experiment(old_side, new_side);
+  assessment.find(
+      same ? Severity::warning : Severity::info, "same_build",
+      fmt::format("{} and {} are the same code (binary and libraries), {}", old_side.label, new_side.label,
+                  same ? "with the same flags, so any difference is noise"
+                       : "so only their flags, environment or model are compared"));
+}
+
+void check_unchanged(const Assessment& assessment, const Service& service) {
+  for (const Launch* arm : launches_of(assessment.run, assessment.model, Purpose::arm)) {
+    if (arm->side != service.side || arm->build_id.empty() || service.build.id.empty() ||
+        arm->build_id == service.build.id)
+      continue;
+    const std::string what = fmt::format("{}'s code changed during the run", service.side);
+    assessment.find(
+        Severity::error, "build_changed",
+        fmt::format("{}: {} ran other files than preflight did. Let the rebuild finish, and run again", what,
+                    assessment.arm_name(arm->id)));
+    assessment.object(service.side, Verdict::error, what);
+    return;
+  }
+}
+
+}  // namespace
+
+void assess_builds(const Assessment& assessment) {
+  const Side& baseline = assessment.plan().baseline();
+  const Service* old_service = find_service(assessment.run, baseline.label, assessment.model);
+  for (const auto& side : assessment.plan().sides) {
+    const Service* service = find_service(assessment.run, side.label, assessment.model);
+    if (service == nullptr) continue;
+    check_unchanged(assessment, *service);
+    if (old_service == nullptr || service == old_service) continue;
+    compare_code(assessment, baseline, side, *old_service, *service);
+    compare_settings(assessment, *old_service, *service);
+  }
+}
+
+}  // namespace bracket

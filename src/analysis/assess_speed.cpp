@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "analysis/assessment.hpp"
+#include "analysis/costs.hpp"
+#include "analysis/offload.hpp"
+#include "analysis/speed_cells.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+std::string cell_name(const SpeedCell& cell) {
+  return fmt::format("{} at {}", name_of(cell.metric), workload_name(cell.workload));
+}
+
+void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
+  if (!cell.gated && (assessment.plan().compares() || cell.metric != Metric::prefill)) return;
+  if (!cell.is_measured()) {
+    const bool is_failure =
+        !assessment.plan().compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
+    assessment.object(
+        cell.side, is_failure ? Verdict::regression : Verdict::error,
+        fmt::format("{} has no valid sample for {}", cell.new_value ? assessment.baseline() : cell.side,
+                    workload_name(cell.workload)));
+  } else if (cell.verdict == CellVerdict::slower) {
+    assessment.object(cell.side, Verdict::regression,
+                      fmt::format("{} is {:.1f}% slower", cell_name(cell), -*cell.delta_pct));
+  } else if (cell.verdict == CellVerdict::inconclusive) {
+    assessment.object(cell.side, Verdict::inconclusive,
+                      cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
+                                                      -cell.interval_pct->front(), cell_name(cell))
+                                        : fmt::format("{} has no complete bracket", cell_name(cell)));
+  }
+}
+
+std::string time_to_decide(const Assessment& assessment, const std::vector<const SpeedCell*>& open) {
+  Bracket next = *last_bracket(assessment.run, assessment.model);
+  next.number = 2;
+  std::erase_if(next.batches, [&](const Batch& batch) {
+    return std::none_of(open.begin(), open.end(),
+                        [&](const SpeedCell* cell) { return cell->workload == batch.workload; });
+  });
+  double needed = 0;
+  for (const SpeedCell* cell : open) {
+    if (!cell->brackets_needed)
+      return "The estimate lies so close to the margin that no time would decide it; choose another --margin";
+    needed = std::max(needed, *cell->brackets_needed);
+  }
+  const Plan& plan = assessment.plan();
+  return fmt::format(
+      "If the noise and the estimates hold, a decision would take about {:.0f} {}, or {}: raise {}{}, or "
+      "accept a larger --margin",
+      needed, plan.interleave ? "rounds" : "brackets",
+      format_seconds((needed + 1) * bracket_cost_s(assessment.run, next)),
+      plan.brackets ? "--brackets" : "--budget", plan.interleave ? "" : ", try --interleave");
+}
+
+void explain_open_cells(const Assessment& assessment, const std::vector<SpeedCell>& cells,
+                        const std::string& side) {
+  std::vector<const SpeedCell*> open;
+  for (const auto& cell : cells) {
+    if (cell.side == side && cell.gated && cell.verdict == CellVerdict::inconclusive && cell.detectable_pct)
+      open.push_back(&cell);
+  }
+  if (open.empty() || last_bracket(assessment.run, assessment.model) == nullptr) return;
+  const auto [finest, coarsest] =
+      std::minmax_element(open.begin(), open.end(),
+                          [](const auto* a, const auto* b) { return a->detectable_pct < b->detectable_pct; });
+  std::string smallest = fmt::format("{:.1f}% in {}", *(*finest)->detectable_pct, cell_name(**finest));
+  if (open.size() > 1)
+    smallest += fmt::format(" and {:.1f}% in {}", *(*coarsest)->detectable_pct, cell_name(**coarsest));
+  assessment.find(
+      Severity::info, "undecided",
+      fmt::format("{}: {} undecided. The smallest change that this run could have seen is {}. {}", side,
+                  counted(std::ssize(open), "cell"), smallest, time_to_decide(assessment, open)));
+}
+
+void report_arms_left_out(const Assessment& assessment, const std::vector<SpeedCell>& cells) {
+  std::map<int, std::vector<std::string>> outliers;
+  for (const auto& cell : cells) {
+    for (const int launch : cell.set_aside) {
+      if (cell.gated) add_once(outliers[launch], cell_name(cell));
+    }
+  }
+  for (const auto& [launch, names] : outliers) {
+    assessment.find(
+        Severity::warning, "arm_set_aside",
+        fmt::format("{} ({}) lies far from the arms around it, and is set aside in {}",
+                    assessment.arm_name(launch), assessment.run.launch(launch).side, join(names, ", ")));
+  }
+  std::map<std::string, std::vector<int>> offloads;
+  for (const auto& arm : short_of_offload(assessment.run, assessment.model))
+    offloads[assessment.run.launch(arm.launch).side + " had " + arm.how].push_back(arm.launch);
+  for (const auto& [how, launches] : offloads) {
+    assessment.find(
+        Severity::warning, "offload_changed",
+        fmt::format("in {}, {} at other times. That is not comparable, so it is left out. {}",
+                    assessment.arm_names(launches), how,
+                    assessment.plan().interleave
+                        ? "The two servers do not fit on the GPU together; run without --interleave"
+                        : "Free the GPU, or fix the offload with -ngl and --fit off"));
+  }
+}
+
+void note_drafting(const Assessment& assessment, const std::string& side) {
+  const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
+  const bool new_drafts = drafts(assessment.run, side, assessment.model);
+  if (!old_drafts && !new_drafts) return;
+  assessment.find(Severity::warning, "decode_not_gated",
+                  fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
+                              "one, so decode is shown but not judged",
+                              new_drafts ? side : assessment.baseline()));
+  if (assessment.plan().compares() && !assessment.plan().checks_given) {
+    assessment.object(
+        side, Verdict::inconclusive,
+        "decode with drafting is not judged (name the checks with --checks to pass without it)");
+  }
+}
+
+}  // namespace
+
+void assess_speed(const Assessment& assessment) {
+  const Schedule* schedule = find_schedule(assessment.run, assessment.model);
+  if (schedule == nullptr) return;
+  for (const auto& note : schedule->notes) assessment.find(Severity::info, "workload_fitted", note);
+  for (const auto& workload : schedule->too_long) {
+    const std::string what = fmt::format("{} does not fit the context", workload_name(workload));
+    const Service* service = find_service(assessment.run, assessment.baseline(), assessment.model);
+    assessment.find(
+        Severity::error, "context_too_small",
+        fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or more for each "
+                    "slot, or lower -p, -n or -d",
+                    what, service == nullptr ? 0 : service->context, workload.context_needed() + 1));
+    assessment.object(assessment.baseline(), Verdict::error, what);
+  }
+
+  std::vector<SpeedCell> cells = speed_cells(assessment.run, assessment.model, CellsWanted::all);
+  report_arms_left_out(assessment, cells);
+  for (const auto& side : assessment.judged_sides()) {
+    // The worst cell first, since the verdict names only that one.
+    std::vector<const SpeedCell*> own;
+    for (const auto& cell : cells) {
+      if (cell.side == side) own.push_back(&cell);
+    }
+    std::stable_sort(own.begin(), own.end(),
+                     [](const auto* a, const auto* b) { return a->interval_pct < b->interval_pct; });
+    for (const SpeedCell* cell : own) assess_cell(assessment, *cell);
+    explain_open_cells(assessment, cells, side);
+    note_drafting(assessment, side);
+  }
+  std::move(cells.begin(), cells.end(), std::back_inserter(assessment.report.speed));
+}
+
+}  // namespace bracket

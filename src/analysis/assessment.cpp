@@ -1,0 +1,50 @@
+#include "analysis/assessment.hpp"
+
+#include <fmt/core.h>
+
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string about_model(const Assessment& assessment, const std::string& text) {
+  return assessment.plan().models.size() > 1 ? fmt::format("{}: {}", assessment.model, text) : text;
+}
+
+std::string arm_number(const Run& run, int launch) {
+  return std::to_string(std::count_if(run.launches.begin(), run.launches.begin() + launch + 1,
+                                      [](const Launch& it) { return it.purpose == Purpose::arm; }));
+}
+
+}  // namespace
+
+std::vector<std::string> Assessment::judged_sides() const {
+  std::vector<std::string> labels;
+  for (std::size_t i = plan().compares() ? 1 : 0; i < plan().sides.size(); ++i)
+    labels.push_back(plan().sides[i].label);
+  return labels;
+}
+
+void Assessment::find(Severity severity, const std::string& code, const std::string& message) const {
+  report.findings.push_back({severity, code, about_model(*this, message)});
+}
+
+void Assessment::object(const std::string& side, Verdict verdict, const std::string& reason) const {
+  objections.push_back({side, verdict, about_model(*this, reason)});
+}
+
+std::string Assessment::arm_name(int launch) const {
+  return "arm " + arm_number(run, launch);
+}
+
+std::string Assessment::arm_names(const std::vector<int>& launches) const {
+  constexpr std::size_t k_most_named = 6;
+  std::vector<std::string> numbers;
+  for (std::size_t i = 0; i < std::min(launches.size(), k_most_named); ++i)
+    numbers.push_back(arm_number(run, launches[i]));
+  const std::string more =
+      launches.size() > k_most_named ? fmt::format(" and {} more", launches.size() - k_most_named) : "";
+  return fmt::format("{} {}{}", launches.size() == 1 ? "arm" : "arms", join(numbers, ", "), more);
+}
+
+}  // namespace bracket

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/report.hpp"
+#include "record/run.hpp"
+
+// The parts of the analysis. Each looks at one model from one angle and adds what it sees.
+namespace bracket {
+
+// A reason why a side's verdict cannot be better than this.
+struct Objection {
+  std::string side;  // the baseline's objections count against every candidate
+  Verdict verdict = Verdict::error;
+  std::string reason;
+};
+
+struct Assessment {
+  const Run& run;
+  const std::string& model;
+  Report& report;
+  std::vector<Objection>& objections;
+
+  const Plan& plan() const { return run.plan(); }
+  const std::string& baseline() const { return plan().baseline().label; }
+  // The sides that get a verdict: the candidates, or the only side.
+  std::vector<std::string> judged_sides() const;
+
+  // These put the model's name in front when there are several.
+  void find(Severity severity, const std::string& code, const std::string& message) const;
+  void object(const std::string& side, Verdict verdict, const std::string& reason) const;
+
+  // "arm 3", counting as the report lists them.
+  std::string arm_name(int launch) const;
+  // "arms 3, 5 and 2 more".
+  std::string arm_names(const std::vector<int>& launches) const;
+};
+
+// Starting and staying alive.
+void assess_launches(const Assessment& assessment);
+// What the sides are: their code and their settings.
+void assess_builds(const Assessment& assessment);
+// Replies that were left out, and clocks that disagree.
+void assess_samples(const Assessment& assessment);
+// The speed cells.
+void assess_speed(const Assessment& assessment);
+// What else the machine was doing. Comes last, since it says more when something is inconclusive.
+void assess_conditions(const Assessment& assessment);
+
+}  // namespace bracket

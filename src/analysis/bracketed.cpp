@@ -1,0 +1,228 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "analysis/evidence.hpp"
+#include "analysis/noise.hpp"
+#include "analysis/statistics.hpp"
+
+namespace bracket {
+namespace {
+
+struct Point {
+  int launch = 0;
+  double position = 0;
+  bool is_new = false;
+  double level = 0;
+  double floor = 0;
+  double weight = 0;  // in its side's mean
+};
+using Points = std::vector<Point>;
+
+double square(double value) {
+  return value * value;
+}
+
+int count_side(const Points& points, bool is_new) {
+  return static_cast<int>(std::count_if(points.begin(), points.end(),
+                                        [&](const Point& point) { return point.is_new == is_new; }));
+}
+
+// Each arm against the median of its four nearest, once the delta and a steady drift are taken out.
+std::vector<double> local_residuals(const Points& points) {
+  std::vector<double> slopes;
+  std::array<const Point*, 2> previous{};
+  for (const auto& point : points) {
+    const Point*& last = previous.at(point.is_new ? 1 : 0);
+    if (last != nullptr) slopes.push_back((point.level - last->level) / (point.position - last->position));
+    last = &point;
+  }
+  const double slope = median(slopes);
+  std::vector<double> flat;
+  std::vector<double> steps;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    flat.push_back(points[i].level - slope * points[i].position);
+    if (i > 0 && points[i].is_new != points[i - 1].is_new)
+      steps.push_back((flat[i] - flat[i - 1]) * (points[i].is_new ? 1 : -1));
+  }
+  const double delta = median(steps);
+  for (std::size_t i = 0; i < points.size(); ++i) flat[i] -= points[i].is_new ? delta : 0;
+
+  std::vector<double> residuals;
+  for (std::size_t i = 0; i < flat.size(); ++i) {
+    const std::size_t first = std::min(i - std::min<std::size_t>(i, 2), flat.size() - 5);
+    std::vector<double> around;
+    for (std::size_t j = first; j < first + 5; ++j) {
+      if (j != i) around.push_back(flat[j]);
+    }
+    residuals.push_back(flat[i] - median(std::move(around)));
+  }
+  return residuals;
+}
+
+// The arm that stands out furthest and may still be set aside, or the end.
+Points::iterator worst_outlier(Points& points, const Points& all) {
+  const auto residuals = local_residuals(points);
+  const double scale = std::max(robust_deviation(residuals), 1.15 * std::sqrt(points.front().floor));
+  double furthest = std::max(k_outlier_deviations * scale, k_least_outlier);
+  auto worst = points.end();
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const int had = count_side(all, points[i].is_new);
+    const int lost = had - count_side(points, points[i].is_new);
+    // Disturbance slows an arm. Among few arms a fast one is more likely the only one that was left in peace.
+    const bool allowed = lost < had / static_cast<int>(k_arms_per_outlier) && (residuals[i] < 0 || had >= 6);
+    if (allowed && std::abs(residuals[i]) > furthest) {
+      furthest = std::abs(residuals[i]);
+      worst = points.begin() + static_cast<std::ptrdiff_t>(i);
+    }
+  }
+  return worst;
+}
+
+std::vector<int> set_outliers_aside(Points& points) {
+  const Points all = points;
+  std::vector<int> launches;
+  while (points.size() >= 7) {
+    const auto worst = worst_outlier(points, all);
+    if (worst == points.end()) break;
+    launches.push_back(worst->launch);
+    points.erase(worst);
+  }
+  // Bad arms that keep to one side are that side's doing.
+  const auto tally = [&](bool is_new) {
+    return Tally{count_side(all, is_new) - count_side(points, is_new), count_side(all, is_new)};
+  };
+  if (std::min(fisher_excess(tally(true), tally(false)), fisher_excess(tally(false), tally(true))) < 0.05) {
+    points = all;
+    launches.clear();
+  }
+  return launches;
+}
+
+// Holds each new arm against the old arms before and after it, and gives the number that have both.
+int assign_weights(Points& points) {
+  const auto is_old = [](const Point& point) { return !point.is_new; };
+  int brackets = 0;
+  for (auto point = points.begin(); point != points.end(); ++point) {
+    const auto after = std::find_if(point, points.end(), is_old);
+    const auto before = std::find_if(std::make_reverse_iterator(point), points.rend(), is_old);
+    if (!point->is_new || after == points.end() || before == points.rend()) continue;
+    const double share = (point->position - before->position) / (after->position - before->position);
+    point->weight = 1;
+    before->weight += 1 - share;
+    after->weight += share;
+    ++brackets;
+  }
+  for (auto& point : points) point.weight /= std::max(brackets, 1);
+  return brackets;
+}
+
+struct Fit {
+  double log_likelihood = 0;
+  double delta_variance = 0;
+  std::map<int, double> residuals;
+};
+
+// Restricted likelihood of: level = start + slope * position + delta * is_new + random walk + noise.
+// `wander` is the walk's variance per arm over the noise's. A Kalman filter turns it into plain least
+// squares.
+Fit fit_drift(const Points& points, double wander) {
+  using Row = std::array<double, 3>;  // is_new, position, level
+  const auto row_of = [](const Point& point) {
+    return Row{point.is_new ? 1.0 : 0.0, point.position, point.level};
+  };
+  std::vector<Row> rows;
+  std::array<Row, 3> sums{};
+  Row state = row_of(points[0]);
+  double uncertainty = 1;
+  double log_determinant = 0;
+  double running_weight = 0;
+  double weight = square(points[0].weight);
+  for (std::size_t i = 1; i < points.size(); ++i) {
+    const double walked = wander * (points[i].position - points[i - 1].position);
+    running_weight += points[i - 1].is_new ? points[i - 1].weight : -points[i - 1].weight;
+    weight += square(points[i].weight) + walked * square(running_weight);
+    const double total = uncertainty + walked + 1;
+    uncertainty = 1 - 1 / total;
+    log_determinant += std::log(total);
+    Row row = row_of(points[i]);
+    for (std::size_t k = 0; k < 3; ++k) {
+      const double surprise = row[k] - state[k];
+      state[k] += uncertainty * surprise;
+      row[k] = surprise / std::sqrt(total);
+    }
+    for (std::size_t j = 0; j < 3; ++j) {
+      for (std::size_t k = 0; k < 3; ++k) sums[j][k] += row[j] * row[k];
+    }
+    rows.push_back(row);
+  }
+  const double determinant = sums[0][0] * sums[1][1] - square(sums[0][1]);
+  const double delta = (sums[1][1] * sums[0][2] - sums[0][1] * sums[1][2]) / determinant;
+  const double slope = (sums[0][0] * sums[1][2] - sums[0][1] * sums[0][2]) / determinant;
+
+  Fit fit;
+  double squares = 1e-18;  // a simulated server can be exact
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const double residual = rows[i][2] - delta * rows[i][0] - slope * rows[i][1];
+    fit.residuals[points[i + 1].launch] = residual;
+    squares += square(residual);
+  }
+  const auto freedom = static_cast<double>(points.size() - 3);
+  fit.log_likelihood = -(log_determinant + std::log(determinant) + freedom * std::log(squares)) / 2;
+  fit.delta_variance = weight * squares / freedom;
+  return fit;
+}
+
+// Few arms cannot tell noise from a wandering drift, so each reading counts by how well it fits.
+void measure_spread(const Points& points, Evidence& evidence) {
+  constexpr std::array<std::pair<double, double>, 4> k_wander_priors = {{{0, 4}, {0.3, 1}, {1, 1}, {4, 1}}};
+  std::vector<Fit> fits;
+  double best = -HUGE_VAL;
+  for (const auto& [wander, prior] : k_wander_priors) {
+    Fit& fit = fits.emplace_back(fit_drift(points, wander));
+    fit.log_likelihood += std::log(prior);
+    best = std::max(best, fit.log_likelihood);
+  }
+  double total = 0;
+  double variance = 0;
+  for (auto& fit : fits) {
+    const double belief = std::exp(fit.log_likelihood - best);
+    total += belief;
+    variance += belief * fit.delta_variance;
+    if (fit.log_likelihood == best) evidence.residuals = std::move(fit.residuals);
+  }
+  evidence.spread = variance / total / evidence.weight;
+  evidence.degrees_of_freedom = static_cast<double>(points.size() - 3);
+}
+
+}  // namespace
+
+Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
+  Evidence evidence;
+  evidence.request_noise = request_noise(arms);
+  Points points;
+  std::vector<double> old_levels;
+  for (const auto& arm : arms) {
+    points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm),
+                      square(evidence.request_noise) * median_variance(arm.readings.size())});
+    if (!arm.is_new) old_levels.push_back(points.back().level);
+  }
+  evidence.set_aside = set_outliers_aside(points);
+  evidence.brackets = assign_weights(points);
+  if (evidence.brackets == 0) return evidence;
+
+  std::array<double, 2> rates{};
+  for (const auto& point : points) {
+    rates.at(point.is_new ? 1 : 0) += point.weight * std::exp(point.level);
+    evidence.weight += square(point.weight);
+    evidence.floor += square(point.weight) * point.floor;
+  }
+  evidence.floor /= evidence.weight;
+  evidence.old_level = std::log(rates[0]);
+  evidence.new_level = std::log(rates[1]);
+  evidence.drift = std::abs(old_levels[1] - old_levels[0]);
+  if (evidence.brackets > 1) measure_spread(points, evidence);
+  return evidence;
+}
+
+}  // namespace bracket

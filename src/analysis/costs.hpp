@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "record/run.hpp"
+
+// How long things take: as measured once arms have run, and before that as preflight suggests.
+namespace bracket {
+
+// All of an arm but its timed requests: launch, warm-up, other checks, stop and cooldown.
+double arm_overhead_s(const Run& run, const std::string& side, const std::string& model);
+double request_cost_s(const Run& run, const std::string& side, const std::string& model,
+                      const Workload& workload);
+double arm_cost_s(const Run& run, const std::string& side, const Bracket& bracket);
+
+// The sides whose arms make up the bracket, in order. Only the first bracket has an opening old arm.
+std::vector<std::string> arm_order(const Plan& plan, const Bracket& bracket);
+double bracket_cost_s(const Run& run, const Bracket& bracket);
+
+}  // namespace bracket

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/evidence.hpp"
+#include "util/names.hpp"
+
+namespace bracket {
+
+enum class CellVerdict { faster, no_loss, slower, inconclusive };
+constexpr auto names(CellVerdict /*tag*/) {
+  return name_list("faster", "no_loss", "slower", "inconclusive");
+}
+
+struct Rules {
+  double margin_pct = 2;
+  int gated_cells = 1;      // they share the run's 1% chance of a false alarm
+  bool looks_again = true;  // the run stops when it likes what it sees, which must be paid for
+};
+
+// In log rate.
+struct Decision {
+  CellVerdict verdict = CellVerdict::inconclusive;
+  bool settled = false;                   // more brackets would not be worth their time
+  double half_width = 0;                  // of the printed interval
+  double detectable = 0;                  // the smallest change that would have been called
+  std::optional<double> brackets_needed;  // in all, for an inconclusive cell
+};
+
+// `peers` are the model's other gated cells, over the same brackets. `cell` has at least one bracket.
+Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers, const Rules& rules);
+
+}  // namespace bracket

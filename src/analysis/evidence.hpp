@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+// What the arms of one cell say. All is in log rate, so higher is better and 0.01 is about 1%.
+// docs/verdicts.md explains the method.
+namespace bracket {
+
+struct Reading {
+  int repetition = 0;
+  double value = 0;
+};
+
+// One arm's valid requests in one cell.
+struct ArmReadings {
+  int launch = 0;
+  int bracket = 0;
+  double position = 0;  // among the model's arms
+  bool is_new = false;
+  std::vector<Reading> readings;
+};
+
+double level_of(const ArmReadings& arm);
+
+struct Evidence {
+  int brackets = 0;  // that count; with none, nothing below is set
+  double old_level = 0;
+  double new_level = 0;
+
+  // The variance of the delta is `weight` times that of one arm.
+  double weight = 0;
+  double spread = 0;  // an arm's variance, as seen between arms
+  double floor = 0;   // the part of it that request noise alone implies
+  double degrees_of_freedom = 0;
+  double request_noise = 0;  // a standard deviation
+  double drift = 0;          // between the first two old arms
+
+  std::map<int, double> residuals;  // by launch; they show how far two cells share their luck
+  std::vector<int> set_aside;       // launches
+
+  double delta() const { return new_level - old_level; }
+};
+
+// Arms that ran one after another.
+Evidence bracketed_evidence(std::span<const ArmReadings> arms);
+// Arms that were up together, their requests alternating.
+Evidence paired_evidence(std::span<const ArmReadings> arms);
+
+}  // namespace bracket

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/evidence.hpp"
+#include "analysis/noise.hpp"
+#include "analysis/statistics.hpp"
+
+namespace bracket {
+namespace {
+
+struct Round {
+  int old_launch = 0;
+  int new_launch = 0;
+  double old_level = 0;
+  double ratio = 0;  // the typical log ratio of its pairs
+  double floor = 0;
+};
+
+std::vector<double> pair_ratios(const ArmReadings& old_arm, const ArmReadings& new_arm) {
+  std::vector<double> ratios;
+  auto partner = old_arm.readings.begin();
+  for (const auto& reading : new_arm.readings) {
+    while (partner != old_arm.readings.end() && partner->repetition < reading.repetition) ++partner;
+    if (partner != old_arm.readings.end() && partner->repetition == reading.repetition)
+      ratios.push_back(reading.value - partner->value);
+  }
+  return ratios;
+}
+
+std::vector<Round> make_rounds(std::span<const ArmReadings> arms) {
+  std::vector<Round> rounds;
+  std::vector<double> deviations;
+  for (std::size_t i = 1; i < arms.size(); ++i) {
+    if (arms[i].bracket != arms[i - 1].bracket) continue;
+    const ArmReadings& old_arm = arms[i].is_new ? arms[i - 1] : arms[i];
+    const ArmReadings& new_arm = arms[i].is_new ? arms[i] : arms[i - 1];
+    const auto ratios = pair_ratios(old_arm, new_arm);
+    if (ratios.empty()) continue;
+    rounds.push_back(
+        {old_arm.launch, new_arm.launch, level_of(old_arm), median(ratios), median_variance(ratios.size())});
+    for (std::size_t j = 1; j < ratios.size(); ++j) deviations.push_back(ratios[j] - ratios[j - 1]);
+  }
+  const double pair_variance = std::pow(robust_deviation(std::move(deviations)), 2) / 2;
+  for (auto& round : rounds) round.floor *= pair_variance;
+  return rounds;
+}
+
+// A round in which one side had an unlucky launch. Gives that side's launches.
+std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
+  std::vector<double> ratios;
+  ratios.reserve(rounds.size());
+  for (const auto& round : rounds) ratios.push_back(round.ratio);
+  const double centre = median(ratios);
+  for (double& ratio : ratios) ratio -= centre;
+  const double deviation = robust_deviation(ratios);
+  const auto is_outlier = [&](const Round& round) {
+    return std::abs(round.ratio - centre) >
+           std::max(k_outlier_deviations * std::max(deviation, std::sqrt(round.floor)), k_least_outlier);
+  };
+  std::vector<int> launches;
+  Tally old_slow{0, static_cast<int>(rounds.size())};
+  Tally new_slow = old_slow;
+  for (const auto& round : rounds) {
+    if (!is_outlier(round)) continue;
+    launches.push_back(round.ratio < centre ? round.new_launch : round.old_launch);
+    ++(round.ratio < centre ? new_slow : old_slow).hits;
+  }
+  // Bad rounds that are common, or that keep to one side, are part of the result.
+  const bool one_sided =
+      std::min(fisher_excess(new_slow, old_slow), fisher_excess(old_slow, new_slow)) < 0.05;
+  if (one_sided ||
+      static_cast<std::size_t>(std::max(old_slow.hits, new_slow.hits)) > rounds.size() / k_arms_per_outlier)
+    return {};
+  std::erase_if(rounds, is_outlier);
+  return launches;
+}
+
+}  // namespace
+
+Evidence paired_evidence(std::span<const ArmReadings> arms) {
+  Evidence evidence;
+  std::vector<Round> rounds = make_rounds(arms);
+  evidence.set_aside = set_outliers_aside(rounds);
+  if (rounds.empty()) return evidence;
+  const auto count = static_cast<double>(rounds.size());
+  double old_rate = 0;
+  double delta = 0;
+  for (const auto& round : rounds) {
+    old_rate += std::exp(round.old_level) / count;
+    delta += round.ratio / count;
+    evidence.floor += round.floor / count;
+  }
+  evidence.brackets = static_cast<int>(rounds.size());
+  evidence.old_level = std::log(old_rate);
+  evidence.new_level = evidence.old_level + delta;
+  evidence.request_noise = request_noise(arms);
+  // A round is the difference of two launches, so it counts as two arms of half its variance.
+  evidence.weight = 2 / count;
+  evidence.floor /= 2;
+  evidence.degrees_of_freedom = count - 1;
+  for (const auto& round : rounds) {
+    evidence.residuals[round.old_launch] = round.ratio - delta;
+    evidence.spread += std::pow(round.ratio - delta, 2) / std::max(count - 1, 1.0) / 2;
+  }
+  return evidence;
+}
+
+}  // namespace bracket

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/decision.hpp"
+#include "record/records.hpp"
+
+// The result of a run, in the shape of `-o json`. Percentages are new against old.
+namespace bracket {
+
+// In rising precedence.
+enum class Verdict { pass, inconclusive, error, regression };
+constexpr auto names(Verdict /*tag*/) {
+  return name_list("pass", "inconclusive", "error", "regression");
+}
+
+enum class Metric { prefill, decode, ttft, request };
+constexpr auto names(Metric /*tag*/) {
+  return name_list("prefill", "decode", "ttft", "request");
+}
+
+struct SpeedCell {
+  std::string model;
+  std::string side;
+  Workload workload;
+  Metric metric = Metric::prefill;
+  std::string unit;
+  bool higher_is_better = true;
+  bool gated = false;
+  std::optional<double> old_value;
+  std::optional<double> new_value;
+  std::optional<double> delta_pct;
+  std::optional<std::vector<double>> interval_pct;  // low, high
+  std::optional<double> drift_pct;
+  std::optional<bool> within_drift;
+  std::optional<CellVerdict> verdict;  // none when only one side was run
+  bool settled = false;
+  int brackets = 0;
+  std::vector<double> old_arms;
+  std::vector<double> new_arms;
+  std::vector<int> set_aside;  // launches
+  std::optional<double> detectable_pct;
+  std::optional<double> brackets_needed;
+  std::optional<double> noise_ratio;  // request noise over launch noise
+
+  bool is_measured() const { return new_value && (old_value || !verdict); }
+};
+
+enum class Change { regressed, fixed, both_pass, both_fail, changed, inconclusive, not_testable, pass, fail };
+constexpr auto names(Change /*tag*/) {
+  return name_list("regressed", "fixed", "both_pass", "both_fail", "changed", "inconclusive", "not_testable",
+                   "pass", "fail");
+}
+
+struct CaseResult {
+  std::string model;
+  std::string side;
+  std::string check;
+  std::string name;
+  Change change = Change::both_pass;
+  std::string detail;
+};
+
+struct SideResult {
+  std::string side;
+  std::optional<Verdict> verdict;  // none for the baseline
+  std::string reason;
+  std::string command;
+  std::optional<Build> build;
+};
+
+struct ArmResult {
+  std::string side;
+  std::string model;
+  int launch = 0;
+  int bracket = 0;
+  std::optional<Ending> ending;
+  std::string log;
+  std::optional<int> gpu_layers;
+  std::optional<Conditions> conditions;
+};
+
+struct Report {
+  int format = k_format;
+  Verdict verdict = Verdict::error;
+  std::string reason;
+  bool compares = true;
+  bool interleaved = false;
+  double margin_pct = 0;
+  std::uint64_t seed = 0;
+  std::string created;
+  double seconds = 0;
+  std::string folder;
+  Host host;
+  std::vector<SideResult> sides;
+  std::vector<ArmResult> arms;
+  std::vector<SpeedCell> speed;
+  std::vector<CaseResult> cases;
+  std::vector<Finding> findings;
+};
+
+}  // namespace bracket

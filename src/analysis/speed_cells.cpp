@@ -1,0 +1,196 @@
+#include "analysis/speed_cells.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/offload.hpp"
+#include "analysis/statistics.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+struct Series {
+  SpeedCell cell;
+  std::vector<ArmReadings> arms;
+  int last_bracket = 0;
+};
+
+// Times are turned over, so that higher is better in every series.
+std::optional<double> rate_of(const Sample& sample, Metric metric) {
+  switch (metric) {
+    case Metric::prefill:
+      return 1000 * sample.prompt_n / sample.prompt_ms;
+    case Metric::decode:
+      return 1000 * (sample.predicted_n - 1.0) / sample.predicted_ms;  // timed from the first token
+    case Metric::ttft:
+      return sample.first_token_ms ? std::optional(1 / *sample.first_token_ms) : std::nullopt;
+    case Metric::request:
+      return 1000 / sample.total_ms;
+  }
+  return std::nullopt;
+}
+
+double shown(const SpeedCell& cell, double log_rate) {
+  return std::exp(cell.higher_is_better ? log_rate : -log_rate);
+}
+
+double shown_pct(const SpeedCell& cell, double log_change) {
+  return 100 * (shown(cell, log_change) - 1);
+}
+
+// A model's valid samples, by launch.
+using SamplesByLaunch = std::vector<std::vector<const Sample*>>;
+
+SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
+  SamplesByLaunch samples(run.launches.size());
+  for (const auto& sample : run.samples) {
+    if (sample.validity == Validity::valid)
+      samples[static_cast<std::size_t>(sample.launch)].push_back(&sample);
+  }
+  for (const auto& arm : short_of_offload(run, model)) samples[static_cast<std::size_t>(arm.launch)].clear();
+  return samples;
+}
+
+void collect(Series& series, const Run& run, const std::vector<const Launch*>& arms,
+             const SamplesByLaunch& samples) {
+  for (std::size_t position = 0; position < arms.size(); ++position) {
+    const Launch& launch = *arms[position];
+    ArmReadings arm{launch.id, launch.bracket, static_cast<double>(position),
+                    launch.side == series.cell.side};
+    if (!arm.is_new && launch.side != run.plan().baseline().label) continue;
+    for (const Sample* sample : samples[static_cast<std::size_t>(launch.id)]) {
+      const auto rate =
+          sample->workload == series.cell.workload ? rate_of(*sample, series.cell.metric) : std::nullopt;
+      if (rate && *rate > 0 && std::isfinite(*rate))
+        arm.readings.push_back({sample->repetition, std::log(*rate)});
+    }
+    if (arm.readings.empty()) continue;
+    if (arm.is_new) series.last_bracket = arm.bracket;
+    series.arms.push_back(std::move(arm));
+  }
+  // The old side may have gone on for the sake of another candidate.
+  if (series.last_bracket > 0)
+    std::erase_if(series.arms, [&](const ArmReadings& arm) { return arm.bracket > series.last_bracket; });
+}
+
+Evidence evidence_until(const Series& series, int bracket, bool interleaved) {
+  const auto end = std::find_if(series.arms.begin(), series.arms.end(),
+                                [&](const ArmReadings& arm) { return arm.bracket > bracket; });
+  const std::span<const ArmReadings> arms(series.arms.data(),
+                                          static_cast<std::size_t>(end - series.arms.begin()));
+  return interleaved ? paired_evidence(arms) : bracketed_evidence(arms);
+}
+
+void describe_arms(Series& series) {
+  SpeedCell& cell = series.cell;
+  for (const auto& arm : series.arms)
+    (arm.is_new ? cell.new_arms : cell.old_arms).push_back(shown(cell, level_of(arm)));
+  if (!cell.old_arms.empty()) cell.old_value = mean(cell.old_arms);
+  if (!cell.new_arms.empty()) cell.new_value = mean(cell.new_arms);
+  if (cell.old_arms.size() < 2) return;
+  const auto [least, most] = std::minmax_element(cell.old_arms.begin(), cell.old_arms.end());
+  cell.drift_pct = 100 * (*most - *least) / mean(cell.old_arms);
+}
+
+void describe_decision(SpeedCell& cell, const Evidence& evidence, const Decision& decision) {
+  cell.old_value = shown(cell, evidence.old_level);
+  cell.new_value = shown(cell, evidence.new_level);
+  cell.delta_pct = shown_pct(cell, evidence.delta());
+  cell.interval_pct = {shown_pct(cell, evidence.delta() - decision.half_width),
+                       shown_pct(cell, evidence.delta() + decision.half_width)};
+  std::sort(cell.interval_pct->begin(), cell.interval_pct->end());
+  if (cell.drift_pct) cell.within_drift = std::abs(*cell.delta_pct) <= *cell.drift_pct + 1e-9;
+  cell.verdict = decision.verdict;
+  cell.settled = decision.settled;
+  cell.brackets = evidence.brackets;
+  cell.set_aside = evidence.set_aside;
+  cell.detectable_pct = std::abs(shown_pct(cell, -decision.detectable));
+  cell.brackets_needed = decision.brackets_needed;
+  if (evidence.brackets > 2)
+    cell.noise_ratio = evidence.request_noise / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
+}
+
+bool is_decode_gated(const Run& run, const std::string& side, const std::string& model) {
+  return !drafts(run, side, model) && !drafts(run, run.plan().baseline().label, model);
+}
+
+int count_gated_cells(const Run& run) {
+  int cells = 0;
+  for (const auto& schedule : run.schedules) {
+    for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
+      cells += static_cast<int>(schedule.batches.size()) *
+               (is_decode_gated(run, run.plan().sides[i].label, schedule.model) ? 2 : 1);
+    }
+  }
+  return cells;
+}
+
+void judge(std::vector<Series>& all, const Plan& plan, const Rules& rules) {
+  std::vector<int> looks;
+  for (const auto& series : all) add_once(looks, series.last_bracket);
+  for (const int look : looks) {
+    std::vector<Evidence> evidence;
+    evidence.reserve(all.size());
+    for (const auto& series : all) evidence.push_back(evidence_until(series, look, plan.interleave));
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (all[i].last_bracket != look || evidence[i].brackets == 0) continue;
+      std::vector<const Evidence*> peers;
+      for (std::size_t j = 0; j < all.size(); ++j) {
+        if (j != i && all[j].cell.gated && evidence[j].brackets > 0) peers.push_back(&evidence[j]);
+      }
+      describe_decision(all[i].cell, evidence[i], decide(evidence[i], peers, rules));
+    }
+  }
+}
+
+}  // namespace
+
+bool drafts(const Run& run, const std::string& side, const std::string& model) {
+  return std::any_of(run.samples.begin(), run.samples.end(), [&](const Sample& sample) {
+    return sample.drafted > 0 && run.launch(sample.launch).side == side &&
+           run.launch(sample.launch).model == model;
+  });
+}
+
+std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, CellsWanted wanted) {
+  const Plan& plan = run.plan();
+  const Schedule* schedule = find_schedule(run, model);
+  if (schedule == nullptr) return {};
+  const auto arms = launches_of(run, model, Purpose::arm);
+  const auto samples = usable_samples(run, model);
+  const Rules rules{plan.margin_pct, count_gated_cells(run), !plan.brackets};
+
+  std::vector<SpeedCell> cells;
+  for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
+    const std::string& side = plan.sides[i].label;
+    if (find_service(run, side, model) == nullptr) continue;
+    const bool decode_gated = is_decode_gated(run, side, model);
+    std::vector<Series> all;
+    for (const auto& batch : schedule->batches) {
+      for (const Metric metric : {Metric::prefill, Metric::decode, Metric::ttft, Metric::request}) {
+        const bool is_rate = metric == Metric::prefill || metric == Metric::decode;
+        Series series{{.model = model,
+                       .side = side,
+                       .workload = batch.workload,
+                       .metric = metric,
+                       .unit = is_rate                  ? "tokens/s"
+                               : metric == Metric::ttft ? "ms"
+                                                        : "s",
+                       .higher_is_better = is_rate,
+                       .gated = plan.compares() &&
+                                (metric == Metric::prefill || (metric == Metric::decode && decode_gated))}};
+        if (wanted == CellsWanted::gated && !series.cell.gated) continue;
+        if (plan.compares()) series.cell.verdict = CellVerdict::inconclusive;
+        collect(series, run, arms, samples);
+        describe_arms(series);
+        all.push_back(std::move(series));
+      }
+    }
+    if (plan.compares()) judge(all, plan, rules);
+    for (auto& series : all) cells.push_back(std::move(series.cell));
+  }
+  return cells;
+}
+
+}  // namespace bracket

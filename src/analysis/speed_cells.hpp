@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/report.hpp"
+#include "record/run.hpp"
+
+namespace bracket {
+
+enum class CellsWanted { gated, all };
+
+// One model's cells, by side, then workload, then metric. Each is judged on the run as it stood when the
+// cell was last measured, so a cell that was settled and dropped keeps its verdict.
+std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, CellsWanted wanted);
+
+// Whether the side drafted tokens, which makes forced-length decode say little about real use.
+bool drafts(const Run& run, const std::string& side, const std::string& model);
+
+}  // namespace bracket

@@ -1,0 +1,67 @@
+#include "checks/arm.hpp"
+
+#include "gguf/header.hpp"
+#include "workload/prompt.hpp"
+
+namespace bracket {
+namespace {
+
+double prefill_limit_s(const Arm& arm, int prompt_tokens, const Limits& limits) {
+  if (limits.prefill_s) return *limits.prefill_s;
+  // With no pace yet this may be a first request, which can page in the whole model.
+  if (arm.pace.prefill_s == 0) return std::max(5 * limits.silence_s, 15.0);
+  // Attention slows a long prompt by more than short probes can show.
+  const double linear_s = arm.pace.prefill_s * prompt_tokens;
+  return std::max(limits.silence_s, 10.0) +
+         10 * std::max(arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0));
+}
+
+}  // namespace
+
+void Arm::fail(Ending how, std::string why) {
+  if (!is_up()) return;
+  ending = how;
+  detail = std::move(why);
+}
+
+Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits& limits) {
+  const std::size_t log_offset = arm.server->log_size();
+  Patience patience{prefill_limit_s(arm, prompt_tokens, limits), limits.silence_s};
+  if (!request.stream)
+    patience.first_s += limits.silence_s + 10 * arm.pace.decode(request.max_tokens, prompt_tokens);
+  Reply reply = chat(arm.server->endpoint(), request, patience);
+  if (reply.transport == Transport::silent && !reply.first_token_s) reply.error += " (--prefill-timeout)";
+  if (!reply.ok()) note_broken_call(arm, reply.transport, reply.error, log_offset);
+  return reply;
+}
+
+void note_broken_call(Arm& arm, Transport transport, const std::string& error, std::size_t log_offset) {
+  if (transport == Transport::interrupted) return arm.fail(Ending::interrupted, "");
+  const bool lost_contact = transport == Transport::cut || transport == Transport::unreachable;
+  if (auto death = arm.server->death(lost_contact ? 2 : 0, log_offset)) return arm.fail(Ending::died, *death);
+  if (transport == Transport::silent) return arm.fail(Ending::hung, "hung: " + error);
+  if (lost_contact &&
+      fetch(arm.server->endpoint(), {"/health", "", {10, 10}}, 1U << 20U).exchange.transport ==
+          Transport::unreachable) {
+    arm.fail(Ending::died, "stopped answering: " + error);
+  }
+}
+
+double quick_call_limit_s(const Limits& limits, int tokens) {
+  return std::max(limits.silence_s, 10.0) + tokens / 2000.0;
+}
+
+Inputs load_inputs(const Plan& plan) {
+  for (const auto& model : plan.models) {
+    for (const auto& side : plan.sides) {
+      const std::string& path = served_model(side, model);
+      if (side.url || path.empty()) continue;
+      read_model_header(path);
+      if (!is_file(path))
+        throw InputError("model '" + path + "' does not exist; give the first file of the split model");
+    }
+  }
+  return {.corpus = plan.speed.corpus.empty() ? "" : load_corpus(plan.speed.corpus)};
+}
+
+}  // namespace bracket

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/api.hpp"
+#include "record/run_folder.hpp"
+#include "server/server.hpp"
+
+namespace bracket {
+
+// One side while it is in service.
+struct Arm {
+  const Side* side = nullptr;
+  int launch = 0;
+  std::unique_ptr<Server> server;
+  Props props;
+  Pace pace;  // all zero until preflight has measured it
+  Ending ending = Ending::stopped;
+  std::string detail;
+
+  // Whether it can take another request.
+  bool is_up() const { return ending == Ending::stopped; }
+  void fail(Ending how, std::string why);
+};
+
+// Sends a request within the plan's time limits. When that shows the server to be dead or hung, or the run
+// interrupted, the arm is no longer up. `prompt_tokens` may be rough.
+Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits& limits);
+
+// The same conclusion for any other call that broke. Log lines before `log_offset` are not about it.
+void note_broken_call(Arm& arm, Transport transport, const std::string& error, std::size_t log_offset);
+
+// The limit for a call that does no inference, such as tokenizing a prompt of this size.
+double quick_call_limit_s(const Limits& limits, int tokens = 0);
+
+// The user's files, read before anything is launched.
+struct Inputs {
+  std::string corpus;
+};
+
+// Throws InputError.
+Inputs load_inputs(const Plan& plan);
+
+// What a check is given: the arms that are up together. That is one, or with interleaving every side.
+struct Turn {
+  RunFolder& folder;
+  const Inputs& inputs;
+  const Model& model;
+  const Bracket& bracket;
+  std::vector<Arm>& arms;
+  std::function<double()> clock;                 // seconds since the run began
+  std::function<void(const std::string&)> show;  // what is being done just now
+
+  const Run& run() const { return folder.run(); }
+  const Plan& plan() const { return folder.run().plan(); }
+};
+
+}  // namespace bracket

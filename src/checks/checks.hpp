@@ -1,0 +1,10 @@
+#pragma once
+
+#include "checks/arm.hpp"
+
+namespace bracket {
+
+// Sends the requests of each of the plan's checks, in the order of Check, and records the replies.
+void run_checks(Turn& turn);
+
+}  // namespace bracket

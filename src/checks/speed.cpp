@@ -1,0 +1,182 @@
+#include "checks/speed.hpp"
+
+#include <fmt/core.h>
+
+#include "checks/end_tokens.hpp"
+#include "checks/speed_sample.hpp"
+#include "util/interrupt.hpp"
+#include "workload/prompt.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr int k_warm_up_prompt = 512;  // a full batch, so that the batched kernels are warm too
+constexpr int k_warm_up_reply = 16;
+
+// One arm's requests.
+class Timer {
+ public:
+  Timer(Turn& turn, Arm& arm) : m_turn(turn), m_arm(arm), m_expected{.context = arm.props.context} {}
+
+  void warm_up() {
+    m_turn.show(fmt::format("{}: warm-up", m_arm.side->label));
+    guarded([&] {
+      m_end_tokens = find_end_tokens(m_arm, served_model(*m_arm.side, m_turn.model), limits());
+      m_expected.template_tokens = count(request_with({{"user", "a"}}), 0);
+      const Workload& first = m_turn.bracket.batches.front().workload;
+      const int tokens = std::min(first.prompt, k_warm_up_prompt);
+      ChatRequest request = request_with({});
+      request.max_tokens = std::min(first.generated, k_warm_up_reply);
+      add_sized_message(request, name_for("warm-up"), tokens, 0);
+      send(m_arm, request, tokens, limits());
+    });
+  }
+
+  // Everything that must come before the clock starts.
+  void prepare(const Workload& workload, int repetition) {
+    m_turn.show(
+        fmt::format("{}: {}, request {}", m_arm.side->label, workload_name(workload), repetition + 1));
+    const double start = m_turn.clock();
+    const PromptName name = name_for(fmt::format("{}/{}", workload_name(workload), repetition));
+    m_sample = {.launch = m_arm.launch,
+                .bracket = m_turn.bracket.number,
+                .workload = workload,
+                .repetition = repetition,
+                .prompt_id = name.id};
+    m_request = request_with({});
+    guarded([&] {
+      const int depth = workload.depth > 0 ? fill_depth(workload) : 0;
+      m_request.max_tokens = workload.generated;
+      m_request.seed = static_cast<std::uint32_t>(Random(name.seed, name.id).next() >> 33U);
+      m_sample.sent_tokens = add_sized_message(m_request, name, workload.prompt, depth);
+    });
+    m_sample.cost_s = m_turn.clock() - start;
+  }
+
+  void measure() {
+    m_sample.log_offset = m_arm.server->log_size();
+    m_sample.at_s = m_turn.clock();
+    if (m_sample.validity == Validity::valid)
+      judge_sample(m_sample, send(m_arm, m_request, m_sample.sent_tokens, limits()), m_expected);
+    m_sample.cost_s += m_turn.clock() - m_sample.at_s;
+    if (!interrupted() || m_sample.validity == Validity::valid) m_turn.folder.append(m_sample);
+  }
+
+ private:
+  const Limits& limits() const { return m_turn.plan().limits; }
+
+  template <class Work>
+  void guarded(Work work) {
+    const std::size_t log_offset = m_arm.server->log_size();
+    try {
+      work();
+    } catch (const ApiError& error) {
+      note_broken_call(m_arm, error.transport, error.what(), log_offset);
+      m_sample.validity = Validity::failed;
+      m_sample.detail = error.what();
+    } catch (const RunError& error) {
+      m_sample.validity = Validity::unusable;
+      m_sample.detail = error.what();
+    }
+  }
+
+  // Launched servers are new each time, so the arms of a bracket get the same prompts. A URL is one
+  // process for good, and may even be both sides.
+  PromptName name_for(const std::string& request) {
+    const Manifest& manifest = m_turn.run().manifest;
+    PromptName name{manifest.plan.seed, fmt::format("{}/{}", m_turn.bracket.number, request)};
+    if (!m_arm.server->is_launched()) name.id += fmt::format("/{:x}.{}", manifest.salt, m_arm.launch);
+    const std::size_t earlier =
+        m_arm.server->is_launched() ? 0 : manifest.salt + 31 * static_cast<std::size_t>(m_arm.launch);
+    name.opener = (manifest.plan.seed + earlier) % 1000 + m_prompts++;
+    return name;
+  }
+
+  ChatRequest request_with(std::vector<Message> messages) const {
+    return {.messages = std::move(messages), .ignore_eos = true, .banned_tokens = m_end_tokens};
+  }
+
+  int count(const ChatRequest& request, int about) {
+    const Endpoint& endpoint = m_arm.server->endpoint();
+    const double limit_s = quick_call_limit_s(limits(), about);
+    return static_cast<int>(
+        tokenize(endpoint, apply_template(endpoint, request, limit_s), true, limit_s).size());
+  }
+
+  // Makes the request `tokens` longer than the `before` that it has, and gives its new length.
+  int add_sized_message(ChatRequest& request, const PromptName& name, int tokens, int before) {
+    request.messages.push_back({.role = "user"});
+    PromptText text(name, m_turn.inputs.corpus);
+    SizedPrompt sized = size_prompt(text, tokens, static_cast<std::size_t>(m_bytes_per_token * tokens),
+                                    [&](std::string content) {
+                                      request.messages.back().content = std::move(content);
+                                      return count(request, before + tokens) - before;
+                                    });
+    m_bytes_per_token = static_cast<double>(sized.body_size) / tokens;
+    request.messages.back().content = std::move(sized.text);
+    return before + sized.tokens;
+  }
+
+  // The depth is an earlier turn of the conversation. That way the timed prompt extends what the server
+  // has read, which even a recurrent model can reuse. After the first time it comes from the cache.
+  int fill_depth(const Workload& workload) {
+    if (m_depth_of != workload) {
+      m_depth_request = request_with({});
+      m_depth_request.cache_prompt = true;
+      m_depth_request.slot = 0;
+      m_depth_tokens =
+          add_sized_message(m_depth_request, name_for(workload_name(workload) + "/depth"), workload.depth, 0);
+      m_depth_of = workload;
+    }
+    const Reply reply = send(m_arm, m_depth_request, m_depth_tokens, limits());
+    if (!reply.ok()) throw ApiError("filling the depth: " + reply.error, Transport::complete, reply.status);
+    m_request = m_depth_request;
+    m_request.messages.push_back({"assistant", "Go on."});
+    return m_depth_tokens;
+  }
+
+  Turn& m_turn;
+  Arm& m_arm;
+  Expectation m_expected;
+  std::vector<int> m_end_tokens;
+  std::size_t m_prompts = 0;
+  double m_bytes_per_token = 4;
+  Workload m_depth_of;
+  ChatRequest m_depth_request;
+  int m_depth_tokens = 0;
+  ChatRequest m_request;
+  Sample m_sample;
+};
+
+}  // namespace
+
+void run_speed(Turn& turn) {
+  if (turn.bracket.batches.empty()) return;
+  const auto all_up = [&] {
+    return !interrupted() &&
+           std::all_of(turn.arms.begin(), turn.arms.end(), [](const Arm& arm) { return arm.is_up(); });
+  };
+  std::vector<Timer> timers;
+  timers.reserve(turn.arms.size());
+  for (Arm& arm : turn.arms) {
+    if (all_up()) timers.emplace_back(turn, arm).warm_up();
+  }
+  for (const Batch& batch : turn.bracket.batches) {
+    for (int repetition = 0; repetition < batch.repetitions; ++repetition) {
+      const auto in_turn = [&](std::size_t i) -> Timer& {
+        return timers[repetition % 2 == 0 ? i : timers.size() - 1 - i];
+      };
+      // Prompts are sized ahead, so that a pair's requests lie as close together as they can. A depth is
+      // not filled ahead, because two sides may be one server.
+      const bool ahead = batch.workload.depth == 0;
+      for (std::size_t i = 0; ahead && i < timers.size() && all_up(); ++i)
+        in_turn(i).prepare(batch.workload, repetition);
+      for (std::size_t i = 0; i < timers.size() && all_up(); ++i) {
+        if (!ahead) in_turn(i).prepare(batch.workload, repetition);
+        in_turn(i).measure();
+      }
+    }
+  }
+}
+
+}  // namespace bracket

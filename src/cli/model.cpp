@@ -1,0 +1,33 @@
+#include <fmt/core.h>
+
+#include "cli/commands.hpp"
+#include "gguf/random_model.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "workload/prose.hpp"
+
+namespace bracket {
+
+int model_command(const std::string& kind, const std::string& file) {
+  if (kind != "random")
+    throw InputError(fmt::format("'{}' is not a model of this version; write `model random FILE`", kind));
+  const std::string bytes = make_random_model({prose_words()});
+  std::error_code ignored;
+  // The name of a real model, given by mistake, must not cost its owner a download.
+  if (fs::exists(file, ignored) &&
+      (!is_file(file) ||
+       (!fs::is_empty(file) && !contains(read_file(file, 4096).value_or(""), k_random_model_name)))) {
+    throw InputError(
+        fmt::format("'{}' exists and is not a random model; remove it, or give another name", file));
+  }
+  try {
+    write_file(file, bytes);
+  } catch (const RunError& error) {
+    throw InputError(fmt::format("{}; give a path in a folder that exists and is writable", error.what()));
+  }
+  fmt::print(stderr, "wrote {} ({:.1f} MB)\n", printable(file), static_cast<double>(bytes.size()) / 1e6);
+  return 0;
+}
+
+}  // namespace bracket

@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+
+#include "analysis/analyze.hpp"
+#include "cli/commands.hpp"
+#include "record/run_folder.hpp"
+#include "run/progress.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+Terminal stdout_terminal() {
+  if (!is_capable_terminal(STDOUT_FILENO)) return {};
+  winsize size{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  return {.colour = variable(current_environment(), "NO_COLOR").empty(), .width = size.ws_col};
+}
+
+std::string render(const Report& report, Format format) {
+  switch (format) {
+    case Format::md:
+      return render_markdown(report);
+    case Format::json:
+      return render_json(report);
+    case Format::text:
+      break;
+  }
+  return render_text(report, stdout_terminal());
+}
+
+int exit_code(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::pass:
+      return 0;
+    case Verdict::regression:
+      return 1;
+    case Verdict::inconclusive:
+      return 3;
+    case Verdict::error:
+      break;
+  }
+  return k_exit_error;
+}
+
+}  // namespace
+
+Format parse_format(const std::string& name) {
+  if (const auto format = from_name<Format>(name)) return *format;
+  constexpr auto k_known = names(Format{});
+  throw InputError(fmt::format("-o '{}' is not a format of this version; choose from {}", name,
+                               join({k_known.begin(), k_known.end()}, ", ")));
+}
+
+int print_report(const Report& report, Format format) {
+  // A reader that has seen enough, such as `head`, is no failure.
+  if (!write_all(STDOUT_FILENO, render(report, format)) && errno != EPIPE) {
+    throw RunError(fmt::format("cannot write the report: {}; `llama-bracket report {}` prints it again",
+                               last_error(), report.folder));
+  }
+  return exit_code(report.verdict);
+}
+
+int report_command(const std::string& folder, const Output& output) {
+  const Format format = parse_format(output.format);
+  return print_report(analyze(load_run(folder)), format);
+}
+
+}  // namespace bracket

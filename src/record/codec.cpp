@@ -1,0 +1,109 @@
+#include "record/codec.hpp"
+
+#include <fmt/core.h>
+
+#include "plan/secrets.hpp"
+#include "record/shared_fields.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(Url, tls, host, port, base_path)
+BRACKET_FIELDS(Command, env, folder, wrapper, program, args, prefers_own_libraries)
+BRACKET_FIELDS(Side, label, url, command, own_model, notes)
+BRACKET_FIELDS(Model, label, path)
+BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
+               repetitions_given, corpus)
+BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
+BRACKET_FIELDS(Plan, sides, models, checks, checks_given, speed, brackets, budget_s, margin_pct, interleave,
+               cooldown_s, limits, seed, ca_file, insecure)
+BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
+BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace)
+BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
+BRACKET_FIELDS(Workload, prompt, generated, depth)
+BRACKET_FIELDS(Batch, workload, repetitions)
+BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
+BRACKET_FIELDS(Bracket, model, number, candidates, batches)
+BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
+               gpu_layers)
+BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
+BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
+               cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
+               accepted, first_token_ms, last_token_ms, total_ms)
+BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
+
+namespace {
+
+// In the order of Record's alternatives.
+constexpr auto k_record_types =
+    name_list("schedule", "bracket", "launch", "launch_end", "sample", "finding", "run_end");
+static_assert(k_record_types.size() == std::variant_size_v<Record>);
+
+// Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
+bool is_our_word(std::string_view key) {
+  return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "checks", "check",
+                         "outcome", "log"});
+}
+
+void mask_strings(Json& json, const std::vector<std::string>& secrets) {
+  if (json.is_string()) json = masked(json.get_ref<const std::string&>(), secrets);
+  if (!json.is_structured()) return;
+  for (const auto& item : json.items()) {
+    if (!is_our_word(item.key())) mask_strings(item.value(), secrets);
+  }
+}
+
+Json parse_object(std::string_view text) {
+  auto json = parse_json(text);
+  if (!json || !json->is_object()) throw std::invalid_argument("it is not a JSON object");
+  return std::move(*json);
+}
+
+template <std::size_t Index = 0>
+Record decode_as(std::string_view type, const Json& json) {
+  if constexpr (Index == std::variant_size_v<Record>) {
+    throw std::invalid_argument(fmt::format("record type '{}' is unknown to this version", type));
+  } else {
+    if (type != k_record_types[Index]) return decode_as<Index + 1>(type, json);
+    std::variant_alternative_t<Index, Record> record;
+    decode(json, record);
+    return record;
+  }
+}
+
+}  // namespace
+
+std::string encode_manifest(const Manifest& manifest) {
+  Manifest safe = manifest;
+  for (auto& side : safe.plan.sides) side.command = masked(side.command);
+  Json json = encode(safe);
+  mask_strings(json, manifest.plan.secrets);
+  return to_text(json, 2) + "\n";
+}
+
+Manifest decode_manifest(std::string_view text) {
+  const Json json = parse_object(text);
+  if (const int format = count_at(json, "format").value_or(0); format != k_format) {
+    throw std::invalid_argument(
+        fmt::format("it has format {}, and this version reads format {}", format, k_format));
+  }
+  Manifest manifest;
+  decode(json, manifest);
+  if (manifest.plan.sides.empty() || manifest.plan.models.empty())
+    throw std::invalid_argument("its plan has no sides or no models");
+  return manifest;
+}
+
+std::string encode_record(const Record& record, const std::vector<std::string>& secrets) {
+  Json json = {{"type", std::string(k_record_types.at(record.index()))}};
+  json.update(std::visit([](const auto& fields) { return encode(fields); }, record));
+  mask_strings(json, secrets);
+  return to_text(json);
+}
+
+Record decode_record(std::string_view line) {
+  const Json json = parse_object(line);
+  return decode_as(string_at(json, "type"), json);
+}
+
+}  // namespace bracket

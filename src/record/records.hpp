@@ -1,0 +1,213 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "plan/plan.hpp"
+#include "util/names.hpp"
+
+// What a run folder holds; docs/run-folder.md describes the files. Times ending in _s count from the start
+// of the run, unless they are durations.
+namespace bracket {
+
+constexpr int k_format = 1;
+
+struct Host {
+  std::string name;
+  std::string system;
+  std::string cpu;
+  int cores = 0;
+  double memory_mib = 0;
+  std::vector<std::string> gpus;
+};
+
+struct BuildFile {
+  std::string path;
+  std::string sha256;
+};
+
+struct Build {
+  std::string id;  // empty when the code cannot be seen, as behind a URL
+  std::vector<BuildFile> files;
+  std::string version;  // as the server states it, which identifies nothing
+  std::string cpu_features;
+};
+
+// A rough cost model from preflight, for planning and time limits only.
+struct Pace {
+  double launch_s = 0;
+  double prefill_s = 0;  // for the first token of a prompt
+  double decode_s = 0;   // for one token, in an empty context
+  double slowing = 0;    // the share by which each token in the context slows both
+
+  double prefill(double tokens, double depth = 0) const {
+    return prefill_s * tokens * (1 + slowing * (depth + tokens / 2));
+  }
+  double decode(double tokens, double depth) const { return decode_s * tokens * (1 + slowing * depth); }
+};
+
+// What preflight learned of one side serving one model.
+struct Service {
+  std::string side;
+  std::string model;
+  std::string command;
+  Build build;
+  int context = 0;  // 0 when the server does not say
+  std::map<std::string, std::string> settings;
+  Pace pace;
+};
+
+struct Manifest {
+  int format = k_format;
+  std::string version;
+  std::string created;
+  std::uint64_t salt = 0;  // enters the prompts of URL sides, which remember earlier runs of the same seed
+  Plan plan;
+  Host host;
+  std::vector<Service> services;
+};
+
+struct Workload {
+  int prompt = 0;
+  int generated = 0;
+  int depth = 0;
+
+  bool operator==(const Workload&) const = default;
+  int context_needed() const { return depth + prompt + generated; }
+};
+
+// As llama-bench writes it: "pp1024+tg256 @ d32768".
+std::string workload_name(const Workload& workload);
+
+struct Batch {
+  Workload workload;
+  int repetitions = 0;
+};
+
+// What will be measured on one model, once preflight has shown its context and pace.
+struct Schedule {
+  std::string model;
+  std::vector<Batch> batches;
+  std::vector<Workload> too_long;  // asked for, but over every side's context
+  std::vector<std::string> notes;
+  double first_bracket_s = 0;  // estimates
+  double next_bracket_s = 0;
+};
+
+// Written as a bracket begins. With interleaving it is one round, with every side loaded.
+struct Bracket {
+  std::string model;
+  int number = 0;  // from 1
+  std::vector<std::string> candidates;
+  std::vector<Batch> batches;
+};
+
+// The state of the machine during one launch.
+struct Conditions {
+  std::optional<double> other_cores;  // kept busy by processes that are not ours
+  std::optional<double> steal_pct;
+  std::string governor;
+  double major_faults = 0;
+  double swapped_mib = 0;
+  std::optional<double> gpu_temperature_c;
+  std::optional<double> gpu_clock_mhz;
+  std::optional<double> gpu_memory_mib;
+  std::vector<std::string> other_gpu_processes;
+};
+
+enum class Ending { stopped, failed_to_start, failed_request, died, hung, crowded_out, interrupted };
+constexpr auto names(Ending /*tag*/) {
+  return name_list("stopped", "failed_to_start", "failed_request", "died", "hung", "crowded_out",
+                   "interrupted");
+}
+
+struct LaunchEnd {
+  int launch = 0;
+  Ending ending = Ending::stopped;
+  std::string detail;
+  double at_s = 0;
+  Conditions conditions;
+};
+
+enum class Purpose { preflight, arm };
+constexpr auto names(Purpose /*tag*/) {
+  return name_list("preflight", "arm");
+}
+
+// One start of a server, or one visit to a URL.
+struct Launch {
+  int id = 0;  // its place among the run's launches, from 0
+  Purpose purpose = Purpose::arm;
+  std::string side;
+  std::string model;
+  int bracket = 0;  // a shared old arm belongs to the bracket that it closes
+  std::string command;
+  std::string log;  // relative to the run folder; empty for a URL
+  double started_s = 0;
+  double ready_s = 0;
+  std::string build_id;
+  std::optional<int> gpu_layers;
+  std::optional<LaunchEnd> end;  // stored as a record of its own
+
+  // Whether the server let us down, as against our stopping it.
+  bool failed() const { return end && end->ending != Ending::stopped && end->ending != Ending::interrupted; }
+};
+
+enum class Validity { valid, cached, truncated, cut_short, depth_missed, unusable, incomplete, failed };
+constexpr auto names(Validity /*tag*/) {
+  return name_list("valid", "cached", "truncated", "cut_short", "depth_missed", "unusable", "incomplete",
+                   "failed");
+}
+
+// One timed request of the speed check.
+struct Sample {
+  int launch = 0;
+  int bracket = 0;
+  Workload workload;
+  int repetition = 0;
+  std::string prompt_id;
+  std::uint64_t log_offset = 0;
+  Validity validity = Validity::valid;
+  std::string detail;
+  double at_s = 0;
+  double cost_s = 0;  // with sizing the prompt and filling the depth
+  int sent_tokens = 0;
+  // By the server:
+  int prompt_tokens = 0;
+  int prompt_n = 0;
+  double prompt_ms = 0;
+  int predicted_n = 0;
+  double predicted_ms = 0;
+  int drafted = 0;
+  int accepted = 0;
+  // By our clock, since the request began:
+  std::optional<double> first_token_ms;
+  double last_token_ms = 0;
+  double total_ms = 0;
+};
+
+enum class Severity { error, warning, info };
+constexpr auto names(Severity /*tag*/) {
+  return name_list("error", "warning", "info");
+}
+
+struct Finding {
+  Severity severity = Severity::info;
+  std::string code;
+  std::string message;
+};
+
+struct RunEnd {
+  double at_s = 0;
+  std::string cut_short_by;  // empty when the run went to its end
+  double tool_cpu_s = 0;
+  double tool_peak_memory_mb = 0;
+};
+
+using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Finding, RunEnd>;
+
+}  // namespace bracket

@@ -1,0 +1,90 @@
+#include "record/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace bracket {
+namespace {
+
+struct Adder {
+  Run& run;
+
+  bool is_launch(int id) const { return id >= 0 && static_cast<std::size_t>(id) < run.launches.size(); }
+  template <class Item>
+  static bool push(std::vector<Item>& items, Item& item) {
+    items.push_back(std::move(item));
+    return true;
+  }
+
+  bool operator()(Schedule& schedule) const { return push(run.schedules, schedule); }
+  bool operator()(Bracket& bracket) const { return push(run.brackets, bracket); }
+  bool operator()(Finding& finding) const { return push(run.findings, finding); }
+  bool operator()(Launch& launch) const {
+    return static_cast<std::size_t>(launch.id) == run.launches.size() && push(run.launches, launch);
+  }
+  bool operator()(Sample& sample) const { return is_launch(sample.launch) && push(run.samples, sample); }
+  bool operator()(LaunchEnd& end) const {
+    if (is_launch(end.launch)) run.launches[static_cast<std::size_t>(end.launch)].end = end;
+    return is_launch(end.launch);
+  }
+  bool operator()(RunEnd& end) const {
+    run.end = end;
+    return true;
+  }
+};
+
+template <class Iterator, class Test>
+auto* find_or_null(Iterator first, Iterator last, Test test) {
+  const auto found = std::find_if(first, last, test);
+  return found == last ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::string workload_name(const Workload& workload) {
+  const std::string name = fmt::format("pp{}+tg{}", workload.prompt, workload.generated);
+  return workload.depth == 0 ? name : fmt::format("{} @ d{}", name, workload.depth);
+}
+
+bool add_record(Run& run, Record record) {
+  return std::visit(Adder{run}, record);
+}
+
+const Service* find_service(const Run& run, std::string_view side, std::string_view model) {
+  const auto& services = run.manifest.services;
+  return find_or_null(services.begin(), services.end(),
+                      [&](const Service& it) { return it.side == side && it.model == model; });
+}
+
+const Schedule* find_schedule(const Run& run, std::string_view model) {
+  return find_or_null(run.schedules.begin(), run.schedules.end(),
+                      [&](const Schedule& it) { return it.model == model; });
+}
+
+const Bracket* last_bracket(const Run& run, std::string_view model) {
+  return find_or_null(run.brackets.rbegin(), run.brackets.rend(),
+                      [&](const Bracket& it) { return it.model == model; });
+}
+
+const Launch* first_failure(const Run& run, std::string_view side, std::string_view model) {
+  return find_or_null(run.launches.begin(), run.launches.end(),
+                      [&](const Launch& it) { return it.failed() && it.side == side && it.model == model; });
+}
+
+std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose) {
+  std::vector<const Launch*> launches;
+  for (const auto& launch : run.launches) {
+    if (launch.purpose == purpose && launch.model == model) launches.push_back(&launch);
+  }
+  return launches;
+}
+
+double elapsed_s(const Run& run) {
+  double latest = 0;
+  for (const auto& launch : run.launches)
+    latest = std::max(latest, launch.end ? launch.end->at_s : launch.ready_s);
+  return latest;
+}
+
+}  // namespace bracket

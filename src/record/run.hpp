@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "record/records.hpp"
+
+namespace bracket {
+
+// A run so far, in memory. The scheduler and the analysis see nothing else.
+struct Run {
+  std::string folder;
+  Manifest manifest;
+  std::vector<Schedule> schedules;
+  std::vector<Bracket> brackets;
+  std::vector<Launch> launches;
+  std::vector<Sample> samples;
+  std::vector<Finding> findings;
+  std::optional<RunEnd> end;
+
+  const Plan& plan() const { return manifest.plan; }
+  const Launch& launch(int id) const { return launches[static_cast<std::size_t>(id)]; }
+};
+
+// False, with nothing added, for a record that speaks of a launch that the run does not have.
+bool add_record(Run& run, Record record);
+
+// These give null when there is none.
+const Service* find_service(const Run& run, std::string_view side, std::string_view model);
+const Schedule* find_schedule(const Run& run, std::string_view model);
+const Bracket* last_bracket(const Run& run, std::string_view model);
+// The first launch in which this side failed with this model.
+const Launch* first_failure(const Run& run, std::string_view side, std::string_view model);
+
+// In the order that they ran.
+std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose);
+
+// When the last launch ended.
+double elapsed_s(const Run& run);
+
+}  // namespace bracket

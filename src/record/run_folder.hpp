@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "record/run.hpp"
+#include "util/fd.hpp"
+#include "util/files.hpp"
+
+namespace bracket {
+
+// Writes a run to its folder as it happens, and keeps the same run in memory.
+class RunFolder {
+ public:
+  // An empty `path` means a new folder under results/. Throws InputError when the folder cannot be made or
+  // is not empty. The other functions throw RunError.
+  RunFolder(const std::string& path, Manifest manifest);
+
+  void append(Record record);
+  void add_service(Service service);
+
+  const Run& run() const { return m_run; }
+  fs::path path() const { return m_run.folder; }
+  // The id and the log, relative to the folder, for the next launch.
+  int next_launch() const { return static_cast<int>(m_run.launches.size()); }
+  std::string next_log(std::string_view side, Purpose purpose) const;
+
+ private:
+  void write_manifest() const;
+
+  Run m_run;
+  Fd m_records;
+};
+
+// A last line that was cut short, as by a kill or a full disk, is passed over. Throws InputError.
+Run load_run(const fs::path& folder);
+
+}  // namespace bracket

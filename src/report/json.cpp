@@ -1,0 +1,65 @@
+#include "record/shared_fields.hpp"
+#include "report/formats.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(SideResult, side, verdict, reason, command, build)
+BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers, conditions)
+
+namespace {
+
+Json cell_json(const SpeedCell& cell) {
+  return {{"model", cell.model},
+          {"side", cell.side},
+          {"workload", workload_name(cell.workload)},
+          {"metric", encode(cell.metric)},
+          {"unit", cell.unit},
+          {"higher_is_better", cell.higher_is_better},
+          {"gated", cell.gated},
+          {"old", encode(cell.old_value)},
+          {"new", encode(cell.new_value)},
+          {"delta_pct", encode(cell.delta_pct)},
+          {"interval_pct", encode(cell.interval_pct)},
+          {"drift_pct", encode(cell.drift_pct)},
+          {"within_drift", encode(cell.within_drift)},
+          {"verdict", encode(cell.verdict)},
+          {"brackets", cell.brackets},
+          {"old_arms", encode(cell.old_arms)},
+          {"new_arms", encode(cell.new_arms)},
+          {"set_aside", encode(cell.set_aside)},
+          {"detectable_pct", encode(cell.detectable_pct)},
+          {"brackets_needed", encode(cell.brackets_needed)}};
+}
+
+Json case_json(const CaseResult& result) {
+  return {{"model", result.model},           {"side", result.side},
+          {"check", result.check},           {"case", result.name},
+          {"change", encode(result.change)}, {"detail", result.detail}};
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  Json json = {{"format", report.format},
+               {"verdict", encode(report.verdict)},
+               {"reason", report.reason},
+               {"sides", encode(report.sides)},
+               {"arms", encode(report.arms)},
+               {"speed", Json::array()},
+               {"acceptance", Json::array()},
+               {"cases", Json::array()},
+               {"load", Json::array()},
+               {"findings", encode(report.findings)},
+               {"margin_pct", report.margin_pct},
+               {"interleaved", report.interleaved},
+               {"seed", report.seed},
+               {"created", report.created},
+               {"seconds", report.seconds},
+               {"folder", report.folder},
+               {"host", encode(report.host)}};
+  for (const auto& cell : report.speed) json["speed"].push_back(cell_json(cell));
+  for (const auto& result : report.cases) json["cases"].push_back(case_json(result));
+  return to_text(json, 2) + "\n";
+}
+
+}  // namespace bracket

@@ -1,0 +1,65 @@
+#include <fmt/core.h>
+
+#include "report/formats.hpp"
+#include "report/page.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string escaped(std::string_view text) {
+  std::string out;
+  for (const char letter : printable(text)) {
+    if (letter == '<' || letter == '>' || letter == '&') {
+      out += letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (contains("\\`*_[]|~#$", {&letter, 1})) out += '\\';
+    out += letter;
+  }
+  return out;
+}
+
+std::string render_phrase(const Phrase& phrase) {
+  const bool bold = phrase.tone == Tone::bad || phrase.tone == Tone::good;
+  return bold ? fmt::format("**{}**", escaped(phrase.text)) : escaped(phrase.text);
+}
+
+std::string render_note(const Note& note) {
+  std::string out = fmt::format("- **{}**: {}\n", escaped(note.label.text), escaped(note.text));
+  if (note.verbatim.empty()) return out;
+  std::string fence = "```";
+  while (contains(join(note.verbatim, "\n"), fence)) fence += '`';
+  out += "  " + fence + "\n";
+  for (const auto& line : note.verbatim) out += "  " + printable(line) + "\n";
+  return out + "  " + fence + "\n";
+}
+
+std::string render_table(const Table& table) {
+  std::string out = fmt::format("### {}\n\n|", escaped(table.title));
+  for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
+  out += "\n|";
+  for (const auto& column : table.columns) out += column.is_number ? "--:|" : "---|";
+  for (const auto& row : table.rows) {
+    out += "\n|";
+    for (const auto& phrase : row) out += fmt::format(" {} |", render_phrase(phrase));
+  }
+  return out + "\n\n";
+}
+
+}  // namespace
+
+std::string render_markdown(const Report& report) {
+  const Page page = lay_out(report);
+  std::string out =
+      fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
+  for (const auto& table : page.tables) out += render_table(table);
+  if (!page.notes.empty()) out += "### Findings\n\n";
+  for (const auto& note : page.notes) out += render_note(note);
+  out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
+  for (const auto& side : page.sides) out += render_note(side);
+  for (const auto& line : page.footer) out += "\n" + escaped(line) + "\n";
+  return out;
+}
+
+}  // namespace bracket

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/report.hpp"
+
+// A report in words and tables, which the formats for people then set. Its text is raw: each format escapes.
+namespace bracket {
+
+enum class Tone { plain, good, bad, unsure, quiet };
+
+struct Phrase {
+  std::string text;
+  Tone tone = Tone::plain;
+};
+
+struct Column {
+  std::string title;
+  bool is_number = false;
+};
+
+struct Table {
+  std::string title;
+  std::vector<Column> columns;
+  std::vector<std::vector<Phrase>> rows;
+};
+
+struct Note {
+  Phrase label;
+  std::string text;
+  std::vector<std::string> verbatim;  // commands and paths, which must not be wrapped
+};
+
+struct Page {
+  Phrase verdict;
+  std::string reason;
+  std::vector<Note> sides;
+  std::vector<Table> tables;
+  std::vector<Note> notes;
+  std::vector<std::string> footer;
+};
+
+Page lay_out(const Report& report);
+
+}  // namespace bracket

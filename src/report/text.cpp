@@ -1,0 +1,78 @@
+#include "util/text.hpp"
+
+#include <fmt/core.h>
+
+#include "report/formats.hpp"
+#include "report/page.hpp"
+
+namespace bracket {
+namespace {
+
+std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::count_if(text.begin(), text.end(), [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+}
+
+std::string painted(const Phrase& phrase, const Terminal& terminal) {
+  constexpr std::array<const char*, 5> k_codes = {"", "1;32", "1;31", "1;33", "2"};
+  std::string text = printable(phrase.text);
+  if (!terminal.colour || phrase.tone == Tone::plain || text.empty()) return text;
+  return fmt::format("\x1b[{}m{}\x1b[0m", k_codes.at(static_cast<std::size_t>(phrase.tone)), text);
+}
+
+// `column` is where the first line begins.
+std::string wrapped(const std::string& text, std::size_t column, const Terminal& terminal) {
+  std::string out;
+  for (const auto& word : split(printable(text), ' ')) {
+    const bool breaks = !out.empty() && terminal.width > 0 && column + 1 + width_of(word) > terminal.width;
+    out += breaks ? "\n  " : out.empty() ? "" : " ";
+    column = (breaks ? 2 : column + 1) + width_of(word);
+    out += word;
+  }
+  return out;
+}
+
+std::string render_note(const Note& note, const Terminal& terminal) {
+  std::string out = fmt::format("{}: {}\n", painted(note.label, terminal),
+                                wrapped(note.text, width_of(note.label.text) + 1, terminal));
+  for (const auto& line : note.verbatim) out += "  " + printable(line) + "\n";
+  return out;
+}
+
+std::string render_table(const Table& table, const Terminal& terminal) {
+  std::vector<std::vector<Phrase>> rows = {{}};
+  for (const auto& column : table.columns) rows[0].push_back({column.title});
+  rows.insert(rows.end(), table.rows.begin(), table.rows.end());
+  std::vector<std::size_t> widths(table.columns.size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], width_of(printable(row[i].text)));
+  }
+  std::string out = printable(table.title) + "\n";
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - width_of(printable(row[i].text)), ' ');
+      line += table.columns[i].is_number ? padding + painted(row[i], terminal)
+                                         : painted(row[i], terminal) + padding;
+      line += "  ";
+    }
+    out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string render_text(const Report& report, const Terminal& terminal) {
+  const Page page = lay_out(report);
+  std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
+  for (const auto& table : page.tables) out += render_table(table, terminal) + "\n";
+  for (const auto& note : page.notes) out += render_note(note, terminal);
+  if (!page.notes.empty()) out += "\n";
+  for (const auto& side : page.sides) out += render_note(side, terminal);
+  for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
+  return out;
+}
+
+}  // namespace bracket

@@ -1,0 +1,165 @@
+#include "run/fit.hpp"
+
+#include <fmt/core.h>
+
+#include <climits>
+#include <cmath>
+
+#include "analysis/costs.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr int k_brackets_to_fit = 3;
+constexpr int k_smallest_default = 128;
+// Rounds are what the interval is made of, so there should be room for this many.
+constexpr int k_rounds_wanted = 16;
+constexpr int k_fewest_pairs = 4;
+constexpr int k_most_pairs = 32;
+
+class Fitter {
+ public:
+  Fitter(const Run& run, const std::string& model, const std::vector<std::string>& candidates)
+      : m_run(run),
+        m_speed(run.plan().speed),
+        m_bracket{model, 1, candidates},
+        m_sizes(m_speed.prompt_tokens),
+        m_repetitions(m_speed.repetitions) {
+    for (const auto& side : arm_order(run.plan(), m_bracket)) {
+      const int context = find_service(run, side, model)->context;
+      m_least_context = std::min(m_least_context, context > 0 ? context : INT_MAX);
+      m_most_context = std::max(m_most_context, context > 0 ? context : INT_MAX);
+    }
+    if (run.plan().interleave && !m_speed.repetitions_given) m_repetitions = k_fewest_pairs;
+  }
+
+  Schedule fit(double budget_s) {
+    Schedule schedule{.model = m_bracket.model};
+    if (has(m_run.plan().checks, Check::speed)) {
+      fit_context(schedule);
+      fit_budget(schedule, budget_s);
+      for (const auto& workload : workloads()) {
+        if (!fits(workload, m_most_context)) schedule.too_long.push_back(workload);
+      }
+      schedule.batches = batches();
+    }
+    m_bracket.batches = schedule.batches;
+    schedule.first_bracket_s = cost_s(1);
+    schedule.next_bracket_s = cost_s(2) - cost_s(1);
+    return schedule;
+  }
+
+ private:
+  // A reply that just fills the context ends one token early.
+  static bool fits(const Workload& workload, int context) { return workload.context_needed() < context; }
+
+  std::vector<Workload> workloads() const {
+    std::vector<Workload> all;
+    for (const int depth : m_speed.depths) {
+      for (const int size : m_sizes) add_once(all, Workload{size, m_speed.generated_tokens, depth});
+    }
+    return all;
+  }
+
+  // What fits on one side only is sent all the same: failing on the other is a result.
+  std::vector<Batch> batches() const {
+    std::vector<Batch> all;
+    for (const auto& workload : workloads()) {
+      if (fits(workload, m_most_context)) all.push_back({workload, m_repetitions});
+    }
+    return all;
+  }
+
+  double cost_s(int brackets) {
+    if (has(m_run.plan().checks, Check::speed)) m_bracket.batches = batches();
+    m_bracket.number = 1;
+    const double first_s = bracket_cost_s(m_run, m_bracket);
+    m_bracket.number = 2;
+    return first_s + (brackets - 1) * bracket_cost_s(m_run, m_bracket);
+  }
+
+  // A long prompt that has come down to the short one is dropped.
+  bool shrink_longest() {
+    if (m_sizes.size() == 1 && m_sizes.back() <= k_smallest_default) return false;
+    m_sizes.back() /= 2;
+    if (m_sizes.size() > 1 && m_sizes.back() <= m_sizes[m_sizes.size() - 2]) m_sizes.pop_back();
+    return true;
+  }
+
+  std::string flags() const {
+    std::vector<std::string> sizes;
+    sizes.reserve(m_sizes.size());
+    for (const int size : m_sizes) sizes.push_back(format_tokens(size));
+    return fmt::format("-p {} -r {}", join(sizes, ","), m_repetitions);
+  }
+
+  void fit_context(Schedule& schedule) {
+    if (m_speed.sizes_given) return;
+    int depth = 0;
+    for (const int it : m_speed.depths)
+      depth = fits({k_smallest_default, m_speed.generated_tokens, it}, m_least_context) ? std::max(depth, it)
+                                                                                        : depth;
+    const std::string before = flags();
+    while (!fits({m_sizes.back(), m_speed.generated_tokens, depth}, m_least_context) && shrink_longest()) {
+    }
+    if (flags() != before)
+      schedule.notes.push_back(fmt::format("shrank the default {} to {}, to fit the context of {} tokens",
+                                           before, flags(), m_least_context));
+  }
+
+  void fit_budget(Schedule& schedule, double budget_s) {
+    const Plan& plan = m_run.plan();
+    const int brackets = plan.brackets.value_or(plan.compares() ? k_brackets_to_fit : 1);
+    const std::string before = flags();
+    if (cost_s(brackets) > budget_s && !m_speed.repetitions_given) m_repetitions = 2;
+    const int fewer = m_repetitions;
+    while (cost_s(brackets) > budget_s && !m_speed.sizes_given && shrink_longest()) {
+    }
+    // Halving may have left room for the third request again, and a median needs three.
+    if (!m_speed.repetitions_given && !plan.interleave) {
+      m_repetitions = m_speed.repetitions;
+      if (cost_s(brackets) > budget_s) m_repetitions = fewer;
+    }
+    if (flags() != before) {
+      schedule.notes.push_back(
+          fmt::format("shrank {} to {}, so that {} {} the budget; give -p and -r, or a larger --budget, to "
+                      "choose otherwise",
+                      before, flags(), counted(brackets, "bracket"),
+                      cost_s(brackets) > budget_s ? "come closer to"
+                      : brackets == 1             ? "fits"
+                                                  : "fit"));
+    } else if (plan.interleave && !m_speed.repetitions_given) {
+      add_pairs(budget_s);
+    }
+  }
+
+  // An even number, so that each side goes first equally often.
+  void add_pairs(double budget_s) {
+    const int rounds = m_run.plan().brackets.value_or(k_rounds_wanted);
+    while (m_repetitions < k_most_pairs) {
+      m_repetitions += 2;
+      if (cost_s(rounds) <= budget_s) continue;
+      m_repetitions -= 2;
+      return;
+    }
+  }
+
+  const Run& m_run;
+  const SpeedSettings& m_speed;
+  Bracket m_bracket;
+  std::vector<int> m_sizes;
+  int m_repetitions;
+  int m_least_context = INT_MAX;
+  int m_most_context = 0;
+};
+
+}  // namespace
+
+Schedule fit_schedule(const Run& run, const std::string& model, const std::vector<std::string>& candidates,
+                      double budget_s) {
+  return Fitter(run, model, candidates).fit(budget_s);
+}
+
+}  // namespace bracket

@@ -1,0 +1,150 @@
+#include "run/launcher.hpp"
+
+#include <fmt/core.h>
+
+#include "server/log.hpp"
+#include "util/clock.hpp"
+#include "util/interrupt.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+// A running server has its own name for its model, which need not be the path that the user gave.
+std::string name_on_server(const Plan& plan, const std::string& wanted,
+                           const std::vector<std::string>& offered) {
+  const auto file_name = [](const std::string& path) { return fs::path(path).filename().string(); };
+  if (offered.empty() || has(offered, wanted)) return wanted;
+  for (const auto& name : offered) {
+    if (file_name(name) == file_name(wanted)) return name;
+  }
+  if (offered.size() == 1 && plan.models.size() == 1) return offered[0];
+  throw ApiError(fmt::format("it serves {}; name the one to use with -m", shorten(join(offered, ", "), 300)),
+                 Transport::complete, 200);
+}
+
+std::vector<std::string> offered_models(const Endpoint& endpoint, const Limits& limits) {
+  try {
+    return list_models(endpoint, quick_call_limit_s(limits));
+  } catch (const ApiError&) {
+    return {};  // the next call will say what is wrong, if anything is
+  }
+}
+
+void connect(Arm& arm, const Plan& plan) {
+  if (auto reason = arm.server->wait_until_ready(plan.limits.load_s))
+    return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
+  try {
+    Endpoint& endpoint = arm.server->endpoint();
+    if (!arm.server->is_launched())
+      endpoint.model = name_on_server(plan, endpoint.model, offered_models(endpoint, plan.limits));
+    arm.props = get_props(endpoint, quick_call_limit_s(plan.limits));
+  } catch (const ApiError& error) {
+    note_broken_call(arm, error.transport, error.what(), 0);
+    // A wrong address or key is not the build's failure to serve.
+    arm.fail(arm.server->is_launched() ? Ending::failed_request : Ending::failed_to_start, error.what());
+  }
+}
+
+std::vector<pid_t> all_processes(const std::vector<Arm>& arms) {
+  std::vector<pid_t> processes;
+  for (const auto& arm : arms) {
+    for (const pid_t pid : arm.server->family()) processes.push_back(pid);
+  }
+  return processes;
+}
+
+Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::vector<pid_t>& ours) {
+  if (arm.side->url && !is_loopback(*arm.side->url)) return {};  // it is another machine's state that matters
+  Conditions conditions = read_conditions(before, ours, arm.server->family());
+  // A server that is not ours, or is gone, cannot be told from other load.
+  if (arm.side->url || !arm.is_up()) conditions.other_cores.reset();
+  if (arm.side->url) conditions.other_gpu_processes.clear();
+  return conditions;
+}
+
+}  // namespace
+
+Launcher::Launcher(RunFolder& folder) : m_folder(folder), m_start_s(now_s()) {}
+
+double Launcher::clock() const {
+  return now_s() - m_start_s;
+}
+
+Arm Launcher::start(const Side& side, const std::string& model_label, const std::string& model_file,
+                    Purpose purpose, int bracket) {
+  const Run& run = m_folder.run();
+  Launch launch{.id = m_folder.next_launch(),
+                .purpose = purpose,
+                .side = side.label,
+                .model = model_label,
+                .bracket = bracket,
+                .log = side.url ? "" : m_folder.next_log(side.label, purpose),
+                .started_s = clock()};
+  Arm arm{.side = &side,
+          .launch = launch.id,
+          .server = std::make_unique<Server>(run.plan(), side, model_file, m_folder.path() / launch.log)};
+  if (const Service* service = find_service(run, side.label, model_label);
+      service != nullptr && purpose == Purpose::arm)
+    arm.pace = service->pace;
+  connect(arm, run.plan());
+  launch.ready_s = clock();
+  launch.command = arm.server->command();
+  if (arm.is_up() && arm.server->is_launched()) {
+    launch.build_id = identify(arm).id;
+    launch.gpu_layers = gpu_layers(read_log(arm.server->log()));
+  }
+  m_folder.append(launch);
+  return arm;
+}
+
+Build Launcher::identify(const Arm& arm) {
+  Build build = arm.server->is_launched()
+                    ? identify_build(arm.side->command.program, arm.server->family(), m_hashes)
+                    : Build();
+  build.version = arm.props.version;
+  build.cpu_features = cpu_features(read_log(arm.server->log()));
+  return build;
+}
+
+void Launcher::begin_watching(const std::vector<Arm>& arms) {
+  m_counters.clear();
+  for (const auto& arm : arms) m_counters.push_back(read_counters(all_processes(arms), arm.server->family()));
+}
+
+void Launcher::stop(std::vector<Arm>& arms) {
+  std::vector<LaunchEnd> ends;
+  const bool has_company =
+      std::count_if(arms.begin(), arms.end(), [](const Arm& arm) { return arm.server->is_launched(); }) > 1;
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    Arm& arm = arms[i];
+    if (interrupted()) arm.fail(Ending::interrupted, "");
+    if (auto death = arm.server->death(0)) arm.fail(Ending::died, *death);
+    // It started when alone, in preflight; and SIGKILL is how the kernel answers a lack of memory.
+    const bool lacks_room = arm.ending == Ending::failed_to_start ||
+                            (arm.ending == Ending::died &&
+                             (arm.server->was_killed() || contains(lower(arm.detail), "out of memory")));
+    ends.push_back({arm.launch, has_company && lacks_room ? Ending::crowded_out : arm.ending, arm.detail});
+    if (i < m_counters.size() && !interrupted())
+      ends.back().conditions = conditions_of(arm, m_counters[i], all_processes(arms));
+  }
+  m_counters.clear();
+  for (auto& arm : arms) arm.server->stop();
+  for (auto& end : ends) {
+    end.at_s = clock();
+    m_folder.append(end);
+  }
+  arms.clear();
+}
+
+std::string ask_model_name(const Plan& plan) {
+  for (const auto& side : plan.sides) {
+    if (!side.url) continue;
+    const auto offered = offered_models(Server(plan, side, "", {}).endpoint(), plan.limits);
+    if (offered.size() == 1 && !fs::path(offered[0]).filename().empty())
+      return shorten(fs::path(offered[0]).filename().string(), 200);
+  }
+  return "model";
+}
+
+}  // namespace bracket

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "checks/arm.hpp"
+#include "server/host.hpp"
+#include "server/identity.hpp"
+
+namespace bracket {
+
+// Brings arms up and down, and records both.
+class Launcher {
+ public:
+  explicit Launcher(RunFolder& folder);
+
+  // The arm is not up when the server did not become ready. `model_file` is what it serves.
+  Arm start(const Side& side, const std::string& model_label, const std::string& model_file, Purpose purpose,
+            int bracket);
+  // From here on, what else the machine does counts towards these arms' conditions.
+  void begin_watching(const std::vector<Arm>& arms);
+  void stop(std::vector<Arm>& arms);
+
+  Build identify(const Arm& arm);
+  // Seconds since the run began.
+  double clock() const;
+
+ private:
+  RunFolder& m_folder;
+  double m_start_s;
+  FileHashes m_hashes;
+  std::vector<HostCounters> m_counters;
+};
+
+// A name for the model of a plan that gave none, from the first URL side that answers.
+std::string ask_model_name(const Plan& plan);
+
+}  // namespace bracket

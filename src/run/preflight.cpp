@@ -1,0 +1,112 @@
+#include "run/preflight.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "server/gpu.hpp"
+#include "server/libraries.hpp"
+#include "util/text.hpp"
+#include "workload/prompt.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr int k_probe_reply = 16;
+constexpr double k_longest_probe_s = 4;
+// Below a full batch, the cost per token says more about batching than about attention.
+constexpr int k_full_batch = 512;
+
+struct Probe {
+  double tokens = 0;
+  double token_s = 0;
+  double decode_s = 0;
+};
+
+std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Inputs& inputs, std::size_t bytes,
+                           int number) {
+  const PromptName name{manifest.plan.seed,
+                        fmt::format("preflight/{:x}/{}/{}", manifest.salt, arm.launch, number),
+                        manifest.salt + static_cast<std::size_t>(number)};
+  const ChatRequest request{.messages = {{"user", PromptText(name, inputs.corpus).with_body(bytes)}},
+                            .max_tokens = k_probe_reply,
+                            .ignore_eos = true};
+  const Reply reply = send(arm, request, static_cast<int>(bytes), manifest.plan.limits);
+  if (!reply.ok() || !reply.timings) {
+    // A longer probe that is refused only ends the probing: the timed requests will show it.
+    if (number == 0)
+      arm.fail(Ending::failed_request,
+               reply.ok() ? "its reply has no timings, as llama-server's always has" : reply.error);
+    return std::nullopt;
+  }
+  // Our clock says how long things take; the server's would miss a queue, or a network.
+  const double tokens = std::max(reply.prompt_tokens.value_or(reply.timings->prompt_n), 1);
+  const double first_s = reply.first_token_s.value_or(reply.total_s);
+  return Probe{tokens, first_s / tokens,
+               (reply.total_s - first_s) / std::max(reply.timings->predicted_n - 1, 1)};
+}
+
+Pace pace_from(const Probe& earlier, const Probe& last) {
+  Pace pace{.prefill_s = last.token_s};
+  if (earlier.tokens >= k_full_batch && last.tokens > earlier.tokens && last.token_s > earlier.token_s) {
+    const double growth = (last.token_s - earlier.token_s) / (last.tokens - earlier.tokens);
+    pace.prefill_s = std::max(last.token_s - growth * last.tokens, last.token_s / 10);
+    pace.slowing = 2 * (last.token_s / pace.prefill_s - 1) / last.tokens;
+  }
+  pace.decode_s = last.decode_s / (1 + pace.slowing * last.tokens);
+  return pace;
+}
+
+}  // namespace
+
+std::vector<Finding> inspect_sides(const Plan& plan) {
+  std::vector<Finding> findings;
+  bool launches = false;
+  for (const auto& side : plan.sides) {
+    if (side.url) continue;
+    launches = true;
+    for (const auto& problem : check_libraries(side.command, current_environment())) {
+      findings.push_back({problem.prevents_start ? Severity::error : Severity::warning, "library_path",
+                          fmt::format("{}: {}", side.label, problem.message)});
+    }
+  }
+  std::vector<std::string> holders;
+  for (const auto& process : launches ? query_gpu_processes() : std::vector<GpuProcess>())
+    holders.push_back(describe(process));
+  if (!holders.empty()) {
+    findings.push_back({Severity::warning, "gpu_busy",
+                        fmt::format("the GPU is held by {}. With less free memory --fit quietly offloads "
+                                    "less; stop them for a fair run",
+                                    join(holders, ", "))});
+  }
+  return findings;
+}
+
+std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Inputs& inputs) {
+  const Plan& plan = manifest.plan;
+  std::size_t bytes = 100;
+  auto last = probe(arm, manifest, inputs, bytes, 0);
+  if (!last) return std::nullopt;
+  if (!has(plan.checks, Check::speed)) return pace_from({}, *last);
+
+  const double affordable_s = std::min(k_longest_probe_s, plan.budget_s / 50);
+  const auto& speed = plan.speed;
+  double most = *std::max_element(speed.prompt_tokens.begin(), speed.prompt_tokens.end()) +
+                *std::max_element(speed.depths.begin(), speed.depths.end());
+  if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
+  Probe earlier;
+  // The first request was cold, so there is always a second.
+  for (int number = 1; number < 12; ++number) {
+    const double growth =
+        std::min({4.0, most / last->tokens, affordable_s / (2 * last->token_s * last->tokens)});
+    if (growth < 1.5 && number > 1) break;
+    bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
+    const auto next = probe(arm, manifest, inputs, bytes, number);
+    if (!next) break;
+    earlier = std::exchange(*last, *next);
+  }
+  if (!arm.is_up()) return std::nullopt;
+  return pace_from(earlier, *last);
+}
+
+}  // namespace bracket

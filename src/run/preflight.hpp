@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "checks/arm.hpp"
+
+namespace bracket {
+
+// What can be seen before any launch: each side's libraries, and who else holds the GPU.
+std::vector<Finding> inspect_sides(const Plan& plan);
+
+// Has a server that is up complete a request, and times a few more where the plan needs its pace.
+// When it cannot, the arm has failed.
+std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Inputs& inputs);
+
+}  // namespace bracket

@@ -1,0 +1,89 @@
+#include "run/progress.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "plan/secrets.hpp"
+#include "util/clock.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::string_view k_clear_line = "\r\x1b[K";
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+bool is_capable_terminal(int fd) {
+  const char* term = std::getenv("TERM");
+  return isatty(fd) != 0 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+Progress::Progress(std::vector<std::string> secrets)
+    : m_secrets(std::move(secrets)), m_redraws(is_capable_terminal(STDERR_FILENO)) {
+  if (!m_redraws) return;
+  m_ticker = std::thread([this] {
+    std::unique_lock lock(m_mutex);
+    while (!m_wake.wait_for(lock, std::chrono::milliseconds(500), [this] { return m_done; })) draw();
+  });
+}
+
+Progress::~Progress() {
+  if (!m_redraws) return;
+  {
+    const std::lock_guard lock(m_mutex);
+    m_done = true;
+  }
+  m_wake.notify_one();
+  m_ticker.join();
+  write_all(STDERR_FILENO, k_clear_line);
+}
+
+void Progress::say(const std::string& text) {
+  const std::lock_guard lock(m_mutex);
+  write_all(STDERR_FILENO,
+            fmt::format("{}{}\n", m_redraws ? k_clear_line : "", printable(masked(text, m_secrets))));
+}
+
+void Progress::begin(const std::string& stage) {
+  if (!m_redraws) return say(stage + (m_expected_end ? " (" + time_left() + ")" : ""));
+  const std::lock_guard lock(m_mutex);
+  m_stage = stage;
+  m_detail.clear();
+  draw();
+}
+
+void Progress::show(const std::string& detail) {
+  const std::lock_guard lock(m_mutex);
+  m_detail = detail;
+}
+
+void Progress::expect(double seconds, std::optional<double> at_most_s) {
+  const std::lock_guard lock(m_mutex);
+  m_expected_end = now_s() + seconds;
+  m_latest_end = at_most_s && *at_most_s > seconds ? std::optional(now_s() + *at_most_s) : std::nullopt;
+}
+
+std::string Progress::time_left() const {
+  const std::string expected = format_seconds(*m_expected_end - now_s());
+  return m_latest_end ? fmt::format("{} to {} left", expected, format_seconds(*m_latest_end - now_s()))
+                      : fmt::format("about {} left", expected);
+}
+
+void Progress::draw() const {
+  std::string line = m_expected_end ? fmt::format("[{}] {}", time_left(), m_stage) : m_stage;
+  if (!m_detail.empty()) line += " | " + m_detail;
+  line = printable(masked(line, m_secrets));
+  write_all(STDERR_FILENO,
+            fmt::format("{}{}", k_clear_line, line.substr(0, utf8_floor(line, terminal_width() - 1))));
+}
+
+}  // namespace bracket

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace bracket {
+
+// Whether this descriptor is a terminal that can redraw a line and show colour.
+bool is_capable_terminal(int fd);
+
+// Tells stderr how the run is going: one redrawn line on a terminal, plain lines in a pipe.
+class Progress {
+ public:
+  explicit Progress(std::vector<std::string> secrets);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  // A line that stays.
+  void say(const std::string& text);
+  // A new stage, such as an arm.
+  void begin(const std::string& stage);
+  // What the stage is doing just now; only a terminal shows it.
+  void show(const std::string& detail);
+  // The time until the next decision, and if the run may go on after it, until the end of the budget.
+  void expect(double seconds, std::optional<double> at_most_s);
+
+ private:
+  std::string time_left() const;
+  void draw() const;
+
+  std::vector<std::string> m_secrets;
+  bool m_redraws;
+  std::string m_stage;
+  std::string m_detail;
+  std::optional<double> m_expected_end;
+  std::optional<double> m_latest_end;
+  bool m_done = false;
+  std::mutex m_mutex;
+  std::condition_variable m_wake;
+  std::thread m_ticker;
+};
+
+}  // namespace bracket

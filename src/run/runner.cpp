@@ -1,0 +1,169 @@
+#include "run/runner.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include <random>
+#include <utility>
+
+#include "analysis/costs.hpp"
+#include "checks/checks.hpp"
+#include "run/launcher.hpp"
+#include "run/preflight.hpp"
+#include "run/progress.hpp"
+#include "run/scheduler.hpp"
+#include "util/interrupt.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+template <class Item>
+const Item& labelled(const std::vector<Item>& items, const std::string& label) {
+  return *std::find_if(items.begin(), items.end(), [&](const Item& item) { return item.label == label; });
+}
+
+class Runner {
+ public:
+  Runner(RunFolder& folder, const Inputs& inputs)
+      : m_folder(folder), m_inputs(inputs), m_launcher(folder), m_progress(plan().secrets) {}
+
+  void run_to_end() {
+    std::string cut_short_by;
+    try {
+      for (auto& finding : inspect_sides(plan())) {
+        m_progress.say(fmt::format("{}: {}", name_of(finding.severity), finding.message));
+        m_folder.append(std::move(finding));
+      }
+      for (auto step = next_step(run()); step && !interrupted(); step = next_step(run())) {
+        std::visit([this](const auto& it) { take(it); }, *step);
+      }
+      if (interrupted()) cut_short_by = "it was interrupted";
+    } catch (const std::exception& error) {
+      cut_short_by = error.what();
+      m_progress.say("error: " + cut_short_by);
+    }
+    try {
+      m_folder.append(RunEnd{m_launcher.clock(), cut_short_by, own_cpu_s(), own_peak_memory_mb()});
+    } catch (const RunError& error) {
+      // With no end on record the run reads as unfinished, and what it has is still reported.
+      if (cut_short_by.empty()) m_progress.say(fmt::format("error: {}", error.what()));
+    }
+  }
+
+ private:
+  const Run& run() const { return m_folder.run(); }
+  const Plan& plan() const { return run().plan(); }
+  std::string about(const std::string& model) const { return plan().models.size() > 1 ? model + ": " : ""; }
+
+  void take(const Schedule& schedule) {
+    m_folder.append(schedule);
+    for (const auto& note : schedule.notes)
+      m_progress.say(fmt::format("note: {}{}", about(schedule.model), note));
+    const double seconds =
+        schedule.first_bracket_s +
+        (plan().compares() ? plan().brackets.value_or(1) - 1 : 0) * schedule.next_bracket_s;
+    if (!adapts() || schedule.batches.empty())
+      return m_progress.say(
+          fmt::format("{}the run will take about {}", about(schedule.model), format_seconds(seconds)));
+    m_progress.say(
+        fmt::format("{}the first {} will take about {}, and each further one {}, until all is decided or the "
+                    "budget of {} is spent",
+                    about(schedule.model), unit(), format_seconds(seconds),
+                    format_seconds(schedule.next_bracket_s), format_seconds(plan().budget_s)));
+  }
+
+  void take(const Bracket& bracket) {
+    m_folder.append(bracket);
+    Bracket later = bracket;
+    later.number = 2;
+    const int more = plan().compares() ? plan().brackets.value_or(bracket.number) - bracket.number : 0;
+    double seconds = bracket_cost_s(run(), bracket) + more * bracket_cost_s(run(), later);
+    for (const auto& schedule : run().schedules) {
+      if (last_bracket(run(), schedule.model) == nullptr)
+        seconds += schedule.first_bracket_s + (plan().brackets.value_or(1) - 1) * schedule.next_bracket_s;
+    }
+    m_progress.expect(seconds, adapts() ? std::optional(plan().budget_s - m_launcher.clock()) : std::nullopt);
+  }
+
+  void take(const LaunchStep& step) {
+    const Model& model = labelled(plan().models, step.model);
+    if (step.purpose == Purpose::preflight)
+      return preflight(labelled(plan().sides, step.sides.front()), model);
+
+    const Bracket bracket = *last_bracket(run(), step.model);
+    m_progress.begin(
+        fmt::format("{}{} {}: {}", about(step.model), unit(), bracket.number, join(step.sides, " and ")));
+    if (std::exchange(m_has_run_arm, true) && plan().cooldown_s > 0) {
+      m_progress.show("cooling down");
+      pause_for(plan().cooldown_s);
+    }
+    std::vector<Arm> arms;
+    for (const auto& label : step.sides) {
+      if (interrupted() || (!arms.empty() && !arms.back().is_up())) break;
+      m_progress.show(label + ": loading");
+      const Side& side = labelled(plan().sides, label);
+      arms.push_back(
+          m_launcher.start(side, model.label, served_model(side, model), Purpose::arm, bracket.number));
+    }
+    if (arms.size() == step.sides.size() && arms.back().is_up()) {
+      m_launcher.begin_watching(arms);
+      Turn turn{m_folder,
+                m_inputs,
+                model,
+                bracket,
+                arms,
+                [this] { return m_launcher.clock(); },
+                [this](const std::string& detail) { m_progress.show(detail); }};
+      run_checks(turn);
+    }
+    m_launcher.stop(arms);
+  }
+
+  void preflight(const Side& side, const Model& model) {
+    m_progress.begin(fmt::format("{}preflight: {}", about(model.label), side.label));
+    std::vector<Arm> arms;
+    Arm& arm = arms.emplace_back(
+        m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
+    m_launcher.begin_watching(arms);
+    if (auto pace = arm.is_up() ? try_requests(arm, run().manifest, m_inputs) : std::nullopt) {
+      const Launch& launch = run().launch(arm.launch);
+      pace->launch_s = launch.ready_s - launch.started_s;
+      Service service{side.label,        model.label,        launch.command, m_launcher.identify(arm),
+                      arm.props.context, arm.props.settings, *pace};
+      if (!arm.props.model_path.empty())
+        service.settings["model file"] = fs::path(arm.props.model_path).filename().string();
+      if (launch.gpu_layers) service.settings["GPU layers"] = std::to_string(*launch.gpu_layers);
+      m_folder.add_service(std::move(service));
+    }
+    m_launcher.stop(arms);
+  }
+
+  bool adapts() const { return plan().compares() && !plan().brackets; }
+  const char* unit() const { return plan().interleave ? "round" : plan().compares() ? "bracket" : "arm"; }
+
+  RunFolder& m_folder;
+  const Inputs& m_inputs;
+  Launcher m_launcher;
+  Progress m_progress;
+  bool m_has_run_arm = false;
+};
+
+}  // namespace
+
+fs::path carry_out(Plan plan, const std::string& out) {
+  const Inputs inputs = load_inputs(plan);
+  if (plan.models.front().label.empty()) plan.models.front().label = ask_model_name(plan);
+  Manifest manifest{.version = BRACKET_VERSION,
+                    .created = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
+                    .salt = std::random_device()(),
+                    .plan = std::move(plan),
+                    .host = describe_host()};
+  catch_interrupts();
+  RunFolder folder(out, std::move(manifest));
+  Runner(folder, inputs).run_to_end();
+  return folder.path();
+}
+
+}  // namespace bracket

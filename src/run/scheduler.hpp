@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "record/run.hpp"
+
+namespace bracket {
+
+// Bring these sides up together, do what the purpose calls for, and stop them.
+struct LaunchStep {
+  Purpose purpose = Purpose::arm;
+  std::string model;
+  std::vector<std::string> sides;
+};
+
+// A Schedule or a Bracket is a decision, and is carried out by recording it.
+using Step = std::variant<LaunchStep, Schedule, Bracket>;
+
+// What to do next, or nothing when the run is over. It depends on the records alone: no clock, no I/O.
+std::optional<Step> next_step(const Run& run);
+
+}  // namespace bracket

@@ -1,0 +1,113 @@
+#include "workload/prompt.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <optional>
+
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "workload/prose.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::size_t k_largest_corpus = 64U << 20U;
+constexpr std::size_t k_most_bytes_per_token = 64;
+constexpr std::string_view k_request = "\n\nWrite more.";
+
+struct Trial {
+  std::size_t size = 0;
+  int tokens = 0;
+};
+
+std::size_t next_size(const Trial& under, const std::optional<Trial>& over, int tokens, int attempt) {
+  if (!over) {
+    const double per_token = static_cast<double>(under.size) / std::max(under.tokens, 1);
+    return under.size + static_cast<std::size_t>(std::max(per_token, 1.0) * (tokens - under.tokens) * 1.02) +
+           1;
+  }
+  // Interpolation is quick on even text; halving now and then bounds it on uneven text.
+  const double share =
+      attempt % 4 == 3 ? 0.5 : (tokens - under.tokens) / static_cast<double>(over->tokens - under.tokens);
+  const auto step = static_cast<std::size_t>(share * static_cast<double>(over->size - under.size));
+  return std::clamp(under.size + step, under.size + 1, over->size - 1);
+}
+
+}  // namespace
+
+std::string load_corpus(const std::string& path) {
+  std::string text = read_text_file(path, "--corpus", k_largest_corpus);
+  const std::string_view content = trim(text);
+  if (content.empty())
+    throw InputError(fmt::format("--corpus '{}' is empty; give a file with text in it", path));
+  text.erase(static_cast<std::size_t>(content.data() - text.data()) + content.size());
+  text.erase(0, static_cast<std::size_t>(content.data() - text.data()));
+  return text;
+}
+
+PromptText::PromptText(const PromptName& name, std::string_view corpus)
+    : m_random(name.seed, name.id), m_corpus(corpus) {
+  // There are only so many first words, so a number follows.
+  m_opening = fmt::format("{} {}\n", opener(name.opener), 100'000 + m_random.below(900'000));
+  if (corpus.empty()) return;
+  const std::size_t from = utf8_floor(corpus, m_random.below(corpus.size()));
+  const std::size_t space = corpus.substr(from, 200).find_first_of(" \n");
+  m_start = space == std::string_view::npos ? from : from + space + 1;
+}
+
+std::string PromptText::with_body(std::size_t size) {
+  const std::size_t needed = size + 4;  // to see where the last character ends
+  if (m_corpus.empty()) append_prose(m_body, needed, m_random);
+  while (m_body.size() < needed) {
+    const std::string_view piece = m_corpus.substr(m_start, needed - m_body.size());
+    m_body += piece;
+    m_start += piece.size();
+    if (m_start < m_corpus.size()) continue;
+    m_body += "\n\n";  // a short corpus goes round again
+    m_start = 0;
+  }
+  std::string text;
+  text.reserve(m_opening.size() + size + k_request.size());
+  text.append(m_opening).append(m_body, 0, utf8_floor(m_body, size)).append(k_request);
+  return text;
+}
+
+SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess, const TokenCounter& count) {
+  const int close_enough = tokens - tokens / 1000;
+  const std::size_t largest = k_most_bytes_per_token * static_cast<std::size_t>(tokens);
+  Trial under;
+  std::optional<Trial> over;
+  std::size_t size = first_guess;
+  for (int attempt = 0; attempt < 60; ++attempt) {
+    const Trial trial{size, count(prompt.with_body(size))};
+    if (trial.tokens > tokens)
+      over = trial;
+    else
+      under = trial;
+    if (under.tokens >= close_enough || (over && over->size <= under.size + 1) || under.size == largest)
+      break;
+    size = std::min(next_size(under, over, tokens, attempt), largest);
+  }
+  if (under.tokens == 0 && over) {
+    throw RunError(fmt::format(
+        "a prompt of {} tokens cannot be made: the chat template and the opening take {}; give a larger size",
+        tokens, over->tokens));
+  }
+  // One character can be several tokens, so the last few are made up with letters.
+  SizedPrompt sized{prompt.with_body(under.size), under.tokens, under.size};
+  for (int attempt = 0; attempt < 8 && sized.tokens < close_enough; ++attempt) {
+    std::string longer = sized.text;
+    longer.insert(longer.size() - k_request.size(), attempt % 2 == 0 ? " a" : ".");
+    if (const int now = count(longer); now <= tokens) sized = {std::move(longer), now, under.size};
+  }
+  if (tokens - sized.tokens > std::max(tokens / 100, 1)) {
+    throw RunError(fmt::format(
+        "a prompt of {} tokens cannot be made: the server's tokenizer counts {} for the nearest text", tokens,
+        sized.tokens));
+  }
+  return sized;
+}
+
+}  // namespace bracket

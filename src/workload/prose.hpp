@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "util/random.hpp"
+
+// English-looking text from a small grammar. Random token ids would route a mixture of experts unlike any
+// real request.
+namespace bracket {
+
+// Appends whole paragraphs until `text` has at least `size` bytes.
+void append_prose(std::string& text, std::size_t size, Random& random);
+
+// A capitalised word. It differs between any `opener_count()` numbers in a row.
+std::string opener(std::size_t number);
+std::size_t opener_count();
+
+// Every word that the two above can write.
+std::vector<std::string> prose_words();
+
+}  // namespace bracket

@@ -1,0 +1,88 @@
+// Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
+// Usage: bench-calibration [RUNS] [--interleave]
+#include "support/calibration.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include "util/text.hpp"
+
+namespace {
+
+using namespace bracket::test;
+
+class Targets {
+ public:
+  std::string at_most(double value, double target, bool applies = true) {
+    return mark(value, applies && value > target);
+  }
+  std::string at_least(double value, double target, bool applies = true) {
+    return mark(value, applies && value < target);
+  }
+  int missed() const { return m_missed; }
+
+ private:
+  std::string mark(double value, bool missed) {
+    m_missed += missed ? 1 : 0;
+    return fmt::format("{:.{}f}{}", value, value < 3 ? 2 : 1, missed ? " MISSED" : "");
+  }
+
+  int m_missed = 0;
+};
+
+// `place` is the model's place among the standard ones, which have the targets.
+void print_row(const NoiseModel& noise, std::size_t place, int runs, bool interleave, Targets& targets) {
+  const auto start = [&](int cells, double loss_pct, int most_brackets) {
+    return std::async(std::launch::async, calibrate,
+                      Trial{noise, cells, loss_pct, runs, most_brackets, interleave});
+  };
+  auto pending = std::array{start(4, 0, 8), start(12, 0, 8), start(4, 5, 8), start(4, 25, 1)};
+  const Rates same = pending[0].get();
+  const Rates many = pending[1].get();
+  const Rates loss = pending[2].get();
+  const Rates collapse = pending[3].get();
+  const auto among_first = [&](std::size_t count) { return !interleave && place < count; };
+  const bool bounds_alarms = among_first(8) || noise.recorded;
+  fmt::print("| {} | {} | {} | {} | {} | {} | {} | {} | {} |\n", noise.name,
+             targets.at_most(same.any_change, 1, bounds_alarms),
+             targets.at_most(many.any_change, 1, bounds_alarms),
+             targets.at_least(same.pass, among_first(3) ? 90 : 80, among_first(7)),
+             targets.at_most(same.brackets, 2.5, among_first(1)),
+             targets.at_least(loss.found, among_first(6) ? 95 : 90, among_first(7)),
+             targets.at_most(loss.pass, 0.5, bounds_alarms),
+             targets.at_least(std::min({same.covered, many.covered, loss.covered}), 93, bounds_alarms),
+             targets.at_least(collapse.found, 95, among_first(5)));
+  std::fflush(stdout);
+}
+
+int run(const std::vector<std::string>& words) {
+  const bool interleave = bracket::has(words, "--interleave");
+  const int runs = words.empty() || words[0] == "--interleave" ? 2000 : std::stoi(words[0]);
+  auto models = standard_models();
+  for (const auto& model : further_models()) {
+    if (!interleave || !model.recorded) models.push_back(model);
+  }
+  fmt::print(
+      "| Noise | False alarm, 4 cells | False alarm, 12 cells | Same: pass | Same: brackets | 5% loss: found "
+      "| 5% loss: pass | Interval holds | 25% loss: found at once |\n");
+  fmt::print("|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
+  Targets targets;
+  for (std::size_t place = 0; place < models.size(); ++place)
+    print_row(models[place], place, runs, interleave, targets);
+  fmt::print("\n{} runs a figure; {} missed\n", runs, bracket::counted(targets.missed(), "target"));
+  return targets.missed() == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\nusage: bench-calibration [RUNS] [--interleave]\n", error.what());
+    return 2;
+  }
+}

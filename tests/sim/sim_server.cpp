@@ -1,0 +1,270 @@
+// A stand-in for llama-server with known rates and faults. It reports exactly the rates that it is given, so
+// tests of it do not depend on how busy the machine is.
+#include <fmt/core.h>
+#include <httplib.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <map>
+
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace {
+
+using bracket::Json;
+using bracket::to_text;
+
+// Preflight and warm-up ask for no more, so a longer reply is a timed one.
+constexpr int k_untimed_reply = 16;
+
+struct Settings {
+  std::map<std::string, std::string> flags = {
+      {"--host", "127.0.0.1"},
+      {"--port", "8080"},
+      {"-m", "sim.gguf"},
+      {"-c", "2000000"},
+      {"--api-key", ""},
+      {"--ssl-key-file", ""},
+      {"--ssl-cert-file", ""},
+      {"-t", ""},
+      {"-ot", ""},
+      {"--sim-prefill", "200000"},  // tokens/s
+      {"--sim-decode", "5000"},
+      {"--sim-decodes", ""},  // a rate for each launch that the journal has seen, in place of --sim-decode
+      {"--sim-layers", ""},   // GPU layers to log, likewise
+      {"--sim-fault", ""},    // strikes timed requests
+      {"--sim-every", "1"},   // and of those, every so many
+      {"--sim-journal", ""},  // a file that gets a line for each launch and request
+  };
+  std::size_t launch = 0;
+
+  const std::string& text(const std::string& flag) const { return flags.at(flag); }
+  double number(const std::string& flag) const { return std::stod(text(flag)); }
+  std::string for_launch(const std::string& flag) const {
+    const auto values = bracket::split(text(flag), ',');
+    return values[std::min(launch, values.size() - 1)];
+  }
+};
+
+void journal(const Settings& settings, const Json& entry) {
+  if (!settings.text("--sim-journal").empty())
+    std::ofstream(settings.text("--sim-journal"), std::ios::app) << to_text(entry) + "\n";
+}
+
+// A word, or any other mark, is a token.
+std::vector<std::string_view> tokens_of(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  for (std::size_t i = 0; i < text.size();) {
+    std::size_t end = i;
+    while (end < text.size() && std::isalpha(static_cast<unsigned char>(text[end])) != 0) ++end;
+    end = std::max(end, i + 1);
+    if (text[i] != ' ') tokens.push_back(text.substr(i, end - i));
+    i = end;
+  }
+  return tokens;
+}
+
+std::string prompt_of(const Json& request) {
+  std::string prompt;
+  for (const auto& message : request.at("messages"))
+    prompt += bracket::string_at(message, "role") + ":" + bracket::string_at(message, "content") + "\n";
+  return prompt + "assistant:";
+}
+
+void sleep_s(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
+
+struct Answer {
+  std::string fault;
+  int prompt_tokens = 0;
+  int evaluated = 0;
+  int generated = 0;
+  double prefill_s = 0;
+  double step_s = 0;
+};
+
+std::string event(const Json& delta, const Json& finish = nullptr) {
+  return "data: " +
+         to_text({{"choices", Json::array({{{"finish_reason", finish}, {"index", 0}, {"delta", delta}}})}}) +
+         "\n\n";
+}
+
+std::string closing_events(const Answer& answer) {
+  Json timings = {{"prompt_n", answer.evaluated},
+                  {"prompt_ms", 1000 * answer.prefill_s},
+                  {"predicted_n", answer.generated},
+                  {"predicted_ms", 1000 * answer.step_s * (answer.generated - 1)}};
+  if (answer.fault == "drafts") timings.update({{"draft_n", 10}, {"draft_n_accepted", 5}});
+  const Json last = {
+      {"choices", Json::array()}, {"usage", {{"prompt_tokens", answer.prompt_tokens}}}, {"timings", timings}};
+  return event(Json::object(), "length") + "data: " + to_text(last) + "\n\n" +
+         (answer.fault == "no-done" ? "" : "data: [DONE]\n\n");
+}
+
+// False when the stream is over.
+bool strike(const std::string& fault, httplib::DataSink& sink) {
+  const auto put = [&](const std::string& text) { return sink.write(text.data(), text.size()); };
+  if (fault == "die") {
+    fmt::print(stderr, "sim.cpp:1: GGML_ASSERT(simulated) failed\n");
+    std::abort();
+  }
+  while (fault == "hang" && put(": still here\n\n")) sleep_s(0.05);
+  while (fault == "endless" && put(event({{"content", "more"}}))) {
+  }
+  if (fault == "huge") put("data: " + std::string(5U << 20U, 'x'));
+  if (fault == "error")
+    put(R"(data: {"error":{"code":500,"message":"Simulated \u001b[31m<b>failure</b>"}})"
+        "\n\n");
+  return !bracket::is_one_of(fault, {"hang", "endless", "huge", "error", "early"});
+}
+
+void stream(const Answer& answer, httplib::DataSink& sink) {
+  const auto put = [&](const std::string& text) { return sink.write(text.data(), text.size()); };
+  const auto start = std::chrono::steady_clock::now();
+  const double slack_s = answer.fault == "queue" ? 0.5 : 0;
+  for (int token = 0; token < answer.generated; ++token) {
+    std::this_thread::sleep_until(
+        start + std::chrono::duration<double>(slack_s + answer.prefill_s + token * answer.step_s));
+    if (token == 0) put(event({{"role", "assistant"}, {"content", nullptr}}));
+    if (!put(event({{"content", " word"}})) || (token == 2 && !strike(answer.fault, sink))) return;
+  }
+  put(closing_events(answer));
+}
+
+class Simulator {
+ public:
+  explicit Simulator(Settings settings) : m_settings(std::move(settings)) {}
+
+  void serve(httplib::Server& server) {
+    using Request = const httplib::Request&;
+    using Response = httplib::Response&;
+    const auto reply = [](Response response, const Json& body) {
+      response.set_content(to_text(body), "application/json");
+    };
+    server.set_pre_routing_handler([this, reply](Request request, Response response) {
+      const std::string& key = m_settings.text("--api-key");
+      if (key.empty() || request.path == "/health" ||
+          request.get_header_value("Authorization") == "Bearer " + key)
+        return httplib::Server::HandlerResponse::Unhandled;
+      response.status = 401;
+      reply(response,
+            {{"error", {{"message", "Invalid API Key " + request.get_header_value("Authorization")}}}});
+      return httplib::Server::HandlerResponse::Handled;
+    });
+    server.Get("/health", [=, this](Request, Response response) {
+      response.status = m_settings.text("--sim-fault") == "never-ready" ? 503 : 200;
+    });
+    server.Get("/v1/models", [=, this](Request, Response response) {
+      reply(response, {{"data", Json::array({{{"id", m_settings.text("-m")}}})}});
+    });
+    server.Get("/props", [=, this](Request, Response response) {
+      reply(response, {{"default_generation_settings", {{"n_ctx", std::stoi(m_settings.text("-c"))}}},
+                       {"total_slots", 1},
+                       {"build_info", "simulated"}});
+    });
+    server.Post("/apply-template", [=](Request request, Response response) {
+      reply(response, {{"prompt", prompt_of(Json::parse(request.body))}});
+    });
+    server.Post("/tokenize", [=](Request request, Response response) {
+      reply(response,
+            {{"tokens",
+              std::vector<int>(tokens_of(bracket::string_at(Json::parse(request.body), "content")).size(),
+                               12345)}});
+    });
+    server.Post("/v1/chat/completions", [this](Request request, Response response) {
+      const Answer answer = answer_to(Json::parse(request.body));
+      response.set_chunked_content_provider("text/event-stream",
+                                            [answer](std::size_t, httplib::DataSink& sink) {
+                                              stream(answer, sink);
+                                              sink.done();
+                                              return true;
+                                            });
+    });
+  }
+
+ private:
+  Answer answer_to(const Json& request) {
+    const std::lock_guard lock(m_mutex);
+    const std::string prompt = prompt_of(request);
+    const auto tokens = tokens_of(prompt);
+    Answer answer{.prompt_tokens = static_cast<int>(tokens.size()), .generated = request.at("max_tokens")};
+    const bool timed = answer.generated > k_untimed_reply;
+    if (timed && ++m_timed % std::stoi(m_settings.text("--sim-every")) == 0)
+      answer.fault = m_settings.text("--sim-fault");
+    journal(m_settings, {{"event", "request"},
+                         {"pid", getpid()},
+                         {"timed", timed},
+                         {"start", prompt.substr(0, 60)},
+                         {"tokens", tokens.size()},
+                         {"cache_prompt", request.at("cache_prompt")}});
+
+    const auto cached = tokens_of(m_last_prompt);
+    const auto shared =
+        std::mismatch(tokens.begin(), tokens.end(), cached.begin(), cached.end()).first - tokens.begin();
+    const bool reuses = request.at("cache_prompt") == true && answer.fault != "forgets";
+    if (answer.fault == "truncate") answer.prompt_tokens /= 2;
+    answer.evaluated = answer.fault == "cache"
+                           ? 4
+                           : std::max(answer.prompt_tokens - static_cast<int>(reuses ? shared : 0), 1);
+    if (answer.fault == "short") answer.generated /= 2;
+    answer.prefill_s = answer.evaluated / m_settings.number("--sim-prefill");
+    answer.step_s =
+        1 / (m_settings.text("--sim-decodes").empty() ? m_settings.number("--sim-decode")
+                                                      : std::stod(m_settings.for_launch("--sim-decodes")));
+    m_last_prompt = prompt;
+    return answer;
+  }
+
+  Settings m_settings;
+  std::mutex m_mutex;
+  std::string m_last_prompt;
+  int m_timed = 0;
+};
+
+int serve(const std::vector<std::string>& words) {
+  Settings settings;
+  fmt::print(stderr, "started with: {}\n", bracket::join(words, " "));
+  for (std::size_t i = 0; i < words.size(); i += 2) {
+    if (!settings.flags.contains(words[i]) || i + 1 == words.size()) {
+      fmt::print(stderr, "error: invalid argument: {}\nexiting\n", words[i]);
+      return 1;
+    }
+    settings.flags[words[i]] = words[i + 1];
+  }
+  std::ifstream earlier(settings.text("--sim-journal"));
+  for (std::string line; std::getline(earlier, line);)
+    settings.launch += bracket::contains(line, "\"launch\"") ? 1 : 0;
+  if (!settings.text("--sim-layers").empty())
+    fmt::print(stderr, "load_tensors: offloaded {}/33 layers to GPU\n", settings.for_launch("--sim-layers"));
+  if (settings.text("--sim-fault") == "deaf") std::signal(SIGTERM, SIG_IGN);
+
+  const std::string& key = settings.text("--ssl-key-file");
+  const auto server = key.empty() ? std::make_unique<httplib::Server>()
+                                  : std::make_unique<httplib::SSLServer>(
+                                        settings.text("--ssl-cert-file").c_str(), key.c_str());
+  Simulator simulator(settings);
+  simulator.serve(*server);
+  server->set_tcp_nodelay(true);
+  int port = std::stoi(settings.text("--port"));
+  if (port == 0)
+    port = server->bind_to_any_port(settings.text("--host"));
+  else if (!server->bind_to_port(settings.text("--host"), port))
+    return 1;
+  journal(settings,
+          {{"event", "launch"}, {"pid", getpid()}, {"group", getpgrp()}, {"port", port}, {"args", words}});
+  return server->listen_after_bind() ? 0 : 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return serve({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,170 @@
+#include "support/calibration.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "analysis/analyze.hpp"
+#include "support/simulation.hpp"
+#include "util/files.hpp"
+#include "util/random.hpp"
+#include "util/text.hpp"
+
+namespace bracket::test {
+namespace {
+
+const std::vector<LogRates>& recorded_requests() {
+  static const std::vector<LogRates> k_requests = [] {
+    std::vector<LogRates> requests;
+    const auto lines = split(trim(read_file(BRACKET_TEST_DATA "/launches.csv", 1U << 20U).value()), '\n');
+    for (std::size_t i = 1; i < lines.size(); ++i) {
+      const auto row = split(lines[i], ',');
+      requests.push_back({std::log(std::stod(row[3]) / std::stod(row[4])),
+                          std::log((std::stod(row[5]) - 1) / std::stod(row[6]))});
+    }
+    return requests;
+  }();
+  return k_requests;
+}
+
+// The noise of one run.
+class Weather {
+ public:
+  Weather(const Trial& trial, int run)
+      : m_model(trial.noise),
+        m_cells(static_cast<std::size_t>(trial.cells)),
+        m_together(trial.interleave ? 2 : 1),
+        m_random(static_cast<std::uint64_t>(run),
+                 fmt::format("{}/{}/{}", trial.noise.name, trial.cells, trial.loss_pct)),
+        m_own_walks(m_cells),
+        m_phase(m_random.uniform()),
+        m_jump_at(1 + static_cast<int>(m_random.below(10))) {
+    const std::size_t launches = recorded_requests().size() / 3;
+    const std::size_t window = 2 * static_cast<std::size_t>(trial.most_brackets) + 1;
+    for (std::size_t workload = 0; workload < m_cells / 2; ++workload)
+      m_windows.push_back(m_random.below(launches - window + 1));
+  }
+
+  LogRates at(const SimulatedRequest& request) {
+    const auto workload = static_cast<std::size_t>(request.workload);
+    const auto arm = static_cast<std::size_t>(request.arm);
+    if (m_model.recorded)
+      return recorded_requests().at(3 * (m_windows[workload] + arm) +
+                                    static_cast<std::size_t>(request.repetition));
+    while (m_luck.size() <= arm) m_luck.push_back(launch_luck());
+    // Interleaved arms live through the same stretch of time.
+    const int turn = request.arm / m_together * m_together;
+    const double time = turn + request.through_arm * m_together;
+    m_walk += m_model.walk * normal();
+    double common = m_walk - m_model.ramp * turn + m_model.warm_up * std::exp(-turn) +
+                    (turn >= m_jump_at ? m_model.jump : 0) +
+                    m_model.wave * std::sin(2 * std::numbers::pi * (m_phase + time / 7));
+    if (m_random.uniform() < m_model.bursts) common += 0.2 * std::log(1 - m_random.uniform());
+    const auto of_cell = [&](std::size_t cell) {
+      m_own_walks[cell] += m_model.own_walk * normal();
+      return common + m_own_walks[cell] + m_luck[arm][cell] + m_model.request * normal();
+    };
+    return {of_cell(2 * workload), of_cell(2 * workload + 1)};
+  }
+
+ private:
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - m_random.uniform()));
+    return radius * std::cos(2 * std::numbers::pi * m_random.uniform());
+  }
+
+  std::vector<double> launch_luck() {
+    double size = m_model.launch;
+    if (m_model.heavy_tails)
+      size /= std::sqrt((std::pow(normal(), 2) + std::pow(normal(), 2) + std::pow(normal(), 2)) / 3);
+    const double shared = std::sqrt(m_model.shared) * normal();
+    const double odd = m_random.uniform() < m_model.odd_arms ? m_model.odd_size : 0;
+    std::vector<double> luck;
+    for (std::size_t cell = 0; cell < m_cells; ++cell) {
+      luck.push_back(odd + size * (cell == 0 ? m_model.loud_cell : 1) *
+                               (shared + std::sqrt(1 - m_model.shared) * normal()));
+    }
+    return luck;
+  }
+
+  const NoiseModel& m_model;
+  std::size_t m_cells;
+  int m_together;
+  Random m_random;
+  std::vector<double> m_own_walks;
+  double m_phase;
+  int m_jump_at;
+  double m_walk = 0;
+  std::vector<std::vector<double>> m_luck;
+  std::vector<std::size_t> m_windows;
+};
+
+void count_run(const Trial& trial, int run, Rates& counts) {
+  Weather weather(trial, run);
+  const int hurt = run % trial.cells;
+  const double loss = std::log1p(-trial.loss_pct / 100);
+  Simulation simulation{.plan = simple_plan(trial.cells / 2), .most_brackets = trial.most_brackets};
+  simulation.plan.interleave = trial.interleave;
+  if (trial.interleave) simulation.plan.speed.repetitions = 8;
+  simulation.rates = [&](const SimulatedRequest& request) {
+    LogRates rates = weather.at(request);
+    if (request.is_new && request.workload == hurt / 2)
+      (hurt % 2 == 0 ? rates.prefill : rates.decode) += loss;
+    return rates;
+  };
+  const Run finished = simulate(simulation);
+  const Report report = analyze(finished);
+
+  bool any_change = false;
+  int index = 0;
+  for (const auto& cell : report.speed) {
+    if (!cell.gated) continue;
+    const bool is_hurt = index++ == hurt;
+    const double truth = is_hurt ? -trial.loss_pct : 0;
+    any_change |= cell.verdict == CellVerdict::slower || cell.verdict == CellVerdict::faster;
+    counts.found += is_hurt && cell.verdict == CellVerdict::slower ? 1 : 0;
+    counts.covered +=
+        cell.interval_pct && cell.interval_pct->front() <= truth && truth <= cell.interval_pct->back() ? 1
+                                                                                                       : 0;
+  }
+  counts.any_change += any_change ? 1 : 0;
+  counts.pass += report.verdict == Verdict::pass ? 1 : 0;
+  counts.brackets += static_cast<double>(finished.brackets.size());
+}
+
+}  // namespace
+
+std::vector<NoiseModel> standard_models() {
+  return {{.name = "quiet", .request = 0.003, .launch = 0.002},
+          {.name = "launch", .launch = 0.007},
+          {.name = "ramp", .ramp = 0.01},
+          {.name = "warm-up", .warm_up = 0.06},
+          {.name = "walk", .walk = 0.006},
+          {.name = "bursts", .bursts = 0.05},
+          {.name = "slow arm", .odd_arms = 0.05},
+          {.name = "noisy", .request = 0.04, .launch = 0.03}};
+}
+
+std::vector<NoiseModel> further_models() {
+  return {{.name = "recorded", .recorded = true},
+          {.name = "own walks", .own_walk = 0.006},
+          {.name = "fast walk", .walk = 0.0085},
+          {.name = "wave", .wave = 0.02},
+          {.name = "jump", .jump = -0.08},
+          {.name = "fast arm", .odd_arms = 0.05, .odd_size = 0.1},
+          {.name = "heavy tails", .launch = 0.007, .heavy_tails = true},
+          {.name = "one loud cell", .request = 0.003, .launch = 0.003, .loud_cell = 10},
+          {.name = "all shared", .request = 0.003, .launch = 0.03, .shared = 1},
+          {.name = "none shared", .request = 0.003, .launch = 0.02, .shared = 0}};
+}
+
+Rates calibrate(const Trial& trial) {
+  Rates counts;
+  for (int run = 0; run < trial.runs; ++run) count_run(trial, run, counts);
+  const double pct = 100.0 / trial.runs;
+  return {counts.any_change * pct, counts.pass * pct, counts.found * pct, counts.covered * pct / trial.cells,
+          counts.brackets / trial.runs};
+}
+
+}  // namespace bracket::test

@@ -1,0 +1,120 @@
+#include "support/simulation.hpp"
+
+#include <cmath>
+
+#include "run/scheduler.hpp"
+
+namespace bracket::test {
+namespace {
+
+constexpr double k_prefill = 1000;
+constexpr double k_decode = 50;
+
+class Simulator {
+ public:
+  explicit Simulator(const Simulation& simulation) : m_simulation(simulation) {
+    m_run.manifest.plan = simulation.plan;
+  }
+
+  Run run() {
+    while (auto step = next_step(m_run)) {
+      if (const auto* bracket = std::get_if<Bracket>(&*step)) {
+        if (bracket->number > m_simulation.most_brackets) break;
+        add_record(m_run, *bracket);
+      } else if (const auto* schedule = std::get_if<Schedule>(&*step)) {
+        add_record(m_run, *schedule);
+      } else {
+        launch(std::get<LaunchStep>(*step));
+      }
+    }
+    add_record(m_run, RunEnd{.at_s = m_clock});
+    return std::move(m_run);
+  }
+
+ private:
+  void launch(const LaunchStep& step) {
+    const bool is_arm = step.purpose == Purpose::arm;
+    const int first = static_cast<int>(m_run.launches.size());
+    const int count = static_cast<int>(step.sides.size());
+    for (const auto& side : step.sides) {
+      add_record(m_run, Launch{.id = static_cast<int>(m_run.launches.size()),
+                               .purpose = step.purpose,
+                               .side = side,
+                               .model = step.model,
+                               .bracket = is_arm ? m_run.brackets.back().number : 0,
+                               .started_s = m_clock});
+      m_clock += m_simulation.launch_s;
+      if (is_arm) continue;
+      m_run.manifest.services.push_back({.side = side,
+                                         .model = step.model,
+                                         .context = m_simulation.context,
+                                         .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
+    }
+    if (is_arm) measure(first, count);
+    for (int id = first; id < first + count; ++id)
+      add_record(m_run, LaunchEnd{.launch = id, .at_s = m_clock});
+  }
+
+  void measure(int first, int count) {
+    const Bracket& bracket = m_run.brackets.back();
+    const auto& scheduled = find_schedule(m_run, bracket.model)->batches;
+    double requests = 0;
+    for (const auto& batch : bracket.batches) requests += batch.repetitions;
+    double sent = 0;
+    for (const auto& batch : bracket.batches) {
+      const auto workload = std::find_if(scheduled.begin(), scheduled.end(),
+                                         [&](const Batch& it) { return it.workload == batch.workload; }) -
+                            scheduled.begin();
+      for (int repetition = 0; repetition < batch.repetitions; ++repetition, ++sent) {
+        for (int turn = 0; turn < count; ++turn) {
+          const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
+          const bool is_new = m_run.launch(first + offset).side != m_run.plan().baseline().label;
+          const LogRates rates = m_simulation.rates(
+              {m_arms + offset, is_new, static_cast<int>(workload), repetition, sent / requests});
+          add_sample(first + offset, batch.workload, repetition, rates);
+        }
+      }
+    }
+    m_arms += count;
+  }
+
+  void add_sample(int launch, const Workload& workload, int repetition, const LogRates& rates) {
+    Sample sample{.launch = launch,
+                  .bracket = m_run.brackets.back().number,
+                  .workload = workload,
+                  .repetition = repetition};
+    sample.prompt_n = workload.prompt;
+    sample.prompt_ms = 1000 * workload.prompt / (k_prefill * std::exp(rates.prefill));
+    sample.predicted_n = workload.generated;
+    sample.predicted_ms = 1000 * (workload.generated - 1) / (k_decode * std::exp(rates.decode));
+    sample.first_token_ms = sample.prompt_ms;
+    sample.total_ms = sample.prompt_ms + sample.predicted_ms;
+    sample.cost_s = sample.total_ms / 1000;
+    m_clock += sample.cost_s;
+    add_record(m_run, std::move(sample));
+  }
+
+  const Simulation& m_simulation;
+  Run m_run;
+  double m_clock = 0;
+  int m_arms = 0;
+};
+
+}  // namespace
+
+Plan simple_plan(int workloads) {
+  Plan plan{.sides = {{.label = "old"}, {.label = "new"}},
+            .models = {{.label = "m"}},
+            .checks = {Check::speed},
+            .budget_s = 1e6};
+  for (int i = 1; i <= workloads; ++i) plan.speed.prompt_tokens.push_back(1024 * i);
+  plan.speed.sizes_given = true;
+  plan.speed.repetitions_given = true;
+  return plan;
+}
+
+Run simulate(const Simulation& simulation) {
+  return Simulator(simulation).run();
+}
+
+}  // namespace bracket::test

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "analysis/report.hpp"
+#include "record/run.hpp"
+
+// Drives the product's scheduler and analysis with made-up rates in place of servers.
+namespace bracket::test {
+
+// A request that the simulated servers must answer. Cells count prefill, decode, prefill, ... by workload.
+struct SimulatedRequest {
+  int arm = 0;  // among the arms, from 0
+  bool is_new = false;
+  int workload = 0;
+  int repetition = 0;
+  double through_arm = 0;  // from 0 to 1
+};
+
+struct LogRates {
+  double prefill = 0;
+  double decode = 0;
+};
+
+struct Simulation {
+  Plan plan;
+  std::function<LogRates(const SimulatedRequest&)> rates;  // against 1000 tokens/s for prefill, 50 for decode
+  int most_brackets = 1'000'000;
+  double launch_s = 5;
+  int context = 0;
+};
+
+// Two sides, one model, and `workloads` prompt sizes of 1k, 2k, ..., with three requests each.
+Plan simple_plan(int workloads);
+
+Run simulate(const Simulation& simulation);
+
+}  // namespace bracket::test
