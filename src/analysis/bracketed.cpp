@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
+#include <optional>
 
 #include "analysis/evidence.hpp"
 #include "analysis/noise.hpp"
 #include "analysis/statistics.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -60,12 +63,17 @@ std::vector<double> local_residuals(const Points& points) {
   return residuals;
 }
 
-// The arm that stands out furthest and may still be set aside, or the end.
-Points::iterator worst_outlier(Points& points, const Points& all) {
+struct Suspect {
+  Point point;
+  double residual = 0;
+};
+
+// The arm that stands out furthest and may still be set aside.
+std::optional<Suspect> worst_outlier(const Points& points, const Points& all) {
   const auto residuals = local_residuals(points);
-  const double scale = std::max(robust_deviation(residuals), 1.15 * std::sqrt(points.front().floor));
-  double furthest = std::max(k_outlier_deviations * scale, k_least_outlier);
-  auto worst = points.end();
+  const double scale = std::max(robust_deviation(residuals), std::sqrt(points.front().floor));
+  double furthest = std::max(k_suspect_deviations * scale, k_least_outlier);
+  std::optional<Suspect> worst;
   for (std::size_t i = 0; i < points.size(); ++i) {
     const int had = count_side(all, points[i].is_new);
     const int lost = had - count_side(points, points[i].is_new);
@@ -73,30 +81,41 @@ Points::iterator worst_outlier(Points& points, const Points& all) {
     const bool allowed = lost < had / static_cast<int>(k_arms_per_outlier) && (residuals[i] < 0 || had >= 6);
     if (allowed && std::abs(residuals[i]) > furthest) {
       furthest = std::abs(residuals[i]);
-      worst = points.begin() + static_cast<std::ptrdiff_t>(i);
+      worst = {points[i], residuals[i]};
     }
   }
   return worst;
 }
 
+// A robust scale finds suspects even when they hide each other. It is too rough to convict them, so each
+// must then stand out from the plain scatter of the arms that are left.
 std::vector<int> set_outliers_aside(Points& points) {
   const Points all = points;
-  std::vector<int> launches;
+  std::vector<Suspect> suspects;
   while (points.size() >= 7) {
-    const auto worst = worst_outlier(points, all);
-    if (worst == points.end()) break;
-    launches.push_back(worst->launch);
-    points.erase(worst);
+    const auto suspect = worst_outlier(points, all);
+    if (!suspect) break;
+    suspects.push_back(*suspect);
+    std::erase_if(points, [&](const Point& point) { return point.launch == suspect->point.launch; });
   }
-  // Bad arms that keep to one side are that side's doing.
+  if (suspects.empty()) return {};
+  const auto rest = local_residuals(points);
+  const double variance =
+      std::inner_product(rest.begin(), rest.end(), rest.begin(), 0.0) / static_cast<double>(rest.size() - 1);
+  const double limit = outlier_limit(std::max(variance, points.front().floor), points.size() - 2, all.size());
+  std::vector<int> launches;
+  for (const auto& suspect : suspects) {
+    if (std::abs(suspect.residual) > limit) launches.push_back(suspect.point.launch);
+  }
+  points = all;
+  std::erase_if(points, [&](const Point& point) { return has(launches, point.launch); });
+
   const auto tally = [&](bool is_new) {
     return Tally{count_side(all, is_new) - count_side(points, is_new), count_side(all, is_new)};
   };
-  if (std::min(fisher_excess(tally(true), tally(false)), fisher_excess(tally(false), tally(true))) < 0.05) {
-    points = all;
-    launches.clear();
-  }
-  return launches;
+  if (!keep_to_one_side(tally(false), tally(true))) return launches;
+  points = all;
+  return {};
 }
 
 // Holds each new arm against the old arms before and after it, and gives the number that have both.
@@ -175,7 +194,7 @@ Fit fit_drift(const Points& points, double wander) {
 
 // Few arms cannot tell noise from a wandering drift, so each reading counts by how well it fits.
 void measure_spread(const Points& points, Evidence& evidence) {
-  constexpr std::array<std::pair<double, double>, 4> k_wander_priors = {{{0, 4}, {0.3, 1}, {1, 1}, {4, 1}}};
+  constexpr std::array<std::pair<double, double>, 4> k_wander_priors = {{{0, 2}, {0.3, 1}, {1, 1}, {4, 1}}};
   std::vector<Fit> fits;
   double best = -HUGE_VAL;
   for (const auto& [wander, prior] : k_wander_priors) {
@@ -203,8 +222,8 @@ Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   Points points;
   std::vector<double> old_levels;
   for (const auto& arm : arms) {
-    points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm),
-                      square(evidence.request_noise) * median_variance(arm.readings.size())});
+    points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm, evidence.request_noise),
+                      square(evidence.request_noise) / static_cast<double>(arm.readings.size())});
     if (!arm.is_new) old_levels.push_back(points.back().level);
   }
   evidence.set_aside = set_outliers_aside(points);

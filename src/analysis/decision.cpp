@@ -51,9 +51,8 @@ Noise pooled_noise(const Evidence& cell, const std::vector<const Evidence*>& pee
   const double own = std::max(cell.spread, cell.floor);
   const double expected = cell.floor + median(launch_variances);
   borrowed = std::min(borrowed, cell.degrees_of_freedom + 2);
-  // Peers may widen an interval, or vouch for it, but never narrow the cell's own scatter: it may be the
-  // noisy one.
-  if (own > expected) return {own, cell.degrees_of_freedom + borrowed * expected / own};
+  // A cell that scatters more than its peers may simply be the noisy one, so then they count for less.
+  if (own > expected) borrowed *= expected / own;
   const double freedom = cell.degrees_of_freedom + borrowed;
   return {(cell.degrees_of_freedom * own + borrowed * expected) / freedom, freedom};
 }
@@ -75,12 +74,12 @@ double look_price(double brackets, const Rules& rules) {
 }
 
 double alarm_level(double brackets, const Rules& rules) {
-  return k_false_alarms / std::max(rules.gated_cells, 1) / (rules.looks_again ? 4 : 1) /
+  return k_false_alarms / std::max(rules.gated_cells, 1) / (rules.looks_again ? 7 : 1) /
          look_price(brackets, rules);
 }
 
 double interval_level(double brackets, const Rules& rules) {
-  return k_interval_misses / (rules.looks_again ? 1.5 : 1) / look_price(brackets, rules);
+  return k_interval_misses / (rules.looks_again ? 1.25 : 1) / look_price(brackets, rules);
 }
 
 // If the estimate and the noise stay as they are.
@@ -113,7 +112,14 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   } else {
     const Noise noise = pooled_noise(cell, peers);
     decision.half_width = noise.half_width(interval_level(cell.brackets, rules), cell.weight);
-    alarm_width = noise.half_width(alarm_level(cell.brackets, rules), cell.weight);
+    // An alarm lies far out in the tail, where peers that only seem independent would mislead most, so it
+    // rests on the cell's own degrees of freedom. Two brackets then see less than one, but for the cap.
+    const double sure = Noise{noise.variance, cell.degrees_of_freedom}.half_width(
+        alarm_level(cell.brackets, rules), cell.weight);
+    alarm_width = std::max(
+        decision.half_width,
+        std::min(sure, 4 * std::max(single_bracket_noise(cell, peers), 2 * std::sqrt(noise.variance)) *
+                           std::sqrt(cell.weight)));
     variance = noise.variance;
   }
 

@@ -22,7 +22,10 @@ struct ArmReadings {
   std::vector<Reading> readings;
 };
 
-double level_of(const ArmReadings& arm);
+// The standard deviation of a request around its own arm, which a few disturbed requests do not move.
+double request_noise(std::span<const ArmReadings> arms);
+// The mean of the arm's requests, less those that lie far from its median.
+double level_of(const ArmReadings& arm, double request_noise);
 
 struct Evidence {
   int brackets = 0;  // that count; with none, nothing below is set

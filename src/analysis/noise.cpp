@@ -1,16 +1,33 @@
 #include "analysis/noise.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <numbers>
-
-#include "analysis/statistics.hpp"
 
 namespace bracket {
 
-double level_of(const ArmReadings& arm) {
+double central_mean(std::vector<double> values, double deviation) {
+  const double centre = median(values);
+  std::erase_if(values, [&](double value) { return std::abs(value - centre) > 3 * deviation; });
+  return values.empty() ? centre : mean(values);
+}
+
+double level_of(const ArmReadings& arm, double request_noise) {
   std::vector<double> values;
   values.reserve(arm.readings.size());
   for (const auto& reading : arm.readings) values.push_back(reading.value);
-  return median(std::move(values));
+  return central_mean(std::move(values), request_noise);
+}
+
+double outlier_limit(double variance, std::size_t degrees_of_freedom, std::size_t count) {
+  constexpr double k_wrongly_set_aside = 0.005;
+  return t_critical(k_wrongly_set_aside / static_cast<double>(count),
+                    static_cast<double>(degrees_of_freedom)) *
+         std::sqrt(variance);
+}
+
+bool keep_to_one_side(Tally bad_old, Tally bad_new) {
+  return std::min(fisher_excess(bad_old, bad_new), fisher_excess(bad_new, bad_old)) < 0.05;
 }
 
 double request_noise(std::span<const ArmReadings> arms) {
@@ -22,12 +39,6 @@ double request_noise(std::span<const ArmReadings> arms) {
     }
   }
   return robust_deviation(std::move(differences)) / std::numbers::sqrt2;
-}
-
-double median_variance(std::size_t count) {
-  const auto n = static_cast<double>(count);
-  // Within 3% of the exact values for normal noise: 0.449 at 3, 0.298 at 4, 0.287 at 5.
-  return count <= 2 ? 1 / n : std::numbers::pi / 2 / (n + (count % 2 == 1 ? 0.5 : 1.3));
 }
 
 }  // namespace bracket

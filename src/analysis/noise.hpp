@@ -1,23 +1,28 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
+#include <vector>
 
 #include "analysis/evidence.hpp"
+#include "analysis/statistics.hpp"
 
 // What the two kinds of evidence share.
 namespace bracket {
 
-// An arm is set aside only this many robust deviations out, and never for less than k_least_outlier.
-constexpr double k_outlier_deviations = 4.5;
+// An arm is suspect from this many robust deviations out, and never for less than k_least_outlier.
+constexpr double k_suspect_deviations = 3.5;
 constexpr double k_least_outlier = 0.02;
-// And at most one in this many of a side's arms.
+// At most one in this many of a side's arms is set aside.
 constexpr std::size_t k_arms_per_outlier = 4;
 
-// The standard deviation of a request around its own arm, which a few disturbed requests do not move.
-double request_noise(std::span<const ArmReadings> arms);
+// How far out one of `count` values must lie to be set aside, given the variance of the others.
+double outlier_limit(double variance, std::size_t degrees_of_freedom, std::size_t count);
 
-// The variance of the median of so many values of variance 1.
-double median_variance(std::size_t count);
+// Bad arms that keep to one side are that side's doing, and stay in.
+bool keep_to_one_side(Tally bad_old, Tally bad_new);
+
+// The mean of the values within three deviations of their median: nearly as precise as the mean, and as
+// hard to upset as the median.
+double central_mean(std::vector<double> values, double deviation);
 
 }  // namespace bracket

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 #include "analysis/evidence.hpp"
 #include "analysis/noise.hpp"
@@ -14,6 +16,7 @@ struct Round {
   double old_level = 0;
   double ratio = 0;  // the typical log ratio of its pairs
   double floor = 0;
+  std::vector<double> pairs;
 };
 
 std::vector<double> pair_ratios(const ArmReadings& old_arm, const ArmReadings& new_arm) {
@@ -27,7 +30,7 @@ std::vector<double> pair_ratios(const ArmReadings& old_arm, const ArmReadings& n
   return ratios;
 }
 
-std::vector<Round> make_rounds(std::span<const ArmReadings> arms) {
+std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request_noise) {
   std::vector<Round> rounds;
   std::vector<double> deviations;
   for (std::size_t i = 1; i < arms.size(); ++i) {
@@ -36,12 +39,14 @@ std::vector<Round> make_rounds(std::span<const ArmReadings> arms) {
     const ArmReadings& new_arm = arms[i].is_new ? arms[i] : arms[i - 1];
     const auto ratios = pair_ratios(old_arm, new_arm);
     if (ratios.empty()) continue;
-    rounds.push_back(
-        {old_arm.launch, new_arm.launch, level_of(old_arm), median(ratios), median_variance(ratios.size())});
+    rounds.push_back({old_arm.launch, new_arm.launch, level_of(old_arm, request_noise), 0, 0, ratios});
     for (std::size_t j = 1; j < ratios.size(); ++j) deviations.push_back(ratios[j] - ratios[j - 1]);
   }
-  const double pair_variance = std::pow(robust_deviation(std::move(deviations)), 2) / 2;
-  for (auto& round : rounds) round.floor *= pair_variance;
+  const double pair_noise = robust_deviation(std::move(deviations)) / std::numbers::sqrt2;
+  for (auto& round : rounds) {
+    round.ratio = central_mean(round.pairs, pair_noise);
+    round.floor = pair_noise * pair_noise / static_cast<double>(round.pairs.size());
+  }
   return rounds;
 }
 
@@ -53,10 +58,14 @@ std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
   const double centre = median(ratios);
   for (double& ratio : ratios) ratio -= centre;
   const double deviation = robust_deviation(ratios);
-  const auto is_outlier = [&](const Round& round) {
-    return std::abs(round.ratio - centre) >
-           std::max(k_outlier_deviations * std::max(deviation, std::sqrt(round.floor)), k_least_outlier);
-  };
+  const double floor = rounds.empty() ? 0 : rounds.front().floor;
+  double limit = std::max(k_suspect_deviations * std::max(deviation, std::sqrt(floor)), k_least_outlier);
+  std::erase_if(ratios, [&](double ratio) { return std::abs(ratio) > limit; });
+  if (ratios.size() < 3 || ratios.size() == rounds.size()) return {};
+  const double variance = std::inner_product(ratios.begin(), ratios.end(), ratios.begin(), 0.0) /
+                          static_cast<double>(ratios.size() - 1);
+  limit = std::max(limit, outlier_limit(std::max(variance, floor), ratios.size() - 1, rounds.size()));
+  const auto is_outlier = [&](const Round& round) { return std::abs(round.ratio - centre) > limit; };
   std::vector<int> launches;
   Tally old_slow{0, static_cast<int>(rounds.size())};
   Tally new_slow = old_slow;
@@ -65,10 +74,7 @@ std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
     launches.push_back(round.ratio < centre ? round.new_launch : round.old_launch);
     ++(round.ratio < centre ? new_slow : old_slow).hits;
   }
-  // Bad rounds that are common, or that keep to one side, are part of the result.
-  const bool one_sided =
-      std::min(fisher_excess(new_slow, old_slow), fisher_excess(old_slow, new_slow)) < 0.05;
-  if (one_sided ||
+  if (keep_to_one_side(old_slow, new_slow) ||
       static_cast<std::size_t>(std::max(old_slow.hits, new_slow.hits)) > rounds.size() / k_arms_per_outlier)
     return {};
   std::erase_if(rounds, is_outlier);
@@ -79,7 +85,8 @@ std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
 
 Evidence paired_evidence(std::span<const ArmReadings> arms) {
   Evidence evidence;
-  std::vector<Round> rounds = make_rounds(arms);
+  evidence.request_noise = request_noise(arms);
+  std::vector<Round> rounds = make_rounds(arms, evidence.request_noise);
   evidence.set_aside = set_outliers_aside(rounds);
   if (rounds.empty()) return evidence;
   const auto count = static_cast<double>(rounds.size());
@@ -93,7 +100,7 @@ Evidence paired_evidence(std::span<const ArmReadings> arms) {
   evidence.brackets = static_cast<int>(rounds.size());
   evidence.old_level = std::log(old_rate);
   evidence.new_level = evidence.old_level + delta;
-  evidence.request_noise = request_noise(arms);
+
   // A round is the difference of two launches, so it counts as two arms of half its variance.
   evidence.weight = 2 / count;
   evidence.floor /= 2;

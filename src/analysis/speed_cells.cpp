@@ -84,8 +84,9 @@ Evidence evidence_until(const Series& series, int bracket, bool interleaved) {
 
 void describe_arms(Series& series) {
   SpeedCell& cell = series.cell;
+  const double noise = request_noise(series.arms);
   for (const auto& arm : series.arms)
-    (arm.is_new ? cell.new_arms : cell.old_arms).push_back(shown(cell, level_of(arm)));
+    (arm.is_new ? cell.new_arms : cell.old_arms).push_back(shown(cell, level_of(arm, noise)));
   if (!cell.old_arms.empty()) cell.old_value = mean(cell.old_arms);
   if (!cell.new_arms.empty()) cell.new_value = mean(cell.new_arms);
   if (cell.old_arms.size() < 2) return;

@@ -1,5 +1,5 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
-// Usage: bench-calibration [RUNS] [--interleave]
+// Usage: bench-calibration [RUNS [NOISE...]] [--interleave]
 #include "support/calibration.hpp"
 
 #include <fmt/core.h>
@@ -58,9 +58,9 @@ void print_row(const NoiseModel& noise, std::size_t place, int runs, bool interl
   std::fflush(stdout);
 }
 
-int run(const std::vector<std::string>& words) {
-  const bool interleave = bracket::has(words, "--interleave");
-  const int runs = words.empty() || words[0] == "--interleave" ? 2000 : std::stoi(words[0]);
+int run(std::vector<std::string> words) {
+  const bool interleave = std::erase(words, "--interleave") > 0;
+  const int runs = words.empty() ? 2000 : std::stoi(words[0]);
   auto models = standard_models();
   for (const auto& model : further_models()) {
     if (!interleave || !model.recorded) models.push_back(model);
@@ -70,8 +70,10 @@ int run(const std::vector<std::string>& words) {
       "| 5% loss: pass | Interval holds | 25% loss: found at once |\n");
   fmt::print("|---|--:|--:|--:|--:|--:|--:|--:|--:|\n");
   Targets targets;
-  for (std::size_t place = 0; place < models.size(); ++place)
-    print_row(models[place], place, runs, interleave, targets);
+  for (std::size_t place = 0; place < models.size(); ++place) {
+    if (words.size() < 2 || bracket::has(words, models[place].name))
+      print_row(models[place], place, runs, interleave, targets);
+  }
   fmt::print("\n{} runs a figure; {} missed\n", runs, bracket::counted(targets.missed(), "target"));
   return targets.missed() == 0 ? 0 : 1;
 }
@@ -82,7 +84,7 @@ int main(int argc, char** argv) {
   try {
     return run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\nusage: bench-calibration [RUNS] [--interleave]\n", error.what());
+    std::fprintf(stderr, "%s\nusage: bench-calibration [RUNS [NOISE...]] [--interleave]\n", error.what());
     return 2;
   }
 }
