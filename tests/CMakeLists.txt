@@ -11,3 +11,26 @@ target_link_libraries(simulation PUBLIC bracket)
 
 add_executable(bench-calibration bench/calibration.cpp)
 target_link_libraries(bench-calibration PRIVATE simulation)
+
+add_library(test-main STATIC support/main.cpp support/fixtures.cpp)
+target_link_libraries(test-main PUBLIC simulation doctest::doctest)
+
+include(doctest)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit-tests ${unit_sources})
+target_link_libraries(unit-tests PRIVATE test-main rapidcheck)
+doctest_discover_tests(unit-tests TEST_PREFIX "unit: " PROPERTIES LABELS unit TIMEOUT 600)
+
+file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*.cpp)
+add_executable(e2e-tests ${e2e_sources} support/tool.cpp)
+target_link_libraries(e2e-tests PRIVATE test-main)
+target_compile_definitions(e2e-tests PRIVATE BRACKET_TOOL="$<TARGET_FILE:llama-bracket>"
+                                             BRACKET_SIM="$<TARGET_FILE:sim-server>" BRACKET_CXX="${CMAKE_CXX_COMPILER}")
+add_dependencies(e2e-tests llama-bracket sim-server)
+doctest_discover_tests(e2e-tests TEST_PREFIX "e2e: " PROPERTIES LABELS e2e TIMEOUT 600 SKIP_RETURN_CODE 77)
+
+# Optimising test code takes longer than running it.
+foreach(target test-main unit-tests e2e-tests)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()

@@ -6,17 +6,14 @@
 
 namespace bracket {
 
-double central_mean(std::vector<double> values, double deviation) {
-  const double centre = median(values);
-  std::erase_if(values, [&](double value) { return std::abs(value - centre) > 3 * deviation; });
-  return values.empty() ? centre : mean(values);
-}
-
+// Nearly as precise as the mean, and as hard to upset as the median.
 double level_of(const ArmReadings& arm, double request_noise) {
   std::vector<double> values;
   values.reserve(arm.readings.size());
   for (const auto& reading : arm.readings) values.push_back(reading.value);
-  return central_mean(std::move(values), request_noise);
+  const double centre = median(values);
+  std::erase_if(values, [&](double value) { return std::abs(value - centre) > 3 * request_noise; });
+  return values.empty() ? centre : mean(values);
 }
 
 double outlier_limit(double variance, std::size_t degrees_of_freedom, std::size_t count) {

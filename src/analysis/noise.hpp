@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
 
 #include "analysis/evidence.hpp"
 #include "analysis/statistics.hpp"
@@ -20,9 +19,5 @@ double outlier_limit(double variance, std::size_t degrees_of_freedom, std::size_
 
 // Bad arms that keep to one side are that side's doing, and stay in.
 bool keep_to_one_side(Tally bad_old, Tally bad_new);
-
-// The mean of the values within three deviations of their median: nearly as precise as the mean, and as
-// hard to upset as the median.
-double central_mean(std::vector<double> values, double deviation);
 
 }  // namespace bracket

@@ -44,7 +44,8 @@ std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request
   }
   const double pair_noise = robust_deviation(std::move(deviations)) / std::numbers::sqrt2;
   for (auto& round : rounds) {
-    round.ratio = central_mean(round.pairs, pair_noise);
+    // On a shared host most pairs agree closely and the rest are far out, which suits the median best.
+    round.ratio = median(round.pairs);
     round.floor = pair_noise * pair_noise / static_cast<double>(round.pairs.size());
   }
   return rounds;

@@ -156,6 +156,20 @@ void refuse_strays(const CLI::App& app) {
                                mend));
 }
 
+// CLI11 would read -ngl as "-n gl", and then complain of something else.
+void refuse_server_flags(const std::vector<std::string>& words) {
+  for (std::size_t i = 1; i < words.size() && words[i - 1] != "--"; ++i) {
+    const std::string& word = words[i];
+    const bool is_value = words[i - 1].ends_with("-args") || words[i - 1] == "--api-key";
+    const bool is_word = word.size() > 2 && word[0] == '-' &&
+                         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
+    if (is_word && !is_value && !(word[1] == 'o' && from_name<Format>(word.substr(2)))) {
+      throw InputError(fmt::format(
+          "'{}' is not understood; flags for llama-server go after --, and --help lists ours", word));
+    }
+  }
+}
+
 int dispatch(const std::string& command, Typed& typed, const std::vector<std::string>& server_flags) {
   if (!server_flags.empty() && is_one_of(command, {"report", "model"}))
     throw InputError(command + " launches no server; remove what follows --");
@@ -183,6 +197,7 @@ int run_cli(const std::vector<std::string>& words) {
   Typed typed;
   add_commands(app, typed);
 
+  refuse_server_flags(words);
   const auto separator = std::find(words.begin(), words.end(), "--");
   try {
     std::vector<std::string> ours(std::make_reverse_iterator(separator),

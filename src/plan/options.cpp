@@ -106,7 +106,7 @@ SpeedSettings make_speed(const Options& options) {
   speed.sizes_given = !options.prompt_tokens.empty();
   speed.prompt_tokens = parse_token_list("-p",
                                          speed.sizes_given ? join(options.prompt_tokens, ",")
-                                         : is_short        ? "256"
+                                         : is_short        ? "512"
                                                            : "1k,32k",
                                          k_shortest_prompt);
   if (!options.depths.empty()) speed.depths = parse_token_list("-d", join(options.depths, ","), 0);
@@ -116,7 +116,7 @@ SpeedSettings make_speed(const Options& options) {
           fmt::format("-d '{}' is too shallow; give 0, or {} or more", depth, k_shortest_prompt));
   }
   // Decode is timed from the first token, so it needs a second.
-  speed.generated_tokens = parse_tokens("-n", options.generated_tokens.value_or(is_short ? "32" : "256"), 2);
+  speed.generated_tokens = parse_tokens("-n", options.generated_tokens.value_or(is_short ? "16" : "256"), 2);
   speed.repetitions_given = options.repetitions.has_value();
   if (options.repetitions) speed.repetitions = parse_count("-r", *options.repetitions, 1, 10'000);
   if (options.corpus)

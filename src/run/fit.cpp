@@ -16,6 +16,7 @@ constexpr int k_brackets_to_fit = 3;
 constexpr int k_smallest_default = 128;
 // Rounds are what the interval is made of, so there should be room for this many.
 constexpr int k_rounds_wanted = 16;
+constexpr int k_pairs_wanted = 250;  // over all rounds
 constexpr int k_fewest_pairs = 4;
 constexpr int k_most_pairs = 32;
 
@@ -40,6 +41,7 @@ class Fitter {
     if (has(m_run.plan().checks, Check::speed)) {
       fit_context(schedule);
       fit_budget(schedule, budget_s);
+      if (m_run.plan().interleave) fit_pairs(schedule, budget_s);
       for (const auto& workload : workloads()) {
         if (!fits(workload, m_most_context)) schedule.too_long.push_back(workload);
       }
@@ -130,20 +132,38 @@ class Fitter {
                       cost_s(brackets) > budget_s ? "come closer to"
                       : brackets == 1             ? "fits"
                                                   : "fit"));
-    } else if (plan.interleave && !m_speed.repetitions_given) {
-      add_pairs(budget_s);
     }
   }
 
-  // An even number, so that each side goes first equally often.
-  void add_pairs(double budget_s) {
+  // Pairs cancel noise best when they are many and short. An even number lets each side go first equally
+  // often.
+  void fit_pairs(Schedule& schedule, double budget_s) {
     const int rounds = m_run.plan().brackets.value_or(k_rounds_wanted);
-    while (m_repetitions < k_most_pairs) {
-      m_repetitions += 2;
-      if (cost_s(rounds) <= budget_s) continue;
-      m_repetitions -= 2;
-      return;
+    const auto requests_s = [&](int pairs) { return round_cost_s(pairs) - round_cost_s(0); };
+    // Several sizes are the long defaults, which two hosts keep.
+    const int before = m_sizes.back();
+    while (!m_speed.sizes_given && m_sizes.size() == 1 && requests_s(k_pairs_wanted) > budget_s &&
+           shrink_longest()) {
     }
+    if (m_sizes.back() != before) {
+      schedule.notes.push_back(
+          fmt::format("shrank -p {} to -p {}, so that enough pairs of requests fit the budget",
+                      format_tokens(before), format_tokens(m_sizes.back())));
+    }
+    if (m_speed.repetitions_given) return;
+    // A round should also spend as long measuring as it does loading.
+    const auto affordable = [&](int pairs) {
+      const double round_s = round_cost_s(pairs);
+      return rounds * round_s <= budget_s ||
+             (requests_s(pairs) < round_cost_s(0) && 2 * k_brackets_to_fit * round_s <= budget_s);
+    };
+    while (m_repetitions < k_most_pairs && affordable(m_repetitions + 2)) m_repetitions += 2;
+  }
+
+  double round_cost_s(int pairs) {
+    m_bracket.batches = batches();
+    for (auto& batch : m_bracket.batches) batch.repetitions = pairs;
+    return bracket_cost_s(m_run, m_bracket);
   }
 
   const Run& m_run;

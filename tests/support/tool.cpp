@@ -1,0 +1,167 @@
+#include "support/tool.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "gguf/random_model.hpp"
+#include "util/clock.hpp"
+#include "util/interrupt.hpp"
+#include "workload/prose.hpp"
+
+namespace bracket::test {
+namespace {
+
+std::string content_of(const fs::path& path) {
+  return read_file(path, 64U << 20U).value_or("");
+}
+
+std::vector<Json> lines_with(const fs::path& path, const char* key, const std::string& value) {
+  std::vector<Json> found;
+  for (const auto& line : split(content_of(path), '\n')) {
+    if (const auto entry = parse_json(line); entry && string_at(*entry, key) == value)
+      found.push_back(*entry);
+  }
+  return found;
+}
+
+}  // namespace
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Json Outcome::json() const {
+  const auto parsed = parse_json(out);
+  REQUIRE_MESSAGE(parsed.has_value(), out, err);
+  return *parsed;
+}
+
+std::string Outcome::findings(const std::string& finding_code) const {
+  const Json report = json();
+  std::string text;
+  for (const auto& finding : report.at("findings"))
+    text += finding.at("code") == finding_code ? string_at(finding, "message") + "\n" : "";
+  return text;
+}
+
+Json Outcome::cell(const std::string& metric) const {
+  const Json report = json();
+  for (const auto& found : report.at("speed")) {
+    if (found.at("metric") == metric) return found;
+  }
+  FAIL("no ", metric, " cell in ", out);
+  return {};
+}
+
+Json Outcome::test_case(const std::string& check, const std::string& name) const {
+  const Json report = json();
+  for (const auto& found : report.at("cases")) {
+    if (found.at("check") == check && found.at("case") == name) return found;
+  }
+  return {};
+}
+
+std::string Outcome::arms() const {
+  const Json report = json();
+  Words sides;
+  for (const auto& arm : report.at("arms")) sides.push_back(arm.at("side"));
+  return join(sides, " ");
+}
+
+Workspace::Workspace() {
+  write_file(model(), make_random_model({prose_words()}));
+}
+
+pid_t Workspace::start(const Words& args) const {
+  Words words = Words{BRACKET_TOOL} + args;
+  Words variables;
+  for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
+  const auto pointers = [](Words& strings) {
+    std::vector<char*> list(strings.size() + 1);
+    std::transform(strings.begin(), strings.end(), list.begin(),
+                   [](std::string& text) { return text.data(); });
+    return list;
+  };
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, m_folder.path().c_str());
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  pid_t tool = 0;
+  const int error =
+      posix_spawn(&tool, BRACKET_TOOL, &actions, nullptr, pointers(words).data(), pointers(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  REQUIRE(error == 0);
+  return tool;
+}
+
+Outcome Workspace::finish(pid_t tool) const {
+  int status = 0;
+  waitpid(tool, &status, 0);
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), content_of(path("stdout")),
+          content_of(path("stderr"))};
+}
+
+std::string Workspace::sim(const std::string& flags) const {
+  return fmt::format("{} --sim-journal {} {}", shell_quote(BRACKET_SIM), shell_quote(path("journal")), flags);
+}
+
+Words Workspace::compare(const std::string& old_side, const std::string& new_side) const {
+  return {"compare", "--old", old_side, "--new", new_side, "-m", model(), "--checks", "speed", "-p",
+          "200",     "-n",    "24",     "-r",    "3",      "-o", "json",  "--out",    "run"};
+}
+
+std::vector<Json> Workspace::journal(const std::string& event) const {
+  return lines_with(path("journal"), "event", event);
+}
+
+std::vector<Json> Workspace::records(const std::string& type) const {
+  return lines_with(path("run/records.jsonl"), "type", type);
+}
+
+std::string Workspace::stored() const {
+  std::string all;
+  for (const auto& entry : fs::recursive_directory_iterator(path("run"))) all += content_of(entry.path());
+  return all;
+}
+
+RunningSim::RunningSim(const Workspace& workspace, const Words& flags) {
+  const std::size_t earlier = workspace.journal("launch").size();
+  process.emplace(
+      Invocation{Words{BRACKET_SIM, "--port", "0", "--sim-journal", workspace.path("journal")} + flags},
+      workspace.path("sim.log"), Words());
+  REQUIRE(eventually([&] { return workspace.journal("launch").size() > earlier; }));
+  const Json launch = workspace.journal("launch").back();
+  address =
+      fmt::format("{}:{}", has(flags, "127.0.0.2") ? "127.0.0.2" : "127.0.0.1", launch.at("port").get<int>());
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  const double deadline = now_s() + 60;
+  while (!condition()) {
+    if (now_s() > deadline) return false;
+    pause_for(0.02);
+  }
+  return true;
+}
+
+bool is_alive(pid_t pid) {
+  const std::string stat = content_of(fmt::format("/proc/{}/stat", pid));
+  return !stat.empty() && !contains(stat, ") Z ");
+}
+
+std::string real_build(int number) {
+  const Environment env = current_environment();
+  const std::string folder = variable(env, "BRACKET_REAL_BUILDS");
+  if (!folder.empty()) return fmt::format("{}/llama-{}", folder, number);
+  REQUIRE_MESSAGE(variable(env, "CI").empty(), "CI must test against real builds; run scripts/test");
+  fmt::print(stderr, "SKIPPED: this test needs real llama-server builds, which scripts/test gets\n");
+  std::exit(77);
+}
+
+}  // namespace bracket::test

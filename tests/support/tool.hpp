@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "plan/shell.hpp"
+#include "server/process.hpp"
+#include "support/fixtures.hpp"
+#include "util/json.hpp"
+
+// Runs the built llama-bracket as a user would.
+namespace bracket::test {
+
+Words operator+(Words first, const Words& second);
+
+struct Outcome {
+  int code = -1;  // 128 + the signal, if one ended it
+  std::string out;
+  std::string err;
+
+  Json json() const;
+  // From JSON output: every finding with this code, a line each.
+  std::string findings(const std::string& finding_code) const;
+  // The first speed cell with this metric.
+  Json cell(const std::string& metric) const;
+  // The case of this name; null when there is none.
+  Json test_case(const std::string& check, const std::string& name) const;
+  // "old new old".
+  std::string arms() const;
+};
+
+// A scratch folder to run in, with a random model in it.
+class Workspace {
+ public:
+  Workspace();
+
+  std::string path(const std::string& name) const { return (m_folder.path() / name).string(); }
+  std::string model() const { return path("model.gguf"); }
+
+  Outcome run(const Words& args) const { return finish(start(args)); }
+  // Not through Process, whose own cleaning up would hide a server that the tool left behind.
+  pid_t start(const Words& args) const;
+  Outcome finish(pid_t tool) const;
+
+  // The command line of a simulated server that keeps a journal here.
+  std::string sim(const std::string& flags = "") const;
+  // `compare` of two sides with one small workload and JSON output, into the folder "run".
+  Words compare(const std::string& old_side, const std::string& new_side) const;
+  std::vector<Json> journal(const std::string& event) const;
+  std::vector<Json> records(const std::string& type) const;
+  // Every file of the run folder, joined.
+  std::string stored() const;
+
+  Environment env = current_environment();
+
+ private:
+  TempFolder m_folder;
+};
+
+// A simulated server that is already running.
+struct RunningSim {
+  RunningSim(const Workspace& workspace, const Words& flags);
+  std::optional<Process> process;
+  std::string address;  // "127.0.0.1:PORT"
+};
+
+// Polls for up to a minute.
+bool eventually(const std::function<bool()>& condition);
+bool is_alive(pid_t pid);
+
+// The folder of a conda-forge build. Without them, the test ends here as skipped, or in CI as failed.
+std::string real_build(int number);
+
+}  // namespace bracket::test

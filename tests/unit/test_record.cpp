@@ -1,0 +1,69 @@
+#include "analysis/analyze.hpp"
+#include "record/run_folder.hpp"
+#include "report/formats.hpp"
+#include "support/fixtures.hpp"
+#include "support/simulation.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+struct Stored {
+  TempFolder scratch;
+  fs::path path = scratch.path() / "run";
+  Run run = simulate({simple_plan(1),
+                      [](const SimulatedRequest& request) {
+                        return LogRates{0.001 * request.arm * request.arm, 0};
+                      },
+                      1});
+
+  Stored() {
+    run.manifest.plan.secrets = {"sk-secret"};
+    RunFolder folder(path.string(), run.manifest);
+    folder.append(run.schedules.at(0));
+    folder.append(run.brackets.at(0));
+    for (const auto& launch : run.launches) folder.append(launch);
+    for (const auto& sample : run.samples) folder.append(sample);
+    for (const auto& launch : run.launches) folder.append(*launch.end);
+    folder.append(Finding{Severity::info, "code", "with sk-secret and \xFF"});
+    folder.append(*run.end);
+    run.folder = folder.path().string();
+    run.findings = {{Severity::info, "code", "with *** and \uFFFD"}};
+  }
+
+  std::string records() const { return read_file(path / "records.jsonl", 1U << 20U).value(); }
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Stored, "a stored run gives the same report") {
+  CHECK(render_json(analyze(load_run(path))) == render_json(analyze(run)));
+  CHECK(load_run(path / "manifest.json").samples.size() == 9);
+}
+
+TEST_CASE_FIXTURE(Stored, "records that are cut anywhere still load and never pass") {
+  const std::string whole = records();
+  for (std::size_t size = 0; size + 1 < whole.size(); size += 61) {
+    write_file(path / "records.jsonl", whole.substr(0, size));
+    CHECK(analyze(load_run(path)).verdict == Verdict::error);
+  }
+}
+
+TEST_CASE_FIXTURE(Stored, "damage inside the records is named by line") {
+  const std::string whole = records();
+  write_file(path / "records.jsonl", replace_all(whole, "\n", "\r\n"));
+  CHECK(load_run(path).samples.size() == 9);
+  write_file(path / "records.jsonl", replace_all(whole, R"("number":1)", R"("number":"one")"));
+  CHECK_HAS(refusal([&] { load_run(path); }), "records.jsonl line 2");
+  write_file(path / "records.jsonl", replace_all(whole, R"("launch":2)", R"("launch":99)"));
+  CHECK_HAS(refusal([&] { load_run(path); }), "a launch that is not recorded");
+  write_file(path / "manifest.json", R"({"format": 2})");
+  CHECK_HAS(refusal([&] { load_run(path); }), "it has format 2");
+}
+
+TEST_CASE_FIXTURE(Stored, "a run folder is never overwritten") {
+  const std::string before = records();
+  CHECK_HAS(refusal([&] { const RunFolder again(path.string(), {}); }), "not empty");
+  CHECK(records() == before);
+}
