@@ -19,7 +19,7 @@ std::string why_it_passes(const Report& report, const std::string& side) {
     measured = true;
     if (cell.verdict == CellVerdict::faster) faster.push_back(&cell);
   }
-  if (!measured) return "nothing is newly broken; speed was not measured";
+  if (!measured) return "nothing that was tested is newly broken; speed was not measured";
   if (faster.empty())
     return fmt::format("nothing is newly broken or more than {:g}% slower, and there is no measurable gain",
                        report.margin_pct);
@@ -48,13 +48,29 @@ void settle(SideResult& result, const Report& report, const std::vector<Objectio
 SideResult describe_side(const Run& run, const Side& side) {
   SideResult result{.side = side.label};
   for (const auto& launch : run.launches) {
-    if (launch.side == side.label && launch.purpose == Purpose::preflight && result.command.empty())
-      result.command = launch.command;
+    if (launch.side == side.label && result.command.empty()) result.command = launch.command;
   }
   for (const auto& service : run.manifest.services) {
     if (service.side == side.label && !result.build) result.build = service.build;
   }
   return result;
+}
+
+// A run that tested nothing has shown nothing to be safe.
+void require_a_test(const Run& run, const Report& report, std::vector<Objection>& objections) {
+  const Plan& plan = run.plan();
+  if (plan.checks.empty() || has(plan.checks, Check::speed)) return;
+  for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
+    const std::string& side = plan.sides[i].label;
+    std::string reason = "no case is for these checks";
+    bool tested = false;
+    for (const auto& result : report.cases) {
+      if (result.side != side) continue;
+      tested |= result.change != Change::not_testable;
+      reason = result.summary;
+    }
+    if (!tested) objections.push_back({side, Verdict::error, "nothing was testable: " + reason});
+  }
 }
 
 void note_plan(const Run& run, Report& report) {
@@ -106,10 +122,11 @@ Report analyze(const Run& run) {
   }
   for (const auto& model : plan.models) {
     const Assessment assessment{run, model.label, report, objections};
-    for (const auto assess :
-         {assess_launches, assess_builds, assess_samples, assess_speed, assess_conditions})
+    for (const auto assess : {assess_launches, assess_builds, assess_parser, assess_tools, assess_samples,
+                              assess_speed, assess_conditions})
       assess(assessment);
   }
+  require_a_test(run, report, objections);
   note_plan(run, report);
   std::stable_sort(report.findings.begin(), report.findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity < b.severity; });

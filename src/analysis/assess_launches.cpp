@@ -54,17 +54,17 @@ Change change_of(const Assessment& assessment, const std::string& side, const La
   const bool unreachable = failure.log.empty() && failure.purpose == Purpose::preflight &&
                            failure.end->ending == Ending::failed_to_start;
   if (failure.end->ending == Ending::crowded_out || unreachable ||
-      find_service(assessment.run, other, assessment.model) == nullptr) {
+      !has_served(assessment.run, other, assessment.model)) {
     return Change::inconclusive;
   }
   if (new_failure != nullptr) return Change::regressed;
-  return failure.purpose == Purpose::preflight ? Change::fixed : Change::inconclusive;
+  return never_started(assessment.run, assessment.baseline(), assessment.model) ? Change::fixed
+                                                                                : Change::inconclusive;
 }
 
 bool any_model_ran_on(const Run& run, const std::string& side) {
   return std::any_of(run.plan().models.begin(), run.plan().models.end(), [&](const Model& model) {
-    return find_service(run, side, model.label) != nullptr &&
-           find_service(run, run.plan().baseline().label, model.label) != nullptr;
+    return has_served(run, side, model.label) && has_served(run, run.plan().baseline().label, model.label);
   });
 }
 
@@ -73,7 +73,8 @@ bool any_model_ran_on(const Run& run, const std::string& side) {
 void assess_launches(const Assessment& assessment) {
   const Run& run = assessment.run;
   for (const auto& launch : run.launches) {
-    if (launch.model == assessment.model && launch.failed()) report_failure(assessment, launch);
+    if (launch.model == assessment.model && launch.failed() && counts_for_side(run.plan(), launch))
+      report_failure(assessment, launch);
   }
   const Launch* old_failure =
       assessment.plan().compares() ? first_failure(run, assessment.baseline(), assessment.model) : nullptr;

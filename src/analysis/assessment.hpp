@@ -41,6 +41,9 @@ struct Assessment {
 void assess_launches(const Assessment& assessment);
 // What the sides are: their code and their settings.
 void assess_builds(const Assessment& assessment);
+// The two tool-call checks.
+void assess_parser(const Assessment& assessment);
+void assess_tools(const Assessment& assessment);
 // Replies that were left out, and clocks that disagree.
 void assess_samples(const Assessment& assessment);
 // The speed cells.

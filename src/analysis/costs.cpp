@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/statistics.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -38,6 +39,7 @@ double arm_overhead_s(const Run& run, const std::string& side, const std::string
   for (const auto& launch : run.launches) start = is_part(launch) ? std::min(start, launch.started_s) : start;
   double overhead = last->end->at_s - start;
   for (const auto& sample : run.samples) overhead -= is_part(run.launch(sample.launch)) ? sample.cost_s : 0;
+  for (const auto& trial : run.trials) overhead -= is_part(run.launch(trial.launch)) ? trial.cost_s : 0;
   return (std::max(overhead, 0.0) + plan.cooldown_s) / sharing;
 }
 
@@ -76,7 +78,17 @@ std::vector<std::string> arm_order(const Plan& plan, const Bracket& bracket) {
 
 double bracket_cost_s(const Run& run, const Bracket& bracket) {
   double seconds = 0;
-  for (const auto& side : arm_order(run.plan(), bracket)) seconds += arm_cost_s(run, side, bracket);
+  std::vector<std::string> sides;
+  for (const auto& side : arm_order(run.plan(), bracket)) {
+    seconds += arm_cost_s(run, side, bracket);
+    add_once(sides, side);
+  }
+  // Each side tries the tool cases once, streamed and not. The sizes are those of a typical case.
+  for (const auto& side : bracket.number == 1 ? sides : std::vector<std::string>()) {
+    const Pace pace = pace_of(run, side, bracket.model);
+    seconds +=
+        2.0 * run.manifest.tool_cases * run.plan().tool_tries * (pace.prefill(100) + pace.decode(60, 300));
+  }
   return seconds;
 }
 

@@ -8,7 +8,7 @@
 // How long things take: as measured once arms have run, and before that as preflight suggests.
 namespace bracket {
 
-// All of an arm but its timed requests: launch, warm-up, other checks, stop and cooldown.
+// All of an arm but its requests: launch, warm-up, stop and cooldown.
 double arm_overhead_s(const Run& run, const std::string& side, const std::string& model);
 double request_cost_s(const Run& run, const std::string& side, const std::string& model,
                       const Workload& workload);

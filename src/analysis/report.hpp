@@ -54,6 +54,19 @@ constexpr auto names(Change /*tag*/) {
                    "pass", "fail");
 }
 
+struct CaseFailure {
+  std::string side;
+  Outcome kind = Outcome::pass;
+  Variant variant = Variant::unstreamed;
+  std::string place;
+  std::string expected;
+  std::string received;
+  std::string request;  // full paths
+  std::string reply;
+  std::string server;
+  std::string curl;
+};
+
 struct CaseResult {
   std::string model;
   std::string side;
@@ -61,6 +74,9 @@ struct CaseResult {
   std::string name;
   Change change = Change::both_pass;
   std::string detail;
+  std::string summary;  // the detail without what was expected and received
+  bool blocks = false;  // an inconclusive case that may have got worse
+  std::optional<CaseFailure> failure;
 };
 
 struct SideResult {

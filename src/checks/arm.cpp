@@ -1,8 +1,5 @@
 #include "checks/arm.hpp"
 
-#include "gguf/header.hpp"
-#include "workload/prompt.hpp"
-
 namespace bracket {
 namespace {
 
@@ -49,19 +46,6 @@ void note_broken_call(Arm& arm, Transport transport, const std::string& error, s
 
 double quick_call_limit_s(const Limits& limits, int tokens) {
   return std::max(limits.silence_s, 10.0) + tokens / 2000.0;
-}
-
-Inputs load_inputs(const Plan& plan) {
-  for (const auto& model : plan.models) {
-    for (const auto& side : plan.sides) {
-      const std::string& path = served_model(side, model);
-      if (side.url || path.empty()) continue;
-      read_model_header(path);
-      if (!is_file(path))
-        throw InputError("model '" + path + "' does not exist; give the first file of the split model");
-    }
-  }
-  return {.corpus = plan.speed.corpus.empty() ? "" : load_corpus(plan.speed.corpus)};
 }
 
 }  // namespace bracket

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "checks/inputs.hpp"
 #include "client/api.hpp"
 #include "record/run_folder.hpp"
 #include "server/server.hpp"
@@ -15,6 +16,7 @@ namespace bracket {
 struct Arm {
   const Side* side = nullptr;
   int launch = 0;
+  std::string model_file;
   std::unique_ptr<Server> server;
   Props props;
   Pace pace;  // all zero until preflight has measured it
@@ -36,14 +38,6 @@ void note_broken_call(Arm& arm, Transport transport, const std::string& error, s
 // The limit for a call that does no inference, such as tokenizing a prompt of this size.
 double quick_call_limit_s(const Limits& limits, int tokens = 0);
 
-// The user's files, read before anything is launched.
-struct Inputs {
-  std::string corpus;
-};
-
-// Throws InputError.
-Inputs load_inputs(const Plan& plan);
-
 // What a check is given: the arms that are up together. That is one, or with interleaving every side.
 struct Turn {
   RunFolder& folder;
@@ -53,6 +47,7 @@ struct Turn {
   std::vector<Arm>& arms;
   std::function<double()> clock;                 // seconds since the run began
   std::function<void(const std::string&)> show;  // what is being done just now
+  std::function<void(Arm&)> restart;  // a fresh process for a launched arm; it is up again unless that fails
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }

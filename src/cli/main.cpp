@@ -82,6 +82,14 @@ void add_measuring_options(CLI::App& app, Options& options) {
   add_text(app, "-r,--repetitions", "N", options.repetitions,
            "Requests per workload and arm (3, then as pays best)");
   add_text(app, "--corpus", "FILE", options.corpus, "Take the prompts' text from this file");
+  add_list(app, "--scenarios", "PATH", options.scenarios,
+           "Tool-call cases: a file, a folder or a shipped name; may be repeated");
+  add_text(app, "--tool-tries", "N", options.tool_tries,
+           "Tries of each case before the sides are compared (1)");
+  add_text(app, "--chat-template-file", "FILE", options.chat_template_file,
+           "The template for the parser check; needs no -m");
+  app.add_flag("--no-think", options.no_think, "Send chat_template_kwargs: {\"enable_thinking\": false}");
+  add_text(app, "--extra-body", "JSON", options.extra_body, "Fields to add to every request");
   add_text(app, "--budget", "T", options.budget, "Time for the whole run (20m a model)");
   add_text(app, "--seed", "N", options.seed, "Reproduces the prompts");
 }

@@ -1,34 +1,17 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
-#include <optional>
+
 #include <string>
 #include <vector>
 
+#include "client/chat.hpp"
 #include "client/http.hpp"
 #include "client/reply.hpp"
 #include "util/error.hpp"
 
 // llama-server's endpoints.
 namespace bracket {
-
-struct Message {
-  std::string role;
-  std::string content;
-};
-
-// What is left unset stays the server's choice, since the user's samplers are part of the experiment.
-struct ChatRequest {
-  std::vector<Message> messages;
-  int max_tokens = 1;
-  bool stream = true;
-  bool cache_prompt = false;
-  std::optional<std::uint32_t> seed;
-  std::optional<int> slot;
-  bool ignore_eos = false;
-  std::vector<int> banned_tokens;
-};
 
 std::string request_body(const Endpoint& endpoint, const ChatRequest& request);
 // A failure is part of the Reply.

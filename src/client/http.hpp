@@ -13,7 +13,8 @@ struct Endpoint {
   std::string api_key;
   std::string ca_file;
   bool insecure = false;
-  std::string model;  // sent with each request, for servers that hold several
+  std::string model;       // sent with each request, for servers that hold several
+  std::string extra_body;  // a JSON object whose fields go into each chat request
 };
 
 // How an exchange ended, whatever its HTTP status.

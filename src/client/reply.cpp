@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t k_base_reply_bytes = 16U << 20U;
 constexpr std::size_t k_bytes_per_token = 1024;
 constexpr std::size_t k_longest_message = 400;
+constexpr std::size_t k_most_calls = 1000;
 
 std::optional<Timings> read_timings(const Json& timings) {
   const auto prompt_n = count_at(timings, "prompt_n");
@@ -27,14 +28,43 @@ std::optional<Timings> read_timings(const Json& timings) {
                  count_at(timings, "draft_n_accepted").value_or(0)};
 }
 
+// A stream's pieces are joined by index, as the OpenAI SDKs do it.
+void read_call(const Json& piece, bool is_delta, Reply& reply) {
+  const auto fault = [&](std::string what) {
+    if (reply.framing_fault.empty()) reply.framing_fault = std::move(what);
+  };
+  const auto given = is_delta ? count_at(piece, "index") : static_cast<int>(reply.calls.size());
+  if (!given) return fault("a piece with no index");
+  const auto index = static_cast<std::size_t>(*given);
+  if (index > reply.calls.size() || index >= k_most_calls)
+    return fault(fmt::format("index {} after {}", index, counted(std::ssize(reply.calls), "call")));
+  if (index == reply.calls.size()) {
+    reply.calls.emplace_back();
+    if (string_at(piece, "type") != "function")
+      fault(fmt::format("the type {}", shorten(to_text(member(piece, "type")), 40)));
+  }
+  ToolCall& call = reply.calls[index];
+  const std::string id = string_at(piece, "id");
+  if (!id.empty() && !call.id.empty() && id != call.id) fault(fmt::format("two calls at index {}", index));
+  if (!id.empty()) call.id = id;
+  const Json& function = member(piece, "function");
+  call.name += string_at(function, "name");
+  call.arguments += string_at(function, "arguments");
+  const Json& arguments = member(function, "arguments");
+  if (!arguments.is_string() && !arguments.is_null() && reply.non_string_arguments.empty())
+    reply.non_string_arguments = to_text(arguments);
+}
+
 // True when the message, or its delta, carried output of the model.
-bool read_message(const Json& message, Reply& reply) {
+bool read_message(const Json& message, bool is_delta, Reply& reply) {
+  const Json& calls = member(message, "tool_calls");
+  for (const auto& piece : calls) read_call(piece, is_delta, reply);
   const std::string content = string_at(message, "content");
   std::string reasoning = string_at(message, "reasoning_content");
   if (reasoning.empty()) reasoning = string_at(message, "reasoning");
   reply.content += content;
   reply.reasoning += reasoning;
-  return !content.empty() || !reasoning.empty();
+  return !content.empty() || !reasoning.empty() || !calls.empty();
 }
 
 void refuse(Reply& reply, std::string message) {
@@ -43,7 +73,7 @@ void refuse(Reply& reply, std::string message) {
   reply.refused = true;
 }
 
-void read_object(std::string_view text, const char* message_key, double at_s, Reply& reply) {
+void read_object(std::string_view text, bool is_delta, double at_s, Reply& reply) {
   const auto object = parse_json(text);
   if (!object || !object->is_object()) {
     if (reply.ok())
@@ -59,13 +89,22 @@ void read_object(std::string_view text, const char* message_key, double at_s, Re
   if (!choices.is_array() || choices.empty()) return;
   if (auto reason = string_at(choices[0], "finish_reason"); !reason.empty())
     reply.finish_reason = std::move(reason);
-  if (read_message(member(choices[0], message_key), reply)) {
+  for (const auto& token : member(member(choices[0], "logprobs"), "content")) {
+    if (const auto id = count_at(token, "id")) reply.token_ids.push_back(*id);
+  }
+  if (read_message(member(choices[0], is_delta ? "delta" : "message"), is_delta, reply)) {
     if (!reply.first_token_s) reply.first_token_s = at_s;
     reply.last_token_s = at_s;
   }
 }
 
 }  // namespace
+
+bool is_still_reasoning(const Reply& reply) {
+  const std::string_view content = trim(reply.content);
+  return content.empty() ? !reply.reasoning.empty()
+                         : content.starts_with("<think>") && !contains(content, "</think>");
+}
 
 std::string error_message(std::string_view body) {
   const Json object = parse_json(body).value_or(Json());
@@ -112,7 +151,7 @@ void ReplyReader::read_event(const SseEvent& event, double at_s) {
   } else if (trim(event.data) == "[DONE]") {
     m_done = true;
   } else {
-    read_object(event.data, "delta", at_s, m_reply);
+    read_object(event.data, true, at_s, m_reply);
   }
 }
 
@@ -133,7 +172,7 @@ Reply ReplyReader::finish(const Exchange& exchange) {
   } else if (m_streamed) {
     m_parser.finish([&](const SseEvent& event) { read_event(event, exchange.seconds); });
   } else {
-    read_object(m_body, "message", exchange.seconds, m_reply);
+    read_object(m_body, false, exchange.seconds, m_reply);
   }
   if (m_reply.ok()) m_reply.error = missing_part();
   return std::move(m_reply);

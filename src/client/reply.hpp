@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "client/chat.hpp"
 #include "client/http.hpp"
 #include "client/sse.hpp"
 
@@ -29,6 +30,11 @@ struct Reply {
 
   std::string content;
   std::string reasoning;
+  std::vector<ToolCall> calls;
+  std::string framing_fault;  // the first thing about the calls' indexes or types that an SDK would trip over
+  std::string non_string_arguments;  // the first that came as JSON instead of as a string of it
+  std::vector<int> token_ids;        // from logprobs
+  std::string raw;                   // only when the request asked to keep it
   std::string finish_reason;
   std::optional<int> prompt_tokens;
   std::optional<Timings> timings;
@@ -40,6 +46,9 @@ struct Reply {
 
   bool ok() const { return error.empty(); }
 };
+
+// Whether all that has come is reasoning, be it in its own field or in the content.
+bool is_still_reasoning(const Reply& reply);
 
 // Builds a Reply from the body of a chat completion, streamed or not.
 class ReplyReader {

@@ -17,7 +17,7 @@ constexpr std::uint64_t k_most_keys = 100'000;
 constexpr std::uint64_t k_most_tokens = 4'000'000;
 constexpr std::uint64_t k_most_strings = 16'000'000;
 constexpr std::uint64_t k_longest_name = 65'535;
-constexpr std::uint64_t k_longest_template = 4U << 20U;
+
 constexpr std::size_t k_most_special_tokens = 100'000;
 constexpr std::size_t k_most_special_bytes = 8U << 20U;
 
@@ -186,9 +186,9 @@ ModelHeader read_model_header(const fs::path& path) {
     if (type == GgufType::array) {
       read_array(cursor, key, header, tokens);
     } else if (type == GgufType::string && key == "tokenizer.chat_template") {
-      header.chat_template = cursor.string(k_longest_template);
+      header.chat_template = cursor.string(k_largest_template);
     } else if (type == GgufType::string && key == "tokenizer.chat_template.tool_use") {
-      header.tool_template = cursor.string(k_longest_template);
+      header.tool_template = cursor.string(k_largest_template);
     } else if (is_id && key == "tokenizer.ggml.bos_token_id") {
       header.bos_token = cursor.number<std::int32_t>();
     } else if (is_id && is_one_of(key, {"tokenizer.ggml.eos_token_id", "tokenizer.ggml.eot_token_id",

@@ -9,6 +9,8 @@
 
 namespace bracket {
 
+constexpr std::size_t k_largest_template = 4U << 20U;
+
 // Values of tokenizer.ggml.token_type.
 enum class TokenType : std::int32_t { normal = 1, unknown = 2, control = 3, user_defined = 4, byte = 6 };
 

@@ -15,6 +15,14 @@ void put_string(std::string& out, std::string_view text) {
   out += text;
 }
 
+// Exact for zero and for small whole numbers, which is all that it is used on.
+std::uint16_t to_half(float value) {
+  if (value == 0) return 0;
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return static_cast<std::uint16_t>((bits >> 16U & 0x8000U) |
+                                    (((bits & 0x7FFFFFFFU) >> 13U) - (112U << 10U)));
+}
+
 void align(std::string& out) {
   constexpr std::size_t k_alignment = 32;
   out.resize((out.size() + k_alignment - 1) / k_alignment * k_alignment);
@@ -88,16 +96,20 @@ void GgufWriter::add_llama_shape(const LlamaShape& shape) {
   add_f32("llama.rope.freq_base", 10000);
 }
 
-void GgufWriter::add_tensor(std::string_view name, const Matrix& matrix) {
-  constexpr std::uint32_t k_f32 = 0;
+void GgufWriter::add_tensor(std::string_view name, const Matrix& matrix, Precision precision) {
   ++m_tensor_count;
   put_string(m_tensors, name);
   put<std::uint32_t>(m_tensors, matrix.rows == 1 ? 1 : 2);
   put<std::uint64_t>(m_tensors, matrix.columns);
   if (matrix.rows != 1) put<std::uint64_t>(m_tensors, matrix.rows);
-  put(m_tensors, k_f32);
+  put(m_tensors, precision);
   put<std::uint64_t>(m_tensors, m_data.size());
-  m_data.append(reinterpret_cast<const char*>(matrix.values.data()), matrix.values.size() * sizeof(float));
+  for (const float value : matrix.values) {
+    if (precision == Precision::f16)
+      put(m_data, to_half(value));
+    else
+      put(m_data, value);
+  }
   align(m_data);
 }
 

@@ -41,7 +41,9 @@ struct LlamaShape {
   std::uint32_t kv_heads = 0;
 };
 
-// Builds a small GGUF version 3 file in memory. Tensors are F32.
+enum class Precision : std::uint32_t { f32, f16 };
+
+// Builds a small GGUF version 3 file in memory.
 class GgufWriter {
  public:
   void add_u32(std::string_view key, std::uint32_t value);
@@ -50,7 +52,7 @@ class GgufWriter {
   void add_string(std::string_view key, std::string_view value);
   void add_vocabulary(const Vocabulary& vocabulary);
   void add_llama_shape(const LlamaShape& shape);
-  void add_tensor(std::string_view name, const Matrix& matrix);
+  void add_tensor(std::string_view name, const Matrix& matrix, Precision precision = Precision::f32);
 
   std::string bytes() const;
 

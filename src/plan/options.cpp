@@ -5,6 +5,7 @@
 #include <charconv>
 #include <random>
 
+#include "plan/extra_body.hpp"
 #include "plan/secrets.hpp"
 #include "plan/server_flags.hpp"
 #include "util/error.hpp"
@@ -17,6 +18,10 @@ namespace {
 
 constexpr int k_shortest_prompt = 32;  // the chat template takes some tokens itself
 constexpr double k_default_budget_per_model_s = 20 * 60;
+
+std::string absolute_path(const std::string& typed) {
+  return (fs::current_path() / expand_home(typed)).string();
+}
 
 std::string url_key(const Options& options) {
   if (options.api_key && options.api_key_file)
@@ -43,16 +48,34 @@ std::vector<Side> make_sides(const Options& options, const Environment& outer) {
       throw InputError(fmt::format("{}-model would replace all {} models; give one -m with it", typed.flag,
                                    options.models.size()));
     }
-    const bool has_model =
-        side.url || typed.plan_has_model || !side.own_model.empty() || downloads_model(side.command, outer);
-    if (options.needs_model && !has_model) {
-      throw InputError(fmt::format(
-          "{} has no model; add -m FILE.gguf (`llama-bracket model random FILE` writes one to try)",
-          typed.flag));
-    }
     sides.push_back(std::move(side));
   }
   return sides;
+}
+
+bool has_model(const Side& side, const Options& options, const Environment& outer) {
+  return side.url || !options.models.empty() || !side.own_model.empty() ||
+         downloads_model(side.command, outer);
+}
+
+// A template is all that the parser check needs, so with one and no model that is the check that runs.
+void require_models(Plan& plan, const Options& options, const Environment& outer) {
+  const auto lacks_model = [&](const Side& side) { return !has_model(side, options, outer); };
+  if (options.chat_template_file && !plan.checks_given &&
+      std::all_of(plan.sides.begin(), plan.sides.end(), lacks_model))
+    plan.checks = {Check::parser};
+  for (std::size_t i = 0; i < plan.sides.size(); ++i) {
+    const auto own_template = flag_value(plan.sides[i].command.args, {"--chat-template-file"});
+    const auto template_file = options.chat_template_file ? options.chat_template_file : own_template;
+    if (!lacks_model(plan.sides[i])) continue;
+    if (plan.loads_models() || !template_file) {
+      throw InputError(fmt::format("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
+                                   plan.loads_models()
+                                       ? "`llama-bracket model random FILE` writes one to try"
+                                       : "or, for the parser check, --chat-template-file FILE"));
+    }
+    if (plan.models[0].label.empty()) plan.models[0].label = fs::path(*template_file).filename().string();
+  }
 }
 
 std::string own_model_label(const std::vector<Side>& sides) {
@@ -119,8 +142,7 @@ SpeedSettings make_speed(const Options& options) {
   speed.generated_tokens = parse_tokens("-n", options.generated_tokens.value_or(is_short ? "16" : "256"), 2);
   speed.repetitions_given = options.repetitions.has_value();
   if (options.repetitions) speed.repetitions = parse_count("-r", *options.repetitions, 1, 10'000);
-  if (options.corpus)
-    speed.corpus = fs::absolute(expand_home(options.corpus->empty() ? "." : *options.corpus)).string();
+  if (options.corpus) speed.corpus = absolute_path(*options.corpus);
   return speed;
 }
 
@@ -182,9 +204,13 @@ Plan make_plan(const Options& options, const Environment& outer) {
   if (options.margin) plan.margin_pct = parse_margin(*options.margin);
   if (options.cooldown) plan.cooldown_s = parse_seconds("--cooldown", *options.cooldown);
   plan.seed = options.seed ? parse_seed(*options.seed) : std::random_device()();
+  plan.scenarios = options.scenarios;
+  if (options.tool_tries) plan.tool_tries = parse_count("--tool-tries", *options.tool_tries, 1, 60);
+  if (options.chat_template_file) plan.chat_template_file = absolute_path(*options.chat_template_file);
+  plan.extra_body = make_extra_body(options.extra_body, options.no_think);
   plan.insecure = options.insecure;
   if (options.ca_file) {
-    plan.ca_file = fs::absolute(expand_home(options.ca_file->empty() ? "." : *options.ca_file)).string();
+    plan.ca_file = absolute_path(*options.ca_file);
     if (!is_file(plan.ca_file))
       throw InputError(
           fmt::format("--ca-file '{}' is not a file; give the path of a PEM certificate", *options.ca_file));
@@ -195,6 +221,7 @@ Plan make_plan(const Options& options, const Environment& outer) {
 
   plan.sides = make_sides(options, outer);
   plan.models = make_models(options, plan.sides);
+  if (options.needs_model) require_models(plan, options, outer);
   plan.interleave = plan.compares() && options.interleave.value_or(on_different_hosts(plan.sides));
   plan.secrets = find_secrets(plan.sides, outer);
   return plan;

@@ -21,6 +21,11 @@ struct Options {
   Text generated_tokens;
   Text repetitions;
   Text corpus;
+  std::vector<std::string> scenarios;
+  Text tool_tries;
+  Text chat_template_file;
+  Text extra_body;
+  bool no_think = false;
   Text brackets;
   Text budget;
   Text margin;

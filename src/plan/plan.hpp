@@ -11,14 +11,19 @@
 
 namespace bracket {
 
-enum class Check { speed };
+// In the order that they run.
+enum class Check { parser, tools, speed };
 constexpr auto names(Check /*tag*/) {
-  return name_list("speed");
+  return name_list("parser", "tools", "speed");
 }
+
+// The case that the parser check adds to any scenario.
+constexpr const char* k_control_case = "control";
 
 // How to start a server. Host, port and model are left out, because each launch adds its own.
 struct Command {
   Environment env;                   // on top of the inherited environment
+  std::vector<std::string> unset;    // inherited variables to take away
   std::string folder;                // empty for the present one
   std::vector<std::string> wrapper;  // numactl and the like
   std::string program;
@@ -63,6 +68,10 @@ struct Plan {
   std::vector<Check> checks;
   bool checks_given = false;
   SpeedSettings speed;
+  std::vector<std::string> scenarios;  // none means those that are shipped
+  int tool_tries = 1;                  // of each case, before any repeats
+  std::string chat_template_file;
+  std::string extra_body;  // a JSON object whose fields go into every request
   std::optional<int> brackets;
   double budget_s = 1200;
   double margin_pct = 2;
@@ -75,6 +84,8 @@ struct Plan {
   std::vector<std::string> secrets;  // never stored, and masked in all that is
 
   bool compares() const { return sides.size() > 1; }
+  // The parser check alone never loads the user's model.
+  bool loads_models() const { return checks != std::vector{Check::parser}; }
   const Side& baseline() const { return sides.front(); }
 };
 

@@ -15,11 +15,12 @@ BRACKET_FIELDS(Model, label, path)
 BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
                repetitions_given, corpus)
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(Plan, sides, models, checks, checks_given, speed, brackets, budget_s, margin_pct, interleave,
-               cooldown_s, limits, seed, ca_file, insecure)
+BRACKET_FIELDS(Plan, sides, models, checks, checks_given, speed, scenarios, tool_tries, chat_template_file,
+               extra_body, brackets, budget_s, margin_pct, interleave, cooldown_s, limits, seed, ca_file,
+               insecure)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
-BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace)
-BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
+BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path)
+BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services, tool_cases)
 BRACKET_FIELDS(Workload, prompt, generated, depth)
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
@@ -30,19 +31,24 @@ BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms)
+BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
+BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
+BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
+BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
+BRACKET_FIELDS(Derivation, launch, dialect, reads_own_control, scripts)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {
 
 // In the order of Record's alternatives.
-constexpr auto k_record_types =
-    name_list("schedule", "bracket", "launch", "launch_end", "sample", "finding", "run_end");
+constexpr auto k_record_types = name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial",
+                                          "derivation", "finding", "run_end");
 static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
 bool is_our_word(std::string_view key) {
   return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "checks", "check",
-                         "outcome", "log"});
+                         "outcome", "variant", "log", "request", "reply"});
 }
 
 void mask_strings(Json& json, const std::vector<std::string>& secrets) {

@@ -59,6 +59,7 @@ struct Service {
   int context = 0;  // 0 when the server does not say
   std::map<std::string, std::string> settings;
   Pace pace;
+  std::string model_path;  // as the server names it
 };
 
 struct Manifest {
@@ -69,6 +70,7 @@ struct Manifest {
   Plan plan;
   Host host;
   std::vector<Service> services;
+  int tool_cases = 0;  // how many the tools check has
 };
 
 struct Workload {
@@ -133,9 +135,14 @@ struct LaunchEnd {
   Conditions conditions;
 };
 
-enum class Purpose { preflight, arm };
+// `derive` and `replay` serve the parser check. A `restart` carries on the work of a launch that a case
+// brought down.
+enum class Purpose { preflight, arm, derive, replay, restart };
 constexpr auto names(Purpose /*tag*/) {
-  return name_list("preflight", "arm");
+  return name_list("preflight", "arm", "derive", "replay", "restart");
+}
+constexpr bool is_scripted(Purpose purpose) {
+  return purpose == Purpose::derive || purpose == Purpose::replay;
 }
 
 // One start of a server, or one visit to a URL.
@@ -190,6 +197,82 @@ struct Sample {
   double total_ms = 0;
 };
 
+enum class Outcome {
+  pass,
+  retyped,
+  wrong_value,
+  no_call,
+  extra_call,
+  bad_json,
+  breaks_schema,
+  bad_envelope,
+  leaked_markup,
+  http_error,
+  reasoning_used_budget,
+  vetoed,
+  crashed,
+  not_testable
+};
+constexpr auto names(Outcome /*tag*/) {
+  return name_list("pass", "retyped", "wrong_value", "no_call", "extra_call", "bad_json", "breaks_schema",
+                   "bad_envelope", "leaked_markup", "http_error", "reasoning_used_budget", "vetoed",
+                   "crashed", "not_testable");
+}
+constexpr bool is_failure(Outcome outcome) {
+  return outcome != Outcome::pass && outcome != Outcome::not_testable;
+}
+
+struct Judgement {
+  Outcome outcome = Outcome::pass;
+  std::string place;  // where in the reply; or why the case is not testable
+  std::string expected;
+  std::string received;
+  std::string key_order;  // of a scripted call that passed
+};
+
+enum class Variant { unstreamed, streamed, streamed_by_byte };
+constexpr auto names(Variant /*tag*/) {
+  return name_list("unstreamed", "streamed", "streamed_by_byte");
+}
+
+// What it takes to repeat a failure.
+struct Reproduction {
+  std::string request;  // files, relative to the run folder
+  std::string reply;
+  std::string url;
+  bool needs_key = false;
+  std::string server;  // its command; empty for a URL side
+};
+
+// One try of one tool-call case.
+struct Trial {
+  int launch = 0;
+  Check check = Check::tools;
+  std::string name;
+  Variant variant = Variant::unstreamed;
+  bool informational = false;
+  Judgement judgement;
+  std::optional<Reproduction> evidence;
+  double cost_s = 0;
+};
+
+// What a model would write for one case, as one side's template has it.
+struct Script {
+  std::string name;
+  std::optional<bool> thinking;  // the switch that the request needs, if any
+  std::string reasoning;         // what the text holds of it, which may be more than the case does
+  std::string opening;           // the end of the prompt, which the text continues
+  std::string text;
+  std::string problem;  // why there is no text
+};
+
+struct Derivation {
+  int launch = 0;
+  std::string dialect;  // equal for sides with the same template and markers
+  bool reads_own_control = false;
+  std::vector<Script> scripts;
+};
+
 enum class Severity { error, warning, info };
 constexpr auto names(Severity /*tag*/) {
   return name_list("error", "warning", "info");
@@ -208,6 +291,6 @@ struct RunEnd {
   double tool_peak_memory_mb = 0;
 };
 
-using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Finding, RunEnd>;
+using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Trial, Derivation, Finding, RunEnd>;
 
 }  // namespace bracket

@@ -24,6 +24,10 @@ struct Adder {
     return static_cast<std::size_t>(launch.id) == run.launches.size() && push(run.launches, launch);
   }
   bool operator()(Sample& sample) const { return is_launch(sample.launch) && push(run.samples, sample); }
+  bool operator()(Trial& trial) const { return is_launch(trial.launch) && push(run.trials, trial); }
+  bool operator()(Derivation& derivation) const {
+    return is_launch(derivation.launch) && push(run.derivations, derivation);
+  }
   bool operator()(LaunchEnd& end) const {
     if (is_launch(end.launch)) run.launches[static_cast<std::size_t>(end.launch)].end = end;
     return is_launch(end.launch);
@@ -67,9 +71,24 @@ const Bracket* last_bracket(const Run& run, std::string_view model) {
                       [&](const Bracket& it) { return it.model == model; });
 }
 
+const Derivation* find_derivation(const Run& run, std::string_view side, std::string_view model) {
+  return find_or_null(run.derivations.begin(), run.derivations.end(), [&](const Derivation& it) {
+    return run.launch(it.launch).side == side && run.launch(it.launch).model == model;
+  });
+}
+
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model) {
-  return find_or_null(run.launches.begin(), run.launches.end(),
-                      [&](const Launch& it) { return it.failed() && it.side == side && it.model == model; });
+  return find_or_null(run.launches.begin(), run.launches.end(), [&](const Launch& it) {
+    return it.failed() && it.side == side && it.model == model && counts_for_side(run.plan(), it);
+  });
+}
+
+bool has_served(const Run& run, std::string_view side, std::string_view model) {
+  return find_service(run, side, model) != nullptr;
+}
+
+bool never_started(const Run& run, std::string_view side, std::string_view model) {
+  return !has_served(run, side, model) && first_failure(run, side, model) != nullptr;
 }
 
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose) {

@@ -17,6 +17,8 @@ struct Run {
   std::vector<Bracket> brackets;
   std::vector<Launch> launches;
   std::vector<Sample> samples;
+  std::vector<Trial> trials;
+  std::vector<Derivation> derivations;
   std::vector<Finding> findings;
   std::optional<RunEnd> end;
 
@@ -31,8 +33,18 @@ bool add_record(Run& run, Record record);
 const Service* find_service(const Run& run, std::string_view side, std::string_view model);
 const Schedule* find_schedule(const Run& run, std::string_view model);
 const Bracket* last_bracket(const Run& run, std::string_view model);
+const Derivation* find_derivation(const Run& run, std::string_view side, std::string_view model);
 // The first launch in which this side failed with this model.
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model);
+// Whether the side has been seen to serve, and whether it failed before it ever did.
+bool has_served(const Run& run, std::string_view side, std::string_view model);
+bool never_started(const Run& run, std::string_view side, std::string_view model);
+
+// Failing on the scripted model counts only in a run that loads no other model, since then nothing else
+// shows whether the side starts.
+inline bool counts_for_side(const Plan& plan, const Launch& launch) {
+  return !is_scripted(launch.purpose) || !plan.loads_models();
+}
 
 // In the order that they ran.
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose);

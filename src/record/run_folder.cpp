@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "plan/secrets.hpp"
 #include "record/codec.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -67,6 +68,17 @@ void RunFolder::append(Record record) {
 void RunFolder::add_service(Service service) {
   m_run.manifest.services.push_back(std::move(service));
   write_manifest();
+}
+
+fs::path RunFolder::add_file(const std::string& name, std::string_view bytes) {
+  fs::path file = path() / name;
+  fs::create_directories(file.parent_path());
+  write_file(file, bytes);
+  return file;
+}
+
+void RunFolder::add_text(const std::string& name, std::string_view text) {
+  add_file(name, masked(text, m_run.plan().secrets));
 }
 
 std::string RunFolder::next_log(std::string_view side, Purpose purpose) const {

@@ -18,6 +18,9 @@ class RunFolder {
 
   void append(Record record);
   void add_service(Service service);
+  // `name` is relative to the folder. Text has its secrets masked.
+  fs::path add_file(const std::string& name, std::string_view bytes);
+  void add_text(const std::string& name, std::string_view text);
 
   const Run& run() const { return m_run; }
   fs::path path() const { return m_run.folder; }

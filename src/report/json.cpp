@@ -4,6 +4,7 @@
 namespace bracket {
 
 BRACKET_FIELDS(SideResult, side, verdict, reason, command, build)
+BRACKET_FIELDS(CaseFailure, side, kind, variant, place, expected, received, request, reply, server, curl)
 BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers, conditions)
 
 namespace {
@@ -32,9 +33,13 @@ Json cell_json(const SpeedCell& cell) {
 }
 
 Json case_json(const CaseResult& result) {
-  return {{"model", result.model},           {"side", result.side},
-          {"check", result.check},           {"case", result.name},
-          {"change", encode(result.change)}, {"detail", result.detail}};
+  return {{"model", result.model},
+          {"side", result.side},
+          {"check", result.check},
+          {"case", result.name},
+          {"change", encode(result.change)},
+          {"detail", result.detail},
+          {"failure", encode(result.failure)}};
 }
 
 }  // namespace

@@ -36,6 +36,7 @@ std::string render_note(const Note& note) {
 }
 
 std::string render_table(const Table& table) {
+  if (table.rows.empty()) return escaped(table.title) + "\n\n";
   std::string out = fmt::format("### {}\n\n|", escaped(table.title));
   for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
   out += "\n|";
@@ -54,6 +55,8 @@ std::string render_markdown(const Report& report) {
   std::string out =
       fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
   for (const auto& table : page.tables) out += render_table(table);
+  if (!page.failures.empty()) out += "### Failing cases\n\n";
+  for (const auto& failure : page.failures) out += render_note(failure.note) + "\n";
   if (!page.notes.empty()) out += "### Findings\n\n";
   for (const auto& note : page.notes) out += render_note(note);
   out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";

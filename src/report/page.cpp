@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "report/case_notes.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -138,6 +139,7 @@ Note finding_note(const Finding& finding) {
 Page lay_out(const Report& report) {
   Page page{.verdict = headline(report, report.verdict, ""), .reason = report.reason};
   add_sides(page, report);
+  add_cases(page, report);
   add_speed(page, report);
   for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));
   const Host& host = report.host;

@@ -32,11 +32,17 @@ struct Note {
   std::vector<std::string> verbatim;  // commands and paths, which must not be wrapped
 };
 
+struct FailureNote {
+  Note note;
+  bool blocks = false;  // it stands in the way of a switch
+};
+
 struct Page {
   Phrase verdict;
   std::string reason;
   std::vector<Note> sides;
   std::vector<Table> tables;
+  std::vector<FailureNote> failures;
   std::vector<Note> notes;
   std::vector<std::string> footer;
 };

@@ -40,6 +40,7 @@ std::string render_note(const Note& note, const Terminal& terminal) {
 }
 
 std::string render_table(const Table& table, const Terminal& terminal) {
+  if (table.rows.empty()) return wrapped(table.title, 0, terminal) + "\n";
   std::vector<std::vector<Phrase>> rows = {{}};
   for (const auto& column : table.columns) rows[0].push_back({column.title});
   rows.insert(rows.end(), table.rows.begin(), table.rows.end());
@@ -62,12 +63,30 @@ std::string render_table(const Table& table, const Terminal& terminal) {
   return out;
 }
 
+// A screen has room for a few: those that block a switch, or else the first.
+std::string render_failures(const std::vector<FailureNote>& failures, const Terminal& terminal) {
+  constexpr std::size_t k_most_shown = 3;
+  std::vector<const Note*> shown;
+  for (const auto& failure : failures) {
+    if (failure.blocks && shown.size() < k_most_shown) shown.push_back(&failure.note);
+  }
+  if (failures.empty()) return "";
+  if (shown.empty()) shown.push_back(&failures.front().note);
+  std::string out;
+  for (const Note* note : shown) out += render_note(*note, terminal);
+  if (failures.size() > shown.size())
+    out += fmt::format("`llama-bracket report RUN -o md` gives the same for the other {}.\n",
+                       counted(std::ssize(failures) - std::ssize(shown), "failing case"));
+  return out + "\n";
+}
+
 }  // namespace
 
 std::string render_text(const Report& report, const Terminal& terminal) {
   const Page page = lay_out(report);
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
   for (const auto& table : page.tables) out += render_table(table, terminal) + "\n";
+  out += render_failures(page.failures, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
   if (!page.notes.empty()) out += "\n";
   for (const auto& side : page.sides) out += render_note(side, terminal);

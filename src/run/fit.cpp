@@ -162,6 +162,7 @@ class Fitter {
 
   double round_cost_s(int pairs) {
     m_bracket.batches = batches();
+    m_bracket.number = 2;
     for (auto& batch : m_bracket.batches) batch.repetitions = pairs;
     return bracket_cost_s(m_run, m_bracket);
   }

@@ -83,6 +83,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
                 .started_s = clock()};
   Arm arm{.side = &side,
           .launch = launch.id,
+          .model_file = model_file,
           .server = std::make_unique<Server>(run.plan(), side, model_file, m_folder.path() / launch.log)};
   if (const Service* service = find_service(run, side.label, model_label);
       service != nullptr && purpose == Purpose::arm)
@@ -96,6 +97,16 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
   }
   m_folder.append(launch);
   return arm;
+}
+
+void Launcher::restart(Arm& arm) {
+  arm.server->stop();
+  const Launch first = m_folder.run().launch(arm.launch);
+  Arm fresh = start(*arm.side, first.model, arm.model_file, Purpose::restart, first.bracket);
+  arm.server = std::move(fresh.server);
+  arm.ending = fresh.ending;
+  arm.detail = fresh.detail;
+  m_counters.clear();  // they began with a process that is gone
 }
 
 Build Launcher::identify(const Arm& arm) {

@@ -17,6 +17,7 @@ class Launcher {
   // The arm is not up when the server did not become ready. `model_file` is what it serves.
   Arm start(const Side& side, const std::string& model_label, const std::string& model_file, Purpose purpose,
             int bracket);
+  void restart(Arm& arm);
   // From here on, what else the machine does counts towards these arms' conditions.
   void begin_watching(const std::vector<Arm>& arms);
   void stop(std::vector<Arm>& arms);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/costs.hpp"
+#include "checks/calls/parser.hpp"
 #include "checks/checks.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
@@ -92,6 +93,9 @@ class Runner {
     if (step.purpose == Purpose::preflight)
       return preflight(labelled(plan().sides, step.sides.front()), model);
 
+    if (is_scripted(step.purpose))
+      return probe_parser(labelled(plan().sides, step.sides.front()), model, step.purpose);
+
     const Bracket bracket = *last_bracket(run(), step.model);
     m_progress.begin(
         fmt::format("{}{} {}: {}", about(step.model), unit(), bracket.number, join(step.sides, " and ")));
@@ -109,13 +113,7 @@ class Runner {
     }
     if (arms.size() == step.sides.size() && arms.back().is_up()) {
       m_launcher.begin_watching(arms);
-      Turn turn{m_folder,
-                m_inputs,
-                model,
-                bracket,
-                arms,
-                [this] { return m_launcher.clock(); },
-                [this](const std::string& detail) { m_progress.show(detail); }};
+      Turn turn = turn_for(model, bracket, arms);
       run_checks(turn);
     }
     m_launcher.stop(arms);
@@ -128,16 +126,49 @@ class Runner {
         m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
     m_launcher.begin_watching(arms);
     if (auto pace = arm.is_up() ? try_requests(arm, run().manifest, m_inputs) : std::nullopt) {
-      const Launch& launch = run().launch(arm.launch);
-      pace->launch_s = launch.ready_s - launch.started_s;
-      Service service{side.label,        model.label,        launch.command, m_launcher.identify(arm),
-                      arm.props.context, arm.props.settings, *pace};
+      add_service(arm, *pace);
+    }
+    m_launcher.stop(arms);
+  }
+
+  void add_service(const Arm& arm, Pace pace) {
+    const Launch& launch = run().launch(arm.launch);
+    pace.launch_s = launch.ready_s - launch.started_s;
+    Service service{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
+                    arm.props.context, {},           pace,           arm.props.model_path};
+    if (!is_scripted(launch.purpose)) {
+      service.settings = arm.props.settings;
       if (!arm.props.model_path.empty())
         service.settings["model file"] = fs::path(arm.props.model_path).filename().string();
       if (launch.gpu_layers) service.settings["GPU layers"] = std::to_string(*launch.gpu_layers);
-      m_folder.add_service(std::move(service));
+    }
+    m_folder.add_service(std::move(service));
+  }
+
+  void probe_parser(const Side& side, const Model& model, Purpose purpose) {
+    m_progress.begin(fmt::format("{}parser, {}: {}", about(model.label), name_of(purpose), side.label));
+    const ParserSetup setup = set_up_parser(m_folder, m_inputs, side, model);
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
+    if (arms[0].is_up()) {
+      // With no preflight, this is where the build is identified.
+      if (!has_served(run(), side.label, model.label)) add_service(arms[0], {});
+      const Bracket none;
+      Turn turn = turn_for(model, none, arms);
+      purpose == Purpose::derive ? derive_scripts(turn, setup) : replay_scripts(turn, setup);
     }
     m_launcher.stop(arms);
+  }
+
+  Turn turn_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
+    return {m_folder,
+            m_inputs,
+            model,
+            bracket,
+            arms,
+            [this] { return m_launcher.clock(); },
+            [this](const std::string& detail) { m_progress.show(detail); },
+            [this](Arm& arm) { m_launcher.restart(arm); }};
   }
 
   bool adapts() const { return plan().compares() && !plan().brackets; }
@@ -160,6 +191,11 @@ fs::path carry_out(Plan plan, const std::string& out) {
                     .salt = std::random_device()(),
                     .plan = std::move(plan),
                     .host = describe_host()};
+  if (has(manifest.plan.checks, Check::tools)) {
+    manifest.tool_cases =
+        static_cast<int>(std::count_if(inputs.cases.begin(), inputs.cases.end(),
+                                       [](const ToolCase& it) { return it.is_for(Check::tools); }));
+  }
   catch_interrupts();
   RunFolder folder(out, std::move(manifest));
   Runner(folder, inputs).run_to_end();

@@ -32,16 +32,40 @@ bool is_measurable(const Run& run, const std::string& model) {
   return can_go_on(run, model) && (!run.plan().compares() || !working_candidates(run, model).empty());
 }
 
+// Every side derives before any replays, so that all can replay the same text.
+std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& model) {
+  const Plan& plan = run.plan();
+  if (!has(plan.checks, Check::parser)) return std::nullopt;
+  for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
+    std::vector<std::string> sides;
+    for (const auto& side : plan.sides) {
+      const bool is_able = purpose == Purpose::derive
+                               ? !plan.loads_models() || has_served(run, side.label, model)
+                               : find_derivation(run, side.label, model) != nullptr;
+      if (!side.url && is_able) sides.push_back(side.label);
+    }
+    if (sides.empty() || (plan.compares() && (sides.size() < 2 || sides[0] != plan.baseline().label)))
+      return std::nullopt;
+    if (const std::size_t done = launches_of(run, model, purpose).size(); done < sides.size())
+      return LaunchStep{purpose, model, {sides[done]}};
+  }
+  return std::nullopt;
+}
+
 // Every side is tried with every model before anything is timed.
 std::optional<Step> next_preparation(const Run& run) {
   const Plan& plan = run.plan();
   for (const auto& model : plan.models) {
     const std::size_t tried = launches_of(run, model.label, Purpose::preflight).size();
-    if (tried < plan.sides.size())
+    if (plan.loads_models() && tried < plan.sides.size())
       return LaunchStep{Purpose::preflight, model.label, {plan.sides[tried].label}};
   }
   for (const auto& model : plan.models) {
-    if (plan.checks.empty() || find_schedule(run, model.label) != nullptr || !is_measurable(run, model.label))
+    if (auto step = next_parser_launch(run, model.label)) return step;
+  }
+  for (const auto& model : plan.models) {
+    if (plan.checks.empty() || !plan.loads_models() || find_schedule(run, model.label) != nullptr ||
+        !is_measurable(run, model.label))
       continue;
     const double share_s = (plan.budget_s - elapsed_s(run)) / static_cast<double>(plan.models.size());
     return fit_schedule(run, model.label, working_candidates(run, model.label), share_s);
@@ -135,7 +159,8 @@ std::optional<Bracket> next_bracket(const Run& run, const Bracket& last, std::si
 std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
   const std::string& model = run.plan().models[model_index].label;
   const Schedule* schedule = find_schedule(run, model);
-  if (schedule == nullptr || schedule->batches.empty() || !can_go_on(run, model)) return std::nullopt;
+  if (schedule == nullptr || !can_go_on(run, model)) return std::nullopt;
+  if (schedule->batches.empty() && run.manifest.tool_cases == 0) return std::nullopt;
   const Bracket* last = last_bracket(run, model);
   if (last == nullptr) return Bracket{model, 1, working_candidates(run, model), schedule->batches};
   if (auto arm = next_arm(run, *last)) return arm;

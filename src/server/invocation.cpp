@@ -41,6 +41,7 @@ Invocation invocation_of(const Command& command, const Environment& outer) {
   Invocation invocation{words_of(command), outer, command.folder};
   // On the fork a variable wins over the flag.
   for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) invocation.env.erase(name);
+  for (const auto& name : command.unset) invocation.env.erase(name);
   for (const auto& [name, value] : command.env) invocation.env[name] = value;
   return invocation;
 }
@@ -49,6 +50,7 @@ std::string command_line(const Command& command) {
   const Command safe = masked(command);
   std::vector<std::string> words;
   if (!safe.folder.empty()) words = {"cd", shell_quote(safe.folder), "&&"};
+  if (!safe.unset.empty()) words.push_back("env -u " + join(safe.unset, " -u "));
   for (const auto& [name, value] : safe.env) words.push_back(name + "=" + shell_quote(value));
   for (const auto& word : words_of(safe)) words.push_back(shell_quote(word));
   return join(words, " ");

@@ -41,7 +41,10 @@ int fresh_port() {
 }  // namespace
 
 Server::Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log)
-    : m_endpoint{.api_key = side.api_key, .ca_file = plan.ca_file, .insecure = plan.insecure} {
+    : m_endpoint{.api_key = side.api_key,
+                 .ca_file = plan.ca_file,
+                 .insecure = plan.insecure,
+                 .extra_body = plan.extra_body} {
   if (side.url) {
     m_endpoint.url = *side.url;
     m_endpoint.model = model;
@@ -49,7 +52,7 @@ Server::Server(const Plan& plan, const Side& side, const std::string& model, con
     return;
   }
   const Environment outer = current_environment();
-  const Environment env = server_environment(side.command, outer);
+  const Environment env = server_environment(side.command, invocation_of(side.command, outer).env);
   m_endpoint.url = {
       .tls = has_flag(side.command.args, {"--ssl-key-file"}) || env.contains("LLAMA_ARG_SSL_KEY_FILE"),
       .host = "127.0.0.1",

@@ -17,12 +17,12 @@ constexpr std::size_t k_largest_corpus = 64U << 20U;
 constexpr std::size_t k_most_bytes_per_token = 64;
 constexpr std::string_view k_request = "\n\nWrite more.";
 
-struct Trial {
+struct Guess {
   std::size_t size = 0;
   int tokens = 0;
 };
 
-std::size_t next_size(const Trial& under, const std::optional<Trial>& over, int tokens, int attempt) {
+std::size_t next_size(const Guess& under, const std::optional<Guess>& over, int tokens, int attempt) {
   if (!over) {
     const double per_token = static_cast<double>(under.size) / std::max(under.tokens, 1);
     return under.size + static_cast<std::size_t>(std::max(per_token, 1.0) * (tokens - under.tokens) * 1.02) +
@@ -77,15 +77,15 @@ std::string PromptText::with_body(std::size_t size) {
 SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess, const TokenCounter& count) {
   const int close_enough = tokens - tokens / 1000;
   const std::size_t largest = k_most_bytes_per_token * static_cast<std::size_t>(tokens);
-  Trial under;
-  std::optional<Trial> over;
+  Guess under;
+  std::optional<Guess> over;
   std::size_t size = first_guess;
   for (int attempt = 0; attempt < 60; ++attempt) {
-    const Trial trial{size, count(prompt.with_body(size))};
-    if (trial.tokens > tokens)
-      over = trial;
+    const Guess guess{size, count(prompt.with_body(size))};
+    if (guess.tokens > tokens)
+      over = guess;
     else
-      under = trial;
+      under = guess;
     if (under.tokens >= close_enough || (over && over->size <= under.size + 1) || under.size == largest)
       break;
     size = std::min(next_size(under, over, tokens, attempt), largest);

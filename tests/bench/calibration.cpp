@@ -37,7 +37,7 @@ class Targets {
 void print_row(const NoiseModel& noise, std::size_t place, int runs, bool interleave, Targets& targets) {
   const auto start = [&](int cells, double loss_pct, int most_brackets) {
     return std::async(std::launch::async, calibrate,
-                      Trial{noise, cells, loss_pct, runs, most_brackets, interleave});
+                      Experiment{noise, cells, loss_pct, runs, most_brackets, interleave});
   };
   auto pending = std::array{start(4, 0, 8), start(12, 0, 8), start(4, 5, 8), start(4, 25, 1)};
   const Rates same = pending[0].get();

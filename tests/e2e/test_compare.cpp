@@ -7,7 +7,7 @@ using namespace bracket::test;
 using doctest::Approx;
 
 TEST_CASE_FIXTURE(Workspace, "known rates come out as they went in and report prints the same again") {
-  const Outcome live = run(compare(sim("--sim-decode 4000"), sim("--sim-decode 4400")));
+  const ToolRun live = run(compare(sim("--sim-decode 4000"), sim("--sim-decode 4400")));
   CHECK(live.code == 0);
   CHECK(live.json()["verdict"] == "pass");
   CHECK(live.json()["sides"][0]["verdict"] == nullptr);
@@ -23,14 +23,14 @@ TEST_CASE_FIXTURE(Workspace, "known rates come out as they went in and report pr
   CHECK_HAS(live.err, "will take about");
   CHECK_FALSE(contains(live.err, "\x1b"));
 
-  const Outcome again = run({"report", "run", "-o", "json"});
+  const ToolRun again = run({"report", "run", "-o", "json"});
   CHECK(again.out == live.out);
   CHECK(again.code == 0);
   CHECK(journal("launch").size() == 7);
 }
 
 TEST_CASE_FIXTURE(Workspace, "a loss of a quarter is a regression after one bracket") {
-  const Outcome outcome =
+  const ToolRun outcome =
       run(compare(sim("--sim-decode 4000"), sim("--sim-decode 3000")) + Words{"--brackets", "1"});
   CHECK(outcome.code == 1);
   CHECK(outcome.arms() == "old new old");
@@ -89,7 +89,7 @@ TEST_CASE_FIXTURE(Workspace, "a seed repeats the prompts except for a URL that h
 
 TEST_CASE_FIXTURE(Workspace, "a corpus and a depth and a very long prompt are sized and verified") {
   write_file(path("corpus.txt"), "\xEF\xBB\xBFGrüße aus Zürich\r\n");
-  const Outcome outcome = run({"check",    "--server",   sim("--sim-prefill 1e7"),
+  const ToolRun outcome = run({"check",    "--server",   sim("--sim-prefill 1e7"),
                                "-m",       model(),      "--checks",
                                "speed",    "-p",         "256,130k",
                                "-d",       "0,2k",       "-n",
@@ -108,7 +108,7 @@ TEST_CASE_FIXTURE(Workspace, "a corpus and a depth and a very long prompt are si
 }
 
 TEST_CASE_FIXTURE(Workspace, "with several candidates the worst one sets the exit code") {
-  const Outcome outcome = run(compare(sim(), "good=" + sim()) + Words{"--new", sim("--sim-decode 2000")});
+  const ToolRun outcome = run(compare(sim(), "good=" + sim()) + Words{"--new", sim("--sim-decode 2000")});
   CHECK(outcome.code == 1);
   CHECK(outcome.json()["sides"][1]["verdict"] == "pass");
   CHECK(outcome.json()["sides"][2]["side"] == "new2");
@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(Workspace, "with several candidates the worst one sets the exi
 }
 
 TEST_CASE_FIXTURE(Workspace, "interleaved sides are up together and alternate") {
-  const Outcome outcome = run(compare(sim("--sim-decode 4000"), sim("--sim-decode 3800")) +
+  const ToolRun outcome = run(compare(sim("--sim-decode 4000"), sim("--sim-decode 3800")) +
                               Words{"--interleave", "--brackets", "2"});
   CHECK(outcome.code == 1);
   CHECK(outcome.cell("decode")["delta_pct"].get<double>() == Approx(-5));
@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(Workspace, "interleaved sides are up together and alternate") 
 TEST_CASE_FIXTURE(Workspace, "URLs on two hosts are interleaved and their servers left running") {
   RunningSim first(*this, {});
   RunningSim second(*this, {"--host", "127.0.0.2"});
-  const Outcome outcome =
+  const ToolRun outcome =
       run({"compare", "--old", "http://" + first.address, "--new", "http://" + second.address + "/v1",
            "--checks", "speed", "-p", "200", "-n", "24", "-r", "2", "-o", "json"});
   CHECK(outcome.code == 0);
@@ -153,7 +153,7 @@ TEST_CASE_FIXTURE(Workspace, "the GPU and who else holds it are named") {
                "case $1 in --query-gpu=*) echo 'Test GPU, 24564, 85, 1800';; *) echo '4194999, "
                "/usr/bin/ollama, 9400';; esac");
   env["PATH"] = path("bin") + ":" + env["PATH"];
-  const Outcome outcome =
+  const ToolRun outcome =
       run(compare(sim(), sim("--sim-layers 33,33,33,33,33,20,33")) + Words{"--brackets", "3"});
   CHECK_HAS(outcome.findings("gpu_busy"), "/usr/bin/ollama (pid 4194999, 9400 MiB)");
   CHECK_HAS(outcome.findings("disturbed"), "85 C");
@@ -185,7 +185,7 @@ TEST_CASE_FIXTURE(Workspace, "bad input is exit 2 with the value and the mend an
       {{"model", "random", "notes.txt"}, "exists and is not a random model"},
   };
   for (const auto& [args, message] : cases) {
-    const Outcome outcome = run(args);
+    const ToolRun outcome = run(args);
     CHECK(outcome.code == 2);
     CHECK_HAS(outcome.err, message);
   }

@@ -8,7 +8,7 @@ using namespace bracket;
 using namespace bracket::test;
 
 TEST_CASE_FIXTURE(Workspace, "a new build that rejects a flag is a regression before anything is timed") {
-  const Outcome outcome = run(compare(sim(), sim("--draft-max 4")));
+  const ToolRun outcome = run(compare(sim(), sim("--draft-max 4")));
   CHECK(outcome.code == 1);
   CHECK(outcome.arms() == "");
   CHECK(outcome.test_case("launch", "start")["change"] == "regressed");
@@ -19,17 +19,17 @@ TEST_CASE_FIXTURE(Workspace, "a new build that rejects a flag is a regression be
 }
 
 TEST_CASE_FIXTURE(Workspace, "with no working old build there is nothing to compare") {
-  const Outcome only_new = run(compare(sim("--nope 1"), sim()));
+  const ToolRun only_new = run(compare(sim("--nope 1"), sim()));
   CHECK(only_new.code == 4);
   CHECK(only_new.test_case("launch", "start")["change"] == "fixed");
   fs::remove_all(path("run"));
-  const Outcome neither = run(compare(sim("--nope 1"), sim("--nope 1")));
+  const ToolRun neither = run(compare(sim("--nope 1"), sim("--nope 1")));
   CHECK(neither.code == 4);
   CHECK(neither.test_case("launch", "start")["change"] == "both_fail");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a server that never gets ready is given up on") {
-  const Outcome outcome =
+  const ToolRun outcome =
       run({"doctor", sim("--sim-fault never-ready"), "--load-timeout", "1s", "-o", "json", "--out", "run"});
   CHECK(outcome.code == 1);
   CHECK_HAS(outcome.findings("launch_failed"), "not ready after 1.0 s (--load-timeout)");
@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Workspace, "every fault is recorded and none passes") {
     for (const bool on_new : {true, false}) {
       fs::remove_all(path("run"));
       const std::string faulty = sim("--sim-fault " + flags);
-      const Outcome outcome = run(compare(on_new ? sim() : faulty, on_new ? faulty : sim()) +
+      const ToolRun outcome = run(compare(on_new ? sim() : faulty, on_new ? faulty : sim()) +
                                   Words{"--timeout", flags == "hang" ? "3s" : "60s"});
       CHECK(outcome.code == (on_new ? fault.code_on_new : 4));
       CHECK_HAS(outcome.findings(fault.finding), fault.says);
@@ -70,13 +70,13 @@ TEST_CASE_FIXTURE(Workspace, "every fault is recorded and none passes") {
 }
 
 TEST_CASE_FIXTURE(Workspace, "a stream that breaks now and then is never a pass") {
-  const Outcome outcome = run(compare(sim(), sim("--sim-fault early --sim-every 3")));
+  const ToolRun outcome = run(compare(sim(), sim("--sim-fault early --sim-every 3")));
   CHECK(outcome.code == 3);
   CHECK(outcome.cell("decode")["verdict"] == "no_loss");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a depth that was read again is left out") {
-  const Outcome outcome = run(compare(sim(), sim("--sim-fault forgets")) + Words{"-d", "1k"});
+  const ToolRun outcome = run(compare(sim(), sim("--sim-fault forgets")) + Words{"-d", "1k"});
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.findings("depth_missed"), "1024 should have been in its cache");
 }
@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(Workspace, "time that the server does not count is a finding")
 TEST_CASE_FIXTURE(Workspace, "a rebuild in mid-run is an error") {
   const std::string script =
       write_script(path("start"), "echo '#' >> \"$0\"\nexec " + sim() + " \"$@\"").string();
-  const Outcome outcome = run(compare(sim(), script));
+  const ToolRun outcome = run(compare(sim(), script));
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.findings("build_changed"), "new's code changed");
 }
@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Workspace, "a side that only fails beside the other is not bla
           fmt::format("[ -e {0} ] && {{ echo 'out of memory'; exit 1; }}\ntouch {0}\nexec {1} \"$@\"",
                       path("once"), sim()))
           .string();
-  const Outcome outcome = run(compare(sim(), script) + Words{"--interleave"});
+  const ToolRun outcome = run(compare(sim(), script) + Words{"--interleave"});
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.findings("crowded_out"), "run without --interleave");
 }
@@ -123,7 +123,7 @@ TEST_CASE_FIXTURE(Workspace, "no server outlives the tool and what was measured 
                            [](const Json& it) { return it["timed"] == true; }) == 4;
     }));
     kill(tool, number);
-    Outcome outcome = finish(tool);
+    ToolRun outcome = finish(tool);
     for (const auto& launch : journal("launch")) CHECK(eventually([&] { return !is_alive(launch["pid"]); }));
     if (number == SIGKILL) outcome = run({"report", "run", "-o", "json"});
     CHECK(outcome.code == 4);
@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(Workspace, "a server that ignores SIGTERM is killed") {
 
 TEST_CASE_FIXTURE(Workspace, "API keys work and are in no file and no report") {
   const RunningSim server(*this, {"--api-key", "sk-url-secret"});
-  const Outcome outcome = run(compare("http://" + server.address, sim("--api-key sk-own-secret")) +
+  const ToolRun outcome = run(compare("http://" + server.address, sim("--api-key sk-own-secret")) +
                               Words{"--api-key", "sk-url-secret"});
   CHECK(outcome.code == 0);
   CHECK_HAS(stored(), "started with: ");
@@ -149,7 +149,7 @@ TEST_CASE_FIXTURE(Workspace, "API keys work and are in no file and no report") {
       contains(stored() + outcome.out + outcome.err + run({"report", "run", "-o", "md"}).out, "-secret"));
 
   fs::remove_all(path("run"));
-  const Outcome refused =
+  const ToolRun refused =
       run(compare(sim(), "http://" + server.address) + Words{"--api-key", "sk-wrong-secret"});
   CHECK(refused.code == 4);
   CHECK_HAS(refused.findings("launch_failed"), "Invalid API Key Bearer ***; give its key with --api-key");
@@ -166,7 +166,7 @@ TEST_CASE_FIXTURE(Workspace, "HTTPS is verified") {
   const RunningSim server(*this, {"--ssl-key-file", path("key.pem"), "--ssl-cert-file", path("cert.pem")});
   const Words doctor = {"doctor", "https://" + server.address};
   env["TMPDIR"] = path("");
-  const Outcome untrusted = run(doctor);
+  const ToolRun untrusted = run(doctor);
   CHECK(untrusted.code == 1);
   CHECK_HAS(untrusted.out, "--ca-file");
   CHECK(run(doctor + Words{"--ca-file", "cert.pem"}).code == 0);

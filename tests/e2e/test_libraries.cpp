@@ -24,7 +24,7 @@ struct StubBuilds : Workspace {
     REQUIRE(output_of({{"/bin/sh", "-c", script}, env, path("")}, 120));
   }
 
-  Outcome doctor(const std::string& side) const {
+  ToolRun doctor(const std::string& side) const {
     fs::remove_all(path("run"));
     return run({"doctor", side, "-o", "json", "--out", "run"});
   }
@@ -60,13 +60,13 @@ TEST_CASE_FIXTURE(StubBuilds, "a copy that still points at the original is flagg
 
 TEST_CASE_FIXTURE(StubBuilds, "a moved build works with a warning and a missing library fails") {
   make("moved", "/gone/build/bin", 1);
-  const Outcome moved = doctor("moved");
+  const ToolRun moved = doctor("moved");
   CHECK(moved.code == 0);
   CHECK_HAS(moved.findings("library_path"), "by itself it cannot find libllama.so");
   CHECK_HAS(moved.findings("library_path"), "names /gone/build/bin, which does not exist");
 
   fs::remove(path("moved/bin/libllama.so"));
-  const Outcome missing = doctor("moved");
+  const ToolRun missing = doctor("moved");
   CHECK(missing.code == 1);
   CHECK_HAS(missing.findings("library_path"), "the loader cannot find libllama.so");
   CHECK_HAS(missing.findings("launch_failed"), "exited with code 127");

@@ -12,7 +12,7 @@ TEST_CASE("real builds all read and write exactly what was asked even if the mod
     const std::string build = real_build(number);
     const Workspace workspace;
     write_file(workspace.model(), make_random_model({prose_words(), true}));
-    const Outcome outcome = workspace.run({"check",
+    const ToolRun outcome = workspace.run({"check",
                                            "--server",
                                            build,
                                            "-m",
@@ -55,7 +55,7 @@ TEST_CASE("real builds all read and write exactly what was asked even if the mod
 TEST_CASE("real builds are compared end to end") {
   const std::string old_build = real_build(5649);
   const Workspace workspace;
-  const Outcome outcome = workspace.run({"compare",
+  const ToolRun outcome = workspace.run({"compare",
                                          "--old",
                                          old_build,
                                          "--new",
@@ -90,7 +90,7 @@ TEST_CASE("real builds are compared end to end") {
 TEST_CASE("real builds show a removed flag in preflight") {
   const std::string old_build = real_build(8646);
   const Workspace workspace;
-  const Outcome outcome = workspace.run(workspace.compare(old_build, real_build(9222)) +
+  const ToolRun outcome = workspace.run(workspace.compare(old_build, real_build(9222)) +
                                         Words{"--", "-t", "1", "-c", "4096", "--draft-max", "4"});
   CHECK(outcome.code == 1);
   CHECK(outcome.arms() == "");
@@ -100,7 +100,7 @@ TEST_CASE("real builds show a removed flag in preflight") {
 TEST_CASE("real build 5649 truncates silently and is caught") {
   const std::string build = real_build(5649);
   const Workspace workspace;
-  const Outcome outcome = workspace.run({"compare",
+  const ToolRun outcome = workspace.run({"compare",
                                          "--old",
                                          build,
                                          "--new",

@@ -31,17 +31,17 @@ const std::vector<LogRates>& recorded_requests() {
 // The noise of one run.
 class Weather {
  public:
-  Weather(const Trial& trial, int run)
-      : m_model(trial.noise),
-        m_cells(static_cast<std::size_t>(trial.cells)),
-        m_together(trial.interleave ? 2 : 1),
+  Weather(const Experiment& experiment, int run)
+      : m_model(experiment.noise),
+        m_cells(static_cast<std::size_t>(experiment.cells)),
+        m_together(experiment.interleave ? 2 : 1),
         m_random(static_cast<std::uint64_t>(run),
-                 fmt::format("{}/{}/{}", trial.noise.name, trial.cells, trial.loss_pct)),
+                 fmt::format("{}/{}/{}", experiment.noise.name, experiment.cells, experiment.loss_pct)),
         m_own_walks(m_cells),
         m_phase(m_random.uniform()),
         m_jump_at(1 + static_cast<int>(m_random.below(10))) {
     const std::size_t launches = recorded_requests().size() / 3;
-    const std::size_t window = 2 * static_cast<std::size_t>(trial.most_brackets) + 1;
+    const std::size_t window = 2 * static_cast<std::size_t>(experiment.most_brackets) + 1;
     for (std::size_t workload = 0; workload < m_cells / 2; ++workload)
       m_windows.push_back(m_random.below(launches - window + 1));
   }
@@ -100,13 +100,13 @@ class Weather {
   std::vector<std::size_t> m_windows;
 };
 
-void count_run(const Trial& trial, int run, Rates& counts) {
-  Weather weather(trial, run);
-  const int hurt = run % trial.cells;
-  const double loss = std::log1p(-trial.loss_pct / 100);
-  Simulation simulation{.plan = simple_plan(trial.cells / 2), .most_brackets = trial.most_brackets};
-  simulation.plan.interleave = trial.interleave;
-  if (trial.interleave) simulation.plan.speed.repetitions = 8;
+void count_run(const Experiment& experiment, int run, Rates& counts) {
+  Weather weather(experiment, run);
+  const int hurt = run % experiment.cells;
+  const double loss = std::log1p(-experiment.loss_pct / 100);
+  Simulation simulation{.plan = simple_plan(experiment.cells / 2), .most_brackets = experiment.most_brackets};
+  simulation.plan.interleave = experiment.interleave;
+  if (experiment.interleave) simulation.plan.speed.repetitions = 8;
   simulation.rates = [&](const SimulatedRequest& request) {
     LogRates rates = weather.at(request);
     if (request.is_new && request.workload == hurt / 2)
@@ -121,7 +121,7 @@ void count_run(const Trial& trial, int run, Rates& counts) {
   for (const auto& cell : report.speed) {
     if (!cell.gated) continue;
     const bool is_hurt = index++ == hurt;
-    const double truth = is_hurt ? -trial.loss_pct : 0;
+    const double truth = is_hurt ? -experiment.loss_pct : 0;
     any_change |= cell.verdict == CellVerdict::slower || cell.verdict == CellVerdict::faster;
     counts.found += is_hurt && cell.verdict == CellVerdict::slower ? 1 : 0;
     counts.covered +=
@@ -159,12 +159,12 @@ std::vector<NoiseModel> further_models() {
           {.name = "none shared", .request = 0.003, .launch = 0.02, .shared = 0}};
 }
 
-Rates calibrate(const Trial& trial) {
+Rates calibrate(const Experiment& experiment) {
   Rates counts;
-  for (int run = 0; run < trial.runs; ++run) count_run(trial, run, counts);
-  const double pct = 100.0 / trial.runs;
-  return {counts.any_change * pct, counts.pass * pct, counts.found * pct, counts.covered * pct / trial.cells,
-          counts.brackets / trial.runs};
+  for (int run = 0; run < experiment.runs; ++run) count_run(experiment, run, counts);
+  const double pct = 100.0 / experiment.runs;
+  return {counts.any_change * pct, counts.pass * pct, counts.found * pct,
+          counts.covered * pct / experiment.cells, counts.brackets / experiment.runs};
 }
 
 }  // namespace bracket::test

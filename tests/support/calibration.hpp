@@ -32,7 +32,7 @@ std::vector<NoiseModel> standard_models();
 // Recorded noise, and kinds that the standard models lack.
 std::vector<NoiseModel> further_models();
 
-struct Trial {
+struct Experiment {
   NoiseModel noise;
   int cells = 4;
   double loss_pct = 0;  // in one cell
@@ -50,6 +50,6 @@ struct Rates {
   double brackets = 0;
 };
 
-Rates calibrate(const Trial& trial);
+Rates calibrate(const Experiment& experiment);
 
 }  // namespace bracket::test

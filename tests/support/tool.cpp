@@ -35,13 +35,13 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-Json Outcome::json() const {
+Json ToolRun::json() const {
   const auto parsed = parse_json(out);
   REQUIRE_MESSAGE(parsed.has_value(), out, err);
   return *parsed;
 }
 
-std::string Outcome::findings(const std::string& finding_code) const {
+std::string ToolRun::findings(const std::string& finding_code) const {
   const Json report = json();
   std::string text;
   for (const auto& finding : report.at("findings"))
@@ -49,7 +49,7 @@ std::string Outcome::findings(const std::string& finding_code) const {
   return text;
 }
 
-Json Outcome::cell(const std::string& metric) const {
+Json ToolRun::cell(const std::string& metric) const {
   const Json report = json();
   for (const auto& found : report.at("speed")) {
     if (found.at("metric") == metric) return found;
@@ -58,7 +58,7 @@ Json Outcome::cell(const std::string& metric) const {
   return {};
 }
 
-Json Outcome::test_case(const std::string& check, const std::string& name) const {
+Json ToolRun::test_case(const std::string& check, const std::string& name) const {
   const Json report = json();
   for (const auto& found : report.at("cases")) {
     if (found.at("check") == check && found.at("case") == name) return found;
@@ -66,7 +66,7 @@ Json Outcome::test_case(const std::string& check, const std::string& name) const
   return {};
 }
 
-std::string Outcome::arms() const {
+std::string ToolRun::arms() const {
   const Json report = json();
   Words sides;
   for (const auto& arm : report.at("arms")) sides.push_back(arm.at("side"));
@@ -100,7 +100,7 @@ pid_t Workspace::start(const Words& args) const {
   return tool;
 }
 
-Outcome Workspace::finish(pid_t tool) const {
+ToolRun Workspace::finish(pid_t tool) const {
   int status = 0;
   waitpid(tool, &status, 0);
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), content_of(path("stdout")),

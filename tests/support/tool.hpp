@@ -16,7 +16,7 @@ namespace bracket::test {
 
 Words operator+(Words first, const Words& second);
 
-struct Outcome {
+struct ToolRun {
   int code = -1;  // 128 + the signal, if one ended it
   std::string out;
   std::string err;
@@ -40,10 +40,10 @@ class Workspace {
   std::string path(const std::string& name) const { return (m_folder.path() / name).string(); }
   std::string model() const { return path("model.gguf"); }
 
-  Outcome run(const Words& args) const { return finish(start(args)); }
+  ToolRun run(const Words& args) const { return finish(start(args)); }
   // Not through Process, whose own cleaning up would hide a server that the tool left behind.
   pid_t start(const Words& args) const;
-  Outcome finish(pid_t tool) const;
+  ToolRun finish(pid_t tool) const;
 
   // The command line of a simulated server that keeps a journal here.
   std::string sim(const std::string& flags = "") const;

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "checks/speed_sample.hpp"
+#include "checks/speed/speed_sample.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "util/error.hpp"

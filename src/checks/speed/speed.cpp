@@ -1,9 +1,9 @@
-#include "checks/speed.hpp"
+#include "checks/speed/speed.hpp"
 
 #include <fmt/core.h>
 
 #include "checks/end_tokens.hpp"
-#include "checks/speed_sample.hpp"
+#include "checks/speed/speed_sample.hpp"
 #include "util/interrupt.hpp"
 #include "workload/prompt.hpp"
 

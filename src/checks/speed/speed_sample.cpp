@@ -1,4 +1,4 @@
-#include "checks/speed_sample.hpp"
+#include "checks/speed/speed_sample.hpp"
 
 #include <fmt/core.h>
 
@@ -11,9 +11,9 @@ namespace {
 // A draft, or an unfinished character, can carry a reply a few tokens past its limit.
 constexpr int k_overshoot = 32;
 
-using Judgement = std::pair<Validity, std::string>;
+using Ruling = std::pair<Validity, std::string>;
 
-Judgement judge_prompt(const Sample& sample, int reused, const Expectation& expected) {
+Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expected) {
   const Workload& workload = sample.workload;
   const int slack = std::max(2, sample.sent_tokens / 100);
   if (sample.prompt_tokens < sample.sent_tokens - slack) {
@@ -40,7 +40,7 @@ Judgement judge_prompt(const Sample& sample, int reused, const Expectation& expe
   return {Validity::valid, ""};
 }
 
-Judgement judge(const Sample& sample, const Reply& reply, const Expectation& expected) {
+Ruling judge(const Sample& sample, const Reply& reply, const Expectation& expected) {
   if (!reply.ok()) return {reply.refused ? Validity::failed : Validity::incomplete, reply.error};
   if (!reply.timings) return {Validity::incomplete, "the reply has no timings"};
   const int reused = std::max(sample.prompt_tokens - sample.prompt_n, reply.timings->cache_n.value_or(0));

@@ -1,0 +1,73 @@
+#include <fmt/core.h>
+
+#include "analysis/case_results.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string counts(const std::string& side, const Trials& trials) {
+  const Tally tally = failures_in(trials);
+  const Trial* failed = first_failed(trials);
+  return fmt::format("{}: {} of {} failed{}", side, tally.hits, tally.tries,
+                     failed == nullptr ? "" : ", " + failure_kind(*failed));
+}
+
+int gravity(const ToolHistory::Ruling& ruling) {
+  switch (ruling.change) {
+    case Change::regressed:
+      return 5;
+    case Change::inconclusive:
+      return ruling.may_be_worse ? 4 : 1;
+    case Change::fixed:
+      return 3;
+    case Change::both_fail:
+      return 2;
+    default:
+      return 0;
+  }
+}
+
+void assess_case(const Assessment& assessment, const ToolHistory& history, const std::string& side,
+                 const std::string& name) {
+  const bool compares = assessment.plan().compares();
+  Trials old_trials = compares ? trials_of(assessment, Check::tools, assessment.baseline(), name) : Trials();
+  Trials new_trials = trials_of(assessment, Check::tools, side, name);
+  CaseResult result{assessment.model, side, "tools", name};
+  if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
+    result.change = Change::not_testable;
+    result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
+    return add_case(assessment, result, {}, {});
+  }
+  if (!compares) {
+    result.change = first_failed(new_trials) != nullptr ? Change::fail : Change::pass;
+    result.detail = counts(side, new_trials);
+    return add_case(assessment, result, {}, new_trials);
+  }
+  const auto plain = history.rule(side, name, Variant::unstreamed);
+  const auto streamed = history.rule(side, name, Variant::streamed);
+  const Variant graver = gravity(streamed) > gravity(plain) ? Variant::streamed : Variant::unstreamed;
+  // Counts from the way of sending that is in order would only water the others down.
+  if (gravity(streamed) != gravity(plain)) {
+    old_trials = history.of(assessment.baseline(), name, graver);
+    new_trials = history.of(side, name, graver);
+  }
+  const auto ruling = graver == Variant::streamed ? streamed : plain;
+  result.change = ruling.change;
+  result.blocks = ruling.may_be_worse;
+  result.detail = counts(assessment.baseline(), old_trials) + "; " + counts(side, new_trials);
+  add_case(assessment, result, old_trials, new_trials);
+}
+
+}  // namespace
+
+void assess_tools(const Assessment& assessment) {
+  const ToolHistory history(assessment.run, assessment.model);
+  for (const auto& side : assessment.judged_sides()) {
+    if (!history.has_tried(side)) continue;
+    for (const auto& name : case_names(assessment, Check::tools))
+      assess_case(assessment, history, side, name);
+  }
+}
+
+}  // namespace bracket

@@ -1,0 +1,110 @@
+#include "analysis/case_results.hpp"
+
+#include <fmt/core.h>
+
+#include "plan/shell.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+CaseFailure describe_failure(const Run& run, const Trial& trial) {
+  const Judgement& judgement = trial.judgement;
+  CaseFailure failure{run.launch(trial.launch).side,
+                      judgement.outcome,
+                      trial.variant,
+                      judgement.place,
+                      judgement.expected,
+                      judgement.received};
+  if (!trial.evidence) return failure;
+  failure.request = run.folder + "/" + trial.evidence->request;
+  failure.reply = run.folder + "/" + trial.evidence->reply;
+  failure.server = trial.evidence->server;
+  failure.curl = fmt::format("curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}",
+                             shell_quote(trial.evidence->url),
+                             trial.evidence->needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "",
+                             shell_quote("@" + failure.request));
+  return failure;
+}
+
+}  // namespace
+
+std::vector<std::string> case_names(const Assessment& assessment, Check check) {
+  std::vector<std::string> names;
+  for (const auto& trial : assessment.run.trials) {
+    if (trial.check == check && assessment.run.launch(trial.launch).model == assessment.model)
+      add_once(names, trial.name);
+  }
+  return names;
+}
+
+Trials trials_of(const Assessment& assessment, Check check, const std::string& side,
+                 const std::string& name) {
+  Trials trials;
+  for (const auto& trial : assessment.run.trials) {
+    const Launch& launch = assessment.run.launch(trial.launch);
+    if (trial.check == check && trial.name == name && launch.side == side && launch.model == assessment.model)
+      trials.push_back(&trial);
+  }
+  if (was_sent(trials))
+    std::erase_if(trials,
+                  [](const Trial* trial) { return trial->judgement.outcome == Outcome::not_testable; });
+  return trials;
+}
+
+const Trial* first_failed(const Trials& trials) {
+  const Trial* found = nullptr;
+  for (const Trial* trial : trials) {
+    if (trial->judgement.outcome == Outcome::crashed) return trial;
+    if (found == nullptr && is_failure(trial->judgement.outcome)) found = trial;
+  }
+  return found;
+}
+
+bool was_sent(const Trials& trials) {
+  return std::any_of(trials.begin(), trials.end(),
+                     [](const Trial* trial) { return trial->judgement.outcome != Outcome::not_testable; });
+}
+
+std::string untested_reason(const Trials& trials) {
+  return trials.empty() ? "the check ended before this case" : trials.front()->judgement.place;
+}
+
+std::string failure_kind(const Trial& trial) {
+  const Outcome outcome = trial.judgement.outcome;
+  std::string kind =
+      replace_all(replace_all(replace_all(name_of(outcome), "_", " "), "json", "JSON"), "http", "HTTP");
+  if (outcome == Outcome::vetoed) kind += " by the grammar";
+  if (outcome == Outcome::reasoning_used_budget) kind = "reasoning used up the budget";
+  return trial.variant == Variant::unstreamed
+             ? kind
+             : fmt::format("{} ({})", kind, replace_all(name_of(trial.variant), "_", " "));
+}
+
+void add_case(const Assessment& assessment, CaseResult result, const Trials& old_trials,
+              const Trials& new_trials) {
+  const Trial* failed =
+      first_failed(new_trials) != nullptr ? first_failed(new_trials) : first_failed(old_trials);
+  if (failed != nullptr && failed->informational &&
+      has(std::array{Change::regressed, Change::fixed, Change::fail}, result.change))
+    result.change = Change::changed;
+  result.summary = result.detail;
+  if (failed != nullptr) {
+    result.failure = describe_failure(assessment.run, *failed);
+    result.detail += fmt::format(". In {}, expected {}, received {}", result.failure->place,
+                                 result.failure->expected, result.failure->received);
+  }
+  const std::string what = fmt::format("{} case {}", result.check, result.name);
+  if (result.change == Change::regressed || result.change == Change::fail) {
+    assessment.object(result.side, Verdict::regression,
+                      fmt::format("{} {}: {}", what, result.change == Change::fail ? "fails" : "newly fails",
+                                  failure_kind(*failed)));
+  } else if (result.change == Change::inconclusive && result.blocks &&
+             (failed == nullptr || !failed->informational)) {
+    assessment.object(result.side, Verdict::inconclusive,
+                      fmt::format("{} may have got worse ({})", what, result.summary));
+  }
+  assessment.report.cases.push_back(std::move(result));
+}
+
+}  // namespace bracket

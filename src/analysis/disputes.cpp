@@ -1,0 +1,141 @@
+#include "analysis/disputes.hpp"
+
+#include <algorithm>
+
+namespace bracket {
+namespace {
+
+constexpr int k_first_repeats = 10;
+constexpr int k_clearing_repeats = 20;  // a fault of one try in four hides from this many 3 times in 1,000
+constexpr int k_most_repeats = 60;
+constexpr double k_false_alarms = 0.01;
+// The repeats can end at 10 and 10, at 10 and 60, or at 60 and 60, and each is a look.
+constexpr double k_looks = 3;
+
+bool has_crash(const Trials& trials) {
+  return std::any_of(trials.begin(), trials.end(),
+                     [](const Trial* trial) { return trial->judgement.outcome == Outcome::crashed; });
+}
+
+}  // namespace
+
+// The first tries only pick the case. The test is on the repeats alone, so the 1% need be shared only among
+// the cases in dispute.
+struct ToolHistory::Dispute {
+  Tally old_first;
+  Tally new_first;
+  Tally old_repeats;
+  Tally new_repeats;
+  bool old_crashed = false;
+  bool new_crashed = false;
+
+  bool exists() const {
+    return old_first.tries > 0 && new_first.tries > 0 && old_first.hits != new_first.hits && !old_crashed &&
+           !new_crashed;
+  }
+};
+
+Tally failures_in(const Trials& trials) {
+  const auto failed = std::count_if(trials.begin(), trials.end(),
+                                    [](const Trial* trial) { return is_failure(trial->judgement.outcome); });
+  return {static_cast<int>(failed), static_cast<int>(trials.size())};
+}
+
+ToolHistory::ToolHistory(const Run& run, const std::string& model) : m_plan(run.plan()) {
+  for (const auto& trial : run.trials) {
+    const Launch& launch = run.launch(trial.launch);
+    if (trial.check == Check::tools && launch.model == model &&
+        trial.judgement.outcome != Outcome::not_testable)
+      m_trials[{launch.side, trial.name, trial.variant}].push_back(&trial);
+  }
+}
+
+Trials ToolHistory::of(const std::string& side, const std::string& name, Variant variant) const {
+  const auto found = m_trials.find({side, name, variant});
+  return found == m_trials.end() ? Trials() : found->second;
+}
+
+bool ToolHistory::has_tried(const std::string& side) const {
+  return std::any_of(m_trials.begin(), m_trials.end(),
+                     [&](const auto& entry) { return std::get<0>(entry.first) == side; });
+}
+
+bool ToolHistory::never_calls() const {
+  return std::all_of(m_trials.begin(), m_trials.end(), [](const auto& entry) {
+    return std::all_of(entry.second.begin(), entry.second.end(),
+                       [](const Trial* trial) { return trial->judgement.outcome == Outcome::no_call; });
+  });
+}
+
+ToolHistory::Dispute ToolHistory::dispute(const std::string& candidate, const std::string& name,
+                                          Variant variant) const {
+  const auto split = [&](const Trials& trials, Tally& first, Tally& repeats) {
+    const auto middle = trials.begin() + std::min<std::ptrdiff_t>(m_plan.tool_tries, std::ssize(trials));
+    first = failures_in({trials.begin(), middle});
+    repeats = failures_in({middle, trials.end()});
+    return has_crash(trials);
+  };
+  Dispute result;
+  result.old_crashed =
+      split(of(m_plan.baseline().label, name, variant), result.old_first, result.old_repeats);
+  result.new_crashed = split(of(candidate, name, variant), result.new_first, result.new_repeats);
+  return result;
+}
+
+double ToolHistory::level(const std::string& candidate) const {
+  const auto disputes = std::count_if(m_trials.begin(), m_trials.end(), [&](const auto& entry) {
+    const auto& [side, name, variant] = entry.first;
+    return side == candidate && dispute(candidate, name, variant).exists();
+  });
+  return k_false_alarms / k_looks / static_cast<double>(std::max<std::ptrdiff_t>(disputes, 1)) /
+         static_cast<double>(m_plan.models.size() * (m_plan.sides.size() - 1));
+}
+
+bool ToolHistory::wants_repeat(const std::string& side, const std::string& name, Variant variant,
+                               bool has_time) const {
+  const bool is_baseline = side == m_plan.baseline().label;
+  return std::any_of(m_plan.sides.begin() + 1, m_plan.sides.end(), [&](const Side& candidate) {
+    if (!is_baseline && candidate.label != side) return false;
+    const Dispute found = dispute(candidate.label, name, variant);
+    const Tally& own = is_baseline ? found.old_repeats : found.new_repeats;
+    if (!found.exists() || own.tries >= k_most_repeats) return false;
+    if (own.tries < k_first_repeats) return true;
+    if (!has_time) return false;
+    // The candidate's arm may be its last, so it must gather enough before the baseline is heard again.
+    if (!is_baseline)
+      return own.hits > 0 ? own.hits < own.tries : found.new_first.hits > 0 && own.tries < k_clearing_repeats;
+    const bool settled_early = own.tries == k_first_repeats && found.new_repeats.tries == k_first_repeats &&
+                               fisher_excess(found.new_repeats, own) < level(candidate.label);
+    return found.new_repeats.hits > 0 && !settled_early;
+  });
+}
+
+ToolHistory::Ruling ToolHistory::rule(const std::string& candidate, const std::string& name,
+                                      Variant variant) const {
+  const Dispute found = dispute(candidate, name, variant);
+  if (found.old_first.tries == 0 || found.new_first.tries == 0)
+    return {Change::inconclusive, found.new_first.hits > 0};
+  const bool old_failed = found.old_first.hits + found.old_repeats.hits > 0;
+  // No model makes a server crash by a slip.
+  if (found.new_crashed) return {found.old_crashed ? Change::both_fail : Change::regressed};
+  if (found.old_crashed)
+    return {found.new_first.hits + found.new_repeats.hits > 0 ? Change::both_fail : Change::fixed};
+  if (!found.exists()) return {old_failed ? Change::both_fail : Change::both_pass};
+
+  const double alarm = level(candidate);
+  const double worse = fisher_excess(found.new_repeats, found.old_repeats);
+  if (worse < alarm) return {Change::regressed};
+  if (fisher_excess(found.old_repeats, found.new_repeats) < alarm) return {Change::fixed};
+  if (std::min(found.old_repeats.tries, found.new_repeats.tries) < k_first_repeats)
+    return {Change::inconclusive, found.new_first.hits + found.new_repeats.hits > 0};
+  if (found.new_repeats.hits == 0) {
+    if (found.old_repeats.hits > 0)
+      return {found.new_first.hits > 0 ? Change::both_fail : Change::inconclusive};
+    const bool cleared = found.new_first.hits == 0 || found.new_repeats.tries >= k_clearing_repeats;
+    return {cleared ? Change::both_pass : Change::inconclusive, !cleared};
+  }
+  const bool leans_worse = worse < std::min(0.05, 30 * alarm);
+  return old_failed && !leans_worse ? Ruling{Change::both_fail} : Ruling{Change::inconclusive, true};
+}
+
+}  // namespace bracket

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "analysis/report.hpp"
+#include "analysis/statistics.hpp"
+#include "record/run.hpp"
+
+// A real model slips at random, so one failure proves nothing. Where the sides' first tries disagree, the
+// case is in dispute and is repeated on both. docs/tool-calls.md explains the rule.
+namespace bracket {
+
+using Trials = std::vector<const Trial*>;
+
+Tally failures_in(const Trials& trials);
+
+// The tools check's trials on one model. It points into the run, so it is void once a trial is added.
+class ToolHistory {
+ public:
+  ToolHistory(const Run& run, const std::string& model);
+
+  // Those that were really sent, in order.
+  Trials of(const std::string& side, const std::string& name, Variant variant) const;
+  bool has_tried(const std::string& side) const;
+  // Whether no side has made any call yet, or even tried to.
+  bool never_calls() const;
+
+  // Without time, only the first few repeats are wanted.
+  bool wants_repeat(const std::string& side, const std::string& name, Variant variant, bool has_time) const;
+
+  struct Ruling {
+    Change change = Change::both_pass;
+    bool may_be_worse = false;  // for an inconclusive one
+  };
+  Ruling rule(const std::string& candidate, const std::string& name, Variant variant) const;
+
+ private:
+  struct Dispute;
+  Dispute dispute(const std::string& candidate, const std::string& name, Variant variant) const;
+  double level(const std::string& candidate) const;
+
+  const Plan& m_plan;
+  std::map<std::tuple<std::string, std::string, Variant>, Trials> m_trials;
+};
+
+}  // namespace bracket

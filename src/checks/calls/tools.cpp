@@ -1,0 +1,134 @@
+#include "checks/calls/tools.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/disputes.hpp"
+#include "checks/calls/judge.hpp"
+#include "checks/calls/trial.hpp"
+#include "util/interrupt.hpp"
+#include "util/random.hpp"
+
+namespace bracket {
+namespace {
+
+// Enough for any shipped case, and soon over when a model rambles. One that thinks gets the larger limit.
+constexpr int k_reply_tokens = 256;
+constexpr int k_thinking_tokens = 4096;
+constexpr std::size_t k_cases_to_give_up = 3;
+constexpr std::array k_variants = {Variant::unstreamed, Variant::streamed};
+
+class Prober {
+ public:
+  Prober(Turn& turn, Arm& arm)
+      : m_turn(turn),
+        m_arm(arm),
+        m_strictness{.reasoning_in_content = keeps_reasoning_in_content(*arm.side)} {
+    for (const auto& tool_case : turn.inputs.cases) {
+      if (tool_case.is_for(Check::tools)) m_cases.push_back(&tool_case);
+    }
+  }
+
+  // Tries each case that this side has not tried yet.
+  void screen() {
+    const ToolHistory before = history();
+    for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
+      if (i == k_cases_to_give_up && m_turn.plan().scenarios.empty() && history().never_calls())
+        return give_up(before);
+      for (const Variant variant : k_variants) {
+        const auto earlier = before.of(side(), m_cases[i]->name, variant);
+        if (!earlier.empty()) continue;
+        for (int attempt = 0; attempt < m_turn.plan().tool_tries && can_go_on(); ++attempt) {
+          if (try_case(*m_cases[i], variant, attempt) == Outcome::crashed) break;
+        }
+      }
+    }
+  }
+
+  // One more try of each case in dispute. False when none is wanted.
+  bool repeat(bool has_time) {
+    const ToolHistory before = history();
+    bool repeated = false;
+    for (const ToolCase* tool_case : m_cases) {
+      for (const Variant variant : k_variants) {
+        if (!can_go_on() || !before.wants_repeat(side(), tool_case->name, variant, has_time)) continue;
+        try_case(*tool_case, variant, static_cast<int>(before.of(side(), tool_case->name, variant).size()));
+        repeated = true;
+      }
+    }
+    return repeated;
+  }
+
+ private:
+  const std::string& side() const { return m_arm.side->label; }
+  bool can_go_on() const { return m_arm.is_up() && !interrupted(); }
+  ToolHistory history() const { return {m_turn.run(), m_turn.model.label}; }
+
+  void give_up(const ToolHistory& before) {
+    for (std::size_t i = k_cases_to_give_up; i < m_cases.size() && !before.has_tried(side()); ++i) {
+      record_untested(m_turn, m_arm.launch, Check::tools, *m_cases[i],
+                      fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));
+    }
+  }
+
+  Reply ask(TrialRun& trial, const ToolCase& tool_case, ChatRequest request) {
+    request.max_tokens = tool_case.max_tokens.value_or(m_thinks ? k_thinking_tokens : k_reply_tokens);
+    Reply reply = trial.send(request);
+    // The fork says "stop" at the limit too.
+    const bool ran_out = reply.ok() && reply.timings && reply.timings->predicted_n >= request.max_tokens;
+    if (ran_out && reply.finish_reason == "stop") reply.finish_reason = "length";
+    const bool thought = !reply.reasoning.empty() || is_still_reasoning(reply);
+    const bool wants_room =
+        !m_thinks && thought && !tool_case.max_tokens && (ran_out || reply.finish_reason == "length");
+    m_thinks |= thought;
+    return wants_room ? ask(trial, tool_case, std::move(request)) : reply;
+  }
+
+  Outcome try_case(const ToolCase& tool_case, Variant variant, int attempt) {
+    TrialRun trial(m_turn, m_arm, Check::tools, tool_case, variant);
+    ChatRequest request = request_for(tool_case, tool_case.prompt);
+    // The same seed on every side, so that equal builds slip together and need no repeats.
+    request.seed = static_cast<std::uint32_t>(
+        Random(m_turn.plan().seed, fmt::format("{}/{}/{}", tool_case.name, name_of(variant), attempt))
+            .next() >>
+        33U);
+    const Reply reply = ask(trial, tool_case, request);
+    const Judgement judgement = judge_reply(tool_case, reply, m_strictness);
+    if (judgement.outcome != Outcome::pass || tool_case.results.empty()) return trial.finish(judgement);
+
+    add_tool_results(request, {"assistant", reply.content, reply.reasoning, reply.calls}, tool_case.results);
+    request.tool_choice.clear();
+    return trial.finish(judge_follow_up(tool_case, ask(trial, tool_case, request), m_strictness));
+  }
+
+  Turn& m_turn;
+  Arm& m_arm;
+  Strictness m_strictness;
+  std::vector<const ToolCase*> m_cases;
+  bool m_thinks = false;
+};
+
+}  // namespace
+
+void run_tools(Turn& turn) {
+  std::vector<Prober> probers;
+  probers.reserve(turn.arms.size());
+  for (Arm& arm : turn.arms) probers.emplace_back(turn, arm);
+  // Twice, because a side that gave up must go on once another side turns out to make calls.
+  for (int pass = 0; pass < 2; ++pass) {
+    for (auto& prober : probers) prober.screen();
+  }
+  const Plan& plan = turn.plan();
+  const double allowance_s =
+      plan.budget_s / static_cast<double>(plan.models.size() * (plan.sides.size() + 1));
+  // Candidates first: what the baseline must repeat depends on them.
+  for (const bool is_baseline : {false, true}) {
+    for (std::size_t i = 0; i < probers.size(); ++i) {
+      if ((turn.arms[i].side->label == plan.baseline().label) != is_baseline) continue;
+      const double deadline_s = turn.clock() + allowance_s;
+      while (probers[i].repeat(plan.brackets || turn.clock() < deadline_s)) {
+      }
+    }
+  }
+}
+
+}  // namespace bracket

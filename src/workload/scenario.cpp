@@ -1,0 +1,275 @@
+#include "workload/scenario.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+#include "workload/schema.hpp"
+#include "workload/shipped.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::size_t k_largest_scenario = 4U << 20U;
+constexpr std::size_t k_most_cases = 1000;
+
+// A value with its place in the file.
+struct Node {
+  const Json& json;
+  const std::string& source;
+  std::string path;
+
+  [[noreturn]] void refuse(const std::string& cause) const {
+    throw InputError(fmt::format("scenario '{}', at {}: {}", source, path.empty() ? "the top" : path, cause));
+  }
+  void require(bool holds, std::string_view wanted) const {
+    if (!holds)
+      refuse(json.is_null() ? fmt::format("it is missing; give {}", wanted)
+                            : fmt::format("{} will not do; give {}", shorten(to_text(json), 40), wanted));
+  }
+
+  explicit operator bool() const { return !json.is_null(); }
+  Node operator[](const char* key) const {
+    return {member(json, key), source, path.empty() ? key : path + "." + key};
+  }
+
+  // A typo in a key would change the experiment, so none is passed over.
+  const Node& object(const std::vector<std::string>& keys) const {
+    require(json.is_object(), "an object");
+    for (const auto& item : json.items()) {
+      if (has(keys, item.key())) continue;
+      const std::string guess = nearest(item.key(), keys);
+      refuse(fmt::format("key '{}' is unknown; {}", shorten(item.key(), 40),
+                         guess.empty() ? "the keys here are " + join(keys, ", ")
+                                       : fmt::format("did you mean '{}'?", guess)));
+    }
+    return *this;
+  }
+
+  std::vector<Node> items() const {
+    require(json.is_null() || json.is_array(), "a list");
+    std::vector<Node> nodes;
+    for (std::size_t i = 0; i < json.size(); ++i)
+      nodes.push_back({json[i], source, fmt::format("{}[{}]", path, i)});
+    return nodes;
+  }
+
+  std::string text() const {
+    require(json.is_string(), "a string");
+    return json.get<std::string>();
+  }
+  std::string text_or_empty() const { return json.is_null() ? "" : text(); }
+
+  std::optional<bool> flag() const {
+    require(json.is_null() || json.is_boolean(), "true or false");
+    return json.is_null() ? std::nullopt : std::optional(json.get<bool>());
+  }
+};
+
+Json parse_strictly(const std::string& source, std::string_view text) {
+  if (is_nested_too_deeply(text))
+    throw InputError(
+        fmt::format("scenario '{}' is nested more than {} deep; flatten it", source, k_deepest_json));
+  std::vector<std::set<std::string>> keys;
+  const auto refuse_repeats = [&](int /*depth*/, Json::parse_event_t event, Json& value) {
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
+      throw InputError(fmt::format("scenario '{}': key {} is given twice in one object; remove one", source,
+                                   shorten(to_text(value), 40)));
+    }
+    return true;
+  };
+  try {
+    return Json::parse(text, refuse_repeats, true, true);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw InputError(fmt::format("scenario '{}' is not valid JSON: {}", source,
+                                 shorten(what.substr(what.find("] ") + 2), 300)));
+  }
+}
+
+Tool read_tool(const Node& node) {
+  node.object({"type", "function"});
+  node["type"].require(node["type"].json == "function", "\"function\"");
+  const Node function = node["function"];
+  function.object({"name", "description", "parameters", "strict"});
+  const Node parameters = function["parameters"];
+  parameters.require(!parameters || parameters.json.is_object(), "a JSON Schema object");
+  Tool tool{function["name"].text(), parameters ? to_text(parameters.json) : "{}", to_text(node.json)};
+  try {
+    schema_violation(tool.schema, "{}");
+  } catch (const std::exception& error) {
+    parameters.refuse(fmt::format("it is not a JSON Schema that can be checked: {}", error.what()));
+  }
+  return tool;
+}
+
+const Tool& find_tool(const std::vector<Tool>& tools, const Node& name) {
+  std::vector<std::string> known;
+  for (const auto& tool : tools) {
+    if (tool.name == name.text()) return tool;
+    known.push_back(tool.name);
+  }
+  name.refuse(fmt::format("there is no tool '{}' here; choose from: {}", name.text(), join(known, ", ")));
+}
+
+void read_expectation(const Node& node, const std::vector<Tool>& tools, bool offers_what_it_calls,
+                      ToolCase& result) {
+  node.object({"calls", "content", "reasoning"});
+  result.expected = {.role = "assistant",
+                     .content = node["content"].text_or_empty(),
+                     .reasoning = node["reasoning"].text_or_empty()};
+  for (const Node& call : node["calls"].items()) {
+    call.object({"name", "arguments"});
+    const Tool& tool = find_tool(offers_what_it_calls ? tools : result.tools, call["name"]);
+    call["arguments"].require(call["arguments"].json.is_object(), "an object");
+    const std::string arguments = to_text(call["arguments"].json);
+    if (const auto violation = schema_violation(tool.schema, arguments); !violation.empty()) {
+      call["arguments"].refuse(fmt::format("they do not fit the schema of {}: {}", tool.name, violation));
+    }
+    // Nine letters and digits, which is the only form of id that every template takes.
+    result.expected.calls.push_back(
+        {fmt::format("call{:05}", result.expected.calls.size()), tool.name, arguments});
+    if (std::none_of(result.tools.begin(), result.tools.end(),
+                     [&](const Tool& it) { return it.name == tool.name; }))
+      result.tools.push_back(tool);
+  }
+  if (result.expected.calls.empty() && result.expected.content.empty())
+    node.refuse("it expects nothing; give \"calls\", or \"content\" for a reply with no call");
+}
+
+void read_options(const Node& node, ToolCase& result) {
+  if (const Node only = node["only"]) {
+    only.require(only.json == "tools" || only.json == "parser", R"("tools" or "parser")");
+    result.only = from_name<Check>(only.text());
+  }
+  if (const Node choice = node["tool_choice"]) {
+    choice.require(choice.json.is_object() || choice.json == "auto" || choice.json == "none" ||
+                       choice.json == "required",
+                   R"("auto", "none", "required" or an object)");
+    result.tool_choice = to_text(choice.json);
+  }
+  if (const Node limit = node["max_tokens"]) {
+    limit.require(limit.json.is_number_integer() && limit.json >= 1 && limit.json <= 1'000'000,
+                  "a whole number from 1 to 1000000");
+    result.max_tokens = limit.json.get<int>();
+  }
+  result.informational = node["informational"].flag().value_or(false);
+  result.parallel_tool_calls = node["parallel_tool_calls"].flag();
+}
+
+ToolCase read_case(const Node& node, const std::vector<Tool>& tools) {
+  node.object({"name", "only", "informational", "system", "prompt", "tools", "tool_choice",
+               "parallel_tool_calls", "max_tokens", "expect", "results"});
+  ToolCase result{.name = node["name"].text(), .system = node["system"].text_or_empty()};
+  node["name"].require(!result.name.empty() && result.name.size() <= 100 && result.name != k_control_case,
+                       "a name of 1 to 100 characters, other than \"control\"");
+  read_options(node, result);
+  result.prompt = result.is_for(Check::tools) ? node["prompt"].text() : node["prompt"].text_or_empty();
+  for (const Node& name : node["tools"].items()) result.tools.push_back(find_tool(tools, name));
+  read_expectation(node["expect"], tools, !node["tools"], result);
+  if (result.tools.empty() && !node["tools"]) result.tools = tools;
+  for (const Node& item : node["results"].items()) result.results.push_back(item.text());
+  node["results"].require(!node["results"] || result.results.size() == result.expected.calls.size(),
+                          "one string for each expected call");
+  if (result.expected.calls.size() > 1 && !result.parallel_tool_calls) result.parallel_tool_calls = true;
+  return result;
+}
+
+std::vector<fs::path> files_of(const fs::path& source) {
+  if (!is_folder(source)) return {source};
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(source, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = lower(entry->path().filename().string());
+    if (name.ends_with(".json") && !name.starts_with('.'))
+      files.push_back(entry->path());  // macOS leaves "._name.json" behind
+  }
+  if (files.empty())
+    throw InputError(fmt::format("--scenarios '{}' holds no .json file; give a scenario, or a folder of them",
+                                 source.string()));
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+}  // namespace
+
+std::vector<ToolCase> parse_scenario(const std::string& source, std::string_view text) {
+  const Json json = parse_strictly(source, text);
+  const Node top{json, source, ""};
+  top.object({"format", "description", "tools", "cases"});
+  top["format"].require(!top["format"] || top["format"].json == 1,
+                        "1, which is the format that this version reads");
+  std::vector<Tool> tools;
+  for (const Node& node : top["tools"].items()) {
+    Tool tool = read_tool(node);
+    if (std::any_of(tools.begin(), tools.end(), [&](const Tool& it) { return it.name == tool.name; }))
+      node.refuse(fmt::format("a tool '{}' is already defined; rename one", tool.name));
+    tools.push_back(std::move(tool));
+  }
+  const auto nodes = top["cases"].items();
+  top["cases"].require(!nodes.empty() && nodes.size() <= k_most_cases,
+                       fmt::format("a list of 1 to {} cases", k_most_cases));
+  std::vector<ToolCase> cases;
+  cases.reserve(nodes.size());
+  for (const Node& node : nodes) cases.push_back(read_case(node, tools));
+  return cases;
+}
+
+std::vector<ToolCase> load_scenarios(const std::vector<std::string>& sources) {
+  std::vector<ToolCase> cases;
+  std::map<std::string, std::string> origins;
+  const auto add = [&](const std::string& source, std::string_view text) {
+    std::size_t index = 0;
+    for (auto& tool_case : parse_scenario(source, text)) {
+      if (const auto [earlier, is_new] = origins.emplace(tool_case.name, source); !is_new) {
+        throw InputError(
+            fmt::format("scenario '{}', at cases[{}].name: '{}' already has a case '{}'; rename one", source,
+                        index, earlier->second, tool_case.name));
+      }
+      cases.push_back(std::move(tool_case));
+      ++index;
+    }
+  };
+  for (const auto& [name, text] : shipped_scenarios()) {
+    if (sources.empty() || (has(sources, name) && !is_file(name) && !is_folder(name))) add(name, text);
+  }
+  for (const auto& source : sources) {
+    if (shipped_scenarios().contains(source) && !is_file(source) && !is_folder(source)) continue;
+    for (const auto& file : files_of(expand_home(source)))
+      add(file.string(), read_text_file(file, "--scenarios", k_largest_scenario));
+  }
+  return cases;
+}
+
+ToolCase control_case() {
+  ToolCase control = parse_scenario("tool-calls", shipped_scenarios().at("tool-calls")).front();
+  control.name = k_control_case;
+  control.only = Check::parser;
+  return control;
+}
+
+ChatRequest request_for(const ToolCase& tool_case, const std::string& prompt) {
+  ChatRequest request{.cache_prompt = true,
+                      .tools = tool_case.tools,
+                      .tool_choice = tool_case.tool_choice,
+                      .parallel_tool_calls = tool_case.parallel_tool_calls};
+  if (!tool_case.system.empty()) request.messages.push_back({"system", tool_case.system});
+  request.messages.push_back({"user", prompt});
+  return request;
+}
+
+void add_tool_results(ChatRequest& request, const Message& reply, const std::vector<std::string>& results) {
+  request.messages.push_back(reply);
+  for (std::size_t i = 0; i < reply.calls.size(); ++i) {
+    request.messages.push_back(
+        {.role = "tool", .content = i < results.size() ? results[i] : "ok", .answers = reply.calls[i]});
+  }
+}
+
+}  // namespace bracket

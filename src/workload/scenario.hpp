@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/chat.hpp"
+#include "plan/plan.hpp"
+
+// Tool-call cases; docs/tool-calls.md describes the files.
+namespace bracket {
+
+struct ToolCase {
+  std::string name;
+  std::optional<Check> only;
+  bool informational = false;  // a difference is `changed`, and never a regression
+  std::string system;
+  std::string prompt;
+  std::vector<Tool> tools;
+  std::string tool_choice;  // JSON text; empty to leave it out
+  std::optional<bool> parallel_tool_calls;
+  std::optional<int> max_tokens;
+  Message expected;  // the ideal reply: `tools` looks for its calls, and `parser` has the server say it
+  std::vector<std::string> results;  // one for each call, to send back in a second turn
+
+  bool is_for(Check check) const { return !only || only == check; }
+};
+
+// `source` names the text in messages. Throws InputError with the place and the cause.
+std::vector<ToolCase> parse_scenario(const std::string& source, std::string_view text);
+
+// Each is a file, a folder of .json files, or the name of a shipped scenario. None means all that are
+// shipped.
+std::vector<ToolCase> load_scenarios(const std::vector<std::string>& sources);
+
+// The plainest call there is. If it does not come through, nothing can be said of the rest.
+ToolCase control_case();
+
+// The case's first turn, with `prompt` as the user's text.
+ChatRequest request_for(const ToolCase& tool_case, const std::string& prompt);
+// Adds the reply and the case's results to the conversation.
+void add_tool_results(ChatRequest& request, const Message& reply, const std::vector<std::string>& results);
+
+}  // namespace bracket

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace bracket {
+
+// The files of scenarios/, by name without ".json". The build compiles them in.
+const std::map<std::string, std::string_view>& shipped_scenarios();
+
+}  // namespace bracket
