@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_executable(sim-server sim/sim_server.cpp)
+add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp)
 target_link_libraries(sim-server PRIVATE bracket)
 
 add_library(simulation STATIC support/simulation.cpp support/calibration.cpp)
@@ -11,6 +11,10 @@ target_link_libraries(simulation PUBLIC bracket)
 
 add_executable(bench-calibration bench/calibration.cpp)
 target_link_libraries(bench-calibration PRIVATE simulation)
+
+# scripts/fuzz links these with libFuzzer. They are compiled here so that they cannot rot.
+add_library(fuzz-targets OBJECT fuzz/gguf.cpp fuzz/events.cpp)
+target_link_libraries(fuzz-targets PRIVATE bracket)
 
 add_library(test-main STATIC support/main.cpp support/fixtures.cpp)
 target_link_libraries(test-main PUBLIC simulation doctest::doctest)

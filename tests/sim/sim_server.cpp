@@ -8,6 +8,7 @@
 #include <fstream>
 #include <map>
 
+#include "sim_calls.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
 
@@ -36,6 +37,8 @@ struct Settings {
       {"--sim-layers", ""},   // GPU layers to log, likewise
       {"--sim-fault", ""},    // strikes timed requests
       {"--sim-every", "1"},   // and of those, every so many
+      {"--sim-case", ""},     // see CallFault
+      {"--sim-rate", "1"},
       {"--sim-journal", ""},  // a file that gets a line for each launch and request
   };
   std::size_t launch = 0;
@@ -175,7 +178,13 @@ class Simulator {
                                12345)}});
     });
     server.Post("/v1/chat/completions", [this](Request request, Response response) {
-      const Answer answer = answer_to(Json::parse(request.body));
+      const Json body = Json::parse(request.body);
+      if (body.contains("tools")) {
+        const CallFault fault{m_settings.text("--sim-fault"), m_settings.text("--sim-case"),
+                              m_settings.number("--sim-rate")};
+        return response.set_content(answer_tool_request(body, fault), "text/plain");
+      }
+      const Answer answer = answer_to(body);
       response.set_chunked_content_provider("text/event-stream",
                                             [answer](std::size_t, httplib::DataSink& sink) {
                                               stream(answer, sink);
@@ -199,7 +208,8 @@ class Simulator {
                          {"timed", timed},
                          {"start", prompt.substr(0, 60)},
                          {"tokens", tokens.size()},
-                         {"cache_prompt", request.at("cache_prompt")}});
+                         {"cache_prompt", request.at("cache_prompt")},
+                         {"top_k", bracket::member(request, "top_k")}});
 
     const auto cached = tokens_of(m_last_prompt);
     const auto shared =

@@ -1,0 +1,102 @@
+// Known faults of real builds' parsers.
+#include <fmt/core.h>
+
+#include "gguf/scripted_model.hpp"
+#include "support/tool.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+std::string template_path(const std::string& name) {
+  return fmt::format("{}/templates/{}.jinja", BRACKET_TEST_DATA, name);
+}
+
+ToolRun probe(int old_number, int new_number, const Words& more) {
+  const Words sides = {"compare", "--old", real_build(old_number), "--new", real_build(new_number),
+                       "-o",      "json"};
+  return Workspace().run(sides + more);
+}
+
+ToolRun probe_template(int old_number, int new_number, const std::string& name) {
+  return probe(old_number, new_number, {"--chat-template-file", template_path(name)});
+}
+
+Words cases_with(const ToolRun& outcome, const std::string& change) {
+  Words found;
+  const Json report = outcome.json();
+  for (const auto& result : report.at("cases")) {
+    if (result["change"] == change) found.push_back(result["case"]);
+  }
+  return found;
+}
+
+}  // namespace
+
+TEST_CASE("real build 7880 retypes strings in XML calls and 8646 fixes that") {
+  const ToolRun upgrade = probe_template(7880, 8646, "xml-calls");
+  CHECK(upgrade.code == 0);
+  for (const char* name : {"string-123", "string-true", "string-null", "string-array", "string-object"})
+    CHECK(upgrade.test_case("parser", name)["change"] == "fixed");
+  CHECK(upgrade.test_case("parser", "key-order")["change"] == "changed");
+  CHECK(upgrade.test_case("parser", "indentation")["failure"]["received"] == "\"···return·1\"");
+
+  const ToolRun downgrade = probe_template(8646, 7880, "xml-calls");
+  CHECK(downgrade.code == 1);
+  CHECK(cases_with(downgrade, "regressed") == cases_with(upgrade, "fixed"));
+  CHECK(downgrade.test_case("parser", "string-true")["failure"]["received"] == "true (boolean)");
+}
+
+TEST_CASE("real build 8646 loses the second parallel JSON call") {
+  const ToolRun outcome = probe_template(7880, 8646, "json-calls");
+  CHECK(outcome.code == 1);
+  CHECK(cases_with(outcome, "regressed") == Words{"parallel"});
+  CHECK(outcome.test_case("parser", "parallel")["failure"]["kind"] == "vetoed");
+  CHECK_HAS(outcome.findings("rendering_changed"), R"("arguments": "{\"city\")");
+}
+
+TEST_CASE("real build against itself changes nothing with the template from a header alone") {
+  real_build(9222);
+  const Workspace workspace;
+  const Dialect dialect{
+      data_file("templates/xml-calls.jinja"),
+      "",
+      {{"<|im_start|>"}, {"<tool_call>", TokenType::user_defined}, {"</tool_call>", TokenType::user_defined}},
+      {"<|im_end|>"}};
+  const std::string whole = ScriptedModel(dialect, "").gguf();
+  write_file(workspace.path("m-00001-of-00002.gguf"), whole.substr(0, whole.find("token_embd")));
+  write_file(workspace.path("m-00002-of-00002.gguf"), "");
+  const ToolRun outcome = probe(9222, 9222,
+                                {"-m", workspace.path("m-00002-of-00002.gguf"), "--checks", "parser", "--",
+                                 "-ngl", "99", "--spec-type", "draft-mtp"});
+  CHECK(outcome.code == 0);
+  for (const char* change : {"regressed", "fixed", "changed", "inconclusive"})
+    CHECK(cases_with(outcome, change).empty());
+  CHECK(cases_with(outcome, "both_pass").size() >= 20);
+}
+
+TEST_CASE("real build with a template that has no calls is not testable") {
+  const ToolRun outcome = probe_template(8646, 9222, "thinking");
+  CHECK(outcome.code == 4);
+  CHECK(outcome.test_case("parser", "control")["change"] == "not_testable");
+  CHECK(outcome.test_case("parser", "control")["detail"] == "the template drops the call");
+}
+
+TEST_CASE("real build honours the template in its own command") {
+  const std::string server =
+      real_build(7880) + "/bin/llama-server --chat-template-file " + shell_quote(template_path("xml-calls"));
+  const Workspace workspace;
+  const ToolRun outcome = workspace.run(
+      {"check", "--server", server, "-m", workspace.model(), "--checks", "parser", "-o", "json"});
+  CHECK(outcome.code == 1);
+  CHECK(outcome.test_case("parser", "control")["change"] == "pass");
+  CHECK(outcome.test_case("parser", "string-null")["failure"]["kind"] == "retyped");
+}
+
+TEST_CASE("real build 5649 aborts on text before a call and is restarted") {
+  const ToolRun outcome = probe_template(5649, 9222, "json-calls");
+  CHECK(outcome.test_case("parser", "text-first")["failure"]["kind"] == "crashed");
+  CHECK(outcome.test_case("parser", "text-first")["change"] == "fixed");
+  CHECK(outcome.test_case("parser", "no-tool-needed")["change"] == "both_pass");
+}
