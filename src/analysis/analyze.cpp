@@ -21,12 +21,13 @@ std::string why_it_passes(const Report& report, const std::string& side) {
   }
   if (!measured) return "nothing that was tested is newly broken; speed was not measured";
   if (faster.empty())
-    return fmt::format("nothing is newly broken or more than {:g}% slower, and there is no measurable gain",
+    return fmt::format("nothing is newly broken, and no gated rate is shown to differ by more than {:g}%",
                        report.margin_pct);
   const SpeedCell& best = **std::max_element(
       faster.begin(), faster.end(), [](const auto* a, const auto* b) { return a->delta_pct < b->delta_pct; });
-  return fmt::format("{} at {} is {:.1f}% faster, and nothing is newly broken or more than {:g}% slower",
-                     name_of(best.metric), workload_name(best.workload), *best.delta_pct, report.margin_pct);
+  return fmt::format(
+      "{} at {} is {:.1f}% faster, nothing is newly broken, and no gated rate lost more than {:g}%",
+      name_of(best.metric), workload_name(best.workload), *best.delta_pct, report.margin_pct);
 }
 
 void settle(SideResult& result, const Report& report, const std::vector<Objection>& objections,
@@ -41,6 +42,9 @@ void settle(SideResult& result, const Report& report, const std::vector<Objectio
     add_once(reasons, objection.reason);
   }
   result.reason = reasons.empty() ? why_it_passes(report, result.side) : reasons[0];
+  result.has_caveat = result.verdict == Verdict::pass && !reasons.empty();
+  if (result.has_caveat)
+    result.reason = fmt::format("{}; but {}", why_it_passes(report, result.side), reasons[0]);
   if (reasons.size() > 1 && result.verdict != Verdict::error)
     result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
 }

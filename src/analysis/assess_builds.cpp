@@ -18,6 +18,11 @@ void compare_settings(const Assessment& assessment, const Service& old_side, con
                     fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
                                 join(changes, "; ")));
   }
+  if (assessment.plan().loads_models() && new_side.context > 0 && new_side.context < old_side.context) {
+    assessment.object(
+        new_side.side, Verdict::pass,
+        fmt::format("its context is {} tokens, down from {}", new_side.context, old_side.context));
+  }
   const std::string& before = old_side.build.cpu_features;
   const std::string& after = new_side.build.cpu_features;
   if (!before.empty() && !after.empty() && before != after) {
@@ -36,7 +41,10 @@ bool same_experiment(const Side& a, const Side& b) {
 
 void compare_code(const Assessment& assessment, const Side& old_side, const Side& new_side,
                   const Service& old_service, const Service& new_service) {
-  if (old_side.url && old_service.command == new_service.command &&
+  const auto address = [](const Service& service) {
+    return replace_all(service.command, "//localhost:", "//127.0.0.1:");
+  };
+  if (old_side.url && address(old_service) == address(new_service) &&
       old_side.own_model == new_side.own_model) {
     assessment.find(Severity::warning, "same_build",
                     fmt::format("{} and {} are the same server", old_side.label, new_side.label));

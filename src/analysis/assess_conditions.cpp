@@ -100,7 +100,7 @@ void assess_conditions(const Assessment& assessment) {
   std::vector<std::string> seen = disturbances(assessment, arms);
   const bool undecided = std::any_of(cells.begin(), cells.end(), [&](const SpeedCell& cell) {
     return cell.model == assessment.model && cell.gated && cell.verdict == CellVerdict::inconclusive &&
-           cell.interval_pct;
+           cell.interval_pct && !assessment.is_lost(cell.side);
   });
   // Most machines scale their clocks, so that is only worth a word when there is noise to explain.
   std::vector<std::string> governors;
@@ -115,7 +115,7 @@ void assess_conditions(const Assessment& assessment) {
     assessment.find(Severity::warning, "disturbed", "the machine was not quiet: " + join(seen, "; "));
   } else if (undecided) {
     assessment.find(Severity::info, "disturbance_unseen",
-                    "no cause of the noise could be seen from here (other load, CPU steal, governor, GPU)");
+                    "no disturbance was seen on this machine (other load, CPU steal, governor, GPU)");
   }
 }
 

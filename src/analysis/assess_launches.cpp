@@ -15,7 +15,7 @@ std::string what_happened(const Assessment& assessment, const Launch& launch) {
   const std::string when = launch.purpose == Purpose::arm ? " in " + assessment.arm_name(launch.id) : "";
   switch (launch.end->ending) {
     case Ending::failed_to_start:
-      return fmt::format("{} {}{}", launch.side, launch.log.empty() ? "cannot be reached" : "does not start",
+      return fmt::format("{} {}{}", launch.side, launch.log.empty() ? "cannot be used" : "does not start",
                          when);
     case Ending::failed_request:
       return fmt::format("{} cannot complete a request{}", launch.side, when);
@@ -29,7 +29,7 @@ std::string what_happened(const Assessment& assessment, const Launch& launch) {
 
 void report_failure(const Assessment& assessment, const Launch& launch) {
   const Ending ending = launch.end->ending;
-  std::string message = fmt::format("{}: {}", what_happened(assessment, launch), launch.end->detail);
+  std::string message = fmt::format("{}: it {}", what_happened(assessment, launch), launch.end->detail);
   if (ending == Ending::crowded_out)
     message +=
         "\nIt ran when alone, so the two probably do not fit in memory together; run without --interleave";

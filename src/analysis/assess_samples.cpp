@@ -81,22 +81,32 @@ void compare_clocks(const Assessment& assessment, const std::string& side, const
   }
 }
 
-Tally failures(const Samples& samples, const Workload& workload) {
+Tally tally_of(const Samples& samples, const Workload& workload, std::initializer_list<Validity> kinds) {
   Tally tally;
   for (const Sample* sample : samples) {
     if (sample->workload != workload) continue;
     ++tally.tries;
-    tally.hits +=
-        has(std::array{Validity::failed, Validity::incomplete, Validity::truncated}, sample->validity) ? 1
-                                                                                                       : 0;
+    tally.hits += has(kinds, sample->validity) ? 1 : 0;
   }
   return tally;
 }
 
 void compare_failures(const Assessment& assessment, const std::string& side, const Workload& workload,
-                      Tally on_old, Tally on_new) {
-  if (on_old.hits + on_new.hits == 0) return;
+                      const Samples& old_samples, const Samples& new_samples) {
   const std::string name = workload_name(workload);
+  const Tally short_old = tally_of(old_samples, workload, {Validity::cut_short});
+  const Tally short_new = tally_of(new_samples, workload, {Validity::cut_short});
+  if (!old_samples.empty() && short_new.hits >= 2 && fisher_excess(short_new, short_old) < 0.2) {
+    assessment.object(
+        side, Verdict::inconclusive,
+        fmt::format("{} of {} {} replies ended too soon on {}, {} of {} on {}", short_new.hits,
+                    short_new.tries, name, side, short_old.hits, short_old.tries, assessment.baseline()));
+  }
+  const Tally on_old =
+      tally_of(old_samples, workload, {Validity::failed, Validity::incomplete, Validity::truncated});
+  const Tally on_new =
+      tally_of(new_samples, workload, {Validity::failed, Validity::incomplete, Validity::truncated});
+  if (on_old.hits + on_new.hits == 0) return;
   std::string detail =
       fmt::format("{} of {} {} requests failed on {}", on_new.hits, on_new.tries, name, side);
   Change change = Change::fail;
@@ -131,9 +141,7 @@ void assess_samples(const Assessment& assessment) {
                         first_failure(assessment.run, assessment.baseline(), assessment.model) == nullptr;
     for (const auto& batch : schedule->batches) {
       compare_clocks(assessment, side.label, samples, batch.workload);
-      if (judged)
-        compare_failures(assessment, side.label, batch.workload, failures(old_samples, batch.workload),
-                         failures(samples, batch.workload));
+      if (judged) compare_failures(assessment, side.label, batch.workload, old_samples, samples);
     }
   }
 }

@@ -17,7 +17,21 @@ std::string cell_name(const SpeedCell& cell) {
 }
 
 void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
+  if (!cell.gated && cell.verdict == CellVerdict::slower) {
+    assessment.object(
+        cell.side, Verdict::pass,
+        fmt::format("{}, which is not gated, changed by {:+.1f}%", cell_name(cell), *cell.delta_pct));
+  }
   if (!cell.gated && (assessment.plan().compares() || cell.metric != Metric::prefill)) return;
+  if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
+    assessment.find(
+        Severity::warning, "stalls",
+        fmt::format("in {}, {} of {} requests on {} were far slower than the rest, and {} of {} on {}. {}",
+                    cell_name(cell), stalls.on_new.hits, stalls.on_new.tries, cell.side, stalls.on_old.hits,
+                    stalls.on_old.tries, assessment.baseline(),
+                    stalls.counted ? "That is no chance, so the figure includes them"
+                                   : "The figure leaves them out"));
+  }
   if (!cell.is_measured()) {
     const bool is_failure =
         !assessment.plan().compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
@@ -28,6 +42,15 @@ void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
   } else if (cell.verdict == CellVerdict::slower) {
     assessment.object(cell.side, Verdict::regression,
                       fmt::format("{} is {:.1f}% slower", cell_name(cell), -*cell.delta_pct));
+  } else if (cell.unsteady) {
+    assessment.object(cell.side, Verdict::inconclusive,
+                      fmt::format("{} has slow spells in {} that {} has not", cell.side, cell_name(cell),
+                                  assessment.baseline()));
+  } else if (cell.leans < 0) {
+    assessment.object(
+        cell.side, Verdict::inconclusive,
+        fmt::format("{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
+                    cell_name(cell), *cell.delta_pct));
   } else if (cell.verdict == CellVerdict::inconclusive) {
     assessment.object(cell.side, Verdict::inconclusive,
                       cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
@@ -65,7 +88,8 @@ void explain_open_cells(const Assessment& assessment, const std::vector<SpeedCel
     if (cell.side == side && cell.gated && cell.verdict == CellVerdict::inconclusive && cell.detectable_pct)
       open.push_back(&cell);
   }
-  if (open.empty() || last_bracket(assessment.run, assessment.model) == nullptr) return;
+  if (open.empty() || assessment.is_lost(side) || last_bracket(assessment.run, assessment.model) == nullptr)
+    return;
   const auto [finest, coarsest] =
       std::minmax_element(open.begin(), open.end(),
                           [](const auto* a, const auto* b) { return a->detectable_pct < b->detectable_pct; });
@@ -81,8 +105,8 @@ void explain_open_cells(const Assessment& assessment, const std::vector<SpeedCel
 void report_arms_left_out(const Assessment& assessment, const std::vector<SpeedCell>& cells) {
   std::map<int, std::vector<std::string>> outliers;
   for (const auto& cell : cells) {
-    for (const int launch : cell.set_aside) {
-      if (cell.gated) add_once(outliers[launch], cell_name(cell));
+    for (const auto& [launch, offset_pct] : cell.set_aside) {
+      if (cell.gated) add_once(outliers[launch], fmt::format("{} ({:+.0f}%)", cell_name(cell), offset_pct));
     }
   }
   for (const auto& [launch, names] : outliers) {
@@ -114,9 +138,9 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                               "one, so decode is shown but not judged",
                               new_drafts ? side : assessment.baseline()));
   if (assessment.plan().compares() && !assessment.plan().checks_given) {
-    assessment.object(
-        side, Verdict::inconclusive,
-        "decode with drafting is not judged (name the checks with --checks to pass without it)");
+    assessment.object(side, Verdict::inconclusive, "decode with drafting is not judged");
+  } else {
+    assessment.object(side, Verdict::pass, "decode with drafting is not judged");
   }
 }
 

@@ -1,15 +1,17 @@
 #include <fmt/core.h>
 
 #include "analysis/case_results.hpp"
+#include "analysis/disputes.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
 std::string counts(const std::string& side, const Trials& trials) {
-  const Tally tally = failures_in(trials);
+  const auto failures = std::count_if(
+      trials.begin(), trials.end(), [](const Trial* trial) { return is_failure(trial->judgement.outcome); });
   const Trial* failed = first_failed(trials);
-  return fmt::format("{}: {} of {} failed{}", side, tally.hits, tally.tries,
+  return fmt::format("{}: {} of {} failed{}", side, failures, trials.size(),
                      failed == nullptr ? "" : ", " + failure_kind(*failed));
 }
 
@@ -49,8 +51,8 @@ void assess_case(const Assessment& assessment, const ToolHistory& history, const
   const Variant graver = gravity(streamed) > gravity(plain) ? Variant::streamed : Variant::unstreamed;
   // Counts from the way of sending that is in order would only water the others down.
   if (gravity(streamed) != gravity(plain)) {
-    old_trials = history.of(assessment.baseline(), name, graver);
-    new_trials = history.of(side, name, graver);
+    for (Trials* trials : {&old_trials, &new_trials})
+      std::erase_if(*trials, [&](const Trial* trial) { return trial->variant != graver; });
   }
   const auto ruling = graver == Variant::streamed ? streamed : plain;
   result.change = ruling.change;

@@ -33,6 +33,12 @@ void Assessment::object(const std::string& side, Verdict verdict, const std::str
   objections.push_back({side, verdict, about_model(*this, reason)});
 }
 
+bool Assessment::is_lost(const std::string& side) const {
+  return std::any_of(objections.begin(), objections.end(), [&](const Objection& it) {
+    return (it.side == side || it.side == baseline()) && it.verdict > Verdict::inconclusive;
+  });
+}
+
 std::string Assessment::arm_name(int launch) const {
   return "arm " + arm_number(run, launch);
 }

@@ -9,7 +9,7 @@
 // The parts of the analysis. Each looks at one model from one angle and adds what it sees.
 namespace bracket {
 
-// A reason why a side's verdict cannot be better than this.
+// A reason why a side's verdict cannot be better than this. With `pass` it is a caveat.
 struct Objection {
   std::string side;  // the baseline's objections count against every candidate
   Verdict verdict = Verdict::error;
@@ -30,6 +30,9 @@ struct Assessment {
   // These put the model's name in front when there are several.
   void find(Severity severity, const std::string& code, const std::string& message) const;
   void object(const std::string& side, Verdict verdict, const std::string& reason) const;
+
+  // Whether the side already has a regression or an error against it, so that more time would change nothing.
+  bool is_lost(const std::string& side) const;
 
   // "arm 3", counting as the report lists them.
   std::string arm_name(int launch) const;

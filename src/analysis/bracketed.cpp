@@ -7,7 +7,6 @@
 #include "analysis/evidence.hpp"
 #include "analysis/noise.hpp"
 #include "analysis/statistics.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -89,7 +88,7 @@ std::optional<Suspect> worst_outlier(const Points& points, const Points& all) {
 
 // A robust scale finds suspects even when they hide each other. It is too rough to convict them, so each
 // must then stand out from the plain scatter of the arms that are left.
-std::vector<int> set_outliers_aside(Points& points) {
+std::map<int, double> set_outliers_aside(Points& points) {
   const Points all = points;
   std::vector<Suspect> suspects;
   while (points.size() >= 7) {
@@ -103,12 +102,12 @@ std::vector<int> set_outliers_aside(Points& points) {
   const double variance =
       std::inner_product(rest.begin(), rest.end(), rest.begin(), 0.0) / static_cast<double>(rest.size() - 1);
   const double limit = outlier_limit(std::max(variance, points.front().floor), points.size() - 2, all.size());
-  std::vector<int> launches;
+  std::map<int, double> launches;
   for (const auto& suspect : suspects) {
-    if (std::abs(suspect.residual) > limit) launches.push_back(suspect.point.launch);
+    if (std::abs(suspect.residual) > limit) launches[suspect.point.launch] = suspect.residual;
   }
   points = all;
-  std::erase_if(points, [&](const Point& point) { return has(launches, point.launch); });
+  std::erase_if(points, [&](const Point& point) { return launches.contains(point.launch); });
 
   const auto tally = [&](bool is_new) {
     return Tally{count_side(all, is_new) - count_side(points, is_new), count_side(all, is_new)};
@@ -116,6 +115,24 @@ std::vector<int> set_outliers_aside(Points& points) {
   if (!keep_to_one_side(tally(false), tally(true))) return launches;
   points = all;
   return {};
+}
+
+Stalls find_stalls(std::span<const ArmReadings> arms, double noise) {
+  Stalls stalls;
+  std::array<double, 2> lost{};
+  for (const auto& arm : arms) {
+    const double level = level_of(arm, noise);
+    Tally& tally = arm.is_new ? stalls.on_new : stalls.on_old;
+    for (const auto& reading : arm.readings) {
+      ++tally.tries;
+      if (!is_stall(level - reading.value, noise)) continue;
+      ++tally.hits;
+      lost.at(arm.is_new ? 1 : 0) += level - reading.value;
+    }
+  }
+  stalls.cost = lost[1] / std::max(stalls.on_new.tries, 1) - lost[0] / std::max(stalls.on_old.tries, 1);
+  weigh_stalls(stalls);
+  return stalls;
 }
 
 // Holds each new arm against the old arms before and after it, and gives the number that have both.
@@ -219,10 +236,12 @@ void measure_spread(const Points& points, Evidence& evidence) {
 Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   Evidence evidence;
   evidence.request_noise = request_noise(arms);
+  evidence.stalls = find_stalls(arms, evidence.request_noise);
+  const double trim = evidence.stalls.counted ? HUGE_VAL : evidence.request_noise;
   Points points;
   std::vector<double> old_levels;
   for (const auto& arm : arms) {
-    points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm, evidence.request_noise),
+    points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm, trim),
                       square(evidence.request_noise) / static_cast<double>(arm.readings.size())});
     if (!arm.is_new) old_levels.push_back(points.back().level);
   }
@@ -230,6 +249,11 @@ Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   evidence.brackets = assign_weights(points);
   if (evidence.brackets == 0) return evidence;
 
+  std::array<int, 2> slow{};
+  for (const auto& arm : arms)
+    slow.at(arm.is_new ? 1 : 0) +=
+        evidence.set_aside.contains(arm.launch) && evidence.set_aside[arm.launch] < 0 ? 1 : 0;
+  evidence.unsteady = is_unsteady(evidence.stalls, slow[0], slow[1], evidence.brackets);
   std::array<double, 2> rates{};
   for (const auto& point : points) {
     rates.at(point.is_new ? 1 : 0) += point.weight * std::exp(point.level);

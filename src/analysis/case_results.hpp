@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "analysis/assessment.hpp"
-#include "analysis/disputes.hpp"
 
 // What the two tool-call checks share in the analysis.
 namespace bracket {
+
+using Trials = std::vector<const Trial*>;
 
 // The cases of a check that any side has a trial of, in order.
 std::vector<std::string> case_names(const Assessment& assessment, Check check);

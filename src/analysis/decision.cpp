@@ -129,6 +129,8 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   decision.detectable = std::max(alarm_width, -loss);
   if (delta < -decision.detectable) {
     decision.verdict = CellVerdict::slower;
+  } else if (cell.unsteady) {
+    decision.brackets_needed = 2.0 * cell.brackets;
   } else if (delta > std::max(alarm_width, gain)) {
     decision.verdict = CellVerdict::faster;
   } else if (delta - decision.half_width > loss) {
@@ -136,6 +138,10 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   } else {
     decision.brackets_needed = brackets_needed(cell, variance, rules);
   }
+  const bool is_open =
+      decision.verdict == CellVerdict::inconclusive || decision.verdict == CellVerdict::no_loss;
+  if (is_open && std::abs(delta) > decision.half_width)
+    decision.leans = delta < loss ? -1 : delta > gain ? 1 : 0;
   // People want to hear of a gain, so one that is likely but unproven is worth more brackets.
   decision.settled = decision.verdict != CellVerdict::inconclusive &&
                      (decision.verdict != CellVerdict::no_loss || delta <= gain);

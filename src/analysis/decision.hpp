@@ -22,9 +22,10 @@ struct Rules {
 // In log rate.
 struct Decision {
   CellVerdict verdict = CellVerdict::inconclusive;
-  bool settled = false;                   // more brackets would not be worth their time
-  double half_width = 0;                  // of the printed interval
-  double detectable = 0;                  // the smallest change that would have been called
+  bool settled = false;   // more brackets would not be worth their time
+  int leans = 0;          // -1 or 1: beyond the margin by the printed interval, but not proven
+  double half_width = 0;  // of the printed interval
+  double detectable = 0;  // the smallest change that would have been called
   std::optional<double> brackets_needed;  // in all, for an inconclusive cell
 };
 

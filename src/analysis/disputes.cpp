@@ -1,6 +1,9 @@
 #include "analysis/disputes.hpp"
 
 #include <algorithm>
+#include <span>
+
+#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -12,9 +15,9 @@ constexpr double k_false_alarms = 0.01;
 // The repeats can end at 10 and 10, at 10 and 60, or at 60 and 60, and each is a look.
 constexpr double k_looks = 3;
 
-bool has_crash(const Trials& trials) {
-  return std::any_of(trials.begin(), trials.end(),
-                     [](const Trial* trial) { return trial->judgement.outcome == Outcome::crashed; });
+Tally failures_in(std::span<const Outcome> outcomes) {
+  return {static_cast<int>(std::count_if(outcomes.begin(), outcomes.end(), is_failure)),
+          static_cast<int>(outcomes.size())};
 }
 
 }  // namespace
@@ -35,45 +38,41 @@ struct ToolHistory::Dispute {
   }
 };
 
-Tally failures_in(const Trials& trials) {
-  const auto failed = std::count_if(trials.begin(), trials.end(),
-                                    [](const Trial* trial) { return is_failure(trial->judgement.outcome); });
-  return {static_cast<int>(failed), static_cast<int>(trials.size())};
-}
-
 ToolHistory::ToolHistory(const Run& run, const std::string& model) : m_plan(run.plan()) {
   for (const auto& trial : run.trials) {
     const Launch& launch = run.launch(trial.launch);
     if (trial.check == Check::tools && launch.model == model &&
         trial.judgement.outcome != Outcome::not_testable)
-      m_trials[{launch.side, trial.name, trial.variant}].push_back(&trial);
+      m_outcomes[{launch.side, trial.name, trial.variant}].push_back(trial.judgement.outcome);
   }
 }
 
-Trials ToolHistory::of(const std::string& side, const std::string& name, Variant variant) const {
-  const auto found = m_trials.find({side, name, variant});
-  return found == m_trials.end() ? Trials() : found->second;
+const std::vector<Outcome>& ToolHistory::of(const std::string& side, const std::string& name,
+                                            Variant variant) const {
+  static const std::vector<Outcome> k_none;
+  const auto found = m_outcomes.find({side, name, variant});
+  return found == m_outcomes.end() ? k_none : found->second;
 }
 
 bool ToolHistory::has_tried(const std::string& side) const {
-  return std::any_of(m_trials.begin(), m_trials.end(),
+  return std::any_of(m_outcomes.begin(), m_outcomes.end(),
                      [&](const auto& entry) { return std::get<0>(entry.first) == side; });
 }
 
 bool ToolHistory::never_calls() const {
-  return std::all_of(m_trials.begin(), m_trials.end(), [](const auto& entry) {
+  return std::all_of(m_outcomes.begin(), m_outcomes.end(), [](const auto& entry) {
     return std::all_of(entry.second.begin(), entry.second.end(),
-                       [](const Trial* trial) { return trial->judgement.outcome == Outcome::no_call; });
+                       [](Outcome outcome) { return outcome == Outcome::no_call; });
   });
 }
 
 ToolHistory::Dispute ToolHistory::dispute(const std::string& candidate, const std::string& name,
                                           Variant variant) const {
-  const auto split = [&](const Trials& trials, Tally& first, Tally& repeats) {
-    const auto middle = trials.begin() + std::min<std::ptrdiff_t>(m_plan.tool_tries, std::ssize(trials));
-    first = failures_in({trials.begin(), middle});
-    repeats = failures_in({middle, trials.end()});
-    return has_crash(trials);
+  const auto split = [&](std::span<const Outcome> outcomes, Tally& first, Tally& repeats) {
+    const std::size_t middle = std::min(static_cast<std::size_t>(m_plan.tool_tries), outcomes.size());
+    first = failures_in(outcomes.first(middle));
+    repeats = failures_in(outcomes.subspan(middle));
+    return has(outcomes, Outcome::crashed);
   };
   Dispute result;
   result.old_crashed =
@@ -83,7 +82,7 @@ ToolHistory::Dispute ToolHistory::dispute(const std::string& candidate, const st
 }
 
 double ToolHistory::level(const std::string& candidate) const {
-  const auto disputes = std::count_if(m_trials.begin(), m_trials.end(), [&](const auto& entry) {
+  const auto disputes = std::count_if(m_outcomes.begin(), m_outcomes.end(), [&](const auto& entry) {
     const auto& [side, name, variant] = entry.first;
     return side == candidate && dispute(candidate, name, variant).exists();
   });

@@ -13,17 +13,13 @@
 // case is in dispute and is repeated on both. docs/tool-calls.md explains the rule.
 namespace bracket {
 
-using Trials = std::vector<const Trial*>;
-
-Tally failures_in(const Trials& trials);
-
-// The tools check's trials on one model. It points into the run, so it is void once a trial is added.
+// The outcomes of the tools check on one model, as the run stood when this was made.
 class ToolHistory {
  public:
   ToolHistory(const Run& run, const std::string& model);
 
-  // Those that were really sent, in order.
-  Trials of(const std::string& side, const std::string& name, Variant variant) const;
+  // Of those that were really sent, in order.
+  const std::vector<Outcome>& of(const std::string& side, const std::string& name, Variant variant) const;
   bool has_tried(const std::string& side) const;
   // Whether no side has made any call yet, or even tried to.
   bool never_calls() const;
@@ -43,7 +39,7 @@ class ToolHistory {
   double level(const std::string& candidate) const;
 
   const Plan& m_plan;
-  std::map<std::tuple<std::string, std::string, Variant>, Trials> m_trials;
+  std::map<std::tuple<std::string, std::string, Variant>, std::vector<Outcome>> m_outcomes;
 };
 
 }  // namespace bracket

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "analysis/statistics.hpp"
+
 // What the arms of one cell say. All is in log rate, so higher is better and 0.01 is about 1%.
 // docs/verdicts.md explains the method.
 namespace bracket {
@@ -27,6 +29,14 @@ double request_noise(std::span<const ArmReadings> arms);
 // The mean of the arm's requests, less those that lie far from its median.
 double level_of(const ArmReadings& arm, double request_noise);
 
+// Requests that were far slower than the others around them.
+struct Stalls {
+  Tally on_old;
+  Tally on_new;
+  double cost = 0;       // what counting them would take off the delta
+  bool counted = false;  // they keep to one side so clearly that they are part of the result
+};
+
 struct Evidence {
   int brackets = 0;  // that count; with none, nothing below is set
   double old_level = 0;
@@ -41,7 +51,9 @@ struct Evidence {
   double drift = 0;          // between the first two old arms
 
   std::map<int, double> residuals;  // by launch; they show how far two cells share their luck
-  std::vector<int> set_aside;       // launches
+  std::map<int, double> set_aside;  // by launch, how far off each lay
+  Stalls stalls;
+  bool unsteady = false;  // what was left out falls on the new side too often to be sure that it is luck
 
   double delta() const { return new_level - old_level; }
 };

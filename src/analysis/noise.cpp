@@ -27,6 +27,18 @@ bool keep_to_one_side(Tally bad_old, Tally bad_new) {
   return std::min(fisher_excess(bad_old, bad_new), fisher_excess(bad_new, bad_old)) < 0.05;
 }
 
+void weigh_stalls(Stalls& stalls) {
+  stalls.counted = std::min(fisher_excess(stalls.on_new, stalls.on_old),
+                            fisher_excess(stalls.on_old, stalls.on_new)) < 0.0002;
+}
+
+// A doubt only costs more brackets, so it takes little to raise one at first, and more as they add up.
+bool is_unsteady(const Stalls& stalls, int bad_old, int bad_new, int brackets) {
+  const bool stalls_lean = stalls.on_new.hits >= 2 && stalls.cost > 0.01 &&
+                           fisher_excess(stalls.on_new, stalls.on_old) < 0.3 / std::max(brackets, 2);
+  return (stalls_lean && !stalls.counted) || (bad_new >= 2 && bad_old == 0);
+}
+
 double request_noise(std::span<const ArmReadings> arms) {
   std::vector<double> differences;
   for (const auto& arm : arms) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "analysis/evidence.hpp"
@@ -16,6 +17,16 @@ constexpr std::size_t k_arms_per_outlier = 4;
 
 // How far out one of `count` values must lie to be set aside, given the variance of the others.
 double outlier_limit(double variance, std::size_t degrees_of_freedom, std::size_t count);
+
+// A request this far behind its like is a stall.
+inline bool is_stall(double behind, double deviation) {
+  return behind > std::max(3 * deviation, k_least_outlier);
+}
+
+// Sets `counted`, once the tallies are in.
+void weigh_stalls(Stalls& stalls);
+// `bad_old` and `bad_new` count the arms that were set aside as slow.
+bool is_unsteady(const Stalls& stalls, int bad_old, int bad_new, int brackets);
 
 // Bad arms that keep to one side are that side's doing, and stay in.
 bool keep_to_one_side(Tally bad_old, Tally bad_new);

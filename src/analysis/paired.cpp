@@ -30,7 +30,24 @@ std::vector<double> pair_ratios(const ArmReadings& old_arm, const ArmReadings& n
   return ratios;
 }
 
-std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request_noise) {
+Stalls find_stalls(const std::vector<Round>& rounds, double pair_noise) {
+  Stalls stalls;
+  for (const auto& round : rounds) {
+    const double centre = median(round.pairs);
+    for (const double ratio : round.pairs) {
+      ++stalls.on_old.tries;
+      ++stalls.on_new.tries;
+      if (!is_stall(std::abs(ratio - centre), pair_noise)) continue;
+      ++(ratio < centre ? stalls.on_new : stalls.on_old).hits;
+      stalls.cost += centre - ratio;
+    }
+  }
+  stalls.cost /= std::max(stalls.on_new.tries, 1);
+  weigh_stalls(stalls);
+  return stalls;
+}
+
+std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request_noise, Stalls& stalls) {
   std::vector<Round> rounds;
   std::vector<double> deviations;
   for (std::size_t i = 1; i < arms.size(); ++i) {
@@ -43,16 +60,24 @@ std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request
     for (std::size_t j = 1; j < ratios.size(); ++j) deviations.push_back(ratios[j] - ratios[j - 1]);
   }
   const double pair_noise = robust_deviation(std::move(deviations)) / std::numbers::sqrt2;
+  // Stalls on one side would swell that figure, and so hide themselves. Half the pairs lie closer than this.
+  std::vector<double> offsets;
+  for (const auto& round : rounds) {
+    const double centre = median(round.pairs);
+    for (const double ratio : round.pairs) offsets.push_back(ratio - centre);
+  }
+  stalls = find_stalls(rounds, std::min(pair_noise, 2 * robust_deviation(std::move(offsets))));
   for (auto& round : rounds) {
     // On a shared host most pairs agree closely and the rest are far out, which suits the median best.
-    round.ratio = median(round.pairs);
+    round.ratio = stalls.counted ? mean(round.pairs) : median(round.pairs);
     round.floor = pair_noise * pair_noise / static_cast<double>(round.pairs.size());
   }
   return rounds;
 }
 
-// A round in which one side had an unlucky launch. Gives that side's launches.
-std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
+// A round in which one side had an unlucky launch.
+void set_outliers_aside(std::vector<Round>& rounds, Evidence& evidence) {
+  evidence.unsteady = is_unsteady(evidence.stalls, 0, 0, static_cast<int>(rounds.size()));
   std::vector<double> ratios;
   ratios.reserve(rounds.size());
   for (const auto& round : rounds) ratios.push_back(round.ratio);
@@ -62,24 +87,25 @@ std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
   const double floor = rounds.empty() ? 0 : rounds.front().floor;
   double limit = std::max(k_suspect_deviations * std::max(deviation, std::sqrt(floor)), k_least_outlier);
   std::erase_if(ratios, [&](double ratio) { return std::abs(ratio) > limit; });
-  if (ratios.size() < 3 || ratios.size() == rounds.size()) return {};
+  if (ratios.size() < 3 || ratios.size() == rounds.size()) return;
   const double variance = std::inner_product(ratios.begin(), ratios.end(), ratios.begin(), 0.0) /
                           static_cast<double>(ratios.size() - 1);
   limit = std::max(limit, outlier_limit(std::max(variance, floor), ratios.size() - 1, rounds.size()));
   const auto is_outlier = [&](const Round& round) { return std::abs(round.ratio - centre) > limit; };
-  std::vector<int> launches;
+  std::map<int, double> launches;
   Tally old_slow{0, static_cast<int>(rounds.size())};
   Tally new_slow = old_slow;
   for (const auto& round : rounds) {
     if (!is_outlier(round)) continue;
-    launches.push_back(round.ratio < centre ? round.new_launch : round.old_launch);
+    launches[round.ratio < centre ? round.new_launch : round.old_launch] = -std::abs(round.ratio - centre);
     ++(round.ratio < centre ? new_slow : old_slow).hits;
   }
   if (keep_to_one_side(old_slow, new_slow) ||
       static_cast<std::size_t>(std::max(old_slow.hits, new_slow.hits)) > rounds.size() / k_arms_per_outlier)
-    return {};
+    return;
+  evidence.unsteady = is_unsteady(evidence.stalls, old_slow.hits, new_slow.hits, new_slow.tries);
+  evidence.set_aside = launches;
   std::erase_if(rounds, is_outlier);
-  return launches;
 }
 
 }  // namespace
@@ -87,8 +113,8 @@ std::vector<int> set_outliers_aside(std::vector<Round>& rounds) {
 Evidence paired_evidence(std::span<const ArmReadings> arms) {
   Evidence evidence;
   evidence.request_noise = request_noise(arms);
-  std::vector<Round> rounds = make_rounds(arms, evidence.request_noise);
-  evidence.set_aside = set_outliers_aside(rounds);
+  std::vector<Round> rounds = make_rounds(arms, evidence.request_noise, evidence.stalls);
+  set_outliers_aside(rounds, evidence);
   if (rounds.empty()) return evidence;
   const auto count = static_cast<double>(rounds.size());
   double old_rate = 0;

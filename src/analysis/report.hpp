@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,7 +41,10 @@ struct SpeedCell {
   int brackets = 0;
   std::vector<double> old_arms;
   std::vector<double> new_arms;
-  std::vector<int> set_aside;  // launches
+  std::map<int, double> set_aside;  // by launch, how far off each lay, in percent
+  Stalls stalls;
+  bool unsteady = false;
+  int leans = 0;  // -1 or 1 when the interval shows a change that the stricter run-wide level does not
   std::optional<double> detectable_pct;
   std::optional<double> brackets_needed;
   std::optional<double> noise_ratio;  // request noise over launch noise
@@ -84,6 +88,7 @@ struct SideResult {
   std::optional<Verdict> verdict;  // none for the baseline
   std::string reason;
   std::string command;
+  bool has_caveat = false;  // it passes, but the reason names something that the verdict does not weigh
   std::optional<Build> build;
 };
 

@@ -105,7 +105,10 @@ void describe_decision(SpeedCell& cell, const Evidence& evidence, const Decision
   cell.verdict = decision.verdict;
   cell.settled = decision.settled;
   cell.brackets = evidence.brackets;
-  cell.set_aside = evidence.set_aside;
+  for (const auto& [launch, offset] : evidence.set_aside) cell.set_aside[launch] = shown_pct(cell, offset);
+  cell.stalls = evidence.stalls;
+  cell.unsteady = evidence.unsteady;
+  cell.leans = decision.leans;
   cell.detectable_pct = std::abs(shown_pct(cell, -decision.detectable));
   cell.brackets_needed = decision.brackets_needed;
   if (evidence.brackets > 2)

@@ -36,7 +36,7 @@ void note_broken_call(Arm& arm, Transport transport, const std::string& error, s
   if (transport == Transport::interrupted) return arm.fail(Ending::interrupted, "");
   const bool lost_contact = transport == Transport::cut || transport == Transport::unreachable;
   if (auto death = arm.server->death(lost_contact ? 2 : 0, log_offset)) return arm.fail(Ending::died, *death);
-  if (transport == Transport::silent) return arm.fail(Ending::hung, "hung: " + error);
+  if (transport == Transport::silent) return arm.fail(Ending::hung, "went quiet: " + error);
   if (lost_contact &&
       fetch(arm.server->endpoint(), {"/health", "", {10, 10}}, 1U << 20U).exchange.transport ==
           Transport::unreachable) {

@@ -97,6 +97,7 @@ void add_measuring_options(CLI::App& app, Options& options) {
 void add_side_options(CLI::App& app, SideOptions& side) {
   add_list(app, side.flag + "-args", "FLAGS", side.args, "Server flags for that side only");
   add_list(app, side.flag + "-env", "NAME=VALUE", side.env, "Environment for that side only");
+  app.add_option(side.flag + "-api-key", side.api_key, "A key for that URL only")->type_name("KEY");
   app.add_option(side.flag + "-model", side.model, "A model for that side only")->type_name("FILE");
 }
 
@@ -168,7 +169,7 @@ void refuse_strays(const CLI::App& app) {
 void refuse_server_flags(const std::vector<std::string>& words) {
   for (std::size_t i = 1; i < words.size() && words[i - 1] != "--"; ++i) {
     const std::string& word = words[i];
-    const bool is_value = words[i - 1].ends_with("-args") || words[i - 1] == "--api-key";
+    const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-api-key");
     const bool is_word = word.size() > 2 && word[0] == '-' &&
                          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
     if (is_word && !is_value && !(word[1] == 'o' && from_name<Format>(word.substr(2)))) {

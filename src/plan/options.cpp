@@ -23,13 +23,17 @@ std::string absolute_path(const std::string& typed) {
   return (fs::current_path() / expand_home(typed)).string();
 }
 
+std::string usable_key(std::string_view typed) {
+  if (printable(trim(typed)) != trim(typed))
+    throw InputError("an API key holds a control character; give the key alone");
+  return std::string(trim(typed));
+}
+
 std::string url_key(const Options& options) {
   if (options.api_key && options.api_key_file)
     throw InputError("--api-key and --api-key-file were both given; keep one");
-  std::string key = options.api_key_file ? read_key_file(*options.api_key_file).front()
-                                         : std::string(trim(options.api_key.value_or("")));
-  if (printable(key) != key) throw InputError("--api-key holds a control character; give the key alone");
-  return key;
+  return usable_key(options.api_key_file ? read_key_file(*options.api_key_file).front()
+                                         : options.api_key.value_or(""));
 }
 
 std::vector<Side> make_sides(const Options& options, const Environment& outer) {
@@ -38,7 +42,7 @@ std::vector<Side> make_sides(const Options& options, const Environment& outer) {
   for (SideOptions typed : options.sides) {
     typed.plan_has_model = !options.models.empty();
     Side side = make_side(typed, outer);
-    if (side.api_key.empty()) side.api_key = key;
+    if (side.api_key.empty()) side.api_key = typed.api_key.empty() ? key : usable_key(typed.api_key);
     for (const auto& other : sides) {
       if (other.label == side.label)
         throw InputError(

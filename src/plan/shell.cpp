@@ -232,14 +232,17 @@ class Lexer {
   bool m_expands = true;
 };
 
-// "$ ", "% " or "user@host:~/dir$ " copied along with the command.
+// A prompt such as "(venv) me@box:~$ ", or llama-swap's "cmd: |", copied along with the command.
 std::string_view without_prompt(std::string_view text) {
   text = trim(text);
-  const std::string_view first = text.substr(0, text.find(' '));
+  const std::string_view first = text.substr(0, text.find_first_of(" \r\n"));
   const bool is_prompt =
-      is_one_of(first, {"$", "%", ">", "\u276F"}) ||
+      is_one_of(first, {"$", "%", ">", "\u276F", "cmd:", "|", "|-", ">-"}) ||
+      (first.starts_with('(') && first.ends_with(')')) ||
       (contains(first, "@") && !contains(first, "=") && (first.ends_with('$') || first.ends_with('#')));
-  return is_prompt ? text.substr(first.size()) : text;
+  // Root's prompt would be a comment, if any other line held the command.
+  const bool is_roots = first == "#" && !contains(replace_all(replace_all(text, "\r", ""), "\\\n", ""), "\n");
+  return is_prompt || is_roots ? without_prompt(text.substr(first.size())) : text;
 }
 
 // Takes what may stand ahead of the program. False when `word` is the program.

@@ -87,6 +87,15 @@ Command read_command(std::string_view text, const Environment& outer, std::vecto
   }
   PastedCommand pasted = parse_command(text, outer);
   auto& words = pasted.words;
+  // Flags that we add would never get inside the quotes, and a key in there would not be seen.
+  if (words.size() == 3 && is_one_of(base_name(words[0]), {"sh", "bash", "zsh", "dash"}) &&
+      words[1].starts_with('-') && words[1].ends_with('c')) {
+    PastedCommand inner = parse_command(words[2], server_environment({.env = pasted.env}, outer));
+    inner.env.merge(pasted.env);
+    inner.folder = inner.folder.empty() ? pasted.folder : (fs::path(pasted.folder) / inner.folder).string();
+    inner.dropped.insert(inner.dropped.begin(), words[0] + " " + words[1]);
+    pasted = std::move(inner);
+  }
   if (words.size() > 1 && base_name(words[0]) == "env" && !words[1].starts_with('-')) {
     for (words.erase(words.begin()); !words.empty() && is_assignment(words[0]); words.erase(words.begin()))
       assign(pasted.env, words[0]);
@@ -97,8 +106,8 @@ Command read_command(std::string_view text, const Environment& outer, std::vecto
   if (!pasted.folder.empty() && !is_folder(pasted.folder))
     throw InputError(fmt::format("cd '{}': no such folder; correct the path", pasted.folder));
   if (!pasted.dropped.empty())
-    notes.push_back(
-        fmt::format("dropped `{}`; its output goes to the run folder", join(pasted.dropped, " ")));
+    notes.push_back(fmt::format("dropped `{}`, since it runs without a shell and logs to the run folder",
+                                join(pasted.dropped, " ")));
 
   command.env = pasted.env;
   if (!pasted.folder.empty()) command.folder = fs::absolute(pasted.folder).string();
@@ -127,6 +136,17 @@ void add_options(Command& command, const SideOptions& options, const Environment
   command.args.insert(command.args.end(), options.shared_args.begin(), options.shared_args.end());
   for (const auto& text : options.args) {
     for (auto& word : split_words(text, outer)) command.args.push_back(std::move(word));
+  }
+}
+
+// A blog or a word processor turns -- and quotes into look-alikes.
+void refuse_typography(const std::vector<std::string>& args) {
+  for (const auto& word : args) {
+    for (const char* mark : {"\u2013", "\u2014", "\u2018", "\u201C"}) {
+      if (word.starts_with(mark))
+        throw InputError(fmt::format(
+            "a word begins with the typographic '{}'; type a plain - or a plain quote in its place", mark));
+    }
   }
 }
 
@@ -204,6 +224,7 @@ Side read_side(const SideOptions& options, const Environment& outer) {
   }
   side.command = read_command(text, outer, side.notes);
   add_options(side.command, options, outer);
+  refuse_typography(side.command.args);
   take_address(side, outer);
   take_model(side, options, outer);
   note_inherited(side, outer);

@@ -16,6 +16,7 @@ struct SideOptions {
   std::vector<std::string> env;          // the same
   std::vector<std::string> shared_args;  // already split by the user's shell
   std::string model;
+  std::string api_key;  // for a URL, in place of the shared one
   bool plan_has_model = false;
 };
 

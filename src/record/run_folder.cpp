@@ -41,6 +41,16 @@ fs::path make_named_folder(const fs::path& folder) {
   return folder;
 }
 
+// Dated names sort by age.
+std::string example_run(const fs::path& parent) {
+  std::string newest;
+  std::error_code error;
+  for (fs::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
+    if (is_file(entry->path() / k_manifest)) newest = std::max(newest, entry->path().string());
+  }
+  return newest.empty() ? "one inside results/" : newest;
+}
+
 }  // namespace
 
 RunFolder::RunFolder(const std::string& path, Manifest manifest) {
@@ -95,10 +105,9 @@ Run load_run(const fs::path& folder) {
   const auto manifest = read_file(folder / k_manifest, 64U << 20U);
   std::ifstream records(folder / k_records, std::ios::binary);
   if (!manifest || !records) {
-    throw InputError(
-        fmt::format("'{}' is not a run folder: {} cannot be read; give the folder that a run printed, such "
-                    "as one inside results/",
-                    folder.string(), manifest ? k_records : k_manifest));
+    throw InputError(fmt::format(
+        "'{}' is not a run folder: {} cannot be read; give the folder that a run printed, such as {}",
+        folder.string(), manifest ? k_records : k_manifest, example_run(folder)));
   }
   Run run;
   run.folder = fs::canonical(folder).string();

@@ -10,6 +10,9 @@ BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers,
 namespace {
 
 Json cell_json(const SpeedCell& cell) {
+  std::vector<int> set_aside;
+  set_aside.reserve(cell.set_aside.size());
+  for (const auto& [launch, offset] : cell.set_aside) set_aside.push_back(launch);
   return {{"model", cell.model},
           {"side", cell.side},
           {"workload", workload_name(cell.workload)},
@@ -27,7 +30,7 @@ Json cell_json(const SpeedCell& cell) {
           {"brackets", cell.brackets},
           {"old_arms", encode(cell.old_arms)},
           {"new_arms", encode(cell.new_arms)},
-          {"set_aside", encode(cell.set_aside)},
+          {"set_aside", encode(set_aside)},
           {"detectable_pct", encode(cell.detectable_pct)},
           {"brackets_needed", encode(cell.brackets_needed)}};
 }

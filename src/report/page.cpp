@@ -15,6 +15,10 @@ Phrase headline(const Report& report, Verdict verdict, const std::string& side) 
   const bool gains = std::any_of(report.speed.begin(), report.speed.end(), [&](const SpeedCell& cell) {
     return cell.gated && cell.verdict == CellVerdict::faster && (side.empty() || cell.side == side);
   });
+  const bool has_caveat = std::any_of(report.sides.begin(), report.sides.end(), [&](const SideResult& it) {
+    return it.has_caveat && (side.empty() || it.side == side);
+  });
+  if (verdict == Verdict::pass && has_caveat) return {"PASS, with a caveat", Tone::unsure};
   switch (verdict) {
     case Verdict::pass:
       return {!report.compares ? "PASS" : gains ? "PASS, switch" : "PASS, safe to switch", Tone::good};
@@ -38,19 +42,26 @@ std::string signed_pct(double value) {
 }
 
 Phrase cell_verdict(const SpeedCell& cell) {
-  if (!cell.is_measured()) return {"no valid sample", cell.gated ? Tone::bad : Tone::quiet};
+  if (!cell.is_measured())
+    return {cell.new_value   ? "no valid old"
+            : cell.old_value ? "no valid new"
+                             : "no valid sample",
+            cell.gated ? Tone::bad : Tone::quiet};
   if (!cell.gated) return {"shown only", Tone::quiet};
   switch (*cell.verdict) {
     case CellVerdict::faster:
       return {"faster", Tone::good};
     case CellVerdict::no_loss:
-      return {"no loss", Tone::good};
+      return {cell.leans > 0                  ? "no loss, faster?"
+              : cell.interval_pct->back() < 0 ? "within margin"
+                                              : "no loss",
+              Tone::good};
     case CellVerdict::slower:
       return {"slower", Tone::bad};
     case CellVerdict::inconclusive:
       break;
   }
-  return {"inconclusive", Tone::unsure};
+  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", Tone::unsure};
 }
 
 std::vector<Phrase> speed_row(const SpeedCell& cell, bool compares) {
@@ -65,7 +76,10 @@ std::vector<Phrase> speed_row(const SpeedCell& cell, bool compares) {
                                                  signed_pct(cell.interval_pct->back()))
                                    : "-"});
   row.push_back({cell.drift_pct ? fmt::format("{:.1f}%", *cell.drift_pct) : "-"});
-  row.push_back({!cell.within_drift ? "" : *cell.within_drift ? "within drift" : "beyond drift"});
+  row.push_back({!cell.within_drift   ? ""
+                 : *cell.within_drift ? "within drift"
+                                      : "beyond drift",
+                 Tone::quiet});
   row.push_back(cell_verdict(cell));
   for (auto& phrase : row) phrase.tone = cell.gated ? phrase.tone : Tone::quiet;
   return row;
@@ -88,7 +102,7 @@ Table speed_table(const Report& report, const std::string& model, const std::str
                                              {"change", true},
                                              {"95% interval", true},
                                              {"drift", true},
-                                             {""},
+                                             {"change is"},
                                              {"verdict"}});
   return table;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "report/formats.hpp"
 #include "report/page.hpp"
 
@@ -49,14 +51,21 @@ std::string render_table(const Table& table, const Terminal& terminal) {
     for (std::size_t i = 0; i < row.size(); ++i)
       widths[i] = std::max(widths[i], width_of(printable(row[i].text)));
   }
+  // On a narrow terminal the columns close up, and then the first gets lines of its own.
+  const std::size_t bare = std::accumulate(widths.begin(), widths.end(), std::size_t{0});
+  const auto fits = [&](std::size_t width) { return terminal.width == 0 || width <= terminal.width; };
+  const char* gap = fits(bare + 2 * widths.size() - 2) ? "  " : " ";
+  const bool has_headings = !fits(bare + widths.size() - 1);
   std::string out = printable(table.title) + "\n";
   for (const auto& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i) {
+    if (has_headings && &row != &rows.front() && !row[0].text.empty())
+      out += painted(row[0], terminal) + "\n";
+    std::string line = has_headings ? " " : "";
+    for (std::size_t i = has_headings ? 1 : 0; i < row.size(); ++i) {
       const std::string padding(widths[i] - width_of(printable(row[i].text)), ' ');
       line += table.columns[i].is_number ? padding + painted(row[i], terminal)
                                          : painted(row[i], terminal) + padding;
-      line += "  ";
+      line += gap;
     }
     out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }

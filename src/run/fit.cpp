@@ -126,8 +126,7 @@ class Fitter {
     }
     if (flags() != before) {
       schedule.notes.push_back(
-          fmt::format("shrank {} to {}, so that {} {} the budget; give -p and -r, or a larger --budget, to "
-                      "choose otherwise",
+          fmt::format("shrank {} to {}, so that {} {} the budget; what you give yourself is never shrunk",
                       before, flags(), counted(brackets, "bracket"),
                       cost_s(brackets) > budget_s ? "come closer to"
                       : brackets == 1             ? "fits"

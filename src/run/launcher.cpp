@@ -19,7 +19,8 @@ std::string name_on_server(const Plan& plan, const std::string& wanted,
     if (file_name(name) == file_name(wanted)) return name;
   }
   if (offered.size() == 1 && plan.models.size() == 1) return offered[0];
-  throw ApiError(fmt::format("it serves {}; name the one to use with -m", shorten(join(offered, ", "), 300)),
+  throw ApiError(fmt::format("/v1/models, which lists {}; give -m one of those{}",
+                             shorten(join(offered, ", "), 300), wanted.empty() ? "" : ", not " + wanted),
                  Transport::complete, 200);
 }
 
@@ -42,7 +43,8 @@ void connect(Arm& arm, const Plan& plan) {
   } catch (const ApiError& error) {
     note_broken_call(arm, error.transport, error.what(), 0);
     // A wrong address or key is not the build's failure to serve.
-    arm.fail(arm.server->is_launched() ? Ending::failed_request : Ending::failed_to_start, error.what());
+    arm.fail(arm.server->is_launched() ? Ending::failed_request : Ending::failed_to_start,
+             fmt::format("failed at {}", error.what()));
   }
 }
 
@@ -96,6 +98,14 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
     launch.gpu_layers = gpu_layers(read_log(arm.server->log()));
   }
   m_folder.append(launch);
+  const std::string& served = arm.server->endpoint().model;
+  if (side.url && purpose == Purpose::preflight && !model_file.empty() &&
+      fs::path(served).filename() != fs::path(model_file).filename()) {
+    m_folder.append(
+        Finding{Severity::warning, "setting_changed",
+                fmt::format("{} does not know a model {}. It serves only {}, so that is what was measured",
+                            side.label, model_file, served)});
+  }
   return arm;
 }
 

@@ -34,9 +34,13 @@ std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Inputs& inp
   const Reply reply = send(arm, request, static_cast<int>(bytes), manifest.plan.limits);
   if (!reply.ok() || !reply.timings) {
     // A longer probe that is refused only ends the probing: the timed requests will show it.
-    if (number == 0)
-      arm.fail(Ending::failed_request,
-               reply.ok() ? "its reply has no timings, as llama-server's always has" : reply.error);
+    if (number > 0) return std::nullopt;
+    // A wrong key is not the build's failure to serve.
+    if (arm.side->url && (reply.status == 401 || reply.status == 403))
+      arm.fail(Ending::failed_to_start,
+               fmt::format("answered {}; give its key with --api-key or --api-key-file", reply.error));
+    arm.fail(Ending::failed_request,
+             reply.ok() ? "sent no timings, as llama-server always does" : "answered " + reply.error);
     return std::nullopt;
   }
   // Our clock says how long things take; the server's would miss a queue, or a network.

@@ -62,6 +62,7 @@ class Runner {
     m_folder.append(schedule);
     for (const auto& note : schedule.notes)
       m_progress.say(fmt::format("note: {}{}", about(schedule.model), note));
+    if (schedule.batches.empty() && run().manifest.tool_cases == 0) return;
     const double seconds =
         schedule.first_bracket_s +
         (plan().compares() ? plan().brackets.value_or(1) - 1 : 0) * schedule.next_bracket_s;

@@ -3,6 +3,7 @@
 #include "plan/secrets.hpp"
 #include "server/libraries.hpp"
 #include "util/text.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -32,8 +33,12 @@ Command launch_command(const Command& command, const std::string& model, int por
   const std::string port_text = std::to_string(port);
   for (auto& word : launch.args) word = replace_all(word, k_port_placeholder, port_text);
   for (auto& [name, value] : launch.env) value = replace_all(value, k_port_placeholder, port_text);
-  if (!model.empty()) launch.args.insert(launch.args.end(), {"-m", model});
-  launch.args.insert(launch.args.end(), {"--host", "127.0.0.1", "--port", port_text});
+  std::vector<std::string> added = {"--host", "127.0.0.1", "--port", port_text};
+  if (!model.empty()) added.insert(added.begin(), {"-m", model});
+  // A last flag that wants a value on this build, as -fa now does, must not swallow one of ours.
+  const bool ends_with_flag =
+      !launch.args.empty() && launch.args.back().starts_with('-') && !to_number(launch.args.back());
+  launch.args.insert(launch.args.end() - (ends_with_flag ? 1 : 0), added.begin(), added.end());
   return launch;
 }
 

@@ -29,13 +29,15 @@ bool mentions(std::string_view line, std::initializer_list<std::string_view> wor
 // 2 names a cause, 1 only sounds like trouble.
 int weight_of(std::string_view line) {
   const char level = level_of(line);
+  // --fit tries the model first, and blames memory for whatever goes wrong.
+  if (contains(line, "to fit params")) return 0;
   if (level == 'I' || level == 'D' || line.starts_with("INFO ") || contains(line, "- kv ") ||
       line.starts_with("  "))
     return 0;
-  const bool names_cause =
-      mentions(line, {"error: ", "error while ", "symbol lookup error", "assert", "out of memory",
-                      "failed to open gguf", "gguf_init_from", "couldn't bind", "failed to allocate",
-                      "failed to create mtp", "not a complete embedded", "is disabled", "cuda error"});
+  const bool names_cause = mentions(
+      line, {"error: ", "error while ", "error loading model", "symbol lookup error", "assert",
+             "out of memory", "failed to open gguf", "gguf_init_from", "couldn't bind", "failed to allocate",
+             "failed to create mtp", "not a complete embedded", "is disabled", "cuda error"});
   if (level == 'W' || mentions(line, {"warn"})) return names_cause ? 1 : 0;
   if (names_cause) return 2;
   return level == 'E' ||

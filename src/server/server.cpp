@@ -15,6 +15,7 @@
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
+#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -36,6 +37,16 @@ int fresh_port() {
     const int port = ntohs(address.sin_port);
     if (used.insert(port).second || attempt == 100) return port;
   }
+}
+
+// Whether a llama-server is running that has never heard of this port.
+bool runs_without_port(const std::vector<pid_t>& family, int port) {
+  std::vector<std::string> commands;
+  for (const pid_t pid : family) {
+    if (read_file(fmt::format("/proc/{}/comm", pid), 100) == "llama-server\n")
+      commands.push_back(read_file(fmt::format("/proc/{}/cmdline", pid), 1U << 20U).value_or(""));
+  }
+  return !commands.empty() && !contains(join(commands, " "), std::to_string(port));
 }
 
 }  // namespace
@@ -82,6 +93,13 @@ std::optional<std::string> Server::wait_until_ready(double limit_s) {
     if (!is_launched() && status != 503) return fmt::format("is not serving: {}", answer);
 
     const double waited = now_s() - start;
+    constexpr std::string_view k_pass_flags_on =
+        "a script must pass \"$@\" on to the server, after its own flags";
+    if (status == 0 && waited > 5 && runs_without_port(family(), m_endpoint.url.port))
+      return fmt::format("was not given our --port; {}", k_pass_flags_on);
+    if (status == 0 && waited > limit_s)
+      return fmt::format("was not listening after {} (--load-timeout); {}", format_seconds(limit_s),
+                         k_pass_flags_on);
     if (waited > limit_s)
       return fmt::format("was not ready after {} (--load-timeout): {}", format_seconds(limit_s), answer);
     pause_for(std::clamp(waited / 20, 0.02, 0.5));

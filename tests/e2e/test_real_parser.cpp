@@ -94,9 +94,19 @@ TEST_CASE("real build honours the template in its own command") {
   CHECK(outcome.test_case("parser", "string-null")["failure"]["kind"] == "retyped");
 }
 
-TEST_CASE("real build 5649 aborts on text before a call and is restarted") {
-  const ToolRun outcome = probe_template(5649, 9222, "json-calls");
-  CHECK(outcome.test_case("parser", "text-first")["failure"]["kind"] == "crashed");
-  CHECK(outcome.test_case("parser", "text-first")["change"] == "fixed");
-  CHECK(outcome.test_case("parser", "no-tool-needed")["change"] == "both_pass");
+TEST_CASE("real build 5649 leaks the second call and a killed server is restarted") {
+  const std::string server = shell_quote(real_build(5649) + "/bin/llama-server");
+  const Workspace workspace;
+  // The second launch is the replay. It is killed once it has answered a case.
+  const auto script = write_script(
+      workspace.path("start"), "echo >>launches\n" + server +
+                                   " \"$@\" &\n"
+                                   "if [ $(wc -l <launches) = 2 ]; then until grep -q '\"trial\".*get-time' "
+                                   "run/records.jsonl; do sleep 0.01; done; kill -9 $!; fi\nwait $!");
+  const ToolRun outcome = workspace.run({"check", "--server", script, "--chat-template-file",
+                                         template_path("json-calls"), "-o", "json", "--out", "run"});
+  CHECK(outcome.code == 1);
+  CHECK_HAS(outcome.findings("server_died"), "was started again");
+  CHECK(outcome.test_case("parser", "parallel")["failure"]["kind"] == "leaked_markup");
+  CHECK(outcome.test_case("parser", "no-tool-needed")["change"] == "pass");
 }

@@ -80,7 +80,7 @@ TEST_CASE("a steady drift does not bias the delta or widen its interval") {
 TEST_CASE("one bad arm is set aside and shown") {
   const Report report = analyze(run_with({100, 100.2, 99.9, 100.1, 100.1, 80, 99.8, 99.9, 100, 100, 100.2}));
   CHECK(report.verdict == Verdict::pass);
-  CHECK(report.speed.at(1).set_aside == std::vector{7});
+  CHECK(report.speed.at(1).set_aside.at(7) == Approx(-20).epsilon(0.02));
   CHECK(report.speed.at(1).new_arms.at(2) == Approx(80));
   CHECK_HAS(findings(report, "arm_set_aside"), "arm 6 (new)");
 }
@@ -97,7 +97,7 @@ TEST_CASE("interleaved rounds are compared in pairs whatever the drift between t
   CHECK(*cell.delta_pct == Approx(-5));
   CHECK(cell.verdict == CellVerdict::slower);
   CHECK(cell.within_drift == true);
-  CHECK(decode_of({100, 100.1, 99.9, 100, 100, 70, 100, 100.2, 100, 100}, true).set_aside == std::vector{7});
+  CHECK(decode_of({100, 100.1, 99.9, 100, 100, 70, 100, 100.2, 100, 100}, true).set_aside.contains(7));
 }
 
 TEST_CASE("the verdict never contradicts the interval and does not depend on the unit") {
@@ -166,7 +166,7 @@ TEST_CASE("an inconclusive report says what it could have seen and what disturbe
   Run run = run_with({100, 97, 104, 103, 98});
   CHECK_HAS(findings(analyze(run), "undecided"), "smallest change that this run could have seen is ");
   CHECK_HAS(findings(analyze(run), "undecided"), "a decision would take about ");
-  CHECK_HAS(findings(analyze(run), "disturbance_unseen"), "no cause");
+  CHECK_HAS(findings(analyze(run), "disturbance_unseen"), "no disturbance");
   arm(run, 1).end->conditions = {.governor = "powersave", .gpu_temperature_c = 50, .gpu_clock_mhz = 2500};
   arm(run, 2).end->conditions = {.other_cores = 1.5,
                                  .steal_pct = 7,
@@ -188,4 +188,51 @@ TEST_CASE("decode on a side that drafts is shown but cannot pass by default") {
   CHECK(analyze(run).verdict == Verdict::inconclusive);
   run.manifest.plan.checks_given = true;
   CHECK(analyze(run).verdict == Verdict::pass);
+}
+
+TEST_CASE("a pass names a loss in what is only shown") {
+  Run run = run_with({50, 50, 50, 50, 50});
+  for (auto& sample : run.samples) sample.total_ms *= run.launch(sample.launch).side == "new" ? 3 : 1;
+  const Report report = analyze(run);
+  CHECK(report.verdict == Verdict::pass);
+  CHECK(report.sides.at(1).has_caveat);
+  CHECK_HAS(report.reason, "but request at pp1024+tg256, which is not gated, changed by +200.0%");
+}
+
+TEST_CASE("stalls that only the new side has are never passed") {
+  for (const bool interleave : {false, true}) {
+    Simulation simulation{simple_plan(1),
+                          [](const SimulatedRequest& request) {
+                            return LogRates{0, request.is_new && request.repetition % 3 == 2 ? -1.4 : 0};
+                          },
+                          20};
+    simulation.plan.interleave = interleave;
+    simulation.plan.speed.repetitions = interleave ? 6 : 3;
+    CHECK(analyze(simulate(simulation)).verdict == Verdict::regression);
+    simulation.plan.brackets = 2;
+    CHECK(analyze(simulate(simulation)).verdict == Verdict::inconclusive);
+    CHECK_HAS(findings(analyze(simulate(simulation)), "stalls"),
+              "requests on new were far slower than the rest, and 0 of");
+  }
+}
+
+TEST_CASE("two bad launches of new and none of old leave the verdict open") {
+  std::vector<double> rates(17, 100);
+  rates[3] = rates[11] = 60;
+  const Report report = analyze(run_with(rates));
+  CHECK(report.verdict == Verdict::inconclusive);
+  CHECK_HAS(findings(report, "arm_set_aside"), "(-40%)");
+}
+
+TEST_CASE("replies that end too soon on new alone leave the verdict open") {
+  Run run = run_with({50, 50, 50, 50, 50});
+  for (auto& sample : run.samples) {
+    if (run.launch(sample.launch).side == "new" && sample.repetition > 0)
+      sample.validity = Validity::cut_short;
+  }
+  CHECK(analyze(run).verdict == Verdict::inconclusive);
+}
+
+TEST_CASE("a loss that the interval shows and the run-wide level does not is called probable") {
+  CHECK_HAS(analyze(run_with({60, 51, 60})).reason, "is probably slower (-15.0%)");
 }

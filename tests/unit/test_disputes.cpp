@@ -31,14 +31,13 @@ Settled settle(int cases, double old_rate, double new_rate, std::uint64_t seed, 
   for (const int launch : {1, 0}) {
     for (int tries = 1;; ++tries) {
       const ToolHistory history(run, "m");
-      std::vector<int> wanted;
+      const std::size_t before = run.trials.size();
       for (int number = 0; number < cases; ++number) {
         if (history.wants_repeat(run.launch(launch).side, std::to_string(number), Variant::unstreamed, true))
-          wanted.push_back(number);
+          add(launch, number, launch == 0 ? old_rate : new_rate);
       }
       settled.most_tries = std::max(settled.most_tries, tries);
-      if (wanted.empty()) break;
-      for (const int number : wanted) add(launch, number, launch == 0 ? old_rate : new_rate);
+      if (run.trials.size() == before) break;
     }
   }
   const ToolHistory history(run, "m");

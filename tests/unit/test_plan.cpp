@@ -105,3 +105,24 @@ TEST_CASE_FIXTURE(Builds, "a wrong side is refused with its flag and the mend") 
   CHECK_HAS(refusal([&] { make_plan(options("a=" + server, "a=" + server), outer); }),
             "two sides are labelled 'a'");
 }
+
+TEST_CASE_FIXTURE(Builds, "a command inside sh -c is unwrapped so that its key and port are seen") {
+  const Side wrapped =
+      side("A=1 bash -lc " + shell_quote("B=2 " + quoted + " --api-key sk-secret --port 80"));
+  CHECK(wrapped.api_key == "sk-secret");
+  CHECK(command_line(wrapped.command) == "A=1 B=2 " + quoted + " --api-key '***'");
+}
+
+TEST_CASE_FIXTURE(Builds, "a last flag cannot swallow what a launch adds") {
+  CHECK(launch_command(side(quoted + " -n -1 -fa").command, "m", 1, outer).args ==
+        Words{"-n", "-1", "-m", "m", "--host", "127.0.0.1", "--port", "1", "-fa"});
+  CHECK(launch_command(side(quoted + " -n -1").command, "m", 1, outer).args.at(1) == "-1");
+  CHECK_HAS(refusal([&] { side(quoted + " \u2013ngl 99"); }), "typographic");
+}
+
+TEST_CASE_FIXTURE(Builds, "each URL can have its own key") {
+  Options typed = options("http://a:1", "http://b:1");
+  typed.api_key = "shared-key";
+  typed.sides[1].api_key = "new-only-key";
+  CHECK(make_plan(typed, outer).secrets == Words{"new-only-key", "shared-key"});
+}

@@ -44,3 +44,8 @@ TEST_CASE("text from servers and users stays text") {
   CHECK_HAS(render_markdown(report), R"(### \\x1b\[2J&lt;script&gt;\[a\](b)\|\*x\*)");
   CHECK_HAS(render_markdown(report), "  ````\n  ```\n");
 }
+
+TEST_CASE("the table fits a terminal of 80 columns") {
+  for (const auto& line : split(render_text(report_with_decode(0.75), {.width = 80}), '\n'))
+    CHECK_MESSAGE(line.size() <= 80, line);
+}

@@ -27,6 +27,9 @@ TEST_CASE("the line that matters is the first error and not the last") {
             "\x1b[34m0.00.024.196\x1b[0m \x1b[31mE it broke\n\x1b[0m0.00.024.197 I bye")) == "it broke");
   CHECK(line_that_matters("loading\nstill loading\n") == "still loading");
   CHECK(line_that_matters("") == "");
+  CHECK_HAS(line_that_matters("llama_model_load: error loading model: corrupted\nencountered an error while "
+                              "trying to fit params"),
+            "corrupted");
 }
 
 TEST_CASE("CPU features and offload are read from the log where it has them") {

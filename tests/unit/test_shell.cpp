@@ -36,7 +36,9 @@ TEST_CASE("what only a shell could do is dropped and named") {
   CHECK(words("s -c 1 2>&1 | tee log.txt") == "s|-c|1");
   CHECK(words("s -t 2 &>log-$(date +%F) & disown") == "s|-t|2");
   CHECK(words("me@box:~/llama$ ./s -c 1") == "./s|-c|1");
-  CHECK(words("$ ./s") == "./s");
+  for (const char* pasted :
+       {"$ ./s", "# ./s", "(venv) me@box:~$ ./s", "cmd: |\n  # a comment\n  ./s", "# a comment\n./s"})
+    CHECK(words(pasted) == "./s");
 }
 
 TEST_CASE("patterns and JSON arrive whole") {

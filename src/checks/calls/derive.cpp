@@ -106,8 +106,11 @@ class Deriver {
     const std::string plain = history_with(request, {"assistant", std::string(k_probe_content)}, false);
     const auto at = plain.rfind(k_probe_content);
     if (at == std::string::npos) return;
-    const std::string_view closing = std::string_view(plain).substr(at + k_probe_content.size());
-    if (text.ends_with(closing)) text.resize(text.size() - closing.size());
+    // The start of it may close only the answer, so what counts is the part that a call ends with too.
+    for (auto from = at + k_probe_content.size(); from < plain.size();
+         from = plain.find_first_of("<[", from + 1)) {
+      if (text.ends_with(plain.substr(from))) return text.resize(text.size() - (plain.size() - from));
+    }
   }
 
   const ToolCase& m_case;

@@ -35,8 +35,7 @@ class Prober {
       if (i == k_cases_to_give_up && m_turn.plan().scenarios.empty() && history().never_calls())
         return give_up(before);
       for (const Variant variant : k_variants) {
-        const auto earlier = before.of(side(), m_cases[i]->name, variant);
-        if (!earlier.empty()) continue;
+        if (!before.of(side(), m_cases[i]->name, variant).empty()) continue;
         for (int attempt = 0; attempt < m_turn.plan().tool_tries && can_go_on(); ++attempt) {
           if (try_case(*m_cases[i], variant, attempt) == Outcome::crashed) break;
         }
