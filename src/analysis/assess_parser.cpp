@@ -38,12 +38,19 @@ std::string obstacle(const Assessment& assessment, const std::vector<std::string
       return fmt::format("{} did not serve the scripted model: it {} (log: {})", side, launch->end->detail,
                          launch->log);
     }
-    if (!was_sent(control)) return untested_reason(control);
+    if (!was_sent(control))
+      return (side == assessment.baseline() ? "" : "on " + side + ", ") + untested_reason(control);
     if (const Trial* failed = first_failed(control))
       failures.push_back(fmt::format("{}, in {}", outcome_text(side, control), failed->judgement.place));
   }
   if (failures.size() < sides.size()) return "";
   return fmt::format("even the plain control call fails ({})", join(failures, "; "));
+}
+
+bool reasons_differently(const Assessment& assessment, const std::string& side) {
+  const Derivation* before = find_derivation(assessment.run, assessment.baseline(), assessment.model);
+  const Derivation* after = find_derivation(assessment.run, side, assessment.model);
+  return before != nullptr && after != nullptr && before->settings != after->settings;
 }
 
 void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
@@ -72,6 +79,11 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   } else {
     result.change = Change::both_pass;
   }
+  if (result.change == Change::regressed && reasons_differently(assessment, side)) {
+    result.change = Change::inconclusive;
+    result.blocks = true;
+    result.detail += ", perhaps as its reasoning flags ask";
+  }
   add_case(assessment, result, old_trials, new_trials);
 }
 
@@ -80,6 +92,13 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   const Derivation* before = find_derivation(assessment.run, assessment.baseline(), assessment.model);
   const Derivation* after = find_derivation(assessment.run, side, assessment.model);
   if (before == nullptr || after == nullptr || before->scripts.size() != after->scripts.size()) return;
+  if (before->settings != after->settings) {
+    const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
+                                         after->settings, assessment.baseline(), before->settings);
+    assessment.object(side, Verdict::pass, what);
+    return assessment.find(Severity::warning, "setting_changed",
+                           what + ", so the parser check held each to what its own settings ask for");
+  }
   if (before->dialect != after->dialect) {
     return assessment.find(
         Severity::info, "rendering_changed",
@@ -123,6 +142,12 @@ void assess_parser(const Assessment& assessment) {
       const Trials control = trials_of(assessment, Check::parser, side, k_control_case);
       add_case(assessment, {assessment.model, side, "parser", k_control_case, Change::not_testable, reason},
                {}, control);
+      const Trials old_control = trials_of(assessment, Check::parser, assessment.baseline(), k_control_case);
+      if (was_sent(old_control) && first_failed(old_control) == nullptr) {
+        assessment.object(
+            side, Verdict::inconclusive,
+            fmt::format("a plain tool call parses on {}, but {}", assessment.baseline(), reason));
+      }
       continue;
     }
     for (const auto& name : case_names(assessment, Check::parser)) assess_case(assessment, side, name);

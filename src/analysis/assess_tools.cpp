@@ -61,6 +61,31 @@ void assess_case(const Assessment& assessment, const ToolHistory& history, const
   add_case(assessment, result, old_trials, new_trials);
 }
 
+// "Nothing newly broken" must not be taken for "tool calls work".
+void note_if_none_worked(const Assessment& assessment, const std::string& side) {
+  const Trial* example = nullptr;
+  bool all_refused = true;
+  for (const auto& trial : assessment.run.trials) {
+    const Launch& launch = assessment.run.launch(trial.launch);
+    const Outcome outcome = trial.judgement.outcome;
+    if (trial.check != Check::tools || launch.model != assessment.model ||
+        (launch.side != side && launch.side != assessment.baseline()) || outcome == Outcome::not_testable)
+      continue;
+    if (outcome == Outcome::pass) return;
+    all_refused &= outcome == Outcome::http_error;
+    if (example == nullptr) example = &trial;
+  }
+  if (example == nullptr) return;
+  const std::string cause =
+      all_refused
+          ? example->judgement.received
+          : failure_kind(*example) +
+                (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
+  const bool tested_nothing = all_refused && assessment.plan().checks == std::vector{Check::tools};
+  assessment.object(side, tested_nothing ? Verdict::error : Verdict::pass,
+                    fmt::format("no case of the tools check worked on either side ({})", cause));
+}
+
 }  // namespace
 
 void assess_tools(const Assessment& assessment) {
@@ -69,6 +94,7 @@ void assess_tools(const Assessment& assessment) {
     if (!history.has_tried(side)) continue;
     for (const auto& name : case_names(assessment, Check::tools))
       assess_case(assessment, history, side, name);
+    if (assessment.plan().compares()) note_if_none_worked(assessment, side);
   }
 }
 

@@ -74,6 +74,7 @@ std::string failure_kind(const Trial& trial) {
   const Outcome outcome = trial.judgement.outcome;
   std::string kind =
       replace_all(replace_all(replace_all(name_of(outcome), "_", " "), "json", "JSON"), "http", "HTTP");
+  if (outcome == Outcome::crashed) kind = "the server died or hung";
   if (outcome == Outcome::vetoed) kind += " by the grammar";
   if (outcome == Outcome::reasoning_used_budget) kind = "reasoning used up the budget";
   return trial.variant == Variant::unstreamed
@@ -85,9 +86,14 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
               const Trials& new_trials) {
   const Trial* failed =
       first_failed(new_trials) != nullptr ? first_failed(new_trials) : first_failed(old_trials);
-  if (failed != nullptr && failed->informational &&
-      has(std::array{Change::regressed, Change::fixed, Change::fail}, result.change))
+  const bool informational = failed != nullptr && failed->informational;
+  if (informational && has(std::array{Change::regressed, Change::fixed, Change::inconclusive}, result.change))
     result.change = Change::changed;
+  if (informational) result.detail += " (informational)";
+  result.blocks =
+      !informational && (result.change == Change::inconclusive
+                             ? result.blocks
+                             : result.change == Change::regressed || result.change == Change::fail);
   result.summary = result.detail;
   if (failed != nullptr) {
     result.failure = describe_failure(assessment.run, *failed);
@@ -95,12 +101,11 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
                                  result.failure->expected, result.failure->received);
   }
   const std::string what = fmt::format("{} case {}", result.check, result.name);
-  if (result.change == Change::regressed || result.change == Change::fail) {
+  if (result.blocks && failed != nullptr && result.change != Change::inconclusive) {
     assessment.object(result.side, Verdict::regression,
                       fmt::format("{} {}: {}", what, result.change == Change::fail ? "fails" : "newly fails",
                                   failure_kind(*failed)));
-  } else if (result.change == Change::inconclusive && result.blocks &&
-             (failed == nullptr || !failed->informational)) {
+  } else if (result.blocks) {
     assessment.object(result.side, Verdict::inconclusive,
                       fmt::format("{} may have got worse ({})", what, result.summary));
   }

@@ -15,8 +15,15 @@ constexpr double k_false_alarms = 0.01;
 // The repeats can end at 10 and 10, at 10 and 60, or at 60 and 60, and each is a look.
 constexpr double k_looks = 3;
 
-Tally failures_in(std::span<const Outcome> outcomes) {
-  return {static_cast<int>(std::count_if(outcomes.begin(), outcomes.end(), is_failure)),
+// What a model is unlikely to cause by a slip.
+bool is_server_fault(Outcome outcome) {
+  return has(std::array{Outcome::http_error, Outcome::bad_json, Outcome::bad_envelope, Outcome::leaked_markup,
+                        Outcome::retyped},
+             outcome);
+}
+
+Tally tally_of(std::span<const Outcome> outcomes, bool (*counts)(Outcome)) {
+  return {static_cast<int>(std::count_if(outcomes.begin(), outcomes.end(), counts)),
           static_cast<int>(outcomes.size())};
 }
 
@@ -31,6 +38,7 @@ struct ToolHistory::Dispute {
   Tally new_repeats;
   bool old_crashed = false;
   bool new_crashed = false;
+  bool both_failed = false;  // at first; then the tallies count only the server's faults
 
   bool exists() const {
     return old_first.tries > 0 && new_first.tries > 0 && old_first.hits != new_first.hits && !old_crashed &&
@@ -68,16 +76,25 @@ bool ToolHistory::never_calls() const {
 
 ToolHistory::Dispute ToolHistory::dispute(const std::string& candidate, const std::string& name,
                                           Variant variant) const {
-  const auto split = [&](std::span<const Outcome> outcomes, Tally& first, Tally& repeats) {
-    const std::size_t middle = std::min(static_cast<std::size_t>(m_plan.tool_tries), outcomes.size());
-    first = failures_in(outcomes.first(middle));
-    repeats = failures_in(outcomes.subspan(middle));
-    return has(outcomes, Outcome::crashed);
+  const std::span<const Outcome> on_old = of(m_plan.baseline().label, name, variant);
+  const std::span<const Outcome> on_new = of(candidate, name, variant);
+  const auto tally_with = [&](bool (*counts)(Outcome)) {
+    const auto first = [&](std::span<const Outcome> outcomes) {
+      return std::min(static_cast<std::size_t>(m_plan.tool_tries), outcomes.size());
+    };
+    return Dispute{tally_of(on_old.first(first(on_old)), counts),
+                   tally_of(on_new.first(first(on_new)), counts),
+                   tally_of(on_old.subspan(first(on_old)), counts),
+                   tally_of(on_new.subspan(first(on_new)), counts),
+                   has(on_old, Outcome::crashed),
+                   has(on_new, Outcome::crashed)};
   };
-  Dispute result;
-  result.old_crashed =
-      split(of(m_plan.baseline().label, name, variant), result.old_first, result.old_repeats);
-  result.new_crashed = split(of(candidate, name, variant), result.new_first, result.new_repeats);
+  Dispute result = tally_with(is_failure);
+  if (result.old_first.hits == 0 || result.old_first.hits != result.new_first.hits || result.old_crashed)
+    return result;
+  // A case that the model gets wrong anyway must not hide a server that has begun to break on it.
+  result = tally_with(is_server_fault);
+  result.both_failed = true;
   return result;
 }
 
@@ -115,23 +132,25 @@ ToolHistory::Ruling ToolHistory::rule(const std::string& candidate, const std::s
   if (found.old_first.tries == 0 || found.new_first.tries == 0)
     return {Change::inconclusive, found.new_first.hits > 0};
   const bool old_failed = found.old_first.hits + found.old_repeats.hits > 0;
+  const Change no_news = found.both_failed ? Change::both_fail : Change::both_pass;
   // No model makes a server crash by a slip.
   if (found.new_crashed) return {found.old_crashed ? Change::both_fail : Change::regressed};
   if (found.old_crashed)
     return {found.new_first.hits + found.new_repeats.hits > 0 ? Change::both_fail : Change::fixed};
-  if (!found.exists()) return {old_failed ? Change::both_fail : Change::both_pass};
+  if (!found.exists()) return {old_failed ? Change::both_fail : no_news};
 
   const double alarm = level(candidate);
   const double worse = fisher_excess(found.new_repeats, found.old_repeats);
   if (worse < alarm) return {Change::regressed};
-  if (fisher_excess(found.old_repeats, found.new_repeats) < alarm) return {Change::fixed};
+  if (fisher_excess(found.old_repeats, found.new_repeats) < alarm)
+    return {found.both_failed ? Change::both_fail : Change::fixed};
   if (std::min(found.old_repeats.tries, found.new_repeats.tries) < k_first_repeats)
     return {Change::inconclusive, found.new_first.hits + found.new_repeats.hits > 0};
   if (found.new_repeats.hits == 0) {
     if (found.old_repeats.hits > 0)
       return {found.new_first.hits > 0 ? Change::both_fail : Change::inconclusive};
     const bool cleared = found.new_first.hits == 0 || found.new_repeats.tries >= k_clearing_repeats;
-    return {cleared ? Change::both_pass : Change::inconclusive, !cleared};
+    return {cleared ? no_news : Change::inconclusive, !cleared};
   }
   const bool leans_worse = worse < std::min(0.05, 30 * alarm);
   return old_failed && !leans_worse ? Ruling{Change::both_fail} : Ruling{Change::inconclusive, true};

@@ -79,7 +79,7 @@ struct CaseResult {
   Change change = Change::both_pass;
   std::string detail;
   std::string summary;  // the detail without what was expected and received
-  bool blocks = false;  // an inconclusive case that may have got worse
+  bool blocks = false;  // it stands in the way of a pass
   std::optional<CaseFailure> failure;
 };
 

@@ -5,7 +5,12 @@
 
 namespace bracket {
 
-// --extra-body and --no-think as one JSON object; empty when there is neither. Throws InputError.
-std::string make_extra_body(const std::optional<std::string>& typed, bool no_think);
+struct ExtraBody {
+  std::string json;               // empty when there is nothing to add
+  std::optional<int> max_tokens;  // taken out, because only the tools check may obey it
+};
+
+// From --extra-body and --no-think. Throws InputError.
+ExtraBody make_extra_body(const std::optional<std::string>& typed, bool no_think);
 
 }  // namespace bracket

@@ -211,7 +211,9 @@ Plan make_plan(const Options& options, const Environment& outer) {
   plan.scenarios = options.scenarios;
   if (options.tool_tries) plan.tool_tries = parse_count("--tool-tries", *options.tool_tries, 1, 60);
   if (options.chat_template_file) plan.chat_template_file = absolute_path(*options.chat_template_file);
-  plan.extra_body = make_extra_body(options.extra_body, options.no_think);
+  const ExtraBody extra = make_extra_body(options.extra_body, options.no_think);
+  plan.extra_body = extra.json;
+  plan.tool_max_tokens = extra.max_tokens;
   plan.insecure = options.insecure;
   if (options.ca_file) {
     plan.ca_file = absolute_path(*options.ca_file);

@@ -70,6 +70,7 @@ struct Plan {
   SpeedSettings speed;
   std::vector<std::string> scenarios;  // none means those that are shipped
   int tool_tries = 1;                  // of each case, before any repeats
+  std::optional<int> tool_max_tokens;
   std::string chat_template_file;
   std::string extra_body;  // a JSON object whose fields go into every request
   std::optional<int> brackets;

@@ -145,7 +145,7 @@ class Lexer {
     else if (braced && !take("}"))
       throw InputError(fmt::format("${{{}... is not a plain variable; write its value instead", name));
     if (name == "PORT") return std::string(k_port_placeholder);
-    const std::string value = variable(m_own.contains(name) ? m_own : m_outer, name);
+    std::string value = variable(m_own.contains(name) ? m_own : m_outer, name);
     if (fallback && value.empty()) return *fallback;
     // Search paths are extended with `new:$OLD` whether or not there is an old value.
     if (m_own.contains(name) || m_outer.contains(name) || name.ends_with("_PATH")) return value;

@@ -15,9 +15,9 @@ BRACKET_FIELDS(Model, label, path)
 BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
                repetitions_given, corpus)
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(Plan, sides, models, checks, checks_given, speed, scenarios, tool_tries, chat_template_file,
-               extra_body, brackets, budget_s, margin_pct, interleave, cooldown_s, limits, seed, ca_file,
-               insecure)
+BRACKET_FIELDS(Plan, sides, models, checks, checks_given, speed, scenarios, tool_tries, tool_max_tokens,
+               chat_template_file, extra_body, brackets, budget_s, margin_pct, interleave, cooldown_s, limits,
+               seed, ca_file, insecure)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services, tool_cases)
@@ -35,7 +35,7 @@ BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
-BRACKET_FIELDS(Derivation, launch, dialect, reads_own_control, scripts)
+BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {

@@ -209,14 +209,15 @@ enum class Outcome {
   leaked_markup,
   http_error,
   reasoning_used_budget,
+  out_of_tokens,
   vetoed,
   crashed,
   not_testable
 };
 constexpr auto names(Outcome /*tag*/) {
   return name_list("pass", "retyped", "wrong_value", "no_call", "extra_call", "bad_json", "breaks_schema",
-                   "bad_envelope", "leaked_markup", "http_error", "reasoning_used_budget", "vetoed",
-                   "crashed", "not_testable");
+                   "bad_envelope", "leaked_markup", "http_error", "reasoning_used_budget", "out_of_tokens",
+                   "vetoed", "crashed", "not_testable");
 }
 constexpr bool is_failure(Outcome outcome) {
   return outcome != Outcome::pass && outcome != Outcome::not_testable;
@@ -268,7 +269,8 @@ struct Script {
 
 struct Derivation {
   int launch = 0;
-  std::string dialect;  // equal for sides with the same template and markers
+  std::string dialect;   // equal for sides with the same template and markers
+  std::string settings;  // the side's own flags and variables that bear on reasoning
   bool reads_own_control = false;
   std::vector<Script> scripts;
 };

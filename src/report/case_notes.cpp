@@ -67,8 +67,7 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
     if (change != Change::both_pass && change != Change::pass) add_rows(table, cases, change);
     for (const CaseResult* result : cases) {
       if (result->change == change && result->failure)
-        page.failures.push_back(
-            {failure_note(*result), change_phrase(change).tone == Tone::bad || result->blocks});
+        page.failures.push_back({failure_note(*result), result->blocks, result->failure->kind});
     }
   }
   table.title =

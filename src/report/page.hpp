@@ -35,6 +35,7 @@ struct Note {
 struct FailureNote {
   Note note;
   bool blocks = false;  // it stands in the way of a switch
+  Outcome kind = Outcome::pass;
 };
 
 struct Page {

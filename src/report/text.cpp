@@ -72,19 +72,24 @@ std::string render_table(const Table& table, const Terminal& terminal) {
   return out;
 }
 
-// A screen has room for a few: those that block a switch, or else the first.
-std::string render_failures(const std::vector<FailureNote>& failures, const Terminal& terminal) {
+// A screen has room for a few: one of each kind that blocks a switch, or else the first.
+std::string render_failures(const std::vector<FailureNote>& failures, const std::string& folder,
+                            const Terminal& terminal) {
   constexpr std::size_t k_most_shown = 3;
   std::vector<const Note*> shown;
+  std::vector<Outcome> kinds;
   for (const auto& failure : failures) {
-    if (failure.blocks && shown.size() < k_most_shown) shown.push_back(&failure.note);
+    if (!failure.blocks || has(kinds, failure.kind) || shown.size() == k_most_shown) continue;
+    kinds.push_back(failure.kind);
+    shown.push_back(&failure.note);
   }
   if (failures.empty()) return "";
   if (shown.empty()) shown.push_back(&failures.front().note);
   std::string out;
   for (const Note* note : shown) out += render_note(*note, terminal);
   if (failures.size() > shown.size())
-    out += fmt::format("`llama-bracket report RUN -o md` gives the same for the other {}.\n",
+    out += fmt::format("`llama-bracket report {} -o md` gives the same for {} more.\n",
+                       printable(shell_quote(folder)),
                        counted(std::ssize(failures) - std::ssize(shown), "failing case"));
   return out + "\n";
 }
@@ -95,7 +100,7 @@ std::string render_text(const Report& report, const Terminal& terminal) {
   const Page page = lay_out(report);
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
   for (const auto& table : page.tables) out += render_table(table, terminal) + "\n";
-  out += render_failures(page.failures, terminal);
+  out += render_failures(page.failures, report.folder, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
   if (!page.notes.empty()) out += "\n";
   for (const auto& side : page.sides) out += render_note(side, terminal);

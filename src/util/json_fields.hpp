@@ -22,17 +22,17 @@
 namespace bracket {
 
 template <class Value>
-constexpr bool k_is_optional = false;
+inline constexpr bool k_is_optional = false;
 template <class Value>
-constexpr bool k_is_optional<std::optional<Value>> = true;
+inline constexpr bool k_is_optional<std::optional<Value>> = true;
 template <class Value>
-constexpr bool k_is_vector = false;
+inline constexpr bool k_is_vector = false;
 template <class Value>
-constexpr bool k_is_vector<std::vector<Value>> = true;
+inline constexpr bool k_is_vector<std::vector<Value>> = true;
 
 template <class Value>
-constexpr bool k_is_plain = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> ||
-                            std::is_same_v<Value, std::map<std::string, std::string>>;
+inline constexpr bool k_is_plain = std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> ||
+                                   std::is_same_v<Value, std::map<std::string, std::string>>;
 
 template <class Value>
 Json encode(const Value& value) {

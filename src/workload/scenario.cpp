@@ -132,6 +132,9 @@ void read_expectation(const Node& node, const std::vector<Tool>& tools, bool off
     if (const auto violation = schema_violation(tool.schema, arguments); !violation.empty()) {
       call["arguments"].refuse(fmt::format("they do not fit the schema of {}: {}", tool.name, violation));
     }
+    if (const auto key = undeclared_key(tool.schema, arguments); !key.empty())
+      call["arguments"].refuse(
+          fmt::format("{} has no parameter '{}'; correct it, or add it to the schema", tool.name, key));
     // Nine letters and digits, which is the only form of id that every template takes.
     result.expected.calls.push_back(
         {fmt::format("call{:05}", result.expected.calls.size()), tool.name, arguments});
@@ -140,7 +143,7 @@ void read_expectation(const Node& node, const std::vector<Tool>& tools, bool off
       result.tools.push_back(tool);
   }
   if (result.expected.calls.empty() && result.expected.content.empty())
-    node.refuse("it expects nothing; give \"calls\", or \"content\" for a reply with no call");
+    node.refuse(R"(it expects nothing; give "calls", or "content" for a reply with no call)");
 }
 
 void read_options(const Node& node, ToolCase& result) {
@@ -163,6 +166,18 @@ void read_options(const Node& node, ToolCase& result) {
   result.parallel_tool_calls = node["parallel_tool_calls"].flag();
 }
 
+// Such a case would fail on every build, and so pass for a note about the model.
+void refuse_contradictions(const Node& node, const ToolCase& result) {
+  const Node choice = node["tool_choice"];
+  const auto& calls = result.expected.calls;
+  if (choice.json.is_object()) find_tool(result.tools, choice["function"]["name"]);
+  if (choice && choice.json != "auto" && (choice.json == "none") != calls.empty())
+    choice.refuse(fmt::format("it contradicts the {} expected; change one of them",
+                              counted(std::ssize(calls), "call")));
+  if (calls.size() > 1 && result.parallel_tool_calls == false)
+    node["parallel_tool_calls"].refuse("it forbids the several calls that are expected; remove it");
+}
+
 ToolCase read_case(const Node& node, const std::vector<Tool>& tools) {
   node.object({"name", "only", "informational", "system", "prompt", "tools", "tool_choice",
                "parallel_tool_calls", "max_tokens", "expect", "results"});
@@ -177,6 +192,7 @@ ToolCase read_case(const Node& node, const std::vector<Tool>& tools) {
   for (const Node& item : node["results"].items()) result.results.push_back(item.text());
   node["results"].require(!node["results"] || result.results.size() == result.expected.calls.size(),
                           "one string for each expected call");
+  refuse_contradictions(node, result);
   if (result.expected.calls.size() > 1 && !result.parallel_tool_calls) result.parallel_tool_calls = true;
   return result;
 }

@@ -39,6 +39,18 @@ void check_references(const Value& root, const Value& node, int& steps) {
 
 }  // namespace
 
+std::string undeclared_key(const std::string& schema, const std::string& value) {
+  const auto rules = Value::parse(schema);
+  for (const char* opens : {"additionalProperties", "patternProperties", "anyOf", "allOf", "oneOf", "$ref"}) {
+    if (rules.contains(opens) || !rules.contains("properties")) return "";
+  }
+  const auto object = Value::parse(value);
+  for (const auto& item : object.items()) {
+    if (!rules["properties"].contains(item.key())) return item.key();
+  }
+  return "";
+}
+
 std::string schema_violation(const std::string& schema, const std::string& value) {
   using Adapter = valijson::adapters::NlohmannJsonAdapter;
   const auto schema_json = nlohmann::json::parse(schema);

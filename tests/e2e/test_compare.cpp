@@ -182,7 +182,7 @@ TEST_CASE_FIXTURE(Workspace, "bad input is exit 2 with the value and the mend an
       {with_model + Words{"--scenarios", "notes.txt"},
        "scenario 'notes.txt' is not valid JSON: parse error at line 1, column 2"},
       {with_model + Words{"--extra-body", "{top_k: 1}"}, "is not a JSON object"},
-      {with_model + Words{"--extra-body", R"({"max_tokens": 1})"}, "sets 'max_tokens'"},
+      {with_model + Words{"--extra-body", R"({"stream": false})"}, "sets 'stream'"},
       {base + Words{"--chat-template-file", "notes.txt"}, "is not a Jinja chat template"},
       {base + Words{"--checks", "parser"}, "--chat-template-file FILE"},
       {{"compare", "--old", sim()}, "--new is required"},

@@ -80,7 +80,8 @@ TEST_CASE("real build with a template that has no calls is not testable") {
   const ToolRun outcome = probe_template(8646, 9222, "thinking");
   CHECK(outcome.code == 4);
   CHECK(outcome.test_case("parser", "control")["change"] == "not_testable");
-  CHECK(outcome.test_case("parser", "control")["detail"] == "the template drops the call");
+  CHECK(outcome.test_case("parser", "control")["detail"] ==
+        "the template drops the call, so it has no tool support");
 }
 
 TEST_CASE("real build honours the template in its own command") {
@@ -109,4 +110,14 @@ TEST_CASE("real build 5649 leaks the second call and a killed server is restarte
   CHECK_HAS(outcome.findings("server_died"), "was started again");
   CHECK(outcome.test_case("parser", "parallel")["failure"]["kind"] == "leaked_markup");
   CHECK(outcome.test_case("parser", "no-tool-needed")["change"] == "pass");
+}
+
+TEST_CASE("real build whose own template has no calls cannot pass beside one that has") {
+  const ToolRun outcome = probe(9222, 9222,
+                                {"--chat-template-file", template_path("json-calls"), "--new-args",
+                                 "--chat-template chatml --reasoning-format none"});
+  CHECK(outcome.code == 4);
+  CHECK_HAS(string_at(outcome.test_case("parser", "control"), "detail"),
+            "on new, the template drops the call");
+  CHECK_HAS(outcome.findings("setting_changed"), "--reasoning-format none");
 }

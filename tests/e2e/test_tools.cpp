@@ -95,3 +95,22 @@ TEST_CASE_FIXTURE(Tools, "the parser of a running server is not testable") {
   CHECK(outcome.code == 4);
   CHECK_HAS(string_at(outcome.json(), "reason"), "nothing was testable: new is a URL");
 }
+
+TEST_CASE_FIXTURE(Tools, "a slip on old does not hide a server error on new") {
+  const ToolRun outcome =
+      compare_tools("--sim-fault slip --sim-case unicode", "--sim-fault refuse --sim-case unicode");
+  CHECK(outcome.test_case("tools", "unicode")["change"] == "regressed");
+  CHECK(compare_tools("--sim-fault refuse --sim-case unicode", "--sim-fault slip --sim-case unicode")
+            .test_case("tools", "unicode")["change"] == "both_fail");
+}
+
+TEST_CASE_FIXTURE(Tools, "when no call works on either side the verdict says so") {
+  const ToolRun refused = compare_tools("--sim-fault refuse", "--sim-fault refuse");
+  CHECK(refused.code == 4);
+  CHECK_HAS(string_at(refused.json(), "reason"), "requires --jinja");
+  const ToolRun silent =
+      compare_tools("--sim-fault thinks", "--sim-fault thinks", {"--extra-body", R"({"max_tokens": 77})"});
+  CHECK(silent.code == 0);
+  CHECK_HAS(string_at(silent.json(), "reason"), "but no case of the tools check worked on either side");
+  CHECK_HAS(stored(), R"("max_tokens":77)");
+}

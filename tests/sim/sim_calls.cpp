@@ -44,6 +44,8 @@ std::string answer_tool_request(const Json& request, const CallFault& fault) {
   const bool may_think = member(member(request, "chat_template_kwargs"), "enable_thinking") != false;
   std::string finish = reply.calls.empty() ? "stop" : "tool_calls";
   if (strikes && fault.kind == "crash") std::abort();
+  if (strikes && fault.kind == "refuse")
+    return R"({"error": {"message": "tools param requires --jinja flag"}})";
   if (strikes && fault.kind == "slip") reply = {.content = reply.calls.empty() ? "" : "I would rather not."};
   if (strikes && fault.kind == "retype" && !reply.calls.empty())
     reply.calls[0].arguments = replace_all(reply.calls[0].arguments, "\"true\"", "true");

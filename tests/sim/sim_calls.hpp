@@ -5,7 +5,7 @@
 #include "util/json.hpp"
 
 struct CallFault {
-  std::string kind;   // "retype", "slip", "crash" or "thinks"; anything else is none
+  std::string kind;   // "retype", "slip", "refuse", "crash" or "thinks"; anything else is none
   std::string where;  // the name of the case that it strikes; empty for all
   double rate = 1;
 };

@@ -107,6 +107,7 @@ TEST_CASE("the verdict never contradicts the interval and does not depend on the
         const auto steps = *rc::gen::container<std::vector<int>>(2 * brackets + 1, rc::gen::inRange(0, 200));
         const double effect = *rc::gen::element(0.7, 0.95, 1.0, 1.05);
         std::vector<double> rates;
+        rates.reserve(steps.size());
         for (const int step : steps)
           rates.push_back((100 + step / 50.0) * (rates.size() % 2 == 1 ? effect : 1));
         const SpeedCell cell = decode_of(rates);
@@ -205,7 +206,7 @@ TEST_CASE("stalls that only the new side has are never passed") {
                           [](const SimulatedRequest& request) {
                             return LogRates{0, request.is_new && request.repetition % 3 == 2 ? -1.4 : 0};
                           },
-                          20};
+                          60};
     simulation.plan.interleave = interleave;
     simulation.plan.speed.repetitions = interleave ? 6 : 3;
     CHECK(analyze(simulate(simulation)).verdict == Verdict::regression);

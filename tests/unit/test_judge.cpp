@@ -59,6 +59,8 @@ TEST_CASE("each kind of failure gets its name") {
   CHECK(kind("get-time", {{{"content", "</think>"}}, calls({call("get_time", k_oslo)})}) == "leaked_markup");
   CHECK(kind("get-time", {{{"reasoning_content", "Hm"}}}, "length") == "reasoning_used_budget");
   CHECK(kind("get-time", {calls({call("get_time", k_oslo)})}, "stop") == "bad_envelope");
+  CHECK(kind("no-arguments", {calls({call("list_files", R"({"</parameter>": 1})")})}) == "breaks_schema");
+  CHECK(kind("no-tool-needed", {{{"content", "Well, to begin"}}}, "length") == "out_of_tokens");
   CHECK(judge_reply(shipped("get-time"), {.error = "HTTP 500: x"}, {}).outcome == Outcome::http_error);
 }
 

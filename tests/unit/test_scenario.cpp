@@ -40,6 +40,11 @@ TEST_CASE("a malformed scenario is refused with the file and the place and the c
   CHECK_HAS(refusal_with(R"("string")", R"("text")"),
             "at tools[0].function.parameters: it is not a JSON Schema");
   CHECK_HAS(refusal_with(R"("name": "one")", R"("name": "one", "name": "two")"), "given twice");
+  CHECK_HAS(refusal_with(R"("a": "x")", R"("b": "x")"), "f has no parameter 'b'");
+  CHECK_HAS(refusal_with(R"("expect")", R"("tool_choice": "none", "expect")"),
+            "contradicts the 1 call expected");
+  CHECK_HAS(refusal_with(R"("expect")", R"("tool_choice": {"function": {"name": "g"}}, "expect")"),
+            "there is no tool 'g'");
   CHECK_HAS(refusal_with("// A comment.", R"("format": 2,)"), "at format: 2 will not do");
   CHECK_HAS(refusal([] { parse_scenario("s.json", std::string(100'000, '[')); }),
             "nested more than 100 deep");

@@ -44,7 +44,8 @@ TEST_CASE("a script is what the history holds beyond the prompt") {
 }
 
 TEST_CASE("a template that gives no script says why") {
-  CHECK(derive_with("<|im_end|>", "assistant:", false).problem == "the template drops the call");
+  CHECK(derive_with("<|im_end|>", "assistant:", false).problem ==
+        "the template drops the call, so it has no tool support");
   CHECK_HAS(derive_with("<|im_end|>", "model:").problem, "unlike the turn that it asks for");
   const Renderer broken = [](const ChatRequest& /*request*/) -> std::string {
     throw ApiError("HTTP 500: no tools", Transport::complete, 500);
@@ -96,4 +97,13 @@ TEST_CASE("the scripted model is served with only the side's template and reason
         "--jinja --no-prefill-assistant "
         "-c 8192 -np 1 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
   CHECK_FALSE(invocation_of(command, outer).env.contains("LLAMA_ARG_SPEC_TYPE"));
+}
+
+TEST_CASE("a boolean that the template prints as Python is scripted as JSON") {
+  ToolCase tool_case = control_case();
+  tool_case.expected.calls.at(0).arguments = R"({"city":true})";
+  const Renderer render = [](const ChatRequest& request) {
+    return std::string(k_one_carrier) + (request.ends_with_history ? "get_time city=True</s>" : "");
+  };
+  CHECK(derive_script(tool_case, json_dialect(), render, true).text == "get_time city=true</s>");
 }

@@ -47,6 +47,16 @@ std::string dropped_part(const std::string& script, const Message& reply) {
   return "";
 }
 
+// Some templates print a boolean as Python does, where a model would write JSON.
+void spell_as_json(std::string& script, const Message& reply) {
+  std::string source = reply.content + reply.reasoning;
+  for (const auto& call : reply.calls) source += call.name + call.arguments;
+  for (const auto& [python, json] : {std::pair{"True", "true"}, {"False", "false"}}) {
+    if (contains(source, fmt::format(":{}", json)) && !contains(source, python) && !contains(script, json))
+      script = replace_all(script, python, json);
+  }
+}
+
 class Deriver {
  public:
   Deriver(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render)
@@ -70,7 +80,9 @@ class Deriver {
       remove_closing(script.text, request);
     }
     if (const std::string part = dropped_part(script.text, reply); !part.empty())
-      return failed("the template drops " + part);
+      return failed(part == "the call" ? "the template drops the call, so it has no tool support"
+                                       : "the template drops " + part);
+    spell_as_json(script.text, reply);
     return script;
   }
 

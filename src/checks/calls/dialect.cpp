@@ -1,5 +1,7 @@
 #include "checks/calls/dialect.hpp"
 
+#include <fmt/core.h>
+
 #include "checks/end_tokens.hpp"
 #include "plan/server_flags.hpp"
 #include "plan/side.hpp"
@@ -87,6 +89,20 @@ std::string side_template(const Side& side, const Environment& outer) {
                           k_largest_template);
   return flag_value(side.command.args, {"--chat-template"})
       .value_or(variable(env, "LLAMA_ARG_CHAT_TEMPLATE"));
+}
+
+std::string reasoning_settings(const Side& side) {
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : side.command.env) {
+    if (contains(name, "THINK") || contains(name, "REASONING") || name.ends_with("KWARGS"))
+      settings.push_back(fmt::format("{}={}", name, value));
+  }
+  for (const char* flag : {"--chat-template-kwargs", "--reasoning", "-rea", "--reasoning-format",
+                           "--reasoning-budget", "--reasoning-effort"}) {
+    if (const auto value = flag_value(side.command.args, {flag}))
+      settings.push_back(fmt::format("{} {}", flag, *value));
+  }
+  return join(settings, " ");
 }
 
 Side scripted_side(const Side& side, const Environment& outer) {

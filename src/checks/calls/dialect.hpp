@@ -21,6 +21,9 @@ Dialect make_dialect(const ModelHeader& header, const std::string& chat_template
 // The text of the template file that the side's command names, if it does. Throws InputError.
 std::string side_template(const Side& side, const Environment& outer);
 
+// The side's flags and variables that bear on reasoning, as they were given.
+std::string reasoning_settings(const Side& side);
+
 // The side with only its template and reasoning settings, set up to serve the scripted model on the CPU.
 Side scripted_side(const Side& side, const Environment& outer);
 

@@ -106,6 +106,10 @@ Fault check_schemas(const ToolCase& tool_case, const Reply& reply) {
                                    [&](const Tool& it) { return it.name == call.name; });
     if (tool == tool_case.tools.end())
       return Judgement{Outcome::wrong_value, "the tool's name", "one that was offered", visible(call.name)};
+    if (const auto key = undeclared_key(tool->schema, call.arguments); !key.empty()) {
+      return Judgement{Outcome::breaks_schema, call.name, "only the parameters of the schema",
+                       "also " + visible(key)};
+    }
     if (auto violation = schema_violation(tool->schema, call.arguments); !violation.empty()) {
       return Judgement{Outcome::breaks_schema, shorten(violation, k_longest_shown),
                        "arguments that fit the schema", visible(call.arguments)};
@@ -121,6 +125,9 @@ Fault check_envelope(const ToolCase& tool_case, const Reply& reply) {
       return Judgement{Outcome::bad_envelope, "id", "one of its own for each call", visible(call.id)};
     ids.push_back(call.id);
   }
+  if (reply.finish_reason == "length")
+    return Judgement{Outcome::out_of_tokens, "the reply", "its end within max_tokens",
+                     visible(reply.content)};
   // OpenAI itself says "stop" when the request named the tool.
   const std::string wanted = reply.calls.empty() ? "stop" : "tool_calls";
   if (reply.finish_reason == wanted ||
@@ -146,7 +153,8 @@ Fault check_markup(const ToolCase& tool_case, const Reply& reply, const Strictne
 }
 
 Fault check_delivery(const Reply& reply) {
-  if (!reply.ok()) return Judgement{Outcome::http_error, "the reply", "a whole one", reply.error};
+  if (!reply.ok())
+    return Judgement{Outcome::http_error, "the reply", "HTTP 200 and a complete body", reply.error};
   if (reply.finish_reason == "length" && reply.calls.empty() && is_still_reasoning(reply)) {
     return Judgement{Outcome::reasoning_used_budget, "the reply",
                      "an answer within max_tokens (try --no-think)",

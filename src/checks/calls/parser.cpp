@@ -124,14 +124,14 @@ class Player {
   Strictness m_strictness;
 };
 
-bool user_sets_thinking(const Plan& plan, const Side& side) {
-  const std::string settings = plan.extra_body + join(side.command.args, " ") + " ";
-  return contains(settings, "enable_thinking") || contains(settings, "--reasoning ") ||
+bool user_sets_thinking(const Plan& plan, const std::string& settings) {
+  return contains(plan.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
          contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0");
 }
 
 // Some builds render a template wrongly, so a side that can read its own control comes first. A script
-// fits another side only if that side has the same template and opens the reply in the same way.
+// fits another side only if that side has the same template and settings, and opens the reply in the same
+// way.
 const Script* choose_script(const Run& run, const Derivation& own, const std::string& name) {
   const auto script_of = [&](const Derivation& derivation) {
     const auto found = std::find_if(derivation.scripts.begin(), derivation.scripts.end(),
@@ -143,7 +143,7 @@ const Script* choose_script(const Run& run, const Derivation& own, const std::st
   for (const bool trusted : {true, false}) {
     for (const auto& derivation : run.derivations) {
       const Script* script = script_of(derivation);
-      const bool is_related = derivation.dialect == own.dialect &&
+      const bool is_related = derivation.dialect == own.dialect && derivation.settings == own.settings &&
                               run.launch(derivation.launch).model == run.launch(own.launch).model;
       if (!is_related || derivation.reads_own_control != trusted || script == nullptr ||
           !script->problem.empty())
@@ -176,13 +176,15 @@ void derive_scripts(Turn& turn, const ParserSetup& setup) {
   Arm& arm = turn.arms.front();
   Player player(turn, setup);
   const Renderer render = [&](const ChatRequest& request) { return player.render(request); };
-  Derivation derivation{arm.launch, fingerprint(fs::path(setup.file).filename().string() +
-                                                side_template(setup.side, current_environment()))};
+  Derivation derivation{arm.launch,
+                        fingerprint(fs::path(setup.file).filename().string() +
+                                    side_template(setup.side, current_environment())),
+                        reasoning_settings(setup.side)};
   for (const ToolCase* tool_case : parser_cases(turn.inputs)) {
     if (!arm.is_up() || interrupted()) return;
     try {
       derivation.scripts.push_back(derive_script(*tool_case, setup.model.dialect(), render,
-                                                 !user_sets_thinking(turn.plan(), setup.side)));
+                                                 !user_sets_thinking(turn.plan(), derivation.settings)));
     } catch (const ApiError& error) {
       derivation.scripts.push_back(
           {.name = tool_case->name,

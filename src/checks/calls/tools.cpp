@@ -70,14 +70,14 @@ class Prober {
   }
 
   Reply ask(TrialRun& trial, const ToolCase& tool_case, ChatRequest request) {
-    request.max_tokens = tool_case.max_tokens.value_or(m_thinks ? k_thinking_tokens : k_reply_tokens);
+    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_turn.plan().tool_max_tokens;
+    request.max_tokens = given.value_or(m_thinks ? k_thinking_tokens : k_reply_tokens);
     Reply reply = trial.send(request);
     // The fork says "stop" at the limit too.
     const bool ran_out = reply.ok() && reply.timings && reply.timings->predicted_n >= request.max_tokens;
     if (ran_out && reply.finish_reason == "stop") reply.finish_reason = "length";
     const bool thought = !reply.reasoning.empty() || is_still_reasoning(reply);
-    const bool wants_room =
-        !m_thinks && thought && !tool_case.max_tokens && (ran_out || reply.finish_reason == "length");
+    const bool wants_room = !m_thinks && thought && !given && (ran_out || reply.finish_reason == "length");
     m_thinks |= thought;
     return wants_room ? ask(trial, tool_case, std::move(request)) : reply;
   }
