@@ -69,8 +69,9 @@ bool ToolHistory::has_tried(const std::string& side) const {
 
 bool ToolHistory::never_calls() const {
   return std::all_of(m_outcomes.begin(), m_outcomes.end(), [](const auto& entry) {
-    return std::all_of(entry.second.begin(), entry.second.end(),
-                       [](Outcome outcome) { return outcome == Outcome::no_call; });
+    return std::all_of(entry.second.begin(), entry.second.end(), [](Outcome outcome) {
+      return has(std::array{Outcome::no_call, Outcome::http_error, Outcome::reasoning_used_budget}, outcome);
+    });
   });
 }
 
@@ -93,9 +94,9 @@ ToolHistory::Dispute ToolHistory::dispute(const std::string& candidate, const st
   if (result.old_first.hits == 0 || result.old_first.hits != result.new_first.hits || result.old_crashed)
     return result;
   // A case that the model gets wrong anyway must not hide a server that has begun to break on it.
-  result = tally_with(is_server_fault);
-  result.both_failed = true;
-  return result;
+  Dispute on_faults = tally_with(is_server_fault);
+  on_faults.both_failed = true;
+  return on_faults.new_first.hits > on_faults.old_first.hits ? on_faults : result;
 }
 
 double ToolHistory::level(const std::string& candidate) const {

@@ -21,7 +21,7 @@ class ToolHistory {
   // Of those that were really sent, in order.
   const std::vector<Outcome>& of(const std::string& side, const std::string& name, Variant variant) const;
   bool has_tried(const std::string& side) const;
-  // Whether no side has made any call yet, or even tried to.
+  // Whether no side has made any call yet, be it a wrong one.
   bool never_calls() const;
 
   // Without time, only the first few repeats are wanted.

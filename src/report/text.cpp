@@ -88,7 +88,7 @@ std::string render_failures(const std::vector<FailureNote>& failures, const std:
   std::string out;
   for (const Note* note : shown) out += render_note(*note, terminal);
   if (failures.size() > shown.size())
-    out += fmt::format("`llama-bracket report {} -o md` gives the same for {} more.\n",
+    out += fmt::format("`llama-bracket report {} -o md` gives the same for {} besides.\n",
                        printable(shell_quote(folder)),
                        counted(std::ssize(failures) - std::ssize(shown), "failing case"));
   return out + "\n";

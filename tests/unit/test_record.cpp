@@ -67,3 +67,16 @@ TEST_CASE_FIXTURE(Stored, "a run folder is never overwritten") {
   CHECK_HAS(refusal([&] { const RunFolder again(path.string(), {}); }), "not empty");
   CHECK(records() == before);
 }
+
+// Written by the first release, from real builds. It must never be edited.
+TEST_CASE("a run of format 1 opens whole") {
+  const Run run = load_run(BRACKET_TEST_DATA "/run-format-1");
+  const Report report = analyze(run);
+  CHECK(run.samples.size() == 20);
+  CHECK(report.arms.size() == 5);
+  CHECK(report.speed.at(4).workload.depth == 256);
+  CHECK(report.speed.at(4).interval_pct.has_value());
+  CHECK(report.cases.size() == 30);
+  CHECK(report.sides.at(0).build->files.size() == 7);
+  CHECK(report.reason.starts_with("parser case parallel newly fails"));
+}
