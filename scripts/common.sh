@@ -33,12 +33,12 @@ configure() {
   cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >&2
 }
 
-# build [TARGET]...
+# build TARGET...
 build() {
   install_packages "${build_packages[@]}"
   say "Building"
   configure "$root/build"
-  cmake --build "$root/build" -j "$(nproc)" --target "${@:-all}" >&2
+  cmake --build "$root/build" -j "$(nproc)" --target "$@" >&2
 }
 
 # Prints nothing when there is none.

@@ -23,37 +23,60 @@ constexpr time_t k_connect_s = 5;
 // The library reports a timeout, a cut and a cancel alike, and has no deadline, so we keep our own.
 class Watchdog {
  public:
-  Watchdog(httplib::Client& client, double limit_s)
-      : m_deadline(now_s() + limit_s), m_thread([this, &client] { watch(client); }) {}
+  Watchdog(httplib::Client& client, double limit_s) : m_client(client), m_deadline(now_s() + limit_s) {
+    const std::lock_guard lock(kennel().mutex);
+    kennel().dogs.push_back(this);
+  }
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() {
-    {
-      const std::lock_guard lock(m_mutex);
-      m_done = true;
-    }
-    m_wake.notify_one();
-    m_thread.join();
+    const std::lock_guard lock(kennel().mutex);
+    std::erase(kennel().dogs, this);
   }
 
   void extend_to(double deadline) { m_deadline.store(deadline, std::memory_order_relaxed); }
   bool expired() const { return m_expired; }
 
  private:
-  void watch(httplib::Client& client) {
-    std::unique_lock lock(m_mutex);
-    while (!m_wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return m_done; })) {
-      if (now_s() > m_deadline) m_expired = true;
-      if (m_expired || interrupted()) client.stop();
+  // One thread serves all, because a thread for each would cost more than a short request does.
+  struct Kennel {
+    Kennel() : thread([this] { patrol(); }) {}
+    Kennel(const Kennel&) = delete;
+    Kennel& operator=(const Kennel&) = delete;
+    ~Kennel() {
+      {
+        const std::lock_guard lock(mutex);
+        closed = true;
+      }
+      wake.notify_one();
+      thread.join();
     }
+
+    void patrol() {
+      std::unique_lock lock(mutex);
+      while (!wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed; })) {
+        for (Watchdog* dog : dogs) {
+          if (now_s() > dog->m_deadline) dog->m_expired = true;
+          if (dog->m_expired || interrupted()) dog->m_client.stop();
+        }
+      }
+    }
+
+    std::mutex mutex;
+    std::condition_variable wake;
+    std::vector<Watchdog*> dogs;
+    bool closed = false;
+    std::thread thread;
+  };
+
+  static Kennel& kennel() {
+    static Kennel instance;
+    return instance;
   }
 
+  httplib::Client& m_client;
   std::atomic<double> m_deadline;
   std::atomic<bool> m_expired = false;
-  std::mutex m_mutex;
-  std::condition_variable m_wake;
-  bool m_done = false;
-  std::thread m_thread;
 };
 
 void configure(httplib::Client& client, const Endpoint& endpoint, const Patience& patience) {

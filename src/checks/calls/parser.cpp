@@ -81,8 +81,7 @@ class Player {
     const std::size_t log_offset = m_arm.server->log_size();
     try {
       trial.note_call("/apply-template", request);
-      const auto prompt =
-          tokenize(m_arm.server->endpoint(), render(request), true, quick_call_limit_s(m_turn.plan().limits));
+      const std::vector<int>& prompt = prompt_tokens(request);
       request.messages.back().content = carriers_for(tokens, m_model.tokens_after_carriers(prompt));
       if (request.messages.back().content.empty() ||
           std::ssize(prompt) + 2 * std::int64_t{k_script_delay} > k_scripted_context) {
@@ -110,6 +109,16 @@ class Player {
   }
 
  private:
+  // Many cases share their tools, and so their prompt.
+  const std::vector<int>& prompt_tokens(ChatRequest request) {
+    request.max_tokens = 1;
+    auto& tokens = m_prompts[request_body(m_arm.server->endpoint(), request)];
+    if (tokens.empty())
+      tokens =
+          tokenize(m_arm.server->endpoint(), render(request), true, quick_call_limit_s(m_turn.plan().limits));
+    return tokens;
+  }
+
   // A template can refuse the very id that the server gave out.
   void send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply) {
     ChatRequest request = request_for(tool_case, tool_case.prompt);
@@ -122,6 +131,7 @@ class Player {
   Arm& m_arm;
   const ScriptedModel& m_model;
   Strictness m_strictness;
+  std::map<std::string, std::vector<int>> m_prompts;
 };
 
 bool user_sets_thinking(const Plan& plan, const std::string& settings) {

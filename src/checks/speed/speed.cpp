@@ -5,6 +5,7 @@
 #include "checks/end_tokens.hpp"
 #include "checks/speed/speed_sample.hpp"
 #include "util/interrupt.hpp"
+#include "util/text.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -13,16 +14,26 @@ namespace {
 constexpr int k_warm_up_prompt = 512;  // a full batch, so that the batched kernels are warm too
 constexpr int k_warm_up_reply = 16;
 
+constexpr std::string_view k_placeholder = "Xyzzy";
+
+// The last prompt that was sized. The next arm most likely needs the very same length for it.
+struct SizeHint {
+  std::string id;
+  std::size_t body_size = 0;
+};
+
 // One arm's requests.
 class Timer {
  public:
-  Timer(Turn& turn, Arm& arm) : m_turn(turn), m_arm(arm), m_expected{.context = arm.props.context} {}
+  Timer(Turn& turn, Arm& arm, SizeHint& hint)
+      : m_turn(turn), m_arm(arm), m_hint(hint), m_expected{.context = arm.props.context} {}
 
   void warm_up() {
     m_turn.show(fmt::format("{}: warm-up", m_arm.side->label));
     guarded([&] {
       m_end_tokens = find_end_tokens(m_arm, served_model(*m_arm.side, m_turn.model), limits());
-      m_expected.template_tokens = count(request_with({{"user", "a"}}), 0);
+      m_frame = render(request_with({{"user", std::string(k_placeholder)}}), 0);
+      m_expected.template_tokens = count(replace_all(m_frame, k_placeholder, "a"), 0);
       const Workload& first = m_turn.bracket.batches.front().workload;
       const int tokens = std::min(first.prompt, k_warm_up_prompt);
       ChatRequest request = request_with({});
@@ -96,22 +107,32 @@ class Timer {
     return {.messages = std::move(messages), .ignore_eos = true, .banned_tokens = m_end_tokens};
   }
 
-  int count(const ChatRequest& request, int about) {
-    const Endpoint& endpoint = m_arm.server->endpoint();
-    const double limit_s = quick_call_limit_s(limits(), about);
+  std::string render(const ChatRequest& request, int about) {
+    return apply_template(m_arm.server->endpoint(), request, quick_call_limit_s(limits(), about));
+  }
+
+  int count(std::string prompt, int about) {
     return static_cast<int>(
-        tokenize(endpoint, apply_template(endpoint, request, limit_s), true, limit_s).size());
+        tokenize(m_arm.server->endpoint(), std::move(prompt), true, quick_call_limit_s(limits(), about))
+            .size());
   }
 
   // Makes the request `tokens` longer than the `before` that it has, and gives its new length.
   int add_sized_message(ChatRequest& request, const PromptName& name, int tokens, int before) {
-    request.messages.push_back({.role = "user"});
+    request.messages.push_back({"user", std::string(k_placeholder)});
+    // The template is applied once, not for every guess. The reply's own count shows if that misled.
+    const std::string frame = before == 0 && !m_frame.empty() ? m_frame : render(request, before);
+    const auto at = frame.rfind(k_placeholder);
+    if (at == std::string::npos)
+      throw RunError("the server's chat template leaves the user's text out of the prompt");
     PromptText text(name, m_turn.inputs.corpus);
-    SizedPrompt sized = size_prompt(text, tokens, static_cast<std::size_t>(m_bytes_per_token * tokens),
-                                    [&](std::string content) {
-                                      request.messages.back().content = std::move(content);
-                                      return count(request, before + tokens) - before;
-                                    });
+    const std::size_t guess =
+        m_hint.id == name.id ? m_hint.body_size : static_cast<std::size_t>(m_bytes_per_token * tokens);
+    SizedPrompt sized = size_prompt(text, tokens, guess, [&](std::string content) {
+      content.insert(0, frame, 0, at).append(frame, at + k_placeholder.size());
+      return count(std::move(content), before + tokens) - before;
+    });
+    m_hint = {name.id, sized.body_size};
     m_bytes_per_token = static_cast<double>(sized.body_size) / tokens;
     request.messages.back().content = std::move(sized.text);
     return before + sized.tokens;
@@ -137,7 +158,9 @@ class Timer {
 
   Turn& m_turn;
   Arm& m_arm;
+  SizeHint& m_hint;
   Expectation m_expected;
+  std::string m_frame;  // the prompt for one message of k_placeholder
   std::vector<int> m_end_tokens;
   std::size_t m_prompts = 0;
   double m_bytes_per_token = 4;
@@ -156,10 +179,11 @@ void run_speed(Turn& turn) {
     return !interrupted() &&
            std::all_of(turn.arms.begin(), turn.arms.end(), [](const Arm& arm) { return arm.is_up(); });
   };
+  SizeHint hint;
   std::vector<Timer> timers;
   timers.reserve(turn.arms.size());
   for (Arm& arm : turn.arms) {
-    if (all_up()) timers.emplace_back(turn, arm).warm_up();
+    if (all_up()) timers.emplace_back(turn, arm, hint).warm_up();
   }
   for (const Batch& batch : turn.bracket.batches) {
     for (int repetition = 0; repetition < batch.repetitions; ++repetition) {
