@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/assessment.hpp"
+#include "analysis/summary.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -31,7 +32,9 @@ std::string why_it_passes(const Report& report, const std::string& side) {
 }
 
 void settle(SideResult& result, const Report& report, const std::vector<Objection>& objections,
-            const std::string& baseline) {
+            const Plan& plan) {
+  const std::string& baseline = plan.baseline().label;
+  const bool is_roster = plan.models.size() > 1;
   result.verdict = Verdict::pass;
   std::vector<std::string> reasons;
   for (const auto& objection : objections) {
@@ -39,7 +42,8 @@ void settle(SideResult& result, const Report& report, const std::vector<Objectio
       continue;
     if (objection.verdict > *result.verdict) reasons.clear();
     result.verdict = objection.verdict;
-    add_once(reasons, objection.reason);
+    const bool names_model = is_roster && !objection.model.empty();
+    add_once(reasons, names_model ? objection.model + ": " + objection.reason : objection.reason);
   }
   result.reason = reasons.empty() ? why_it_passes(report, result.side) : reasons[0];
   result.has_caveat = result.verdict == Verdict::pass && !reasons.empty();
@@ -63,7 +67,9 @@ SideResult describe_side(const Run& run, const Side& side) {
 // A run that tested nothing has shown nothing to be safe.
 void require_a_test(const Run& run, const Report& report, std::vector<Objection>& objections) {
   const Plan& plan = run.plan();
-  if (plan.checks.empty() || has(plan.checks, Check::speed)) return;
+  if (std::any_of(plan.models.begin(), plan.models.end(),
+                  [](const Model& model) { return model.checks.list.empty() || model.checks.is_timed(); }))
+    return;
   for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
     const std::string& side = plan.sides[i].label;
     std::string reason = "no case is for these checks";
@@ -78,11 +84,27 @@ void require_a_test(const Run& run, const Report& report, std::vector<Objection>
 }
 
 void note_plan(const Run& run, Report& report) {
+  const Plan& plan = run.plan();
+  for (const auto& note : plan.skipped) report.findings.push_back({Severity::info, "roster_adjusted", note});
+  // A sweep's sides mostly have the same story.
+  std::vector<std::string> notes;
+  std::map<std::string, std::vector<std::string>> sides_of_note;
+  for (const auto& model : plan.models) {
+    for (const auto& side : plan.sides_for(model)) {
+      for (const auto& note : side.notes) {
+        add_once(notes, note);
+        add_once(sides_of_note[note], side.label);
+      }
+    }
+  }
+  for (const auto& note : notes) {
+    const auto& sides = sides_of_note[note];
+    const bool is_all = sides.size() > 2 && sides.size() == plan.sides.size();
+    report.findings.push_back({Severity::info, "command_adjusted",
+                               fmt::format("{}: {}", is_all ? "every side" : join(sides, ", "), note)});
+  }
   std::vector<std::string> urls;
-  for (const auto& side : run.plan().sides) {
-    for (const auto& note : side.notes)
-      report.findings.push_back(
-          {Severity::info, "command_adjusted", fmt::format("{}: {}", side.label, note)});
+  for (const auto& side : plan.sides) {
     if (side.url) urls.push_back(side.label);
   }
   if (!urls.empty() && run.plan().compares() && !run.samples.empty()) {
@@ -99,6 +121,7 @@ Report analyze(const Run& run) {
   const Plan& plan = run.plan();
   Report report{.compares = plan.compares(),
                 .interleaved = plan.interleave,
+                .ranks = plan.ranks,
                 .margin_pct = plan.margin_pct,
                 .seed = plan.seed,
                 .created = run.manifest.created,
@@ -132,14 +155,11 @@ Report analyze(const Run& run) {
   }
   require_a_test(run, report, objections);
   note_plan(run, report);
-  std::stable_sort(report.findings.begin(), report.findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.severity < b.severity; });
 
   std::optional<Verdict> worst;
   for (const auto& side : plan.sides) {
     SideResult result = describe_side(run, side);
-    if (!plan.compares() || side.label != plan.baseline().label)
-      settle(result, report, objections, plan.baseline().label);
+    if (!plan.compares() || side.label != plan.baseline().label) settle(result, report, objections, plan);
     if (result.verdict > worst) {
       worst = result.verdict;
       report.reason =
@@ -148,6 +168,10 @@ Report analyze(const Run& run) {
     report.sides.push_back(std::move(result));
   }
   report.verdict = worst.value_or(Verdict::error);
+  summarize_models(run, objections, report);
+  conclude_sweep(run, report);
+  std::stable_sort(report.findings.begin(), report.findings.end(),
+                   [](const Finding& a, const Finding& b) { return a.severity < b.severity; });
   return report;
 }
 

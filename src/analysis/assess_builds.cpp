@@ -18,7 +18,7 @@ void compare_settings(const Assessment& assessment, const Service& old_side, con
                     fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
                                 join(changes, "; ")));
   }
-  if (assessment.plan().loads_models() && new_side.context > 0 && new_side.context < old_side.context) {
+  if (assessment.checks().loads_model() && new_side.context > 0 && new_side.context < old_side.context) {
     assessment.object(
         new_side.side, Verdict::pass,
         fmt::format("its context is {} tokens, down from {}", new_side.context, old_side.context));
@@ -51,6 +51,7 @@ void compare_code(const Assessment& assessment, const Side& old_side, const Side
   }
   if (old_service.build.id.empty() || old_service.build.id != new_service.build.id) return;
   const bool same = same_experiment(old_side, new_side);
+  if (!same && assessment.plan().ranks) return;  // that is what a sweep is for
   assessment.find(
       same ? Severity::warning : Severity::info, "same_build",
       fmt::format("{} and {} are the same code (binary and libraries), {}", old_side.label, new_side.label,
@@ -76,9 +77,10 @@ void check_unchanged(const Assessment& assessment, const Service& service) {
 }  // namespace
 
 void assess_builds(const Assessment& assessment) {
-  const Side& baseline = assessment.plan().baseline();
+  const auto& sides = assessment.plan().sides_for(assessment.plan().model(assessment.model));
+  const Side& baseline = sides.front();
   const Service* old_service = find_service(assessment.run, baseline.label, assessment.model);
-  for (const auto& side : assessment.plan().sides) {
+  for (const auto& side : sides) {
     const Service* service = find_service(assessment.run, side.label, assessment.model);
     if (service == nullptr) continue;
     check_unchanged(assessment, *service);

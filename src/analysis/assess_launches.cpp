@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/assessment.hpp"
+#include "plan/renamed_flags.hpp"
 
 namespace bracket {
 namespace {
@@ -33,6 +34,11 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
   if (ending == Ending::crowded_out)
     message +=
         "\nIt ran when alone, so the two probably do not fit in memory together; run without --interleave";
+  if (const std::string advice = spelling_advice(launch.end->detail, launch.command);
+      !advice.empty() && ending == Ending::failed_to_start)
+    message += ". " + advice;
+  if (assessment.plan().ranks && launch.side == assessment.baseline() && never_served(launch))
+    message += ". Every other side is measured against this one, so put one that starts first";
   if (!launch.log.empty())
     message +=
         fmt::format("\nlog: {}/{}\nrun it again: {}", assessment.run.folder, launch.log, launch.command);
@@ -44,12 +50,10 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
 }
 
 // A failure counts against the candidate only where the baseline is seen to manage the same thing.
-Change change_of(const Assessment& assessment, const std::string& side, const Launch* old_failure,
-                 const Launch* new_failure) {
+Change change_of(const Assessment& assessment, const std::string& side, const Launch& failure, bool both_failed) {
   if (!assessment.plan().compares()) return Change::fail;
-  if (old_failure != nullptr && new_failure != nullptr) return Change::both_fail;
-  const Launch& failure = new_failure != nullptr ? *new_failure : *old_failure;
-  const std::string& other = new_failure != nullptr ? assessment.baseline() : side;
+  if (both_failed) return Change::both_fail;
+  const std::string& other = failure.side == side ? assessment.baseline() : side;
   // Nobody listening at a URL says nothing about the build behind it.
   const bool unreachable = failure.log.empty() && failure.purpose == Purpose::preflight &&
                            failure.end->ending == Ending::failed_to_start;
@@ -57,7 +61,7 @@ Change change_of(const Assessment& assessment, const std::string& side, const La
       !has_served(assessment.run, other, assessment.model)) {
     return Change::inconclusive;
   }
-  if (new_failure != nullptr) return Change::regressed;
+  if (failure.side == side) return Change::regressed;
   return never_started(assessment.run, assessment.baseline(), assessment.model) ? Change::fixed
                                                                                 : Change::inconclusive;
 }
@@ -82,14 +86,14 @@ void assess_launches(const Assessment& assessment) {
     const Launch* new_failure = first_failure(run, side, assessment.model);
     if (old_failure == nullptr && new_failure == nullptr) continue;
     const Launch& failure = new_failure != nullptr ? *new_failure : *old_failure;
-    const Change change = change_of(assessment, side, old_failure, new_failure);
+    const Change change = change_of(assessment, side, failure, old_failure != nullptr && new_failure != nullptr);
     const std::string what = what_happened(assessment, failure);
     assessment.report.cases.push_back(
         {assessment.model, side, "launch", never_served(failure) ? "start" : "stay-alive", change, what});
 
     if (change == Change::regressed || change == Change::fail) {
       assessment.object(side, Verdict::regression, what);
-    } else if (change == Change::both_fail) {
+    } else if (old_failure != nullptr && new_failure != nullptr) {
       assessment.object(side, Verdict::error,
                         fmt::format("{}, and {}", what_happened(assessment, *old_failure), what));
     } else if (change != Change::fixed) {

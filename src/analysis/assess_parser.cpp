@@ -29,8 +29,9 @@ const Launch* failed_launch(const Assessment& assessment, const std::string& sid
 std::string obstacle(const Assessment& assessment, const std::vector<std::string>& sides) {
   std::vector<std::string> failures;
   for (const auto& side : assessment.plan().sides) {
-    if (side.url && has(sides, side.label))
-      return side.label + " is a URL, and the check must launch the server on a model of its own";
+    if (!side.is_local() && has(sides, side.label))
+      return fmt::format("{} is {}, and the check must launch the server on a model of its own", side.label,
+                         side.url ? "a URL" : "wrapped");
   }
   for (const auto& side : sides) {
     const Trials control = trials_of(assessment, Check::parser, side, k_control_case);
@@ -128,7 +129,7 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
 }  // namespace
 
 void assess_parser(const Assessment& assessment) {
-  if (!has(assessment.plan().checks, Check::parser)) return;
+  if (!assessment.checks().includes(Check::parser)) return;
   for (const auto& side : assessment.judged_sides()) {
     std::vector<std::string> sides = {assessment.baseline()};
     add_once(sides, side);

@@ -5,6 +5,7 @@
 #include "analysis/assessment.hpp"
 #include "analysis/costs.hpp"
 #include "analysis/offload.hpp"
+#include "analysis/ranking.hpp"
 #include "analysis/speed_cells.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -62,6 +63,7 @@ void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
 std::string time_to_decide(const Assessment& assessment, const std::vector<const SpeedCell*>& open) {
   Bracket next = *last_bracket(assessment.run, assessment.model);
   next.number = 2;
+  next.candidates = {open.front()->side};
   std::erase_if(next.batches, [&](const Batch& batch) {
     return std::none_of(open.begin(), open.end(),
                         [&](const SpeedCell* cell) { return cell->workload == batch.workload; });
@@ -137,11 +139,29 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                   fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
                               "one, so decode is shown but not judged",
                               new_drafts ? side : assessment.baseline()));
-  if (assessment.plan().compares() && !assessment.plan().checks_given) {
+  if (assessment.plan().compares() && !assessment.checks().given) {
     assessment.object(side, Verdict::inconclusive, "decode with drafting is not judged");
   } else {
     assessment.object(side, Verdict::pass, "decode with drafting is not judged");
   }
+}
+
+void add_ranking(const Assessment& assessment, const std::vector<SpeedCell>& cells) {
+  if (!assessment.plan().compares() || cells.empty()) return;
+  const auto standings = rank_sides(assessment.run, assessment.model, cells);
+  assessment.report.ranking.insert(assessment.report.ranking.end(), standings.begin(), standings.end());
+  const auto open = contenders(standings, assessment.plan());
+  double widest = 0;
+  for (const auto& cell : cells) {
+    if (cell.gated && has(open, cell.side) && !is_fine_enough_to_rank(cell, assessment.plan()))
+      widest = std::max(widest, cell.detectable_pct.value_or(0));
+  }
+  if (!assessment.plan().ranks || widest == 0) return;
+  assessment.find(
+      Severity::info, "undecided",
+      fmt::format("among the sides tied for first, a difference of up to {:.1f}% could be hidden by noise. "
+                  "A deeper run of just those can tell more",
+                  widest));
 }
 
 }  // namespace
@@ -172,9 +192,10 @@ void assess_speed(const Assessment& assessment) {
     std::stable_sort(own.begin(), own.end(),
                      [](const auto* a, const auto* b) { return a->interval_pct < b->interval_pct; });
     for (const SpeedCell* cell : own) assess_cell(assessment, *cell);
-    explain_open_cells(assessment, cells, side);
+    if (!assessment.plan().ranks) explain_open_cells(assessment, cells, side);
     note_drafting(assessment, side);
   }
+  add_ranking(assessment, cells);
   std::move(cells.begin(), cells.end(), std::back_inserter(assessment.report.speed));
 }
 

@@ -81,7 +81,7 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
           ? example->judgement.received
           : failure_kind(*example) +
                 (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
-  const bool tested_nothing = all_refused && assessment.plan().checks == std::vector{Check::tools};
+  const bool tested_nothing = all_refused && assessment.checks().list == std::vector{Check::tools};
   assessment.object(side, tested_nothing ? Verdict::error : Verdict::pass,
                     fmt::format("no case of the tools check worked on either side ({})", cause));
 }

@@ -30,12 +30,13 @@ void Assessment::find(Severity severity, const std::string& code, const std::str
 }
 
 void Assessment::object(const std::string& side, Verdict verdict, const std::string& reason) const {
-  objections.push_back({side, verdict, about_model(*this, reason)});
+  objections.push_back({side, verdict, reason, model});
 }
 
 bool Assessment::is_lost(const std::string& side) const {
   return std::any_of(objections.begin(), objections.end(), [&](const Objection& it) {
-    return (it.side == side || it.side == baseline()) && it.verdict > Verdict::inconclusive;
+    return (it.side == side || it.side == baseline()) && (it.model == model || it.model.empty()) &&
+           it.verdict > Verdict::inconclusive;
   });
 }
 

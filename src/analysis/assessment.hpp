@@ -14,6 +14,7 @@ struct Objection {
   std::string side;  // the baseline's objections count against every candidate
   Verdict verdict = Verdict::error;
   std::string reason;
+  std::string model;  // empty when it is about the whole run
 };
 
 struct Assessment {
@@ -23,11 +24,12 @@ struct Assessment {
   std::vector<Objection>& objections;
 
   const Plan& plan() const { return run.plan(); }
+  const Checks& checks() const { return plan().checks(model); }
   const std::string& baseline() const { return plan().baseline().label; }
   // The sides that get a verdict: the candidates, or the only side.
   std::vector<std::string> judged_sides() const;
 
-  // These put the model's name in front when there are several.
+  // A finding gets the model's name in front when there are several.
   void find(Severity severity, const std::string& code, const std::string& message) const;
   void object(const std::string& side, Verdict verdict, const std::string& reason) const;
 

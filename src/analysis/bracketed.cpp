@@ -239,14 +239,19 @@ Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   evidence.stalls = find_stalls(arms, evidence.request_noise);
   const double trim = evidence.stalls.counted ? HUGE_VAL : evidence.request_noise;
   Points points;
-  std::vector<double> old_levels;
   for (const auto& arm : arms) {
     points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm, trim),
                       square(evidence.request_noise) / static_cast<double>(arm.readings.size())});
-    if (!arm.is_new) old_levels.push_back(points.back().level);
   }
+  const Points all = points;
   evidence.set_aside = set_outliers_aside(points);
   evidence.brackets = assign_weights(points);
+  // Among many candidates, the arm at either end may be the only one that closes this one's bracket.
+  if (evidence.brackets == 0) {
+    points = all;
+    evidence.set_aside.clear();
+    evidence.brackets = assign_weights(points);
+  }
   if (evidence.brackets == 0) return evidence;
 
   std::array<int, 2> slow{};
@@ -263,7 +268,11 @@ Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   evidence.floor /= evidence.weight;
   evidence.old_level = std::log(rates[0]);
   evidence.new_level = std::log(rates[1]);
-  evidence.drift = std::abs(old_levels[1] - old_levels[0]);
+  std::vector<double> around;
+  for (const auto& point : points) {
+    if (!point.is_new && point.weight > 0) around.push_back(point.level);
+  }
+  evidence.drift = std::abs(around[1] - around[0]);
   if (evidence.brackets > 1) measure_spread(points, evidence);
   return evidence;
 }

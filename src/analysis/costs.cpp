@@ -14,26 +14,27 @@ Pace pace_of(const Run& run, const std::string& side, const std::string& model) 
 }
 
 bool is_arm_of(const Launch& launch, const std::string& side, const std::string& model) {
-  return launch.purpose == Purpose::arm && launch.side == side && launch.model == model;
+  return launch.purpose == Purpose::arm && launch.bracket != k_tools_pass && launch.side == side &&
+         launch.model == model;
 }
 
 }  // namespace
 
 double arm_overhead_s(const Run& run, const std::string& side, const std::string& model) {
   const Plan& plan = run.plan();
-  const double sharing = plan.interleave ? static_cast<double>(plan.sides.size()) : 1;
+  const double sharing = plan.interleave ? 2 : 1;
   // An interleaved arm waits for the other sides, so there it is the round's overhead that is shared out.
   const auto last = std::find_if(run.launches.rbegin(), run.launches.rend(),
                                  [&](const Launch& it) { return it.end && is_arm_of(it, side, model); });
   if (last == run.launches.rend()) {
     const Pace pace = pace_of(run, side, model);
-    const auto& sizes = plan.speed.prompt_tokens;
+    const auto& sizes = plan.checks(model).speed.prompt_tokens;
     return pace.launch_s + pace.prefill(sizes.empty() ? 0 : std::min(sizes.front(), 512)) +
            pace.decode(16, 0) + plan.cooldown_s / sharing;
   }
   const auto is_part = [&](const Launch& it) {
-    return it.id == last->id || (plan.interleave && it.purpose == Purpose::arm && it.model == model &&
-                                 it.bracket == last->bracket);
+    return it.purpose == Purpose::arm && it.bracket == last->bracket &&
+           (plan.interleave ? it.turn == last->turn : it.id == last->id);
   };
   double start = last->started_s;
   for (const auto& launch : run.launches) start = is_part(launch) ? std::min(start, launch.started_s) : start;
@@ -52,7 +53,7 @@ double request_cost_s(const Run& run, const std::string& side, const std::string
   }
   if (!costs.empty()) return mean(costs);
   const Pace pace = pace_of(run, side, model);
-  const double depth_share_s = pace.prefill(workload.depth) / run.plan().speed.repetitions;
+  const double depth_share_s = pace.prefill(workload.depth) / run.plan().checks(model).speed.repetitions;
   return depth_share_s + pace.prefill(workload.prompt, workload.depth) +
          pace.decode(workload.generated, workload.depth + workload.prompt);
 }
@@ -64,30 +65,21 @@ double arm_cost_s(const Run& run, const std::string& side, const Bracket& bracke
   return seconds;
 }
 
-std::vector<std::string> arm_order(const Plan& plan, const Bracket& bracket) {
-  std::vector<std::string> order = bracket.candidates;
-  order.push_back(plan.baseline().label);
-  if (plan.interleave) {
-    // Whichever loads first gets the pick of the memory, so they take turns.
-    if (bracket.number % 2 == 1) std::reverse(order.begin(), order.end());
-  } else if (plan.compares() && bracket.number == 1) {
-    order.insert(order.begin(), plan.baseline().label);
-  }
-  return order;
-}
-
 double bracket_cost_s(const Run& run, const Bracket& bracket) {
   double seconds = 0;
-  std::vector<std::string> sides;
-  for (const auto& side : arm_order(run.plan(), bracket)) {
-    seconds += arm_cost_s(run, side, bracket);
-    add_once(sides, side);
+  std::map<std::string, double> arm_costs;
+  for (const auto& turn : turn_order(run.plan(), bracket)) {
+    for (const auto& side : turn) {
+      if (!arm_costs.contains(side)) arm_costs[side] = arm_cost_s(run, side, bracket);
+      seconds += arm_costs[side];
+    }
   }
+  if (bracket.number != 1 || has_tools_pass(run.plan())) return seconds;
   // Each side tries the tool cases once, streamed and not. The sizes are those of a typical case.
-  for (const auto& side : bracket.number == 1 ? sides : std::vector<std::string>()) {
+  const Checks& checks = run.plan().checks(bracket.model);
+  for (const auto& [side, cost_s] : arm_costs) {
     const Pace pace = pace_of(run, side, bracket.model);
-    seconds +=
-        2.0 * run.manifest.tool_cases * run.plan().tool_tries * (pace.prefill(100) + pace.decode(60, 300));
+    seconds += 2.0 * checks.tool_cases * checks.tool_tries * (pace.prefill(100) + pace.decode(60, 300));
   }
   return seconds;
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "record/order.hpp"
 #include "record/run.hpp"
 
 // How long things take: as measured once arms have run, and before that as preflight suggests.
@@ -14,8 +15,6 @@ double request_cost_s(const Run& run, const std::string& side, const std::string
                       const Workload& workload);
 double arm_cost_s(const Run& run, const std::string& side, const Bracket& bracket);
 
-// The sides whose arms make up the bracket, in order. Only the first bracket has an opening old arm.
-std::vector<std::string> arm_order(const Plan& plan, const Bracket& bracket);
 double bracket_cost_s(const Run& run, const Bracket& bracket);
 
 }  // namespace bracket

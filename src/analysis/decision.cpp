@@ -126,6 +126,7 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   const double loss = std::log1p(-rules.margin_pct / 100);
   const double gain = std::log1p(rules.margin_pct / 100);
   const double delta = cell.delta();
+  decision.alarm_width = alarm_width;
   decision.detectable = std::max(alarm_width, -loss);
   if (delta < -decision.detectable) {
     decision.verdict = CellVerdict::slower;

@@ -22,10 +22,11 @@ struct Rules {
 // In log rate.
 struct Decision {
   CellVerdict verdict = CellVerdict::inconclusive;
-  bool settled = false;   // more brackets would not be worth their time
-  int leans = 0;          // -1 or 1: beyond the margin by the printed interval, but not proven
-  double half_width = 0;  // of the printed interval
-  double detectable = 0;  // the smallest change that would have been called
+  bool settled = false;    // more brackets would not be worth their time
+  int leans = 0;           // -1 or 1: beyond the margin by the printed interval, but not proven
+  double half_width = 0;   // of the printed interval
+  double alarm_width = 0;  // how far noise alone could carry the delta, at the run-wide level
+  double detectable = 0;   // the smallest change that would have been called
   std::optional<double> brackets_needed;  // in all, for an inconclusive cell
 };
 

@@ -46,7 +46,8 @@ struct ToolHistory::Dispute {
   }
 };
 
-ToolHistory::ToolHistory(const Run& run, const std::string& model) : m_plan(run.plan()) {
+ToolHistory::ToolHistory(const Run& run, const std::string& model)
+    : m_plan(run.plan()), m_first_tries(m_plan.checks(model).tool_tries) {
   for (const auto& trial : run.trials) {
     const Launch& launch = run.launch(trial.launch);
     if (trial.check == Check::tools && launch.model == model &&
@@ -81,7 +82,7 @@ ToolHistory::Dispute ToolHistory::dispute(const std::string& candidate, const st
   const std::span<const Outcome> on_new = of(candidate, name, variant);
   const auto tally_with = [&](bool (*counts)(Outcome)) {
     const auto first = [&](std::span<const Outcome> outcomes) {
-      return std::min(static_cast<std::size_t>(m_plan.tool_tries), outcomes.size());
+      return std::min(static_cast<std::size_t>(m_first_tries), outcomes.size());
     };
     return Dispute{tally_of(on_old.first(first(on_old)), counts),
                    tally_of(on_new.first(first(on_new)), counts),
@@ -124,6 +125,15 @@ bool ToolHistory::wants_repeat(const std::string& side, const std::string& name,
     const bool settled_early = own.tries == k_first_repeats && found.new_repeats.tries == k_first_repeats &&
                                fisher_excess(found.new_repeats, own) < level(candidate.label);
     return found.new_repeats.hits > 0 && !settled_early;
+  });
+}
+
+bool ToolHistory::needs_baseline() const {
+  const std::string& baseline = m_plan.baseline().label;
+  return std::any_of(m_outcomes.begin(), m_outcomes.end(), [&](const auto& entry) {
+    const auto& [side, name, variant] = entry.first;
+    return of(baseline, name, variant).empty() ||
+           (side == baseline && wants_repeat(side, name, variant, true));
   });
 }
 

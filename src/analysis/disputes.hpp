@@ -27,6 +27,9 @@ class ToolHistory {
   // Without time, only the first few repeats are wanted.
   bool wants_repeat(const std::string& side, const std::string& name, Variant variant, bool has_time) const;
 
+  // Whether a candidate has left the baseline with a case to try, or to repeat.
+  bool needs_baseline() const;
+
   struct Ruling {
     Change change = Change::both_pass;
     bool may_be_worse = false;  // for an inconclusive one
@@ -39,6 +42,7 @@ class ToolHistory {
   double level(const std::string& candidate) const;
 
   const Plan& m_plan;
+  int m_first_tries;
   std::map<std::tuple<std::string, std::string, Variant>, std::vector<Outcome>> m_outcomes;
 };
 

@@ -48,7 +48,7 @@ struct Evidence {
   double floor = 0;   // the part of it that request noise alone implies
   double degrees_of_freedom = 0;
   double request_noise = 0;  // a standard deviation
-  double drift = 0;          // between the first two old arms
+  double drift = 0;          // between the old arms around the first new one
 
   std::map<int, double> residuals;  // by launch; they show how far two cells share their luck
   std::map<int, double> set_aside;  // by launch, how far off each lay

@@ -11,6 +11,9 @@
 // The result of a run, in the shape of `-o json`. Percentages are new against old.
 namespace bracket {
 
+// In the run folder of a sweep.
+constexpr const char* k_best_probe = "best.yaml";
+
 // In rising precedence.
 enum class Verdict { pass, inconclusive, error, regression };
 constexpr auto names(Verdict /*tag*/) {
@@ -21,6 +24,13 @@ enum class Metric { prefill, decode, ttft, request };
 constexpr auto names(Metric /*tag*/) {
   return name_list("prefill", "decode", "ttft", "request");
 }
+
+// In log rate, so that higher is better in every cell.
+struct Gain {
+  double estimate = 0;
+  double half_width = 0;
+  double alarm_width = 0;
+};
 
 struct SpeedCell {
   std::string model;
@@ -48,8 +58,38 @@ struct SpeedCell {
   std::optional<double> detectable_pct;
   std::optional<double> brackets_needed;
   std::optional<double> noise_ratio;  // request noise over launch noise
+  std::optional<Gain> gain;
 
   bool is_measured() const { return new_value && (old_value || !verdict); }
+};
+
+// Where one side stands in one cell.
+struct Place {
+  Workload workload;
+  Metric metric = Metric::prefill;
+  double value = 0;
+  double delta_pct = 0;
+  int rank = 0;       // 1 and the number of sides that are clearly better
+  bool tied = false;  // some other side cannot be told from it
+};
+
+// Where one side stands with one model.
+struct Standing {
+  std::string model;
+  std::string side;
+  std::optional<int> rank;
+  std::vector<std::string> tied_with;
+  std::vector<Place> places;
+  std::string reason;  // why it has no rank
+};
+
+// One model on one candidate, or on the only side.
+struct ModelResult {
+  std::string model;
+  std::string side;
+  Verdict verdict = Verdict::pass;
+  std::string reason;
+  std::optional<std::string> winner;  // the faster of it and the baseline; none when that cannot be told
 };
 
 enum class Change { regressed, fixed, both_pass, both_fail, changed, inconclusive, not_testable, pass, fail };
@@ -109,6 +149,7 @@ struct Report {
   std::string reason;
   bool compares = true;
   bool interleaved = false;
+  bool ranks = false;
   double margin_pct = 0;
   std::uint64_t seed = 0;
   std::string created;
@@ -120,6 +161,9 @@ struct Report {
   std::vector<SpeedCell> speed;
   std::vector<CaseResult> cases;
   std::vector<Finding> findings;
+  std::vector<ModelResult> models;
+  std::vector<Standing> ranking;  // by model, the best first
+  std::vector<std::string> best;  // the sides of k_best_probe
 };
 
 }  // namespace bracket

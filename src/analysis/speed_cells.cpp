@@ -59,6 +59,12 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
     ArmReadings arm{launch.id, launch.bracket, static_cast<double>(position),
                     launch.side == series.cell.side};
     if (!arm.is_new && launch.side != run.plan().baseline().label) continue;
+    // Interleaved, the baseline counts only where it was up together with this candidate.
+    const auto is_partner = [&](std::size_t at) {
+      return at < arms.size() && arms[at]->turn == launch.turn && arms[at]->side == series.cell.side;
+    };
+    if (!arm.is_new && run.plan().interleave && !is_partner(position - 1) && !is_partner(position + 1))
+      continue;
     for (const Sample* sample : samples[static_cast<std::size_t>(launch.id)]) {
       const auto rate =
           sample->workload == series.cell.workload ? rate_of(*sample, series.cell.metric) : std::nullopt;
@@ -110,6 +116,7 @@ void describe_decision(SpeedCell& cell, const Evidence& evidence, const Decision
   cell.unsteady = evidence.unsteady;
   cell.leans = decision.leans;
   cell.detectable_pct = std::abs(shown_pct(cell, -decision.detectable));
+  cell.gain = {evidence.delta(), decision.half_width, decision.alarm_width};
   cell.brackets_needed = decision.brackets_needed;
   if (evidence.brackets > 2)
     cell.noise_ratio = evidence.request_noise / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));

@@ -51,6 +51,7 @@ struct Turn {
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }
+  const Checks& checks() const { return model.checks; }
 };
 
 }  // namespace bracket

@@ -2,16 +2,17 @@
 
 #include "checks/calls/tools.hpp"
 #include "checks/speed/speed.hpp"
+#include "record/order.hpp"
 
 namespace bracket {
 
 void run_checks(Turn& turn) {
-  for (const Check check : turn.plan().checks) {
+  for (const Check check : turn.checks().list) {
     switch (check) {
       case Check::parser:
         break;  // it has launches of its own
       case Check::tools:
-        run_tools(turn);
+        if (!has_tools_pass(turn.plan()) || turn.bracket.number == k_tools_pass) run_tools(turn);
         break;
       case Check::speed:
         run_speed(turn);

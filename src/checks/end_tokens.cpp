@@ -51,7 +51,7 @@ std::vector<int> find_end_tokens(Arm& arm, const std::string& model_path, const 
   std::vector<int> tokens;
   std::vector<std::string> candidates = known_endings();
   candidates.insert(candidates.end(), file_separators().begin(), file_separators().end());
-  if (arm.server->is_launched() && !model_path.empty()) {
+  if (arm.side->is_local() && !model_path.empty()) {
     const ModelHeader header = read_model_header(model_path);
     tokens = header.end_tokens;
     for (const auto& [id, token] : header.special_tokens) ids[token.text] = id;

@@ -10,39 +10,44 @@
 #include "workload/prompt.hpp"
 
 namespace bracket {
-namespace {
 
-void check_files_of(const Side& side, const Plan& plan) {
-  if (side.url) return;
-  if (has(plan.checks, Check::parser)) side_template(side, current_environment());
-  for (const auto& model : plan.models) {
-    const std::string& path = served_model(side, model);
-    if (path.empty()) continue;
-    read_model_header(path);
+void check_model_files(const Plan& plan, const Model& model) {
+  const Environment outer = current_environment();
+  std::vector<std::string> paths;
+  for (const auto& side : plan.sides_for(model)) {
+    if (!side.is_local()) continue;
+    if (model.checks.includes(Check::parser)) side_template(side, outer);
+    if (!served_model(side, model).empty()) add_once(paths, served_model(side, model));
+  }
+  for (const auto& path : paths) {
+    try {
+      read_model_header(path);
+    } catch (const InputError& error) {
+      if (plan.models.size() == 1) throw;
+      throw InputError(fmt::format("{}: {}. Or leave it out, by naming the others with --only", model.label,
+                                   error.what()));
+    }
     if (!is_file(path))
       throw InputError(
           fmt::format("model '{}' does not exist; give the first file of the split model", path));
   }
 }
 
-}  // namespace
-
-Inputs load_inputs(const Plan& plan) {
-  for (const auto& side : plan.sides) check_files_of(side, plan);
+Inputs load_inputs(const Checks& checks) {
   Inputs inputs;
-  if (!plan.speed.corpus.empty()) inputs.corpus = load_corpus(plan.speed.corpus);
-  if (has(plan.checks, Check::tools) || has(plan.checks, Check::parser) || !plan.scenarios.empty()) {
-    inputs.cases = load_scenarios(plan.scenarios);
+  if (!checks.speed.corpus.empty()) inputs.corpus = load_corpus(checks.speed.corpus);
+  if (checks.includes(Check::tools) || checks.includes(Check::parser) || !checks.scenarios.empty()) {
+    inputs.cases = load_scenarios(checks.scenarios);
     inputs.control = control_case();
   }
-  if (!plan.chat_template_file.empty()) {
+  if (!checks.chat_template_file.empty()) {
     inputs.chat_template =
-        read_text_file(plan.chat_template_file, "--chat-template-file", k_largest_template);
+        read_text_file(checks.chat_template_file, "--chat-template-file", k_largest_template);
     if (!contains(inputs.chat_template, "messages") || parse_json(inputs.chat_template)) {
       throw InputError(
           fmt::format("--chat-template-file '{}' is not a Jinja chat template; give a .jinja file, or the "
                       "model itself with -m",
-                      plan.chat_template_file));
+                      checks.chat_template_file));
     }
   }
   return inputs;

@@ -16,7 +16,9 @@ struct Inputs {
   std::string chat_template;
 };
 
-// Also makes sure that every model's header can be read. Throws InputError.
-Inputs load_inputs(const Plan& plan);
+// These throw InputError.
+Inputs load_inputs(const Checks& checks);
+// Makes sure that the model's header, and any template that a side names, can be read.
+void check_model_files(const Plan& plan, const Model& model);
 
 }  // namespace bracket

@@ -12,18 +12,14 @@ namespace bracket {
 constexpr int k_exit_bad_input = 2;
 constexpr int k_exit_error = 4;
 
-struct Output {
-  std::string format = "text";
-  std::string folder;
-};
-
-// `compare` and `check`.
-int run_command(const Options& options, const Output& output);
-int doctor_command(Options options, const Output& output);
-int report_command(const std::string& folder, const Output& output);
+// `compare`, `check` and `run`.
+int run_command(const Options& options);
+int dry_run_command(const Options& options);
+int doctor_command(Options options);
+int report_command(const std::string& folder, const Given& format);
 int model_command(const std::string& kind, const std::string& file);
 
-Format parse_format(const std::string& name);
+Format parse_format(const Given& given);
 // Prints to stdout, and gives the report's exit code.
 int print_report(const Report& report, Format format);
 

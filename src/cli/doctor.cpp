@@ -7,26 +7,26 @@
 
 namespace bracket {
 
-int doctor_command(Options options, const Output& output) {
-  const Format format = parse_format(output.format);
+int doctor_command(Options options) {
+  const Format format = parse_format(options.flags.format);
+  const Given out = options.flags.out;
   options.needs_model = false;
   Plan plan = make_plan(options, current_environment());
-  plan.checks.clear();
+  for (auto& model : plan.models) model.checks = {};
 
   TempFolder scratch;
   const Side& side = plan.baseline();
-  if (!side.url && served_model(side, plan.models[0]).empty() &&
+  if (side.is_local() && served_model(side, plan.models[0]).empty() &&
       !downloads_model(side.command, current_environment())) {
     plan.models = {{"random.gguf", (scratch.path() / "random.gguf").string()}};
     write_file(plan.models[0].path, make_random_model({prose_words()}));
     plan.sides[0].notes.emplace_back("was tried with a tiny random model; add -m to try your own");
   }
-  const fs::path folder =
-      carry_out(std::move(plan), output.folder.empty() ? (scratch.path() / "run").string() : output.folder);
+  const fs::path folder = carry_out(std::move(plan), out ? out.text() : (scratch.path() / "run").string());
   Report report = analyze(load_run(folder));
   if (report.verdict == Verdict::regression) {
     scratch.keep();
-  } else if (output.folder.empty()) {
+  } else if (!out) {
     report.folder.clear();
   }
   return print_report(report, format);

@@ -5,32 +5,22 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
+#include "plan/combine.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
+#include "workload/shipped.hpp"
 
 namespace bracket {
 namespace {
 
 // Everything that the command line can say.
 struct Typed {
-  Options options;
-  Output output;
-  SideOptions old_side{.flag = "--old", .default_label = "old"};
-  SideOptions new_side{.flag = "--new", .default_label = "new"};
-  std::vector<std::string> new_texts;
-  SideOptions only_side{.flag = "--server", .default_label = "server"};
+  Flags flags;
+  bool dry_run = false;
   std::string path;
   std::string model_kind;
 };
-
-CLI::Option* add_text(CLI::App& app, const std::string& name, const char* type, Options::Text& text,
-                      const std::string& help) {
-  return app
-      .add_option_function<std::string>(
-          name, [&text](const std::string& value) { text = value; }, help)
-      ->type_name(type);
-}
 
 // CLI11 would split a value such as "[a,b]" of a list option, so each use is taken as it stands.
 CLI::Option* add_list(CLI::App& app, const std::string& name, const char* type,
@@ -47,51 +37,43 @@ CLI::Option* add_list(CLI::App& app, const std::string& name, const char* type,
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-void add_format(CLI::App& app, Typed& typed) {
-  app.add_option("-o,--output", typed.output.format, "text, md or json")->type_name("FORMAT");
+void add_setting(CLI::App& app, const Setting& setting, Given& given) {
+  const std::string flag = fmt::format("--{}", setting.key);
+  const std::string help(setting.help);
+  given.source = setting.short_flag.empty() ? flag : std::string(setting.short_flag);
+  if (setting.shape == Setting::Shape::on_off) {
+    app.add_flag_callback(
+        flag, [&given] { given.values = {"true"}; }, help);
+    if (setting.scope == Setting::Scope::comparing)
+      app.add_flag_callback(
+          fmt::format("--no-{}", setting.key), [&given] { given.values = {"false"}; }, "The opposite");
+    return;
+  }
+  CLI::Option* option = add_list(app, setting.short_flag.empty() ? flag : given.source + "," + flag,
+                                 std::string(setting.value_name).c_str(), given.values, help);
+  if (setting.shape != Setting::Shape::list && setting.shape != Setting::Shape::paths)
+    option->multi_option_policy(CLI::MultiOptionPolicy::Throw);
 }
 
-void add_serving_options(CLI::App& app, Typed& typed) {
-  Options& options = typed.options;
-  add_list(app, "-m,--model", "FILE", options.models,
+// Each scope takes in those before it.
+void add_settings(CLI::App& app, Typed& typed, Setting::Scope widest) {
+  add_list(app, "-m,--model", "FILE", typed.flags.models,
            "A GGUF model; may be repeated. For a URL, the name to ask for");
-  add_format(app, typed);
-  app.add_option("--out", typed.output.folder, "The run folder (default: a new one under results/)")
-      ->type_name("DIR");
-  add_text(app, "--timeout", "T", options.timeout, "Longest silence once a server is generating (60s)");
-  add_text(app, "--load-timeout", "T", options.load_timeout,
-           "Longest wait for a server to load (10 times --timeout)");
-  add_text(app, "--prefill-timeout", "T", options.prefill_timeout,
-           "Longest wait for a first token (from the measured rate)");
-  add_text(app, "--api-key", "KEY", options.api_key, "For URL sides");
-  add_text(app, "--api-key-file", "FILE", options.api_key_file, "The same, from the first line of a file");
-  add_text(app, "--ca-file", "FILE", options.ca_file, "Trust this certificate for HTTPS sides");
-  app.add_flag("--insecure", options.insecure, "Do not verify HTTPS certificates");
+  for (const Setting& setting : all_settings()) {
+    if (setting.scope <= widest) add_setting(app, setting, typed.flags.settings.*setting.field);
+  }
+  if (widest != Setting::Scope::serving)
+    app.add_flag("--dry-run", typed.dry_run, "Print every command and the order, and launch nothing");
   app.footer(
       "A SIDE is a llama-server binary, its build folder, a quoted command line or an http(s):// URL;\n"
       "label=SIDE names it. Flags after -- go to every server that is launched.");
 }
 
-void add_measuring_options(CLI::App& app, Options& options) {
-  constexpr auto k_checks = names(Check{});
-  add_list(app, "--checks", "LIST", options.checks,
-           "Exactly these of: " + join({k_checks.begin(), k_checks.end()}, ", "));
-  add_list(app, "-p,--n-prompt", "LIST", options.prompt_tokens, "Prompt tokens (1k,32k, shrunk to fit)");
-  add_text(app, "-n,--n-gen", "N", options.generated_tokens, "Generated tokens (256)");
-  add_list(app, "-d,--n-depth", "LIST", options.depths, "Tokens already in the context (0)");
-  add_text(app, "-r,--repetitions", "N", options.repetitions,
-           "Requests per workload and arm (3, then as pays best)");
-  add_text(app, "--corpus", "FILE", options.corpus, "Take the prompts' text from this file");
-  add_list(app, "--scenarios", "PATH", options.scenarios,
-           "Tool-call cases: a file, a folder or a shipped name; may be repeated");
-  add_text(app, "--tool-tries", "N", options.tool_tries,
-           "Tries of each case before the sides are compared (1)");
-  add_text(app, "--chat-template-file", "FILE", options.chat_template_file,
-           "The template for the parser check; needs no -m");
-  app.add_flag("--no-think", options.no_think, "Send chat_template_kwargs: {\"enable_thinking\": false}");
-  add_text(app, "--extra-body", "JSON", options.extra_body, "Fields to add to every request");
-  add_text(app, "--budget", "T", options.budget, "Time for the whole run (20m a model)");
-  add_text(app, "--seed", "N", options.seed, "Reproduces the prompts");
+void add_wrapping_options(CLI::App& app, const std::string& flag, SideOptions& side) {
+  app.add_option(flag + "-url", side.url,
+                 "Where it answers, when it is started through docker, ssh or the like")
+      ->type_name("URL");
+  app.add_option(flag + "-stop", side.stop, "A command that stops it")->type_name("COMMAND");
 }
 
 void add_side_options(CLI::App& app, SideOptions& side) {
@@ -99,43 +81,57 @@ void add_side_options(CLI::App& app, SideOptions& side) {
   add_list(app, side.flag + "-env", "NAME=VALUE", side.env, "Environment for that side only");
   app.add_option(side.flag + "-api-key", side.api_key, "A key for that URL only")->type_name("KEY");
   app.add_option(side.flag + "-model", side.model, "A model for that side only")->type_name("FILE");
+  add_wrapping_options(app, side.flag, side);
 }
 
-void add_compare(CLI::App& app, Typed& typed) {
-  Options& options = typed.options;
-  CLI::App& compare = *app.add_subcommand("compare", "Run old, new, old, and say whether to switch");
-  compare.add_option("--old", typed.old_side.text, "The baseline")->type_name("SIDE")->required();
-  add_list(compare, "--new", "SIDE", typed.new_texts, "A candidate; may be repeated")->required();
-  add_serving_options(compare, typed);
-  add_measuring_options(compare, options);
-  add_side_options(compare, typed.old_side);
-  add_side_options(compare, typed.new_side);
-  add_text(compare, "--brackets", "N", options.brackets,
-           "Exactly N (default: until decided or out of budget)");
-  add_text(compare, "--margin", "PERCENT", options.margin, "The smallest change that matters (2)");
-  add_text(compare, "--cooldown", "T", options.cooldown, "Wait between arms");
-  compare.add_flag_callback(
-      "--interleave", [&options] { options.interleave = true; },
-      "Keep both sides loaded and alternate short requests");
-  compare.add_flag_callback(
-      "--no-interleave", [&options] { options.interleave = false; },
-      "One side at a time, even for URLs on two hosts");
+// An unset variable in a script must not leave a probe's own side in its place.
+std::string refuse_empty(const std::string& text) {
+  return trim(text).empty() ? "it names no server" : "";
+}
+
+void add_two_sides(CLI::App& app, Typed& typed) {
+  Flags& flags = typed.flags;
+  app.add_option("--old", flags.old_side.text,
+                 "The baseline (with --llama-swap, by default the binary there)")
+      ->type_name("SIDE")
+      ->check(refuse_empty);
+  add_list(app, "--new", "SIDE", flags.new_texts, "A candidate; may be repeated");
+  add_settings(app, typed, Setting::Scope::comparing);
+  add_side_options(app, flags.old_side);
+  add_side_options(app, flags.new_side);
+}
+
+void add_one_side(CLI::App& app, const std::string& name, SideOptions& side) {
+  app.add_option(name, side.text, "The one build or server")->type_name("SIDE")->check(refuse_empty);
+  add_wrapping_options(app, "--server", side);
 }
 
 void add_commands(CLI::App& app, Typed& typed) {
-  add_compare(app, typed);
+  CLI::App& compare = *app.add_subcommand("compare", "Run old, new, old, and say whether to switch");
+  add_two_sides(compare, typed);
+  compare.get_option("--new")->required();
+
   CLI::App& check = *app.add_subcommand("check", "Run the checks on one side, comparing nothing");
-  check.add_option("--server", typed.only_side.text, "The side")->type_name("SIDE")->required();
-  add_serving_options(check, typed);
-  add_measuring_options(check, typed.options);
+  add_one_side(check, "--server", typed.flags.only_side);
+  add_settings(check, typed, Setting::Scope::model);
+
+  CLI::App& run = *app.add_subcommand("run", "Carry out a probe: a saved plan of sides, models and checks");
+  std::vector<std::string> shipped;
+  for (const auto& [name, text] : shipped_probes()) shipped.push_back(name);
+  run.add_option("PROBE", typed.path, "A YAML file, or one of " + join(shipped, ", "))->required();
+  add_one_side(run, "--server", typed.flags.only_side);
+  add_two_sides(run, typed);
 
   CLI::App& doctor = *app.add_subcommand("doctor", "See that a side finds its libraries, starts and answers");
-  doctor.add_option("SIDE", typed.only_side.text, "The side")->required();
-  add_serving_options(doctor, typed);
+  add_one_side(doctor, "SIDE", typed.flags.only_side);
+  doctor.get_option("SIDE")->required();
+  add_settings(doctor, typed, Setting::Scope::serving);
 
   CLI::App& report = *app.add_subcommand("report", "Print a run's report again, with no server");
   report.add_option("RUN", typed.path, "The run folder")->required();
-  add_format(report, typed);
+  for (const Setting& setting : all_settings()) {
+    if (setting.field == &Settings::format) add_setting(report, setting, typed.flags.settings.format);
+  }
 
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
   model.add_option("KIND", typed.model_kind, "random")->required();
@@ -182,20 +178,16 @@ void refuse_server_flags(const std::vector<std::string>& words) {
 int dispatch(const std::string& command, Typed& typed, const std::vector<std::string>& server_flags) {
   if (!server_flags.empty() && is_one_of(command, {"report", "model"}))
     throw InputError(command + " launches no server; remove what follows --");
-  if (command == "report") return report_command(typed.path, typed.output);
+  Flags& flags = typed.flags;
+  if (command == "report") return report_command(typed.path, flags.settings.format);
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
-  auto& sides = typed.options.sides;
-  if (command == "doctor") typed.only_side.flag = "SIDE";
-  sides = {command == "compare" ? typed.old_side : typed.only_side};
-  for (const auto& text : typed.new_texts) {
-    SideOptions& side = sides.emplace_back(typed.new_side);
-    side.text = text;
-    if (sides.size() > 2) side.default_label += std::to_string(sides.size() - 1);
-  }
-  for (auto& side : sides) side.shared_args = server_flags;
-  return command == "doctor" ? doctor_command(typed.options, typed.output)
-                             : run_command(typed.options, typed.output);
+  flags.server_flags = server_flags;
+  if (command == "doctor") flags.only_side.flag = "SIDE";
+  const Environment outer = current_environment();
+  const Options options = combine(command == "run" ? load_probe(typed.path, outer) : Probe(), flags, outer);
+  if (command == "doctor") return doctor_command(options);
+  return typed.dry_run ? dry_run_command(options) : run_command(options);
 }
 
 int run_cli(const std::vector<std::string>& words) {

@@ -46,10 +46,11 @@ int exit_code(Verdict verdict) {
 
 }  // namespace
 
-Format parse_format(const std::string& name) {
+Format parse_format(const Given& given) {
+  const std::string name = given ? given.text() : "text";
   if (const auto format = from_name<Format>(name)) return *format;
   constexpr auto k_known = names(Format{});
-  throw InputError(fmt::format("-o '{}' is not a format of this version; choose from {}", name,
+  throw InputError(fmt::format("{} '{}' is not a format of this version; choose from {}", given.source, name,
                                join({k_known.begin(), k_known.end()}, ", ")));
 }
 
@@ -62,8 +63,8 @@ int print_report(const Report& report, Format format) {
   return exit_code(report.verdict);
 }
 
-int report_command(const std::string& folder, const Output& output) {
-  const Format format = parse_format(output.format);
+int report_command(const std::string& folder, const Given& given) {
+  const Format format = parse_format(given);
   return print_report(analyze(load_run(folder)), format);
 }
 

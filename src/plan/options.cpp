@@ -4,10 +4,12 @@
 
 #include <charconv>
 #include <random>
+#include <set>
 
-#include "plan/extra_body.hpp"
+#include "plan/check_settings.hpp"
 #include "plan/secrets.hpp"
 #include "plan/server_flags.hpp"
+#include "plan/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -16,12 +18,7 @@
 namespace bracket {
 namespace {
 
-constexpr int k_shortest_prompt = 32;  // the chat template takes some tokens itself
 constexpr double k_default_budget_per_model_s = 20 * 60;
-
-std::string absolute_path(const std::string& typed) {
-  return (fs::current_path() / expand_home(typed)).string();
-}
 
 std::string usable_key(std::string_view typed) {
   if (printable(trim(typed)) != trim(typed))
@@ -29,56 +26,86 @@ std::string usable_key(std::string_view typed) {
   return std::string(trim(typed));
 }
 
-std::string url_key(const Options& options) {
-  if (options.api_key && options.api_key_file)
-    throw InputError("--api-key and --api-key-file were both given; keep one");
-  return usable_key(options.api_key_file ? read_key_file(*options.api_key_file).front()
-                                         : options.api_key.value_or(""));
+std::string url_key(const Settings& settings) {
+  if (settings.api_key && settings.api_key_file)
+    throw InputError(fmt::format("{} and {} were both given; keep one", settings.api_key.source,
+                                 settings.api_key_file.source));
+  if (settings.api_key_file) return usable_key(read_key_file(settings.api_key_file.text()).front());
+  return settings.api_key ? usable_key(settings.api_key.text()) : "";
 }
 
-std::vector<Side> make_sides(const Options& options, const Environment& outer) {
-  const std::string key = url_key(options);
+bool is_running(const SideOptions& side) {
+  return looks_like_url(trim(side.text)) || (side.text.empty() && !side.url.empty());
+}
+
+void check_sides(const Options& options) {
+  std::set<std::string> labels;
+  for (const auto& side : options.sides) {
+    if (!labels.insert(side.default_label).second)
+      throw InputError(fmt::format("two sides are labelled '{}'; name one differently, with label=SIDE",
+                                   side.default_label));
+    if (!side.model.empty() && options.models.size() > 1)
+      throw InputError(
+          fmt::format("{}: its own model would replace all {} models; keep one model, or drop its own",
+                      side.flag, options.models.size()));
+  }
+}
+
+SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::string& path) {
+  if (!typed.label.empty() && !is_running(side)) side.flag += ", with " + typed.label;
+  side.plan_model = path;
+  side.below.add(typed.layer);
+  if (side.text.empty() && side.url.empty()) side.text = typed.program;
+  std::vector<std::string> names = side.parts;
+  add_once(names, side.default_label);
+  for (const auto& name : names) {
+    const auto own = typed.sides.find(name);
+    if (own == typed.sides.end()) continue;
+    side.above.add(own->second.layer);
+    if (!own->second.command.empty() && !side.is_from_flag) side.text = own->second.command;
+    if (!own->second.model.empty()) side.model = own->second.model;
+  }
+  // A router or a proxy knows the model by the roster's name.
+  if (is_running(side) && side.model.empty()) side.model = typed.label;
+  return side;
+}
+
+std::vector<Side> make_sides(const Options& options, const ModelOptions& typed, const std::string& path,
+                             const Environment& outer) {
+  const std::string key = url_key(options.settings());
   std::vector<Side> sides;
-  for (SideOptions typed : options.sides) {
-    typed.plan_has_model = !options.models.empty();
-    Side side = make_side(typed, outer);
-    if (side.api_key.empty()) side.api_key = typed.api_key.empty() ? key : usable_key(typed.api_key);
-    for (const auto& other : sides) {
-      if (other.label == side.label)
-        throw InputError(
-            fmt::format("two sides are labelled '{}'; name one differently, with label=SIDE", side.label));
-    }
-    if (!typed.model.empty() && options.models.size() > 1) {
-      throw InputError(fmt::format("{}-model would replace all {} models; give one -m with it", typed.flag,
-                                   options.models.size()));
-    }
-    sides.push_back(std::move(side));
+  for (const auto& given : options.sides) {
+    SideOptions own = side_for(given, typed, path);
+    own.has_roster = options.models.size() > 1;
+    Side& side = sides.emplace_back(make_side(own, outer));
+    if (side.api_key.empty()) side.api_key = own.api_key.empty() ? key : usable_key(own.api_key);
   }
   return sides;
 }
 
-bool has_model(const Side& side, const Options& options, const Environment& outer) {
-  return side.url || !options.models.empty() || !side.own_model.empty() ||
-         downloads_model(side.command, outer);
-}
-
 // A template is all that the parser check needs, so with one and no model that is the check that runs.
-void require_models(Plan& plan, const Options& options, const Environment& outer) {
-  const auto lacks_model = [&](const Side& side) { return !has_model(side, options, outer); };
-  if (options.chat_template_file && !plan.checks_given &&
-      std::all_of(plan.sides.begin(), plan.sides.end(), lacks_model))
-    plan.checks = {Check::parser};
-  for (std::size_t i = 0; i < plan.sides.size(); ++i) {
-    const auto own_template = flag_value(plan.sides[i].command.args, {"--chat-template-file"});
-    const auto template_file = options.chat_template_file ? options.chat_template_file : own_template;
-    if (!lacks_model(plan.sides[i])) continue;
-    if (plan.loads_models() || !template_file) {
+void require_model(Model& model, const Options& options, const Environment& outer) {
+  const auto lacks_model = [&](const Side& side) {
+    return !side.url && served_model(side, model).empty() && !downloads_model(side.command, outer) &&
+           (side.is_local() || !names_own_model(side.command));
+  };
+  Checks& checks = model.checks;
+  if (!checks.chat_template_file.empty() && !checks.given &&
+      std::all_of(model.sides.begin(), model.sides.end(), lacks_model))
+    checks.list = {Check::parser};
+  for (std::size_t i = 0; i < model.sides.size(); ++i) {
+    if (!lacks_model(model.sides[i])) continue;
+    const std::string template_file =
+        checks.chat_template_file.empty()
+            ? flag_value(model.sides[i].command.args, {"--chat-template-file"}).value_or("")
+            : checks.chat_template_file;
+    if (checks.loads_model() || template_file.empty()) {
       throw InputError(fmt::format("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
-                                   plan.loads_models()
+                                   checks.loads_model()
                                        ? "`llama-bracket model random FILE` writes one to try"
                                        : "or, for the parser check, --chat-template-file FILE"));
     }
-    if (plan.models[0].label.empty()) plan.models[0].label = fs::path(*template_file).filename().string();
+    if (model.label.empty()) model.label = fs::path(template_file).filename().string();
   }
 }
 
@@ -91,96 +118,72 @@ std::string own_model_label(const std::vector<Side>& sides) {
   return "";  // preflight asks the server
 }
 
-std::vector<Model> make_models(const Options& options, const std::vector<Side>& sides) {
-  if (options.models.empty()) return {{.label = own_model_label(sides)}};
-  const bool launches = std::any_of(sides.begin(), sides.end(), [](const Side& side) { return !side.url; });
-  std::vector<Model> models;
-  for (const auto& typed : options.models) {
-    if (typed.empty()) throw InputError("-m is empty; give the path of a .gguf file");
-    Model model{.path = launches ? fs::absolute(expand_home(typed)).lexically_normal().string() : typed};
-    const std::string name = launches ? fs::path(model.path).filename().string() : typed;
-    model.label = name;
-    int copy = 1;
-    for (const auto& other : models) {
-      if (other.path == model.path)
-        throw InputError(fmt::format("-m '{}' is given twice; remove one", typed));
-      if (other.label == model.label) model.label = fmt::format("{} ({})", name, ++copy);
-    }
-    models.push_back(std::move(model));
+std::string unique_label(const std::string& name, const std::vector<Model>& others) {
+  std::string label = name;
+  int copy = 1;
+  for (const auto& other : others) {
+    if (other.label == label) label = fmt::format("{} ({})", name, ++copy);
   }
-  return models;
+  return label;
 }
 
-std::vector<Check> make_checks(const Options& options) {
-  constexpr auto k_all = names(Check{});
-  const std::vector<std::string> known(k_all.begin(), k_all.end());
-  std::vector<Check> checks;
-  for (const auto& name : options.checks.empty() ? known : split(join(options.checks, ","), ',')) {
-    const auto check = from_name<Check>(trim(name));
-    if (!check)
-      throw InputError(fmt::format("--checks '{}' is not a check of this version; choose from {}", name,
-                                   join(known, ", ")));
-    add_once(checks, *check);
+void add_model(Plan& plan, const Options& options, const ModelOptions& typed, const Environment& outer) {
+  const bool launches = !std::all_of(options.sides.begin(), options.sides.end(), is_running);
+  Model model{.label = typed.label,
+              .path = typed.path,
+              .checks = make_checks(overridden(overridden(options.probe, typed.settings), options.flags))};
+  if (launches && !typed.path.empty())
+    model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
+  model.sides = make_sides(options, typed, model.path, outer);
+  if (model.label.empty())
+    model.label = model.path.empty() ? own_model_label(model.sides)
+                  : launches         ? fs::path(model.path).filename().string()
+                                     : model.path;
+  if (options.needs_model) require_model(model, options, outer);
+  model.label = unique_label(model.label, plan.models);
+  for (const auto& other : plan.models) {
+    if (typed.source.empty() && other.path == model.path)
+      throw InputError(fmt::format("-m '{}' is given twice; remove one", typed.path));
   }
-  std::sort(checks.begin(), checks.end());
-  return checks;
+  if (plan.models.empty()) plan.sides = model.sides;
+  if (model.sides == plan.sides) model.sides.clear();
+  plan.models.push_back(std::move(model));
 }
 
-SpeedSettings make_speed(const Options& options) {
-  // Alternating cancels only the noise that outlasts a pair of requests, so they should be short.
-  const bool is_short = options.interleave.value_or(false);
-  SpeedSettings speed;
-  speed.sizes_given = !options.prompt_tokens.empty();
-  speed.prompt_tokens = parse_token_list("-p",
-                                         speed.sizes_given ? join(options.prompt_tokens, ",")
-                                         : is_short        ? "512"
-                                                           : "1k,32k",
-                                         k_shortest_prompt);
-  if (!options.depths.empty()) speed.depths = parse_token_list("-d", join(options.depths, ","), 0);
-  for (const int depth : speed.depths) {
-    if (depth > 0 && depth < k_shortest_prompt)
-      throw InputError(
-          fmt::format("-d '{}' is too shallow; give 0, or {} or more", depth, k_shortest_prompt));
-  }
-  // Decode is timed from the first token, so it needs a second.
-  speed.generated_tokens = parse_tokens("-n", options.generated_tokens.value_or(is_short ? "16" : "256"), 2);
-  speed.repetitions_given = options.repetitions.has_value();
-  if (options.repetitions) speed.repetitions = parse_count("-r", *options.repetitions, 1, 10'000);
-  if (options.corpus) speed.corpus = absolute_path(*options.corpus);
-  return speed;
-}
-
-double positive_seconds(std::string_view flag, const std::string& text) {
-  const double seconds = parse_seconds(flag, text);
+double positive_seconds(const Given& given) {
+  const double seconds = parse_seconds(given.source, given.text());
   if (seconds <= 0)
-    throw InputError(fmt::format("{} '{}' leaves no time; give more than 0, like 45s", flag, text));
+    throw InputError(
+        fmt::format("{} '{}' leaves no time; give more than 0, like 45s", given.source, given.text()));
   return seconds;
 }
 
-Limits make_limits(const Options& options) {
+Limits make_limits(const Settings& settings) {
   Limits limits;
-  if (options.timeout) limits.silence_s = positive_seconds("--timeout", *options.timeout);
-  limits.load_s = options.load_timeout ? positive_seconds("--load-timeout", *options.load_timeout)
-                                       : std::max(30.0, 10 * limits.silence_s);
-  if (options.prefill_timeout)
-    limits.prefill_s = positive_seconds("--prefill-timeout", *options.prefill_timeout);
+  if (settings.timeout) limits.silence_s = positive_seconds(settings.timeout);
+  limits.load_s =
+      settings.load_timeout ? positive_seconds(settings.load_timeout) : std::max(30.0, 10 * limits.silence_s);
+  if (settings.prefill_timeout) limits.prefill_s = positive_seconds(settings.prefill_timeout);
   return limits;
 }
 
-double parse_margin(std::string_view text) {
+double parse_margin(const Given& given) {
+  const std::string_view text = given.text();
   const auto margin = to_number(trim(text.ends_with('%') ? text.substr(0, text.size() - 1) : text));
   if (!margin || *margin <= 0 || *margin >= 100) {
     throw InputError(fmt::format(
-        "--margin '{}' will not do; give a percentage above 0 and below 100, like 2 or 0.5", text));
+        "{} '{}' will not do; give a percentage above 0 and below 100, like 2 or 0.5", given.source, text));
   }
   return *margin;
 }
 
-std::uint64_t parse_seed(std::string_view text) {
+std::uint64_t parse_seed(const Given& given) {
+  const std::string_view text = given.text();
   std::uint64_t seed = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
   if (error != std::errc() || end != text.data() + text.size()) {
-    throw InputError(fmt::format("--seed '{}' will not do; give a whole number of 0 or more", text));
+    throw InputError(
+        fmt::format("{} '{}' will not do; give a whole number of 0 or more", given.source, text));
   }
   return seed;
 }
@@ -199,37 +202,39 @@ bool on_different_hosts(const std::vector<Side>& sides) {
 }  // namespace
 
 Plan make_plan(const Options& options, const Environment& outer) {
-  Plan plan;
-  plan.checks = make_checks(options);
-  plan.checks_given = !options.checks.empty();
-  plan.speed = make_speed(options);
-  plan.limits = make_limits(options);
-  if (options.brackets) plan.brackets = parse_count("--brackets", *options.brackets, 1, 10'000);
-  if (options.margin) plan.margin_pct = parse_margin(*options.margin);
-  if (options.cooldown) plan.cooldown_s = parse_seconds("--cooldown", *options.cooldown);
-  plan.seed = options.seed ? parse_seed(*options.seed) : std::random_device()();
-  plan.scenarios = options.scenarios;
-  if (options.tool_tries) plan.tool_tries = parse_count("--tool-tries", *options.tool_tries, 1, 60);
-  if (options.chat_template_file) plan.chat_template_file = absolute_path(*options.chat_template_file);
-  const ExtraBody extra = make_extra_body(options.extra_body, options.no_think);
-  plan.extra_body = extra.json;
-  plan.tool_max_tokens = extra.max_tokens;
-  plan.insecure = options.insecure;
-  if (options.ca_file) {
-    plan.ca_file = absolute_path(*options.ca_file);
+  const Settings settings = options.settings();
+  Plan plan{
+      .limits = make_limits(settings), .insecure = settings.insecure.is_on(), .skipped = options.skipped};
+  if (const Given& brackets = settings.brackets)
+    plan.brackets = parse_count(brackets.source, brackets.text(), 1, 10'000);
+  if (settings.margin) plan.margin_pct = parse_margin(settings.margin);
+  if (settings.cooldown) plan.cooldown_s = parse_seconds(settings.cooldown.source, settings.cooldown.text());
+  plan.seed = settings.seed ? parse_seed(settings.seed) : std::random_device()();
+  if (const Given& file = settings.ca_file) {
+    plan.ca_file = absolute_path(file.text());
     if (!is_file(plan.ca_file))
       throw InputError(
-          fmt::format("--ca-file '{}' is not a file; give the path of a PEM certificate", *options.ca_file));
+          fmt::format("{} '{}' is not a file; give the path of a PEM certificate", file.source, file.text()));
   }
-  const auto models = static_cast<double>(std::max<std::size_t>(options.models.size(), 1));
-  plan.budget_s =
-      options.budget ? positive_seconds("--budget", *options.budget) : k_default_budget_per_model_s * models;
+  const auto models = options.models.empty() ? std::vector<ModelOptions>(1) : options.models;
+  plan.budget_s = settings.budget ? positive_seconds(settings.budget)
+                                  : k_default_budget_per_model_s * static_cast<double>(models.size());
 
-  plan.sides = make_sides(options, outer);
-  plan.models = make_models(options, plan.sides);
-  if (options.needs_model) require_models(plan, options, outer);
-  plan.interleave = plan.compares() && options.interleave.value_or(on_different_hosts(plan.sides));
-  plan.secrets = find_secrets(plan.sides, outer);
+  check_sides(options);
+  std::vector<Side> every_side;
+  for (const auto& typed : models) {
+    add_model(plan, options, typed, outer);
+    const auto& sides = plan.sides_for(plan.models.back());
+    every_side.insert(every_side.end(), sides.begin(), sides.end());
+  }
+  plan.secrets = find_secrets(every_side, outer);
+  plan.interleave =
+      plan.compares() && (settings.interleave ? settings.interleave.is_on() : on_different_hosts(plan.sides));
+  plan.ranks = plan.compares() && settings.rank.is_on();
+  if (plan.ranks && std::none_of(plan.models.begin(), plan.models.end(),
+                                 [](const Model& model) { return model.checks.is_timed(); }))
+    throw InputError(
+        "ranking needs the speed check; add it to the checks, or turn ranking off with --no-rank");
   return plan;
 }
 

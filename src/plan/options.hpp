@@ -1,45 +1,46 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "plan/plan.hpp"
+#include "plan/settings.hpp"
 #include "plan/side.hpp"
 
 namespace bracket {
 
-// The flags of a run, as typed.
-struct Options {
-  using Text = std::optional<std::string>;
+// One model's own entry for one side.
+struct SideOfModel {
+  Layer layer;
+  std::string command;  // in place of the side's
+  std::string model;
+  std::string source;
+};
 
+struct ModelOptions {
+  std::string path;
+  std::string label;   // the roster's name for it; without one, the file's
+  std::string source;  // for messages: "config.yaml:12"; empty for -m
+  std::string base;    // where a relative path starts
+  std::vector<std::string> aliases;
+  Layer layer;
+  std::string program;  // the binary that the roster serves it with, for a side that names none
+  std::map<std::string, SideOfModel> sides;
+  Settings settings;
+  std::vector<std::string> notes;
+};
+
+// A run as flags and files describe it, before anything is validated.
+struct Options {
   std::vector<SideOptions> sides;  // the baseline first
-  std::vector<std::string> models;
-  std::vector<std::string> checks;
-  std::vector<std::string> prompt_tokens;
-  std::vector<std::string> depths;
-  Text generated_tokens;
-  Text repetitions;
-  Text corpus;
-  std::vector<std::string> scenarios;
-  Text tool_tries;
-  Text chat_template_file;
-  Text extra_body;
-  bool no_think = false;
-  Text brackets;
-  Text budget;
-  Text margin;
-  Text cooldown;
-  Text timeout;
-  Text load_timeout;
-  Text prefill_timeout;
-  Text seed;
-  Text api_key;
-  Text api_key_file;
-  Text ca_file;
-  bool insecure = false;
-  std::optional<bool> interleave;
+  std::vector<ModelOptions> models;
+  Settings flags;  // these win over a model's settings,
+  Settings probe;  // and those over these
+  std::vector<std::string> skipped;
   bool needs_model = true;
+
+  Settings settings() const { return overridden(probe, flags); }
 };
 
 // Throws InputError, naming the value and the mend.

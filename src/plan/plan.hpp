@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -20,7 +22,14 @@ constexpr auto names(Check /*tag*/) {
 // The case that the parser check adds to any scenario.
 constexpr const char* k_control_case = "control";
 
-// How to start a server. Host, port and model are left out, because each launch adds its own.
+// A wrapped server runs out of our sight: in a container, on another machine or under a job scheduler.
+enum class Wrapping { none, ssh, other };
+constexpr auto names(Wrapping /*tag*/) {
+  return name_list("none", "ssh", "other");
+}
+
+// How to start a server. Host, port and model are left out, because each launch adds its own. A wrapped
+// command keeps its host and port, and its `program` is docker, ssh or the like.
 struct Command {
   Environment env;                   // on top of the inherited environment
   std::vector<std::string> unset;    // inherited variables to take away
@@ -29,6 +38,11 @@ struct Command {
   std::string program;
   std::vector<std::string> args;
   bool prefers_own_libraries = false;  // it was given as a binary or a folder
+  Wrapping wrapping = Wrapping::none;
+  std::string address;            // where a wrapped server answers; may hold k_port_placeholder
+  std::vector<std::string> stop;  // run ahead of any signal; may hold k_port_placeholder
+
+  bool operator==(const Command&) const = default;
 };
 
 struct Side {
@@ -38,11 +52,10 @@ struct Side {
   std::string own_model;           // served in place of the plan's model
   std::string api_key;             // never stored
   std::vector<std::string> notes;  // what was changed in the user's command, or reaches it unseen
-};
 
-struct Model {
-  std::string label;
-  std::string path;  // for a URL side, the name to ask for; empty when every side brings its own
+  bool operator==(const Side&) const = default;
+  // Whether its process, its libraries and its model file are on this machine for us to read.
+  bool is_local() const { return !url && command.wrapping == Wrapping::none; }
 };
 
 struct SpeedSettings {
@@ -61,33 +74,63 @@ struct Limits {
   std::optional<double> prefill_s;  // by default it follows from the measured rate
 };
 
-// Everything that a run will do, validated.
-struct Plan {
-  std::vector<Side> sides;  // the first is the baseline
-  std::vector<Model> models;
-  std::vector<Check> checks;
-  bool checks_given = false;
+// What is done with one model.
+struct Checks {
+  std::vector<Check> list;
+  bool given = false;
   SpeedSettings speed;
   std::vector<std::string> scenarios;  // none means those that are shipped
+  int tool_cases = 0;                  // counted once the scenarios are read
   int tool_tries = 1;                  // of each case, before any repeats
   std::optional<int> tool_max_tokens;
   std::string chat_template_file;
   std::string extra_body;  // a JSON object whose fields go into every request
+
+  bool includes(Check check) const { return std::find(list.begin(), list.end(), check) != list.end(); }
+  bool is_timed() const { return includes(Check::speed); }
+  // The parser check alone never loads the user's model.
+  bool loads_model() const { return list != std::vector{Check::parser}; }
+};
+
+struct Model {
+  std::string label;
+  std::string path;  // for a URL side, the name to ask for; empty when every side brings its own
+  Checks checks;
+  std::vector<Side> sides;  // where they differ from the plan's for this model; the labels are the same
+};
+
+// Everything that a run will do, validated.
+struct Plan {
+  std::vector<Side> sides;  // as they serve the first model; the first is the baseline
+  std::vector<Model> models;
   std::optional<int> brackets;
   double budget_s = 1200;
   double margin_pct = 2;
   bool interleave = false;
+  bool ranks = false;  // a sweep, which looks for the best side and gates nothing
   double cooldown_s = 0;
   Limits limits;
   std::uint64_t seed = 0;
   std::string ca_file;
   bool insecure = false;
+  std::vector<std::string> skipped;  // what was left out of a roster, and why
   std::vector<std::string> secrets;  // never stored, and masked in all that is
 
   bool compares() const { return sides.size() > 1; }
-  // The parser check alone never loads the user's model.
-  bool loads_models() const { return checks != std::vector{Check::parser}; }
   const Side& baseline() const { return sides.front(); }
+  const std::vector<Side>& sides_for(const Model& it) const { return it.sides.empty() ? sides : it.sides; }
+  const Model& model(std::string_view label) const { return labelled(models, label); }
+  const Checks& checks(std::string_view model_label) const { return model(model_label).checks; }
+  const Side& side(std::string_view label, const Model& it) const { return labelled(sides_for(it), label); }
+
+ private:
+  template <class Item>
+  static const Item& labelled(const std::vector<Item>& items, std::string_view label) {
+    for (const Item& item : items) {
+      if (item.label == label) return item;
+    }
+    throw std::invalid_argument("the plan has nothing labelled " + std::string(label));
+  }
 };
 
 // The file, or for a URL the name, that `side` serves for `model`. Empty when its flags choose it.

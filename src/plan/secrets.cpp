@@ -4,6 +4,7 @@
 
 #include "plan/server_flags.hpp"
 #include "plan/side.hpp"
+#include "plan/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -43,13 +44,18 @@ std::vector<std::string> read_key_file(const std::string& path) {
 std::vector<std::string> server_api_keys(const Command& command, const Environment& outer) {
   const Environment env = server_environment(command, outer);
   std::vector<std::string> keys;
-  auto lists = flag_values(command.args, {"--api-key"});
+  const auto words = delivered_words(command);
+  auto lists = flag_values(words, {"--api-key"});
+  for (const auto& word : words) {
+    if (word.starts_with("LLAMA_API_KEY=")) lists.push_back(word.substr(word.find('=') + 1));
+  }
   lists.push_back(variable(env, "LLAMA_API_KEY"));
   for (const auto& list : lists) {
     for (const auto& key : split(list, ',')) {
       if (!key.empty()) keys.push_back(key);
     }
   }
+  if (command.wrapping != Wrapping::none) return keys;  // its key file is not on this machine
   auto files = flag_values(command.args, {"--api-key-file"});
   if (env.contains("LLAMA_ARG_API_KEY_FILE")) files.push_back(env.at("LLAMA_ARG_API_KEY_FILE"));
   for (const auto& file : files) {
@@ -70,7 +76,11 @@ std::vector<std::string> find_secrets(const std::vector<Side>& sides, const Envi
     add_once(secrets, side.api_key);
     if (side.url) continue;
     for (const auto& key : server_api_keys(side.command, outer)) add_once(secrets, key);
-    for (const auto& key : flag_values(side.command.args, k_secret_flags)) add_once(secrets, key);
+    for (const auto& key : flag_values(delivered_words(side.command), k_secret_flags)) add_once(secrets, key);
+    for (const auto& word : side.command.args) {
+      if (is_assignment(word) && is_secret_name(word.substr(0, word.find('='))))
+        add_once(secrets, word.substr(word.find('=') + 1));
+    }
     add_once(secrets, variable(outer, "HF_TOKEN"));
     for (const auto& [name, value] : server_environment(side.command, {})) {
       if (is_secret_name(name)) add_once(secrets, value);
@@ -94,6 +104,7 @@ Command masked(Command command) {
   }
   mask_words(command.wrapper);
   mask_words(command.args);
+  mask_words(command.stop);
   return command;
 }
 

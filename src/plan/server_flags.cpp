@@ -1,6 +1,8 @@
 #include "plan/server_flags.hpp"
 
+#include "util/files.hpp"
 #include "util/text.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -41,6 +43,38 @@ std::optional<std::string> flag_value(const std::vector<std::string>& args, Spel
   const auto values = flag_values(args, flag);
   if (values.empty()) return std::nullopt;
   return values.back();
+}
+
+bool looks_like_flag(std::string_view word) {
+  return word.starts_with('-') && !to_number(word);
+}
+
+void anchor_paths(std::vector<std::string>& args, const std::string& base) {
+  for (std::size_t i = 1; i < args.size(); ++i) {
+    const bool names_file = is_flag(args[i - 1], {"-m",
+                                                  "--model",
+                                                  "-md",
+                                                  "--model-draft",
+                                                  "--spec-draft-model",
+                                                  "-mm",
+                                                  "--mmproj",
+                                                  "--lora",
+                                                  "--control-vector",
+                                                  "--chat-template-file",
+                                                  "--grammar-file",
+                                                  "-jf",
+                                                  "--json-schema-file",
+                                                  "--api-key-file",
+                                                  "--ssl-key-file",
+                                                  "--ssl-cert-file",
+                                                  "--slot-save-path",
+                                                  "--log-file",
+                                                  "-lcs",
+                                                  "--lookup-cache-static",
+                                                  "-lcd",
+                                                  "--lookup-cache-dynamic"});
+    if (names_file && !args[i].empty()) args[i] = (fs::path(base) / expand_home(args[i])).string();
+  }
 }
 
 }  // namespace bracket

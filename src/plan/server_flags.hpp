@@ -19,4 +19,10 @@ std::vector<std::string> flag_values(const std::vector<std::string>& args, Spell
 // Removes every use of a flag that takes a value, and returns the values.
 std::vector<std::string> remove_flag(std::vector<std::string>& args, Spellings flag);
 
+// As against a value, which may be a negative number.
+bool looks_like_flag(std::string_view word);
+
+// Makes the files that the flags name independent of the working folder: relative ones start at `base`.
+void anchor_paths(std::vector<std::string>& args, const std::string& base);
+
 }  // namespace bracket

@@ -45,6 +45,19 @@ class Lexer {
     return token;
   }
 
+  std::string read_all_unsplit() {
+    std::string text;
+    while (!m_rest.empty()) {
+      if (take("$${"))
+        text += "${";
+      else if (m_rest.starts_with("${") && take("$"))
+        text += read_variable();
+      else
+        text += take_letter();
+    }
+    return text;
+  }
+
  private:
   bool take(std::string_view prefix) {
     if (!m_rest.starts_with(prefix)) return false;
@@ -148,8 +161,8 @@ class Lexer {
     std::string value = variable(m_own.contains(name) ? m_own : m_outer, name);
     if (fallback && value.empty()) return *fallback;
     // Search paths are extended with `new:$OLD` whether or not there is an old value.
-    if (m_own.contains(name) || m_outer.contains(name) || name.ends_with("_PATH")) return value;
-    throw InputError(fmt::format("${} is not set; export it, or write its value into the command", name));
+    if (m_own.contains(name) || m_outer.contains(name) || name.ends_with("LIBRARY_PATH")) return value;
+    throw InputError(fmt::format("${} is not set; export it, or write its value in its place", name));
   }
 
   std::string read_unexpanded() { return take("(") ? "$(" + read_until(')') + ")" : "$"; }
@@ -300,6 +313,10 @@ std::vector<std::string> split_words(std::string_view text, const Environment& o
     words.push_back(std::move(token->text));
   }
   return words;
+}
+
+std::string expand_variables(std::string_view text, const Environment& outer) {
+  return Lexer(text, outer, outer).read_all_unsplit();
 }
 
 bool is_assignment(std::string_view word) {

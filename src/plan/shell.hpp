@@ -26,6 +26,9 @@ PastedCommand parse_command(std::string_view text, const Environment& outer);
 // The same splitting for a bare list of flags or assignments.
 std::vector<std::string> split_words(std::string_view text, const Environment& outer);
 
+// Expands ${NAME} and ${NAME:-fallback} in a value that is not split. $${ is a plain ${.
+std::string expand_variables(std::string_view text, const Environment& outer);
+
 // NAME=value
 bool is_assignment(std::string_view word);
 void assign(Environment& env, std::string_view assignment);

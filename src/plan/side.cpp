@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "plan/command.hpp"
 #include "plan/secrets.hpp"
 #include "plan/server_flags.hpp"
+#include "plan/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -11,132 +13,50 @@
 namespace bracket {
 namespace {
 
-std::string take_label(std::string_view& text) {
-  const auto end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.+-");
-  if (end == 0 || end == std::string_view::npos || text[end] != '=' || text[0] == '-' || text[0] == '.')
-    return "";
-  std::string label(text.substr(0, end));
-  if (label.size() > 64) throw InputError("its label is over 64 characters; shorten it");
-  text = trim(text.substr(end + 1));
-  return label;
-}
-
-fs::path server_in(const fs::path& folder) {
-  for (const char* place : {"llama-server", "bin/llama-server", "build/bin/llama-server"}) {
-    if (is_file(folder / place)) return folder / place;
-  }
-  throw InputError(
-      fmt::format("folder '{}' holds no llama-server, nor do its bin/ and build/bin/; build it, or give the "
-                  "binary's path",
-                  folder.string()));
-}
-
-std::string resolve_program(const std::string& word, const Command& command, const Environment& outer) {
-  fs::path path = fs::path(command.folder) / word;
-  if (!contains(word, "/")) {
-    const auto found =
-        find_on_path(word, variable(command.env.contains("PATH") ? command.env : outer, "PATH"));
-    if (found) return found->string();
-    if (contains(word, ":"))
-      throw InputError(fmt::format("'{0}' is not a program; for a running server write http://{0}", word));
-    if (!is_file(path) && !is_folder(path))
-      throw InputError(fmt::format("'{}' is not on PATH and not in this folder; give its full path", word));
-  }
-  if (is_folder(path)) path = server_in(path);
-  if (!is_file(path)) {
-    throw InputError(fmt::format(
-        "'{}' does not exist; give a llama-server binary, its build folder, a command line or a URL",
-        path.string()));
-  }
-  if (!is_program(path))
-    throw InputError(fmt::format(
-        "'{}' is not executable; give the llama-server binary, or run chmod +x on it", path.string()));
-  return fs::absolute(path).lexically_normal().string();
-}
-
-std::string base_name(const std::string& word) {
-  return fs::path(word).filename().string();
-}
-
-// Where the server's own words begin.
-std::size_t program_index(const std::vector<std::string>& words) {
-  const std::string first = base_name(words[0]);
-  if (is_one_of(first, {"docker", "podman", "ssh", "srun", "sudo", "doas"})) {
-    throw InputError(fmt::format(
-        "a server started through {} could not be stopped for certain; start it yourself and give its URL",
-        first));
-  }
-  if (!is_one_of(first, {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf", "prlimit",
-                         "timeout", "time"}))
-    return 0;
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    if (!is_assignment(words[i]) && contains(base_name(words[i]), "llama-server")) return i;
-  }
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    if (contains(words[i], "/") && is_program(words[i])) return i;
-  }
-  throw InputError(fmt::format("no server follows '{}'; give the path of llama-server after it", first));
-}
-
-Command read_command(std::string_view text, const Environment& outer, std::vector<std::string>& notes) {
-  Command command;
-  if (const std::string path = expand_home(text); is_file(path) || is_folder(path)) {
-    command.program = resolve_program(fs::absolute(path).string(), command, outer);
-    command.prefers_own_libraries = true;
-    return command;
-  }
-  PastedCommand pasted = parse_command(text, outer);
-  auto& words = pasted.words;
-  // Flags that we add would never get inside the quotes, and a key in there would not be seen.
-  if (words.size() == 3 && is_one_of(base_name(words[0]), {"sh", "bash", "zsh", "dash"}) &&
-      words[1].starts_with('-') && words[1].ends_with('c')) {
-    PastedCommand inner = parse_command(words[2], server_environment({.env = pasted.env}, outer));
-    inner.env.merge(pasted.env);
-    inner.folder = inner.folder.empty() ? pasted.folder : (fs::path(pasted.folder) / inner.folder).string();
-    inner.dropped.insert(inner.dropped.begin(), words[0] + " " + words[1]);
-    pasted = std::move(inner);
-  }
-  if (words.size() > 1 && base_name(words[0]) == "env" && !words[1].starts_with('-')) {
-    for (words.erase(words.begin()); !words.empty() && is_assignment(words[0]); words.erase(words.begin()))
-      assign(pasted.env, words[0]);
-  }
-  if (words.empty())
-    throw InputError(
-        "it names no server; give a llama-server binary, its build folder, a command line or a URL");
-  if (!pasted.folder.empty() && !is_folder(pasted.folder))
-    throw InputError(fmt::format("cd '{}': no such folder; correct the path", pasted.folder));
-  if (!pasted.dropped.empty())
-    notes.push_back(fmt::format("dropped `{}`, since it runs without a shell and logs to the run folder",
-                                join(pasted.dropped, " ")));
-
-  command.env = pasted.env;
-  if (!pasted.folder.empty()) command.folder = fs::absolute(pasted.folder).string();
-  const auto program = words.begin() + static_cast<std::ptrdiff_t>(program_index(words));
-  command.wrapper.assign(words.begin(), program);
-  if (!command.wrapper.empty()) command.wrapper[0] = resolve_program(words[0], command, outer);
-  command.program = resolve_program(*program, command, outer);
-  command.args.assign(program + 1, words.end());
-  command.prefers_own_libraries = words.size() == 1 && command.env.empty();
-  return command;
-}
-
-void add_options(Command& command, const SideOptions& options, const Environment& outer) {
+void add_variables(Environment& env, const SideOptions& options, const Environment& outer) {
   for (const auto& text : options.env) {
     const auto words = split_words(text, outer);
     if (std::all_of(words.begin(), words.end(), is_assignment)) {
-      for (const auto& word : words) assign(command.env, word);
+      for (const auto& word : words) assign(env, word);
     } else if (is_assignment(text)) {  // one value with spaces, whose quotes the user's shell took
-      assign(command.env, text);
+      assign(env, text);
     } else {
-      throw InputError(
-          fmt::format("{}-env '{}' is not an assignment; write it like NAME=value", options.flag, text));
+      throw InputError(fmt::format("'{}' is not an assignment; write a variable like NAME=value", text));
     }
   }
-  // The server takes the last of a repeated flag, so a side's own flags follow the shared ones.
-  command.args.insert(command.args.end(), options.shared_args.begin(), options.shared_args.end());
-  for (const auto& text : options.args) {
-    for (auto& word : split_words(text, outer)) command.args.push_back(std::move(word));
+}
+
+// All that goes behind the command's own flags.
+Layer upper_layers(const SideOptions& options, const Environment& outer) {
+  Layer upper = options.above;
+  upper.add({options.shared_args});
+  for (const auto& text : options.args) upper.add({split_words(text, outer)});
+  add_variables(upper.env, options, outer);
+  return upper;
+}
+
+// A -- that undoes one side's flag would make a sweep compare equals.
+void note_overridden(Side& side, const SideOptions& options) {
+  std::vector<std::string> flags;
+  for (const auto& word : options.shared_args) {
+    if (looks_like_flag(word) && has(options.above.args, word)) add_once(flags, word);
   }
+  if (!flags.empty())
+    side.notes.push_back(fmt::format("its own {} is given again after --, which wins", join(flags, ", ")));
+}
+
+void add_layers(Command& command, const Layer& below, const Layer& upper, const Environment& outer) {
+  // A search path that is set for this side is part of the experiment. A roster's is for the build that the
+  // roster came with, so the side's own libraries still go ahead of it.
+  if (upper.env.contains("LD_LIBRARY_PATH")) command.prefers_own_libraries = false;
+  Layer all = below;
+  all.add({command.args, command.env, command.wrapper});
+  all.add(upper);
+  command.args = all.args;
+  command.env = all.env;
+  command.wrapper = all.prefix;
+  if (!command.wrapper.empty())
+    command.wrapper[0] = resolve_program(command.wrapper[0], command.folder, outer);
 }
 
 // A blog or a word processor turns -- and quotes into look-alikes.
@@ -175,8 +95,10 @@ void take_address(Side& side, const Environment& outer) {
 
 void take_model(Side& side, const SideOptions& options, const Environment& outer) {
   const auto own = take_setting(side.command, {"-m", "--model"}, "LLAMA_ARG_MODEL", outer);
-  const bool overridden = options.plan_has_model || !options.model.empty();
-  if (!options.model.empty()) side.own_model = fs::absolute(expand_home(options.model)).string();
+  const bool overridden = !options.plan_model.empty() || !options.model.empty();
+  if (!options.model.empty())
+    side.own_model =
+        fs::absolute(fs::path(options.base) / expand_home(options.model)).lexically_normal().string();
   if (overridden && downloads_model(side.command, outer)) {
     throw InputError(
         "its flags download a model (-hf or the like), and a model file was given too; keep only one of "
@@ -205,34 +127,74 @@ void note_inherited(Side& side, const Environment& outer) {
     side.notes.push_back(fmt::format("inherits {} from the environment", join(inherited, " ")));
 }
 
-Side read_side(const SideOptions& options, const Environment& outer) {
-  Side side;
-  std::string_view text = trim(options.text);
-  side.label = is_file(text) || is_folder(text) ? "" : take_label(text);
-  if (side.label.empty()) side.label = options.default_label;
-  if (looks_like_url(text)) {
-    if (!options.args.empty() || !options.env.empty()) {
-      throw InputError(
-          fmt::format("a running server cannot take {0}-args or {0}-env; remove them, or give a command line",
-                      options.flag));
-    }
-    side.url = parse_url(text);
-    side.own_model = options.model;
-    if (!options.shared_args.empty())
-      side.notes.emplace_back("is already running, so the flags after -- do not reach it");
+void use_running_server(Side& side, const SideOptions& options, const Layer& upper, const std::string& url) {
+  if (upper.args.size() > options.shared_args.size() || !upper.env.empty() || !upper.prefix.empty() ||
+      !options.stop.empty()) {
+    throw InputError(
+        "a running server cannot take flags, variables, a prefix or a stop command of its own; remove them, "
+        "or give a command line");
+  }
+  side.url = parse_url(url);
+  side.own_model = options.model;
+  if (!options.shared_args.empty() || !options.below.args.empty())
+    side.notes.emplace_back("is already running, so the flags for every side do not reach it");
+}
+
+Side read_side(const SideOptions& options, Environment outer) {
+  Side side{.label = options.default_label};
+  outer.emplace("MODEL_FILE", k_model_placeholder);
+  const std::string text(trim(options.text));
+  const Layer upper = upper_layers(options, outer);
+  if (looks_like_url(text) || (text.empty() && !options.url.empty())) {
+    use_running_server(side, options, upper, text.empty() ? options.url : text);
     return side;
   }
-  side.command = read_command(text, outer, side.notes);
-  add_options(side.command, options, outer);
-  refuse_typography(side.command.args);
-  take_address(side, outer);
-  take_model(side, options, outer);
-  note_inherited(side, outer);
-  if (const auto keys = server_api_keys(side.command, outer); !keys.empty()) side.api_key = keys.front();
+  Command& command = side.command;
+  command = read_command(text, options.folder, options.base, outer, side.notes);
+  if (!options.url.empty() && command.wrapping == Wrapping::none) command.wrapping = Wrapping::other;
+  command.stop = read_stop_command(options, command, outer);
+  note_overridden(side, options);
+  if (side.is_local()) {
+    add_layers(command, options.below, upper, outer);
+    for (auto& word : command.args)
+      word = replace_all(word, k_model_placeholder, fs::path(options.plan_model).filename().string());
+    take_address(side, outer);
+    take_model(side, options, outer);
+    note_inherited(side, outer);
+  } else {
+    Layer added = options.below;
+    added.add(upper);
+    complete_wrapped(side, options, added);
+  }
+  refuse_typography(command.args);
+  if (const auto keys = server_api_keys(command, outer); !keys.empty()) side.api_key = keys.front();
   return side;
 }
 
 }  // namespace
+
+void Layer::add(const Layer& upper) {
+  args.insert(args.end(), upper.args.begin(), upper.args.end());
+  for (const auto& [name, value] : upper.env) env[name] = value;
+  prefix.insert(prefix.end(), upper.prefix.begin(), upper.prefix.end());
+}
+
+std::string default_label(std::size_t index) {
+  return index == 0 ? "old" : index == 1 ? "new" : fmt::format("new{}", index);
+}
+
+std::string take_label(std::string& text) {
+  text = std::string(trim(text));
+  const auto end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.+-");
+  if (end == 0 || end == std::string::npos || text[end] != '=' || text[0] == '-' || text[0] == '.' ||
+      is_file(text) || is_folder(text))
+    return "";
+  std::string label = text.substr(0, end);
+  if (label.size() > 64)
+    throw InputError(fmt::format("the label '{}' is over 64 characters; shorten it", shorten(label, 20)));
+  text.erase(0, end + 1);
+  return label;
+}
 
 Side make_side(const SideOptions& options, const Environment& outer) {
   try {

@@ -10,6 +10,8 @@ struct Url {
   std::string host;  // an IPv6 address has no brackets
   int port = 0;
   std::string base_path;  // ahead of /health and /v1, with no slash at the end
+
+  bool operator==(const Url&) const = default;
 };
 
 bool looks_like_url(std::string_view text);

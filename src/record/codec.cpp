@@ -9,24 +9,25 @@
 namespace bracket {
 
 BRACKET_FIELDS(Url, tls, host, port, base_path)
-BRACKET_FIELDS(Command, env, folder, wrapper, program, args, prefers_own_libraries)
+BRACKET_FIELDS(Command, env, folder, wrapper, program, args, prefers_own_libraries, wrapping, address, stop)
 BRACKET_FIELDS(Side, label, url, command, own_model, notes)
-BRACKET_FIELDS(Model, label, path)
 BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
                repetitions_given, corpus)
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(Plan, sides, models, checks, checks_given, speed, scenarios, tool_tries, tool_max_tokens,
-               chat_template_file, extra_body, brackets, budget_s, margin_pct, interleave, cooldown_s, limits,
-               seed, ca_file, insecure)
+BRACKET_FIELDS(Checks, list, given, speed, scenarios, tool_cases, tool_tries, tool_max_tokens,
+               chat_template_file, extra_body)
+BRACKET_FIELDS(Model, label, path, checks, sides)
+BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
+               seed, ca_file, insecure, skipped)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path)
-BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services, tool_cases)
+BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
 BRACKET_FIELDS(Workload, prompt, generated, depth)
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
-               gpu_layers)
+               gpu_layers, turn)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
@@ -47,8 +48,8 @@ static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
 bool is_our_word(std::string_view key) {
-  return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "checks", "check",
-                         "outcome", "variant", "log", "request", "reply"});
+  return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "list", "wrapping",
+                         "check", "outcome", "variant", "log", "request", "reply"});
 }
 
 void mask_strings(Json& json, const std::vector<std::string>& secrets) {
@@ -82,6 +83,9 @@ Record decode_as(std::string_view type, const Json& json) {
 std::string encode_manifest(const Manifest& manifest) {
   Manifest safe = manifest;
   for (auto& side : safe.plan.sides) side.command = masked(side.command);
+  for (auto& model : safe.plan.models) {
+    for (auto& side : model.sides) side.command = masked(side.command);
+  }
   Json json = encode(safe);
   mask_strings(json, manifest.plan.secrets);
   return to_text(json, 2) + "\n";

@@ -70,7 +70,6 @@ struct Manifest {
   Plan plan;
   Host host;
   std::vector<Service> services;
-  int tool_cases = 0;  // how many the tools check has
 };
 
 struct Workload {
@@ -100,7 +99,10 @@ struct Schedule {
   double next_bracket_s = 0;
 };
 
-// Written as a bracket begins. With interleaving it is one round, with every side loaded.
+// In a roster every model's tool calls are tried before any is timed, in a bracket of this number.
+constexpr int k_tools_pass = 0;
+
+// Written as a bracket begins. With interleaving it is one round, in which the baseline meets each candidate.
 struct Bracket {
   std::string model;
   int number = 0;  // from 1
@@ -158,6 +160,7 @@ struct Launch {
   double ready_s = 0;
   std::string build_id;
   std::optional<int> gpu_layers;
+  int turn = 0;                  // the first of the launches that are up together
   std::optional<LaunchEnd> end;  // stored as a record of its own
 
   // Whether the server let us down, as against our stopping it.

@@ -43,7 +43,7 @@ bool never_started(const Run& run, std::string_view side, std::string_view model
 // Failing on the scripted model counts only in a run that loads no other model, since then nothing else
 // shows whether the side starts.
 inline bool counts_for_side(const Plan& plan, const Launch& launch) {
-  return !is_scripted(launch.purpose) || !plan.loads_models();
+  return !is_scripted(launch.purpose) || !plan.checks(launch.model).loads_model();
 }
 
 // In the order that they ran.

@@ -92,7 +92,8 @@ void RunFolder::add_text(const std::string& name, std::string_view text) {
 }
 
 std::string RunFolder::next_log(std::string_view side, Purpose purpose) const {
-  return fmt::format("logs/{:03}-{}-{}.log", next_launch(), name_of(purpose), side);
+  return fmt::format("logs/{:03}-{}-{}.log", next_launch(), name_of(purpose),
+                     side.substr(0, utf8_floor(side, 120)));
 }
 
 void RunFolder::write_manifest() const {

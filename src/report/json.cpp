@@ -6,6 +6,7 @@ namespace bracket {
 BRACKET_FIELDS(SideResult, side, verdict, reason, command, build)
 BRACKET_FIELDS(CaseFailure, side, kind, variant, place, expected, received, request, reply, server, curl)
 BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers, conditions)
+BRACKET_FIELDS(ModelResult, model, side, verdict, reason, winner)
 
 namespace {
 
@@ -45,6 +46,20 @@ Json case_json(const CaseResult& result) {
           {"failure", encode(result.failure)}};
 }
 
+Json standing_json(const Standing& standing) {
+  Json places = Json::array();
+  for (const auto& place : standing.places) {
+    places.push_back({{"workload", workload_name(place.workload)},
+                      {"metric", encode(place.metric)},
+                      {"value", place.value},
+                      {"delta_pct", place.delta_pct},
+                      {"rank", place.rank},
+                      {"tied", place.tied}});
+  }
+  return {{"model", standing.model},         {"side", standing.side}, {"rank", encode(standing.rank)},
+          {"tied_with", standing.tied_with}, {"places", places},      {"reason", standing.reason}};
+}
+
 }  // namespace
 
 std::string render_json(const Report& report) {
@@ -58,6 +73,9 @@ std::string render_json(const Report& report) {
                {"cases", Json::array()},
                {"load", Json::array()},
                {"findings", encode(report.findings)},
+               {"models", encode(report.models)},
+               {"ranking", Json::array()},
+               {"ranks", report.ranks},
                {"margin_pct", report.margin_pct},
                {"interleaved", report.interleaved},
                {"seed", report.seed},
@@ -67,6 +85,7 @@ std::string render_json(const Report& report) {
                {"host", encode(report.host)}};
   for (const auto& cell : report.speed) json["speed"].push_back(cell_json(cell));
   for (const auto& result : report.cases) json["cases"].push_back(case_json(result));
+  for (const auto& standing : report.ranking) json["ranking"].push_back(standing_json(standing));
   return to_text(json, 2) + "\n";
 }
 

@@ -39,11 +39,13 @@ std::string render_table(const Table& table) {
   if (table.rows.empty()) return escaped(table.title) + "\n\n";
   std::string out = fmt::format("### {}\n\n|", escaped(table.title));
   for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
-  out += "\n|";
+  out += table.remarks.empty() ? "\n|" : " remark |\n|";
   for (const auto& column : table.columns) out += column.is_number ? "--:|" : "---|";
-  for (const auto& row : table.rows) {
+  if (!table.remarks.empty()) out += "---|";
+  for (std::size_t i = 0; i < table.rows.size(); ++i) {
     out += "\n|";
-    for (const auto& phrase : row) out += fmt::format(" {} |", render_phrase(phrase));
+    for (const auto& phrase : table.rows[i]) out += fmt::format(" {} |", render_phrase(phrase));
+    if (!table.remarks.empty()) out += fmt::format(" {} |", escaped(table.remarks[i]));
   }
   return out + "\n\n";
 }

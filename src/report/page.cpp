@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "report/case_notes.hpp"
+#include "report/overviews.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -30,15 +31,6 @@ Phrase headline(const Report& report, Verdict verdict, const std::string& side) 
       break;
   }
   return {"ERROR, could not measure", Tone::bad};
-}
-
-std::string figure(std::optional<double> value) {
-  if (!value) return "-";
-  return fmt::format("{:.{}f}", *value, *value >= 1000 ? 0 : *value >= 10 ? 1 : *value >= 1 ? 2 : 3);
-}
-
-std::string signed_pct(double value) {
-  return std::abs(value) < 0.05 ? "0.0%" : fmt::format("{:+.1f}%", value);
 }
 
 Phrase cell_verdict(const SpeedCell& cell) {
@@ -112,6 +104,7 @@ void add_speed(Page& page, const Report& report) {
   for (const auto& cell : report.speed) {
     if (previous == nullptr || previous->model != cell.model || previous->side != cell.side)
       page.tables.push_back(speed_table(report, cell.model, cell.side));
+    page.tables.back().is_detail = report.ranks;
     page.tables.back().rows.push_back(speed_row(cell, report.compares));
     previous = &cell;
   }
@@ -127,7 +120,7 @@ void add_sides(Page& page, const Report& report) {
       note.text = "code not identified";
     }
     if (side.build && !side.build->version.empty()) note.text += ", calls itself " + side.build->version;
-    if (side.verdict && report.sides.size() > 2)
+    if (side.verdict && report.sides.size() > 2 && !report.ranks)
       note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.
@@ -150,9 +143,20 @@ Note finding_note(const Finding& finding) {
 
 }  // namespace
 
+std::string figure(std::optional<double> value) {
+  if (!value) return "-";
+  return fmt::format("{:.{}f}", *value, *value >= 1000 ? 0 : *value >= 10 ? 1 : *value >= 1 ? 2 : 3);
+}
+
+std::string signed_pct(double value) {
+  return std::abs(value) < 0.05 ? "0.0%" : fmt::format("{:+.1f}%", value);
+}
+
 Page lay_out(const Report& report) {
   Page page{.verdict = headline(report, report.verdict, ""), .reason = report.reason};
   add_sides(page, report);
+  if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
+  add_overviews(page, report);
   add_cases(page, report);
   add_speed(page, report);
   for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));

@@ -24,6 +24,8 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<Phrase>> rows;
+  std::vector<std::string> remarks;  // one for each row, or none; too long to be a column on a screen
+  bool is_detail = false;            // left off a screen that an overview already fills
 };
 
 struct Note {
@@ -47,6 +49,10 @@ struct Page {
   std::vector<Note> notes;
   std::vector<std::string> footer;
 };
+
+// About four digits, or "-".
+std::string figure(std::optional<double> value);
+std::string signed_pct(double value);
 
 Page lay_out(const Report& report);
 

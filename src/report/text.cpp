@@ -67,7 +67,16 @@ std::string render_table(const Table& table, const Terminal& terminal) {
                                          : painted(row[i], terminal) + padding;
       line += gap;
     }
-    out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+    out += line.substr(0, line.find_last_not_of(' ') + 1);
+    const auto index = static_cast<std::size_t>(&row - rows.data());
+    if (index > 0 && !table.remarks.empty() && !table.remarks[index - 1].empty()) {
+      const std::string& remark = table.remarks[index - 1];
+      const std::size_t used = bare + 2 * widths.size();
+      const bool is_beside = used + width_of(remark) <= (terminal.width == 0 ? 120 : terminal.width);
+      out += is_beside ? line.substr(line.find_last_not_of(' ') + 1) + printable(remark)
+                       : "\n  " + wrapped(remark, 2, terminal);
+    }
+    out += "\n";
   }
   return out;
 }
@@ -99,7 +108,10 @@ std::string render_failures(const std::vector<FailureNote>& failures, const std:
 std::string render_text(const Report& report, const Terminal& terminal) {
   const Page page = lay_out(report);
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
-  for (const auto& table : page.tables) out += render_table(table, terminal) + "\n";
+  for (const auto& table : page.tables) out += table.is_detail ? "" : render_table(table, terminal) + "\n";
+  if (std::any_of(page.tables.begin(), page.tables.end(), [](const Table& table) { return table.is_detail; }))
+    out += fmt::format("`llama-bracket report {} -o md` gives every interval.\n\n",
+                       printable(shell_quote(report.folder)));
   out += render_failures(page.failures, report.folder, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
   if (!page.notes.empty()) out += "\n";

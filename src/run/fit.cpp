@@ -24,11 +24,14 @@ class Fitter {
  public:
   Fitter(const Run& run, const std::string& model, const std::vector<std::string>& candidates)
       : m_run(run),
-        m_speed(run.plan().speed),
+        m_checks(run.plan().checks(model)),
+        m_speed(m_checks.speed),
         m_bracket{model, 1, candidates},
         m_sizes(m_speed.prompt_tokens),
         m_repetitions(m_speed.repetitions) {
-    for (const auto& side : arm_order(run.plan(), m_bracket)) {
+    std::vector<std::string> sides = candidates;
+    sides.push_back(run.plan().baseline().label);
+    for (const auto& side : sides) {
       const int context = find_service(run, side, model)->context;
       m_least_context = std::min(m_least_context, context > 0 ? context : INT_MAX);
       m_most_context = std::max(m_most_context, context > 0 ? context : INT_MAX);
@@ -38,7 +41,7 @@ class Fitter {
 
   Schedule fit(double budget_s) {
     Schedule schedule{.model = m_bracket.model};
-    if (has(m_run.plan().checks, Check::speed)) {
+    if (m_checks.includes(Check::speed)) {
       fit_context(schedule);
       fit_budget(schedule, budget_s);
       if (m_run.plan().interleave) fit_pairs(schedule, budget_s);
@@ -75,7 +78,7 @@ class Fitter {
   }
 
   double cost_s(int brackets) {
-    if (has(m_run.plan().checks, Check::speed)) m_bracket.batches = batches();
+    if (m_checks.includes(Check::speed)) m_bracket.batches = batches();
     m_bracket.number = 1;
     const double first_s = bracket_cost_s(m_run, m_bracket);
     m_bracket.number = 2;
@@ -167,6 +170,7 @@ class Fitter {
   }
 
   const Run& m_run;
+  const Checks& m_checks;
   const SpeedSettings& m_speed;
   Bracket m_bracket;
   std::vector<int> m_sizes;

@@ -57,11 +57,13 @@ std::vector<pid_t> all_processes(const std::vector<Arm>& arms) {
 }
 
 Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::vector<pid_t>& ours) {
-  if (arm.side->url && !is_loopback(*arm.side->url)) return {};  // it is another machine's state that matters
+  const bool is_elsewhere =
+      !is_loopback(arm.server->endpoint().url) || arm.side->command.wrapping == Wrapping::ssh;
+  if (is_elsewhere) return {};  // it is another machine's state that matters
   Conditions conditions = read_conditions(before, ours, arm.server->family());
   // A server that is not ours, or is gone, cannot be told from other load.
-  if (arm.side->url || !arm.is_up()) conditions.other_cores.reset();
-  if (arm.side->url) conditions.other_gpu_processes.clear();
+  if (!arm.side->is_local() || !arm.is_up()) conditions.other_cores.reset();
+  if (!arm.side->is_local()) conditions.other_gpu_processes.clear();
   return conditions;
 }
 
@@ -74,7 +76,7 @@ double Launcher::clock() const {
 }
 
 Arm Launcher::start(const Side& side, const std::string& model_label, const std::string& model_file,
-                    Purpose purpose, int bracket) {
+                    Purpose purpose, int bracket, int company) {
   const Run& run = m_folder.run();
   Launch launch{.id = m_folder.next_launch(),
                 .purpose = purpose,
@@ -82,7 +84,8 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
                 .model = model_label,
                 .bracket = bracket,
                 .log = side.url ? "" : m_folder.next_log(side.label, purpose),
-                .started_s = clock()};
+                .started_s = clock(),
+                .turn = m_folder.next_launch() - company};
   Arm arm{.side = &side,
           .launch = launch.id,
           .model_file = model_file,
@@ -90,6 +93,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
   if (const Service* service = find_service(run, side.label, model_label);
       service != nullptr && purpose == Purpose::arm)
     arm.pace = service->pace;
+  arm.server->endpoint().extra_body = run.plan().checks(model_label).extra_body;
   connect(arm, run.plan());
   launch.ready_s = clock();
   launch.command = arm.server->command();
@@ -120,7 +124,7 @@ void Launcher::restart(Arm& arm) {
 }
 
 Build Launcher::identify(const Arm& arm) {
-  Build build = arm.server->is_launched()
+  Build build = arm.side->is_local()
                     ? identify_build(arm.side->command.program, arm.server->family(), m_hashes)
                     : Build();
   build.version = arm.props.version;
@@ -150,12 +154,24 @@ void Launcher::stop(std::vector<Arm>& arms) {
       ends.back().conditions = conditions_of(arm, m_counters[i], all_processes(arms));
   }
   m_counters.clear();
-  for (auto& arm : arms) arm.server->stop();
+  std::vector<std::string> left_running;
+  for (auto& arm : arms) {
+    const auto problem = arm.server->stop();
+    if (!problem) continue;
+    left_running.push_back(arm.side->label);
+    m_folder.append(Finding{
+        Severity::error, "not_stopped",
+        fmt::format(
+            "{} {}. Stop it yourself, and give it a stop command that works\nlog: {}\nit was started by: {}",
+            arm.side->label, *problem, arm.server->log().string(), arm.server->command())});
+  }
   for (auto& end : ends) {
     end.at_s = clock();
     m_folder.append(end);
   }
   arms.clear();
+  // It would share the machine with every later arm.
+  if (!left_running.empty()) throw RunError(join(left_running, " and ") + " could not be stopped");
 }
 
 std::string ask_model_name(const Plan& plan) {

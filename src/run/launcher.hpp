@@ -14,12 +14,14 @@ class Launcher {
  public:
   explicit Launcher(RunFolder& folder);
 
-  // The arm is not up when the server did not become ready. `model_file` is what it serves.
+  // The arm is not up when the server did not become ready. `model_file` is what it serves, and
+  // `company` the number of arms that are up already.
   Arm start(const Side& side, const std::string& model_label, const std::string& model_file, Purpose purpose,
-            int bracket);
+            int bracket, int company = 0);
   void restart(Arm& arm);
   // From here on, what else the machine does counts towards these arms' conditions.
   void begin_watching(const std::vector<Arm>& arms);
+  // Throws RunError when a wrapped server may still be running.
   void stop(std::vector<Arm>& arms);
 
   Build identify(const Arm& arm);

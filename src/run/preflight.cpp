@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "plan/side.hpp"
 #include "server/gpu.hpp"
 #include "server/libraries.hpp"
 #include "util/text.hpp"
@@ -65,17 +66,25 @@ Pace pace_from(const Probe& earlier, const Probe& last) {
 
 std::vector<Finding> inspect_sides(const Plan& plan) {
   std::vector<Finding> findings;
-  bool launches = false;
-  for (const auto& side : plan.sides) {
-    if (side.url) continue;
-    launches = true;
-    for (const auto& problem : check_libraries(side.command, current_environment())) {
-      findings.push_back({problem.prevents_start ? Severity::error : Severity::warning, "library_path",
-                          fmt::format("{}: {}", side.label, problem.message)});
+  std::vector<Command> inspected;
+  for (const auto& model : plan.models) {
+    for (const auto& side : plan.sides_for(model)) {
+      // Flags have no say in which libraries are loaded, and a sweep has many sides to a build.
+      const Command& command = side.command;
+      const Command loading{
+          .env = {{"LD_LIBRARY_PATH", variable(server_environment(command, {}), "LD_LIBRARY_PATH")}},
+          .program = command.program,
+          .prefers_own_libraries = command.prefers_own_libraries};
+      if (!side.is_local() || has(inspected, loading)) continue;
+      inspected.push_back(loading);
+      for (const auto& problem : check_libraries(command, current_environment())) {
+        findings.push_back({problem.prevents_start ? Severity::error : Severity::warning, "library_path",
+                            fmt::format("{}: {}", side.label, problem.message)});
+      }
     }
   }
   std::vector<std::string> holders;
-  for (const auto& process : launches ? query_gpu_processes() : std::vector<GpuProcess>())
+  for (const auto& process : !inspected.empty() ? query_gpu_processes() : std::vector<GpuProcess>())
     holders.push_back(describe(process));
   if (!holders.empty()) {
     findings.push_back({Severity::warning, "gpu_busy",
@@ -86,15 +95,19 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
   return findings;
 }
 
-std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Inputs& inputs) {
+std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Checks& checks,
+                                 const Inputs& inputs) {
   const Plan& plan = manifest.plan;
   std::size_t bytes = 100;
   auto last = probe(arm, manifest, inputs, bytes, 0);
   if (!last) return std::nullopt;
-  if (!has(plan.checks, Check::speed)) return pace_from({}, *last);
+  if (!checks.is_timed()) return pace_from({}, *last);
 
-  const double affordable_s = std::min(k_longest_probe_s, plan.budget_s / 50);
-  const auto& speed = plan.speed;
+  const double affordable_s =
+      std::min(k_longest_probe_s,
+               plan.budget_s / 25 /
+                   static_cast<double>(plan.models.size() * std::max<std::size_t>(plan.sides.size(), 2)));
+  const auto& speed = checks.speed;
   double most = *std::max_element(speed.prompt_tokens.begin(), speed.prompt_tokens.end()) +
                 *std::max_element(speed.depths.begin(), speed.depths.end());
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);

@@ -12,6 +12,7 @@ std::vector<Finding> inspect_sides(const Plan& plan);
 
 // Has a server that is up complete a request, and times a few more where the plan needs its pace.
 // When it cannot, the arm has failed.
-std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Inputs& inputs);
+std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Checks& checks,
+                                 const Inputs& inputs);
 
 }  // namespace bracket

@@ -20,19 +20,18 @@
 namespace bracket {
 namespace {
 
-template <class Item>
-const Item& labelled(const std::vector<Item>& items, const std::string& label) {
-  return *std::find_if(items.begin(), items.end(), [&](const Item& item) { return item.label == label; });
-}
+// By the model's label.
+using AllInputs = std::map<std::string, Inputs>;
 
 class Runner {
  public:
-  Runner(RunFolder& folder, const Inputs& inputs)
+  Runner(RunFolder& folder, const AllInputs& inputs)
       : m_folder(folder), m_inputs(inputs), m_launcher(folder), m_progress(plan().secrets) {}
 
   void run_to_end() {
     std::string cut_short_by;
     try {
+      for (const auto& note : plan().skipped) m_progress.say("note: " + note);
       for (auto& finding : inspect_sides(plan())) {
         m_progress.say(fmt::format("{}: {}", name_of(finding.severity), finding.message));
         m_folder.append(std::move(finding));
@@ -62,7 +61,7 @@ class Runner {
     m_folder.append(schedule);
     for (const auto& note : schedule.notes)
       m_progress.say(fmt::format("note: {}{}", about(schedule.model), note));
-    if (schedule.batches.empty() && run().manifest.tool_cases == 0) return;
+    if (!has_brackets(plan(), schedule)) return;
     const double seconds =
         schedule.first_bracket_s +
         (plan().compares() ? plan().brackets.value_or(1) - 1 : 0) * schedule.next_bracket_s;
@@ -78,28 +77,29 @@ class Runner {
 
   void take(const Bracket& bracket) {
     m_folder.append(bracket);
+    if (bracket.number == k_tools_pass) return;
     Bracket later = bracket;
     later.number = 2;
     const int more = plan().compares() ? plan().brackets.value_or(bracket.number) - bracket.number : 0;
     double seconds = bracket_cost_s(run(), bracket) + more * bracket_cost_s(run(), later);
     for (const auto& schedule : run().schedules) {
-      if (last_bracket(run(), schedule.model) == nullptr)
+      if (const Bracket* last = last_bracket(run(), schedule.model);
+          last == nullptr || last->number == k_tools_pass)
         seconds += schedule.first_bracket_s + (plan().brackets.value_or(1) - 1) * schedule.next_bracket_s;
     }
     m_progress.expect(seconds, adapts() ? std::optional(plan().budget_s - m_launcher.clock()) : std::nullopt);
   }
 
   void take(const LaunchStep& step) {
-    const Model& model = labelled(plan().models, step.model);
-    if (step.purpose == Purpose::preflight)
-      return preflight(labelled(plan().sides, step.sides.front()), model);
+    const Model& model = plan().model(step.model);
+    if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
     if (is_scripted(step.purpose))
-      return probe_parser(labelled(plan().sides, step.sides.front()), model, step.purpose);
+      return probe_parser(plan().side(step.sides.front(), model), model, step.purpose);
 
     const Bracket bracket = *last_bracket(run(), step.model);
-    m_progress.begin(
-        fmt::format("{}{} {}: {}", about(step.model), unit(), bracket.number, join(step.sides, " and ")));
+    m_progress.begin(fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket.number),
+                                 join(step.sides, " and ")));
     if (std::exchange(m_has_run_arm, true) && plan().cooldown_s > 0) {
       m_progress.show("cooling down");
       pause_for(plan().cooldown_s);
@@ -108,9 +108,9 @@ class Runner {
     for (const auto& label : step.sides) {
       if (interrupted() || (!arms.empty() && !arms.back().is_up())) break;
       m_progress.show(label + ": loading");
-      const Side& side = labelled(plan().sides, label);
-      arms.push_back(
-          m_launcher.start(side, model.label, served_model(side, model), Purpose::arm, bracket.number));
+      const Side& side = plan().side(label, model);
+      arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::arm,
+                                      bracket.number, static_cast<int>(arms.size())));
     }
     if (arms.size() == step.sides.size() && arms.back().is_up()) {
       m_launcher.begin_watching(arms);
@@ -126,7 +126,8 @@ class Runner {
     Arm& arm = arms.emplace_back(
         m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
     m_launcher.begin_watching(arms);
-    if (auto pace = arm.is_up() ? try_requests(arm, run().manifest, m_inputs) : std::nullopt) {
+    if (auto pace = arm.is_up() ? try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label))
+                                : std::nullopt) {
       add_service(arm, *pace);
     }
     m_launcher.stop(arms);
@@ -148,7 +149,7 @@ class Runner {
 
   void probe_parser(const Side& side, const Model& model, Purpose purpose) {
     m_progress.begin(fmt::format("{}parser, {}: {}", about(model.label), name_of(purpose), side.label));
-    const ParserSetup setup = set_up_parser(m_folder, m_inputs, side, model);
+    const ParserSetup setup = set_up_parser(m_folder, m_inputs.at(model.label), side, model);
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
     if (arms[0].is_up()) {
@@ -163,7 +164,7 @@ class Runner {
 
   Turn turn_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
     return {m_folder,
-            m_inputs,
+            m_inputs.at(model.label),
             model,
             bracket,
             arms,
@@ -176,7 +177,7 @@ class Runner {
   const char* unit() const { return plan().interleave ? "round" : plan().compares() ? "bracket" : "arm"; }
 
   RunFolder& m_folder;
-  const Inputs& m_inputs;
+  const AllInputs& m_inputs;
   Launcher m_launcher;
   Progress m_progress;
   bool m_has_run_arm = false;
@@ -185,18 +186,21 @@ class Runner {
 }  // namespace
 
 fs::path carry_out(Plan plan, const std::string& out) {
-  const Inputs inputs = load_inputs(plan);
-  if (plan.models.front().label.empty()) plan.models.front().label = ask_model_name(plan);
+  AllInputs inputs;
+  for (auto& model : plan.models) {
+    check_model_files(plan, model);
+    Inputs own = load_inputs(model.checks);
+    for (const auto& tool_case : own.cases)
+      model.checks.tool_cases +=
+          model.checks.includes(Check::tools) && tool_case.is_for(Check::tools) ? 1 : 0;
+    if (model.label.empty()) model.label = ask_model_name(plan);
+    inputs[model.label] = std::move(own);
+  }
   Manifest manifest{.version = BRACKET_VERSION,
                     .created = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
                     .salt = std::random_device()(),
                     .plan = std::move(plan),
                     .host = describe_host()};
-  if (has(manifest.plan.checks, Check::tools)) {
-    manifest.tool_cases =
-        static_cast<int>(std::count_if(inputs.cases.begin(), inputs.cases.end(),
-                                       [](const ToolCase& it) { return it.is_for(Check::tools); }));
-  }
   catch_interrupts();
   RunFolder folder(out, std::move(manifest));
   Runner(folder, inputs).run_to_end();

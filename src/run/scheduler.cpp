@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "analysis/costs.hpp"
+#include "analysis/disputes.hpp"
+#include "analysis/ranking.hpp"
 #include "analysis/speed_cells.hpp"
 #include "analysis/statistics.hpp"
 #include "run/fit.hpp"
@@ -35,14 +37,15 @@ bool is_measurable(const Run& run, const std::string& model) {
 // Every side derives before any replays, so that all can replay the same text.
 std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
-  if (!has(plan.checks, Check::parser)) return std::nullopt;
+  const Checks& checks = plan.checks(model);
+  if (!checks.includes(Check::parser)) return std::nullopt;
   for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
     std::vector<std::string> sides;
     for (const auto& side : plan.sides) {
       const bool is_able = purpose == Purpose::derive
-                               ? !plan.loads_models() || has_served(run, side.label, model)
+                               ? !checks.loads_model() || has_served(run, side.label, model)
                                : find_derivation(run, side.label, model) != nullptr;
-      if (!side.url && is_able) sides.push_back(side.label);
+      if (side.is_local() && is_able) sides.push_back(side.label);
     }
     if (sides.empty() || (plan.compares() && (sides.size() < 2 || sides[0] != plan.baseline().label)))
       return std::nullopt;
@@ -52,51 +55,82 @@ std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& 
   return std::nullopt;
 }
 
+std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
+  std::size_t done = 0;
+  for (const Launch* arm : launches_of(run, bracket.model, Purpose::arm))
+    done += arm->bracket == bracket.number && arm->turn == arm->id ? 1 : 0;
+  auto turns = turn_order(run.plan(), bracket);
+  const std::string& baseline = run.plan().baseline().label;
+  if (bracket.number == k_tools_pass && done == turns.size() &&
+      ToolHistory(run, bracket.model).needs_baseline())
+    turns.push_back({baseline});
+  if (done >= turns.size()) return std::nullopt;
+  return LaunchStep{Purpose::arm, bracket.model, turns[done]};
+}
+
+std::optional<Step> next_of_tools_pass(const Run& run, const Model& model) {
+  if (model.checks.tool_cases == 0 || !can_go_on(run, model.label)) return std::nullopt;
+  if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(run, *pass);
+  if (!is_measurable(run, model.label)) return std::nullopt;
+  return Bracket{model.label, k_tools_pass, working_candidates(run, model.label)};
+}
+
 // Every side is tried with every model before anything is timed.
 std::optional<Step> next_preparation(const Run& run) {
   const Plan& plan = run.plan();
   for (const auto& model : plan.models) {
     const std::size_t tried = launches_of(run, model.label, Purpose::preflight).size();
-    if (plan.loads_models() && tried < plan.sides.size())
+    if (model.checks.loads_model() && tried < plan.sides.size())
       return LaunchStep{Purpose::preflight, model.label, {plan.sides[tried].label}};
   }
   for (const auto& model : plan.models) {
     if (auto step = next_parser_launch(run, model.label)) return step;
   }
   for (const auto& model : plan.models) {
-    if (plan.checks.empty() || !plan.loads_models() || find_schedule(run, model.label) != nullptr ||
-        !is_measurable(run, model.label))
-      continue;
-    const double share_s = (plan.budget_s - elapsed_s(run)) / static_cast<double>(plan.models.size());
-    return fit_schedule(run, model.label, working_candidates(run, model.label), share_s);
+    if (auto step = has_tools_pass(plan) ? next_of_tools_pass(run, model) : std::nullopt) return step;
   }
-  return std::nullopt;
-}
-
-std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
-  const auto arms = launches_of(run, bracket.model, Purpose::arm);
-  const auto done = static_cast<std::size_t>(std::count_if(
-      arms.begin(), arms.end(), [&](const Launch* arm) { return arm->bracket == bracket.number; }));
-  const auto order = arm_order(run.plan(), bracket);
-  if (run.plan().interleave)
-    return done == 0 ? std::optional(LaunchStep{Purpose::arm, bracket.model, order}) : std::nullopt;
-  if (done >= order.size()) return std::nullopt;
-  return LaunchStep{Purpose::arm, bracket.model, {order[done]}};
+  std::vector<std::string> left;
+  for (const auto& model : plan.models) {
+    const bool has_arms =
+        model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.includes(Check::tools));
+    if (has_arms && is_measurable(run, model.label)) left.push_back(model.label);
+  }
+  if (run.schedules.size() >= left.size()) return std::nullopt;
+  const std::string& model = left[run.schedules.size()];
+  const double share_s = (plan.budget_s - elapsed_s(run)) / static_cast<double>(left.size());
+  return fit_schedule(run, model, working_candidates(run, model), share_s);
 }
 
 // What a model has left of the budget is shared evenly with the models after it.
 double deadline_s(const Run& run, std::size_t model_index) {
   const Plan& plan = run.plan();
-  const double start_s = launches_of(run, plan.models[model_index].label, Purpose::arm).front()->started_s;
+  auto arms = launches_of(run, plan.models[model_index].label, Purpose::arm);
+  std::erase_if(arms, [](const Launch* arm) { return arm->bracket == k_tools_pass; });
+  const double start_s = arms.front()->started_s;
   const auto sharing =
       1 + std::count_if(plan.models.begin() + static_cast<std::ptrdiff_t>(model_index) + 1, plan.models.end(),
                         [&](const Model& model) { return find_schedule(run, model.label) != nullptr; });
   return start_s + (plan.budget_s - start_s) / static_cast<double>(sharing);
 }
 
-// A cell that no bracket has given a sample will not get one from another.
-bool is_open(const SpeedCell& cell) {
-  return cell.is_measured() && !cell.settled;
+// The cells that another bracket should measure. One that has had no sample will not get one now.
+std::vector<SpeedCell> open_cells(const Run& run, const std::string& model) {
+  const Plan& plan = run.plan();
+  const auto cells = speed_cells(run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
+  const auto wanted =
+      plan.ranks ? contenders(rank_sides(run, model, cells), plan) : working_candidates(run, model);
+  std::vector<std::string> losers;
+  for (const auto& cell : cells) {
+    // A lone candidate is measured to the end, since its report is all that the run is for.
+    if (!plan.ranks && plan.sides.size() > 2 && cell.verdict == CellVerdict::slower)
+      losers.push_back(cell.side);
+  }
+  std::vector<SpeedCell> open;
+  std::copy_if(cells.begin(), cells.end(), std::back_inserter(open), [&](const SpeedCell& cell) {
+    return cell.gated && cell.is_measured() && has(wanted, cell.side) && !has(losers, cell.side) &&
+           !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled);
+  });
+  return open;
 }
 
 // Two-stage sampling: for a given time the variance is least at
@@ -106,8 +140,7 @@ int best_repetitions(const Run& run, const Bracket& bracket, const Workload& wor
   const std::string& side = run.plan().baseline().label;
   std::vector<double> ratios;
   for (const auto& cell : cells) {
-    if (cell.workload == workload && is_open(cell))
-      ratios.push_back(std::clamp(cell.noise_ratio.value_or(2), 1.0, 4.0));
+    if (cell.workload == workload) ratios.push_back(std::clamp(cell.noise_ratio.value_or(2), 1.0, 4.0));
   }
   const double request_s = std::max(request_cost_s(run, side, bracket.model, workload), 1e-6);
   const double best = mean(ratios) * std::sqrt(arm_overhead_s(run, side, bracket.model) / request_s);
@@ -116,21 +149,15 @@ int best_repetitions(const Run& run, const Bracket& bracket, const Workload& wor
 }
 
 void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
-  const auto cells = speed_cells(run, next.model, CellsWanted::gated);
-  const auto any_open = [&](auto is_its) {
-    return std::any_of(cells.begin(), cells.end(), [&](const SpeedCell& cell) {
-      return is_open(cell) && has(next.candidates, cell.side) && is_its(cell);
-    });
-  };
+  const auto cells = open_cells(run, next.model);
   std::erase_if(next.batches, [&](const Batch& batch) {
-    return !any_open([&](const SpeedCell& cell) { return cell.workload == batch.workload; });
+    return std::none_of(cells.begin(), cells.end(),
+                        [&](const SpeedCell& cell) { return cell.workload == batch.workload; });
   });
-  std::vector<std::string> open_sides;
-  for (const auto& side : next.candidates) {
-    if (any_open([&](const SpeedCell& cell) { return cell.side == side; })) open_sides.push_back(side);
-  }
-  next.candidates = open_sides;
-  if (run.plan().speed.repetitions_given || run.plan().interleave) return;
+  std::erase_if(next.candidates, [&](const std::string& side) {
+    return std::none_of(cells.begin(), cells.end(), [&](const SpeedCell& cell) { return cell.side == side; });
+  });
+  if (run.plan().checks(next.model).speed.repetitions_given || run.plan().interleave) return;
 
   // More brackets beat longer arms when few will fit.
   for (auto& batch : next.batches) batch.repetitions = best_repetitions(run, next, batch.workload, cells);
@@ -142,10 +169,8 @@ void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
 
 std::optional<Bracket> next_bracket(const Run& run, const Bracket& last, std::size_t model_index) {
   const Plan& plan = run.plan();
-  Bracket next = last;
-  ++next.number;
-  const auto working = working_candidates(run, last.model);
-  std::erase_if(next.candidates, [&](const std::string& side) { return !has(working, side); });
+  Bracket next{last.model, last.number + 1, working_candidates(run, last.model),
+               find_schedule(run, last.model)->batches};
   if (next.candidates.empty()) return std::nullopt;
   if (plan.brackets) return next.number <= *plan.brackets ? std::optional(next) : std::nullopt;
 
@@ -160,9 +185,10 @@ std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
   const std::string& model = run.plan().models[model_index].label;
   const Schedule* schedule = find_schedule(run, model);
   if (schedule == nullptr || !can_go_on(run, model)) return std::nullopt;
-  if (schedule->batches.empty() && run.manifest.tool_cases == 0) return std::nullopt;
+  if (!has_brackets(run.plan(), *schedule)) return std::nullopt;
   const Bracket* last = last_bracket(run, model);
-  if (last == nullptr) return Bracket{model, 1, working_candidates(run, model), schedule->batches};
+  if (last == nullptr || last->number == k_tools_pass)
+    return Bracket{model, 1, working_candidates(run, model), schedule->batches};
   if (auto arm = next_arm(run, *last)) return arm;
   return next_bracket(run, *last, model_index);
 }
@@ -172,7 +198,7 @@ std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
 std::optional<Step> next_step(const Run& run) {
   // Models are measured one after another, and one that has been left is not taken up again.
   std::size_t first = 0;
-  if (run.brackets.empty()) {
+  if (run.brackets.empty() || run.brackets.back().number == k_tools_pass) {
     if (auto step = next_preparation(run)) return step;
   } else {
     while (run.plan().models[first].label != run.brackets.back().model) ++first;

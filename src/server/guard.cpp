@@ -22,6 +22,8 @@ namespace {
 
 constexpr double k_orderly_grace_s = 5;
 constexpr double k_orphaned_grace_s = 0.3;
+constexpr double k_stop_command_s = 60;
+constexpr double k_stopped_grace_s = 15;
 constexpr std::size_t k_longest_secret = 8192;
 
 void tell(int control, GuardMessage::Kind kind, int value) {
@@ -71,7 +73,7 @@ class LogPump {
   std::size_t m_held = 0;
 };
 
-[[noreturn]] void become_server(const GuardSetup& setup, int output, pid_t guard) {
+[[noreturn]] void become(char* const* argv, const GuardSetup& setup, int output, pid_t guard) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != guard) _exit(127);
@@ -82,8 +84,8 @@ class LogPump {
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
-  if (setup.folder == nullptr || chdir(setup.folder) == 0) execve(setup.argv[0], setup.argv, setup.envp);
-  tell(setup.control, GuardMessage::Kind::not_started, errno);
+  if (setup.folder == nullptr || chdir(setup.folder) == 0) execve(argv[0], argv, setup.envp);
+  if (argv == setup.argv) tell(setup.control, GuardMessage::Kind::not_started, errno);
   _exit(127);
 }
 
@@ -119,23 +121,63 @@ void end_orphans() {
   }
 }
 
-// Returns when the server has ended, or has used up its grace.
-void watch(pid_t server, int control, int signals, LogPump& log) {
-  double deadline = 0;
-  while (!has_ended(server) && (deadline == 0 || now_s() < deadline)) {
-    std::array<pollfd, 3> fds = {{{control, POLLIN, 0}, {signals, POLLIN, 0}, {log.source(), POLLIN, 0}}};
-    poll(fds.data(), fds.size(), deadline == 0 ? -1 : 20);
-    if (fds[2].revents != 0) log.pump();
-    signalfd_siginfo received{};
-    if (fds[1].revents != 0 && read(signals, &received, sizeof received) < 0) continue;
-    if (fds[0].revents == 0) continue;
-    char request = 0;
-    if (read(control, &request, 1) <= 0) control = -1;
-    deadline = now_s() + (request == k_stop_request ? k_orderly_grace_s : k_orphaned_grace_s);
+class Watcher {
+ public:
+  Watcher(const GuardSetup& setup, int signals, std::array<int, 2> output)
+      : m_setup(setup), m_signals(signals), m_output(output[1]), m_log(output[0], setup) {}
+
+  // Returns when the server has ended, or has used up its grace.
+  void watch(pid_t server) {
+    while (!has_ended(server) && m_control >= 0 && !m_stop_requested) wait_for_news(-1);
+    if (m_setup.stop_argv[0] != nullptr && (m_is_serving || !has_ended(server))) {
+      run_stop_command();
+      if (!ends_within(server, m_is_serving ? k_stopped_grace_s : 0) && m_is_serving)
+        tell(m_setup.control, GuardMessage::Kind::ignored_stop, 0);
+    }
     kill(-server, SIGTERM);
     kill(-server, SIGCONT);
+    const double start = now_s();
+    while (!has_ended(server) && now_s() < start + (m_control >= 0 ? k_orderly_grace_s : k_orphaned_grace_s))
+      wait_for_news(20);
   }
-}
+
+  void drain() { m_log.drain(); }
+
+ private:
+  void wait_for_news(int limit_ms) {
+    std::array<pollfd, 3> fds = {
+        {{m_control, POLLIN, 0}, {m_signals, POLLIN, 0}, {m_log.source(), POLLIN, 0}}};
+    poll(fds.data(), fds.size(), limit_ms);
+    if (fds[2].revents != 0) m_log.pump();
+    signalfd_siginfo received{};
+    if (fds[1].revents != 0 && read(m_signals, &received, sizeof received) < 0) return;
+    char request = 0;
+    if (fds[0].revents != 0 && read(m_control, &request, 1) <= 0) m_control = -1;
+    m_stop_requested |= request == k_stop_request;
+    m_is_serving |= request == k_serving_notice;
+  }
+
+  bool ends_within(pid_t child, double limit_s) {
+    const double deadline = now_s() + limit_s;
+    while (!has_ended(child) && now_s() < deadline) wait_for_news(20);
+    return has_ended(child);
+  }
+
+  void run_stop_command() {
+    const pid_t guard = getpid();
+    const pid_t child = fork();
+    if (child == 0) become(m_setup.stop_argv, m_setup, m_output, guard);
+    if (child > 0) ends_within(child, k_stop_command_s);  // one that hangs goes with the orphans
+  }
+
+  const GuardSetup& m_setup;
+  int m_control = m_setup.control;
+  int m_signals;
+  int m_output;
+  LogPump m_log;
+  bool m_stop_requested = false;
+  bool m_is_serving = false;
+};
 
 }  // namespace
 
@@ -157,23 +199,22 @@ void run_guard(const GuardSetup& setup) {
   std::array<int, 2> output{};
   const pid_t guard = getpid();
   const pid_t server = signals >= 0 && pipe2(output.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (server == 0) become_server(setup, output[1], guard);
+  if (server == 0) become(setup.argv, setup, output[1], guard);
   if (server < 0) {
     tell(setup.control, GuardMessage::Kind::not_started, errno);
     _exit(1);
   }
   setpgid(server, server);
-  close(output[1]);
   fcntl(output[0], F_SETFL, O_NONBLOCK);
 
-  LogPump log(output[0], setup);
-  watch(server, setup.control, signals, log);
+  Watcher watcher(setup, signals, output);
+  watcher.watch(server);
   kill(-server, SIGKILL);
   kill(server, SIGKILL);
   int status = 0;
   waitpid(server, &status, 0);
   end_orphans();
-  log.drain();
+  watcher.drain();
   tell(setup.control, GuardMessage::Kind::ended, status);
   _exit(0);
 }

@@ -16,16 +16,19 @@ struct GuardSetup {
   int control;                           // our end is the other half of this socket
   int log;                               // receives the server's stdout and stderr
   std::span<const std::string> secrets;  // overwritten with asterisks on their way into the log
+  char* const* stop_argv;                // empty when there is no stop command
 };
 
 struct GuardMessage {
-  enum class Kind { not_started, ended };
+  enum class Kind { not_started, ignored_stop, ended };
   Kind kind;
   int value;  // errno, or the wait status
 };
 
 // Sent to the guard to ask for an orderly stop.
 constexpr char k_stop_request = 's';
+// Sent once the server is known to be ours.
+constexpr char k_serving_notice = 'r';
 
 // Call straight after fork(). Other threads may have held locks, so it neither allocates nor throws.
 [[noreturn]] void run_guard(const GuardSetup& setup);

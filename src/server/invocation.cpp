@@ -1,9 +1,10 @@
 #include "server/invocation.hpp"
 
 #include "plan/secrets.hpp"
+#include "plan/server_flags.hpp"
+#include "plan/wrapped.hpp"
 #include "server/libraries.hpp"
 #include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -18,32 +19,38 @@ std::vector<std::string> words_of(const Command& command) {
 }  // namespace
 
 Command with_own_libraries(Command command, const Environment& outer) {
-  // A search path that the user set for this side is part of the experiment.
-  if (!command.prefers_own_libraries || command.env.contains("LD_LIBRARY_PATH")) return command;
+  if (!command.prefers_own_libraries) return command;
   auto folders = own_library_folders(command.program);
   if (folders.empty()) return command;
-  if (const auto inherited = variable(outer, "LD_LIBRARY_PATH"); !inherited.empty())
-    folders.push_back(inherited);
+  if (const auto rest =
+          variable(command.env.contains("LD_LIBRARY_PATH") ? command.env : outer, "LD_LIBRARY_PATH");
+      !rest.empty())
+    folders.push_back(rest);
   command.env["LD_LIBRARY_PATH"] = join(folders, ":");
   return command;
 }
 
-Command launch_command(const Command& command, const std::string& model, int port, const Environment& outer) {
+Command launch_command(const Command& command, const std::string& model, std::string_view port,
+                       const Environment& outer) {
   Command launch = with_own_libraries(command, outer);
-  const std::string port_text = std::to_string(port);
-  for (auto& word : launch.args) word = replace_all(word, k_port_placeholder, port_text);
-  for (auto& [name, value] : launch.env) value = replace_all(value, k_port_placeholder, port_text);
-  std::vector<std::string> added = {"--host", "127.0.0.1", "--port", port_text};
-  if (!model.empty()) added.insert(added.begin(), {"-m", model});
+  for (auto* words : {&launch.args, &launch.stop}) {
+    for (auto& word : *words) word = replace_all(word, k_port_placeholder, port);
+  }
+  for (auto& [name, value] : launch.env) value = replace_all(value, k_port_placeholder, port);
+  launch.address = replace_all(launch.address, k_port_placeholder, port);
+  const bool is_wrapped = command.wrapping != Wrapping::none;
+  std::vector<std::string> added;
+  if (!model.empty() && !(is_wrapped && names_own_model(command)))
+    added = {"-m", for_wrapper(command, model)};
+  if (!is_wrapped) added.insert(added.end(), {"--host", "127.0.0.1", "--port", std::string(port)});
   // A last flag that wants a value on this build, as -fa now does, must not swallow one of ours.
-  const bool ends_with_flag =
-      !launch.args.empty() && launch.args.back().starts_with('-') && !to_number(launch.args.back());
+  const bool ends_with_flag = !launch.args.empty() && looks_like_flag(launch.args.back());
   launch.args.insert(launch.args.end() - (ends_with_flag ? 1 : 0), added.begin(), added.end());
   return launch;
 }
 
 Invocation invocation_of(const Command& command, const Environment& outer) {
-  Invocation invocation{words_of(command), outer, command.folder};
+  Invocation invocation{words_of(command), outer, command.folder, command.stop};
   // On the fork a variable wins over the flag.
   for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) invocation.env.erase(name);
   for (const auto& name : command.unset) invocation.env.erase(name);
@@ -58,6 +65,12 @@ std::string command_line(const Command& command) {
   if (!safe.unset.empty()) words.push_back("env -u " + join(safe.unset, " -u "));
   for (const auto& [name, value] : safe.env) words.push_back(name + "=" + shell_quote(value));
   for (const auto& word : words_of(safe)) words.push_back(shell_quote(word));
+  return join(words, " ");
+}
+
+std::string stop_line(const Command& command) {
+  std::vector<std::string> words = masked(command).stop;
+  for (auto& word : words) word = shell_quote(word);
   return join(words, " ");
 }
 

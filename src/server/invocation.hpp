@@ -11,12 +11,14 @@ namespace bracket {
 // Puts the build's own library folders first, for a side that was given as a binary or a folder.
 Command with_own_libraries(Command command, const Environment& outer);
 
-// Adds the libraries, the model, the host and the port.
-Command launch_command(const Command& command, const std::string& model, int port, const Environment& outer);
+// Adds the libraries, the model, the host and the port. A wrapped command gets only a model that it lacks.
+Command launch_command(const Command& command, const std::string& model, std::string_view port,
+                       const Environment& outer);
 
 Invocation invocation_of(const Command& command, const Environment& outer);
 
 // A line to paste into a shell, with secrets masked.
 std::string command_line(const Command& command);
+std::string stop_line(const Command& command);
 
 }  // namespace bracket

@@ -20,7 +20,7 @@ namespace bracket {
 namespace {
 
 // Freeing a model of hundreds of gigabytes takes a while, even after SIGKILL.
-constexpr double k_longest_stop_s = 120;
+constexpr double k_longest_stop_s = 240;
 
 std::vector<char*> c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -62,12 +62,15 @@ Process::Process(const Invocation& invocation, const fs::path& log, const std::v
   std::vector<std::string> variables;
   for (const auto& [name, value] : invocation.env) variables.push_back(fmt::format("{}={}", name, value));
   const auto argv = c_strings(arguments);
+  std::vector<std::string> stop_arguments = invocation.stop;
+  const auto stop_argv = c_strings(stop_arguments);
   const auto envp = c_strings(variables);
   const char* folder = invocation.folder.empty() ? nullptr : invocation.folder.c_str();
 
   m_guard = fork();
   if (m_guard < 0) throw RunError("cannot start a process: " + last_error());
-  if (m_guard == 0) run_guard({argv.data(), envp.data(), folder, guard_end.get(), log_file.get(), secrets});
+  if (m_guard == 0)
+    run_guard({argv.data(), envp.data(), folder, guard_end.get(), log_file.get(), secrets, stop_argv.data()});
 }
 
 Process::~Process() {
@@ -89,6 +92,8 @@ std::optional<Exit> Process::wait(double limit_s) {
       m_exit = Exit{.signal = SIGKILL};  // someone killed the guard, and the server went with it
     } else if (message.kind == GuardMessage::Kind::not_started) {
       m_start_error = message.value;
+    } else if (message.kind == GuardMessage::Kind::ignored_stop) {
+      m_ignored_stop = true;
     } else if (message.kind == GuardMessage::Kind::ended) {
       m_exit = WIFSIGNALED(message.value) ? Exit{.signal = WTERMSIG(message.value)}
                                           : Exit{.code = WEXITSTATUS(message.value)};
@@ -105,6 +110,10 @@ void Process::stop() {
   if (m_exit) return;
   send(m_control.get(), &k_stop_request, 1, MSG_NOSIGNAL);
   if (!wait(k_longest_stop_s)) m_exit = Exit{.signal = SIGKILL};
+}
+
+void Process::note_serving() {
+  send(m_control.get(), &k_serving_notice, 1, MSG_NOSIGNAL);
 }
 
 std::vector<pid_t> Process::family() const {

@@ -16,6 +16,7 @@ struct Invocation {
   std::vector<std::string> argv;  // argv[0] is a full path
   Environment env;                // the whole of it
   std::string folder;
+  std::vector<std::string> stop;  // a command that ends it, tried ahead of any signal
 };
 
 struct Exit {
@@ -39,8 +40,13 @@ class Process {
 
   // How it ended, waiting up to `limit_s` for that. Once it has, the log is complete.
   std::optional<Exit> wait(double limit_s);
-  // SIGTERM, a bounded wait, SIGKILL.
+  // The stop command, SIGTERM, SIGKILL, each with a bounded wait.
   void stop();
+  // From now on the stop command is also run when it ends by itself, as when ssh loses its connection. Any
+  // sooner, that could stop a server of the same name that kept ours from starting.
+  void note_serving();
+  // Whether it outlived its stop command.
+  bool ignored_stop() const { return m_ignored_stop; }
   // It and its descendants.
   std::vector<pid_t> family() const;
 
@@ -48,6 +54,7 @@ class Process {
   Fd m_control;
   pid_t m_guard = -1;
   int m_start_error = 0;
+  bool m_ignored_stop = false;
   std::optional<Exit> m_exit;
 };
 

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <set>
 
+#include <utility>
 #include "client/reply.hpp"
 #include "plan/server_flags.hpp"
 #include "plan/side.hpp"
@@ -52,10 +53,9 @@ bool runs_without_port(const std::vector<pid_t>& family, int port) {
 }  // namespace
 
 Server::Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log)
-    : m_endpoint{.api_key = side.api_key,
-                 .ca_file = plan.ca_file,
-                 .insecure = plan.insecure,
-                 .extra_body = plan.extra_body} {
+    : m_endpoint{.api_key = side.api_key, .ca_file = plan.ca_file, .insecure = plan.insecure},
+      m_is_wrapped(side.command.wrapping != Wrapping::none),
+      m_is_remote(side.command.wrapping == Wrapping::ssh) {
   if (side.url) {
     m_endpoint.url = *side.url;
     m_endpoint.model = model;
@@ -64,20 +64,34 @@ Server::Server(const Plan& plan, const Side& side, const std::string& model, con
   }
   const Environment outer = current_environment();
   const Environment env = server_environment(side.command, invocation_of(side.command, outer).env);
-  m_endpoint.url = {
-      .tls = has_flag(side.command.args, {"--ssl-key-file"}) || env.contains("LLAMA_ARG_SSL_KEY_FILE"),
-      .host = "127.0.0.1",
-      .port = fresh_port(),
-      .base_path =
-          flag_value(side.command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
-  m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
-  const Command command = launch_command(side.command, model, m_endpoint.url.port, outer);
+  const int port = fresh_port();
+  const Command command = launch_command(side.command, model, std::to_string(port), outer);
   m_command = command_line(command);
   m_log = log;
+  if (m_is_wrapped) {
+    m_endpoint.url = parse_url(command.address);
+    if (answers()) return;  // it would be measured, and then stopped, as if it were ours
+  } else {
+    m_endpoint.url = {
+        .tls = has_flag(command.args, {"--ssl-key-file"}) || env.contains("LLAMA_ARG_SSL_KEY_FILE"),
+        .host = "127.0.0.1",
+        .port = port,
+        .base_path =
+            flag_value(command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
+    m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
+  }
   m_process.emplace(invocation_of(command, outer), log, plan.secrets);
 }
 
+bool Server::answers() const {
+  return fetch(m_endpoint, {"/health", "", {2, 2}}, 1U << 20U).exchange.status != 0;
+}
+
 std::optional<std::string> Server::wait_until_ready(double limit_s) {
+  if (is_launched() && !m_process)
+    return fmt::format(
+        "was not launched, since a server already answers at {}; stop that one, or use ${{PORT}}",
+        to_string(m_endpoint.url));
   const double start = now_s();
   while (!interrupted()) {
     // The fork accepts connections while it loads but does not answer them.
@@ -85,6 +99,7 @@ std::optional<std::string> Server::wait_until_ready(double limit_s) {
     const Fetched health = fetch(m_endpoint, {"/health", "", {answer_s, answer_s}}, 1U << 20U);
     if (auto reason = death(0)) return reason;
     const int status = health.exchange.status;
+    if (status != 0 && m_process && !std::exchange(m_has_served, true)) m_process->note_serving();
     if (health.ok() || status == 401 || status == 403)
       return std::nullopt;  // the next request explains a bad key
     const std::string answer =
@@ -95,7 +110,12 @@ std::optional<std::string> Server::wait_until_ready(double limit_s) {
     const double waited = now_s() - start;
     constexpr std::string_view k_pass_flags_on =
         "a script must pass \"$@\" on to the server, after its own flags";
-    if (status == 0 && waited > 5 && runs_without_port(family(), m_endpoint.url.port))
+    if (status == 0 && waited > limit_s && m_is_wrapped)
+      return fmt::format(
+          "was not answering at {} after {} (--load-timeout); give the url where it does, and see that its "
+          "--host lets us in",
+          to_string(m_endpoint.url), format_seconds(limit_s));
+    if (status == 0 && waited > 5 && !m_is_wrapped && runs_without_port(family(), m_endpoint.url.port))
       return fmt::format("was not given our --port; {}", k_pass_flags_on);
     if (status == 0 && waited > limit_s)
       return fmt::format("was not listening after {} (--load-timeout); {}", format_seconds(limit_s),
@@ -119,8 +139,17 @@ bool Server::was_killed() {
   return m_process && m_process->wait(0).value_or(Exit()).signal == SIGKILL;
 }
 
-void Server::stop() {
-  if (m_process) m_process->stop();
+std::optional<std::string> Server::stop() {
+  constexpr double k_lingering_s = 10;
+  if (!m_process) return std::nullopt;
+  m_process->stop();
+  if (!m_is_wrapped || !std::exchange(m_has_served, false)) return std::nullopt;
+  for (const double start = now_s(); answers(); pause_for(0.2)) {
+    if (now_s() > start + k_lingering_s) return "still answers at " + to_string(m_endpoint.url);
+  }
+  // Through a tunnel, its silence proves nothing.
+  if (m_process->ignored_stop() && m_is_remote) return "outlived its stop command";
+  return std::nullopt;
 }
 
 std::vector<pid_t> Server::family() const {

@@ -24,9 +24,10 @@ class Server {
   // Whether it died by SIGKILL, as when the kernel runs out of memory.
   bool was_killed();
 
-  void stop();
+  // Gives the reason when a wrapped server may still be running.
+  std::optional<std::string> stop();
 
-  bool is_launched() const { return m_process.has_value(); }
+  bool is_launched() const { return !m_log.empty(); }
   std::vector<pid_t> family() const;
   std::size_t log_size() const;
   const fs::path& log() const { return m_log; }
@@ -35,10 +36,15 @@ class Server {
   Endpoint& endpoint() { return m_endpoint; }
 
  private:
+  bool answers() const;
+
   Endpoint m_endpoint;
   std::string m_command;
   fs::path m_log;
-  std::optional<Process> m_process;
+  bool m_is_wrapped = false;
+  bool m_is_remote = false;
+  bool m_has_served = false;
+  std::optional<Process> m_process;  // none for a URL, or when the address was taken
 };
 
 }  // namespace bracket

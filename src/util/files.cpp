@@ -119,6 +119,10 @@ std::string expand_home(std::string_view path) {
   return home + std::string(path.substr(1));
 }
 
+std::string absolute_path(std::string_view typed) {
+  return (fs::current_path() / expand_home(typed)).string();
+}
+
 std::optional<fs::path> find_on_path(std::string_view name, std::string_view search_path) {
   for (const auto& folder : split(search_path, ':')) {
     const fs::path candidate = fs::path(folder.empty() ? "." : folder) / name;

@@ -28,6 +28,9 @@ std::string last_error();
 // Expands a leading "~", which no shell does inside quotes or after "label=".
 std::string expand_home(std::string_view path);
 
+// With "~" expanded, and the present folder in front of a relative path.
+std::string absolute_path(std::string_view typed);
+
 // The program that running `name` would start, or nothing.
 std::optional<fs::path> find_on_path(std::string_view name, std::string_view search_path);
 

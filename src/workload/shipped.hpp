@@ -8,5 +8,7 @@ namespace bracket {
 
 // The files of scenarios/, by name without ".json". The build compiles them in.
 const std::map<std::string, std::string_view>& shipped_scenarios();
+// Likewise probes/, without ".yaml".
+const std::map<std::string, std::string_view>& shipped_probes();
 
 }  // namespace bracket

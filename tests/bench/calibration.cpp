@@ -1,5 +1,5 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
-// Usage: bench-calibration [RUNS [NOISE...]] [--interleave]
+// Usage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep]
 #include "support/calibration.hpp"
 
 #include <fmt/core.h>
@@ -58,7 +58,21 @@ void print_row(const NoiseModel& noise, std::size_t place, int runs, bool interl
   std::fflush(stdout);
 }
 
+int run_sweeps(int runs) {
+  constexpr int k_candidates = 8;
+  fmt::print("| Noise | Identical sides told apart | A 5% loss ranks last |\n|---|--:|--:|\n");
+  Targets targets;
+  for (const auto& noise : standard_models()) {
+    auto loss = std::async(std::launch::async, calibrate_sweep, Experiment{noise, 4, 5, runs}, k_candidates);
+    const Rates same = calibrate_sweep({noise, 4, 0, runs}, k_candidates);
+    fmt::print("| {} | {} | {:.1f} |\n", noise.name, targets.at_most(same.any_change, 1), loss.get().found);
+    std::fflush(stdout);
+  }
+  return targets.missed() == 0 ? 0 : 1;
+}
+
 int run(std::vector<std::string> words) {
+  if (std::erase(words, "--sweep") > 0) return run_sweeps(words.empty() ? 500 : std::stoi(words[0]));
   const bool interleave = std::erase(words, "--interleave") > 0;
   const int runs = words.empty() ? 2000 : std::stoi(words[0]);
   auto models = standard_models();
@@ -84,7 +98,7 @@ int main(int argc, char** argv) {
   try {
     return run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\nusage: bench-calibration [RUNS [NOISE...]] [--interleave]\n", error.what());
+    std::fprintf(stderr, "%s\nusage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep]\n", error.what());
     return 2;
   }
 }

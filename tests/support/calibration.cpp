@@ -106,7 +106,7 @@ void count_run(const Experiment& experiment, int run, Rates& counts) {
   const double loss = std::log1p(-experiment.loss_pct / 100);
   Simulation simulation{.plan = simple_plan(experiment.cells / 2), .most_brackets = experiment.most_brackets};
   simulation.plan.interleave = experiment.interleave;
-  if (experiment.interleave) simulation.plan.speed.repetitions = 8;
+  if (experiment.interleave) simulation.plan.models[0].checks.speed.repetitions = 8;
   simulation.rates = [&](const SimulatedRequest& request) {
     LogRates rates = weather.at(request);
     if (request.is_new && request.workload == hurt / 2)
@@ -165,6 +165,28 @@ Rates calibrate(const Experiment& experiment) {
   const double pct = 100.0 / experiment.runs;
   return {counts.any_change * pct, counts.pass * pct, counts.found * pct,
           counts.covered * pct / experiment.cells, counts.brackets / experiment.runs};
+}
+
+Rates calibrate_sweep(const Experiment& experiment, int candidates) {
+  Rates rates;
+  for (int run = 0; run < experiment.runs; ++run) {
+    Weather weather(experiment, run);
+    const std::string hurt = experiment.loss_pct > 0 ? std::to_string(run % candidates) : "";
+    Simulation simulation{.plan = simple_plan(experiment.cells / 2), .most_brackets = experiment.most_brackets};
+    simulation.plan.ranks = true;
+    simulation.plan.sides.pop_back();
+    for (int i = 0; i < candidates; ++i) simulation.plan.sides.push_back({.label = std::to_string(i)});
+    simulation.rates = [&](const SimulatedRequest& request) {
+      const LogRates noise = weather.at(request);
+      const double loss = request.side == hurt ? std::log1p(-experiment.loss_pct / 100) : 0;
+      return LogRates{noise.prefill + loss, noise.decode + loss};
+    };
+    const auto ranking = analyze(simulate(simulation)).ranking;
+    const bool splits = std::any_of(ranking.begin(), ranking.end(), [&](const Standing& it) { return it.side != hurt && it.rank != 1; });
+    rates.any_change += splits ? 100.0 / experiment.runs : 0;
+    rates.found += ranking.back().side == hurt && ranking.back().rank > 1 ? 100.0 / experiment.runs : 0;
+  }
+  return rates;
 }
 
 }  // namespace bracket::test

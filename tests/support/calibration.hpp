@@ -52,4 +52,8 @@ struct Rates {
 
 Rates calibrate(const Experiment& experiment);
 
+// A sweep of `candidates`, one of which has the loss in every cell. `any_change` counts runs in which two
+// identical sides are not tied, and `found` those in which the one with the loss is last, and not tied for first.
+Rates calibrate_sweep(const Experiment& experiment, int candidates);
+
 }  // namespace bracket::test

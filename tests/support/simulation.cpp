@@ -42,7 +42,8 @@ class Simulator {
                                .side = side,
                                .model = step.model,
                                .bracket = is_arm ? m_run.brackets.back().number : 0,
-                               .started_s = m_clock});
+                               .started_s = m_clock,
+                               .turn = first});
       m_clock += m_simulation.launch_s;
       if (is_arm) continue;
       m_run.manifest.services.push_back({.side = side,
@@ -50,7 +51,7 @@ class Simulator {
                                          .context = m_simulation.context,
                                          .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
     }
-    if (is_arm) measure(first, count);
+    if (is_arm && !m_run.brackets.back().batches.empty()) measure(first, count);
     for (int id = first; id < first + count; ++id)
       add_record(m_run, LaunchEnd{.launch = id, .at_s = m_clock});
   }
@@ -69,8 +70,9 @@ class Simulator {
         for (int turn = 0; turn < count; ++turn) {
           const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
           const bool is_new = m_run.launch(first + offset).side != m_run.plan().baseline().label;
-          const LogRates rates = m_simulation.rates(
-              {m_arms + offset, is_new, static_cast<int>(workload), repetition, sent / requests});
+          const LogRates rates =
+              m_simulation.rates({m_arms + offset, is_new, static_cast<int>(workload), repetition,
+                                  sent / requests, m_run.launch(first + offset).side, bracket.model});
           add_sample(first + offset, batch.workload, repetition, rates);
         }
       }
@@ -104,12 +106,11 @@ class Simulator {
 
 Plan simple_plan(int workloads) {
   Plan plan{.sides = {{.label = "old"}, {.label = "new"}},
-            .models = {{.label = "m"}},
-            .checks = {Check::speed},
+            .models = {{.label = "m", .checks = {{Check::speed}}}},
             .budget_s = 1e6};
-  for (int i = 1; i <= workloads; ++i) plan.speed.prompt_tokens.push_back(1024 * i);
-  plan.speed.sizes_given = true;
-  plan.speed.repetitions_given = true;
+  for (int i = 1; i <= workloads; ++i) plan.models[0].checks.speed.prompt_tokens.push_back(1024 * i);
+  plan.models[0].checks.speed.sizes_given = true;
+  plan.models[0].checks.speed.repetitions_given = true;
   return plan;
 }
 

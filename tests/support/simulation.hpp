@@ -18,6 +18,8 @@ struct SimulatedRequest {
   int workload = 0;
   int repetition = 0;
   double through_arm = 0;  // from 0 to 1
+  std::string side;
+  std::string model;
 };
 
 struct LogRates {

@@ -187,7 +187,7 @@ TEST_CASE("decode on a side that drafts is shown but cannot pass by default") {
   run.samples.back().drafted = 10;
   CHECK_FALSE(analyze(run).speed.at(1).gated);
   CHECK(analyze(run).verdict == Verdict::inconclusive);
-  run.manifest.plan.checks_given = true;
+  run.manifest.plan.models[0].checks.given = true;
   CHECK(analyze(run).verdict == Verdict::pass);
 }
 
@@ -208,7 +208,7 @@ TEST_CASE("stalls that only the new side has are never passed") {
                           },
                           60};
     simulation.plan.interleave = interleave;
-    simulation.plan.speed.repetitions = interleave ? 6 : 3;
+    simulation.plan.models[0].checks.speed.repetitions = interleave ? 6 : 3;
     CHECK(analyze(simulate(simulation)).verdict == Verdict::regression);
     simulation.plan.brackets = 2;
     CHECK(analyze(simulate(simulation)).verdict == Verdict::inconclusive);

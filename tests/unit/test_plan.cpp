@@ -16,12 +16,14 @@ struct Builds {
   std::string numactl = write_script(folder.path() / "tools/numactl", "").string();
   Environment outer = {{"HOME", root}, {"PATH", root + "/tools"}};
 
-  Side side(const std::string& text) const {
-    return make_side({.flag = "--old", .default_label = "old", .text = text}, outer);
+  Side side(std::string text) const {
+    const std::string label = take_label(text);
+    return make_side({.flag = "--old", .default_label = label.empty() ? "old" : label, .text = text}, outer);
   }
 
   Options options(const std::string& old_side, const std::string& new_side) const {
-    return {.sides = {{"--old", "old", old_side}, {"--new", "new", new_side}}, .models = {root + "/m.gguf"}};
+    return {.sides = {{"--old", "old", old_side}, {"--new", "new", new_side}},
+            .models = {{root + "/m.gguf"}}};
   }
 };
 
@@ -44,7 +46,7 @@ TEST_CASE_FIXTURE(Builds, "a launch keeps the user's flags in order and replaces
   outer["LLAMA_ARG_SPEC_TYPE"] = "draft-mtp";
   const Side pasted = side("env A=0 numactl --interleave=all " + quoted +
                            " -m /m.gguf -ot a=CPU --host 0.0.0.0 -ot b=CPU --port=80 > log 2>&1 &");
-  const Command launch = launch_command(pasted.command, pasted.own_model, 5000, outer);
+  const Command launch = launch_command(pasted.command, pasted.own_model, "5000", outer);
   CHECK(command_line(launch) == "A=0 " + numactl + " --interleave=all " + quoted +
                                     " -ot a=CPU -ot b=CPU -m /m.gguf --host 127.0.0.1 --port 5000");
   CHECK_FALSE(invocation_of(launch, outer).env.contains("LLAMA_ARG_PORT"));
@@ -78,11 +80,11 @@ TEST_CASE_FIXTURE(Builds, "keys are found in every place and shown in none") {
 
 TEST_CASE_FIXTURE(Builds, "models get unique labels and their own share of the budget") {
   Options typed = options(server, server);
-  typed.models = {"/a/m.gguf", "/b/m.gguf", "/c/m.gguf"};
+  typed.models = {{"/a/m.gguf"}, {"/b/m.gguf"}, {"/c/m.gguf"}};
   const Plan plan = make_plan(typed, outer);
   CHECK(plan.models[2].label == "m.gguf (3)");
   CHECK(plan.budget_s == 3600);
-  CHECK(plan.speed.prompt_tokens == std::vector{1024, 32768});
+  CHECK(plan.models[0].checks.speed.prompt_tokens == std::vector{1024, 32768});
 }
 
 TEST_CASE_FIXTURE(Builds, "URLs on two hosts are interleaved unless told otherwise") {
@@ -90,7 +92,7 @@ TEST_CASE_FIXTURE(Builds, "URLs on two hosts are interleaved unless told otherwi
   CHECK_FALSE(make_plan(options("http://localhost:1", "http://127.0.0.1:2"), outer).interleave);
   CHECK_FALSE(make_plan(options("http://a:1", server), outer).interleave);
   Options typed = options("http://a:1", "http://b:1");
-  typed.interleave = false;
+  typed.flags.interleave.values = {"false"};
   CHECK_FALSE(make_plan(typed, outer).interleave);
 }
 
@@ -98,12 +100,12 @@ TEST_CASE_FIXTURE(Builds, "a wrong side is refused with its flag and the mend") 
   CHECK_HAS(refusal([&] { side("/no/such/build"); }), "--old: '/no/such/build' does not exist; give");
   CHECK_HAS(refusal([&] { side(root + "/tools"); }), "holds no llama-server");
   CHECK_HAS(refusal([&] { side("localhost:8080"); }), "write http://localhost:8080");
-  CHECK_HAS(refusal([&] { side("docker run image"); }), "give its URL");
   CHECK_HAS(refusal([&] { side(""); }), "names no server");
   CHECK_HAS(refusal([&] { side("http://host:99999"); }), "1 to 65535");
   CHECK_FALSE(contains(refusal([&] { side("http://me:hunter2@host"); }), "hunter2"));
-  CHECK_HAS(refusal([&] { make_plan(options("a=" + server, "a=" + server), outer); }),
-            "two sides are labelled 'a'");
+  Options twins = options(server, server);
+  twins.sides[1].default_label = "old";
+  CHECK_HAS(refusal([&] { make_plan(twins, outer); }), "two sides are labelled 'old'");
 }
 
 TEST_CASE_FIXTURE(Builds, "a command inside sh -c is unwrapped so that its key and port are seen") {
@@ -114,15 +116,15 @@ TEST_CASE_FIXTURE(Builds, "a command inside sh -c is unwrapped so that its key a
 }
 
 TEST_CASE_FIXTURE(Builds, "a last flag cannot swallow what a launch adds") {
-  CHECK(launch_command(side(quoted + " -n -1 -fa").command, "m", 1, outer).args ==
+  CHECK(launch_command(side(quoted + " -n -1 -fa").command, "m", "1", outer).args ==
         Words{"-n", "-1", "-m", "m", "--host", "127.0.0.1", "--port", "1", "-fa"});
-  CHECK(launch_command(side(quoted + " -n -1").command, "m", 1, outer).args.at(1) == "-1");
+  CHECK(launch_command(side(quoted + " -n -1").command, "m", "1", outer).args.at(1) == "-1");
   CHECK_HAS(refusal([&] { side(quoted + " \u2013ngl 99"); }), "typographic");
 }
 
 TEST_CASE_FIXTURE(Builds, "each URL can have its own key") {
   Options typed = options("http://a:1", "http://b:1");
-  typed.api_key = "shared-key";
+  typed.flags.api_key.values = {"shared-key"};
   typed.sides[1].api_key = "new-only-key";
   CHECK(make_plan(typed, outer).secrets == Words{"new-only-key", "shared-key"});
 }

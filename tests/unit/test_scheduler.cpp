@@ -29,7 +29,7 @@ std::string order_of(const Run& run) {
 
 Simulation with_defaults() {
   Simulation simulation{simple_plan(0), steady};
-  simulation.plan.speed = {.prompt_tokens = {1024, 32768}};
+  simulation.plan.models[0].checks.speed = {.prompt_tokens = {1024, 32768}};
   simulation.plan.budget_s = 1200;
   return simulation;
 }
@@ -43,7 +43,7 @@ TEST_CASE("brackets share their old arms and stop once all is decided") {
   CHECK(order_of(simulate(simulation)) == "old new old new old new old");
   simulation.plan.brackets = 1;
   simulation.plan.sides.push_back({.label = "new2"});
-  CHECK(order_of(simulate(simulation)) == "old new new2 old");
+  CHECK(order_of(simulate(simulation)) == "old new old new2 old");
 }
 
 TEST_CASE("interleaved sides take turns to load first") {
@@ -65,7 +65,8 @@ TEST_CASE("the budget is kept but the first bracket always finishes") {
 
 TEST_CASE("models share the budget") {
   Simulation simulation{simple_plan(1), wild};
-  simulation.plan.models = {{.label = "a"}, {.label = "b"}};
+  const Checks checks = simulation.plan.models[0].checks;
+  simulation.plan.models = {{"a", "", checks}, {"b", "", checks}};
   simulation.plan.budget_s = 800;
   const Run run = simulate(simulation);
   CHECK(run.end->at_s <= 800);
@@ -97,12 +98,12 @@ TEST_CASE("a likely gain is pursued until it is proven") {
 
 TEST_CASE("a costly launch buys more requests per arm and a cheap one fewer") {
   Simulation simulation{simple_plan(1), wild, 2};
-  simulation.plan.speed.repetitions_given = false;
+  simulation.plan.models[0].checks.speed.repetitions_given = false;
   simulation.launch_s = 120;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions >= 8);
   simulation.launch_s = 0.5;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 2);
-  simulation.plan.speed.repetitions_given = true;
+  simulation.plan.models[0].checks.speed.repetitions_given = true;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 3);
 }
 
@@ -126,7 +127,7 @@ TEST_CASE("default sizes shrink to the context and to three brackets") {
 
 TEST_CASE("sizes that were given are never shrunk") {
   Simulation simulation = with_defaults();
-  simulation.plan.speed.sizes_given = true;
+  simulation.plan.models[0].checks.speed.sizes_given = true;
   simulation.plan.budget_s = 60;
   CHECK(simulate(simulation).schedules.at(0).batches.at(1).workload.prompt == 32768);
   simulation.context = 4096;

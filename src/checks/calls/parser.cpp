@@ -134,8 +134,8 @@ class Player {
   std::map<std::string, std::vector<int>> m_prompts;
 };
 
-bool user_sets_thinking(const Plan& plan, const std::string& settings) {
-  return contains(plan.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
+bool user_sets_thinking(const Checks& checks, const std::string& settings) {
+  return contains(checks.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
          contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0");
 }
 
@@ -171,7 +171,7 @@ ParserSetup set_up_parser(RunFolder& folder, const Inputs& inputs, const Side& s
   std::string path = served_model(side, model);
   // A model that the server downloaded is known only from preflight.
   if (const Service* service = find_service(folder.run(), side.label, model.label);
-      path.empty() && service != nullptr && folder.run().plan().loads_models())
+      path.empty() && service != nullptr && model.checks.loads_model())
     path = service->model_path;
   const ModelHeader header = is_file(path) ? read_model_header(path) : ModelHeader();
   ScriptedModel scripted(make_dialect(header, inputs.chat_template, side_template(side, outer)),
@@ -194,7 +194,7 @@ void derive_scripts(Turn& turn, const ParserSetup& setup) {
     if (!arm.is_up() || interrupted()) return;
     try {
       derivation.scripts.push_back(derive_script(*tool_case, setup.model.dialect(), render,
-                                                 !user_sets_thinking(turn.plan(), derivation.settings)));
+                                                 !user_sets_thinking(turn.checks(), derivation.settings)));
     } catch (const ApiError& error) {
       derivation.scripts.push_back(
           {.name = tool_case->name,

@@ -32,11 +32,11 @@ class Prober {
   void screen() {
     const ToolHistory before = history();
     for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
-      if (i == k_cases_to_give_up && m_turn.plan().scenarios.empty() && history().never_calls())
+      if (i == k_cases_to_give_up && m_turn.checks().scenarios.empty() && history().never_calls())
         return give_up(before);
       for (const Variant variant : k_variants) {
         if (!before.of(side(), m_cases[i]->name, variant).empty()) continue;
-        for (int attempt = 0; attempt < m_turn.plan().tool_tries && can_go_on(); ++attempt) {
+        for (int attempt = 0; attempt < m_turn.checks().tool_tries && can_go_on(); ++attempt) {
           if (try_case(*m_cases[i], variant, attempt) == Outcome::crashed) break;
         }
       }
@@ -70,7 +70,7 @@ class Prober {
   }
 
   Reply ask(TrialRun& trial, const ToolCase& tool_case, ChatRequest request) {
-    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_turn.plan().tool_max_tokens;
+    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_turn.checks().tool_max_tokens;
     request.max_tokens = given.value_or(m_thinks ? k_thinking_tokens : k_reply_tokens);
     Reply reply = trial.send(request);
     // The fork says "stop" at the limit too.

@@ -43,8 +43,9 @@ void TrialRun::note_call(const std::string& path, const ChatRequest& request) {
 }
 
 void TrialRun::keep_evidence() {
-  const std::string stem = fmt::format("cases/{:04}-{}-{}-{}", m_turn.run().trials.size(),
-                                       name_of(m_trial.check), file_safe(m_trial.name), m_arm.side->label);
+  const std::string stem =
+      fmt::format("cases/{:04}-{}-{}-{}", m_turn.run().trials.size(), name_of(m_trial.check),
+                  file_safe(m_trial.name), file_safe(m_arm.side->label));
   const Endpoint& endpoint = m_arm.server->endpoint();
   m_trial.evidence = {stem + ".request.json", stem + ".reply.txt", to_string(endpoint.url) + m_path,
                       !endpoint.api_key.empty(), m_arm.server->is_launched() ? m_arm.server->command() : ""};

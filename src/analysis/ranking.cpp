@@ -1,0 +1,164 @@
+#include "analysis/ranking.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+
+#include "analysis/statistics.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+// A side's gains over the baseline, one for each column.
+struct Entrant {
+  Standing standing;
+  std::vector<Gain> gains;
+  Gain request;  // over all workloads
+};
+
+// 1 when `a` is clearly the better, -1 when `b` is, and 0 when they cannot be told apart.
+int compare(const Gain& a, const Gain& b, double margin) {
+  const double lead = a.estimate - b.estimate;
+  if (std::abs(lead) <= std::max(std::hypot(a.alarm_width, b.alarm_width), margin)) return 0;
+  return lead > 0 ? 1 : -1;
+}
+
+bool beats(const Entrant& a, const Entrant& b, double margin) {
+  bool wins = false;
+  bool loses = false;
+  for (std::size_t i = 0; i < a.gains.size(); ++i) {
+    if (a.standing.places[i].metric == Metric::request) continue;
+    wins |= compare(a.gains[i], b.gains[i], margin) > 0;
+    loses |= compare(a.gains[i], b.gains[i], margin) < 0;
+  }
+  // The whole request must agree, so that no three sides can beat each other in a ring.
+  if (wins && !loses) return a.request.estimate > b.request.estimate;
+  return compare(a.request, b.request, margin) > 0;
+}
+
+std::string obstacle(const Run& run, const std::string& model, const std::string& side,
+                     const std::vector<const SpeedCell*>& own, std::size_t columns) {
+  if (std::string reason = failure_reason(run, side, model); !reason.empty()) return reason;
+  for (const SpeedCell* cell : own) {
+    if (!cell->gain)
+      return fmt::format("it has no {} for {}", cell->new_value ? "complete bracket" : "valid sample",
+                         workload_name(cell->workload));
+  }
+  return own.size() < columns || own.empty() ? "it was not measured" : "";
+}
+
+Entrant entrant_of(Standing standing, const std::vector<const SpeedCell*>& own) {
+  Entrant entrant{std::move(standing)};
+  std::vector<double> estimates;
+  std::vector<double> widths;
+  for (const SpeedCell* cell : own) {
+    entrant.standing.places.push_back({cell->workload, cell->metric, *cell->new_value, *cell->delta_pct});
+    entrant.gains.push_back(*cell->gain);
+    if (cell->metric != Metric::request) continue;
+    estimates.push_back(cell->gain->estimate);
+    widths.push_back(cell->gain->alarm_width);
+  }
+  entrant.request = {.estimate = mean(estimates), .alarm_width = mean(widths)};
+  return entrant;
+}
+
+// The machine drifts, so each side's figure is put on the baseline's scale, where the figures can be
+// compared.
+Entrant add_baseline(std::vector<Entrant>& entrants, const std::string& label) {
+  Entrant baseline{entrants.front().standing, std::vector<Gain>(entrants.front().gains.size())};
+  baseline.standing.side = label;
+  for (std::size_t i = 0; i < baseline.gains.size(); ++i) {
+    std::vector<double> levels;
+    levels.reserve(entrants.size());
+    for (const auto& it : entrants)
+      levels.push_back(it.standing.places[i].value / (1 + it.standing.places[i].delta_pct / 100));
+    Place& place = baseline.standing.places[i];
+    place.value = mean(levels);
+    place.delta_pct = 0;
+    for (auto& it : entrants)
+      it.standing.places[i].value = place.value * (1 + it.standing.places[i].delta_pct / 100);
+  }
+  return baseline;
+}
+
+void rank(Entrant& entrant, const std::vector<Entrant>& all, double margin) {
+  Standing& standing = entrant.standing;
+  standing.rank = 1;
+  for (auto& place : standing.places) place.rank = 1;
+  for (const auto& other : all) {
+    if (&other == &entrant) continue;
+    if (beats(other, entrant, margin))
+      ++*standing.rank;
+    else if (!beats(entrant, other, margin))
+      standing.tied_with.push_back(other.standing.side);
+    for (std::size_t i = 0; i < entrant.gains.size(); ++i) {
+      const int order = compare(other.gains[i], entrant.gains[i], margin);
+      standing.places[i].rank += order > 0 ? 1 : 0;
+      standing.places[i].tied |= order == 0;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Standing> rank_sides(const Run& run, const std::string& model,
+                                 const std::vector<SpeedCell>& cells) {
+  const Plan& plan = run.plan();
+  // What no side could measure does not count against any.
+  std::vector<std::pair<Workload, Metric>> columns;
+  for (const auto& cell : cells) {
+    if (cell.gain && cell.metric != Metric::ttft) add_once(columns, std::pair(cell.workload, cell.metric));
+  }
+  std::map<std::string, std::vector<const SpeedCell*>> by_side;
+  for (const auto& cell : cells) {
+    if (has(columns, std::pair(cell.workload, cell.metric))) by_side[cell.side].push_back(&cell);
+  }
+  std::vector<Entrant> entrants;
+  std::vector<Standing> unranked;
+  for (std::size_t i = 1; i < plan.sides.size(); ++i) {
+    const std::string& side = plan.sides[i].label;
+    Standing standing{
+        .model = model, .side = side, .reason = obstacle(run, model, side, by_side[side], columns.size())};
+    if (standing.reason.empty())
+      entrants.push_back(entrant_of(standing, by_side[side]));
+    else
+      unranked.push_back(standing);
+  }
+  if (entrants.empty()) return unranked;
+  entrants.insert(entrants.begin(), add_baseline(entrants, plan.baseline().label));
+  for (auto& entrant : entrants) rank(entrant, entrants, std::log1p(plan.margin_pct / 100));
+  std::stable_sort(entrants.begin(), entrants.end(), [](const Entrant& a, const Entrant& b) {
+    return std::pair(a.standing.rank, b.request.estimate) < std::pair(b.standing.rank, a.request.estimate);
+  });
+  std::vector<Standing> standings;
+  standings.reserve(plan.sides.size());
+  for (auto& entrant : entrants) standings.push_back(std::move(entrant.standing));
+  standings.insert(standings.end(), unranked.begin(), unranked.end());
+  return standings;
+}
+
+std::vector<std::string> contenders(const std::vector<Standing>& standings, const Plan& plan) {
+  std::vector<std::string> first;
+  for (const auto& standing : standings) {
+    if (standing.rank == 1) first.push_back(standing.side);
+  }
+  if (first.size() < 2) return {};
+  std::erase(first, plan.baseline().label);
+  return first;
+}
+
+bool is_fine_enough_to_rank(const SpeedCell& cell, const Plan& plan) {
+  return cell.gain && cell.gain->alarm_width * std::numbers::sqrt2 <= std::log1p(plan.margin_pct / 100);
+}
+
+std::string failure_reason(const Run& run, const std::string& side, const std::string& model) {
+  const Launch* failure = first_failure(run, side, model);
+  if (failure == nullptr) return "";
+  return fmt::format("{}: it {}",
+                     failure->end->ending == Ending::failed_to_start ? "does not start" : "failed",
+                     failure->end->detail);
+}
+
+}  // namespace bracket

@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include "checks/inputs.hpp"
+#include "cli/commands.hpp"
+#include "plan/secrets.hpp"
+#include "run/outline.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/json_fields.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(PlannedCommand, model, side, command, url, stop, notes)
+BRACKET_FIELDS(PlannedStage, model, stage, sides)
+BRACKET_FIELDS(PlannedModel, model, checks, workloads)
+BRACKET_FIELDS(Outline, models, commands, order, then, notes)
+
+namespace {
+
+std::vector<std::string> lines_of(const Outline& outline) {
+  std::vector<std::string> lines;
+  const auto add_if = [&](const char* label, const std::string& text) {
+    if (!text.empty()) lines.push_back(fmt::format("    {}{}", label, text));
+  };
+  for (const auto& model : outline.models) {
+    lines.push_back(fmt::format("{}: {}{}", model.model, join(model.checks, ", "),
+                                model.workloads.empty() ? "" : " (" + model.workloads + ")"));
+    for (const auto& it : outline.commands) {
+      if (it.model != model.model) continue;
+      lines.push_back(fmt::format("  {}: {}", it.side, it.command));
+      add_if("answers at: ", it.url);
+      add_if("stopped by: ", it.stop);
+      for (const auto& note : it.notes) add_if("note: ", note);
+    }
+    lines.emplace_back();
+  }
+  lines.emplace_back("Order:");
+  for (const auto& stage : outline.order)
+    lines.push_back(fmt::format("  {}, {}: {}", stage.model, stage.stage, join(stage.sides, ", ")));
+  if (!outline.then.empty()) lines.push_back(outline.then);
+  for (const auto& note : outline.notes) lines.push_back("note: " + note);
+  lines.emplace_back("Nothing was launched.");
+  return lines;
+}
+
+}  // namespace
+
+int dry_run_command(const Options& options) {
+  const Format format = parse_format(options.settings().format);
+  const Plan plan = make_plan(options, current_environment());
+  Outline outline = outline_of(plan, current_environment());
+  for (const auto& model : plan.models) {
+    load_inputs(model.checks);
+    // A plan may be drafted on one machine for the models of another.
+    try {
+      check_model_files(plan, model);
+    } catch (const InputError& error) {
+      outline.notes.push_back(fmt::format("a run would be refused: {}", error.what()));
+    }
+  }
+  std::string text;
+  if (format == Format::json) text = to_text(encode(outline), 2) + "\n";
+  for (const auto& line : format == Format::json ? std::vector<std::string>() : lines_of(outline))
+    text += printable(line) + "\n";
+  write_all(STDOUT_FILENO, masked(text, plan.secrets));
+  return 0;
+}
+
+}  // namespace bracket

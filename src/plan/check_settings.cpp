@@ -1,0 +1,96 @@
+#include "plan/check_settings.hpp"
+
+#include <fmt/core.h>
+
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr int k_shortest_prompt = 32;  // the chat template takes some tokens itself
+
+std::vector<Check> make_list(const Given& given) {
+  constexpr auto k_all = names(Check{});
+  const std::vector<std::string> known(k_all.begin(), k_all.end());
+  std::vector<Check> checks;
+  for (const auto& name : given ? split(join(given.values, ","), ',') : known) {
+    const auto check = from_name<Check>(trim(name));
+    if (!check)
+      throw InputError(fmt::format("{} '{}' is not a check of this version; choose from {}", given.source,
+                                   name, join(known, ", ")));
+    add_once(checks, *check);
+  }
+  std::sort(checks.begin(), checks.end());
+  return checks;
+}
+
+SpeedSettings make_speed(const Settings& settings) {
+  // Alternating cancels only the noise that outlasts a pair of requests, so they should be short.
+  const bool is_short = settings.interleave.is_on();
+  SpeedSettings speed{.prompt_tokens = is_short ? std::vector{512} : std::vector{1024, 32768},
+                      .generated_tokens = is_short ? 16 : 256};
+  if (const Given& sizes = settings.prompt_tokens) {
+    speed.prompt_tokens = parse_token_list(sizes.source, join(sizes.values, ","), k_shortest_prompt);
+    speed.sizes_given = true;
+  }
+  if (const Given& depths = settings.depths)
+    speed.depths = parse_token_list(depths.source, join(depths.values, ","), 0);
+  for (const int depth : speed.depths) {
+    if (depth > 0 && depth < k_shortest_prompt)
+      throw InputError(fmt::format("{} '{}' is too shallow; give 0, or {} or more", settings.depths.source,
+                                   depth, k_shortest_prompt));
+  }
+  // Decode is timed from the first token, so it needs a second.
+  if (const Given& tokens = settings.generated_tokens)
+    speed.generated_tokens = parse_tokens(tokens.source, tokens.text(), 2);
+  if (const Given& repetitions = settings.repetitions) {
+    speed.repetitions = parse_count(repetitions.source, repetitions.text(), 1, 10'000);
+    speed.repetitions_given = true;
+  }
+  if (settings.corpus) speed.corpus = absolute_path(settings.corpus.text());
+  return speed;
+}
+
+void add_extra_body(Checks& checks, const Given& given, bool no_think) {
+  auto body = parse_json(given ? given.text() : "{}");
+  if (!body || !body->is_object()) {
+    throw InputError(
+        fmt::format(R"({} '{}' is not a JSON object; write it in single quotes, like '{{"top_k": 20}}')",
+                    given.source, shorten(given.text(), 80)));
+  }
+  for (const char* key : {"messages", "tools", "tool_choice", "stream"}) {
+    if (body->contains(key))
+      throw InputError(fmt::format("{} sets '{}', which would change every case; set it in a scenario",
+                                   given.source, key));
+  }
+  // Only the tools check may obey a limit.
+  for (const char* key : {"max_tokens", "max_completion_tokens", "n_predict"}) {
+    if (body->contains(key))
+      checks.tool_max_tokens =
+          parse_count(fmt::format("{}'s {}", given.source, key), to_text(body->at(key)), 1, 1'000'000);
+    body->erase(key);
+  }
+  if (no_think) body->merge_patch({{"chat_template_kwargs", {{"enable_thinking", false}}}});
+  if (!body->empty()) checks.extra_body = to_text(*body);
+}
+
+}  // namespace
+
+Checks make_checks(const Settings& settings) {
+  Checks checks{.list = make_list(settings.checks),
+                .given = static_cast<bool>(settings.checks),
+                .speed = make_speed(settings),
+                .scenarios = settings.scenarios.values};
+  if (const Given& tries = settings.tool_tries)
+    checks.tool_tries = parse_count(tries.source, tries.text(), 1, 60);
+  if (settings.chat_template_file)
+    checks.chat_template_file = absolute_path(settings.chat_template_file.text());
+  add_extra_body(checks, settings.extra_body, settings.no_think.is_on());
+  return checks;
+}
+
+}  // namespace bracket

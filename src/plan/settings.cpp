@@ -1,0 +1,69 @@
+#include "plan/settings.hpp"
+
+namespace bracket {
+
+std::span<const Setting> all_settings() {
+  using enum Setting::Shape;
+  using enum Setting::Scope;
+  static const std::vector<Setting> k_settings = {
+      {&Settings::checks, "checks", "", "LIST", list, model, "Exactly these of: parser, tools, speed"},
+      {&Settings::prompt_tokens, "n-prompt", "-p", "LIST", list, model,
+       "Prompt tokens (1k,32k, shrunk to fit)"},
+      {&Settings::generated_tokens, "n-gen", "-n", "N", text, model, "Generated tokens (256)"},
+      {&Settings::depths, "n-depth", "-d", "LIST", list, model, "Tokens already in the context (0)"},
+      {&Settings::repetitions, "repetitions", "-r", "N", text, model,
+       "Requests per workload and arm (3, then as pays best)"},
+      {&Settings::corpus, "corpus", "", "FILE", path, model, "Take the prompts' text from this file"},
+      {&Settings::scenarios, "scenarios", "", "PATH", paths, model,
+       "Tool-call cases: a file, a folder or a shipped name; may be repeated"},
+      {&Settings::tool_tries, "tool-tries", "", "N", text, model,
+       "Tries of each case before the sides are compared (1)"},
+      {&Settings::chat_template_file, "chat-template-file", "", "FILE", path, model,
+       "The template for the parser check; needs no -m"},
+      {&Settings::no_think, "no-think", "", "", on_off, model,
+       R"(Send chat_template_kwargs: {"enable_thinking": false})"},
+      {&Settings::extra_body, "extra-body", "", "JSON", json, model, "Fields to add to every request"},
+      {&Settings::llama_swap, "llama-swap", "", "FILE", path, measuring,
+       "Take the models and their flags from llama-swap's config"},
+      {&Settings::models_preset, "models-preset", "", "FILE", path, measuring,
+       "The same, from llama-server's INI presets"},
+      {&Settings::only, "only", "", "LIST", list, measuring,
+       "Just these models of the roster; * matches anything"},
+      {&Settings::budget, "budget", "", "T", text, measuring, "Time for the whole run (20m a model)"},
+      {&Settings::seed, "seed", "", "N", text, measuring, "Reproduces the prompts"},
+      {&Settings::brackets, "brackets", "", "N", text, comparing,
+       "Exactly N (default: until decided or out of budget)"},
+      {&Settings::margin, "margin", "", "PERCENT", text, comparing, "The smallest change that matters (2)"},
+      {&Settings::cooldown, "cooldown", "", "T", text, comparing, "Wait between arms"},
+      {&Settings::interleave, "interleave", "", "", on_off, comparing,
+       "Keep two sides loaded and alternate short requests (default for URLs on two hosts)"},
+      {&Settings::rank, "rank", "", "", on_off, comparing,
+       "Look for the best side, and exit 0 once ranked (default for a matrix)"},
+      {&Settings::format, "output", "-o", "FORMAT", text, serving, "text, md or json"},
+      {&Settings::out, "out", "", "DIR", path, serving, "The run folder (default: a new one under results/)"},
+      {&Settings::timeout, "timeout", "", "T", text, serving,
+       "Longest silence once a server is generating (60s)"},
+      {&Settings::load_timeout, "load-timeout", "", "T", text, serving,
+       "Longest wait for a server to load (10 times --timeout)"},
+      {&Settings::prefill_timeout, "prefill-timeout", "", "T", text, serving,
+       "Longest wait for a first token (from the measured rate)"},
+      {&Settings::api_key, "api-key", "", "KEY", text, serving, "For URL sides"},
+      {&Settings::api_key_file, "api-key-file", "", "FILE", path, serving,
+       "The same, from the first line of a file"},
+      {&Settings::ca_file, "ca-file", "", "FILE", path, serving, "Trust this certificate for HTTPS sides"},
+      {&Settings::insecure, "insecure", "", "", on_off, serving, "Do not verify HTTPS certificates"},
+  };
+  return k_settings;
+}
+
+Settings overridden(Settings lower, const Settings& higher) {
+  // Each of these pairs is two ways to say one thing.
+  if (higher.api_key || higher.api_key_file) lower.api_key = lower.api_key_file = {};
+  if (higher.llama_swap || higher.models_preset) lower.llama_swap = lower.models_preset = {};
+  for (const Setting& setting : all_settings()) {
+    if (higher.*setting.field) lower.*setting.field = higher.*setting.field;
+  }
+  return lower;
+}
+
+}  // namespace bracket

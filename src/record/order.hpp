@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "record/records.hpp"
+
+// In which order the arms of a bracket run.
+namespace bracket {
+
+// Whether the tools check has arms of its own, ahead of all that is timed.
+inline bool has_tools_pass(const Plan& plan) {
+  return plan.models.size() > 1;
+}
+
+// Whether the model has any work left for brackets, the tools pass aside.
+bool has_brackets(const Plan& plan, const Schedule& schedule);
+
+// The sides that are up together, turn by turn. The baseline follows every candidate, and opens the first
+// bracket. The tools pass lists only the arms that it is sure to need.
+std::vector<std::vector<std::string>> turn_order(const Plan& plan, const Bracket& bracket);
+
+// "bracket 2", "round 2" or "tools".
+std::string bracket_name(const Plan& plan, int number);
+
+}  // namespace bracket

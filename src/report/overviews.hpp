@@ -1,0 +1,10 @@
+#pragma once
+
+#include "report/page.hpp"
+
+namespace bracket {
+
+// A row for each model of a roster, and a ranking where there are more than two sides.
+void add_overviews(Page& page, const Report& report);
+
+}  // namespace bracket

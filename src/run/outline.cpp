@@ -1,0 +1,97 @@
+#include "run/outline.hpp"
+
+#include <fmt/core.h>
+
+#include "record/order.hpp"
+#include "server/invocation.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+std::string model_name(const Model& model) {
+  return model.label.empty() ? "the server's model" : model.label;
+}
+
+std::string token_list(const std::vector<int>& sizes) {
+  std::vector<std::string> words;
+  words.reserve(sizes.size());
+  for (const int size : sizes) words.push_back(format_tokens(size));
+  return join(words, ",");
+}
+
+PlannedModel planned_model(const Model& model) {
+  PlannedModel planned{model_name(model)};
+  for (const Check check : model.checks.list) planned.checks.emplace_back(name_of(check));
+  const SpeedSettings& speed = model.checks.speed;
+  if (model.checks.includes(Check::speed))
+    planned.workloads = fmt::format("-p {} -n {} -d {} -r {}", token_list(speed.prompt_tokens),
+                                    speed.generated_tokens, token_list(speed.depths), speed.repetitions);
+  return planned;
+}
+
+PlannedCommand planned_command(const Side& side, const Model& model, const Environment& outer) {
+  PlannedCommand planned{.model = model_name(model), .side = side.label, .notes = side.notes};
+  if (side.url) {
+    planned.command = to_string(*side.url);
+    return planned;
+  }
+  const Command launch = launch_command(side.command, served_model(side, model), k_port_placeholder, outer);
+  planned.command = command_line(launch);
+  planned.url = launch.address;
+  planned.stop = stop_line(launch);
+  return planned;
+}
+
+void add_measuring(Outline& outline, const Plan& plan, const Model& model, int number) {
+  Bracket bracket{model.label, number};
+  for (std::size_t i = 1; i < plan.sides.size(); ++i) bracket.candidates.push_back(plan.sides[i].label);
+  const int last = number == k_tools_pass || !plan.compares() || !model.checks.is_timed()
+                       ? number
+                       : plan.brackets.value_or(1);
+  for (; bracket.number <= last; ++bracket.number) {
+    PlannedStage stage{model_name(model), bracket_name(plan, bracket.number)};
+    for (const auto& turn : turn_order(plan, bracket)) stage.sides.push_back(join(turn, " and "));
+    if (number == k_tools_pass && plan.compares())
+      stage.sides.push_back(plan.baseline().label + " if they disagree");
+    outline.order.push_back(std::move(stage));
+  }
+}
+
+}  // namespace
+
+Outline outline_of(const Plan& plan, const Environment& outer) {
+  Outline outline{.notes = plan.skipped};
+  for (const auto& model : plan.models) {
+    outline.models.push_back(planned_model(model));
+    PlannedStage preflight{model_name(model), "preflight"};
+    for (const auto& side : plan.sides_for(model)) {
+      outline.commands.push_back(planned_command(side, model, outer));
+      preflight.sides.push_back(side.label);
+    }
+    if (model.checks.loads_model()) outline.order.push_back(std::move(preflight));
+  }
+  for (const auto& model : plan.models) {
+    PlannedStage parser{model_name(model), "parser, twice over, on a scripted model"};
+    for (const auto& side : plan.sides_for(model)) {
+      if (side.is_local()) parser.sides.push_back(side.label);
+    }
+    const bool has_pair = plan.baseline().is_local() && (parser.sides.size() > 1 || !plan.compares());
+    if (model.checks.includes(Check::parser) && has_pair) outline.order.push_back(std::move(parser));
+  }
+  for (const auto& model : plan.models) {
+    if (has_tools_pass(plan) && model.checks.includes(Check::tools))
+      add_measuring(outline, plan, model, k_tools_pass);
+  }
+  for (const auto& model : plan.models) {
+    if (model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.includes(Check::tools)))
+      add_measuring(outline, plan, model, 1);
+    if (model.checks.is_timed() && plan.compares() && !plan.brackets)
+      outline.then = fmt::format("Each timed model goes on until it is decided, or has had its share of {}.",
+                                 format_seconds(plan.budget_s));
+  }
+  return outline;
+}
+
+}  // namespace bracket

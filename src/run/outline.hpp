@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+// What a plan will do if every side starts, for --dry-run.
+namespace bracket {
+
+struct PlannedModel {
+  std::string model;
+  std::vector<std::string> checks;
+  std::string workloads;
+};
+
+struct PlannedCommand {
+  std::string model;
+  std::string side;
+  std::string command;  // or the URL of a running server
+  std::string url;
+  std::string stop;
+  std::vector<std::string> notes;
+};
+
+struct PlannedStage {
+  std::string model;
+  std::string stage;
+  std::vector<std::string> sides;  // a launch each; those that are up together are joined by "and"
+};
+
+struct Outline {
+  std::vector<PlannedModel> models;
+  std::vector<PlannedCommand> commands;
+  std::vector<PlannedStage> order;
+  std::string then;  // what depends on the results
+  std::vector<std::string> notes;
+};
+
+Outline outline_of(const Plan& plan, const Environment& outer);
+
+}  // namespace bracket
