@@ -111,12 +111,21 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<SpeedC
       if (cell.gated) add_once(outliers[launch], fmt::format("{} ({:+.0f}%)", cell_name(cell), offset_pct));
     }
   }
+  std::vector<std::string> lines;
   for (const auto& [launch, names] : outliers) {
-    assessment.find(
-        Severity::warning, "arm_set_aside",
-        fmt::format("{} ({}) lies far from the arms around it, and is set aside in {}",
-                    assessment.arm_name(launch), assessment.run.launch(launch).side, join(names, ", ")));
+    lines.push_back(fmt::format("{} ({}) lies far from the arms around it, and is set aside in {}",
+                                assessment.arm_name(launch), assessment.run.launch(launch).side,
+                                shorten(join(names, ", "), 160)));
   }
+  if (lines.size() > 2) {
+    std::vector<int> launches;
+    launches.reserve(outliers.size());
+    for (const auto& entry : outliers) launches.push_back(entry.first);
+    lines = {fmt::format(
+        "{} lie far from the arms around them, and are set aside in some cells; -o json lists them",
+        assessment.arm_names(launches))};
+  }
+  for (const auto& line : lines) assessment.find(Severity::warning, "arm_set_aside", line);
   std::map<std::string, std::vector<int>> offloads;
   for (const auto& arm : short_of_offload(assessment.run, assessment.model))
     offloads[assessment.run.launch(arm.launch).side + " had " + arm.how].push_back(arm.launch);

@@ -90,7 +90,7 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
       fmt::format("{}, {}: against {}, with ranks (= marks a tie)", model, workload_name(workload), baseline),
       {{"side"}, {"overall", true}}};
   for (const char* title : {"prefill t/s", "decode t/s", "request s"})
-    table.columns.insert(table.columns.end(), {{title, true}, {"", true}, {"", true}});
+    table.columns.insert(table.columns.end(), {{title, true}, {"change", true}, {"#", true}});
   for (const auto& standing : report.ranking) {
     if (standing.model != model) continue;
     std::vector<Phrase>& row = table.rows.emplace_back(std::vector<Phrase>{{standing.side}, {"-"}});

@@ -127,6 +127,7 @@ void add_sides(Page& page, const Report& report) {
     for (const auto& file : side.build && !report.compares ? side.build->files : std::vector<BuildFile>()) {
       note.verbatim.push_back(fmt::format("{}  {}", file.sha256.substr(0, 12), file.path));
     }
+    note.is_detail = report.ranks && side.verdict && !has(report.best, side.side);
     page.sides.push_back(std::move(note));
   }
 }

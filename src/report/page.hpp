@@ -32,6 +32,7 @@ struct Note {
   Phrase label;
   std::string text;
   std::vector<std::string> verbatim;  // commands and paths, which must not be wrapped
+  bool is_detail = false;             // as in a Table
 };
 
 struct FailureNote {

@@ -72,7 +72,7 @@ std::string render_table(const Table& table, const Terminal& terminal) {
     if (index > 0 && !table.remarks.empty() && !table.remarks[index - 1].empty()) {
       const std::string& remark = table.remarks[index - 1];
       const std::size_t used = bare + 2 * widths.size();
-      const bool is_beside = used + width_of(remark) <= (terminal.width == 0 ? 120 : terminal.width);
+      const bool is_beside = used + width_of(remark) <= (terminal.width == 0 ? 160 : terminal.width);
       out += is_beside ? line.substr(line.find_last_not_of(' ') + 1) + printable(remark)
                        : "\n  " + wrapped(remark, 2, terminal);
     }
@@ -110,12 +110,12 @@ std::string render_text(const Report& report, const Terminal& terminal) {
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
   for (const auto& table : page.tables) out += table.is_detail ? "" : render_table(table, terminal) + "\n";
   if (std::any_of(page.tables.begin(), page.tables.end(), [](const Table& table) { return table.is_detail; }))
-    out += fmt::format("`llama-bracket report {} -o md` gives every interval.\n\n",
+    out += fmt::format("`llama-bracket report {} -o md` gives every interval and command.\n\n",
                        printable(shell_quote(report.folder)));
   out += render_failures(page.failures, report.folder, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
   if (!page.notes.empty()) out += "\n";
-  for (const auto& side : page.sides) out += render_note(side, terminal);
+  for (const auto& side : page.sides) out += side.is_detail ? "" : render_note(side, terminal);
   for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
   return out;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include "plan/combine.hpp"
 #include "server/invocation.hpp"
 #include "support/fixtures.hpp"
@@ -16,7 +17,9 @@ struct Desk {
   Flags flags;
 
   Desk() {
-    for (const char* tool : {"numactl", "ssh", "docker", "srun", "sudo"}) write_script(folder.path() / "tools" / tool, "");
+    setenv("HOME", root.c_str(), 1);
+    for (const char* tool : {"numactl", "ssh", "docker", "srun", "sudo"})
+      write_script(folder.path() / "tools" / tool, "");
   }
 
   std::string save(const std::string& name, const std::string& text) const {
@@ -34,8 +37,10 @@ struct Desk {
     Words lines;
     for (const auto& model : planned.models) {
       for (const auto& side : planned.sides_for(model)) {
-        const std::string line = command_line(launch_command(side.command, served_model(side, model), "1", outer));
-        lines.push_back(side.label + ": " + replace_all(replace_all(line, root, "."), " --host 127.0.0.1 --port 1", ""));
+        const std::string line =
+            command_line(launch_command(side.command, served_model(side, model), "1", outer));
+        lines.push_back(side.label + ": " +
+                        replace_all(replace_all(line, root, "."), " --host 127.0.0.1 --port 1", ""));
       }
     }
     return lines;

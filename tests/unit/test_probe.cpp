@@ -37,7 +37,8 @@ TEST_CASE_FIXTURE(Desk, "a probe layers flags from the file and the model and th
   const Plan planned = plan(k_roster);
   CHECK(lines(planned) ==
         "old: ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -m '/my models/big.gguf'\n"
-        "new: A=1 './b é/bin/llama-server' -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -m '/my models/big.gguf'\n"
+        "new: A=1 './b é/bin/llama-server' -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -m '/my "
+        "models/big.gguf'\n"
         "old: ./a/bin/llama-server -ngl 99 -m ./small.gguf\n"
         "new: A=1 './b é/bin/llama-server' -ngl 99 -fa on -m ./small.gguf\n");
   CHECK(planned.checks("big").list == std::vector{Check::tools, Check::speed});
@@ -53,8 +54,9 @@ TEST_CASE_FIXTURE(Desk, "a probe as people save it gives the same plan") {
         "---\n" + std::string(k_roster) + "...\n", std::string(trim(k_roster)), with("-fa on", "[-fa, on]"),
         with("-fa on", "\n      - -fa on"), with("-fa on", "|\n      # why\n      -fa \\\n        on"),
         with("-fa on", ">-\n      -fa\n      on"), with("{A: 1}", "A=1"), with("{A: 1}", "[A=1]"),
-        with("~/b é/bin", "\"'${HOME}/b é'\""), with("checks: [tools]", "checks: tools"),
-        with("[1k, 2k]", "'1k,2k'"), "x-base: &base {args: -fa on, env: {A: 2}}\n" + with("args: -fa on", "<<: *base")}) {
+        with("~/b é/bin", "${HOME}/b é"), with("checks: [tools]", "checks: tools"),
+        with("[1k, 2k]", "'1k,2k'"),
+        "x-base: &base {args: -fa on, env: {A: 2}}\n" + with("args: -fa on", "<<: *base")}) {
     CAPTURE(saved);
     CHECK(encode_manifest({.plan = plan(saved)}) == clean);
   }
@@ -68,7 +70,8 @@ TEST_CASE_FIXTURE(Desk, "flags override a probe and its models") {
   const Plan planned = plan(k_roster);
   REQUIRE(planned.models.size() == 1);
   CHECK(planned.checks("big").speed.repetitions == 7);
-  CHECK_HAS(commands(planned)[1], "new: A=1 ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -fa off");
+  CHECK_HAS(commands(planned)[1],
+            "new: A=1 ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -fa off");
   CHECK_HAS(planned.sides[1].notes.at(0), "its own -fa is given again after --");
   flags = {.models = {"/x.gguf", "big"}};
   CHECK(commands(plan(k_roster))[0] == "old: ./a/bin/llama-server -ngl 99 -m /x.gguf");
@@ -76,10 +79,13 @@ TEST_CASE_FIXTURE(Desk, "flags override a probe and its models") {
 }
 
 TEST_CASE_FIXTURE(Desk, "a slip in a probe is refused with its line and the nearest key") {
-  const auto with = [&](const char* from, const char* to) { return problem(replace_all(k_roster, from, to)); };
+  const auto with = [&](const char* from, const char* to) {
+    return problem(replace_all(k_roster, from, to));
+  };
   CHECK(with("seed", "sead") == "p.yaml:1: the key 'sead' is not known here; did you mean 'seed'?");
   CHECK(with("command", "comand") == "p.yaml:6: the key 'comand' is not known here; did you mean 'command'?");
-  CHECK(with("n-prompt", "n_prompt") == "p.yaml:14: the key 'n_prompt' is not known here; did you mean 'n-prompt'?");
+  CHECK(with("n-prompt", "n_prompt") ==
+        "p.yaml:14: the key 'n_prompt' is not known here; did you mean 'n-prompt'?");
   CHECK(with("new: -ub", "nwe: -ub") == "p.yaml:16: no side is named 'nwe'; did you mean 'new'?");
   CHECK_HAS(with("repetitions: 5", "repetitions: many"), "p.yaml:14: repetitions 'many'");
   CHECK_HAS(with("MODELS", "MODEL_PATH"), "p.yaml:12: $MODEL_PATH is not set");
@@ -94,7 +100,8 @@ TEST_CASE_FIXTURE(Desk, "a slip in a probe is refused with its line and the near
 
 TEST_CASE_FIXTURE(Desk, "a probe past a limit is refused") {
   std::string bomb = "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n";
-  for (int i = 1; i < 12; ++i) bomb += fmt::format("x-{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
+  for (int i = 1; i < 12; ++i)
+    bomb += fmt::format("x-{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
   CHECK_HAS(problem(bomb), "over 100000 values");
   CHECK_HAS(problem("a: &a [*a]"), "inside its own anchor");
   CHECK_HAS(problem("a: " + std::string(40, '[') + std::string(40, ']')), "nested more than 32");
@@ -117,21 +124,22 @@ models:
   CHECK(planned.ranks);
   REQUIRE(planned.sides.size() == 8);
   CHECK(commands(planned)[0] == "x+t-4+free: ./a/bin/llama-server -t 4 -m /m.gguf");
-  CHECK(commands(planned)[7] == "y+t-8+pinned: ./tools/numactl -N 0 './b é/bin/llama-server' -t 8 -c 1 -m /m.gguf");
+  CHECK(commands(planned)[7] ==
+        "y+t-8+pinned: ./tools/numactl -N 0 './b é/bin/llama-server' -t 8 -c 1 -m /m.gguf");
 }
 
 TEST_CASE_FIXTURE(Desk, "every shipped probe runs with no file to edit") {
   flags = {.old_side = {.text = a}, .new_texts = {b}, .models = {"/m.gguf"}};
   for (const auto& entry : shipped_probes()) CHECK(plan(load_probe(entry.first, outer)).sides.size() >= 2);
-  CHECK(plan(load_probe("tool-calls", outer)).checks("m.gguf").list == std::vector{Check::parser, Check::tools});
+  CHECK(plan(load_probe("tool-calls", outer)).checks("m.gguf").list ==
+        std::vector{Check::parser, Check::tools});
   flags.new_texts.clear();
   CHECK_HAS(refusal([&] { plan(load_probe("pre-upgrade", outer)); }), "--new is required");
   CHECK_HAS(refusal([&] { load_probe("preupgrade", outer); }), "pre-upgrade");
 }
 
 TEST_CASE_FIXTURE(Desk, "a written probe plans the same commands") {
-  for (const std::string& yaml :
-       {std::string(k_roster), std::string(R"(
+  for (const std::string& yaml : {std::string(k_roster), std::string(R"(
 models: [/m.gguf]
 sides:
   old: {command: "numactl -N 0 a/bin/llama-server -ot 'a|b=CPU'", folder: ., args: '--chat-template-kwargs {"a": "b c"}'}
@@ -144,8 +152,9 @@ sides:
 
 TEST_CASE("any text survives being written as YAML") {
   check_property([] {
-    const auto pieces = *rc::gen::container<Words>(rc::gen::element<std::string>(
-        "a", "-", ": ", "#", "'", "\"", "\\", "\n", " ", "é", "null", "[", "{", "*", "&", "~", "\t", "\x1b", "."));
+    const auto pieces = *rc::gen::container<Words>(
+        rc::gen::element<std::string>("a", "-", ": ", "#", "'", "\"", "\\", "\n", " ", "é", "null", "[", "{",
+                                      "*", "&", "~", "\t", "\x1b", "."));
     const std::string text = join(pieces, "");
     RC_ASSERT(parse_yaml("key: " + yaml_scalar(text) + "\n", "f").items.at(0).text == text);
   });
