@@ -15,7 +15,7 @@ matrix:
     ub256: -ub 256
     ub2048: -b 2048 -ub 2048
   kv:
-    f16:
+    f16: -ctk f16 -ctv f16
     q8: -fa on -ctk q8_0 -ctv q8_0
   # prefix:
   #   unpinned:

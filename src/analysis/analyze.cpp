@@ -9,7 +9,7 @@
 namespace bracket {
 namespace {
 
-std::string why_it_passes(const Report& report, const std::string& side) {
+std::string why_it_passes(const Report& report, const std::string& side, bool is_roster) {
   if (!report.compares)
     return report.speed.empty() && report.cases.empty() ? "it starts and completes a request"
                                                         : "nothing failed";
@@ -27,8 +27,9 @@ std::string why_it_passes(const Report& report, const std::string& side) {
   const SpeedCell& best = **std::max_element(
       faster.begin(), faster.end(), [](const auto* a, const auto* b) { return a->delta_pct < b->delta_pct; });
   return fmt::format(
-      "{} at {} is {:.1f}% faster, nothing is newly broken, and no gated rate lost more than {:g}%",
-      name_of(best.metric), workload_name(best.workload), *best.delta_pct, report.margin_pct);
+      "{}{} at {} is {:.1f}% faster, nothing is newly broken, and no gated rate lost more than {:g}%",
+      is_roster ? "with " + best.model + ", " : "", name_of(best.metric), workload_name(best.workload),
+      *best.delta_pct, report.margin_pct);
 }
 
 void settle(SideResult& result, const Report& report, const std::vector<Objection>& objections,
@@ -45,10 +46,10 @@ void settle(SideResult& result, const Report& report, const std::vector<Objectio
     const bool names_model = is_roster && !objection.model.empty();
     add_once(reasons, names_model ? objection.model + ": " + objection.reason : objection.reason);
   }
-  result.reason = reasons.empty() ? why_it_passes(report, result.side) : reasons[0];
+  result.reason = reasons.empty() ? why_it_passes(report, result.side, is_roster) : reasons[0];
   result.has_caveat = result.verdict == Verdict::pass && !reasons.empty();
   if (result.has_caveat)
-    result.reason = fmt::format("{}; but {}", why_it_passes(report, result.side), reasons[0]);
+    result.reason = fmt::format("{}; but {}", why_it_passes(report, result.side, is_roster), reasons[0]);
   if (reasons.size() > 1 && result.verdict != Verdict::error)
     result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
 }
@@ -150,7 +151,7 @@ Report analyze(const Run& run) {
   for (const auto& model : plan.models) {
     const Assessment assessment{run, model.label, report, objections};
     for (const auto assess : {assess_launches, assess_builds, assess_parser, assess_tools, assess_samples,
-                              assess_speed, assess_conditions})
+                              assess_speed, assess_drafting, assess_conditions})
       assess(assessment);
   }
   require_a_test(run, report, objections);

@@ -50,7 +50,8 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
 }
 
 // A failure counts against the candidate only where the baseline is seen to manage the same thing.
-Change change_of(const Assessment& assessment, const std::string& side, const Launch& failure, bool both_failed) {
+Change change_of(const Assessment& assessment, const std::string& side, const Launch& failure,
+                 bool both_failed) {
   if (!assessment.plan().compares()) return Change::fail;
   if (both_failed) return Change::both_fail;
   const std::string& other = failure.side == side ? assessment.baseline() : side;
@@ -86,7 +87,8 @@ void assess_launches(const Assessment& assessment) {
     const Launch* new_failure = first_failure(run, side, assessment.model);
     if (old_failure == nullptr && new_failure == nullptr) continue;
     const Launch& failure = new_failure != nullptr ? *new_failure : *old_failure;
-    const Change change = change_of(assessment, side, failure, old_failure != nullptr && new_failure != nullptr);
+    const Change change =
+        change_of(assessment, side, failure, old_failure != nullptr && new_failure != nullptr);
     const std::string what = what_happened(assessment, failure);
     assessment.report.cases.push_back(
         {assessment.model, side, "launch", never_served(failure) ? "start" : "stay-alive", change, what});
@@ -100,6 +102,11 @@ void assess_launches(const Assessment& assessment) {
       assessment.object(side, Verdict::error, what);
     } else if (!any_model_ran_on(run, side)) {
       assessment.object(side, Verdict::error, what + ", so there is nothing to compare with");
+    } else {
+      assessment.object(
+          side, Verdict::pass,
+          fmt::format("{}, so on {} the model was only seen to start and answer (`check` tests one side)",
+                      what, side));
     }
   }
 }

@@ -18,7 +18,7 @@ struct Exclusion {
   const char* mend;
 };
 
-constexpr std::array<Exclusion, 7> k_exclusions = {{
+constexpr std::array<Exclusion, 8> k_exclusions = {{
     {Validity::cached, "cache_hit", "came from a prompt cache",
      "The server, or a proxy before it, ignores cache_prompt: false"},
     {Validity::truncated, "truncated", "had a truncated prompt", "Raise the server's -c, or lower -p"},
@@ -26,6 +26,7 @@ constexpr std::array<Exclusion, 7> k_exclusions = {{
      "Look for a limit such as --n-predict, or a stop string"},
     {Validity::depth_missed, "depth_missed", "did not start from the cached depth",
      "-d needs a server that reuses its prompt cache"},
+    {Validity::remembered, "remembered", "repeat text that an n-gram drafter would remember", ""},
     {Validity::unusable, "unusable_reply", "could not be used", ""},
     {Validity::incomplete, "request_failed", "did not arrive whole", ""},
     {Validity::failed, "request_failed", "failed", ""},
@@ -84,7 +85,7 @@ void compare_clocks(const Assessment& assessment, const std::string& side, const
 Tally tally_of(const Samples& samples, const Workload& workload, std::initializer_list<Validity> kinds) {
   Tally tally;
   for (const Sample* sample : samples) {
-    if (sample->workload != workload) continue;
+    if (!workload.covers(sample->workload)) continue;
     ++tally.tries;
     tally.hits += has(kinds, sample->validity) ? 1 : 0;
   }
@@ -118,7 +119,8 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
              : both                                           ? Change::both_fail
                                                               : Change::inconclusive;
   }
-  assessment.report.cases.push_back({assessment.model, side, "speed", name, change, detail});
+  assessment.report.cases.push_back(
+      {assessment.model, side, workload.is_task() ? "spec" : "speed", name, change, detail});
   assessment.object(
       side,
       change == Change::regressed || change == Change::fail ? Verdict::regression : Verdict::inconclusive,
@@ -130,6 +132,9 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
 void assess_samples(const Assessment& assessment) {
   const Schedule* schedule = find_schedule(assessment.run, assessment.model);
   if (schedule == nullptr) return;
+  std::vector<Workload> workloads;
+  for (const auto& batch : schedule->batches)
+    add_once(workloads, batch.workload.is_task() ? batch.workload.total() : batch.workload);
   const Samples old_samples =
       assessment.plan().compares() ? samples_of(assessment, assessment.baseline()) : Samples();
   for (const auto& side : assessment.plan().sides) {
@@ -139,9 +144,9 @@ void assess_samples(const Assessment& assessment) {
     const bool judged = has(assessment.judged_sides(), side.label) &&
                         first_failure(assessment.run, side.label, assessment.model) == nullptr &&
                         first_failure(assessment.run, assessment.baseline(), assessment.model) == nullptr;
-    for (const auto& batch : schedule->batches) {
-      compare_clocks(assessment, side.label, samples, batch.workload);
-      if (judged) compare_failures(assessment, side.label, batch.workload, old_samples, samples);
+    for (const auto& workload : workloads) {
+      if (!workload.is_task()) compare_clocks(assessment, side.label, samples, workload);
+      if (judged) compare_failures(assessment, side.label, workload, old_samples, samples);
     }
   }
 }

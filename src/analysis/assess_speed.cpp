@@ -7,6 +7,7 @@
 #include "analysis/offload.hpp"
 #include "analysis/ranking.hpp"
 #include "analysis/speed_cells.hpp"
+#include "analysis/task_readings.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -17,8 +18,22 @@ std::string cell_name(const SpeedCell& cell) {
   return fmt::format("{} at {}", name_of(cell.metric), workload_name(cell.workload));
 }
 
+bool only_old_gains_from_loops(const Assessment& assessment, const std::string& side) {
+  return mostly_loops(assessment.run, assessment.baseline(), assessment.model) &&
+         !mostly_loops(assessment.run, side, assessment.model);
+}
+
 void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
-  if (!cell.gated && cell.verdict == CellVerdict::slower) {
+  if (cell.can_regress() && cell.verdict == CellVerdict::slower && cell.workload.is_task() &&
+      only_old_gains_from_loops(assessment, cell.side)) {
+    return assessment.object(
+        cell.side, Verdict::inconclusive,
+        fmt::format("{} is slower, but against looping text, which drafts too well", cell_name(cell)));
+  }
+  if (cell.can_regress() && !cell.gated && cell.verdict == CellVerdict::slower) {
+    assessment.object(cell.side, Verdict::regression,
+                      fmt::format("{} is {:.1f}% slower", cell_name(cell), -*cell.delta_pct));
+  } else if (!cell.gated && cell.verdict == CellVerdict::slower) {
     assessment.object(
         cell.side, Verdict::pass,
         fmt::format("{}, which is not gated, changed by {:+.1f}%", cell_name(cell), *cell.delta_pct));
@@ -66,7 +81,7 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
   next.candidates = {open.front()->side};
   std::erase_if(next.batches, [&](const Batch& batch) {
     return std::none_of(open.begin(), open.end(),
-                        [&](const SpeedCell* cell) { return cell->workload == batch.workload; });
+                        [&](const SpeedCell* cell) { return cell->workload.covers(batch.workload); });
   });
   double needed = 0;
   for (const SpeedCell* cell : open) {
@@ -143,10 +158,11 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<SpeedC
 void note_drafting(const Assessment& assessment, const std::string& side) {
   const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
   const bool new_drafts = drafts(assessment.run, side, assessment.model);
-  if (!old_drafts && !new_drafts) return;
+  const auto& batches = find_schedule(assessment.run, assessment.model)->batches;
+  if ((!old_drafts && !new_drafts) || batches.back().workload.is_task()) return;
   assessment.find(Severity::warning, "decode_not_gated",
                   fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
-                              "one, so decode is shown but not judged",
+                              "one, so decode is shown but not judged. --checks speed,spec judges it",
                               new_drafts ? side : assessment.baseline()));
   if (assessment.plan().compares() && !assessment.checks().given) {
     assessment.object(side, Verdict::inconclusive, "decode with drafting is not judged");
@@ -185,8 +201,9 @@ void assess_speed(const Assessment& assessment) {
     assessment.find(
         Severity::error, "context_too_small",
         fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or more for each "
-                    "slot, or lower -p, -n or -d",
-                    what, service == nullptr ? 0 : service->context, workload.context_needed() + 1));
+                    "slot, or lower {}",
+                    what, service == nullptr ? 0 : service->context, workload.context_needed() + 1,
+                    workload.is_task() ? "--spec-context or -n" : "-p, -n or -d"));
     assessment.object(assessment.baseline(), Verdict::error, what);
   }
 
@@ -198,8 +215,9 @@ void assess_speed(const Assessment& assessment) {
     for (const auto& cell : cells) {
       if (cell.side == side) own.push_back(&cell);
     }
-    std::stable_sort(own.begin(), own.end(),
-                     [](const auto* a, const auto* b) { return a->interval_pct < b->interval_pct; });
+    std::stable_sort(own.begin(), own.end(), [](const auto* a, const auto* b) {
+      return std::tie(b->gated, a->interval_pct) < std::tie(a->gated, b->interval_pct);
+    });
     for (const SpeedCell* cell : own) assess_cell(assessment, *cell);
     if (!assessment.plan().ranks) explain_open_cells(assessment, cells, side);
     note_drafting(assessment, side);

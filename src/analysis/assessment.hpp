@@ -51,6 +51,8 @@ void assess_parser(const Assessment& assessment);
 void assess_tools(const Assessment& assessment);
 // Replies that were left out, and clocks that disagree.
 void assess_samples(const Assessment& assessment);
+// How the replies of the spec check were drafted. It explains the speed cells, so it follows them.
+void assess_drafting(const Assessment& assessment);
 // The speed cells.
 void assess_speed(const Assessment& assessment);
 // What else the machine was doing. Comes last, since it says more when something is inconclusive.

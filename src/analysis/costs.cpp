@@ -8,6 +8,8 @@
 namespace bracket {
 namespace {
 
+constexpr int k_typical_task = 200;  // tokens
+
 Pace pace_of(const Run& run, const std::string& side, const std::string& model) {
   const Service* service = find_service(run, side, model);
   return service == nullptr ? Pace() : service->pace;
@@ -54,7 +56,8 @@ double request_cost_s(const Run& run, const std::string& side, const std::string
   if (!costs.empty()) return mean(costs);
   const Pace pace = pace_of(run, side, model);
   const double depth_share_s = pace.prefill(workload.depth) / run.plan().checks(model).speed.repetitions;
-  return depth_share_s + pace.prefill(workload.prompt, workload.depth) +
+  return depth_share_s +
+         pace.prefill(std::max(workload.prompt, workload.is_task() ? k_typical_task : 0), workload.depth) +
          pace.decode(workload.generated, workload.depth + workload.prompt);
 }
 

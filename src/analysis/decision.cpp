@@ -10,8 +10,6 @@ namespace {
 
 constexpr double k_false_alarms = 0.01;
 constexpr double k_interval_misses = 0.05;
-// One bracket cannot show its own launch noise, so it is taken to be at least this.
-constexpr double k_assumed_launch_noise = 0.05;
 constexpr double k_most_brackets_foreseen = 1e6;
 
 // An arm's variance, and how well it is known.
@@ -57,14 +55,15 @@ Noise pooled_noise(const Evidence& cell, const std::vector<const Evidence*>& pee
   return {(cell.degrees_of_freedom * own + borrowed * expected) / freedom, freedom};
 }
 
-double single_bracket_noise(const Evidence& cell, const std::vector<const Evidence*>& peers) {
+double single_bracket_noise(const Evidence& cell, const std::vector<const Evidence*>& peers,
+                            const Rules& rules) {
   std::vector<double> drifts = {cell.drift * cell.drift};
   std::vector<double> request_noises = {cell.request_noise};
   for (const Evidence* peer : peers) {
     drifts.push_back(peer->drift * peer->drift);
     request_noises.push_back(peer->request_noise);
   }
-  return std::max({k_assumed_launch_noise, std::sqrt(mean(drifts)), cell.drift, 2 * mean(request_noises),
+  return std::max({rules.assumed_noise, std::sqrt(mean(drifts)), cell.drift, 2 * mean(request_noises),
                    2 * cell.request_noise});
 }
 
@@ -105,7 +104,7 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   double alarm_width = 0;
   double variance = 0;
   if (cell.brackets == 1) {
-    const double error = single_bracket_noise(cell, peers) * std::sqrt(cell.weight);
+    const double error = single_bracket_noise(cell, peers, rules) * std::sqrt(cell.weight);
     decision.half_width = 1.96 * error;
     alarm_width = 3 * error;
     variance = std::max(cell.floor, cell.drift * cell.drift / 2);
@@ -118,7 +117,7 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
         alarm_level(cell.brackets, rules), cell.weight);
     alarm_width = std::max(
         decision.half_width,
-        std::min(sure, 4 * std::max(single_bracket_noise(cell, peers), 2 * std::sqrt(noise.variance)) *
+        std::min(sure, 4 * std::max(single_bracket_noise(cell, peers, rules), 2 * std::sqrt(noise.variance)) *
                            std::sqrt(cell.weight)));
     variance = noise.variance;
   }

@@ -15,8 +15,9 @@ constexpr auto names(CellVerdict /*tag*/) {
 
 struct Rules {
   double margin_pct = 2;
-  int gated_cells = 1;      // they share the run's 1% chance of a false alarm
-  bool looks_again = true;  // the run stops when it likes what it sees, which must be paid for
+  int gated_cells = 1;          // they share the run's 1% chance of a false alarm
+  bool looks_again = true;      // the run stops when it likes what it sees, which must be paid for
+  double assumed_noise = 0.05;  // one bracket cannot show its arms' noise, so it is taken to be at least this
 };
 
 // In log rate.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "analysis/speed_cells.hpp"
 #include "analysis/statistics.hpp"
 #include "util/text.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 struct Entrant {
   Standing standing;
   std::vector<Gain> gains;
+  std::vector<bool> decides;
   Gain request;  // over all workloads
 };
 
@@ -29,7 +31,7 @@ bool beats(const Entrant& a, const Entrant& b, double margin) {
   bool wins = false;
   bool loses = false;
   for (std::size_t i = 0; i < a.gains.size(); ++i) {
-    if (a.standing.places[i].metric == Metric::request) continue;
+    if (!a.decides[i] || !b.decides[i]) continue;
     wins |= compare(a.gains[i], b.gains[i], margin) > 0;
     loses |= compare(a.gains[i], b.gains[i], margin) < 0;
   }
@@ -41,6 +43,9 @@ bool beats(const Entrant& a, const Entrant& b, double margin) {
 std::string obstacle(const Run& run, const std::string& model, const std::string& side,
                      const std::vector<const SpeedCell*>& own, std::size_t columns) {
   if (std::string reason = failure_reason(run, side, model); !reason.empty()) return reason;
+  if (!own.empty() && own.back()->workload.is_task() && find_service(run, side, model)->asks_for_drafts &&
+      !drafts(run, side, model))
+    return "it asks for speculation, and drafted nothing";
   for (const SpeedCell* cell : own) {
     if (!cell->gain)
       return fmt::format("it has no {} for {}", cell->new_value ? "complete bracket" : "valid sample",
@@ -53,10 +58,14 @@ Entrant entrant_of(Standing standing, const std::vector<const SpeedCell*>& own) 
   Entrant entrant{std::move(standing)};
   std::vector<double> estimates;
   std::vector<double> widths;
+  // With drafting, only natural replies say how long a request takes. The spec check alone is about decode.
+  const bool is_natural = own.back()->workload.is_task();
+  const Metric overall = own.front()->workload.is_task() ? Metric::decode : Metric::request;
   for (const SpeedCell* cell : own) {
     entrant.standing.places.push_back({cell->workload, cell->metric, *cell->new_value, *cell->delta_pct});
     entrant.gains.push_back(*cell->gain);
-    if (cell->metric != Metric::request) continue;
+    entrant.decides.push_back(cell->gated);
+    if (cell->metric != overall || cell->workload.is_task() != is_natural) continue;
     estimates.push_back(cell->gain->estimate);
     widths.push_back(cell->gain->alarm_width);
   }
@@ -67,7 +76,8 @@ Entrant entrant_of(Standing standing, const std::vector<const SpeedCell*>& own) 
 // The machine drifts, so each side's figure is put on the baseline's scale, where the figures can be
 // compared.
 Entrant add_baseline(std::vector<Entrant>& entrants, const std::string& label) {
-  Entrant baseline{entrants.front().standing, std::vector<Gain>(entrants.front().gains.size())};
+  Entrant baseline{entrants.front().standing, std::vector<Gain>(entrants.front().gains.size()),
+                   entrants.front().decides};
   baseline.standing.side = label;
   for (std::size_t i = 0; i < baseline.gains.size(); ++i) {
     std::vector<double> levels;
@@ -109,7 +119,8 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model,
   // What no side could measure does not count against any.
   std::vector<std::pair<Workload, Metric>> columns;
   for (const auto& cell : cells) {
-    if (cell.gain && cell.metric != Metric::ttft) add_once(columns, std::pair(cell.workload, cell.metric));
+    if (cell.gain && cell.metric != Metric::ttft && (!cell.workload.is_task() || cell.workload.is_total()))
+      add_once(columns, std::pair(cell.workload, cell.metric));
   }
   std::map<std::string, std::vector<const SpeedCell*>> by_side;
   for (const auto& cell : cells) {

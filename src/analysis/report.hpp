@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/decision.hpp"
+#include "analysis/draft_totals.hpp"
 #include "record/records.hpp"
 
 // The result of a run, in the shape of `-o json`. Percentages are new against old.
@@ -60,7 +61,16 @@ struct SpeedCell {
   std::optional<double> noise_ratio;  // request noise over launch noise
   std::optional<Gain> gain;
 
+  // A single task does not hold up a pass, but when it is `slower` that is a regression.
+  bool can_regress() const { return gated || (workload.is_task() && !workload.is_total() && verdict); }
   bool is_measured() const { return new_value && (old_value || !verdict); }
+};
+
+struct Acceptance {
+  std::string model;
+  std::string side;
+  Workload workload;
+  DraftTotals totals;
 };
 
 // Where one side stands in one cell.
@@ -150,6 +160,7 @@ struct Report {
   bool compares = true;
   bool interleaved = false;
   bool ranks = false;
+  bool is_log = false;  // it sums up a plain server log, not a run
   double margin_pct = 0;
   std::uint64_t seed = 0;
   std::string created;
@@ -159,6 +170,7 @@ struct Report {
   std::vector<SideResult> sides;
   std::vector<ArmResult> arms;
   std::vector<SpeedCell> speed;
+  std::vector<Acceptance> acceptance;
   std::vector<CaseResult> cases;
   std::vector<Finding> findings;
   std::vector<ModelResult> models;

@@ -5,10 +5,15 @@
 
 #include "analysis/offload.hpp"
 #include "analysis/statistics.hpp"
+#include "analysis/task_readings.hpp"
+#include "record/order.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
 namespace {
+
+// How far one reply's rate may lie off through its text alone, until brackets have shown it.
+constexpr double k_assumed_text_noise = 0.15;
 
 struct Series {
   SpeedCell cell;
@@ -39,9 +44,6 @@ double shown_pct(const SpeedCell& cell, double log_change) {
   return 100 * (shown(cell, log_change) - 1);
 }
 
-// A model's valid samples, by launch.
-using SamplesByLaunch = std::vector<std::vector<const Sample*>>;
-
 SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
   SamplesByLaunch samples(run.launches.size());
   for (const auto& sample : run.samples) {
@@ -53,7 +55,8 @@ SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
 }
 
 void collect(Series& series, const Run& run, const std::vector<const Launch*>& arms,
-             const SamplesByLaunch& samples) {
+             const SamplesByLaunch& samples, const TaskReadings& tasks) {
+  const Workload& workload = series.cell.workload;
   for (std::size_t position = 0; position < arms.size(); ++position) {
     const Launch& launch = *arms[position];
     ArmReadings arm{launch.id, launch.bracket, static_cast<double>(position),
@@ -66,11 +69,13 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
     if (!arm.is_new && run.plan().interleave && !is_partner(position - 1) && !is_partner(position + 1))
       continue;
     for (const Sample* sample : samples[static_cast<std::size_t>(launch.id)]) {
-      const auto rate =
-          sample->workload == series.cell.workload ? rate_of(*sample, series.cell.metric) : std::nullopt;
+      const auto rate = !workload.is_task() && sample->workload == workload
+                            ? rate_of(*sample, series.cell.metric)
+                            : std::nullopt;
       if (rate && *rate > 0 && std::isfinite(*rate))
         arm.readings.push_back({sample->repetition, std::log(*rate)});
     }
+    if (workload.is_task()) arm.readings = tasks.of(launch.id, workload, series.cell.metric);
     if (arm.readings.empty()) continue;
     if (arm.is_new) series.last_bracket = arm.bracket;
     series.arms.push_back(std::move(arm));
@@ -126,18 +131,41 @@ bool is_decode_gated(const Run& run, const std::string& side, const std::string&
   return !drafts(run, side, model) && !drafts(run, run.plan().baseline().label, model);
 }
 
+int count_batches(const Schedule& schedule, const Workload& workload) {
+  return static_cast<int>(std::count_if(schedule.batches.begin(), schedule.batches.end(),
+                                        [&](const Batch& it) { return workload.covers(it.workload); }));
+}
+
+// The tasks under a total share one cell's part of the false alarms.
 int count_gated_cells(const Run& run) {
   int cells = 0;
   for (const auto& schedule : run.schedules) {
+    const auto workloads = cell_workloads(schedule);
     for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
-      cells += static_cast<int>(schedule.batches.size()) *
-               (is_decode_gated(run, run.plan().sides[i].label, schedule.model) ? 2 : 1);
+      const int rates = is_decode_gated(run, run.plan().sides[i].label, schedule.model) ? 2 : 1;
+      for (const auto& workload : workloads)
+        cells += workload.is_total() ? 2 : workload.is_task() ? 0 : rates;
     }
   }
   return cells;
 }
 
-void judge(std::vector<Series>& all, const Plan& plan, const Rules& rules) {
+Rules rules_for(const Workload& workload, const Schedule& schedule, Rules rules) {
+  if (!workload.is_task()) return rules;
+  const int tasks = count_batches(schedule, workload.total());
+  if (!workload.is_total()) rules.gated_cells *= tasks;
+  rules.assumed_noise =
+      std::max(rules.assumed_noise, k_assumed_text_noise / std::sqrt(workload.is_total() ? tasks : 1));
+  return rules;
+}
+
+// Only cells with the same kind of noise can lend it to each other.
+bool can_lend(const SpeedCell& peer, const SpeedCell& cell) {
+  if (!cell.workload.is_task()) return peer.gated && !peer.workload.is_task();
+  return peer.workload.is_task() && !peer.workload.is_total() && !cell.workload.is_total();
+}
+
+void judge(std::vector<Series>& all, const Plan& plan, const Schedule& schedule, const Rules& rules) {
   std::vector<int> looks;
   for (const auto& series : all) add_once(looks, series.last_bracket);
   for (const int look : looks) {
@@ -148,18 +176,41 @@ void judge(std::vector<Series>& all, const Plan& plan, const Rules& rules) {
       if (all[i].last_bracket != look || evidence[i].brackets == 0) continue;
       std::vector<const Evidence*> peers;
       for (std::size_t j = 0; j < all.size(); ++j) {
-        if (j != i && all[j].cell.gated && evidence[j].brackets > 0) peers.push_back(&evidence[j]);
+        if (j != i && can_lend(all[j].cell, all[i].cell) && evidence[j].brackets > 0)
+          peers.push_back(&evidence[j]);
       }
-      describe_decision(all[i].cell, evidence[i], decide(evidence[i], peers, rules));
+      describe_decision(all[i].cell, evidence[i],
+                        decide(evidence[i], peers, rules_for(all[i].cell.workload, schedule, rules)));
     }
   }
+}
+
+std::vector<SpeedCell> empty_cells(const Workload& workload, bool compares, bool decode_gated) {
+  std::vector<SpeedCell> cells;
+  for (const Metric metric : {Metric::prefill, Metric::decode, Metric::ttft, Metric::request}) {
+    if (workload.is_task() && metric != Metric::decode && (!workload.is_total() || metric == Metric::ttft))
+      continue;
+    const bool is_rate = metric == Metric::prefill || metric == Metric::decode;
+    const bool gates = workload.is_task()
+                           ? workload.is_total() && metric == Metric::decode
+                           : metric == Metric::prefill || (metric == Metric::decode && decode_gated);
+    cells.push_back({.workload = workload,
+                     .metric = metric,
+                     .unit = is_rate                  ? "tokens/s"
+                             : metric == Metric::ttft ? "ms"
+                                                      : "s",
+                     .higher_is_better = is_rate,
+                     .gated = compares && gates,
+                     .verdict = compares ? std::optional(CellVerdict::inconclusive) : std::nullopt});
+  }
+  return cells;
 }
 
 }  // namespace
 
 bool drafts(const Run& run, const std::string& side, const std::string& model) {
   return std::any_of(run.samples.begin(), run.samples.end(), [&](const Sample& sample) {
-    return sample.drafted > 0 && run.launch(sample.launch).side == side &&
+    return sample.drafts().drafted > 0 && run.launch(sample.launch).side == side &&
            run.launch(sample.launch).model == model;
   });
 }
@@ -170,6 +221,7 @@ std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, Cel
   if (schedule == nullptr) return {};
   const auto arms = launches_of(run, model, Purpose::arm);
   const auto samples = usable_samples(run, model);
+  const TaskReadings tasks(run, model, samples);
   const Rules rules{plan.margin_pct, count_gated_cells(run), !plan.brackets};
 
   std::vector<SpeedCell> cells;
@@ -178,27 +230,17 @@ std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, Cel
     if (find_service(run, side, model) == nullptr) continue;
     const bool decode_gated = is_decode_gated(run, side, model);
     std::vector<Series> all;
-    for (const auto& batch : schedule->batches) {
-      for (const Metric metric : {Metric::prefill, Metric::decode, Metric::ttft, Metric::request}) {
-        const bool is_rate = metric == Metric::prefill || metric == Metric::decode;
-        Series series{{.model = model,
-                       .side = side,
-                       .workload = batch.workload,
-                       .metric = metric,
-                       .unit = is_rate                  ? "tokens/s"
-                               : metric == Metric::ttft ? "ms"
-                                                        : "s",
-                       .higher_is_better = is_rate,
-                       .gated = plan.compares() &&
-                                (metric == Metric::prefill || (metric == Metric::decode && decode_gated))}};
-        if (wanted == CellsWanted::gated && !series.cell.gated) continue;
-        if (plan.compares()) series.cell.verdict = CellVerdict::inconclusive;
-        collect(series, run, arms, samples);
+    for (const auto& workload : cell_workloads(*schedule)) {
+      for (auto& cell : empty_cells(workload, plan.compares(), decode_gated)) {
+        if (wanted == CellsWanted::gated && !cell.gated) continue;
+        cell.model = model;
+        cell.side = side;
+        Series& series = all.emplace_back(Series{std::move(cell)});
+        collect(series, run, arms, samples, tasks);
         describe_arms(series);
-        all.push_back(std::move(series));
       }
     }
-    if (plan.compares()) judge(all, plan, rules);
+    if (plan.compares()) judge(all, plan, *schedule, rules);
     for (auto& series : all) cells.push_back(std::move(series.cell));
   }
   return cells;

@@ -29,7 +29,10 @@ ModelResult model_result(const Run& run, const std::vector<Objection>& objection
   }
   for (const auto& failed : {baseline, side}) {
     if (const std::string reason = failure_reason(run, failed, model); !reason.empty())
-      result.reason = fmt::format("{} {}", failed, reason);
+      result.reason = fmt::format("{} {}{}", failed, reason,
+                                  result.verdict == Verdict::pass
+                                      ? fmt::format(". On {} it was only seen to start and answer", side)
+                                      : "");
   }
   const Standing* old_standing = find_standing(report, model, baseline);
   const Standing* new_standing = find_standing(report, model, side);
@@ -116,12 +119,20 @@ void conclude_sweep(const Run& run, Report& report) {
     if (!text.empty())
       winners.push_back(plan.models.size() > 1 ? fmt::format("{}: {}", model.label, text) : text);
   }
+  for (const auto& model : plan.models) {
+    if (!winners.empty() && model.checks.is_timed() && winners_of(report, model.label).empty())
+      winners.push_back(model.label + ": not ranked");
+  }
   const bool finished = run.end && run.end->cut_short_by.empty();
-  const bool builds_held = std::none_of(report.findings.begin(), report.findings.end(),
-                                        [](const Finding& it) { return it.code == "build_changed"; });
-  report.verdict = finished && builds_held && !winners.empty() ? Verdict::pass : Verdict::error;
+  const auto has_finding = [&](std::string_view code) {
+    return std::any_of(report.findings.begin(), report.findings.end(),
+                       [&](const Finding& it) { return it.code == code; });
+  };
+  report.verdict =
+      finished && !has_finding("build_changed") && !winners.empty() ? Verdict::pass : Verdict::error;
   if (report.verdict == Verdict::pass)
-    report.reason = join(winners, "; ");
+    report.reason = join(winners, "; ") +
+                    (has_finding("looping") ? "; but some of the text loops, which flatters drafting" : "");
   else if (!finished)
     report.reason = "the run did not finish, so the ranking is partial";
   else if (winners.empty())

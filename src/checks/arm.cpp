@@ -1,4 +1,5 @@
 #include "checks/arm.hpp"
+#include "util/interrupt.hpp"
 
 namespace bracket {
 namespace {
@@ -21,6 +22,10 @@ void Arm::fail(Ending how, std::string why) {
   detail = std::move(why);
 }
 
+bool Turn::all_up() const {
+  return !interrupted() && std::all_of(arms.begin(), arms.end(), [](const Arm& arm) { return arm.is_up(); });
+}
+
 Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits& limits) {
   const std::size_t log_offset = arm.server->log_size();
   Patience patience{prefill_limit_s(arm, prompt_tokens, limits), limits.silence_s};
@@ -28,6 +33,7 @@ Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits
     patience.first_s += limits.silence_s + 10 * arm.pace.decode(request.max_tokens, prompt_tokens);
   Reply reply = chat(arm.server->endpoint(), request, patience);
   if (reply.transport == Transport::silent && !reply.first_token_s) reply.error += " (--prefill-timeout)";
+  arm.has_drafted |= reply.timings && reply.timings->draft_n > 0;
   if (!reply.ok()) note_broken_call(arm, reply.transport, reply.error, log_offset);
   return reply;
 }
@@ -41,6 +47,20 @@ void note_broken_call(Arm& arm, Transport transport, const std::string& error, s
       fetch(arm.server->endpoint(), {"/health", "", {10, 10}}, 1U << 20U).exchange.transport ==
           Transport::unreachable) {
     arm.fail(Ending::died, "stopped answering: " + error);
+  }
+}
+
+void guard_sample(Arm& arm, Sample& sample, const std::function<void()>& work) {
+  const std::size_t log_offset = arm.server->log_size();
+  try {
+    work();
+  } catch (const ApiError& error) {
+    note_broken_call(arm, error.transport, error.what(), log_offset);
+    sample.validity = Validity::failed;
+    sample.detail = error.what();
+  } catch (const RunError& error) {
+    sample.validity = Validity::unusable;
+    sample.detail = error.what();
   }
 }
 

@@ -22,6 +22,7 @@ struct Arm {
   Pace pace;  // all zero until preflight has measured it
   Ending ending = Ending::stopped;
   std::string detail;
+  bool has_drafted = false;
 
   // Whether it can take another request.
   bool is_up() const { return ending == Ending::stopped; }
@@ -34,6 +35,9 @@ Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits
 
 // The same conclusion for any other call that broke. Log lines before `log_offset` are not about it.
 void note_broken_call(Arm& arm, Transport transport, const std::string& error, std::size_t log_offset);
+
+// Does `work`. A call that breaks in it spoils the sample, and perhaps the arm, but not the run.
+void guard_sample(Arm& arm, Sample& sample, const std::function<void()>& work);
 
 // The limit for a call that does no inference, such as tokenizing a prompt of this size.
 double quick_call_limit_s(const Limits& limits, int tokens = 0);
@@ -51,6 +55,8 @@ struct Turn {
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }
+  // Whether to go on: no arm has failed, and the run is not interrupted.
+  bool all_up() const;
   const Checks& checks() const { return model.checks; }
 };
 

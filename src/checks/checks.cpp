@@ -1,6 +1,7 @@
 #include "checks/checks.hpp"
 
 #include "checks/calls/tools.hpp"
+#include "checks/spec/spec.hpp"
 #include "checks/speed/speed.hpp"
 #include "record/order.hpp"
 
@@ -16,6 +17,9 @@ void run_checks(Turn& turn) {
         break;
       case Check::speed:
         run_speed(turn);
+        break;
+      case Check::spec:
+        run_spec(turn);
         break;
     }
   }

@@ -36,10 +36,10 @@ void check_model_files(const Plan& plan, const Model& model) {
 Inputs load_inputs(const Checks& checks) {
   Inputs inputs;
   if (!checks.speed.corpus.empty()) inputs.corpus = load_corpus(checks.speed.corpus);
-  if (checks.includes(Check::tools) || checks.includes(Check::parser) || !checks.scenarios.empty()) {
-    inputs.cases = load_scenarios(checks.scenarios);
-    inputs.control = control_case();
-  }
+  Scenario scenario = load_scenarios(checks.scenarios);
+  inputs.cases = std::move(scenario.cases);
+  inputs.tasks = std::move(scenario.tasks);
+  inputs.control = control_case();
   if (!checks.chat_template_file.empty()) {
     inputs.chat_template =
         read_text_file(checks.chat_template_file, "--chat-template-file", k_largest_template);

@@ -13,6 +13,7 @@ struct Inputs {
   std::string corpus;
   std::vector<ToolCase> cases;
   ToolCase control;
+  std::vector<Task> tasks;
   std::string chat_template;
 };
 

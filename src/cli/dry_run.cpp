@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "plan/secrets.hpp"
 #include "run/outline.hpp"
+#include "run/prepare.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json_fields.hpp"
@@ -49,7 +50,8 @@ std::vector<std::string> lines_of(const Outline& outline) {
 
 int dry_run_command(const Options& options) {
   const Format format = parse_format(options.settings().format);
-  const Plan plan = make_plan(options, current_environment());
+  Plan plan = make_plan(options, current_environment());
+  spell_mtp_flags(plan, current_environment());
   Outline outline = outline_of(plan, current_environment());
   for (const auto& model : plan.models) {
     load_inputs(model.checks);

@@ -127,14 +127,14 @@ void add_commands(CLI::App& app, Typed& typed) {
   doctor.get_option("SIDE")->required();
   add_settings(doctor, typed, Setting::Scope::serving);
 
-  CLI::App& report = *app.add_subcommand("report", "Print a run's report again, with no server");
-  report.add_option("RUN", typed.path, "The run folder")->required();
+  CLI::App& report = *app.add_subcommand("report", "Print a run's report again, or sum up a server's log");
+  report.add_option("RUN", typed.path, "The run folder, or a log file")->required();
   for (const Setting& setting : all_settings()) {
     if (setting.field == &Settings::format) add_setting(report, setting, typed.flags.settings.format);
   }
 
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
-  model.add_option("KIND", typed.model_kind, "random")->required();
+  model.add_option("KIND", typed.model_kind, "random, or mtp")->required();
   model.add_option("FILE", typed.path, "The .gguf file to write")->required();
 }
 

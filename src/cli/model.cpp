@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "gguf/mtp_model.hpp"
 #include "gguf/random_model.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -10,16 +11,18 @@
 namespace bracket {
 
 int model_command(const std::string& kind, const std::string& file) {
-  if (kind != "random")
-    throw InputError(fmt::format("'{}' is not a model of this version; write `model random FILE`", kind));
-  const std::string bytes = make_random_model({prose_words()});
+  if (kind != "random" && kind != "mtp")
+    throw InputError(fmt::format(
+        "'{}' is not a model of this version; write `model random FILE` or `model mtp FILE`", kind));
+  const std::string bytes = kind == "mtp" ? make_mtp_model() : make_random_model({prose_words()});
   std::error_code ignored;
   // The name of a real model, given by mistake, must not cost its owner a download.
   if (fs::exists(file, ignored) &&
       (!is_file(file) ||
-       (!fs::is_empty(file) && !contains(read_file(file, 4096).value_or(""), k_random_model_name)))) {
-    throw InputError(
-        fmt::format("'{}' exists and is not a random model; remove it, or give another name", file));
+       (!fs::is_empty(file) && !contains(read_file(file, 4096).value_or(""),
+                                         kind == "mtp" ? k_mtp_model_name : k_random_model_name)))) {
+    throw InputError(fmt::format("'{}' exists and is not a {} model of ours; remove it, or give another name",
+                                 file, kind));
   }
   try {
     write_file(file, bytes);

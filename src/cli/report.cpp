@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 
 #include "analysis/analyze.hpp"
+#include "analysis/log_report.hpp"
 #include "cli/commands.hpp"
 #include "record/run_folder.hpp"
 #include "run/progress.hpp"
@@ -65,7 +66,19 @@ int print_report(const Report& report, Format format) {
 
 int report_command(const std::string& folder, const Given& given) {
   const Format format = parse_format(given);
-  return print_report(analyze(load_run(folder)), format);
+  const fs::path path = folder;
+  std::error_code ignored;
+  if (!fs::exists(path, ignored) || is_folder(path) || is_run_file(path))
+    return print_report(analyze(load_run(path)), format);
+  LogTotals totals;
+  read_timing_log(path, [&](const LoggedRequest& request) { totals.add(request); });
+  if (totals.requests == 0) {
+    throw InputError(
+        fmt::format("'{}' holds no timings that can be read; give a run folder, or llama-server's stderr "
+                    "from after a request",
+                    folder));
+  }
+  return print_report(log_report(totals, path.filename().string()), format);
 }
 
 }  // namespace bracket

@@ -18,8 +18,13 @@ int run_command(const Options& options) {
   const Run run = load_run(folder);
   const Report report = analyze(run);
   if (!report.best.empty()) {
+    Plan plan = run.plan();
+    std::erase_if(plan.models, [&](const Model& model) {
+      return std::none_of(report.ranking.begin(), report.ranking.end(),
+                          [&](const Standing& it) { return it.model == model.label && it.rank; });
+    });
     try {
-      write_file(folder / k_best_probe, probe_text(run.plan(), report.best));
+      write_file(folder / k_best_probe, probe_text(plan, report.best));
     } catch (const RunError& error) {
       fmt::print(stderr, "warning: {}\n", printable(error.what()));  // the report matters more
     }

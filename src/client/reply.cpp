@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t k_base_reply_bytes = 16U << 20U;
 constexpr std::size_t k_bytes_per_token = 1024;
 constexpr std::size_t k_longest_message = 400;
+constexpr std::size_t k_deepest_draft = 256;
 constexpr std::size_t k_most_calls = 1000;
 
 std::optional<Timings> read_timings(const Json& timings) {
@@ -19,13 +20,21 @@ std::optional<Timings> read_timings(const Json& timings) {
   const auto predicted_n = count_at(timings, "predicted_n");
   const auto predicted_ms = number_at(timings, "predicted_ms");
   if (!prompt_n || !prompt_ms || !predicted_n || !predicted_ms) return std::nullopt;
+  std::vector<int> by_depth;
+  for (const auto& entry : member(timings, "draft_by_depth")) {
+    const auto depth = static_cast<std::size_t>(count_at(entry, "depth").value_or(0));
+    if (depth == 0 || depth > k_deepest_draft) continue;
+    by_depth.resize(std::max(by_depth.size(), depth));
+    by_depth[depth - 1] = count_at(entry, "draft_n_accepted").value_or(0);
+  }
   return Timings{*prompt_n,
                  *prompt_ms,
                  *predicted_n,
                  *predicted_ms,
                  count_at(timings, "cache_n"),
                  count_at(timings, "draft_n").value_or(0),
-                 count_at(timings, "draft_n_accepted").value_or(0)};
+                 count_at(timings, "draft_n_accepted").value_or(0),
+                 by_depth};
 }
 
 // A stream's pieces are joined by index, as the OpenAI SDKs do it.
@@ -93,6 +102,7 @@ void read_object(std::string_view text, bool is_delta, double at_s, Reply& reply
     if (const auto id = count_at(token, "id")) reply.token_ids.push_back(*id);
   }
   if (read_message(member(choices[0], is_delta ? "delta" : "message"), is_delta, reply)) {
+    if (reply.first_token_s) reply.longest_gap_s = std::max(reply.longest_gap_s, at_s - reply.last_token_s);
     if (!reply.first_token_s) reply.first_token_s = at_s;
     reply.last_token_s = at_s;
   }

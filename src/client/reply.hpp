@@ -20,6 +20,7 @@ struct Timings {
   std::optional<int> cache_n;
   int draft_n = 0;
   int draft_n_accepted = 0;
+  std::vector<int> accepted_by_depth;  // only the fork says
 };
 
 struct Reply {
@@ -42,6 +43,7 @@ struct Reply {
   // Arrival times since the request began. A role chunk or a header is not a token.
   std::optional<double> first_token_s;
   double last_token_s = 0;
+  double longest_gap_s = 0;  // between two tokens
   double total_s = 0;
 
   bool ok() const { return error.empty(); }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <set>
 
 #include "gguf/writer.hpp"
 #include "util/random.hpp"
@@ -14,11 +13,6 @@ namespace {
 // The context holds a 128k prompt and its reply. One KV head keeps the cache for it small.
 constexpr LlamaShape k_shape = {
     .context = 144 * 1024, .width = 256, .feed_forward = 768, .blocks = 2, .heads = 4, .kv_heads = 1};
-
-constexpr std::string_view k_template =
-    "{%- for turn in messages %}{{ '<|im_start|>' + turn.role + '\\n' + (turn.content or '') + "
-    "'<|im_end|>\\n' }}"
-    "{%- endfor %}{%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{%- endif %}";
 
 // Column 0 of the residual stream holds a constant that no block writes to, so the output layer can use it
 // as a bias for or against a token.
@@ -39,18 +33,6 @@ Matrix residual_projection(Random& random, std::size_t columns) {
   Matrix matrix = projection(random, k_shape.width, columns);
   std::fill_n(matrix.values.begin(), columns, 0.0F);
   return matrix;
-}
-
-void add_word_pieces(Vocabulary& vocabulary, const std::vector<std::string>& words) {
-  const std::string space = "\u2581";
-  std::set<std::string> pieces = {space};
-  for (char letter = '!'; letter <= '~'; ++letter) pieces.emplace(1, letter);
-  // The tokenizer only reaches a word by merging through its prefixes.
-  for (const auto& word : words) {
-    for (std::size_t length = 1; length <= word.size(); ++length)
-      pieces.insert(space + word.substr(0, length));
-  }
-  for (const auto& piece : pieces) vocabulary.add(piece, TokenType::normal);
 }
 
 void add_block(GgufWriter& gguf, Random& random, std::uint32_t block) {
@@ -79,7 +61,7 @@ std::string make_random_model(const RandomModel& model) {
   vocabulary.add_bytes();
   vocabulary.add("<|im_start|>", TokenType::control);
   const int eot = vocabulary.add("<|im_end|>", TokenType::control);
-  add_word_pieces(vocabulary, model.words);
+  vocabulary.add_words(model.words);
 
   GgufWriter gguf;
   gguf.add_llama_shape(k_shape);
@@ -89,7 +71,7 @@ std::string make_random_model(const RandomModel& model) {
   gguf.add_u32("tokenizer.ggml.bos_token_id", static_cast<std::uint32_t>(bos));
   gguf.add_u32("tokenizer.ggml.eos_token_id", static_cast<std::uint32_t>(eos));
   gguf.add_u32("tokenizer.ggml.eot_token_id", static_cast<std::uint32_t>(eot));
-  gguf.add_string("tokenizer.chat_template", k_template);
+  gguf.add_string("tokenizer.chat_template", k_plain_chat_template);
 
   Random random(1);
   Matrix embedding = random_matrix(random, vocabulary.size(), k_shape.width, 1);

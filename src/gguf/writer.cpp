@@ -1,6 +1,7 @@
 #include "gguf/writer.hpp"
 
 #include <fmt/core.h>
+#include <set>
 
 namespace bracket {
 namespace {
@@ -15,7 +16,7 @@ void put_string(std::string& out, std::string_view text) {
   out += text;
 }
 
-// Exact for zero and for small whole numbers, which is all that it is used on.
+// Cuts the mantissa short. It is only for zero and for numbers of ordinary size.
 std::uint16_t to_half(float value) {
   if (value == 0) return 0;
   const auto bits = std::bit_cast<std::uint32_t>(value);
@@ -40,6 +41,18 @@ void Vocabulary::add_bytes() {
   for (int byte = 0; byte < 256; ++byte) add(fmt::format("<0x{:02X}>", byte), TokenType::byte);
 }
 
+void Vocabulary::add_words(const std::vector<std::string>& words) {
+  const std::string space = "\u2581";
+  std::set<std::string> pieces = {space};
+  for (char letter = '!'; letter <= '~'; ++letter) pieces.emplace(1, letter);
+  // The tokenizer only reaches a word by merging through its prefixes.
+  for (const auto& word : words) {
+    for (std::size_t length = 1; length <= word.size(); ++length)
+      pieces.insert(space + word.substr(0, length));
+  }
+  for (const auto& piece : pieces) add(piece, TokenType::normal);
+}
+
 void GgufWriter::add_key(std::string_view key, GgufType type) {
   ++m_key_count;
   put_string(m_keys, key);
@@ -55,6 +68,11 @@ void GgufWriter::add_array_key(std::string_view key, GgufType type, std::uint64_
 void GgufWriter::add_u32(std::string_view key, std::uint32_t value) {
   add_key(key, GgufType::u32);
   put(m_keys, value);
+}
+
+void GgufWriter::add_i32_array(std::string_view key, const std::vector<std::int32_t>& values) {
+  add_array_key(key, GgufType::i32, values.size());
+  for (const std::int32_t value : values) put(m_keys, value);
 }
 
 void GgufWriter::add_f32(std::string_view key, float value) {

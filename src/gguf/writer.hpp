@@ -10,6 +10,11 @@
 
 namespace bracket {
 
+constexpr std::string_view k_plain_chat_template =
+    "{%- for turn in messages %}{{ '<|im_start|>' + turn.role + '\\n' + (turn.content or '') + "
+    "'<|im_end|>\\n' }}"
+    "{%- endfor %}{%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{%- endif %}";
+
 // Row r is one output; a single row is written as a vector.
 struct Matrix {
   Matrix(std::size_t row_count, std::size_t column_count, float fill = 0)
@@ -28,6 +33,8 @@ struct Vocabulary {
 
   int add(std::string text, TokenType type);
   void add_bytes();
+  // Each word, with the space before it, becomes one token; so does each printable letter.
+  void add_words(const std::vector<std::string>& words);
   std::size_t size() const { return texts.size(); }
 };
 
@@ -47,6 +54,7 @@ enum class Precision : std::uint32_t { f32, f16 };
 class GgufWriter {
  public:
   void add_u32(std::string_view key, std::uint32_t value);
+  void add_i32_array(std::string_view key, const std::vector<std::int32_t>& values);
   void add_f32(std::string_view key, float value);
   void add_bool(std::string_view key, bool value);
   void add_string(std::string_view key, std::string_view value);

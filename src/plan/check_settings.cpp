@@ -55,6 +55,16 @@ SpeedSettings make_speed(const Settings& settings) {
   return speed;
 }
 
+SpecSettings make_spec(const Settings& settings, const SpeedSettings& speed) {
+  SpecSettings spec{.contexts_given = static_cast<bool>(settings.spec_context),
+                    .reply_given = static_cast<bool>(settings.generated_tokens)};
+  if (const Given& sizes = settings.spec_context)
+    spec.contexts = parse_token_list(sizes.source, join(sizes.values, ","), 0);
+  if (spec.reply_given) spec.reply_tokens = speed.generated_tokens;
+  if (speed.repetitions_given) spec.repetitions = speed.repetitions;
+  return spec;
+}
+
 void add_extra_body(Checks& checks, const Given& given, bool no_think) {
   auto body = parse_json(given ? given.text() : "{}");
   if (!body || !body->is_object()) {
@@ -89,6 +99,7 @@ Checks make_checks(const Settings& settings) {
     checks.tool_tries = parse_count(tries.source, tries.text(), 1, 60);
   if (settings.chat_template_file)
     checks.chat_template_file = absolute_path(settings.chat_template_file.text());
+  checks.spec = make_spec(settings, checks.speed);
   add_extra_body(checks, settings.extra_body, settings.no_think.is_on());
   return checks;
 }

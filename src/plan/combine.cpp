@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "plan/rosters.hpp"
+#include "plan/server_flags.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -35,7 +36,7 @@ SideOptions served_by(SideOptions side, std::string text, const std::string& fla
   return side;
 }
 
-// A candidate takes over from the probe's side of the same label, or else of the same place.
+// A candidate takes over from the probe's side of the same label, or without a label, of the same place.
 Sides with_candidates(const Sides& from_probe, const std::vector<std::string>& texts) {
   Sides sides = {from_probe[0]};
   std::vector<std::size_t> taken;
@@ -43,6 +44,8 @@ Sides with_candidates(const Sides& from_probe, const std::vector<std::string>& t
     std::string rest = text;
     const std::string label = take_label(rest);
     std::size_t place = sides.size();
+    const bool is_vacant = place < from_probe.size() && !names_server(from_probe[place]);
+    if (!label.empty() && !is_vacant) place += from_probe.size();
     for (std::size_t i = 1; i < from_probe.size(); ++i)
       place = from_probe[i].default_label == label ? i : place;
     taken.push_back(place);
@@ -80,6 +83,18 @@ void inherit_servers(Sides& sides) {
   }
 }
 
+// A `new:` that was never filled in would pass as safe to switch to.
+void refuse_empty_candidate(const Sides& sides, const Probe& probe, const Flags& flags) {
+  const bool differs_by_model =
+      std::any_of(probe.models.begin(), probe.models.end(), [](const auto& it) { return !it.sides.empty(); });
+  if (sides.size() != 2 || differs_by_model || !flags.new_side.args.empty() || !flags.new_side.env.empty() ||
+      !flags.new_side.model.empty())
+    return;
+  if (!names_server(sides[1]) && sides[1].model.empty() && sides[1].above == Layer() &&
+      sides[0].above == Layer())
+    throw InputError(sides[1].flag + " is empty; give it a command or flags of its own, or add --new SIDE");
+}
+
 Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_builds) {
   const bool has_only = !flags.only_side.text.empty();
   const bool has_old = !flags.old_side.text.empty();
@@ -88,6 +103,8 @@ Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_build
   Sides sides = probe.sides;
   if (sides.empty())
     sides = {{.flag = "--old", .default_label = !has_old && flags.new_texts.empty() ? "server" : "old"}};
+  if (roster_has_builds && !has_only && sides.size() == 1 && sides[0].default_label == "new")
+    sides.insert(sides.begin(), {.flag = "--old", .default_label = "old"});
   if (has_only) {
     sides.erase(std::remove_if(sides.begin() + 1, sides.end(), names_server), sides.end());
     sides[0] = served_by(sides[0], flags.only_side.text, flags.only_side.flag);
@@ -104,6 +121,7 @@ Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_build
   if (has_old && sides.size() == 1 && probe.matrix.empty())
     throw InputError(
         "--new is required; give the build to try, or --server in place of --old to check just one");
+  refuse_empty_candidate(sides, probe, flags);
   inherit_servers(sides);
   for (std::size_t i = 0; i < sides.size(); ++i) {
     const SideOptions& own = i == 0 ? flags.old_side : flags.new_side;
@@ -137,6 +155,8 @@ Sides multiplied(Sides sides, const Probe& probe) {
         it.parts.push_back(choice.name);
         it.default_label = is_first && is_one_build ? choice.name : side.default_label + "+" + choice.name;
         it.above.add(choice.layer);
+        std::copy_if(choice.layer.args.begin(), choice.layer.args.end(), std::back_inserter(it.swept),
+                     looks_like_flag);
       }
     }
     sides = std::move(product);
@@ -148,18 +168,27 @@ std::string name_of(const ModelOptions& model) {
   return model.label.empty() ? fs::path(model.path).filename().string() : model.label;
 }
 
+std::string pick_from(const std::string& typed, const Roster& roster) {
+  std::vector<std::string> names;
+  names.reserve(roster.models.size());
+  for (const auto& model : roster.models) names.push_back(name_of(model));
+  if (const std::string guess = nearest(typed, names); !guess.empty()) return "did you mean '" + guess + "'?";
+  return names.empty() ? "give a roster to pick from" : "choose from " + shorten(join(names, ", "), 400);
+}
+
 // -m replaces the probe's models. One that the probe knows keeps its flags.
 std::vector<ModelOptions> typed_models(const std::vector<std::string>& paths,
                                        const std::vector<ModelOptions>& known) {
   std::vector<ModelOptions> models;
   for (const auto& path : paths) {
     if (path.empty()) throw InputError("-m is empty; give the path of a .gguf file");
-    const auto found = std::find_if(known.begin(), known.end(), [&](const ModelOptions& model) {
+    const std::size_t before = models.size();
+    std::copy_if(known.begin(), known.end(), std::back_inserter(models), [&](const ModelOptions& model) {
       std::error_code ignored;
       return model.label == path ||
              fs::equivalent(fs::path(model.base) / expand_home(model.path), expand_home(path), ignored);
     });
-    models.push_back(found == known.end() ? ModelOptions{path} : *found);
+    if (models.size() == before) models.push_back({path});
   }
   return models;
 }
@@ -170,9 +199,6 @@ void keep_only(Roster& roster, const Given& only) {
            fnmatch(pattern.c_str(), name_of(model).c_str(), 0) == 0;
   };
   std::vector<std::string> patterns = split(join(only.values, ","), ',');
-  std::vector<std::string> names;
-  names.reserve(roster.models.size());
-  for (const auto& model : roster.models) names.push_back(name_of(model));
   for (auto& pattern : patterns) {
     pattern = std::string(trim(pattern));
     for (const auto& [name, problem] : roster.broken) {
@@ -184,11 +210,8 @@ void keep_only(Roster& roster, const Given& only) {
     if (roster.skipped.contains(pattern))
       throw InputError(fmt::format("{} '{}' cannot be run: {}; pick another", only.source, pattern,
                                    roster.skipped[pattern]));
-    const std::string guess = nearest(pattern, names);
-    throw InputError(fmt::format("{} '{}' matches no model; {}", only.source, pattern,
-                                 !guess.empty()  ? "did you mean '" + guess + "'?"
-                                 : names.empty() ? "give a roster to pick from"
-                                                 : "choose from " + shorten(join(names, ", "), 400)));
+    throw InputError(
+        fmt::format("{} '{}' matches no model; {}", only.source, pattern, pick_from(pattern, roster)));
   }
   std::erase_if(roster.models, [&](const ModelOptions& model) {
     return std::none_of(patterns.begin(), patterns.end(), [&](const auto& it) { return matches(it, model); });
@@ -203,6 +226,10 @@ void add_probe_models(Roster& roster, const std::vector<ModelOptions>& models) {
     const auto found = std::find_if(roster.models.begin(), roster.models.end(),
                                     [&](const ModelOptions& it) { return it.label == model.label; });
     if (found == roster.models.end()) {
+      if (model.path.empty() && !has_flag(model.layer.args, {"-m", "--model", "-hf"})) {
+        throw InputError(fmt::format("{}: the roster has no model '{}'; {}", model.source, model.label,
+                                     pick_from(model.label, roster)));
+      }
       roster.models.push_back(model);
       continue;
     }
@@ -268,6 +295,14 @@ Options combine(const Probe& probe, const Flags& flags, const Environment& outer
                   .flags = flags.settings,
                   .probe = probe.settings};
   check_side_names(probe, options.sides);
+  for (const auto& side : probe.sides) {
+    const auto is_it = [&](const SideOptions& it) {
+      return it.default_label == side.default_label || has(it.parts, side.default_label);
+    };
+    if (std::none_of(options.sides.begin(), options.sides.end(), is_it))
+      options.skipped.push_back(
+          fmt::format("the command line's sides replace the probe's {}", side.default_label));
+  }
   for (const auto& [name, reason] : roster.skipped)
     options.skipped.push_back(fmt::format("skipped {}: {}", name, reason));
   for (const auto& model : options.models) {

@@ -61,6 +61,8 @@ SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::str
   for (const auto& name : names) {
     const auto own = typed.sides.find(name);
     if (own == typed.sides.end()) continue;
+    if (side.parts.empty() || name == side.parts[0])
+      refuse_undoing_sweep(side, own->second.layer.args, own->second.source);
     side.above.add(own->second.layer);
     if (!own->second.command.empty() && !side.is_from_flag) side.text = own->second.command;
     if (!own->second.model.empty()) side.model = own->second.model;
@@ -76,7 +78,7 @@ std::vector<Side> make_sides(const Options& options, const ModelOptions& typed, 
   std::vector<Side> sides;
   for (const auto& given : options.sides) {
     SideOptions own = side_for(given, typed, path);
-    own.has_roster = options.models.size() > 1;
+    own.has_roster = options.models.size() > 1 && own.text == given.text;
     Side& side = sides.emplace_back(make_side(own, outer));
     if (side.api_key.empty()) side.api_key = own.api_key.empty() ? key : usable_key(own.api_key);
   }
@@ -234,7 +236,8 @@ Plan make_plan(const Options& options, const Environment& outer) {
   if (plan.ranks && std::none_of(plan.models.begin(), plan.models.end(),
                                  [](const Model& model) { return model.checks.is_timed(); }))
     throw InputError(
-        "ranking needs the speed check; add it to the checks, or turn ranking off with --no-rank");
+        "ranking needs the speed or the spec check; add one to the checks, or turn ranking off with "
+        "--no-rank");
   return plan;
 }
 

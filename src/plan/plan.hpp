@@ -14,13 +14,16 @@
 namespace bracket {
 
 // In the order that they run.
-enum class Check { parser, tools, speed };
+enum class Check { parser, tools, speed, spec };
 constexpr auto names(Check /*tag*/) {
-  return name_list("parser", "tools", "speed");
+  return name_list("parser", "tools", "speed", "spec");
 }
 
 // The case that the parser check adds to any scenario.
 constexpr const char* k_control_case = "control";
+
+// The name of the spec check's total.
+constexpr const char* k_all_tasks = "all tasks";
 
 // A wrapped server runs out of our sight: in a container, on another machine or under a job scheduler.
 enum class Wrapping { none, ssh, other };
@@ -41,6 +44,8 @@ struct Command {
   Wrapping wrapping = Wrapping::none;
   std::string address;            // where a wrapped server answers; may hold k_port_placeholder
   std::vector<std::string> stop;  // run ahead of any signal; may hold k_port_placeholder
+
+  std::optional<int> mtp_depth;  // 0 for off; it becomes flags once the build's spelling is known
 
   bool operator==(const Command&) const = default;
 };
@@ -68,6 +73,16 @@ struct SpeedSettings {
   std::string corpus;
 };
 
+struct SpecSettings {
+  std::vector<int> contexts = {0, 8192};  // the prompt's length; 0 for the task alone
+  bool contexts_given = false;
+  int reply_tokens = 256;
+  bool reply_given = false;
+  int repetitions = 1;
+  std::vector<std::string> tasks;  // known once the scenarios are read
+  std::vector<std::string> long_tasks;
+};
+
 struct Limits {
   double silence_s = 60;
   double load_s = 600;
@@ -79,6 +94,7 @@ struct Checks {
   std::vector<Check> list;
   bool given = false;
   SpeedSettings speed;
+  SpecSettings spec;
   std::vector<std::string> scenarios;  // none means those that are shipped
   int tool_cases = 0;                  // counted once the scenarios are read
   int tool_tries = 1;                  // of each case, before any repeats
@@ -87,7 +103,7 @@ struct Checks {
   std::string extra_body;  // a JSON object whose fields go into every request
 
   bool includes(Check check) const { return std::find(list.begin(), list.end(), check) != list.end(); }
-  bool is_timed() const { return includes(Check::speed); }
+  bool is_timed() const { return includes(Check::speed) || includes(Check::spec); }
   // The parser check alone never loads the user's model.
   bool loads_model() const { return list != std::vector{Check::parser}; }
 };
@@ -113,7 +129,7 @@ struct Plan {
   std::uint64_t seed = 0;
   std::string ca_file;
   bool insecure = false;
-  std::vector<std::string> skipped;  // what was left out of a roster, and why
+  std::vector<std::string> skipped;  // what was left out of a roster or a probe, and why
   std::vector<std::string> secrets;  // never stored, and masked in all that is
 
   bool compares() const { return sides.size() > 1; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "plan/probe_values.hpp"
+#include "plan/server_flags.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -87,8 +88,8 @@ SideOptions read_side(const ProbeValues& values, const Yaml& entry, std::size_t 
     side.text = values.command(entry);
     return side;
   }
-  values.require_map(entry,
-                     {"command", "args", "env", "prefix", "folder", "url", "stop", "model", "api-key"});
+  values.require_map(
+      entry, {"command", "args", "env", "prefix", "mtp", "folder", "url", "stop", "model", "api-key"});
   if (const Yaml* folder = entry.find("folder")) {
     side.folder = values.path(*folder);
     if (!is_folder(side.folder))
@@ -116,7 +117,8 @@ std::string name_from_words(const std::vector<std::string>& words) {
   std::vector<std::string> parts;
   for (const auto& word : words) {
     const std::string last = fs::path(word).filename().string();
-    parts.push_back(last.substr(std::min(last.find_first_not_of('-'), last.size())));
+    parts.push_back(looks_like_flag(last) ? last.substr(std::min(last.find_first_not_of('-'), last.size()))
+                                          : last);
   }
   const std::string name = join(parts, "-");
   return name.empty() ? "default" : name.substr(0, utf8_floor(name, 64));
@@ -127,14 +129,15 @@ Axis read_axis(const ProbeValues& values, const Yaml& node) {
   for (Yaml entry : named_entries(values, node)) {
     Choice choice{entry.key};
     if (!entry.is(map)) {
-      if (choice.name.empty()) choice.name = name_from_words(values.words(entry));
-      entry.key = is_one_of(node.key, {"env", "prefix"}) ? node.key : "args";
+      if (choice.name.empty())
+        choice.name = (node.key == "mtp" ? "mtp-" : "") + name_from_words(values.words(entry));
+      entry.key = is_one_of(node.key, {"env", "prefix", "mtp"}) ? node.key : "args";
       entry = {.kind = map, .line = entry.line, .items = {entry}};
     } else if (node.key == "env" && entry.find("env") == nullptr && entry.find("args") == nullptr) {
       entry.key = "env";
       entry = {.kind = map, .line = entry.line, .items = {entry}};
     }
-    values.require_map(entry, {"args", "env", "prefix"});
+    values.require_map(entry, {"args", "env", "prefix", "mtp"});
     choice.layer = values.layer(entry, values.folder);
     usable_name(values, entry, choice.name);
     if (std::any_of(axis.begin(), axis.end(), [&](const Choice& other) { return other.name == choice.name; }))
@@ -166,7 +169,7 @@ SideOfModel read_side_of_model(const ProbeValues& values, Yaml entry) {
     entry.key = "args";
     entry = {.kind = map, .line = entry.line, .items = {entry}};
   }
-  values.require_map(entry, {"args", "env", "prefix", "command", "model"});
+  values.require_map(entry, {"args", "env", "prefix", "mtp", "command", "model"});
   own.layer = values.layer(entry, values.folder);
   if (const Yaml* command = entry.find("command")) own.command = values.command(*command);
   if (const Yaml* model = entry.find("model")) own.model = values.text(*model);
@@ -179,7 +182,7 @@ ModelOptions read_model(const ProbeValues& values, const Yaml& entry) {
     model.path = values.text(entry);
     return model;
   }
-  values.require_map(entry, with_settings({"path", "args", "env", "prefix", "sides"}, Level::model));
+  values.require_map(entry, with_settings({"path", "args", "env", "prefix", "mtp", "sides"}, Level::model));
   if (const Yaml* path = entry.find("path")) model.path = values.text(*path);
   model.layer = values.layer(entry, values.folder);
   read_settings(values, entry, model.settings);
@@ -201,9 +204,9 @@ Probe read_probe(const ProbeValues& values, Yaml root) {
   if (root.is(map)) std::erase_if(root.items, [](const Yaml& entry) { return entry.key.starts_with("x-"); });
   if (root.find("macros") != nullptr || root.find("healthCheckTimeout") != nullptr)
     throw InputError(values.file + ": this looks like llama-swap's config; give it with --llama-swap");
-  values.require_map(
-      root, with_settings({"format", "description", "sides", "matrix", "models", "args", "env", "prefix"},
-                          Level::probe));
+  values.require_map(root, with_settings({"format", "description", "sides", "matrix", "models", "args", "env",
+                                          "prefix", "mtp"},
+                                         Level::probe));
   Probe probe{.file = values.file, .layer = values.layer(root, values.folder)};
   read_settings(values, root, probe.settings);
   if (const Yaml* sides = root.find("sides")) probe.sides = read_sides(values, *sides);

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "plan/secrets.hpp"
 #include "plan/server_flags.hpp"
 #include "plan/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "util/units.hpp"
 #include "workload/shipped.hpp"
 
 namespace bracket {
@@ -114,6 +116,26 @@ std::vector<std::string> ProbeValues::words(const Yaml& node) const {
   return all;
 }
 
+std::vector<std::string> ProbeValues::flags(const Yaml& node) const {
+  auto all = words(node);
+  at_line_of(*this, node, [&](const Environment& /*env*/) { refuse_typography(all); });
+  constexpr std::string_view k_commas = "inside [ ], a value with a comma needs quotes";
+  if (!all.empty() && !looks_like_flag(all[0])) {
+    refuse(node,
+           fmt::format(
+               "'{}' is not a flag; write one like -t 8. In a matrix, other things go in the groups builds, "
+               "env, prefix and mtp; and {}",
+               shorten(all[0], 60), k_commas));
+  }
+  for (std::size_t i = 1; i < node.items.size(); ++i) {
+    const std::string& before = node.items[i - 1].text;
+    if (before.starts_with('-') && contains(before, " ") && !node.items[i].text.starts_with('-'))
+      refuse(node.items[i], fmt::format("'{}' follows '{}', which has its value; {}",
+                                        shorten(node.items[i].text, 60), shorten(before, 60), k_commas));
+  }
+  return all;
+}
+
 std::string ProbeValues::command(const Yaml& node) const {
   if (node.is(list)) {
     std::vector<std::string> quoted = words(node);
@@ -138,6 +160,8 @@ Environment ProbeValues::variables(const Yaml& node) const {
       if (!is_assignment(entry.key + "=") || contains(entry.key, "="))
         refuse(entry,
                fmt::format("'{}' is not a variable's name; write NAME: value", shorten(entry.key, 60)));
+      if (text(entry) == k_mask && entry.key != "LLAMA_API_KEY")
+        refuse(entry, fmt::format("the value of {0} was not saved; write ${{{0}}} in its place", entry.key));
       env[entry.key] = expand_home(text(entry));
     }
     return env;
@@ -153,9 +177,14 @@ Environment ProbeValues::variables(const Yaml& node) const {
 
 Layer ProbeValues::layer(const Yaml& entries, const std::string& base) const {
   Layer result;
-  if (const Yaml* args = entries.find("args")) result.args = words(*args);
+  if (const Yaml* args = entries.find("args")) result.args = flags(*args);
   if (const Yaml* env = entries.find("env")) result.env = variables(*env);
   if (const Yaml* prefix = entries.find("prefix")) result.prefix = words(*prefix);
+  if (const Yaml* mtp = entries.find("mtp")) {
+    const std::string depth = lower(text(*mtp));
+    result.mtp_depth =
+        is_one_of(depth, {"off", "false", "no"}) ? 0 : parse_count(place(*mtp) + ": mtp", depth, 0, 64);
+  }
   anchor_paths(result.args, base);
   if (!result.prefix.empty() && contains(result.prefix[0], "/"))
     result.prefix[0] = (fs::path(base) / result.prefix[0]).string();

@@ -28,10 +28,12 @@ struct ProbeValues {
   std::string path(const Yaml& node) const;
   // One string, split like a command line, or a list.
   std::vector<std::string> words(const Yaml& node) const;
-  // The same as one line, to be split later.
+  // Words that are a server's flags.
+  std::vector<std::string> flags(const Yaml& node) const;
+  // Words as one line, to be split later.
   std::string command(const Yaml& node) const;
   Environment variables(const Yaml& node) const;
-  // The keys args, env and prefix of a map. Files that the flags name are found from `base`.
+  // The keys args, env, prefix and mtp of a map. Files that the flags name are found from `base`.
   Layer layer(const Yaml& map, const std::string& base) const;
   Given setting(const Yaml& node, const Setting& kind) const;
 };

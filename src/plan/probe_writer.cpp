@@ -73,9 +73,10 @@ class Writer {
   void put_checks(const Checks& checks) {
     Words list;
     for (const Check check : checks.list) list.emplace_back(name_of(check));
-    put(2, "checks", "[" + join(list, ", ") + "]");
+    if (checks.given) put(2, "checks", "[" + join(list, ", ") + "]");
     if (checks.speed.sizes_given) put(2, "n-prompt", numbers(checks.speed.prompt_tokens));
-    put(2, "n-gen", std::to_string(checks.speed.generated_tokens));
+    if (checks.spec.reply_given) put(2, "n-gen", std::to_string(checks.speed.generated_tokens));
+    if (checks.spec.contexts_given) put(2, "spec-context", numbers(checks.spec.contexts));
     if (checks.speed.depths != std::vector{0}) put(2, "n-depth", numbers(checks.speed.depths));
     if (checks.speed.repetitions_given) put(2, "repetitions", std::to_string(checks.speed.repetitions));
     put_if(2, "corpus", checks.speed.corpus);
@@ -103,7 +104,9 @@ std::string probe_text(const Plan& plan, const Words& sides) {
   writer.put(0, "format", std::to_string(k_probe_format));
   writer.put(0, "rank", "true");
   writer.put(0, "margin", fmt::format("{:g}", plan.margin_pct));
-  writer.put(0, "budget", fmt::format("{:.0f}s", std::max(plan.budget_s, 1.0)));
+  writer.put(
+      0, "budget",
+      fmt::format("{:.0f}m", std::max(plan.budget_s / 60, 20.0 * static_cast<double>(plan.models.size()))));
   writer.put(0, "timeout", fmt::format("{:g}s", plan.limits.silence_s));
   writer.put(0, "load-timeout", fmt::format("{:g}s", plan.limits.load_s));
   if (plan.cooldown_s > 0) writer.put(0, "cooldown", fmt::format("{:g}s", plan.cooldown_s));

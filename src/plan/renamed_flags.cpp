@@ -76,10 +76,9 @@ std::string spelling_advice(std::string_view complaint, std::string_view command
   for (const auto& word : named) {
     for (const Spelling& spelling : k_spellings) {
       if (!has(typed, word) || !has(split(spelling.words, ' '), word)) continue;
-      const auto or_none = [](std::string_view text) { return text.empty() ? "no such flag" : text; };
+      const auto or_none = [](std::string_view text) { return text.empty() ? "does not have it" : text; };
       return fmt::format(
-          "In place of {}, llama.cpp takes {}{}, and ik_llama.cpp {}. Give each side its own, as with "
-          "--old-args and --new-args",
+          "Builds spell {} differently. llama.cpp: {}{}. ik_llama.cpp: {}. Give each side flags of its own",
           word, or_none(spelling.now), spelling.before.empty() ? "" : fmt::format(" ({})", spelling.before),
           or_none(spelling.fork));
     }

@@ -17,6 +17,23 @@ constexpr std::size_t k_shortest_searched = 6;
 
 const Spellings k_secret_flags = {"--api-key", "--hf-token", "-hft"};
 
+// Assignments also stand inside a wrapper's options: --env=A_KEY=x, -eA_KEY=x, --export=ALL,A_KEY=x.
+Environment secret_assignments(const std::vector<std::string>& words) {
+  Environment found;
+  for (const auto& word : words) {
+    for (auto equals = word.find('='); equals != std::string::npos && equals > 0;
+         equals = word.find('=', equals + 1)) {
+      const auto start = word.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", equals - 1) + 1;
+      const std::string name = word.substr(start, equals - start);
+      std::string value =
+          word.substr(equals + 1, start == 0 ? std::string::npos : word.find(',', equals) - equals - 1);
+      std::erase_if(value, [](char letter) { return letter == '"' || letter == '\''; });
+      if (is_secret_name(name) && !value.empty()) found[name] = value;
+    }
+  }
+  return found;
+}
+
 void mask_words(std::vector<std::string>& words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string name = words[i].substr(0, words[i].find('='));
@@ -25,6 +42,9 @@ void mask_words(std::vector<std::string>& words) {
       words[i] = name + "=" + std::string(k_mask);
     } else if (is_secret_flag && i + 1 < words.size()) {
       words[++i] = k_mask;
+    } else {
+      for (const auto& entry : secret_assignments({words[i]}))
+        words[i] = replace_all(words[i], entry.second, k_mask);
     }
   }
 }
@@ -46,9 +66,7 @@ std::vector<std::string> server_api_keys(const Command& command, const Environme
   std::vector<std::string> keys;
   const auto words = delivered_words(command);
   auto lists = flag_values(words, {"--api-key"});
-  for (const auto& word : words) {
-    if (word.starts_with("LLAMA_API_KEY=")) lists.push_back(word.substr(word.find('=') + 1));
-  }
+  lists.push_back(variable(secret_assignments(words), "LLAMA_API_KEY"));
   lists.push_back(variable(env, "LLAMA_API_KEY"));
   for (const auto& list : lists) {
     for (const auto& key : split(list, ',')) {
@@ -77,10 +95,7 @@ std::vector<std::string> find_secrets(const std::vector<Side>& sides, const Envi
     if (side.url) continue;
     for (const auto& key : server_api_keys(side.command, outer)) add_once(secrets, key);
     for (const auto& key : flag_values(delivered_words(side.command), k_secret_flags)) add_once(secrets, key);
-    for (const auto& word : side.command.args) {
-      if (is_assignment(word) && is_secret_name(word.substr(0, word.find('='))))
-        add_once(secrets, word.substr(word.find('=') + 1));
-    }
+    for (const auto& entry : secret_assignments(side.command.args)) add_once(secrets, entry.second);
     add_once(secrets, variable(outer, "HF_TOKEN"));
     for (const auto& [name, value] : server_environment(side.command, {})) {
       if (is_secret_name(name)) add_once(secrets, value);

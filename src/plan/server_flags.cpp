@@ -1,5 +1,7 @@
 #include "plan/server_flags.hpp"
 
+#include <fmt/core.h>
+#include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -43,6 +45,16 @@ std::optional<std::string> flag_value(const std::vector<std::string>& args, Spel
   const auto values = flag_values(args, flag);
   if (values.empty()) return std::nullopt;
   return values.back();
+}
+
+void refuse_typography(const std::vector<std::string>& args) {
+  for (const auto& word : args) {
+    for (const char* mark : {"\u2013", "\u2014", "\u2018", "\u201C"}) {
+      if (word.starts_with(mark))
+        throw InputError(fmt::format(
+            "a word begins with the typographic '{}'; type a plain - or a plain quote in its place", mark));
+    }
+  }
 }
 
 bool looks_like_flag(std::string_view word) {

@@ -19,6 +19,9 @@ std::vector<std::string> flag_values(const std::vector<std::string>& args, Spell
 // Removes every use of a flag that takes a value, and returns the values.
 std::vector<std::string> remove_flag(std::vector<std::string>& args, Spellings flag);
 
+// A blog or a word processor turns -- and quotes into look-alikes. Throws InputError.
+void refuse_typography(const std::vector<std::string>& args);
+
 // As against a value, which may be a negative number.
 bool looks_like_flag(std::string_view word);
 

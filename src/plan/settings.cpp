@@ -6,16 +6,18 @@ std::span<const Setting> all_settings() {
   using enum Setting::Shape;
   using enum Setting::Scope;
   static const std::vector<Setting> k_settings = {
-      {&Settings::checks, "checks", "", "LIST", list, model, "Exactly these of: parser, tools, speed"},
+      {&Settings::checks, "checks", "", "LIST", list, model, "Exactly these of: parser, tools, speed, spec"},
       {&Settings::prompt_tokens, "n-prompt", "-p", "LIST", list, model,
        "Prompt tokens (1k,32k, shrunk to fit)"},
       {&Settings::generated_tokens, "n-gen", "-n", "N", text, model, "Generated tokens (256)"},
       {&Settings::depths, "n-depth", "-d", "LIST", list, model, "Tokens already in the context (0)"},
       {&Settings::repetitions, "repetitions", "-r", "N", text, model,
        "Requests per workload and arm (3, then as pays best)"},
+      {&Settings::spec_context, "spec-context", "", "LIST", list, model,
+       "Prompt tokens for the spec check; 0 is the task alone (0,8k, shrunk to fit)"},
       {&Settings::corpus, "corpus", "", "FILE", path, model, "Take the prompts' text from this file"},
       {&Settings::scenarios, "scenarios", "", "PATH", paths, model,
-       "Tool-call cases: a file, a folder or a shipped name; may be repeated"},
+       "Tool-call cases and tasks: a file, a folder or a shipped name; may be repeated"},
       {&Settings::tool_tries, "tool-tries", "", "N", text, model,
        "Tries of each case before the sides are compared (1)"},
       {&Settings::chat_template_file, "chat-template-file", "", "FILE", path, model,

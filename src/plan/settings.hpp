@@ -23,6 +23,7 @@ struct Settings {
   Given generated_tokens;
   Given depths;
   Given repetitions;
+  Given spec_context;
   Given corpus;
   Given scenarios;
   Given tool_tries;

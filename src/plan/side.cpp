@@ -29,8 +29,11 @@ void add_variables(Environment& env, const SideOptions& options, const Environme
 // All that goes behind the command's own flags.
 Layer upper_layers(const SideOptions& options, const Environment& outer) {
   Layer upper = options.above;
-  upper.add({options.shared_args});
-  for (const auto& text : options.args) upper.add({split_words(text, outer)});
+  Layer typed{options.shared_args};
+  for (const auto& text : options.args) typed.add({split_words(text, outer)});
+  refuse_undoing_sweep(options, typed.args, "the command line");
+  if (!options.plan_model.empty()) refuse_undoing_sweep(options, {"-m", "--model"}, "the run's model");
+  upper.add(typed);
   add_variables(upper.env, options, outer);
   return upper;
 }
@@ -57,17 +60,6 @@ void add_layers(Command& command, const Layer& below, const Layer& upper, const 
   command.wrapper = all.prefix;
   if (!command.wrapper.empty())
     command.wrapper[0] = resolve_program(command.wrapper[0], command.folder, outer);
-}
-
-// A blog or a word processor turns -- and quotes into look-alikes.
-void refuse_typography(const std::vector<std::string>& args) {
-  for (const auto& word : args) {
-    for (const char* mark : {"\u2013", "\u2014", "\u2018", "\u201C"}) {
-      if (word.starts_with(mark))
-        throw InputError(fmt::format(
-            "a word begins with the typographic '{}'; type a plain - or a plain quote in its place", mark));
-    }
-  }
 }
 
 // Removes a setting that each launch makes itself, and gives the values that it had.
@@ -129,7 +121,7 @@ void note_inherited(Side& side, const Environment& outer) {
 
 void use_running_server(Side& side, const SideOptions& options, const Layer& upper, const std::string& url) {
   if (upper.args.size() > options.shared_args.size() || !upper.env.empty() || !upper.prefix.empty() ||
-      !options.stop.empty()) {
+      upper.mtp_depth || !options.stop.empty()) {
     throw InputError(
         "a running server cannot take flags, variables, a prefix or a stop command of its own; remove them, "
         "or give a command line");
@@ -153,6 +145,7 @@ Side read_side(const SideOptions& options, Environment outer) {
   command = read_command(text, options.folder, options.base, outer, side.notes);
   if (!options.url.empty() && command.wrapping == Wrapping::none) command.wrapping = Wrapping::other;
   command.stop = read_stop_command(options, command, outer);
+  command.mtp_depth = upper.mtp_depth ? upper.mtp_depth : options.below.mtp_depth;
   note_overridden(side, options);
   if (side.is_local()) {
     add_layers(command, options.below, upper, outer);
@@ -177,6 +170,17 @@ void Layer::add(const Layer& upper) {
   args.insert(args.end(), upper.args.begin(), upper.args.end());
   for (const auto& [name, value] : upper.env) env[name] = value;
   prefix.insert(prefix.end(), upper.prefix.begin(), upper.prefix.end());
+  if (upper.mtp_depth) mtp_depth = upper.mtp_depth;
+}
+
+void refuse_undoing_sweep(const SideOptions& side, const std::vector<std::string>& later,
+                          std::string_view whose) {
+  for (const auto& flag : side.swept) {
+    const bool adds_up = is_one_of(flag, {"-ot", "--override-tensor", "--override-kv", "--lora"});
+    if (has(later, flag) && !adds_up)
+      throw InputError(
+          fmt::format("the matrix varies {}, and {} would override it; remove one of them", flag, whose));
+  }
 }
 
 std::string default_label(std::size_t index) {

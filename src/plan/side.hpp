@@ -12,7 +12,9 @@ struct Layer {
   std::vector<std::string> args;
   Environment env;
   std::vector<std::string> prefix;  // numactl and the like
+  std::optional<int> mtp_depth;
 
+  bool operator==(const Layer&) const = default;
   // The server takes the last of a repeated flag, so `upper` wins.
   void add(const Layer& upper);
 };
@@ -34,10 +36,15 @@ struct SideOptions {
   std::string folder;
   std::string base;                // where relative paths start: the folder of the probe, if any
   std::vector<std::string> parts;  // of a matrix: the build and the variants that it combines
+  std::vector<std::string> swept;  // the flags that those variants set
   std::string plan_model;          // the path of the model that it will serve, if the plan has one
   bool has_roster = false;
   bool is_from_flag = false;  // so no file may replace `text`
 };
+
+// Throws InputError when `later` flags would undo what a matrix varies, so that equals would be ranked.
+void refuse_undoing_sweep(const SideOptions& side, const std::vector<std::string>& later,
+                          std::string_view whose);
 
 // "old", "new", "new2" and so on.
 std::string default_label(std::size_t index);

@@ -128,7 +128,13 @@ void choose_model(Side& side, const SideOptions& options) {
     if (options.has_roster || !options.model.empty())
       throw InputError(
           "its command names one model for good; take that out, or write ${MODEL_FILE} for the file's name");
-    side.notes.emplace_back("serves the model that its own command names, since paths there are not ours");
+    const std::string own = flag_value(delivered_words(command), {"-m", "--model"}).value_or("a download");
+    if (base_name(own) != base_name(path)) {
+      throw InputError(
+          fmt::format("its command serves {}, and the run's model is {}; make them agree, or give the other "
+                      "side its model with --old-model or --new-model",
+                      own, path));
+    }
   }
 }
 

@@ -9,29 +9,36 @@
 namespace bracket {
 
 BRACKET_FIELDS(Url, tls, host, port, base_path)
-BRACKET_FIELDS(Command, env, folder, wrapper, program, args, prefers_own_libraries, wrapping, address, stop)
+BRACKET_FIELDS(Command, env, unset, folder, wrapper, program, args, prefers_own_libraries, wrapping, address,
+               stop)
 BRACKET_FIELDS(Side, label, url, command, own_model, notes)
 BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
                repetitions_given, corpus)
+BRACKET_FIELDS(SpecSettings, contexts, contexts_given, reply_tokens, reply_given, repetitions, tasks,
+               long_tasks)
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(Checks, list, given, speed, scenarios, tool_cases, tool_tries, tool_max_tokens,
+BRACKET_FIELDS(Checks, list, given, speed, spec, scenarios, tool_cases, tool_tries, tool_max_tokens,
                chat_template_file, extra_body)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, skipped)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
-BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path)
+BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
+               drafts)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
-BRACKET_FIELDS(Workload, prompt, generated, depth)
+BRACKET_FIELDS(Workload, prompt, generated, depth, task)
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
                gpu_layers, turn)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
+BRACKET_FIELDS(DraftCounts, drafted, accepted)
+BRACKET_FIELDS(Drafting, text, loops, forced, logged, log_problem, by_position, longest_gap_ms)
+BRACKET_FIELDS(GreedyText, launch, tokens)
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
-               accepted, first_token_ms, last_token_ms, total_ms)
+               accepted, first_token_ms, last_token_ms, total_ms, drafting)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
@@ -43,7 +50,7 @@ namespace {
 
 // In the order of Record's alternatives.
 constexpr auto k_record_types = name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial",
-                                          "derivation", "finding", "run_end");
+                                          "derivation", "finding", "run_end", "greedy_text");
 static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.

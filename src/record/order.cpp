@@ -26,6 +26,16 @@ std::vector<std::vector<std::string>> turn_order(const Plan& plan, const Bracket
   return turns;
 }
 
+std::vector<Workload> cell_workloads(const Schedule& schedule) {
+  std::vector<Workload> workloads;
+  for (const auto& batch : schedule.batches) {
+    if (batch.workload.is_task()) std::erase(workloads, batch.workload.total());
+    workloads.push_back(batch.workload);
+    if (batch.workload.is_task()) workloads.push_back(batch.workload.total());
+  }
+  return workloads;
+}
+
 std::string bracket_name(const Plan& plan, int number) {
   if (number == k_tools_pass) return "tools";
   return fmt::format("{} {}", plan.interleave ? "round" : plan.compares() ? "bracket" : "arm", number);

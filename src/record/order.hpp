@@ -5,7 +5,7 @@
 
 #include "record/records.hpp"
 
-// In which order the arms of a bracket run.
+// In which order arms run and cells are shown.
 namespace bracket {
 
 // Whether the tools check has arms of its own, ahead of all that is timed.
@@ -19,6 +19,9 @@ bool has_brackets(const Plan& plan, const Schedule& schedule);
 // The sides that are up together, turn by turn. The baseline follows every candidate, and opens the first
 // bracket. The tools pass lists only the arms that it is sure to need.
 std::vector<std::vector<std::string>> turn_order(const Plan& plan, const Bracket& bracket);
+
+// The workloads that get cells, in the order that they are shown: a total follows its tasks.
+std::vector<Workload> cell_workloads(const Schedule& schedule);
 
 // "bracket 2", "round 2" or "tools".
 std::string bracket_name(const Plan& plan, int number);

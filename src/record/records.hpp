@@ -60,6 +60,8 @@ struct Service {
   std::map<std::string, std::string> settings;
   Pace pace;
   std::string model_path;  // as the server names it
+  bool asks_for_drafts = false;
+  bool drafts = false;  // it was seen to
 };
 
 struct Manifest {
@@ -76,12 +78,20 @@ struct Workload {
   int prompt = 0;
   int generated = 0;
   int depth = 0;
+  // For the spec check. `generated` is then only a limit, and a `prompt` of 0 is the task alone.
+  std::string task;
 
   bool operator==(const Workload&) const = default;
+  bool is_task() const { return !task.empty(); }
+  bool is_total() const { return task == k_all_tasks; }
+  Workload total() const { return {prompt, generated, depth, k_all_tasks}; }
+  bool covers(const Workload& other) const {
+    return *this == other || (other.is_task() && *this == other.total());
+  }
   int context_needed() const { return depth + prompt + generated; }
 };
 
-// As llama-bench writes it: "pp1024+tg256 @ d32768".
+// As llama-bench writes it: "pp1024+tg256 @ d32768". For a task: "python", or "python @ 8k".
 std::string workload_name(const Workload& workload);
 
 struct Batch {
@@ -92,7 +102,7 @@ struct Batch {
 // What will be measured on one model, once preflight has shown its context and pace.
 struct Schedule {
   std::string model;
-  std::vector<Batch> batches;
+  std::vector<Batch> batches;      // the tasks last
   std::vector<Workload> too_long;  // asked for, but over every side's context
   std::vector<std::string> notes;
   double first_bracket_s = 0;  // estimates
@@ -167,13 +177,41 @@ struct Launch {
   bool failed() const { return end && end->ending != Ending::stopped && end->ending != Ending::interrupted; }
 };
 
-enum class Validity { valid, cached, truncated, cut_short, depth_missed, unusable, incomplete, failed };
+enum class Validity {
+  valid,
+  cached,
+  truncated,
+  cut_short,
+  depth_missed,
+  unusable,
+  incomplete,
+  failed,
+  remembered
+};
 constexpr auto names(Validity /*tag*/) {
   return name_list("valid", "cached", "truncated", "cut_short", "depth_missed", "unusable", "incomplete",
-                   "failed");
+                   "failed", "remembered");
 }
 
-// One timed request of the speed check.
+struct DraftCounts {
+  int drafted = 0;
+  int accepted = 0;
+
+  bool operator==(const DraftCounts&) const = default;
+};
+
+// What the spec check adds to a sample.
+struct Drafting {
+  std::string text;  // the reply, with its reasoning
+  bool loops = false;
+  bool forced = false;                // the user's own settings keep it from ending
+  std::optional<DraftCounts> logged;  // none when the log does not say, for the reason below
+  std::string log_problem;
+  std::vector<double> by_position;  // the share of steps that accepted a draft this far
+  double longest_gap_ms = 0;
+};
+
+// One timed request.
 struct Sample {
   int launch = 0;
   int bracket = 0;
@@ -198,6 +236,20 @@ struct Sample {
   std::optional<double> first_token_ms;
   double last_token_ms = 0;
   double total_ms = 0;
+  std::optional<Drafting> drafting;
+
+  // From the reply, or else from the log.
+  DraftCounts drafts() const {
+    return drafted == 0 && drafting && drafting->logged ? *drafting->logged : DraftCounts{drafted, accepted};
+  }
+  // After the first token, each step of the main model yields one token and the drafts that it accepts.
+  int steps() const { return std::max(predicted_n - 1 - drafts().accepted, 1); }
+};
+
+// A side's reply at temperature 0 to a prompt that is the same for all.
+struct GreedyText {
+  int launch = 0;
+  std::vector<int> tokens;
 };
 
 enum class Outcome {
@@ -296,6 +348,7 @@ struct RunEnd {
   double tool_peak_memory_mb = 0;
 };
 
-using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Trial, Derivation, Finding, RunEnd>;
+using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Trial, Derivation, Finding, RunEnd,
+                            GreedyText>;
 
 }  // namespace bracket

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -24,6 +25,7 @@ struct Adder {
     return static_cast<std::size_t>(launch.id) == run.launches.size() && push(run.launches, launch);
   }
   bool operator()(Sample& sample) const { return is_launch(sample.launch) && push(run.samples, sample); }
+  bool operator()(GreedyText& text) const { return is_launch(text.launch) && push(run.greedy_texts, text); }
   bool operator()(Trial& trial) const { return is_launch(trial.launch) && push(run.trials, trial); }
   bool operator()(Derivation& derivation) const {
     return is_launch(derivation.launch) && push(run.derivations, derivation);
@@ -47,6 +49,9 @@ auto* find_or_null(Iterator first, Iterator last, Test test) {
 }  // namespace
 
 std::string workload_name(const Workload& workload) {
+  if (workload.is_task())
+    return workload.prompt == 0 ? workload.task
+                                : fmt::format("{} @ {}", workload.task, format_tokens(workload.prompt));
   const std::string name = fmt::format("pp{}+tg{}", workload.prompt, workload.generated);
   return workload.depth == 0 ? name : fmt::format("{} @ d{}", name, workload.depth);
 }
@@ -73,6 +78,12 @@ const Bracket* last_bracket(const Run& run, std::string_view model) {
 
 const Derivation* find_derivation(const Run& run, std::string_view side, std::string_view model) {
   return find_or_null(run.derivations.begin(), run.derivations.end(), [&](const Derivation& it) {
+    return run.launch(it.launch).side == side && run.launch(it.launch).model == model;
+  });
+}
+
+const GreedyText* find_greedy_text(const Run& run, std::string_view side, std::string_view model) {
+  return find_or_null(run.greedy_texts.begin(), run.greedy_texts.end(), [&](const GreedyText& it) {
     return run.launch(it.launch).side == side && run.launch(it.launch).model == model;
   });
 }

@@ -19,6 +19,7 @@ struct Run {
   std::vector<Sample> samples;
   std::vector<Trial> trials;
   std::vector<Derivation> derivations;
+  std::vector<GreedyText> greedy_texts;
   std::vector<Finding> findings;
   std::optional<RunEnd> end;
 
@@ -34,6 +35,7 @@ const Service* find_service(const Run& run, std::string_view side, std::string_v
 const Schedule* find_schedule(const Run& run, std::string_view model);
 const Bracket* last_bracket(const Run& run, std::string_view model);
 const Derivation* find_derivation(const Run& run, std::string_view side, std::string_view model);
+const GreedyText* find_greedy_text(const Run& run, std::string_view side, std::string_view model);
 // The first launch in which this side failed with this model.
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model);
 // Whether the side has been seen to serve, and whether it failed before it ever did.

@@ -100,9 +100,12 @@ void RunFolder::write_manifest() const {
   write_file(path() / k_manifest, encode_manifest(m_run.manifest));
 }
 
+bool is_run_file(const fs::path& path) {
+  return is_file(path) && is_one_of(path.filename().string(), {k_manifest, k_records});
+}
+
 Run load_run(const fs::path& folder) {
-  if (is_file(folder) && is_one_of(folder.filename().string(), {k_manifest, k_records}))
-    return load_run(fs::absolute(folder).parent_path());
+  if (is_run_file(folder)) return load_run(fs::absolute(folder).parent_path());
   const auto manifest = read_file(folder / k_manifest, 64U << 20U);
   std::ifstream records(folder / k_records, std::ios::binary);
   if (!manifest || !records) {

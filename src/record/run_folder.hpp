@@ -35,6 +35,9 @@ class RunFolder {
   Fd m_records;
 };
 
+// The manifest or the records, either of which stands for its folder.
+bool is_run_file(const fs::path& path);
+
 // A last line that was cut short, as by a kill or a full disk, is passed over. Throws InputError.
 Run load_run(const fs::path& folder);
 

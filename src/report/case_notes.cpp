@@ -84,8 +84,7 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
 void add_cases(Page& page, const Report& report) {
   Cases group;
   for (const auto& result : report.cases) {
-    if (!from_name<Check>(result.check) || result.check == name_of(Check::speed))
-      continue;  // findings tell of those
+    if (!is_one_of(result.check, {"parser", "tools"})) continue;  // findings tell of those
     if (!group.empty() && std::tie(group[0]->model, group[0]->side, group[0]->check) !=
                               std::tie(result.model, result.side, result.check)) {
       add_check(page, report, group);

@@ -46,6 +46,31 @@ Json case_json(const CaseResult& result) {
           {"failure", encode(result.failure)}};
 }
 
+Json acceptance_json(const Acceptance& row) {
+  const DraftTotals& totals = row.totals;
+  const auto if_known = [](bool known, auto value) { return known ? Json(value) : Json(); };
+  const bool replies_say = totals.reply_drafted > 0 || totals.drafted == 0;
+  return {{"model", row.model},
+          {"side", row.side},
+          {"workload", workload_name(row.workload)},
+          {"drafted", totals.drafted},
+          {"accepted", totals.accepted},
+          {"log_drafted", if_known(totals.is_logged(), totals.log_drafted)},
+          {"log_accepted", if_known(totals.is_logged(), totals.log_accepted)},
+          {"reply_drafted", if_known(replies_say, totals.reply_drafted)},
+          {"reply_accepted", if_known(replies_say, totals.reply_accepted)},
+          {"requests", totals.requests},
+          {"looping", totals.looping},
+          {"acceptance_pct", encode(totals.acceptance_pct())},
+          {"by_position_pct", if_known(totals.steps_with_positions > 0, totals.by_position_pct())},
+          {"depth", totals.depth},
+          {"drafts_per_step", totals.drafts_per_step()},
+          {"tokens_per_step", totals.tokens_per_step()},
+          {"steps_per_s", totals.steps_per_s()},
+          {"step_gap_ms", 1000 / totals.steps_per_s()},
+          {"longest_stall_ms", if_known(totals.longest_gap_ms > 0, totals.longest_gap_ms)}};
+}
+
 Json standing_json(const Standing& standing) {
   Json places = Json::array();
   for (const auto& place : standing.places) {
@@ -85,6 +110,7 @@ std::string render_json(const Report& report) {
                {"host", encode(report.host)}};
   for (const auto& cell : report.speed) json["speed"].push_back(cell_json(cell));
   for (const auto& result : report.cases) json["cases"].push_back(case_json(result));
+  for (const auto& row : report.acceptance) json["acceptance"].push_back(acceptance_json(row));
   for (const auto& standing : report.ranking) json["ranking"].push_back(standing_json(standing));
   return to_text(json, 2) + "\n";
 }

@@ -36,7 +36,9 @@ Phrase calls_phrase(const Report& report, const ModelResult& row) {
 Phrase speed_phrase(const Report& report, const ModelResult& row, Metric metric) {
   std::vector<std::string> figures;
   for (const auto& cell : report.speed) {
-    if (cell.model != row.model || cell.side != row.side || cell.metric != metric) continue;
+    if (cell.model != row.model || cell.side != row.side || cell.metric != metric ||
+        (cell.workload.is_task() && !cell.workload.is_total()))
+      continue;
     const bool is_called = cell.verdict == CellVerdict::faster || cell.verdict == CellVerdict::slower;
     figures.push_back(!report.compares ? figure(cell.new_value)
                       : cell.delta_pct ? signed_pct(*cell.delta_pct) + (is_called ? "*" : "")
@@ -66,7 +68,7 @@ Table roster_table(const Report& report, const std::string& side) {
     const bool is_fixed = std::any_of(report.cases.begin(), report.cases.end(), [&](const CaseResult& it) {
       return it.model == row.model && it.side == side && it.check == "launch" && it.change == Change::fixed;
     });
-    cells.push_back(is_fixed ? Phrase{"fixed", Tone::good} : verdict_phrase(row.verdict));
+    cells.push_back(is_fixed ? Phrase{"fixed", Tone::unsure} : verdict_phrase(row.verdict));
     table.remarks.push_back(row.reason);
   }
   return table;
@@ -122,6 +124,15 @@ void add_overviews(Page& page, const Report& report) {
     for (const auto& place : standing.places) add_once(tables, std::pair(standing.model, place.workload));
   }
   for (const auto& [model, workload] : tables) page.tables.push_back(ranking_table(report, model, workload));
+  Table failed{.title = "Not ranked", .columns = {{"model"}, {"side"}}};
+  for (const auto& row : report.models) {
+    const bool has_table =
+        std::any_of(tables.begin(), tables.end(), [&](const auto& it) { return it.first == row.model; });
+    if (has_table || row.reason.empty() || !report.ranks) continue;
+    failed.rows.push_back({{row.model}, {row.side}});
+    failed.remarks.push_back(row.reason);
+  }
+  if (!failed.rows.empty()) page.tables.push_back(std::move(failed));
 }
 
 }  // namespace bracket

@@ -5,7 +5,9 @@
 #include <cmath>
 
 #include "report/case_notes.hpp"
+#include "report/drafting_tables.hpp"
 #include "report/overviews.hpp"
+#include "report/speed_tables.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -31,83 +33,6 @@ Phrase headline(const Report& report, Verdict verdict, const std::string& side) 
       break;
   }
   return {"ERROR, could not measure", Tone::bad};
-}
-
-Phrase cell_verdict(const SpeedCell& cell) {
-  if (!cell.is_measured())
-    return {cell.new_value   ? "no valid old"
-            : cell.old_value ? "no valid new"
-                             : "no valid sample",
-            cell.gated ? Tone::bad : Tone::quiet};
-  if (!cell.gated) return {"shown only", Tone::quiet};
-  switch (*cell.verdict) {
-    case CellVerdict::faster:
-      return {"faster", Tone::good};
-    case CellVerdict::no_loss:
-      return {cell.leans > 0                  ? "no loss, faster?"
-              : cell.interval_pct->back() < 0 ? "within margin"
-                                              : "no loss",
-              Tone::good};
-    case CellVerdict::slower:
-      return {"slower", Tone::bad};
-    case CellVerdict::inconclusive:
-      break;
-  }
-  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", Tone::unsure};
-}
-
-std::vector<Phrase> speed_row(const SpeedCell& cell, bool compares) {
-  const std::string metric =
-      fmt::format("{} {}", name_of(cell.metric), cell.unit == "tokens/s" ? "t/s" : cell.unit);
-  std::vector<Phrase> row = {{cell.metric == Metric::prefill ? workload_name(cell.workload) : ""}, {metric}};
-  if (compares) row.push_back({figure(cell.old_value)});
-  row.push_back({figure(cell.new_value)});
-  if (!compares) return row;
-  row.push_back({cell.delta_pct ? signed_pct(*cell.delta_pct) : "-"});
-  row.push_back({cell.interval_pct ? fmt::format("{} to {}", signed_pct(cell.interval_pct->front()),
-                                                 signed_pct(cell.interval_pct->back()))
-                                   : "-"});
-  row.push_back({cell.drift_pct ? fmt::format("{:.1f}%", *cell.drift_pct) : "-"});
-  row.push_back({!cell.within_drift   ? ""
-                 : *cell.within_drift ? "within drift"
-                                      : "beyond drift",
-                 Tone::quiet});
-  row.push_back(cell_verdict(cell));
-  for (auto& phrase : row) phrase.tone = cell.gated ? phrase.tone : Tone::quiet;
-  return row;
-}
-
-Table speed_table(const Report& report, const std::string& model, const std::string& side) {
-  Table table{.title = model, .columns = {{"workload"}, {"metric"}}};
-  if (!report.compares) {
-    table.columns.push_back({side, true});
-    return table;
-  }
-  int brackets = 0;
-  for (const auto& arm : report.arms)
-    brackets = arm.model == model && arm.side == side ? arm.bracket : brackets;
-  table.title +=
-      fmt::format(": {}, margin {:g}%",
-                  counted(brackets, report.interleaved ? "interleaved round" : "bracket"), report.margin_pct);
-  table.columns.insert(table.columns.end(), {{report.sides[0].side, true},
-                                             {side, true},
-                                             {"change", true},
-                                             {"95% interval", true},
-                                             {"drift", true},
-                                             {"change is"},
-                                             {"verdict"}});
-  return table;
-}
-
-void add_speed(Page& page, const Report& report) {
-  const SpeedCell* previous = nullptr;
-  for (const auto& cell : report.speed) {
-    if (previous == nullptr || previous->model != cell.model || previous->side != cell.side)
-      page.tables.push_back(speed_table(report, cell.model, cell.side));
-    page.tables.back().is_detail = report.ranks;
-    page.tables.back().rows.push_back(speed_row(cell, report.compares));
-    previous = &cell;
-  }
 }
 
 void add_sides(Page& page, const Report& report) {
@@ -160,7 +85,13 @@ Page lay_out(const Report& report) {
   add_overviews(page, report);
   add_cases(page, report);
   add_speed(page, report);
+  add_drafting(page, report);
   for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));
+  if (report.is_log) {
+    page.verdict = {"LOG"};
+    page.sides.clear();
+    return page;
+  }
   const Host& host = report.host;
   page.footer.push_back(fmt::format("{}, {}, {:.0f} GiB{}{}; took {}, seed {}", host.cpu,
                                     counted(host.cores, "core"), host.memory_mib / 1024,

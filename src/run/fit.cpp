@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/costs.hpp"
+#include "run/fit_tasks.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -40,7 +41,10 @@ class Fitter {
   }
 
   Schedule fit(double budget_s) {
-    Schedule schedule{.model = m_bracket.model};
+    const double share = m_checks.includes(Check::speed) ? 0.5 : 1;
+    Schedule schedule = fit_tasks(m_run, m_bracket, m_least_context, brackets_to_fit(), share * budget_s);
+    schedule.model = m_bracket.model;
+    m_tasks = schedule.batches;
     if (m_checks.includes(Check::speed)) {
       fit_context(schedule);
       fit_budget(schedule, budget_s);
@@ -60,6 +64,10 @@ class Fitter {
   // A reply that just fills the context ends one token early.
   static bool fits(const Workload& workload, int context) { return workload.context_needed() < context; }
 
+  int brackets_to_fit() const {
+    return m_run.plan().brackets.value_or(m_run.plan().compares() ? k_brackets_to_fit : 1);
+  }
+
   std::vector<Workload> workloads() const {
     std::vector<Workload> all;
     for (const int depth : m_speed.depths) {
@@ -74,6 +82,7 @@ class Fitter {
     for (const auto& workload : workloads()) {
       if (fits(workload, m_most_context)) all.push_back({workload, m_repetitions});
     }
+    all.insert(all.end(), m_tasks.begin(), m_tasks.end());
     return all;
   }
 
@@ -97,7 +106,9 @@ class Fitter {
     std::vector<std::string> sizes;
     sizes.reserve(m_sizes.size());
     for (const int size : m_sizes) sizes.push_back(format_tokens(size));
-    return fmt::format("-p {} -r {}", join(sizes, ","), m_repetitions);
+    const std::string prompts = m_speed.sizes_given ? "" : "-p " + join(sizes, ",");
+    return std::string(
+        trim(m_speed.repetitions_given ? prompts : fmt::format("{} -r {}", prompts, m_repetitions)));
   }
 
   void fit_context(Schedule& schedule) {
@@ -116,7 +127,7 @@ class Fitter {
 
   void fit_budget(Schedule& schedule, double budget_s) {
     const Plan& plan = m_run.plan();
-    const int brackets = plan.brackets.value_or(plan.compares() ? k_brackets_to_fit : 1);
+    const int brackets = brackets_to_fit();
     const std::string before = flags();
     if (cost_s(brackets) > budget_s && !m_speed.repetitions_given) m_repetitions = 2;
     const int fewer = m_repetitions;
@@ -165,7 +176,8 @@ class Fitter {
   double round_cost_s(int pairs) {
     m_bracket.batches = batches();
     m_bracket.number = 2;
-    for (auto& batch : m_bracket.batches) batch.repetitions = pairs;
+    for (auto& batch : m_bracket.batches)
+      batch.repetitions = batch.workload.is_task() ? batch.repetitions : pairs;
     return bracket_cost_s(m_run, m_bracket);
   }
 
@@ -173,6 +185,7 @@ class Fitter {
   const Checks& m_checks;
   const SpeedSettings& m_speed;
   Bracket m_bracket;
+  std::vector<Batch> m_tasks;
   std::vector<int> m_sizes;
   int m_repetitions;
   int m_least_context = INT_MAX;

@@ -23,7 +23,9 @@ std::string token_list(const std::vector<int>& sizes) {
 
 PlannedModel planned_model(const Model& model) {
   PlannedModel planned{model_name(model)};
-  for (const Check check : model.checks.list) planned.checks.emplace_back(name_of(check));
+  for (const Check check : model.checks.list)
+    planned.checks.emplace_back(check == Check::spec && !model.checks.given ? "spec if a side drafts"
+                                                                            : name_of(check));
   const SpeedSettings& speed = model.checks.speed;
   if (model.checks.includes(Check::speed))
     planned.workloads = fmt::format("-p {} -n {} -d {} -r {}", token_list(speed.prompt_tokens),

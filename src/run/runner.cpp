@@ -9,8 +9,10 @@
 #include "analysis/costs.hpp"
 #include "checks/calls/parser.hpp"
 #include "checks/checks.hpp"
+#include "plan/drafting.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
+#include "run/prepare.hpp"
 #include "run/progress.hpp"
 #include "run/scheduler.hpp"
 #include "util/interrupt.hpp"
@@ -139,6 +141,9 @@ class Runner {
     Service service{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
                     arm.props.context, {},           pace,           arm.props.model_path};
     if (!is_scripted(launch.purpose)) {
+      service.asks_for_drafts =
+          !arm.side->url && draft_request(arm.side->command, current_environment()).is_made;
+      service.drafts = arm.has_drafted;
       service.settings = arm.props.settings;
       if (!arm.props.model_path.empty())
         service.settings["model file"] = fs::path(arm.props.model_path).filename().string();
@@ -189,13 +194,11 @@ fs::path carry_out(Plan plan, const std::string& out) {
   AllInputs inputs;
   for (auto& model : plan.models) {
     check_model_files(plan, model);
-    Inputs own = load_inputs(model.checks);
-    for (const auto& tool_case : own.cases)
-      model.checks.tool_cases +=
-          model.checks.includes(Check::tools) && tool_case.is_for(Check::tools) ? 1 : 0;
+    Inputs own = take_inputs(model);
     if (model.label.empty()) model.label = ask_model_name(plan);
     inputs[model.label] = std::move(own);
   }
+  spell_mtp_flags(plan, current_environment());
   Manifest manifest{.version = BRACKET_VERSION,
                     .created = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
                     .salt = std::random_device()(),

@@ -152,7 +152,7 @@ void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
   const auto cells = open_cells(run, next.model);
   std::erase_if(next.batches, [&](const Batch& batch) {
     return std::none_of(cells.begin(), cells.end(),
-                        [&](const SpeedCell& cell) { return cell.workload == batch.workload; });
+                        [&](const SpeedCell& cell) { return cell.workload.covers(batch.workload); });
   });
   std::erase_if(next.candidates, [&](const std::string& side) {
     return std::none_of(cells.begin(), cells.end(), [&](const SpeedCell& cell) { return cell.side == side; });
@@ -160,7 +160,9 @@ void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
   if (run.plan().checks(next.model).speed.repetitions_given || run.plan().interleave) return;
 
   // More brackets beat longer arms when few will fit.
-  for (auto& batch : next.batches) batch.repetitions = best_repetitions(run, next, batch.workload, cells);
+  for (auto& batch : next.batches) {
+    if (!batch.workload.is_task()) batch.repetitions = best_repetitions(run, next, batch.workload, cells);
+  }
   const double affordable_s = time_left_s / std::max(6 - next.number, 1);
   for (int most = k_most_repetitions - 1; most >= 2 && bracket_cost_s(run, next) > affordable_s; --most) {
     for (auto& batch : next.batches) batch.repetitions = std::min(batch.repetitions, most);

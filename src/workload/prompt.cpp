@@ -15,7 +15,6 @@ namespace {
 
 constexpr std::size_t k_largest_corpus = 64U << 20U;
 constexpr std::size_t k_most_bytes_per_token = 64;
-constexpr std::string_view k_request = "\n\nWrite more.";
 
 struct Guess {
   std::size_t size = 0;
@@ -47,8 +46,8 @@ std::string load_corpus(const std::string& path) {
   return text;
 }
 
-PromptText::PromptText(const PromptName& name, std::string_view corpus)
-    : m_random(name.seed, name.id), m_corpus(corpus) {
+PromptText::PromptText(const PromptName& name, std::string_view corpus, std::string request)
+    : m_random(name.seed, name.id), m_corpus(corpus), m_request("\n\n" + std::move(request)) {
   // There are only so many first words, so a number follows.
   m_opening = fmt::format("{} {}\n", opener(name.opener), 100'000 + m_random.below(900'000));
   if (corpus.empty()) return;
@@ -69,8 +68,8 @@ std::string PromptText::with_body(std::size_t size) {
     m_start = 0;
   }
   std::string text;
-  text.reserve(m_opening.size() + size + k_request.size());
-  text.append(m_opening).append(m_body, 0, utf8_floor(m_body, size)).append(k_request);
+  text.reserve(m_opening.size() + size + m_request.size());
+  text.append(m_opening).append(m_body, 0, utf8_floor(m_body, size)).append(m_request);
   return text;
 }
 
@@ -99,7 +98,7 @@ SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess,
   SizedPrompt sized{prompt.with_body(under.size), under.tokens, under.size};
   for (int attempt = 0; attempt < 8 && sized.tokens < close_enough; ++attempt) {
     std::string longer = sized.text;
-    longer.insert(longer.size() - k_request.size(), attempt % 2 == 0 ? " a" : ".");
+    longer.insert(longer.size() - prompt.request_size(), attempt % 2 == 0 ? " a" : ".");
     if (const int now = count(longer); now <= tokens) sized = {std::move(longer), now, under.size};
   }
   if (tokens - sized.tokens > std::max(tokens / 100, 1)) {

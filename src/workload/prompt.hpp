@@ -23,16 +23,18 @@ struct PromptName {
 class PromptText {
  public:
   // An empty corpus means generated prose.
-  PromptText(const PromptName& name, std::string_view corpus);
+  PromptText(const PromptName& name, std::string_view corpus, std::string request = "Write more.");
 
   // With about `size` bytes between the opening and the request.
   std::string with_body(std::size_t size);
+  std::size_t request_size() const { return m_request.size(); }
 
  private:
   Random m_random;
   std::string_view m_corpus;
   std::size_t m_start = 0;  // where the corpus goes on
   std::string m_opening;
+  std::string m_request;
   std::string m_body;
 };
 

@@ -8,6 +8,7 @@
 #include "util/files.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
+#include "workload/scenario_node.hpp"
 #include "workload/schema.hpp"
 #include "workload/shipped.hpp"
 
@@ -17,58 +18,7 @@ namespace {
 constexpr std::size_t k_largest_scenario = 4U << 20U;
 constexpr std::size_t k_most_cases = 1000;
 
-// A value with its place in the file.
-struct Node {
-  const Json& json;
-  const std::string& source;
-  std::string path;
-
-  [[noreturn]] void refuse(const std::string& cause) const {
-    throw InputError(fmt::format("scenario '{}', at {}: {}", source, path.empty() ? "the top" : path, cause));
-  }
-  void require(bool holds, std::string_view wanted) const {
-    if (!holds)
-      refuse(json.is_null() ? fmt::format("it is missing; give {}", wanted)
-                            : fmt::format("{} will not do; give {}", shorten(to_text(json), 40), wanted));
-  }
-
-  explicit operator bool() const { return !json.is_null(); }
-  Node operator[](const char* key) const {
-    return {member(json, key), source, path.empty() ? key : path + "." + key};
-  }
-
-  // A typo in a key would change the experiment, so none is passed over.
-  const Node& object(const std::vector<std::string>& keys) const {
-    require(json.is_object(), "an object");
-    for (const auto& item : json.items()) {
-      if (has(keys, item.key())) continue;
-      const std::string guess = nearest(item.key(), keys);
-      refuse(fmt::format("key '{}' is unknown; {}", shorten(item.key(), 40),
-                         guess.empty() ? "the keys here are " + join(keys, ", ")
-                                       : fmt::format("did you mean '{}'?", guess)));
-    }
-    return *this;
-  }
-
-  std::vector<Node> items() const {
-    require(json.is_null() || json.is_array(), "a list");
-    std::vector<Node> nodes;
-    for (std::size_t i = 0; i < json.size(); ++i)
-      nodes.push_back({json[i], source, fmt::format("{}[{}]", path, i)});
-    return nodes;
-  }
-
-  std::string text() const {
-    require(json.is_string(), "a string");
-    return json.get<std::string>();
-  }
-  std::string text_or_empty() const { return json.is_null() ? "" : text(); }
-
-  std::optional<bool> flag() const {
-    require(json.is_null() || json.is_boolean(), "true or false");
-    return json.is_null() ? std::nullopt : std::optional(json.get<bool>());
-  }
-};
+using Node = ScenarioNode;
 
 Json parse_strictly(const std::string& source, std::string_view text) {
   if (is_nested_too_deeply(text))
@@ -215,10 +165,10 @@ std::vector<fs::path> files_of(const fs::path& source) {
 
 }  // namespace
 
-std::vector<ToolCase> parse_scenario(const std::string& source, std::string_view text) {
+Scenario parse_scenario(const std::string& source, std::string_view text) {
   const Json json = parse_strictly(source, text);
   const Node top{json, source, ""};
-  top.object({"format", "description", "tools", "cases"});
+  top.object({"format", "description", "tools", "cases", "tasks", "fill"});
   top["format"].require(!top["format"] || top["format"].json == 1,
                         "1, which is the format that this version reads");
   std::vector<Tool> tools;
@@ -228,43 +178,47 @@ std::vector<ToolCase> parse_scenario(const std::string& source, std::string_view
       node.refuse(fmt::format("a tool '{}' is already defined; rename one", tool.name));
     tools.push_back(std::move(tool));
   }
+  Scenario scenario{.tasks = read_tasks(top)};
   const auto nodes = top["cases"].items();
-  top["cases"].require(!nodes.empty() && nodes.size() <= k_most_cases,
+  top["cases"].require((!nodes.empty() || !scenario.tasks.empty()) && nodes.size() <= k_most_cases,
                        fmt::format("a list of 1 to {} cases", k_most_cases));
-  std::vector<ToolCase> cases;
-  cases.reserve(nodes.size());
-  for (const Node& node : nodes) cases.push_back(read_case(node, tools));
-  return cases;
+  for (const Node& node : nodes) scenario.cases.push_back(read_case(node, tools));
+  return scenario;
 }
 
-std::vector<ToolCase> load_scenarios(const std::vector<std::string>& sources) {
-  std::vector<ToolCase> cases;
+Scenario load_scenarios(const std::vector<std::string>& sources) {
+  Scenario all;
   std::map<std::string, std::string> origins;
-  const auto add = [&](const std::string& source, std::string_view text) {
-    std::size_t index = 0;
-    for (auto& tool_case : parse_scenario(source, text)) {
-      if (const auto [earlier, is_new] = origins.emplace(tool_case.name, source); !is_new) {
+  const auto add = [&](auto& list, auto items, const std::string& source, const char* kind) {
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      if (const auto [earlier, is_new] = origins.emplace(kind + items[i].name, source); !is_new) {
         throw InputError(
-            fmt::format("scenario '{}', at cases[{}].name: '{}' already has a case '{}'; rename one", source,
-                        index, earlier->second, tool_case.name));
+            fmt::format("scenario '{0}', at {1}s[{2}].name: '{3}' already has a {1} '{4}'; rename one",
+                        source, kind, i, earlier->second, items[i].name));
       }
-      cases.push_back(std::move(tool_case));
-      ++index;
+      list.push_back(std::move(items[i]));
     }
   };
+  const auto add_file = [&](const std::string& source, std::string_view text) {
+    Scenario scenario = parse_scenario(source, text);
+    add(all.cases, std::move(scenario.cases), source, "case");
+    add(all.tasks, std::move(scenario.tasks), source, "task");
+  };
   for (const auto& [name, text] : shipped_scenarios()) {
-    if (sources.empty() || (has(sources, name) && !is_file(name) && !is_folder(name))) add(name, text);
+    if (sources.empty() || (has(sources, name) && !is_file(name) && !is_folder(name))) add_file(name, text);
   }
   for (const auto& source : sources) {
     if (shipped_scenarios().contains(source) && !is_file(source) && !is_folder(source)) continue;
     for (const auto& file : files_of(expand_home(source)))
-      add(file.string(), read_text_file(file, "--scenarios", k_largest_scenario));
+      add_file(file.string(), read_text_file(file, "--scenarios", k_largest_scenario));
   }
-  return cases;
+  if (all.cases.empty()) all.cases = load_scenarios({}).cases;
+  if (all.tasks.empty()) all.tasks = load_scenarios({}).tasks;
+  return all;
 }
 
 ToolCase control_case() {
-  ToolCase control = parse_scenario("tool-calls", shipped_scenarios().at("tool-calls")).front();
+  ToolCase control = parse_scenario("tool-calls", shipped_scenarios().at("tool-calls")).cases.front();
   control.name = k_control_case;
   control.only = Check::parser;
   return control;

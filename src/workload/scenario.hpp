@@ -7,8 +7,9 @@
 
 #include "client/chat.hpp"
 #include "plan/plan.hpp"
+#include "workload/task.hpp"
 
-// Tool-call cases; docs/tool-calls.md describes the files.
+// Tool-call cases and tasks; docs/tool-calls.md and docs/drafting.md describe the files.
 namespace bracket {
 
 struct ToolCase {
@@ -27,12 +28,17 @@ struct ToolCase {
   bool is_for(Check check) const { return !only || only == check; }
 };
 
-// `source` names the text in messages. Throws InputError with the place and the cause.
-std::vector<ToolCase> parse_scenario(const std::string& source, std::string_view text);
+struct Scenario {
+  std::vector<ToolCase> cases;
+  std::vector<Task> tasks;
+};
 
-// Each is a file, a folder of .json files, or the name of a shipped scenario. None means all that are
-// shipped.
-std::vector<ToolCase> load_scenarios(const std::vector<std::string>& sources);
+// `source` names the text in messages. Throws InputError with the place and the cause.
+Scenario parse_scenario(const std::string& source, std::string_view text);
+
+// Each is a file, a folder of .json files, or the name of a shipped scenario. Where they hold no
+// cases, or no tasks, the shipped ones stand in.
+Scenario load_scenarios(const std::vector<std::string>& sources);
 
 // The plainest call there is. If it does not come through, nothing can be said of the rest.
 ToolCase control_case();

@@ -1,5 +1,5 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
-// Usage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep]
+// Usage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep | --tasks]
 #include "support/calibration.hpp"
 
 #include <fmt/core.h>
@@ -71,7 +71,26 @@ int run_sweeps(int runs) {
   return targets.missed() == 0 ? 0 : 1;
 }
 
+int run_tasks(int runs) {
+  fmt::print(
+      "| Luck of a prompt | False alarm | Same: pass | Interval holds | 10% loss: found | 10% loss: pass "
+      "|\n|---|--:|--:|--:|--:|--:|\n");
+  const NoiseModel noise = standard_models()[1];
+  Targets targets;
+  for (const TextLuck luck : {TextLuck{}, {0.15, 0}, {0.15, 0.05}, {0.15, 0.15}, {0.15, 0.3}}) {
+    auto pending = std::async(std::launch::async, calibrate_tasks, Experiment{noise, 4, 10, runs}, luck);
+    const Rates same = calibrate_tasks({noise, 4, 0, runs}, luck);
+    const Rates loss = pending.get();
+    fmt::print("| {:.0f}% shared, {:.0f}% a side | {} | {:.1f} | {:.1f} | {:.1f} | {} |\n", 100 * luck.shared,
+               100 * luck.own, targets.at_most(same.any_change, 1), same.pass,
+               std::min(same.covered, loss.covered), loss.found, targets.at_most(loss.pass, 0.5));
+    std::fflush(stdout);
+  }
+  return targets.missed() == 0 ? 0 : 1;
+}
+
 int run(std::vector<std::string> words) {
+  if (std::erase(words, "--tasks") > 0) return run_tasks(words.empty() ? 1000 : std::stoi(words[0]));
   if (std::erase(words, "--sweep") > 0) return run_sweeps(words.empty() ? 500 : std::stoi(words[0]));
   const bool interleave = std::erase(words, "--interleave") > 0;
   const int runs = words.empty() ? 2000 : std::stoi(words[0]);
@@ -98,7 +117,9 @@ int main(int argc, char** argv) {
   try {
     return run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\nusage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep]\n", error.what());
+    std::fprintf(stderr,
+                 "%s\nusage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep | --tasks]\n",
+                 error.what());
     return 2;
   }
 }

@@ -10,7 +10,9 @@
 
 #include "sim_calls.hpp"
 #include "util/json.hpp"
+#include "util/random.hpp"
 #include "util/text.hpp"
+#include "workload/prose.hpp"
 
 namespace {
 
@@ -39,6 +41,10 @@ struct Settings {
       {"--sim-every", "1"},   // and of those, every so many
       {"--sim-case", ""},     // see CallFault
       {"--sim-rate", "1"},
+      {"--spec-type", ""},
+      {"--sim-accept", "0"},  // drafts accepted in a step, of one more that are drafted
+      {"--sim-log", ""},      // late, wrong, garbled, only (the reply has no counts), none
+      {"--sim-text", ""},     // loop, or same (for every prompt)
       {"--sim-journal", ""},  // a file that gets a line for each launch and request
   };
   std::size_t launch = 0;
@@ -87,6 +93,10 @@ struct Answer {
   int generated = 0;
   double prefill_s = 0;
   double step_s = 0;
+  int drafted = 0;
+  int accepted = 0;
+  std::string log;
+  std::uint64_t text_seed = 0;  // 0 for one word over and over
 };
 
 std::string event(const Json& delta, const Json& finish = nullptr) {
@@ -101,6 +111,8 @@ std::string closing_events(const Answer& answer) {
                   {"predicted_n", answer.generated},
                   {"predicted_ms", 1000 * answer.step_s * (answer.generated - 1)}};
   if (answer.fault == "drafts") timings.update({{"draft_n", 10}, {"draft_n_accepted", 5}});
+  if (answer.drafted > 0 && answer.log != "only")
+    timings.update({{"draft_n", answer.drafted}, {"draft_n_accepted", answer.accepted}});
   const Json last = {
       {"choices", Json::array()}, {"usage", {{"prompt_tokens", answer.prompt_tokens}}}, {"timings", timings}};
   return event(Json::object(), "length") + "data: " + to_text(last) + "\n\n" +
@@ -124,17 +136,34 @@ bool strike(const std::string& fault, httplib::DataSink& sink) {
   return !bracket::is_one_of(fault, {"hang", "endless", "huge", "error", "early"});
 }
 
+void log_timings(const Answer& answer) {
+  if (answer.log == "none") return;
+  fmt::print(stderr,
+             "prompt eval time = {:10.2f} ms / {:5} tokens\n       eval time = {:10.2f} ms / {:5} tokens\n",
+             1000 * answer.prefill_s, answer.evaluated, 1000 * answer.step_s * (answer.generated - 1),
+             answer.generated);
+  if (answer.drafted == 0) return;
+  if (answer.log == "late") sleep_s(0.02);
+  fmt::print(stderr, "draft acceptance rate = 0.5 ({:5} {} / {:5} generated)\n",
+             answer.accepted - (answer.log == "wrong" ? 1 : 0), answer.log == "garbled" ? "kept" : "accepted",
+             answer.drafted);
+}
+
 void stream(const Answer& answer, httplib::DataSink& sink) {
   const auto put = [&](const std::string& text) { return sink.write(text.data(), text.size()); };
   const auto start = std::chrono::steady_clock::now();
+  bracket::Random random(answer.text_seed);
   const double slack_s = answer.fault == "queue" ? 0.5 : 0;
   for (int token = 0; token < answer.generated; ++token) {
     std::this_thread::sleep_until(
         start + std::chrono::duration<double>(slack_s + answer.prefill_s + token * answer.step_s));
     if (token == 0) put(event({{"role", "assistant"}, {"content", nullptr}}));
-    if (!put(event({{"content", " word"}})) || (token == 2 && !strike(answer.fault, sink))) return;
+    const std::string word =
+        answer.text_seed == 0 ? " word" : " " + bracket::opener(random.below(bracket::opener_count()));
+    if (!put(event({{"content", word}})) || (token == 2 && !strike(answer.fault, sink))) return;
   }
   put(closing_events(answer));
+  log_timings(answer);
 }
 
 class Simulator {
@@ -224,6 +253,13 @@ class Simulator {
     answer.step_s =
         1 / (m_settings.text("--sim-decodes").empty() ? m_settings.number("--sim-decode")
                                                       : std::stod(m_settings.for_launch("--sim-decodes")));
+    const int accept = std::stoi(m_settings.text("--sim-accept"));
+    const int steps = accept > 0 ? (answer.generated - 1) / (accept + 1) : 0;
+    answer.accepted = steps * accept;
+    answer.drafted = steps * (accept + 1);
+    answer.log = m_settings.text("--sim-log");
+    const std::string& text = m_settings.text("--sim-text");
+    answer.text_seed = text == "loop" ? 0 : text == "same" ? 1 : bracket::Random(1, prompt).next();
     m_last_prompt = prompt;
     return answer;
   }

@@ -28,6 +28,11 @@ const std::vector<LogRates>& recorded_requests() {
   return k_requests;
 }
 
+double draw_normal(Random& random) {
+  const double radius = std::sqrt(-2 * std::log(1 - random.uniform()));
+  return radius * std::cos(2 * std::numbers::pi * random.uniform());
+}
+
 // The noise of one run.
 class Weather {
  public:
@@ -69,10 +74,7 @@ class Weather {
   }
 
  private:
-  double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - m_random.uniform()));
-    return radius * std::cos(2 * std::numbers::pi * m_random.uniform());
-  }
+  double normal() { return draw_normal(m_random); }
 
   std::vector<double> launch_luck() {
     double size = m_model.launch;
@@ -172,7 +174,8 @@ Rates calibrate_sweep(const Experiment& experiment, int candidates) {
   for (int run = 0; run < experiment.runs; ++run) {
     Weather weather(experiment, run);
     const std::string hurt = experiment.loss_pct > 0 ? std::to_string(run % candidates) : "";
-    Simulation simulation{.plan = simple_plan(experiment.cells / 2), .most_brackets = experiment.most_brackets};
+    Simulation simulation{.plan = simple_plan(experiment.cells / 2),
+                          .most_brackets = experiment.most_brackets};
     simulation.plan.ranks = true;
     simulation.plan.sides.pop_back();
     for (int i = 0; i < candidates; ++i) simulation.plan.sides.push_back({.label = std::to_string(i)});
@@ -182,9 +185,45 @@ Rates calibrate_sweep(const Experiment& experiment, int candidates) {
       return LogRates{noise.prefill + loss, noise.decode + loss};
     };
     const auto ranking = analyze(simulate(simulation)).ranking;
-    const bool splits = std::any_of(ranking.begin(), ranking.end(), [&](const Standing& it) { return it.side != hurt && it.rank != 1; });
+    const bool splits = std::any_of(ranking.begin(), ranking.end(),
+                                    [&](const Standing& it) { return it.side != hurt && it.rank != 1; });
     rates.any_change += splits ? 100.0 / experiment.runs : 0;
     rates.found += ranking.back().side == hurt && ranking.back().rank > 1 ? 100.0 / experiment.runs : 0;
+  }
+  return rates;
+}
+
+Rates calibrate_tasks(const Experiment& experiment, TextLuck luck) {
+  Rates rates;
+  const double share = 100.0 / experiment.runs;
+  for (int run = 0; run < experiment.runs; ++run) {
+    Weather weather(experiment, run);
+    Simulation simulation{.plan = task_plan(10), .most_brackets = experiment.most_brackets};
+    simulation.rates = [&](SimulatedRequest request) {
+      const auto draw = [&](const std::string& whose) {
+        Random random(static_cast<std::uint64_t>(run),
+                      fmt::format("{}/{}/{}", request.bracket, request.workload, whose));
+        return draw_normal(random);
+      };
+      const double ease = luck.shared * draw("") + luck.own * draw(request.side);
+      request.workload = 0;  // all tasks share a launch's luck
+      const double loss = request.is_new ? std::log1p(-experiment.loss_pct / 100) : 0;
+      return LogRates{0, weather.at(request).decode + ease + loss, std::max(3 * std::exp(ease), 1.0)};
+    };
+    const Report report = analyze(simulate(simulation));
+    bool any_change = false;
+    for (const auto& cell : report.speed) {
+      any_change |=
+          cell.can_regress() && (cell.verdict == CellVerdict::slower || cell.verdict == CellVerdict::faster);
+      if (!cell.gated || !cell.interval_pct) continue;
+      rates.found += cell.verdict == CellVerdict::slower ? share : 0;
+      rates.covered += cell.interval_pct->front() <= -experiment.loss_pct &&
+                               -experiment.loss_pct <= cell.interval_pct->back()
+                           ? share
+                           : 0;
+    }
+    rates.any_change += any_change ? share : 0;
+    rates.pass += report.verdict == Verdict::pass ? share : 0;
   }
   return rates;
 }

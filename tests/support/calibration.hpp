@@ -53,7 +53,17 @@ struct Rates {
 Rates calibrate(const Experiment& experiment);
 
 // A sweep of `candidates`, one of which has the loss in every cell. `any_change` counts runs in which two
-// identical sides are not tied, and `found` those in which the one with the loss is last, and not tied for first.
+// identical sides are not tied, and `found` those in which the one with the loss is last, and not tied for
+// first.
 Rates calibrate_sweep(const Experiment& experiment, int candidates);
+
+// How far a prompt's text moves tokens a step, in log rate.
+struct TextLuck {
+  double shared = 0;  // alike on both sides, as when they write the same reply
+  double own = 0;     // on each side by itself
+};
+
+// The spec check on ten tasks. The loss is in all of them, and `found` and `covered` are about their total.
+Rates calibrate_tasks(const Experiment& experiment, TextLuck luck);
 
 }  // namespace bracket::test

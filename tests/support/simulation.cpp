@@ -70,9 +70,9 @@ class Simulator {
         for (int turn = 0; turn < count; ++turn) {
           const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
           const bool is_new = m_run.launch(first + offset).side != m_run.plan().baseline().label;
-          const LogRates rates =
-              m_simulation.rates({m_arms + offset, is_new, static_cast<int>(workload), repetition,
-                                  sent / requests, m_run.launch(first + offset).side, bracket.model});
+          const LogRates rates = m_simulation.rates(
+              {m_arms + offset, is_new, static_cast<int>(workload), repetition, sent / requests,
+               m_run.launch(first + offset).side, bracket.model, bracket.number});
           add_sample(first + offset, batch.workload, repetition, rates);
         }
       }
@@ -85,8 +85,13 @@ class Simulator {
                   .bracket = m_run.brackets.back().number,
                   .workload = workload,
                   .repetition = repetition};
-    sample.prompt_n = workload.prompt;
-    sample.prompt_ms = 1000 * workload.prompt / (k_prefill * std::exp(rates.prefill));
+    if (workload.is_task()) {
+      sample.drafting = Drafting();
+      sample.drafted = workload.generated;
+      sample.accepted = static_cast<int>((workload.generated - 1) * (1 - 1 / rates.tokens_per_step));
+    }
+    sample.prompt_n = std::max(workload.prompt, 1);
+    sample.prompt_ms = 1000 * sample.prompt_n / (k_prefill * std::exp(rates.prefill));
     sample.predicted_n = workload.generated;
     sample.predicted_ms = 1000 * (workload.generated - 1) / (k_decode * std::exp(rates.decode));
     sample.first_token_ms = sample.prompt_ms;
@@ -111,6 +116,13 @@ Plan simple_plan(int workloads) {
   for (int i = 1; i <= workloads; ++i) plan.models[0].checks.speed.prompt_tokens.push_back(1024 * i);
   plan.models[0].checks.speed.sizes_given = true;
   plan.models[0].checks.speed.repetitions_given = true;
+  return plan;
+}
+
+Plan task_plan(int tasks) {
+  Plan plan = simple_plan(1);
+  Checks& checks = plan.models[0].checks = {.list = {Check::spec}, .given = true, .spec = {.contexts = {0}}};
+  for (int i = 0; i < tasks; ++i) checks.spec.tasks.push_back(std::to_string(i));
   return plan;
 }
 

@@ -20,11 +20,13 @@ struct SimulatedRequest {
   double through_arm = 0;  // from 0 to 1
   std::string side;
   std::string model;
+  int bracket = 0;
 };
 
 struct LogRates {
   double prefill = 0;
   double decode = 0;
+  double tokens_per_step = 1;  // for a task; it is part of `decode`
 };
 
 struct Simulation {
@@ -37,6 +39,9 @@ struct Simulation {
 
 // Two sides, one model, and `workloads` prompt sizes of 1k, 2k, ..., with three requests each.
 Plan simple_plan(int workloads);
+
+// The same with the spec check alone, on this many tasks.
+Plan task_plan(int tasks);
 
 Run simulate(const Simulation& simulation);
 

@@ -9,7 +9,7 @@ using namespace bracket::test;
 namespace {
 
 ToolCase shipped(const std::string& name) {
-  static const auto k_cases = load_scenarios({});
+  static const auto k_cases = load_scenarios({}).cases;
   return *std::find_if(k_cases.begin(), k_cases.end(), [&](const ToolCase& it) { return it.name == name; });
 }
 

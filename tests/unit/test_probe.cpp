@@ -73,6 +73,9 @@ TEST_CASE_FIXTURE(Desk, "flags override a probe and its models") {
   CHECK_HAS(commands(planned)[1],
             "new: A=1 ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -fa off");
   CHECK_HAS(planned.sides[1].notes.at(0), "its own -fa is given again after --");
+  flags = {.new_texts = {"mine=" + a}};
+  CHECK(commands(plan(k_roster))[3] == "mine: ./a/bin/llama-server -ngl 99 -m ./small.gguf");
+  CHECK(plan(k_roster).skipped == Words{"the command line's sides replace the probe's new"});
   flags = {.models = {"/x.gguf", "big"}};
   CHECK(commands(plan(k_roster))[0] == "old: ./a/bin/llama-server -ngl 99 -m /x.gguf");
   CHECK_HAS(commands(plan(k_roster))[2], "-c 010");
@@ -158,4 +161,17 @@ TEST_CASE("any text survives being written as YAML") {
     const std::string text = join(pieces, "");
     RC_ASSERT(parse_yaml("key: " + yaml_scalar(text) + "\n", "f").items.at(0).text == text);
   });
+}
+
+TEST_CASE_FIXTURE(Desk, "what would quietly change the experiment is refused") {
+  const std::string start = "sides: {s: a}\nmodels: {m: {path: /m.gguf, sides: {s: -c 1}}}\n";
+  CHECK_HAS(problem(start + "matrix: {c: [-c 2, -c 3]}"),
+            "the matrix varies -c, and p.yaml:2 would override it");
+  CHECK_HAS(problem(start + "matrix: {q: [-m x.gguf, -m y.gguf]}"), "the matrix varies -m");
+  CHECK_HAS(problem(start + "matrix: {ts: [-ts 3,1, -ts 2,2]}"), "p.yaml:3: '1' is not a flag");
+  CHECK_HAS(problem(start + "matrix: {build: [x, y]}"), "groups builds");
+  CHECK_HAS(problem(start + "args: [-ts 1,1]"), "a value with a comma needs quotes");
+  CHECK_HAS(problem("models: [/m.gguf]\nsides:\n  old: a\n  new:\n"), "p.yaml:4: side new is empty");
+  flags.server_flags = {"-t", "1"};
+  CHECK_HAS(problem(start + "matrix: {t: [-t 2, -t 3]}"), "the command line would override it");
 }

@@ -37,7 +37,8 @@ TEST_CASE_FIXTURE(Desk, "a llama-swap roster keeps each model's flags and change
   flags.settings.llama_swap.values = {save("config.yaml", replace_all(k_swap, "\n", "\r\n"))};
   flags.new_texts = {b};
   const Plan planned = plan();
-  const std::string coder = R"( -c 16384 -ot 'blk.(1|2)$=CPU' --chat-template-kwargs '{"a": 1}' -a org/coder:q4 -m '/my models/c.gguf')";
+  const std::string coder =
+      R"( -c 16384 -ot 'blk.(1|2)$=CPU' --chat-template-kwargs '{"a": 1}' -a org/coder:q4 -m '/my models/c.gguf')";
   CHECK(commands(planned) == Words{"old: CUDA_VISIBLE_DEVICES=0,1 ./a/bin/llama-server" + coder,
                                    "new: CUDA_VISIBLE_DEVICES=0,1 './b é/bin/llama-server'" + coder,
                                    "old: ./tools/numactl -N 0 ./a/bin/llama-server -c 4096 -m ./p.gguf",
@@ -47,7 +48,8 @@ TEST_CASE_FIXTURE(Desk, "a llama-swap roster keeps each model's flags and change
 }
 
 TEST_CASE_FIXTURE(Desk, "--only picks by name or alias and passes over a broken entry") {
-  flags.settings.llama_swap.values = {save("config.yaml", k_swap + std::string("  loop:\n    macros: {ctx: '${ctx}'}\n    cmd: ${common}\n"))};
+  flags.settings.llama_swap.values = {save(
+      "config.yaml", k_swap + std::string("  loop:\n    macros: {ctx: '${ctx}'}\n    cmd: ${common}\n"))};
   flags.new_texts = {b};
   CHECK_HAS(refusal([&] { plan(); }), "config.yaml:24: loop: the macro ${ctx} expands without end");
   flags.settings.only = {{"coder"}, "--only"};
@@ -59,11 +61,15 @@ TEST_CASE_FIXTURE(Desk, "--only picks by name or alias and passes over a broken 
 }
 
 TEST_CASE_FIXTURE(Desk, "presets become the flags that llama-server would pass") {
-  flags.settings.models_preset.values = {save("p.ini", "\xEF\xBB\xBFversion = 1\r\n[one]\r\nmodel = /a b.gguf ; why\r\nc = 8\r\n"
-      "LLAMA_ARG_BATCH = 64\r\nfa = on\r\nmmap = false\r\nnkvo = 1\r\nmlock = off\r\nload-on-startup = true\r\n"
-      "[*]\r\nc = 4\r\njinja = true\r\n[two]\r\nhf = org/two\r\n[cached]\r\nc = 2\r\n")};
+  flags.settings.models_preset.values = {
+      save("p.ini",
+           "\xEF\xBB\xBFversion = 1\r\n[one]\r\nmodel = /a b.gguf ; why\r\nc = 8\r\n"
+           "LLAMA_ARG_BATCH = 64\r\nfa = on\r\nmmap = false\r\nnkvo = 1\r\nmlock = off\r\nload-on-startup = "
+           "true\r\n"
+           "[*]\r\nc = 4\r\njinja = true\r\n[two]\r\nhf = org/two\r\n[cached]\r\nc = 2\r\n")};
   flags.only_side.text = a;
-  CHECK(commands(plan()) == Words{"server: ./a/bin/llama-server --jinja -c 8 --batch-size 64 -fa on --no-mmap -m '/a b.gguf' --no-kv-offload",
+  CHECK(commands(plan()) == Words{"server: ./a/bin/llama-server --jinja -c 8 --batch-size 64 -fa on "
+                                  "--no-mmap -m '/a b.gguf' --no-kv-offload",
                                   "server: ./a/bin/llama-server -c 4 --jinja -hf org/two"});
   CHECK(plan().skipped == Words{"skipped cached: it names no model file"});
   save("p.ini", "[one]\n--ctx-size 4\n");
@@ -81,9 +87,12 @@ sides:
     stop: ssh far pkill -f $PORT
   job: {command: srun llama-server, url: "http://node:1"}
 )");
-  CHECK(commands(planned)[0] == "box: ./tools/docker run --rm -m 4g -p 1:8080 img --host 0.0.0.0 -m '/in/m 1.gguf' -ot 'a|b=CPU'");
+  CHECK(commands(planned)[0] ==
+        "box: ./tools/docker run --rm -m 4g -p 1:8080 img --host 0.0.0.0 -m '/in/m 1.gguf' -ot 'a|b=CPU'");
   const Command far = launch_command(planned.sides[1].command, planned.models[0].path, "7", outer);
-  CHECK(join(far.args, " ") == R"(-p 22 me@far cd x && ./llama-server --port 7 --api-key "sk-far-away" -ot 'a|b=CPU' -m '/models/m 1.gguf')");
+  CHECK(
+      join(far.args, " ") ==
+      R"(-p 22 me@far cd x && ./llama-server --port 7 --api-key "sk-far-away" -ot 'a|b=CPU' -m '/models/m 1.gguf')");
   CHECK(far.address == "http://far:7");
   CHECK(far.stop.back() == "7");
   CHECK(planned.sides[1].api_key == "sk-far-away");
@@ -92,7 +101,9 @@ sides:
 }
 
 TEST_CASE_FIXTURE(Desk, "a wrapped server that could not be found or stopped is refused") {
-  const auto with = [&](const std::string& side) { return problem("models: [/m.gguf]\nsides:\n  s:\n    " + side); };
+  const auto with = [&](const std::string& side) {
+    return problem("models: [/m.gguf]\nsides:\n  s:\n    " + side);
+  };
   CHECK_HAS(with("command: docker run img"), "write ${PORT}");
   CHECK_HAS(with("command: docker run -d -p ${PORT}:80 img"), "remove -d");
   CHECK_HAS(with("command: ssh far llama-server --port ${PORT}"), "give a stop command");
@@ -101,9 +112,28 @@ TEST_CASE_FIXTURE(Desk, "a wrapped server that could not be found or stopped is 
 }
 
 TEST_CASE("a refused flag is answered with its other spellings") {
-  CHECK_HAS(spelling_advice("error: unknown argument: --spec-draft-n-max", "s --spec-draft-n-max 3"), "ik_llama.cpp --spec-type TYPE:n_max=N");
-  CHECK_HAS(spelling_advice(R"(error while handling argument "--spec-type": unknown speculative type: mtp)", "s --spec-type mtp:n_max=1"),
-            "llama.cpp takes --spec-type draft-mtp");
+  CHECK_HAS(spelling_advice("error: unknown argument: --spec-draft-n-max", "s --spec-draft-n-max 3"),
+            "ik_llama.cpp: --spec-type TYPE:n_max=N");
+  CHECK_HAS(spelling_advice(R"(error while handling argument "--spec-type": unknown speculative type: mtp)",
+                            "s --spec-type mtp:n_max=1"),
+            "llama.cpp: --spec-type draft-mtp");
   CHECK_HAS(spelling_advice("error: invalid argument: on", "s -c 1 -fa on"), "a bare -fa before b6325");
   CHECK(spelling_advice("error: invalid argument: --typo", "s --typo --draft-max 1") == "");
+}
+
+TEST_CASE_FIXTURE(Desk, "a probe can add to a roster and name just the new side") {
+  save("config.yaml", k_swap);
+  CHECK(plan("llama-swap: config.yaml\nsides: {new: b é}").sides.at(0).command.program == a);
+  CHECK(problem("llama-swap: config.yaml\nsides: {new: a}\nmodels:\n  pined: {checks: tools}") ==
+        "p.yaml:4: the roster has no model 'pined'; did you mean 'pinned'?");
+}
+
+TEST_CASE_FIXTURE(Desk, "a wrapper's options keep their secrets and its model must be the run's") {
+  const Plan planned = plan(
+      "models: [/m.gguf]\nsides:\n  - srun --export=ALL,HF_TOKEN=aaaaaaa,B=1 --env=LLAMA_API_KEY=bbbbbbb "
+      "-eX_KEY=cc s --port ${PORT}");
+  CHECK_HAS(lines(planned), "'--export=ALL,HF_TOKEN=***,B=1' '--env=LLAMA_API_KEY=***' '-eX_KEY=***'");
+  CHECK(planned.sides[0].api_key == "bbbbbbb");
+  CHECK_HAS(problem("models: [/m.gguf]\nsides:\n  - docker run -p ${PORT}:80 img -m /in/other.gguf"),
+            "make them agree");
 }

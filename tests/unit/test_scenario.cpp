@@ -20,7 +20,7 @@ std::string refusal_with(const std::string& from, const std::string& to) {
 
 TEST_CASE("the shipped scenario has the core cases for both checks") {
   Words contents;
-  for (const auto& tool_case : load_scenarios({})) {
+  for (const auto& tool_case : load_scenarios({}).cases) {
     if (tool_case.name.starts_with("string-") && !tool_case.only)
       contents.push_back(tool_case.expected.calls.at(0).arguments.substr(26));
   }
@@ -67,8 +67,8 @@ TEST_CASE("scenarios come from files and folders as people save them") {
   write_file(folder.path() / "mine.JSON", "\xEF\xBB\xBF" + replace_all(k_scenario, "\n", "\r\n"));
   write_file(folder.path() / "._mine.json", "resource fork");
   const std::string path = folder.path().string();
-  CHECK(load_scenarios({path}).size() == 1);
-  CHECK(load_scenarios({path}).at(0).prompt == "Grüße");
-  CHECK(load_scenarios({"tool-calls", path}).size() == load_scenarios({}).size() + 1);
+  CHECK(load_scenarios({path}).cases.size() == 1);
+  CHECK(load_scenarios({path}).cases.at(0).prompt == "Grüße");
+  CHECK(load_scenarios({"tool-calls", path}).cases.size() == load_scenarios({}).cases.size() + 1);
   CHECK_HAS(refusal([&] { load_scenarios({path, path + "/mine.JSON"}); }), "already has a case 'one'");
 }

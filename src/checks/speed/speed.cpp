@@ -76,20 +76,7 @@ class Timer {
  private:
   const Limits& limits() const { return m_turn.plan().limits; }
 
-  template <class Work>
-  void guarded(Work work) {
-    const std::size_t log_offset = m_arm.server->log_size();
-    try {
-      work();
-    } catch (const ApiError& error) {
-      note_broken_call(m_arm, error.transport, error.what(), log_offset);
-      m_sample.validity = Validity::failed;
-      m_sample.detail = error.what();
-    } catch (const RunError& error) {
-      m_sample.validity = Validity::unusable;
-      m_sample.detail = error.what();
-    }
-  }
+  void guarded(const std::function<void()>& work) { guard_sample(m_arm, m_sample, work); }
 
   // Launched servers are new each time, so the arms of a bracket get the same prompts. A URL is one
   // process for good, and may even be both sides.
@@ -174,18 +161,15 @@ class Timer {
 }  // namespace
 
 void run_speed(Turn& turn) {
-  if (turn.bracket.batches.empty()) return;
-  const auto all_up = [&] {
-    return !interrupted() &&
-           std::all_of(turn.arms.begin(), turn.arms.end(), [](const Arm& arm) { return arm.is_up(); });
-  };
+  if (turn.bracket.batches.empty() || turn.bracket.batches.front().workload.is_task()) return;
   SizeHint hint;
   std::vector<Timer> timers;
   timers.reserve(turn.arms.size());
   for (Arm& arm : turn.arms) {
-    if (all_up()) timers.emplace_back(turn, arm, hint).warm_up();
+    if (turn.all_up()) timers.emplace_back(turn, arm, hint).warm_up();
   }
   for (const Batch& batch : turn.bracket.batches) {
+    if (batch.workload.is_task()) break;
     for (int repetition = 0; repetition < batch.repetitions; ++repetition) {
       const auto in_turn = [&](std::size_t i) -> Timer& {
         return timers[repetition % 2 == 0 ? i : timers.size() - 1 - i];
@@ -193,9 +177,9 @@ void run_speed(Turn& turn) {
       // Prompts are sized ahead, so that a pair's requests lie as close together as they can. A depth is
       // not filled ahead, because two sides may be one server.
       const bool ahead = batch.workload.depth == 0;
-      for (std::size_t i = 0; ahead && i < timers.size() && all_up(); ++i)
+      for (std::size_t i = 0; ahead && i < timers.size() && turn.all_up(); ++i)
         in_turn(i).prepare(batch.workload, repetition);
-      for (std::size_t i = 0; i < timers.size() && all_up(); ++i) {
+      for (std::size_t i = 0; i < timers.size() && turn.all_up(); ++i) {
         if (!ahead) in_turn(i).prepare(batch.workload, repetition);
         in_turn(i).measure();
       }

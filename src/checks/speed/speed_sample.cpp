@@ -14,7 +14,8 @@ constexpr int k_overshoot = 32;
 using Ruling = std::pair<Validity, std::string>;
 
 Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expected) {
-  const Workload& workload = sample.workload;
+  Workload workload = sample.workload;
+  if (workload.is_task()) workload.prompt = sample.sent_tokens;
   const int slack = std::max(2, sample.sent_tokens / 100);
   if (sample.prompt_tokens < sample.sent_tokens - slack) {
     return {Validity::truncated,
@@ -47,8 +48,10 @@ Ruling judge(const Sample& sample, const Reply& reply, const Expectation& expect
   if (auto prompt = judge_prompt(sample, reused, expected); prompt.first != Validity::valid) return prompt;
 
   const int asked = sample.workload.generated;
-  if (sample.predicted_n < asked || sample.predicted_n > asked + k_overshoot) {
-    return {sample.predicted_n < asked ? Validity::cut_short : Validity::unusable,
+  // A natural reply ends when it likes, but a few tokens cannot be timed.
+  const int least = sample.workload.is_task() ? std::min(asked, 16) : asked;
+  if (sample.predicted_n < least || sample.predicted_n > asked + k_overshoot) {
+    return {sample.predicted_n < least ? Validity::cut_short : Validity::unusable,
             fmt::format("the server generated {} tokens of the {} asked for", sample.predicted_n, asked)};
   }
   constexpr double k_least_ms = 1e-3;

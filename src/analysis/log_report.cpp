@@ -1,0 +1,50 @@
+#include "analysis/log_report.hpp"
+
+#include <fmt/core.h>
+
+#include "util/text.hpp"
+
+namespace bracket {
+
+void LogTotals::add(const LoggedRequest& request) {
+  ++(request.is_garbled ? garbled : requests);
+  if (request.is_garbled) return;
+  prompt_tokens += request.prompt_n;
+  prompt_ms += request.prompt_ms;
+  if (request.predicted_n < 2) return;  // decode is timed from the first token
+  decoding.add({.predicted_n = request.predicted_n,
+                .predicted_ms = request.predicted_ms,
+                .drafting = Drafting{.logged = request.drafts.value_or(DraftCounts()),
+                                     .by_position = request.by_position}});
+}
+
+Report log_report(const LogTotals& totals, const std::string& name) {
+  Report report{.verdict = Verdict::pass,
+                .reason = fmt::format("{}, as the server timed them. Their sizes and the load on it are "
+                                      "whatever they were, so compare with care",
+                                      counted(totals.requests, "request")),
+                .compares = false,
+                .is_log = true,
+                .sides = {{.side = "log", .verdict = Verdict::pass}}};
+  const auto add_rate = [&](Metric metric, double tokens, double ms) {
+    report.speed.push_back({.model = name,
+                            .side = "log",
+                            .workload = {.task = "all requests"},
+                            .metric = metric,
+                            .unit = "tokens/s",
+                            .new_value = ms > 0 ? std::optional(1000 * tokens / ms) : std::nullopt});
+  };
+  add_rate(Metric::prefill, totals.prompt_tokens, totals.prompt_ms);
+  add_rate(Metric::decode, totals.decoding.tokens, totals.decoding.decode_ms);
+  if (totals.decoding.drafted > 0)
+    report.acceptance.push_back({name, "log", {.task = "all requests"}, totals.decoding});
+  if (totals.garbled > 0) {
+    report.findings.push_back(
+        {Severity::warning, "log_unread",
+         fmt::format("left out {} of timings in which a line is missing or cannot be read",
+                     counted(totals.garbled, "block"))});
+  }
+  return report;
+}
+
+}  // namespace bracket

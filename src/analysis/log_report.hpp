@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/report.hpp"
+#include "server/timing_log.hpp"
+
+namespace bracket {
+
+// Sums over the requests of a plain server log.
+struct LogTotals {
+  std::int64_t requests = 0;
+  std::int64_t garbled = 0;
+  double prompt_tokens = 0;
+  double prompt_ms = 0;
+  DraftTotals decoding;
+
+  void add(const LoggedRequest& request);
+};
+
+// It needs at least one request.
+Report log_report(const LogTotals& totals, const std::string& name);
+
+}  // namespace bracket

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "record/records.hpp"
+#include "util/files.hpp"
+
+// The block of timings that a server logs after each request. Its `statistics` lines are cumulative, and
+// count drafts that were never tried, so they are passed over.
+namespace bracket {
+
+struct LoggedRequest {
+  int prompt_n = 0;
+  double prompt_ms = 0;
+  int predicted_n = 0;
+  double predicted_ms = 0;
+  std::optional<DraftCounts> drafts;
+  std::vector<double> by_position;
+  bool is_garbled = false;  // a line of it is missing or cannot be read, so none of its figures count
+};
+
+// Takes a log in pieces of any size, in constant memory.
+class TimingLogReader {
+ public:
+  explicit TimingLogReader(std::function<void(const LoggedRequest&)> on_request)
+      : m_on_request(std::move(on_request)) {}
+
+  void feed(std::string_view piece);
+  // Hands on the last block. A last line with no line end may be unfinished, and is not read.
+  void finish();
+
+ private:
+  void read_line(std::string_view line);
+  void advance_to(int stage);
+  void close_block();
+
+  std::function<void(const LoggedRequest&)> m_on_request;
+  std::string m_partial;
+  LoggedRequest m_request;
+  int m_stage = 0;  // how many of a block's lines, in their order, have been passed
+};
+
+// Throws InputError.
+void read_timing_log(const fs::path& path, const std::function<void(const LoggedRequest&)>& on_request);
+
+// The log has no request ids, so a block belongs to the sample whose counts and times it repeats.
+std::optional<LoggedRequest> find_logged(std::string_view log, const Sample& sample);
+
+}  // namespace bracket

@@ -1,0 +1,66 @@
+#pragma once
+
+// For .cpp files only: reading one value of a scenario file.
+
+#include <fmt/core.h>
+
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+
+// A value with its place in the file.
+struct ScenarioNode {
+  const Json& json;
+  const std::string& source;
+  std::string path;
+
+  [[noreturn]] void refuse(const std::string& cause) const {
+    throw InputError(fmt::format("scenario '{}', at {}: {}", source, path.empty() ? "the top" : path, cause));
+  }
+  void require(bool holds, std::string_view wanted) const {
+    if (!holds)
+      refuse(json.is_null() ? fmt::format("it is missing; give {}", wanted)
+                            : fmt::format("{} will not do; give {}", shorten(to_text(json), 40), wanted));
+  }
+
+  explicit operator bool() const { return !json.is_null(); }
+  ScenarioNode operator[](const char* key) const {
+    return {member(json, key), source, path.empty() ? key : path + "." + key};
+  }
+
+  // A typo in a key would change the experiment, so none is passed over.
+  const ScenarioNode& object(const std::vector<std::string>& keys) const {
+    require(json.is_object(), "an object");
+    for (const auto& item : json.items()) {
+      if (has(keys, item.key())) continue;
+      const std::string guess = nearest(item.key(), keys);
+      refuse(fmt::format("key '{}' is unknown; {}", shorten(item.key(), 40),
+                         guess.empty() ? "the keys here are " + join(keys, ", ")
+                                       : fmt::format("did you mean '{}'?", guess)));
+    }
+    return *this;
+  }
+
+  std::vector<ScenarioNode> items() const {
+    require(json.is_null() || json.is_array(), "a list");
+    std::vector<ScenarioNode> nodes;
+    for (std::size_t i = 0; i < json.size(); ++i)
+      nodes.push_back({json[i], source, fmt::format("{}[{}]", path, i)});
+    return nodes;
+  }
+
+  std::string text() const {
+    require(json.is_string(), "a string");
+    return json.get<std::string>();
+  }
+  std::string text_or_empty() const { return json.is_null() ? "" : text(); }
+
+  std::optional<bool> flag() const {
+    require(json.is_null() || json.is_boolean(), "true or false");
+    return json.is_null() ? std::nullopt : std::optional(json.get<bool>());
+  }
+};
+
+}  // namespace bracket
