@@ -241,7 +241,8 @@ Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   Points points;
   for (const auto& arm : arms) {
     points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm, trim),
-                      square(evidence.request_noise) / static_cast<double>(arm.readings.size())});
+                      std::max(square(evidence.request_noise), arm.text_variance) /
+                          static_cast<double>(arm.readings.size())});
   }
   const Points all = points;
   evidence.set_aside = set_outliers_aside(points);

@@ -64,7 +64,7 @@ double single_bracket_noise(const Evidence& cell, const std::vector<const Eviden
     request_noises.push_back(peer->request_noise);
   }
   return std::max({rules.assumed_noise, std::sqrt(mean(drifts)), cell.drift, 2 * mean(request_noises),
-                   2 * cell.request_noise});
+                   2 * cell.request_noise, 1.5 * std::sqrt(cell.floor)});
 }
 
 // Looks close together see nearly the same data, so the price rises only with each doubling of the brackets.
@@ -106,11 +106,14 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   if (cell.brackets == 1) {
     const double error = single_bracket_noise(cell, peers, rules) * std::sqrt(cell.weight);
     decision.half_width = 1.96 * error;
-    alarm_width = 3 * error;
+    // A sweep has so many cells that one of them would pass three standard errors by chance.
+    alarm_width = (3 + 0.7 * std::max(std::log(rules.gated_cells / 12.0), 0.0)) * error;
     variance = std::max(cell.floor, cell.drift * cell.drift / 2);
   } else {
     const Noise noise = pooled_noise(cell, peers);
-    decision.half_width = noise.half_width(interval_level(cell.brackets, rules), cell.weight);
+    // With no peers to check it, a run most often stops just when its own scatter happens to look small.
+    const double alone = peers.empty() && rules.looks_again ? 2 : 1;
+    decision.half_width = noise.half_width(interval_level(cell.brackets, rules) / alone, cell.weight);
     // An alarm lies far out in the tail, where peers that only seem independent would mislead most, so it
     // rests on the cell's own degrees of freedom. Two brackets then see less than one, but for the cap.
     const double sure = Noise{noise.variance, cell.degrees_of_freedom}.half_width(

@@ -22,6 +22,7 @@ struct ArmReadings {
   double position = 0;  // among the model's arms
   bool is_new = false;
   std::vector<Reading> readings;
+  double text_variance = 0;  // its share of what the choice of prompts is known to add
 };
 
 // The standard deviation of a request around its own arm, which a few disturbed requests do not move.

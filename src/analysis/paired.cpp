@@ -70,7 +70,8 @@ std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request
   for (auto& round : rounds) {
     // On a shared host most pairs agree closely and the rest are far out, which suits the median best.
     round.ratio = stalls.counted ? mean(round.pairs) : median(round.pairs);
-    round.floor = pair_noise * pair_noise / static_cast<double>(round.pairs.size());
+    round.floor = std::max(pair_noise * pair_noise, 2 * arms.front().text_variance) /
+                  static_cast<double>(round.pairs.size());
   }
   return rounds;
 }

@@ -57,6 +57,9 @@ SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
 void collect(Series& series, const Run& run, const std::vector<const Launch*>& arms,
              const SamplesByLaunch& samples, const TaskReadings& tasks) {
   const Workload& workload = series.cell.workload;
+  const double text_variance = workload.is_task() && series.cell.metric != Metric::prefill
+                                   ? tasks.text_variance(series.cell.side, workload)
+                                   : 0;
   for (std::size_t position = 0; position < arms.size(); ++position) {
     const Launch& launch = *arms[position];
     ArmReadings arm{launch.id, launch.bracket, static_cast<double>(position),
@@ -76,13 +79,23 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
         arm.readings.push_back({sample->repetition, std::log(*rate)});
     }
     if (workload.is_task()) arm.readings = tasks.of(launch.id, workload, series.cell.metric);
+    arm.text_variance = text_variance / 2;
     if (arm.readings.empty()) continue;
     if (arm.is_new) series.last_bracket = arm.bracket;
     series.arms.push_back(std::move(arm));
   }
+  if (series.last_bracket == 0) return;
   // The old side may have gone on for the sake of another candidate.
-  if (series.last_bracket > 0)
-    std::erase_if(series.arms, [&](const ArmReadings& arm) { return arm.bracket > series.last_bracket; });
+  std::erase_if(series.arms, [&](const ArmReadings& arm) { return arm.bracket > series.last_bracket; });
+  if (run.plan().interleave) return;
+  // Old arms around other candidates would vouch for a steadiness that this one's few arms have not shown.
+  std::vector<ArmReadings> near;
+  const auto is_new = [&](std::size_t at) { return at < series.arms.size() && series.arms[at].is_new; };
+  for (std::size_t i = 0; i < series.arms.size(); ++i) {
+    if (run.plan().sides.size() == 2 || is_new(i - 1) || is_new(i) || is_new(i + 1))
+      near.push_back(series.arms[i]);
+  }
+  series.arms = std::move(near);
 }
 
 Evidence evidence_until(const Series& series, int bracket, bool interleaved) {

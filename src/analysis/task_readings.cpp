@@ -35,6 +35,18 @@ std::map<Metric, double> log_rates_of(const Sample& sample, double ease) {
           {Metric::request, -std::log(request_s)}};
 }
 
+struct Scatter {
+  double squares = 0;
+  double freedom = 0;
+
+  void add(const std::vector<double>& values) {
+    const double centre = mean(values);
+    for (const double value : values) squares += (value - centre) * (value - centre);
+    freedom += std::max(static_cast<double>(values.size()) - 1, 0.0);
+  }
+  double variance() const { return freedom > 0 ? squares / freedom : 0; }
+};
+
 }  // namespace
 
 bool mostly_loops(const Run& run, const std::string& side, const std::string& model) {
@@ -78,7 +90,11 @@ TaskReadings::TaskReadings(const Run& run, const std::string& model, const Sampl
     const double ease = (is_old(*sample) ? log_tokens_per_step(*sample) : mean(paired)) -
                         mean(ease_of_task[task_of(sample->workload)]);
     const Value& value = m_values[sample->launch].emplace_back(Value{sample, log_rates_of(*sample, ease)});
-    if (!is_old(*sample)) continue;
+    if (!is_old(*sample)) {
+      m_yields[run.launch(sample->launch).side][task_of(sample->workload)].push_back(
+          log_tokens_per_step(*sample) - mean(paired));
+      continue;
+    }
     for (const auto& [metric, rate] : value.log_rates)
       old_rates[task_of(sample->workload)][metric].push_back(rate);
   }
@@ -94,6 +110,24 @@ double TaskReadings::typical(const Workload& workload, Metric metric) const {
       levels.push_back(rates.at(metric));
   }
   return mean(levels);
+}
+
+// Counts of tokens are exact, so this is known far sooner than the arms' scatter would show it.
+double TaskReadings::text_variance(const std::string& side, const Workload& workload) const {
+  if (!m_yields.contains(side)) return 0;
+  Scatter pooled;
+  Scatter own;
+  std::vector<double> means;
+  for (const auto& [task, yields] : m_yields.at(side)) {
+    if (task.first != workload.prompt) continue;
+    pooled.add(yields);
+    if (task.second == workload.task) own.add(yields);
+    means.push_back(mean(yields));
+  }
+  // With one prompt a task, all that can be seen is how the tasks differ, which overstates it.
+  if (pooled.freedom == 0) pooled.add(means);
+  return workload.is_total() ? pooled.variance() / std::max(static_cast<double>(means.size()), 1.0)
+                             : std::max(pooled.variance(), own.variance());
 }
 
 // Each task counts by how far it lies from its usual rate, so that a missing one does not move a total.

@@ -24,6 +24,8 @@ class TaskReadings {
 
   // For one task, or for a total.
   std::vector<Reading> of(int launch, const Workload& workload, Metric metric) const;
+  // How much one such reading of the side varies against the baseline's through the text alone.
+  double text_variance(const std::string& side, const Workload& workload) const;
 
  private:
   struct Value {
@@ -33,6 +35,8 @@ class TaskReadings {
 
   double typical(const Workload& workload, Metric metric) const;
 
+  // By side and task, the log ratio of tokens a step to the baseline's, for each prompt.
+  std::map<std::string, std::map<std::pair<int, std::string>, std::vector<double>>> m_yields;
   std::map<int, std::vector<Value>> m_values;  // by launch
   std::map<std::pair<int, std::string>, std::map<Metric, double>>
       m_typical;  // the baseline's, by context and task

@@ -162,6 +162,8 @@ void stream(const Answer& answer, httplib::DataSink& sink) {
         answer.text_seed == 0 ? " word" : " " + bracket::opener(random.below(bracket::opener_count()));
     if (!put(event({{"content", word}})) || (token == 2 && !strike(answer.fault, sink))) return;
   }
+  static std::mutex logging;  // a real server logs from one thread
+  const std::lock_guard lock(logging);
   put(closing_events(answer));
   log_timings(answer);
 }

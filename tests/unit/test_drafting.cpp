@@ -42,7 +42,10 @@ TEST_CASE("every build's log gives the counts of the reply that it belongs to") 
                         .predicted_n = timings.predicted_n,
                         .predicted_ms = timings.predicted_ms};
     const LoggedRequest logged =
-        find_logged(data_file("captures/" + stem + "-server.log"), sample).value_or(LoggedRequest());
+        find_logged(
+            data_file("captures/" + stem + (stem == "b10470/mtp" ? "-server-lv4.log" : "-server.log")),
+            sample)
+            .value_or(LoggedRequest());
     CHECK(timings.draft_n > 0);
     CHECK(logged.drafts == DraftCounts{timings.draft_n, timings.draft_n_accepted});
   }
