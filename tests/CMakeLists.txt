@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp)
+add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp sim/sim_speech.cpp)
 target_link_libraries(sim-server PRIVATE bracket)
 
 add_library(simulation STATIC support/simulation.cpp support/calibration.cpp)

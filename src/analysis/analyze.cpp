@@ -47,9 +47,14 @@ void settle(SideResult& result, const Report& report, const std::vector<Objectio
     add_once(reasons, names_model ? objection.model + ": " + objection.reason : objection.reason);
   }
   result.reason = reasons.empty() ? why_it_passes(report, result.side, is_roster) : reasons[0];
+  const auto accepted = std::count_if(report.cases.begin(), report.cases.end(), [&](const CaseResult& it) {
+    return it.accepted && it.side == result.side;
+  });
   result.has_caveat = result.verdict == Verdict::pass && !reasons.empty();
   if (result.has_caveat)
     result.reason = fmt::format("{}; but {}", why_it_passes(report, result.side, is_roster), reasons[0]);
+  if (accepted > 0 && result.verdict == Verdict::pass)
+    result.reason += fmt::format(" (apart from {})", counted(accepted, "accepted case"));
   if (reasons.size() > 1 && result.verdict != Verdict::error)
     result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
 }
@@ -74,7 +79,9 @@ void require_a_test(const Run& run, const Report& report, std::vector<Objection>
   for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
     const std::string& side = plan.sides[i].label;
     std::string reason = "no case is for these checks";
-    bool tested = false;
+    bool tested = std::any_of(report.memory.begin(), report.memory.end(), [&](const MemoryResult& it) {
+      return it.side == side && plan.checks(it.model).list == std::vector{Check::memory};
+    });
     for (const auto& result : report.cases) {
       if (result.side != side) continue;
       tested |= result.change != Change::not_testable;
@@ -150,12 +157,20 @@ Report analyze(const Run& run) {
   }
   for (const auto& model : plan.models) {
     const Assessment assessment{run, model.label, report, objections};
-    for (const auto assess : {assess_launches, assess_builds, assess_parser, assess_tools, assess_samples,
-                              assess_speed, assess_drafting, assess_conditions})
+    for (const auto assess :
+         {assess_launches, assess_builds, assess_parser, assess_tools, assess_api, assess_recall,
+          assess_cache, assess_memory, assess_samples, assess_speed, assess_drafting, assess_conditions})
       assess(assessment);
   }
   require_a_test(run, report, objections);
   note_plan(run, report);
+  for (const auto& pattern : plan.accepted) {
+    if (std::none_of(report.cases.begin(), report.cases.end(),
+                     [&](const CaseResult& it) { return it.accepted && is_accepted_by(pattern, it); }))
+      report.findings.push_back(
+          {Severity::info, "accept_unused",
+           fmt::format("--accept '{}' matches no case that would fail the run", pattern)});
+  }
 
   std::optional<Verdict> worst;
   for (const auto& side : plan.sides) {

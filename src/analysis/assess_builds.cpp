@@ -2,22 +2,57 @@
 
 #include "analysis/assessment.hpp"
 #include "util/text.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
 
-void compare_settings(const Assessment& assessment, const Service& old_side, const Service& new_side) {
+using Values = std::map<std::string, std::string>;
+
+// What only one side reports cannot be compared.
+std::vector<std::string> changes_between(const Values& old_values, const Values& new_values) {
   std::vector<std::string> changes;
-  for (const auto& [name, before] : old_side.settings) {
-    const auto after = new_side.settings.find(name);
-    if (after != new_side.settings.end() && after->second != before)
-      changes.push_back(fmt::format("{} {} -> {}", name, before, after->second));
+  std::vector<std::pair<std::string, std::string>> drafting;  // one flag has several names there
+  for (const auto& [name, before] : old_values) {
+    const auto after = new_values.find(name);
+    if (after == new_values.end() || after->second == before) continue;
+    if (contains(name, "draft") && has(drafting, std::pair(before, after->second))) continue;
+    if (contains(name, "draft")) drafting.emplace_back(before, after->second);
+    changes.push_back(fmt::format("{} {} -> {}", name, before, after->second));
   }
-  if (!changes.empty()) {
+  return changes;
+}
+
+void check_offload(const Assessment& assessment, const Service& old_side, const Service& new_side) {
+  const auto layers = [](const Service& it) { return to_number(variable(it.settings, "GPU layers")); };
+  const std::string backends = variable(old_side.settings, "GPU backends");
+  if (layers(new_side) && layers(new_side) < layers(old_side)) {
+    assessment.object(
+        new_side.side, Verdict::pass,
+        fmt::format("it has {} layers on the GPU, down from {}", variable(new_side.settings, "GPU layers"),
+                    variable(old_side.settings, "GPU layers")));
+  } else if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
+    assessment.object(new_side.side, Verdict::pass,
+                      fmt::format("it runs on the CPU, where {} loads {}", old_side.side, backends));
+  }
+}
+
+void compare_settings(const Assessment& assessment, const Service& old_side, const Service& new_side) {
+  if (const auto changes = changes_between(old_side.settings, new_side.settings); !changes.empty()) {
     assessment.find(Severity::warning, "setting_changed",
                     fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
                                 join(changes, "; ")));
   }
+  Values defaults = old_side.defaults;
+  if (!old_side.asks_for_drafts)
+    std::erase_if(defaults,
+                  [](const auto& it) { return contains(it.first, "draft") || contains(it.first, "spec"); });
+  if (const auto changes = changes_between(defaults, new_side.defaults); !changes.empty()) {
+    assessment.find(Severity::warning, "setting_changed",
+                    fmt::format("{} has other defaults than {}, by its --help: {}", new_side.side,
+                                old_side.side, join(changes, "; ")));
+  }
+  check_offload(assessment, old_side, new_side);
   if (assessment.checks().loads_model() && new_side.context > 0 && new_side.context < old_side.context) {
     assessment.object(
         new_side.side, Verdict::pass,

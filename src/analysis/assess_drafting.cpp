@@ -106,22 +106,43 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
   const std::string what =
       fmt::format("{} {} nothing in {}", side, asks ? "asks for speculation, and drafted" : "drafted",
                   counted(own.requests, "request"));
-  assessment.find(
-      Severity::warning, "no_drafts",
-      what + (asks ? ". A draft length alone turns nothing on, and newer builds need --spec-type beside -md"
-                   : ", though the baseline drafts"));
+  assessment.find(Severity::warning, "no_drafts",
+                  what + (asks ? ". Either no drafter is on (a length alone starts none, and -md can need "
+                                 "--spec-type), or it was never sure enough (see its p-min)"
+                               : ", though the baseline drafts"));
   // An n-gram drafter that seldom finds a match may find none by chance.
   const Tally old_tally{static_cast<int>(old.drafting), static_cast<int>(old.requests)};
   const bool old_surely_drafts =
       old.drafting > 0 &&
       (old.drafting == old.requests || fisher_excess(old_tally, {0, static_cast<int>(own.requests)}) < 0.01);
   const bool fails = asks && (old_surely_drafts || !assessment.plan().compares());
-  assessment.object(side, fails ? Verdict::regression : Verdict::pass, what);
-  if (fails) {
-    assessment.report.cases.push_back({assessment.model, side, "spec", "drafts",
-                                       assessment.plan().compares() ? Change::regressed : Change::fail,
-                                       what});
+  if (!fails) return assessment.object(side, Verdict::pass, what);
+  assessment.add({assessment.model, side, "spec", "drafts",
+                  assessment.plan().compares() ? Change::regressed : Change::fail, what, what, true},
+                 what);
+}
+
+// A total of a few tasks must not pass for all of them.
+void check_coverage(const Assessment& assessment, const std::string& side) {
+  Tally measured;
+  bool old_has_more = false;
+  for (const auto& cell : assessment.report.speed) {
+    if (cell.model != assessment.model || cell.side != side || !cell.workload.is_task() ||
+        cell.workload.is_total())
+      continue;
+    ++measured.tries;
+    measured.hits += cell.is_measured() ? 1 : 0;
+    old_has_more |= cell.old_value && !cell.new_value;
   }
+  if (measured.hits == measured.tries) return;
+  const std::string what =
+      fmt::format("only {} of {} tasks gave a rate on {}", measured.hits, measured.tries, side);
+  assessment.find(Severity::warning, "tasks_missing", what + ", and the total stands on those");
+  assessment.object(side,
+                    assessment.plan().compares() && (old_has_more || 2 * measured.hits < measured.tries)
+                        ? Verdict::inconclusive
+                        : Verdict::pass,
+                    what);
 }
 
 void compare_depth(const Assessment& assessment, const std::string& side, const DraftTotals& own,
@@ -189,6 +210,7 @@ void assess_drafting(const Assessment& assessment) {
     check_log(assessment, side.label, samples);
     check_text(assessment, side.label, samples, totals);
     check_no_drafts(assessment, side.label, totals, old);
+    check_coverage(assessment, side.label);
     if (side.label == assessment.baseline()) continue;
     compare_depth(assessment, side.label, totals, old);
     compare_greedy_text(assessment, side.label);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <fnmatch.h>
 #include "util/text.hpp"
 
 namespace bracket {
@@ -31,6 +32,33 @@ void Assessment::find(Severity severity, const std::string& code, const std::str
 
 void Assessment::object(const std::string& side, Verdict verdict, const std::string& reason) const {
   objections.push_back({side, verdict, reason, model});
+}
+
+bool is_accepted_by(const std::string& pattern, const CaseResult& result) {
+  return pattern == result.name || fnmatch(pattern.c_str(), result.name.c_str(), 0) == 0 ||
+         fnmatch(pattern.c_str(), (result.check + ":" + result.name).c_str(), 0) == 0;
+}
+
+void Assessment::add(CaseResult result, const std::string& reason) const {
+  const auto& patterns = plan().accepted;
+  result.accepted = result.blocks && std::any_of(patterns.begin(), patterns.end(),
+                                                 [&](const auto& it) { return is_accepted_by(it, result); });
+  result.blocks &= !result.accepted;
+  if (result.blocks)
+    object(result.side, result.change == Change::inconclusive ? Verdict::inconclusive : Verdict::regression,
+           reason);
+  report.cases.push_back(std::move(result));
+}
+
+void Assessment::add(CaseResult result) const {
+  result.summary = result.detail;
+  result.blocks |= result.change == Change::regressed || result.change == Change::fail;
+  const char* verb = result.change == Change::inconclusive ? "may have got worse"
+                     : result.change == Change::fail       ? "fails"
+                                                           : "newly fails";
+  const std::string reason =
+      fmt::format("{} case {} {}: {}", result.check, result.name, verb, shorten(result.detail, 200));
+  add(std::move(result), reason);
 }
 
 bool Assessment::is_lost(const std::string& side) const {

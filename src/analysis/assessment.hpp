@@ -33,6 +33,12 @@ struct Assessment {
   void find(Severity severity, const std::string& code, const std::string& message) const;
   void object(const std::string& side, Verdict verdict, const std::string& reason) const;
 
+  // Adds the case to the report. One that blocks is objected to for `reason`, unless the user has accepted
+  // it.
+  void add(CaseResult result, const std::string& reason) const;
+  // The same, for a case that blocks if it has regressed or fails.
+  void add(CaseResult result) const;
+
   // Whether the side already has a regression or an error against it, so that more time would change nothing.
   bool is_lost(const std::string& side) const;
 
@@ -42,13 +48,20 @@ struct Assessment {
   std::string arm_names(const std::vector<int>& launches) const;
 };
 
+// Whether a pattern of --accept names the case, as "name" or "check:name".
+bool is_accepted_by(const std::string& pattern, const CaseResult& result);
+
 // Starting and staying alive.
 void assess_launches(const Assessment& assessment);
 // What the sides are: their code and their settings.
 void assess_builds(const Assessment& assessment);
-// The two tool-call checks.
+// The checks that run once a side.
 void assess_parser(const Assessment& assessment);
 void assess_tools(const Assessment& assessment);
+void assess_api(const Assessment& assessment);
+void assess_recall(const Assessment& assessment);
+void assess_cache(const Assessment& assessment);
+void assess_memory(const Assessment& assessment);
 // Replies that were left out, and clocks that disagree.
 void assess_samples(const Assessment& assessment);
 // How the replies of the spec check were drafted. It explains the speed cells, so it follows them.

@@ -8,6 +8,15 @@
 namespace bracket {
 namespace {
 
+void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence) {
+  failure.request = run.folder + "/" + evidence.request;
+  failure.reply = run.folder + "/" + evidence.reply;
+  failure.server = evidence.server;
+  failure.curl = fmt::format(
+      "curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}", shell_quote(evidence.url),
+      evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "", shell_quote("@" + failure.request));
+}
+
 CaseFailure describe_failure(const Run& run, const Trial& trial) {
   const Judgement& judgement = trial.judgement;
   CaseFailure failure{run.launch(trial.launch).side,
@@ -16,18 +25,23 @@ CaseFailure describe_failure(const Run& run, const Trial& trial) {
                       judgement.place,
                       judgement.expected,
                       judgement.received};
-  if (!trial.evidence) return failure;
-  failure.request = run.folder + "/" + trial.evidence->request;
-  failure.reply = run.folder + "/" + trial.evidence->reply;
-  failure.server = trial.evidence->server;
-  failure.curl = fmt::format("curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}",
-                             shell_quote(trial.evidence->url),
-                             trial.evidence->needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "",
-                             shell_quote("@" + failure.request));
+  if (trial.evidence) add_evidence(failure, run, *trial.evidence);
   return failure;
 }
 
 }  // namespace
+
+CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
+                       const std::string& received) {
+  CaseFailure failure{run.launch(seen.launch).side,
+                      Outcome::differs,
+                      seen.variant,
+                      fmt::format("the {} reply", name_of(seen.variant)),
+                      expected,
+                      received};
+  if (seen.evidence) add_evidence(failure, run, *seen.evidence);
+  return failure;
+}
 
 std::vector<std::string> case_names(const Assessment& assessment, Check check) {
   std::vector<std::string> names;
@@ -101,15 +115,12 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
                                  result.failure->expected, result.failure->received);
   }
   const std::string what = fmt::format("{} case {}", result.check, result.name);
-  if (result.blocks && failed != nullptr && result.change != Change::inconclusive) {
-    assessment.object(result.side, Verdict::regression,
-                      fmt::format("{} {}: {}", what, result.change == Change::fail ? "fails" : "newly fails",
-                                  failure_kind(*failed)));
-  } else if (result.blocks) {
-    assessment.object(result.side, Verdict::inconclusive,
-                      fmt::format("{} may have got worse ({})", what, result.summary));
-  }
-  assessment.report.cases.push_back(std::move(result));
+  const std::string reason =
+      failed != nullptr && result.change != Change::inconclusive
+          ? fmt::format("{} {}: {}", what, result.change == Change::fail ? "fails" : "newly fails",
+                        failure_kind(*failed))
+          : fmt::format("{} may have got worse ({})", what, result.summary);
+  assessment.add(std::move(result), reason);
 }
 
 }  // namespace bracket

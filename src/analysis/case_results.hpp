@@ -5,7 +5,7 @@
 
 #include "analysis/assessment.hpp"
 
-// What the two tool-call checks share in the analysis.
+// What the checks with cases share in the analysis.
 namespace bracket {
 
 using Trials = std::vector<const Trial*>;
@@ -22,6 +22,9 @@ std::string untested_reason(const Trials& trials);
 
 // "retyped (streamed)".
 std::string failure_kind(const Trial& trial);
+
+CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
+                       const std::string& received);
 
 // Adds the case to the report, with how to repeat its failure, and objects where it must. `old_trials` are
 // empty when there is one side.

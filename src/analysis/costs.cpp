@@ -41,8 +41,14 @@ double arm_overhead_s(const Run& run, const std::string& side, const std::string
   double start = last->started_s;
   for (const auto& launch : run.launches) start = is_part(launch) ? std::min(start, launch.started_s) : start;
   double overhead = last->end->at_s - start;
-  for (const auto& sample : run.samples) overhead -= is_part(run.launch(sample.launch)) ? sample.cost_s : 0;
-  for (const auto& trial : run.trials) overhead -= is_part(run.launch(trial.launch)) ? trial.cost_s : 0;
+  const auto take_off = [&](const auto& records) {
+    for (const auto& record : records) overhead -= is_part(run.launch(record.launch)) ? record.cost_s : 0;
+  };
+  take_off(run.samples);
+  take_off(run.trials);
+  take_off(run.observations);
+  take_off(run.cache_turns);
+  take_off(run.growths);
   return (std::max(overhead, 0.0) + plan.cooldown_s) / sharing;
 }
 
@@ -78,11 +84,15 @@ double bracket_cost_s(const Run& run, const Bracket& bracket) {
     }
   }
   if (bracket.number != 1 || has_tools_pass(run.plan())) return seconds;
-  // Each side tries the tool cases once, streamed and not. The sizes are those of a typical case.
+  // What each side does once. The sizes are typical ones.
   const Checks& checks = run.plan().checks(bracket.model);
   for (const auto& [side, cost_s] : arm_costs) {
     const Pace pace = pace_of(run, side, bracket.model);
     seconds += 2.0 * checks.tool_cases * checks.tool_tries * (pace.prefill(100) + pace.decode(60, 300));
+    if (checks.includes(Check::api)) seconds += 100 * (pace.prefill(40) + pace.decode(4, 0));
+    if (checks.includes(Check::cache)) seconds += pace.prefill(3000) + pace.decode(30, 2000);
+    if (checks.includes(Check::recall)) seconds += pace.prefill(5000) + pace.decode(400, 500);
+    seconds += checks.memory.growth_prompts * pace.prefill(1024);
   }
   return seconds;
 }

@@ -7,15 +7,18 @@
 namespace bracket {
 
 void LogTotals::add(const LoggedRequest& request) {
-  ++(request.is_garbled ? garbled : requests);
+  garbled += request.is_whole() ? 0 : 1;
   if (request.is_garbled) return;
+  ++requests;
   prompt_tokens += request.prompt_n;
   prompt_ms += request.prompt_ms;
   if (request.predicted_n < 2) return;  // decode is timed from the first token
-  decoding.add({.predicted_n = request.predicted_n,
+  decoded_tokens += request.predicted_n - 1;
+  decode_ms += request.predicted_ms;
+  if (!request.drafts) return;
+  drafting.add({.predicted_n = request.predicted_n,
                 .predicted_ms = request.predicted_ms,
-                .drafting = Drafting{.logged = request.drafts.value_or(DraftCounts()),
-                                     .by_position = request.by_position}});
+                .drafting = Drafting{.logged = request.drafts, .by_position = request.by_position}});
 }
 
 Report log_report(const LogTotals& totals, const std::string& name) {
@@ -35,14 +38,23 @@ Report log_report(const LogTotals& totals, const std::string& name) {
                             .new_value = ms > 0 ? std::optional(1000 * tokens / ms) : std::nullopt});
   };
   add_rate(Metric::prefill, totals.prompt_tokens, totals.prompt_ms);
-  add_rate(Metric::decode, totals.decoding.tokens, totals.decoding.decode_ms);
-  if (totals.decoding.drafted > 0)
-    report.acceptance.push_back({name, "log", {.task = "all requests"}, totals.decoding});
+  add_rate(Metric::decode, totals.decoded_tokens, totals.decode_ms);
+  if (totals.drafting.drafted > 0) {
+    report.acceptance.push_back({name,
+                                 "log",
+                                 {.task = fmt::format("the {} that drafted", totals.drafting.requests)},
+                                 totals.drafting});
+    if (totals.drafts_from_checkpoints)
+      report.findings.push_back({Severity::warning, "acceptance_overstated",
+                                 "it drafted from checkpoints. Some builds, such as b9222, then count "
+                                 "replayed tokens as accepted"});
+  }
   if (totals.garbled > 0) {
     report.findings.push_back(
         {Severity::warning, "log_unread",
-         fmt::format("left out {} of timings in which a line is missing or cannot be read",
-                     counted(totals.garbled, "block"))});
+         fmt::format(
+             "in {} of timings a line is missing or cannot be read, and what it would say is left out",
+             counted(totals.garbled, "block"))});
   }
   return report;
 }

@@ -13,7 +13,10 @@ struct LogTotals {
   std::int64_t garbled = 0;
   double prompt_tokens = 0;
   double prompt_ms = 0;
-  DraftTotals decoding;
+  double decoded_tokens = 0;
+  double decode_ms = 0;
+  DraftTotals drafting;  // of the requests that drafted
+  bool drafts_from_checkpoints = false;
 
   void add(const LoggedRequest& request);
 };

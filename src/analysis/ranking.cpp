@@ -37,7 +37,7 @@ bool beats(const Entrant& a, const Entrant& b, double margin) {
   }
   // The whole request must agree, so that no three sides can beat each other in a ring.
   if (wins && !loses) return a.request.estimate > b.request.estimate;
-  return compare(a.request, b.request, margin) > 0;
+  return wins && compare(a.request, b.request, margin) > 0;
 }
 
 std::string obstacle(const Run& run, const std::string& model, const std::string& side,
@@ -111,6 +111,29 @@ void rank(Entrant& entrant, const std::vector<Entrant>& all, double margin) {
   }
 }
 
+// A wide interval ties with everything, and must not lift a side above one that measured better.
+void keep_in_order(std::vector<std::pair<double, int*>> ranks) {
+  std::stable_sort(ranks.begin(), ranks.end(),
+                   [](const auto& a, const auto& b) { return a.first > b.first; });
+  for (std::size_t i = 1; i < ranks.size(); ++i)
+    *ranks[i].second = std::max(*ranks[i].second, *ranks[i - 1].second);
+}
+
+void rank_all(std::vector<Entrant>& entrants, double margin) {
+  std::vector<std::pair<double, int*>> overall;
+  std::vector<std::vector<std::pair<double, int*>>> by_column(entrants.front().gains.size());
+  for (auto& entrant : entrants) {
+    rank(entrant, entrants, margin);
+    Standing& standing = entrant.standing;
+    standing.is_beaten = standing.rank > 1;
+    overall.emplace_back(entrant.request.estimate, &standing.rank.value());
+    for (std::size_t i = 0; i < by_column.size(); ++i)
+      by_column[i].emplace_back(entrant.gains[i].estimate, &standing.places[i].rank);
+  }
+  keep_in_order(overall);
+  for (const auto& column : by_column) keep_in_order(column);
+}
+
 }  // namespace
 
 std::vector<Standing> rank_sides(const Run& run, const std::string& model,
@@ -139,7 +162,7 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model,
   }
   if (entrants.empty()) return unranked;
   entrants.insert(entrants.begin(), add_baseline(entrants, plan.baseline().label));
-  for (auto& entrant : entrants) rank(entrant, entrants, std::log1p(plan.margin_pct / 100));
+  rank_all(entrants, std::log1p(plan.margin_pct / 100));
   std::stable_sort(entrants.begin(), entrants.end(), [](const Entrant& a, const Entrant& b) {
     return std::pair(a.standing.rank, b.request.estimate) < std::pair(b.standing.rank, a.request.estimate);
   });
@@ -153,7 +176,7 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model,
 std::vector<std::string> contenders(const std::vector<Standing>& standings, const Plan& plan) {
   std::vector<std::string> first;
   for (const auto& standing : standings) {
-    if (standing.rank == 1) first.push_back(standing.side);
+    if (standing.rank && !standing.is_beaten) first.push_back(standing.side);
   }
   if (first.size() < 2) return {};
   std::erase(first, plan.baseline().label);

@@ -73,6 +73,24 @@ struct Acceptance {
   DraftTotals totals;
 };
 
+struct CacheResult {
+  std::string model;
+  std::string side;
+  std::vector<CacheTurn> turns;  // from the second on
+};
+
+// The worst that any launch of the side showed, but for the time, which is the median.
+struct MemoryResult {
+  std::string model;
+  std::string side;
+  std::optional<double> ready_s;
+  std::optional<double> peak_ram_mib;
+  std::optional<double> vram_mib;
+  int growth_prompts = 0;
+  std::optional<double> ram_growth_mib;
+  std::optional<double> vram_growth_mib;
+};
+
 // Where one side stands in one cell.
 struct Place {
   Workload workload;
@@ -90,7 +108,8 @@ struct Standing {
   std::optional<int> rank;
   std::vector<std::string> tied_with;
   std::vector<Place> places;
-  std::string reason;  // why it has no rank
+  std::string reason;      // why it has no rank
+  bool is_beaten = false;  // by some side, clearly
 };
 
 // One model on one candidate, or on the only side.
@@ -131,6 +150,7 @@ struct CaseResult {
   std::string summary;  // the detail without what was expected and received
   bool blocks = false;  // it stands in the way of a pass
   std::optional<CaseFailure> failure;
+  bool accepted = false;  // it would block, but the user knows of it
 };
 
 struct SideResult {
@@ -171,6 +191,8 @@ struct Report {
   std::vector<ArmResult> arms;
   std::vector<SpeedCell> speed;
   std::vector<Acceptance> acceptance;
+  std::vector<CacheResult> cache;
+  std::vector<MemoryResult> memory;
   std::vector<CaseResult> cases;
   std::vector<Finding> findings;
   std::vector<ModelResult> models;

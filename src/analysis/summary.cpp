@@ -56,21 +56,52 @@ void note_flips(Report& report, const std::string& side) {
 // A fast side that breaks tool calls must not be recommended.
 std::string broken_case(const Report& report, const Standing& standing) {
   for (const auto& it : report.cases) {
-    if (it.model == standing.model && it.side == standing.side && it.change == Change::regressed)
+    if (it.model == standing.model && it.side == standing.side && it.change == Change::regressed &&
+        !it.accepted)
       return fmt::format("{} case {}", it.check, it.name);
   }
   return "";
 }
 
+// How far apart the sides that share first place measured, in a gated cell.
+double spread_among(const Report& report, const std::string& model, const std::vector<std::string>& sides) {
+  std::map<std::string, std::vector<double>> deltas;
+  for (const auto& cell : report.speed) {
+    if (cell.model != model || !cell.gated || !cell.delta_pct || !has(sides, cell.side)) continue;
+    auto& list = deltas[fmt::format("{} {}", workload_name(cell.workload), name_of(cell.metric))];
+    list.push_back(*cell.delta_pct);
+    if (has(sides, report.sides[0].side)) list.push_back(0);
+  }
+  double spread = 0;
+  for (const auto& [name, list] : deltas)
+    spread = std::max(
+        spread, *std::max_element(list.begin(), list.end()) - *std::min_element(list.begin(), list.end()));
+  return spread;
+}
+
 std::string winners_of(const Report& report, const std::string& model) {
   std::vector<std::string> first;
+  std::vector<std::string> named;
+  std::vector<std::string> unbeaten;
   for (const auto& it : report.ranking) {
-    if (it.model != model || it.rank != 1) continue;
+    if (it.model != model || !it.rank || it.is_beaten) continue;
+    (it.rank == 1 ? first : unbeaten).push_back(it.side);
     const std::string broken = broken_case(report, it);
-    first.push_back(broken.empty() ? it.side : fmt::format("{} (but its {} newly fails)", it.side, broken));
+    if (it.rank == 1)
+      named.push_back(broken.empty() ? it.side : fmt::format("{} (but its {} newly fails)", it.side, broken));
   }
-  if (first.size() > 4) return fmt::format("{} sides tie for first", first.size());
-  return first.empty() ? "" : join(first, ", ") + (first.size() == 1 ? " is fastest" : " tie for first");
+  if (first.empty()) return "";
+  if (first.size() == 1)
+    return named[0] + (unbeaten.empty() ? " is fastest"
+                                        : " leads, but noise leaves it open against " +
+                                              shorten(join(unbeaten, ", "), 100));
+  const std::string tie =
+      (first.size() > 4 ? counted(std::ssize(first), "side") : join(named, ", ")) + " tie for first";
+  const double spread = spread_among(report, model, first);
+  return spread <= 2 * report.margin_pct
+             ? tie
+             : fmt::format("{} only for want of data: {} leads, and they measured up to {:.0f}% apart", tie,
+                           first[0], spread);
 }
 
 // Rank by rank, so that each model's winner is among them.

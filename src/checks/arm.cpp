@@ -1,5 +1,7 @@
 #include "checks/arm.hpp"
+#include <fmt/core.h>
 #include "util/interrupt.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -14,6 +16,13 @@ double prefill_limit_s(const Arm& arm, int prompt_tokens, const Limits& limits) 
          10 * std::max(arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0));
 }
 
+std::string file_safe(std::string name) {
+  for (char& letter : name) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '-';
+  }
+  return name;
+}
+
 }  // namespace
 
 void Arm::fail(Ending how, std::string why) {
@@ -24,6 +33,28 @@ void Arm::fail(Ending how, std::string why) {
 
 bool Turn::all_up() const {
   return !interrupted() && std::all_of(arms.begin(), arms.end(), [](const Arm& arm) { return arm.is_up(); });
+}
+
+void Turn::revive(Arm& arm, Check check, const std::string& name) {
+  if (!arm.has_crashed() || !arm.server->is_launched()) return;
+  folder.append(
+      Finding{Severity::warning, "server_died",
+              fmt::format("{} was started again after the {} case {}: it {}\nlog: {}", arm.side->label,
+                          name_of(check), name, arm.detail, arm.server->log().string())});
+  restart(arm);
+}
+
+Reproduction keep_evidence(RunFolder& folder, Arm& arm, Check check, const std::string& name,
+                           const std::string& path, const std::string& request, const std::string& reply) {
+  const std::string stem =
+      fmt::format("cases/{:04}-{}-{}-{}", folder.run().trials.size() + folder.run().observations.size(),
+                  name_of(check), file_safe(name), file_safe(arm.side->label));
+  const Endpoint& endpoint = arm.server->endpoint();
+  Reproduction evidence{stem + ".request.json", stem + ".reply.txt", to_string(endpoint.url) + path,
+                        !endpoint.api_key.empty(), arm.server->is_launched() ? arm.server->command() : ""};
+  folder.add_text(evidence.request, request);
+  folder.add_text(evidence.reply, reply);
+  return evidence;
 }
 
 Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits& limits) {

@@ -26,6 +26,7 @@ struct Arm {
 
   // Whether it can take another request.
   bool is_up() const { return ending == Ending::stopped; }
+  bool has_crashed() const { return ending == Ending::died || ending == Ending::hung; }
   void fail(Ending how, std::string why);
 };
 
@@ -38,6 +39,10 @@ void note_broken_call(Arm& arm, Transport transport, const std::string& error, s
 
 // Does `work`. A call that breaks in it spoils the sample, and perhaps the arm, but not the run.
 void guard_sample(Arm& arm, Sample& sample, const std::function<void()>& work);
+
+// Keeps a request and its reply in the run folder. `path` is the endpoint's.
+Reproduction keep_evidence(RunFolder& folder, Arm& arm, Check check, const std::string& name,
+                           const std::string& path, const std::string& request, const std::string& reply);
 
 // The limit for a call that does no inference, such as tokenizing a prompt of this size.
 double quick_call_limit_s(const Limits& limits, int tokens = 0);
@@ -57,6 +62,8 @@ struct Turn {
   const Plan& plan() const { return folder.run().plan(); }
   // Whether to go on: no arm has failed, and the run is not interrupted.
   bool all_up() const;
+  // Starts a launched arm again after a case has brought it down, and says so.
+  void revive(Arm& arm, Check check, const std::string& name);
   const Checks& checks() const { return model.checks; }
 };
 

@@ -16,7 +16,7 @@ void check_model_files(const Plan& plan, const Model& model) {
   std::vector<std::string> paths;
   for (const auto& side : plan.sides_for(model)) {
     if (!side.is_local()) continue;
-    if (model.checks.includes(Check::parser)) side_template(side, outer);
+    if (model.checks.needs_scripted_model()) side_template(side, outer);
     if (!served_model(side, model).empty()) add_once(paths, served_model(side, model));
   }
   for (const auto& path : paths) {
@@ -40,6 +40,15 @@ Inputs load_inputs(const Checks& checks) {
   inputs.cases = std::move(scenario.cases);
   inputs.tasks = std::move(scenario.tasks);
   inputs.control = control_case();
+  if (checks.includes(Check::api)) inputs.requests = std::move(scenario.requests);
+  for (const auto& request : inputs.requests) {
+    if (!request.say) continue;
+    ToolCase& speech = inputs.speeches.emplace_back(
+        request.say->call
+            ? inputs.control
+            : ToolCase{.expected = {"assistant", request.say->content, request.say->reasoning}});
+    speech.name = speech_name(request);
+  }
   if (!checks.chat_template_file.empty()) {
     inputs.chat_template =
         read_text_file(checks.chat_template_file, "--chat-template-file", k_largest_template);

@@ -14,8 +14,14 @@ struct Inputs {
   std::vector<ToolCase> cases;
   ToolCase control;
   std::vector<Task> tasks;
+  std::vector<ApiRequest> requests;
+  std::vector<ToolCase> speeches;  // what the scripted model says for those requests
   std::string chat_template;
 };
+
+inline std::string speech_name(const ApiRequest& request) {
+  return "api/" + request.name;
+}
 
 // These throw InputError.
 Inputs load_inputs(const Checks& checks);

@@ -16,11 +16,16 @@ constexpr int k_exit_error = 4;
 int run_command(const Options& options);
 int dry_run_command(const Options& options);
 int doctor_command(Options options);
-int report_command(const std::string& folder, const Given& format);
+int report_command(const std::string& folder, const Settings& settings);
 int model_command(const std::string& kind, const std::string& file);
 
-Format parse_format(const Given& given);
+struct Output {
+  Format format = Format::text;
+  bool verbose = false;
+};
+
+Output parse_output(const Settings& settings);
 // Prints to stdout, and gives the report's exit code.
-int print_report(const Report& report, Format format);
+int print_report(const Report& report, const Output& output);
 
 }  // namespace bracket

@@ -8,7 +8,7 @@
 namespace bracket {
 
 int doctor_command(Options options) {
-  const Format format = parse_format(options.flags.format);
+  const Output output = parse_output(options.flags);
   const Given out = options.flags.out;
   options.needs_model = false;
   Plan plan = make_plan(options, current_environment());
@@ -29,7 +29,7 @@ int doctor_command(Options options) {
   } else if (!out) {
     report.folder.clear();
   }
-  return print_report(report, format);
+  return print_report(report, output);
 }
 
 }  // namespace bracket

@@ -49,7 +49,7 @@ std::vector<std::string> lines_of(const Outline& outline) {
 }  // namespace
 
 int dry_run_command(const Options& options) {
-  const Format format = parse_format(options.settings().format);
+  const Format format = parse_output(options.settings()).format;
   Plan plan = make_plan(options, current_environment());
   spell_mtp_flags(plan, current_environment());
   Outline outline = outline_of(plan, current_environment());

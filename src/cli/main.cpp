@@ -41,16 +41,16 @@ void add_setting(CLI::App& app, const Setting& setting, Given& given) {
   const std::string flag = fmt::format("--{}", setting.key);
   const std::string help(setting.help);
   given.source = setting.short_flag.empty() ? flag : std::string(setting.short_flag);
+  const std::string spellings = setting.short_flag.empty() ? flag : given.source + "," + flag;
   if (setting.shape == Setting::Shape::on_off) {
     app.add_flag_callback(
-        flag, [&given] { given.values = {"true"}; }, help);
+        spellings, [&given] { given.values = {"true"}; }, help);
     if (setting.scope == Setting::Scope::comparing)
       app.add_flag_callback(
           fmt::format("--no-{}", setting.key), [&given] { given.values = {"false"}; }, "The opposite");
     return;
   }
-  CLI::Option* option = add_list(app, setting.short_flag.empty() ? flag : given.source + "," + flag,
-                                 std::string(setting.value_name).c_str(), given.values, help);
+  CLI::Option* option = add_list(app, spellings, std::string(setting.value_name).c_str(), given.values, help);
   if (setting.shape != Setting::Shape::list && setting.shape != Setting::Shape::paths)
     option->multi_option_policy(CLI::MultiOptionPolicy::Throw);
 }
@@ -130,7 +130,8 @@ void add_commands(CLI::App& app, Typed& typed) {
   CLI::App& report = *app.add_subcommand("report", "Print a run's report again, or sum up a server's log");
   report.add_option("RUN", typed.path, "The run folder, or a log file")->required();
   for (const Setting& setting : all_settings()) {
-    if (setting.field == &Settings::format) add_setting(report, setting, typed.flags.settings.format);
+    if (setting.field == &Settings::format || setting.field == &Settings::verbose)
+      add_setting(report, setting, typed.flags.settings.*setting.field);
   }
 
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
@@ -179,7 +180,7 @@ int dispatch(const std::string& command, Typed& typed, const std::vector<std::st
   if (!server_flags.empty() && is_one_of(command, {"report", "model"}))
     throw InputError(command + " launches no server; remove what follows --");
   Flags& flags = typed.flags;
-  if (command == "report") return report_command(typed.path, flags.settings.format);
+  if (command == "report") return report_command(typed.path, flags.settings);
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
   flags.server_flags = server_flags;

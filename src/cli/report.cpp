@@ -19,8 +19,8 @@ Terminal stdout_terminal() {
   return {.colour = variable(current_environment(), "NO_COLOR").empty(), .width = size.ws_col};
 }
 
-std::string render(const Report& report, Format format) {
-  switch (format) {
+std::string render(const Report& report, const Output& output) {
+  switch (output.format) {
     case Format::md:
       return render_markdown(report);
     case Format::json:
@@ -28,7 +28,9 @@ std::string render(const Report& report, Format format) {
     case Format::text:
       break;
   }
-  return render_text(report, stdout_terminal());
+  Terminal terminal = stdout_terminal();
+  terminal.verbose = output.verbose;
+  return render_text(report, terminal);
 }
 
 int exit_code(Verdict verdict) {
@@ -47,38 +49,41 @@ int exit_code(Verdict verdict) {
 
 }  // namespace
 
-Format parse_format(const Given& given) {
+Output parse_output(const Settings& settings) {
+  const Given& given = settings.format;
   const std::string name = given ? given.text() : "text";
-  if (const auto format = from_name<Format>(name)) return *format;
+  if (const auto format = from_name<Format>(name)) return {*format, settings.verbose.is_on()};
   constexpr auto k_known = names(Format{});
   throw InputError(fmt::format("{} '{}' is not a format of this version; choose from {}", given.source, name,
                                join({k_known.begin(), k_known.end()}, ", ")));
 }
 
-int print_report(const Report& report, Format format) {
+int print_report(const Report& report, const Output& output) {
   // A reader that has seen enough, such as `head`, is no failure.
-  if (!write_all(STDOUT_FILENO, render(report, format)) && errno != EPIPE) {
+  if (!write_all(STDOUT_FILENO, render(report, output)) && errno != EPIPE) {
     throw RunError(fmt::format("cannot write the report: {}; `llama-bracket report {}` prints it again",
                                last_error(), report.folder));
   }
   return exit_code(report.verdict);
 }
 
-int report_command(const std::string& folder, const Given& given) {
-  const Format format = parse_format(given);
-  const fs::path path = folder;
+int report_command(const std::string& folder, const Settings& settings) {
+  const Output output = parse_output(settings);
+  const fs::path path = folder == "-" ? "/dev/stdin" : folder;
   std::error_code ignored;
   if (!fs::exists(path, ignored) || is_folder(path) || is_run_file(path))
-    return print_report(analyze(load_run(path)), format);
+    return print_report(analyze(load_run(path)), output);
   LogTotals totals;
-  read_timing_log(path, [&](const LoggedRequest& request) { totals.add(request); });
+  TimingLogReader reader([&](const LoggedRequest& request) { totals.add(request); });
+  read_timing_log(path, reader);
+  totals.drafts_from_checkpoints = reader.drafts_from_checkpoints();
   if (totals.requests == 0) {
     throw InputError(
         fmt::format("'{}' holds no timings that can be read; give a run folder, or llama-server's stderr "
-                    "from after a request",
+                    "as plain text",
                     folder));
   }
-  return print_report(log_report(totals, path.filename().string()), format);
+  return print_report(log_report(totals, path.filename().string()), output);
 }
 
 }  // namespace bracket

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "util/json.hpp"
+#include "util/random.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -45,12 +46,17 @@ std::string url_encoded(std::string_view text) {
 // Servers print floats as 0.800000011920929.
 std::string setting_text(const Json& value) {
   if (value.is_number_float()) return fmt::format("{:.5g}", value.get<double>());
+  if (value.is_array() &&
+      std::all_of(value.begin(), value.end(), [](const Json& it) { return it.is_string(); }))
+    return shorten(join(value.get<std::vector<std::string>>(), ";"), 120);
   return shorten(value.is_string() ? value.get<std::string>() : to_text(value), 120);
 }
 
 bool bears_on_comparison(std::string_view key) {
-  return !is_one_of(key, {"seed", "model", "id", "id_task", "prompt", "stream", "is_processing", "next_token",
-                          "n_ctx", "params"});
+  // The others say nothing of the set-up, or are not true: /props denies drafting while it goes on.
+  return key.starts_with("dry_") || key.starts_with("xtc_") || key.ends_with("_penalty") ||
+         is_one_of(key, {"temperature", "dynatemp_range", "top_k", "top_p", "min_p", "typical_p",
+                         "top_n_sigma", "repeat_last_n", "mirostat", "samplers", "n_predict", "ignore_eos"});
 }
 
 // The user's own biases may be in either of the two forms.
@@ -118,7 +124,7 @@ std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
   body["max_tokens"] = request.max_tokens;
   body["stream"] = request.stream;
   if (request.stream) body.merge_patch({{"stream_options", {{"include_usage", true}}}});
-  body["cache_prompt"] = request.cache_prompt;
+  if (request.cache_prompt) body["cache_prompt"] = *request.cache_prompt;
   if (request.seed) body["seed"] = *request.seed;
   if (request.slot) body["id_slot"] = *request.slot;
   if (request.ignore_eos) body["ignore_eos"] = true;
@@ -165,6 +171,9 @@ Props parse_props(std::string_view body) {
     }
   }
   if (props.context > 0) props.settings["context"] = std::to_string(props.context);
+  if (const std::string text(trim(string_at(*json, "chat_template"))); !text.empty())
+    props.settings["chat template"] =
+        fmt::format("{:04x} ({} bytes)", Random(0, text).next() >> 48U, text.size());
   if (const auto slots = count_at(*json, "total_slots")) props.settings["slots"] = std::to_string(*slots);
   return props;
 }

@@ -33,7 +33,7 @@ struct ChatRequest {
   std::vector<Message> messages;
   int max_tokens = 1;
   bool stream = true;
-  bool cache_prompt = false;
+  std::optional<bool> cache_prompt = false;
   std::optional<std::uint32_t> seed;
   std::optional<int> slot;
   bool ignore_eos = false;

@@ -11,6 +11,7 @@
 namespace bracket {
 namespace {
 
+constexpr int k_default_growth_prompts = 40;
 constexpr int k_shortest_prompt = 32;  // the chat template takes some tokens itself
 
 std::vector<Check> make_list(const Given& given) {
@@ -24,7 +25,6 @@ std::vector<Check> make_list(const Given& given) {
                                    name, join(known, ", ")));
     add_once(checks, *check);
   }
-  std::sort(checks.begin(), checks.end());
   return checks;
 }
 
@@ -65,6 +65,19 @@ SpecSettings make_spec(const Settings& settings, const SpeedSettings& speed) {
   return spec;
 }
 
+MemorySettings make_memory(const Settings& settings) {
+  const auto mib = [](const Given& given) {
+    return given ? std::optional(parse_mib(given.source, given.text())) : std::nullopt;
+  };
+  MemorySettings memory{settings.max_growth ? k_default_growth_prompts : 0, mib(settings.max_ram),
+                        mib(settings.max_vram), mib(settings.max_growth)};
+  if (const Given& prompts = settings.memory_growth)
+    memory.growth_prompts = parse_count(prompts.source, prompts.text(), 4, 100'000);
+  if (const Given& ready = settings.max_ready)
+    memory.most_ready_s = parse_seconds(ready.source, ready.text());
+  return memory;
+}
+
 void add_extra_body(Checks& checks, const Given& given, bool no_think) {
   auto body = parse_json(given ? given.text() : "{}");
   if (!body || !body->is_object()) {
@@ -100,6 +113,13 @@ Checks make_checks(const Settings& settings) {
   if (settings.chat_template_file)
     checks.chat_template_file = absolute_path(settings.chat_template_file.text());
   checks.spec = make_spec(settings, checks.speed);
+  checks.memory = make_memory(settings);
+  checks.deep_recall = settings.deep_recall.is_on();
+  // What is asked for is run, so that no limit goes unchecked.
+  if (checks.memory.growth_prompts > 0 || settings.max_ram || settings.max_vram || settings.max_ready)
+    add_once(checks.list, Check::memory);
+  if (checks.deep_recall) add_once(checks.list, Check::recall);
+  std::sort(checks.list.begin(), checks.list.end());
   add_extra_body(checks, settings.extra_body, settings.no_think.is_on());
   return checks;
 }

@@ -136,6 +136,13 @@ void add_model(Plan& plan, const Options& options, const ModelOptions& typed, co
               .checks = make_checks(overridden(overridden(options.probe, typed.settings), options.flags))};
   if (launches && !typed.path.empty())
     model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
+  // These look for changes, so with one side, or one that only ranks, they run only when named.
+  if (!model.checks.given && (options.sides.size() == 1 || options.settings().rank.is_on())) {
+    std::erase_if(model.checks.list, [&](Check check) {
+      return check == Check::api || check == Check::cache ||
+             (check == Check::recall && !model.checks.deep_recall);
+    });
+  }
   model.sides = make_sides(options, typed, model.path, outer);
   if (model.label.empty())
     model.label = model.path.empty() ? own_model_label(model.sides)
@@ -222,6 +229,9 @@ Plan make_plan(const Options& options, const Environment& outer) {
   plan.budget_s = settings.budget ? positive_seconds(settings.budget)
                                   : k_default_budget_per_model_s * static_cast<double>(models.size());
 
+  for (const auto& name : split(join(settings.accept.values, ","), ',')) {
+    if (!trim(name).empty()) plan.accepted.emplace_back(trim(name));
+  }
   check_sides(options);
   std::vector<Side> every_side;
   for (const auto& typed : models) {

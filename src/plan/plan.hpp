@@ -13,10 +13,10 @@
 
 namespace bracket {
 
-// In the order that they run.
-enum class Check { parser, tools, speed, spec };
+// In the order that they run. What may leave a server busy or swollen comes after all that is timed.
+enum class Check { parser, tools, speed, spec, cache, recall, memory, api };
 constexpr auto names(Check /*tag*/) {
-  return name_list("parser", "tools", "speed", "spec");
+  return name_list("parser", "tools", "speed", "spec", "cache", "recall", "memory", "api");
 }
 
 // The case that the parser check adds to any scenario.
@@ -83,6 +83,14 @@ struct SpecSettings {
   std::vector<std::string> long_tasks;
 };
 
+struct MemorySettings {
+  int growth_prompts = 0;
+  std::optional<double> most_ram_mib;
+  std::optional<double> most_vram_mib;
+  std::optional<double> most_growth_mib;
+  std::optional<double> most_ready_s;
+};
+
 struct Limits {
   double silence_s = 60;
   double load_s = 600;
@@ -95,6 +103,8 @@ struct Checks {
   bool given = false;
   SpeedSettings speed;
   SpecSettings spec;
+  MemorySettings memory;
+  bool deep_recall = false;
   std::vector<std::string> scenarios;  // none means those that are shipped
   int tool_cases = 0;                  // counted once the scenarios are read
   int tool_tries = 1;                  // of each case, before any repeats
@@ -104,6 +114,12 @@ struct Checks {
 
   bool includes(Check check) const { return std::find(list.begin(), list.end(), check) != list.end(); }
   bool is_timed() const { return includes(Check::speed) || includes(Check::spec); }
+  // Whether some check is run once a side.
+  bool has_cases() const {
+    return includes(Check::tools) || includes(Check::cache) || includes(Check::recall) ||
+           includes(Check::memory) || includes(Check::api);
+  }
+  bool needs_scripted_model() const { return includes(Check::parser) || includes(Check::api); }
   // The parser check alone never loads the user's model.
   bool loads_model() const { return list != std::vector{Check::parser}; }
 };
@@ -129,8 +145,9 @@ struct Plan {
   std::uint64_t seed = 0;
   std::string ca_file;
   bool insecure = false;
-  std::vector<std::string> skipped;  // what was left out of a roster or a probe, and why
-  std::vector<std::string> secrets;  // never stored, and masked in all that is
+  std::vector<std::string> accepted;  // patterns for the cases whose change the user knows of
+  std::vector<std::string> skipped;   // what was left out of a roster or a probe, and why
+  std::vector<std::string> secrets;   // never stored, and masked in all that is
 
   bool compares() const { return sides.size() > 1; }
   const Side& baseline() const { return sides.front(); }

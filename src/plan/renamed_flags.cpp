@@ -66,6 +66,8 @@ std::vector<std::string> words_in(std::string_view text) {
 }  // namespace
 
 std::string spelling_advice(std::string_view complaint, std::string_view command) {
+  if (contains(complaint, "MTP context") || contains(complaint, "embedded MTP"))
+    return "The model may have no MTP head";
   if (!contains(complaint, "argument") && !contains(complaint, "speculative")) return "";
   const auto typed = words_in(command);
   auto named = words_in(complaint);

@@ -24,6 +24,14 @@ struct Settings {
   Given depths;
   Given repetitions;
   Given spec_context;
+  Given deep_recall;
+  Given memory_growth;
+  Given max_ram;
+  Given max_vram;
+  Given max_growth;
+  Given max_ready;
+  Given accept;
+  Given verbose;
   Given corpus;
   Given scenarios;
   Given tool_tries;

@@ -123,7 +123,8 @@ void use_running_server(Side& side, const SideOptions& options, const Layer& upp
   if (upper.args.size() > options.shared_args.size() || !upper.env.empty() || !upper.prefix.empty() ||
       upper.mtp_depth || !options.stop.empty()) {
     throw InputError(
-        "a running server cannot take flags, variables, a prefix or a stop command of its own; remove them, "
+        "a running server cannot take flags, variables, a prefix, a stop command or an MTP depth of its own; "
+        "remove them, "
         "or give a command line");
   }
   side.url = parse_url(url);

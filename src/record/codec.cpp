@@ -16,15 +16,16 @@ BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitio
                repetitions_given, corpus)
 BRACKET_FIELDS(SpecSettings, contexts, contexts_given, reply_tokens, reply_given, repetitions, tasks,
                long_tasks)
+BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most_growth_mib, most_ready_s)
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(Checks, list, given, speed, spec, scenarios, tool_cases, tool_tries, tool_max_tokens,
-               chat_template_file, extra_body)
+BRACKET_FIELDS(Checks, list, given, speed, spec, memory, deep_recall, scenarios, tool_cases, tool_tries,
+               tool_max_tokens, chat_template_file, extra_body)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
-               seed, ca_file, insecure, skipped)
+               seed, ca_file, insecure, accepted, skipped)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
-               drafts)
+               drafts, defaults)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
 BRACKET_FIELDS(Workload, prompt, generated, depth, task)
 BRACKET_FIELDS(Batch, workload, repetitions)
@@ -38,10 +39,15 @@ BRACKET_FIELDS(Drafting, text, loops, forced, logged, log_problem, by_position, 
 BRACKET_FIELDS(GreedyText, launch, tokens)
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
-               accepted, first_token_ms, last_token_ms, total_ms, drafting)
+               accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
+BRACKET_FIELDS(Shape, status, error_type, error_text, events, fields, text)
+BRACKET_FIELDS(Observation, launch, check, name, variant, showing, problem, shape, tokens, ran_to_limit,
+               evidence, cost_s)
+
+BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
@@ -49,14 +55,15 @@ BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 namespace {
 
 // In the order of Record's alternatives.
-constexpr auto k_record_types = name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial",
-                                          "derivation", "finding", "run_end", "greedy_text");
+constexpr auto k_record_types =
+    name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial", "derivation", "finding",
+              "run_end", "greedy_text", "observation", "cache_turn", "growth");
 static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
 bool is_our_word(std::string_view key) {
   return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "list", "wrapping",
-                         "check", "outcome", "variant", "log", "request", "reply"});
+                         "showing", "check", "outcome", "variant", "log", "request", "reply"});
 }
 
 void mask_strings(Json& json, const std::vector<std::string>& secrets) {

@@ -5,7 +5,7 @@
 namespace bracket {
 
 bool has_brackets(const Plan& plan, const Schedule& schedule) {
-  return !schedule.batches.empty() || (!has_tools_pass(plan) && plan.checks(schedule.model).tool_cases > 0);
+  return !schedule.batches.empty() || (!has_tools_pass(plan) && plan.checks(schedule.model).has_cases());
 }
 
 std::vector<std::vector<std::string>> turn_order(const Plan& plan, const Bracket& bracket) {
@@ -37,7 +37,7 @@ std::vector<Workload> cell_workloads(const Schedule& schedule) {
 }
 
 std::string bracket_name(const Plan& plan, int number) {
-  if (number == k_tools_pass) return "tools";
+  if (number == k_tools_pass) return "cases";
   return fmt::format("{} {}", plan.interleave ? "round" : plan.compares() ? "bracket" : "arm", number);
 }
 

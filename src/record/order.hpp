@@ -8,7 +8,7 @@
 // In which order arms run and cells are shown.
 namespace bracket {
 
-// Whether the tools check has arms of its own, ahead of all that is timed.
+// Whether the checks that run once a side have arms of their own, ahead of all that is timed.
 inline bool has_tools_pass(const Plan& plan) {
   return plan.models.size() > 1;
 }

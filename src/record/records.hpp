@@ -61,7 +61,8 @@ struct Service {
   Pace pace;
   std::string model_path;  // as the server names it
   bool asks_for_drafts = false;
-  bool drafts = false;  // it was seen to
+  bool drafts = false;                          // it was seen to
+  std::map<std::string, std::string> defaults;  // from --help, of the flags that the side does not set
 };
 
 struct Manifest {
@@ -109,7 +110,8 @@ struct Schedule {
   double next_bracket_s = 0;
 };
 
-// In a roster every model's tool calls are tried before any is timed, in a bracket of this number.
+// In a roster every model's tool calls and other cases are tried before any is timed, in a bracket of this
+// number.
 constexpr int k_tools_pass = 0;
 
 // Written as a bracket begins. With interleaving it is one round, in which the baseline meets each candidate.
@@ -131,6 +133,7 @@ struct Conditions {
   std::optional<double> gpu_clock_mhz;
   std::optional<double> gpu_memory_mib;
   std::vector<std::string> other_gpu_processes;
+  std::optional<double> peak_ram_mib;  // the server's, with the pages of the model that it has mapped
 };
 
 enum class Ending { stopped, failed_to_start, failed_request, died, hung, crowded_out, interrupted };
@@ -237,6 +240,8 @@ struct Sample {
   double last_token_ms = 0;
   double total_ms = 0;
   std::optional<Drafting> drafting;
+  std::vector<int>
+      recalled;  // 1 or 0 for the codes planted at the start, the middle and the end, if any were
 
   // From the reply, or else from the log.
   DraftCounts drafts() const {
@@ -267,12 +272,13 @@ enum class Outcome {
   out_of_tokens,
   vetoed,
   crashed,
-  not_testable
+  not_testable,
+  differs  // in a check other than the two for tool calls
 };
 constexpr auto names(Outcome /*tag*/) {
   return name_list("pass", "retyped", "wrong_value", "no_call", "extra_call", "bad_json", "breaks_schema",
                    "bad_envelope", "leaked_markup", "http_error", "reasoning_used_budget", "out_of_tokens",
-                   "vetoed", "crashed", "not_testable");
+                   "vetoed", "crashed", "not_testable", "differs");
 }
 constexpr bool is_failure(Outcome outcome) {
   return outcome != Outcome::pass && outcome != Outcome::not_testable;
@@ -309,6 +315,56 @@ struct Trial {
   bool informational = false;
   Judgement judgement;
   std::optional<Reproduction> evidence;
+  double cost_s = 0;
+};
+
+enum class Showing { works, fails, not_testable };
+constexpr auto names(Showing /*tag*/) {
+  return name_list("works", "fails", "not_testable");
+}
+
+// All that a client can see of a reply, less the values that differ every time.
+struct Shape {
+  int status = 0;
+  std::string error_type;
+  std::string error_text;
+  std::vector<std::string> events;            // their kinds in order, with repeats folded
+  std::map<std::string, std::string> fields;  // the types by path, like "null|string"
+  std::string text;                           // what the model wrote, on which some of the above depends
+};
+
+// One try of a case of the api or the recall check.
+struct Observation {
+  int launch = 0;
+  Check check = Check::api;
+  std::string name;
+  Variant variant = Variant::unstreamed;
+  Showing showing = Showing::works;
+  std::string problem;
+  std::optional<Shape> shape;
+  int tokens = 0;  // of the reply
+  bool ran_to_limit = false;
+  std::optional<Reproduction> evidence;
+  double cost_s = 0;
+};
+
+// One turn of the cache check's conversation.
+struct CacheTurn {
+  int launch = 0;
+  bool follows_another = false;  // an unrelated request came between it and the turn before
+  int known_tokens = 0;          // of the turn before, which begin this prompt too
+  int reread_tokens = 0;
+  double first_token_ms = 0;
+  std::string problem;
+  double cost_s = 0;
+};
+
+// How a server's memory grew over distinct prompts.
+struct Growth {
+  int launch = 0;
+  int prompts = 0;
+  std::optional<double> ram_mib;
+  std::optional<double> vram_mib;
   double cost_s = 0;
 };
 
@@ -349,6 +405,6 @@ struct RunEnd {
 };
 
 using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Trial, Derivation, Finding, RunEnd,
-                            GreedyText>;
+                            GreedyText, Observation, CacheTurn, Growth>;
 
 }  // namespace bracket

@@ -26,6 +26,9 @@ struct Adder {
   }
   bool operator()(Sample& sample) const { return is_launch(sample.launch) && push(run.samples, sample); }
   bool operator()(GreedyText& text) const { return is_launch(text.launch) && push(run.greedy_texts, text); }
+  bool operator()(Observation& it) const { return is_launch(it.launch) && push(run.observations, it); }
+  bool operator()(CacheTurn& turn) const { return is_launch(turn.launch) && push(run.cache_turns, turn); }
+  bool operator()(Growth& growth) const { return is_launch(growth.launch) && push(run.growths, growth); }
   bool operator()(Trial& trial) const { return is_launch(trial.launch) && push(run.trials, trial); }
   bool operator()(Derivation& derivation) const {
     return is_launch(derivation.launch) && push(run.derivations, derivation);
@@ -100,6 +103,24 @@ bool has_served(const Run& run, std::string_view side, std::string_view model) {
 
 bool never_started(const Run& run, std::string_view side, std::string_view model) {
   return !has_served(run, side, model) && first_failure(run, side, model) != nullptr;
+}
+
+std::vector<const Observation*> recall_tries(const Run& run, std::string_view side, std::string_view model,
+                                             std::string_view name) {
+  auto tries = records_of(run, run.observations, side, model);
+  std::erase_if(tries, [&](const Observation* it) { return it->check != Check::recall || it->name != name; });
+  return tries;
+}
+
+bool is_recall_disputed(const Run& run, std::string_view model, std::string_view name) {
+  const auto first = [&](const Side& side) {
+    const auto tries = recall_tries(run, side.label, model, name);
+    return tries.empty() ? Showing::not_testable : tries[0]->showing;
+  };
+  const auto& sides = run.plan().sides;
+  return first(sides[0]) == Showing::works && std::any_of(sides.begin(), sides.end(), [&](const Side& side) {
+           return first(side) == Showing::fails;
+         });
 }
 
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose) {

@@ -20,6 +20,9 @@ struct Run {
   std::vector<Trial> trials;
   std::vector<Derivation> derivations;
   std::vector<GreedyText> greedy_texts;
+  std::vector<Observation> observations;
+  std::vector<CacheTurn> cache_turns;
+  std::vector<Growth> growths;
   std::vector<Finding> findings;
   std::optional<RunEnd> end;
 
@@ -47,6 +50,25 @@ bool never_started(const Run& run, std::string_view side, std::string_view model
 inline bool counts_for_side(const Plan& plan, const Launch& launch) {
   return !is_scripted(launch.purpose) || !plan.checks(launch.model).loads_model();
 }
+
+// Those of `records` that this side made with this model.
+template <class Item>
+std::vector<const Item*> records_of(const Run& run, const std::vector<Item>& records, std::string_view side,
+                                    std::string_view model) {
+  std::vector<const Item*> found;
+  for (const Item& record : records) {
+    if (run.launch(record.launch).side == side && run.launch(record.launch).model == model)
+      found.push_back(&record);
+  }
+  return found;
+}
+
+// The tries of a recall case, and how many are wanted: one, or several once a candidate has failed
+// where the baseline did not.
+constexpr std::size_t k_recall_tries = 4;
+std::vector<const Observation*> recall_tries(const Run& run, std::string_view side, std::string_view model,
+                                             std::string_view name);
+bool is_recall_disputed(const Run& run, std::string_view model, std::string_view name);
 
 // In the order that they ran.
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose);

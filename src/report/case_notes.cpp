@@ -56,9 +56,10 @@ void add_rows(Table& table, const Cases& cases, Change change) {
   }
 }
 
+// The table is a detail, and its title is the brief.
 void add_check(Page& page, const Report& report, const Cases& cases) {
   const CaseResult& first = *cases.front();
-  Table table{.columns = {{"case"}, {"result"}, {"detail"}}};
+  Table table{.columns = {{"case"}, {"result"}, {"detail"}}, .is_detail = true};
   std::vector<std::string> counts;
   for (const Change change : k_order) {
     const auto count =
@@ -67,24 +68,71 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
     if (change != Change::both_pass && change != Change::pass) add_rows(table, cases, change);
     for (const CaseResult* result : cases) {
       if (result->change == change && result->failure)
-        page.failures.push_back({failure_note(*result), result->blocks, result->failure->kind});
+        page.failures.push_back({failure_note(*result), result->blocks});
     }
   }
-  table.title =
-      fmt::format("{}: {}{}, ", first.model, first.check, report.sides.size() > 2 ? " on " + first.side : "");
-  if (cases.size() == 1 && first.change == Change::not_testable)
-    table = {table.title + "not testable: " + first.summary};
-  else
-    table.title += join(counts, ", ");
+  const bool has_one_story = std::all_of(
+      cases.begin(), cases.end(), [](const CaseResult* it) { return it->change == Change::not_testable; });
+  table.title = fmt::format("{}: {}{}, {}", first.model, first.check,
+                            report.sides.size() > 2 ? " on " + first.side : "",
+                            has_one_story ? "not testable: " + first.summary : join(counts, ", "));
+  table.has_brief = true;
+  page.tables.push_back(std::move(table));
+}
+
+bool is_listed(const CaseResult& result) {
+  return !is_one_of(result.check, {"launch", "speed"}) &&
+         result.name != "greedy-text";  // those are told elsewhere
+}
+
+// Cases with one and the same story share a row.
+void add_stories(Page& page, const Report& report, const char* title, bool (*belongs)(const CaseResult&)) {
+  constexpr std::size_t k_most_rows = 6;
+  const bool is_roster = !report.models.empty() && report.models.front().model != report.models.back().model;
+  std::vector<std::pair<const CaseResult*, std::vector<std::string>>> stories;
+  for (const auto& it : report.cases) {
+    if (!is_listed(it) || !belongs(it)) continue;
+    const auto same = std::find_if(stories.begin(), stories.end(), [&](const auto& story) {
+      const CaseResult& first = *story.first;
+      return std::tie(first.model, first.side, first.check, first.summary) ==
+             std::tie(it.model, it.side, it.check, it.summary);
+    });
+    (same == stories.end() ? stories.emplace_back(&it, std::vector<std::string>()) : *same)
+        .second.push_back(it.name);
+  }
+  if (stories.empty()) return;
+  Table table{title, {{"check"}, {"case"}}};
+  for (std::size_t i = 0; i < std::min(stories.size(), k_most_rows); ++i) {
+    const auto& [first, names] = stories[i];
+    const std::string where =
+        (is_roster ? first->model + ": " : "") + (report.sides.size() > 2 ? first->side + ": " : "");
+    table.rows.push_back({{where + first->check},
+                          {names[0] + (names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""),
+                           change_phrase(first->change).tone}});
+    table.remarks.push_back(shorten(first->summary, 110));
+  }
+  if (stories.size() > k_most_rows) {
+    table.rows.push_back({{"..."}, {fmt::format("and {} more", stories.size() - k_most_rows)}});
+    table.remarks.emplace_back();
+  }
   page.tables.push_back(std::move(table));
 }
 
 }  // namespace
 
+void add_news(Page& page, const Report& report) {
+  add_stories(page, report, report.compares ? "Newly broken" : "Failed",
+              [](const CaseResult& it) { return it.blocks && it.change != Change::inconclusive; });
+  add_stories(page, report, "May be broken",
+              [](const CaseResult& it) { return it.blocks && it.change == Change::inconclusive; });
+  add_stories(page, report, "Broken, and accepted", [](const CaseResult& it) { return it.accepted; });
+  add_stories(page, report, "Fixed", [](const CaseResult& it) { return it.change == Change::fixed; });
+}
+
 void add_cases(Page& page, const Report& report) {
   Cases group;
   for (const auto& result : report.cases) {
-    if (!is_one_of(result.check, {"parser", "tools"})) continue;  // findings tell of those
+    if (!is_listed(result)) continue;
     if (!group.empty() && std::tie(group[0]->model, group[0]->side, group[0]->check) !=
                               std::tie(result.model, result.side, result.check)) {
       add_check(page, report, group);

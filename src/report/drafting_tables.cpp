@@ -37,7 +37,7 @@ void add_model(Page& page, const Report& report, const std::string& model) {
       {"task"},         {"side"},          {"accepted", true},    {"in the log", true},
       {"rate", true},   {"depth", true},   {"tokens/step", true}, {"steps/s", true},
       {"gap ms", true}, {"stall ms", true}};
-  Table tasks{.title = model + ": drafting by task", .columns = columns, .is_detail = report.ranks};
+  Table tasks{.title = model + ": drafting by task", .columns = columns, .is_detail = report.compares};
   Table totals{model + ": drafting", columns};
   std::vector<Workload> workloads;
   for (const auto& row : report.acceptance) {

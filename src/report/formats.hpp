@@ -14,6 +14,7 @@ constexpr auto names(Format /*tag*/) {
 struct Terminal {
   bool colour = false;
   std::size_t width = 0;  // where to wrap notes; 0 for nowhere
+  bool verbose = false;   // it shows the details too
 };
 
 std::string render_text(const Report& report, const Terminal& terminal);

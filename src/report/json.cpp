@@ -6,6 +6,9 @@ namespace bracket {
 BRACKET_FIELDS(SideResult, side, verdict, reason, command, build)
 BRACKET_FIELDS(CaseFailure, side, kind, variant, place, expected, received, request, reply, server, curl)
 BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers, conditions)
+BRACKET_FIELDS(CacheResult, model, side, turns)
+BRACKET_FIELDS(MemoryResult, model, side, ready_s, peak_ram_mib, vram_mib, growth_prompts, ram_growth_mib,
+               vram_growth_mib)
 BRACKET_FIELDS(ModelResult, model, side, verdict, reason, winner)
 
 namespace {
@@ -37,13 +40,10 @@ Json cell_json(const SpeedCell& cell) {
 }
 
 Json case_json(const CaseResult& result) {
-  return {{"model", result.model},
-          {"side", result.side},
-          {"check", result.check},
-          {"case", result.name},
-          {"change", encode(result.change)},
-          {"detail", result.detail},
-          {"failure", encode(result.failure)}};
+  return {{"model", result.model},           {"side", result.side},
+          {"check", result.check},           {"case", result.name},
+          {"change", encode(result.change)}, {"detail", result.detail},
+          {"accepted", result.accepted},     {"failure", encode(result.failure)}};
 }
 
 Json acceptance_json(const Acceptance& row) {
@@ -98,6 +98,8 @@ std::string render_json(const Report& report) {
                {"cases", Json::array()},
                {"load", Json::array()},
                {"findings", encode(report.findings)},
+               {"cache", encode(report.cache)},
+               {"memory", encode(report.memory)},
                {"models", encode(report.models)},
                {"ranking", Json::array()},
                {"ranks", report.ranks},

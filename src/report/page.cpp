@@ -7,6 +7,7 @@
 #include "report/case_notes.hpp"
 #include "report/drafting_tables.hpp"
 #include "report/overviews.hpp"
+#include "report/resource_tables.hpp"
 #include "report/speed_tables.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -83,9 +84,11 @@ Page lay_out(const Report& report) {
   add_sides(page, report);
   if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
   add_overviews(page, report);
-  add_cases(page, report);
+  add_news(page, report);
   add_speed(page, report);
   add_drafting(page, report);
+  add_cases(page, report);
+  add_resources(page, report);
   for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));
   if (report.is_log) {
     page.verdict = {"LOG"};

@@ -25,7 +25,8 @@ struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<Phrase>> rows;
   std::vector<std::string> remarks;  // one for each row, or none; too long to be a column on a screen
-  bool is_detail = false;            // left off a screen that an overview already fills
+  bool is_detail = false;            // left off a screen without -v
+  bool has_brief = false;            // its title stays there
 };
 
 struct Note {
@@ -38,7 +39,6 @@ struct Note {
 struct FailureNote {
   Note note;
   bool blocks = false;  // it stands in the way of a switch
-  Outcome kind = Outcome::pass;
 };
 
 struct Page {

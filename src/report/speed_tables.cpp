@@ -90,7 +90,9 @@ void add_speed(Page& page, const Report& report) {
           report, cell.model, cell.side,
           is_spec ? fmt::format(", natural replies of up to {} tokens", cell.workload.generated) : ""));
     }
-    page.tables.back().is_detail = report.ranks;
+    page.tables.back().is_detail =
+        report.ranks || (report.compares && !report.models.empty() &&
+                         report.models.front().model != report.models.back().model);
     page.tables.back().rows.push_back(speed_row(cell, report.compares));
     previous = &cell;
   }

@@ -81,26 +81,29 @@ std::string render_table(const Table& table, const Terminal& terminal) {
   return out;
 }
 
-// A screen has room for a few: one of each kind that blocks a switch, or else the first.
-std::string render_failures(const std::vector<FailureNote>& failures, const std::string& folder,
-                            const Terminal& terminal) {
-  constexpr std::size_t k_most_shown = 3;
-  std::vector<const Note*> shown;
-  std::vector<Outcome> kinds;
-  for (const auto& failure : failures) {
-    if (!failure.blocks || has(kinds, failure.kind) || shown.size() == k_most_shown) continue;
-    kinds.push_back(failure.kind);
-    shown.push_back(&failure.note);
-  }
-  if (failures.empty()) return "";
-  if (shown.empty()) shown.push_back(&failures.front().note);
+std::string render_tables(const std::vector<Table>& tables, const Terminal& terminal) {
   std::string out;
-  for (const Note* note : shown) out += render_note(*note, terminal);
-  if (failures.size() > shown.size())
-    out += fmt::format("`llama-bracket report {} -o md` gives the same for {} besides.\n",
-                       printable(shell_quote(folder)),
-                       counted(std::ssize(failures) - std::ssize(shown), "failing case"));
-  return out + "\n";
+  bool is_in_briefs = false;
+  for (const auto& table : tables) {
+    const bool is_hidden = table.is_detail && !terminal.verbose;
+    if (is_hidden && !table.has_brief) continue;
+    // Lines that stand alone are set close together.
+    const bool is_brief = is_hidden || table.rows.empty();
+    if (is_brief && is_in_briefs) out.pop_back();
+    out += render_table(is_brief ? Table{table.title} : table, terminal) + "\n";
+    is_in_briefs = is_brief;
+  }
+  return out;
+}
+
+// A screen has room for the first that blocks a switch.
+std::string render_failures(const std::vector<FailureNote>& failures, const Terminal& terminal) {
+  std::string out;
+  for (const auto& failure : failures) {
+    if (terminal.verbose || (failure.blocks && out.empty()))
+      out += render_note(failure.note, terminal) + "\n";
+  }
+  return out;
 }
 
 }  // namespace
@@ -108,15 +111,19 @@ std::string render_failures(const std::vector<FailureNote>& failures, const std:
 std::string render_text(const Report& report, const Terminal& terminal) {
   const Page page = lay_out(report);
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
-  for (const auto& table : page.tables) out += table.is_detail ? "" : render_table(table, terminal) + "\n";
-  if (std::any_of(page.tables.begin(), page.tables.end(), [](const Table& table) { return table.is_detail; }))
-    out += fmt::format("`llama-bracket report {} -o md` gives every interval and command.\n\n",
-                       printable(shell_quote(report.folder)));
-  out += render_failures(page.failures, report.folder, terminal);
+  out += render_tables(page.tables, terminal) + render_failures(page.failures, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
   if (!page.notes.empty()) out += "\n";
-  for (const auto& side : page.sides) out += side.is_detail ? "" : render_note(side, terminal);
+  for (const auto& side : page.sides)
+    out += side.is_detail && !terminal.verbose ? "" : render_note(side, terminal);
   for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
+  const bool hides = std::any_of(page.tables.begin(), page.tables.end(),
+                                 [](const Table& it) { return it.is_detail && !it.rows.empty(); });
+  if (hides && !terminal.verbose)
+    out += painted({fmt::format("All the detail: llama-bracket report {} -v", shell_quote(report.folder)),
+                    Tone::quiet},
+                   terminal) +
+           "\n";
   return out;
 }
 

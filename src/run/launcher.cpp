@@ -63,6 +63,7 @@ Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::
   Conditions conditions = read_conditions(before, ours, arm.server->family());
   // A server that is not ours, or is gone, cannot be told from other load.
   if (!arm.side->is_local() || !arm.is_up()) conditions.other_cores.reset();
+  if (!arm.side->is_local()) conditions.peak_ram_mib.reset();
   if (!arm.side->is_local()) conditions.other_gpu_processes.clear();
   return conditions;
 }

@@ -75,19 +75,18 @@ Outline outline_of(const Plan& plan, const Environment& outer) {
     if (model.checks.loads_model()) outline.order.push_back(std::move(preflight));
   }
   for (const auto& model : plan.models) {
-    PlannedStage parser{model_name(model), "parser, twice over, on a scripted model"};
+    PlannedStage parser{model_name(model), "twice over on a scripted model"};
     for (const auto& side : plan.sides_for(model)) {
       if (side.is_local()) parser.sides.push_back(side.label);
     }
     const bool has_pair = plan.baseline().is_local() && (parser.sides.size() > 1 || !plan.compares());
-    if (model.checks.includes(Check::parser) && has_pair) outline.order.push_back(std::move(parser));
+    if (model.checks.needs_scripted_model() && has_pair) outline.order.push_back(std::move(parser));
   }
   for (const auto& model : plan.models) {
-    if (has_tools_pass(plan) && model.checks.includes(Check::tools))
-      add_measuring(outline, plan, model, k_tools_pass);
+    if (has_tools_pass(plan) && model.checks.has_cases()) add_measuring(outline, plan, model, k_tools_pass);
   }
   for (const auto& model : plan.models) {
-    if (model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.includes(Check::tools)))
+    if (model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.has_cases()))
       add_measuring(outline, plan, model, 1);
     if (model.checks.is_timed() && plan.compares() && !plan.brackets)
       outline.then = fmt::format("Each timed model goes on until it is decided, or has had its share of {}.",

@@ -1,25 +1,10 @@
 #include "run/prepare.hpp"
 
 #include "plan/drafting.hpp"
+#include "server/help.hpp"
 #include "server/invocation.hpp"
 
 namespace bracket {
-namespace {
-
-std::string help_of(Command command, const Environment& outer) {
-  constexpr double k_limit_s = 60;  // a CUDA build looks for its devices first
-  if (command.wrapping == Wrapping::none) command.args.clear();
-  command.args.emplace_back("--help");
-  command.stop.clear();
-  const TempFolder folder;
-  // The fork's exit code is 1 here.
-  Process(invocation_of(launch_command(command, "", "1", outer), outer), folder.path() / "help", {})
-      .wait(k_limit_s);
-  const std::string text = read_file(folder.path() / "help", 1U << 20U).value_or("");
-  return text.find("--port") == std::string::npos ? "" : text;
-}
-
-}  // namespace
 
 void spell_mtp_flags(Plan& plan, const Environment& outer) {
   std::map<std::string, std::string> helps;

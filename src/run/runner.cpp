@@ -9,12 +9,12 @@
 #include "analysis/costs.hpp"
 #include "checks/calls/parser.hpp"
 #include "checks/checks.hpp"
-#include "plan/drafting.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
 #include "run/prepare.hpp"
 #include "run/progress.hpp"
 #include "run/scheduler.hpp"
+#include "run/service.hpp"
 #include "util/interrupt.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -140,20 +140,13 @@ class Runner {
     pace.launch_s = launch.ready_s - launch.started_s;
     Service service{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
                     arm.props.context, {},           pace,           arm.props.model_path};
-    if (!is_scripted(launch.purpose)) {
-      service.asks_for_drafts =
-          !arm.side->url && draft_request(arm.side->command, current_environment()).is_made;
-      service.drafts = arm.has_drafted;
-      service.settings = arm.props.settings;
-      if (!arm.props.model_path.empty())
-        service.settings["model file"] = fs::path(arm.props.model_path).filename().string();
-      if (launch.gpu_layers) service.settings["GPU layers"] = std::to_string(*launch.gpu_layers);
-    }
+    if (!is_scripted(launch.purpose)) describe_settings(service, arm, run(), m_helps);
     m_folder.add_service(std::move(service));
   }
 
   void probe_parser(const Side& side, const Model& model, Purpose purpose) {
-    m_progress.begin(fmt::format("{}parser, {}: {}", about(model.label), name_of(purpose), side.label));
+    m_progress.begin(
+        fmt::format("{}scripted model, {}: {}", about(model.label), name_of(purpose), side.label));
     const ParserSetup setup = set_up_parser(m_folder, m_inputs.at(model.label), side, model);
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
@@ -185,6 +178,7 @@ class Runner {
   const AllInputs& m_inputs;
   Launcher m_launcher;
   Progress m_progress;
+  HelpTexts m_helps;
   bool m_has_run_arm = false;
 };
 

@@ -38,7 +38,7 @@ bool is_measurable(const Run& run, const std::string& model) {
 std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
   const Checks& checks = plan.checks(model);
-  if (!checks.includes(Check::parser)) return std::nullopt;
+  if (!checks.needs_scripted_model()) return std::nullopt;
   for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
     std::vector<std::string> sides;
     for (const auto& side : plan.sides) {
@@ -55,21 +55,28 @@ std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& 
   return std::nullopt;
 }
 
+bool baseline_has_repeats(const Run& run, const std::string& model) {
+  const auto seen = records_of(run, run.observations, run.plan().baseline().label, model);
+  return ToolHistory(run, model).needs_baseline() ||
+         std::any_of(seen.begin(), seen.end(), [&](const Observation* it) {
+           return it->check == Check::recall && is_recall_disputed(run, model, it->name);
+         });
+}
+
 std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
   std::size_t done = 0;
   for (const Launch* arm : launches_of(run, bracket.model, Purpose::arm))
     done += arm->bracket == bracket.number && arm->turn == arm->id ? 1 : 0;
   auto turns = turn_order(run.plan(), bracket);
   const std::string& baseline = run.plan().baseline().label;
-  if (bracket.number == k_tools_pass && done == turns.size() &&
-      ToolHistory(run, bracket.model).needs_baseline())
+  if (bracket.number == k_tools_pass && done == turns.size() && baseline_has_repeats(run, bracket.model))
     turns.push_back({baseline});
   if (done >= turns.size()) return std::nullopt;
   return LaunchStep{Purpose::arm, bracket.model, turns[done]};
 }
 
 std::optional<Step> next_of_tools_pass(const Run& run, const Model& model) {
-  if (model.checks.tool_cases == 0 || !can_go_on(run, model.label)) return std::nullopt;
+  if (!model.checks.has_cases() || !can_go_on(run, model.label)) return std::nullopt;
   if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(run, *pass);
   if (!is_measurable(run, model.label)) return std::nullopt;
   return Bracket{model.label, k_tools_pass, working_candidates(run, model.label)};
@@ -91,8 +98,7 @@ std::optional<Step> next_preparation(const Run& run) {
   }
   std::vector<std::string> left;
   for (const auto& model : plan.models) {
-    const bool has_arms =
-        model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.includes(Check::tools));
+    const bool has_arms = model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.has_cases());
     if (has_arms && is_measurable(run, model.label)) left.push_back(model.label);
   }
   if (run.schedules.size() >= left.size()) return std::nullopt;

@@ -54,6 +54,12 @@ ProcessCounters sum_counters(const std::vector<pid_t>& processes) {
   return sum;
 }
 
+std::optional<double> summed_mib(const std::vector<pid_t>& processes, std::string_view key) {
+  double kib = 0;
+  for (const pid_t pid : processes) kib += kib_field(fmt::format("/proc/{}/status", pid), key);
+  return kib > 0 ? std::optional(kib / 1024) : std::nullopt;
+}
+
 void add_gpu_state(Conditions& conditions, const std::vector<pid_t>& ours, const std::vector<pid_t>& server) {
   for (const auto& gpu : query_gpus()) {
     conditions.gpu_temperature_c = std::max(conditions.gpu_temperature_c, gpu.temperature_c);
@@ -110,9 +116,16 @@ Conditions read_conditions(const HostCounters& before, const std::vector<pid_t>&
   conditions.major_faults = std::max(after.server_faults - before.server_faults, 0.0);
   for (const pid_t pid : server)
     conditions.swapped_mib += kib_field(fmt::format("/proc/{}/status", pid), "VmSwap") / 1024;
+  conditions.peak_ram_mib = summed_mib(server, "VmHWM");
   conditions.governor = trim(read_small("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"));
   add_gpu_state(conditions, ours, server);
   return conditions;
+}
+
+Footprint read_footprint(const std::vector<pid_t>& server) {
+  Conditions conditions;
+  add_gpu_state(conditions, server, server);
+  return {summed_mib(server, "VmRSS"), conditions.gpu_memory_mib};
 }
 
 double own_cpu_s() {

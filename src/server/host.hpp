@@ -26,6 +26,14 @@ HostCounters read_counters(const std::vector<pid_t>& ours, const std::vector<pid
 Conditions read_conditions(const HostCounters& before, const std::vector<pid_t>& ours,
                            const std::vector<pid_t>& server);
 
+struct Footprint {
+  std::optional<double> ram_mib;
+  std::optional<double> vram_mib;
+};
+
+// What these processes hold just now.
+Footprint read_footprint(const std::vector<pid_t>& server);
+
 // This process's own cost so far.
 double own_cpu_s();
 double own_peak_memory_mb();

@@ -85,6 +85,16 @@ std::string cpu_features(std::string_view log) {
   return join(features, " ");
 }
 
+std::string config_files(std::string_view log) {
+  constexpr std::string_view k_marker = "using config file:";
+  std::vector<std::string> files;
+  for (const auto& line : split(log, '\n')) {
+    if (const auto at = line.find(k_marker); at != std::string::npos)
+      add_once(files, shorten(trim(line.substr(at + k_marker.size())), 200));
+  }
+  return files.empty() ? "none" : join(files, ", ");
+}
+
 std::optional<int> gpu_layers(std::string_view log) {
   const auto end = log.find(" layers to GPU", log.find("offloaded "));
   if (end == std::string_view::npos) return std::nullopt;

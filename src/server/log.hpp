@@ -18,6 +18,9 @@ std::string line_that_matters(std::string_view log);
 // "AVX2 FMA OPENMP"; empty when the log does not say.
 std::string cpu_features(std::string_view log);
 
+// The config.ini files that the server says it has read, or "none".
+std::string config_files(std::string_view log);
+
 // The main model's layers on the GPU; newer builds log them only with -lv 4.
 std::optional<int> gpu_layers(std::string_view log);
 

@@ -100,7 +100,7 @@ void TimingLogReader::feed(std::string_view piece) {
 
 void TimingLogReader::finish() {
   // Half an acceptance line must not leave the request as one that drafted nothing.
-  m_request.is_garbled |= m_stage == decode && contains(m_partial, "draft");
+  m_request.has_garbled_drafts |= m_stage == decode && contains(m_partial, "draft");
   close_block();
 }
 
@@ -129,19 +129,22 @@ void TimingLogReader::read_line(std::string_view line) {
   } else if (const auto counts = after(line, "draft acceptance")) {
     advance_to(acceptance);
     m_request.drafts = read_acceptance(strip_colour(*counts));
-    m_request.is_garbled |= !m_request.drafts;
+    if (m_request.drafts && m_request.drafts->accepted > m_request.predicted_n) m_request.drafts.reset();
+    m_request.has_garbled_drafts = !m_request.drafts;
   } else if (const auto shares = m_stage == acceptance ? after(line, "acc per pos") : std::nullopt) {
     advance_to(positions);
     m_request.by_position = read_positions(strip_colour(*shares));
+  } else if (after(line, "speculative ")) {
+    m_saw_checkpoints |= contains(line, k_checkpoints_line);
+    m_saw_mtp |= contains(line, "mtp");
   }
 }
 
-void read_timing_log(const fs::path& path, const std::function<void(const LoggedRequest&)>& on_request) {
+void read_timing_log(const fs::path& path, TimingLogReader& reader) {
   std::ifstream file(path, std::ios::binary);
   if (!file)
     throw InputError(
         fmt::format("'{}' cannot be read: {}; give a log or a run folder", path.string(), last_error()));
-  TimingLogReader reader(on_request);
   std::string buffer(1U << 18U, '\0');
   std::optional<bool> is_utf16;  // as PowerShell redirects
   char last = '\n';

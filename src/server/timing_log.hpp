@@ -13,6 +13,9 @@
 // count drafts that were never tried, so they are passed over.
 namespace bracket {
 
+// With a draft model, some builds that log this overstate their acceptance.
+constexpr std::string_view k_checkpoints_line = "speculative decoding will use checkpoints";
+
 struct LoggedRequest {
   int prompt_n = 0;
   double prompt_ms = 0;
@@ -20,7 +23,10 @@ struct LoggedRequest {
   double predicted_ms = 0;
   std::optional<DraftCounts> drafts;
   std::vector<double> by_position;
-  bool is_garbled = false;  // a line of it is missing or cannot be read, so none of its figures count
+  bool is_garbled = false;  // a line of its times is missing or cannot be read
+  bool has_garbled_drafts = false;
+
+  bool is_whole() const { return !is_garbled && !has_garbled_drafts; }
 };
 
 // Takes a log in pieces of any size, in constant memory.
@@ -32,6 +38,7 @@ class TimingLogReader {
   void feed(std::string_view piece);
   // Hands on the last block. A last line with no line end may be unfinished, and is not read.
   void finish();
+  bool drafts_from_checkpoints() const { return m_saw_checkpoints && !m_saw_mtp; }
 
  private:
   void read_line(std::string_view line);
@@ -41,11 +48,13 @@ class TimingLogReader {
   std::function<void(const LoggedRequest&)> m_on_request;
   std::string m_partial;
   LoggedRequest m_request;
+  bool m_saw_checkpoints = false;
+  bool m_saw_mtp = false;
   int m_stage = 0;  // how many of a block's lines, in their order, have been passed
 };
 
-// Throws InputError.
-void read_timing_log(const fs::path& path, const std::function<void(const LoggedRequest&)>& on_request);
+// Feeds it the whole file, and finishes. Throws InputError.
+void read_timing_log(const fs::path& path, TimingLogReader& reader);
 
 // The log has no request ids, so a block belongs to the sample whose counts and times it repeats.
 std::optional<LoggedRequest> find_logged(std::string_view log, const Sample& sample);

@@ -110,6 +110,15 @@ double parse_seconds(std::string_view flag, std::string_view text) {
   return *total;
 }
 
+double parse_mib(std::string_view flag, std::string_view text) {
+  const auto unit_at = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto number = to_number(text.substr(0, unit_at));
+  const std::string unit = lower(trim(text.substr(unit_at)));
+  if (number && is_one_of(unit, {"m", "mb", "mib", "g", "gb", "gib"}))
+    return *number * (unit[0] == 'g' ? 1024 : 1);
+  throw InputError(fmt::format("{} '{}' is not a size; write it like 512M or 24G", flag, text));
+}
+
 std::string format_tokens(int tokens) {
   return tokens > 0 && tokens % k_kilo == 0 ? fmt::format("{}k", tokens / k_kilo) : std::to_string(tokens);
 }

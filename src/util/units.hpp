@@ -19,6 +19,9 @@ int parse_count(std::string_view flag, std::string_view text, int least, int mos
 // "45s", "20m", "1h30m", "500ms"; a bare number is seconds.
 double parse_seconds(std::string_view flag, std::string_view text);
 
+// "512M", "24G", "1.5GiB", in MiB; G is 1024 M.
+double parse_mib(std::string_view flag, std::string_view text);
+
 // "32k" for 32768, "500" for 500.
 std::string format_tokens(int tokens);
 // "0.4 s", "45 s", "3 min 20 s", "2 h 5 min".

@@ -68,9 +68,16 @@ std::string PromptText::with_body(std::size_t size) {
     m_start = 0;
   }
   std::string text;
-  text.reserve(m_opening.size() + size + m_request.size());
-  text.append(m_opening).append(m_body, 0, utf8_floor(m_body, size)).append(m_request);
+  text.reserve(m_opening.size() + size + m_request.size() + 128);  // with room for codes
+  text.append(m_opening).append(m_body, 0, utf8_floor(m_body, size));
+  if (m_codes) text = plant(std::move(text), *m_codes);
+  text += m_request;
   return text;
+}
+
+void PromptText::hide(const Codes& codes) {
+  m_codes = codes;
+  m_request = fmt::format("\n{} Then write more.", k_ask_for_codes);
 }
 
 SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess, const TokenCounter& count) {

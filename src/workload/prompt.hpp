@@ -5,7 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
 #include "util/random.hpp"
+#include "workload/codes.hpp"
 
 namespace bracket {
 
@@ -27,6 +29,8 @@ class PromptText {
 
   // With about `size` bytes between the opening and the request.
   std::string with_body(std::size_t size);
+  // From now on the text holds these, and asks for them.
+  void hide(const Codes& codes);
   std::size_t request_size() const { return m_request.size(); }
 
  private:
@@ -36,6 +40,7 @@ class PromptText {
   std::string m_opening;
   std::string m_request;
   std::string m_body;
+  std::optional<Codes> m_codes;
 };
 
 struct SizedPrompt {

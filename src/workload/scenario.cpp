@@ -168,7 +168,7 @@ std::vector<fs::path> files_of(const fs::path& source) {
 Scenario parse_scenario(const std::string& source, std::string_view text) {
   const Json json = parse_strictly(source, text);
   const Node top{json, source, ""};
-  top.object({"format", "description", "tools", "cases", "tasks", "fill"});
+  top.object({"format", "description", "tools", "cases", "tasks", "fill", "requests"});
   top["format"].require(!top["format"] || top["format"].json == 1,
                         "1, which is the format that this version reads");
   std::vector<Tool> tools;
@@ -178,10 +178,11 @@ Scenario parse_scenario(const std::string& source, std::string_view text) {
       node.refuse(fmt::format("a tool '{}' is already defined; rename one", tool.name));
     tools.push_back(std::move(tool));
   }
-  Scenario scenario{.tasks = read_tasks(top)};
+  Scenario scenario{.tasks = read_tasks(top), .requests = read_requests(top)};
   const auto nodes = top["cases"].items();
-  top["cases"].require((!nodes.empty() || !scenario.tasks.empty()) && nodes.size() <= k_most_cases,
-                       fmt::format("a list of 1 to {} cases", k_most_cases));
+  top["cases"].require((!nodes.empty() || !scenario.tasks.empty() || !scenario.requests.empty()) &&
+                           nodes.size() <= k_most_cases,
+                       fmt::format("a list of 1 to {} cases, or of tasks or requests", k_most_cases));
   for (const Node& node : nodes) scenario.cases.push_back(read_case(node, tools));
   return scenario;
 }
@@ -203,9 +204,11 @@ Scenario load_scenarios(const std::vector<std::string>& sources) {
     Scenario scenario = parse_scenario(source, text);
     add(all.cases, std::move(scenario.cases), source, "case");
     add(all.tasks, std::move(scenario.tasks), source, "task");
+    add(all.requests, std::move(scenario.requests), source, "request");
   };
   for (const auto& [name, text] : shipped_scenarios()) {
-    if (sources.empty() || (has(sources, name) && !is_file(name) && !is_folder(name))) add_file(name, text);
+    if (sources.empty() || name == "api" || (has(sources, name) && !is_file(name) && !is_folder(name)))
+      add_file(name, text);
   }
   for (const auto& source : sources) {
     if (shipped_scenarios().contains(source) && !is_file(source) && !is_folder(source)) continue;

@@ -7,9 +7,10 @@
 
 #include "client/chat.hpp"
 #include "plan/plan.hpp"
+#include "workload/api_request.hpp"
 #include "workload/task.hpp"
 
-// Tool-call cases and tasks; docs/tool-calls.md and docs/drafting.md describe the files.
+// Scenario files. docs/tool-calls.md describes their cases.
 namespace bracket {
 
 struct ToolCase {
@@ -31,13 +32,14 @@ struct ToolCase {
 struct Scenario {
   std::vector<ToolCase> cases;
   std::vector<Task> tasks;
+  std::vector<ApiRequest> requests;
 };
 
 // `source` names the text in messages. Throws InputError with the place and the cause.
 Scenario parse_scenario(const std::string& source, std::string_view text);
 
 // Each is a file, a folder of .json files, or the name of a shipped scenario. Where they hold no
-// cases, or no tasks, the shipped ones stand in.
+// cases, or no tasks, the shipped ones stand in. Their requests join the shipped ones.
 Scenario load_scenarios(const std::vector<std::string>& sources);
 
 // The plainest call there is. If it does not come through, nothing can be said of the rest.

@@ -32,10 +32,12 @@ models:
   too-new: {{path: model.gguf, sides: {{old: --unknown 1}}}}
   crashes: {{path: model.gguf, checks: speed, sides: {{new: --sim-fault die}}}}
   calls: {{path: model.gguf, checks: tools}}
-)", yaml_scalar(workspace.sim())));
+)",
+                                                   yaml_scalar(workspace.sim())));
   const ToolRun planned = workspace.run({"run", "p.yaml", "--dry-run"});
   CHECK(planned.code == 0);
-  CHECK_HAS(planned.out, "  calls, tools: old, new, old if they disagree\n  timed, bracket 1: old, new, old\n");
+  CHECK_HAS(planned.out,
+            "  calls, cases: old, new, old if they disagree\n  timed, bracket 1: old, new, old\n");
   CHECK(workspace.journal("launch").empty());
 
   const ToolRun outcome = workspace.run(k_run);
@@ -45,7 +47,8 @@ models:
   for (const auto& arm : report["arms"]) arms.push_back(string_at(arm, "model") + to_text(arm["bracket"]));
   CHECK(join(arms, " ") == "timed0 timed0 calls0 calls0 timed1 timed1 timed1 crashes1 crashes1 crashes1");
   CHECK(row_of(outcome, "models", "model", "too-new")["verdict"] == "pass");
-  CHECK_HAS(string_at(row_of(outcome, "models", "model", "too-new"), "reason"), "old does not start: it exited with code 1: error: invalid argument: --unknown");
+  CHECK_HAS(string_at(row_of(outcome, "models", "model", "too-new"), "reason"),
+            "old does not start: it exited with code 1: error: invalid argument: --unknown");
   CHECK_HAS(string_at(row_of(outcome, "models", "model", "crashes"), "reason"), "GGML_ASSERT");
   CHECK(row_of(outcome, "models", "model", "calls")["verdict"] == "pass");
   CHECK_HAS(workspace.run({"report", "run"}).out, "fixed");
@@ -59,7 +62,8 @@ checks: tools
 models:
   fine: model.gguf
   broken: {{path: model.gguf, sides: {{new: --sim-fault retype}}}}
-)", yaml_scalar(workspace.sim())));
+)",
+                                                   yaml_scalar(workspace.sim())));
   const ToolRun outcome = workspace.run(k_run);
   CHECK(outcome.arms() == "old new old new old");
   CHECK(row_of(outcome, "models", "model", "fine")["verdict"] == "pass");
@@ -80,11 +84,14 @@ matrix:
     broken: --draft-max 1
     twin: --sim-decode 200
     fast: --sim-decode 5000
-)", yaml_scalar(workspace.sim("--api-key sk-sweep-secret"))));
+)",
+                                                   yaml_scalar(workspace.sim("--api-key sk-sweep-secret"))));
   const ToolRun outcome = workspace.run(k_run);
   CHECK(outcome.code == 0);
   CHECK(outcome.arms() == "base slow base twin base fast base");
-  const auto decode_rank = [&](const char* side) { return row_of(outcome, "ranking", "side", side)["places"][1]["rank"]; };
+  const auto decode_rank = [&](const char* side) {
+    return row_of(outcome, "ranking", "side", side)["places"][1]["rank"];
+  };
   CHECK(decode_rank("fast") == 1);
   CHECK(decode_rank("base") == 2);
   CHECK(decode_rank("twin") == 2);
@@ -99,7 +106,8 @@ matrix:
 
 TEST_CASE("real builds run a roster in which the old one cannot load a model") {
   const Workspace workspace;
-  write_file(workspace.path("p.yaml"), fmt::format(R"(
+  write_file(workspace.path("p.yaml"),
+             fmt::format(R"(
 sides: {{old: {}, new: {}}}
 args: -t 1 -c 1024
 checks: {{speed: {{n-prompt: 64, n-gen: 8, repetitions: 1}}}}
@@ -107,7 +115,8 @@ brackets: 1
 models:
   plain: model.gguf
   newer: {{path: model.gguf, args: -fa on}}
-)", yaml_scalar(real_build(5649)), yaml_scalar(real_build(9222))));
+)",
+                         yaml_scalar(real_build(5649)), yaml_scalar(real_build(9222))));
   const ToolRun outcome = workspace.run(k_run);
   CHECK(outcome.arms() == "old new old");
   CHECK(outcome.test_case("launch", "start")["change"] == "fixed");

@@ -45,7 +45,7 @@ TEST_CASE("the spec check comes on by itself when a side drafts and judges decod
   CHECK(outcome.test_case("spec", "greedy-text")["change"] == "both_pass");
   std::set<std::string> seen;
   for (const auto& request : workspace.journal("request")) {
-    if (request["timed"] == true && request["cache_prompt"] == false)
+    if (request["max_tokens"] == 61)
       CHECK(seen.insert(to_text(request["pid"]) + string_at(request, "start")).second);
   }
 }
@@ -90,6 +90,8 @@ TEST_CASE("text that is too easy to draft never earns a pass") {
   const ToolRun repeats =
       compare_spec(Workspace(), "", "--spec-type ngram-mod --sim-accept 2 --sim-text same");
   CHECK_HAS(repeats.findings("remembered"), "an n-gram drafter would remember");
+  CHECK(repeats.code == 3);
+  CHECK_HAS(repeats.findings("tasks_missing"), "only 1 of 10 tasks");
   CHECK(row_of(repeats, "speed", "new", "cpp")["new"].is_null());
 }
 
@@ -142,4 +144,21 @@ TEST_CASE("real builds get the mtp probe's flags in their own spelling or a refu
   CHECK_HAS(planned.out, "--spec-type draft-mtp --spec-draft-n-max 4");
   CHECK_HAS(workspace.run({"run", "mtp", "--server", real_build(8646), "-m", workspace.model()}).err,
             "shows no MTP");
+}
+
+TEST_CASE("real builds of every age draft with a draft model") {
+  const Workspace workspace;
+  write_file(workspace.path("one.json"), R"({"tasks": [{"name": "one", "prompt": "Go."}]})");
+  for (const int number : {5649, 7880, 9222}) {
+    const ToolRun outcome =
+        workspace.run(Words{"check", "--server", real_build(number)} +
+                      split(fmt::format("-m model.gguf --checks spec --scenarios one.json --spec-context 0 "
+                                        "-n 32 -o json -- -t 1 -c 4096 -md model.gguf "
+                                        "--temp 0 --{}draft-p-min 0",
+                                        number == 9222 ? "spec-" : ""),
+                            ' '));
+    const Json row = row_of(outcome, "acceptance", "server", "one");
+    CHECK(row["drafted"] > 0);
+    CHECK(row["log_drafted"] == row["drafted"]);
+  }
 }

@@ -9,10 +9,9 @@
 #include <map>
 
 #include "sim_calls.hpp"
+#include "sim_speech.hpp"
 #include "util/json.hpp"
-#include "util/random.hpp"
 #include "util/text.hpp"
-#include "workload/prose.hpp"
 
 namespace {
 
@@ -27,7 +26,7 @@ struct Settings {
       {"--host", "127.0.0.1"},
       {"--port", "8080"},
       {"-m", "sim.gguf"},
-      {"-c", "2000000"},
+      {"-c", "200000"},
       {"--api-key", ""},
       {"--ssl-key-file", ""},
       {"--ssl-cert-file", ""},
@@ -44,7 +43,9 @@ struct Settings {
       {"--spec-type", ""},
       {"--sim-accept", "0"},  // drafts accepted in a step, of one more that are drafted
       {"--sim-log", ""},      // late, wrong, garbled, only (the reply has no counts), none
-      {"--sim-text", ""},     // loop, or same (for every prompt)
+      {"--sim-text", ""},     // see speak()
+      {"--sim-cache", "on"},  // when a request does not say
+      {"--sim-leak", "0"},    // MiB a request
       {"--sim-journal", ""},  // a file that gets a line for each launch and request
   };
   std::size_t launch = 0;
@@ -77,7 +78,7 @@ std::vector<std::string_view> tokens_of(std::string_view text) {
 
 std::string prompt_of(const Json& request) {
   std::string prompt;
-  for (const auto& message : request.at("messages"))
+  for (const auto& message : bracket::member(request, "messages"))
     prompt += bracket::string_at(message, "role") + ":" + bracket::string_at(message, "content") + "\n";
   return prompt + "assistant:";
 }
@@ -96,7 +97,7 @@ struct Answer {
   int drafted = 0;
   int accepted = 0;
   std::string log;
-  std::uint64_t text_seed = 0;  // 0 for one word over and over
+  std::vector<std::string> words;
 };
 
 std::string event(const Json& delta, const Json& finish = nullptr) {
@@ -152,14 +153,12 @@ void log_timings(const Answer& answer) {
 void stream(const Answer& answer, httplib::DataSink& sink) {
   const auto put = [&](const std::string& text) { return sink.write(text.data(), text.size()); };
   const auto start = std::chrono::steady_clock::now();
-  bracket::Random random(answer.text_seed);
   const double slack_s = answer.fault == "queue" ? 0.5 : 0;
   for (int token = 0; token < answer.generated; ++token) {
     std::this_thread::sleep_until(
         start + std::chrono::duration<double>(slack_s + answer.prefill_s + token * answer.step_s));
     if (token == 0) put(event({{"role", "assistant"}, {"content", nullptr}}));
-    const std::string word =
-        answer.text_seed == 0 ? " word" : " " + bracket::opener(random.below(bracket::opener_count()));
+    const std::string& word = answer.words[static_cast<std::size_t>(token)];
     if (!put(event({{"content", word}})) || (token == 2 && !strike(answer.fault, sink))) return;
   }
   static std::mutex logging;  // a real server logs from one thread
@@ -208,14 +207,26 @@ class Simulator {
               std::vector<int>(tokens_of(bracket::string_at(Json::parse(request.body), "content")).size(),
                                12345)}});
     });
-    server.Post("/v1/chat/completions", [this](Request request, Response response) {
+    // The other APIs get a chat's reply, which takes the same time.
+    server.Post("/v1/(chat/completions|completions|messages|responses)", [this, reply](Request request,
+                                                                                       Response response) {
       const Json body = Json::parse(request.body);
-      if (body.contains("tools")) {
+      if (body.contains("tools") && body.contains("seed")) {
         const CallFault fault{m_settings.text("--sim-fault"), m_settings.text("--sim-case"),
                               m_settings.number("--sim-rate")};
         return response.set_content(answer_tool_request(body, fault), "text/plain");
       }
+      if (tokens_of(prompt_of(body)).size() > std::stoul(m_settings.text("-c")) && !body.contains("seed")) {
+        response.status = 400;
+        return reply(response, {{"error", {{"message", "too long"}}}});
+      }
       const Answer answer = answer_to(body);
+      if (!body.value("stream", false)) {
+        sleep_s(answer.prefill_s + answer.generated * answer.step_s);
+        return reply(
+            response,
+            {{"choices", Json::array({{{"message", {{"content", bracket::join(answer.words, "")}}}}})}});
+      }
       response.set_chunked_content_provider("text/event-stream",
                                             [answer](std::size_t, httplib::DataSink& sink) {
                                               stream(answer, sink);
@@ -230,8 +241,13 @@ class Simulator {
     const std::lock_guard lock(m_mutex);
     const std::string prompt = prompt_of(request);
     const auto tokens = tokens_of(prompt);
-    Answer answer{.prompt_tokens = static_cast<int>(tokens.size()), .generated = request.at("max_tokens")};
-    const bool timed = answer.generated > k_untimed_reply;
+    Answer answer{.prompt_tokens = static_cast<int>(tokens.size()),
+                  .generated = bracket::count_at(request, "max_tokens").value_or(3)};
+    const int limit = answer.generated;
+    answer.words = speak(prompt, {m_settings.text("--sim-text"), limit, request.contains("ignore_eos"),
+                                  answer.prompt_tokens, m_last_prompt});
+    answer.generated = static_cast<int>(answer.words.size());
+    const bool timed = limit > k_untimed_reply && request.contains("seed");
     if (timed && ++m_timed % std::stoi(m_settings.text("--sim-every")) == 0)
       answer.fault = m_settings.text("--sim-fault");
     journal(m_settings, {{"event", "request"},
@@ -239,13 +255,15 @@ class Simulator {
                          {"timed", timed},
                          {"start", prompt.substr(0, 60)},
                          {"tokens", tokens.size()},
-                         {"cache_prompt", request.at("cache_prompt")},
+                         {"cache_prompt", bracket::member(request, "cache_prompt")},
+                         {"max_tokens", limit},
                          {"top_k", bracket::member(request, "top_k")}});
 
     const auto cached = tokens_of(m_last_prompt);
     const auto shared =
         std::mismatch(tokens.begin(), tokens.end(), cached.begin(), cached.end()).first - tokens.begin();
-    const bool reuses = request.at("cache_prompt") == true && answer.fault != "forgets";
+    const bool reuses =
+        request.value("cache_prompt", m_settings.text("--sim-cache") == "on") && answer.fault != "forgets";
     if (answer.fault == "truncate") answer.prompt_tokens /= 2;
     answer.evaluated = answer.fault == "cache"
                            ? 4
@@ -260,8 +278,7 @@ class Simulator {
     answer.accepted = steps * accept;
     answer.drafted = steps * (accept + 1);
     answer.log = m_settings.text("--sim-log");
-    const std::string& text = m_settings.text("--sim-text");
-    answer.text_seed = text == "loop" ? 0 : text == "same" ? 1 : bracket::Random(1, prompt).next();
+    m_leaked.emplace_back(static_cast<std::size_t>(m_settings.number("--sim-leak")) << 20U, 'x');
     m_last_prompt = prompt;
     return answer;
   }
@@ -269,6 +286,7 @@ class Simulator {
   Settings m_settings;
   std::mutex m_mutex;
   std::string m_last_prompt;
+  std::vector<std::string> m_leaked;
   int m_timed = 0;
 };
 

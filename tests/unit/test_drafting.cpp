@@ -72,8 +72,8 @@ TEST_CASE("a line that cannot be read is never a zero") {
   for (const char* line :
        {"draft acceptance rate = nan ( 1 accepted / 2 generated)\n",
         "draft acceptance = 0.5 ( 1 accepted / ) \n", "draft acceptance = 0.5 ( 3 accepted / 2 generated)\n",
-        "draft acceptance = 0.5 ( 1 acc"})
-    CHECK(requests_in(block + line).at(0).is_garbled);
+        "draft acceptance = 0.5 ( 20 accepted / 40 generated)\n", "draft acceptance = 0.5 ( 1 acc"})
+    CHECK(requests_in(block + line).at(0).has_garbled_drafts);
   CHECK(requests_in(replace_all(block, "2.00", "2,00")).at(0).is_garbled);
   CHECK(requests_in(block + " eval time = 2.00 ms / 9 tokens\n").at(1).is_garbled);
   CHECK(requests_in(R"(request: {"content": "eval time = 2.00 ms / 9 tokens"})"

@@ -28,14 +28,16 @@ std::string ranks_of(const Report& report) {
 }
 
 std::ptrdiff_t arms_of(const Report& report, const std::string& side) {
-  return std::count_if(report.arms.begin(), report.arms.end(), [&](const ArmResult& arm) { return arm.side == side; });
+  return std::count_if(report.arms.begin(), report.arms.end(),
+                       [&](const ArmResult& arm) { return arm.side == side; });
 }
 
 }  // namespace
 
 TEST_CASE("a gain within the margin ties and a clear loser is dropped after one bracket") {
   for (const bool interleave : {false, true}) {
-    Simulation simulation = sweep_of({{"plus", {0.01, 0.01}}, {"slow", {-0.5, -0.5}}, {"twin", {}}, {"weak", {-0.05, -0.05}}});
+    Simulation simulation =
+        sweep_of({{"plus", {0.01, 0.01}}, {"slow", {-0.5, -0.5}}, {"twin", {}}, {"weak", {-0.05, -0.05}}});
     simulation.plan.interleave = interleave;
     const Report report = analyze(simulate(simulation));
     CHECK(ranks_of(report) == "plus1 old1 twin1 weak4 slow5");
@@ -59,7 +61,10 @@ TEST_CASE("the whole request settles a split ranking but never the verdict") {
 
 TEST_CASE("a roster says where the winner flips") {
   Simulation simulation{simple_plan(1), [](const SimulatedRequest& request) {
-                          const double gain = !request.is_new ? 0 : request.model == "a" ? 0.1 : request.model == "b" ? -0.1 : 0;
+                          const double gain = !request.is_new        ? 0
+                                              : request.model == "a" ? 0.1
+                                              : request.model == "b" ? -0.1
+                                                                     : 0;
                           return LogRates{gain, gain};
                         }};
   const Checks checks = simulation.plan.models[0].checks;
@@ -74,4 +79,19 @@ TEST_CASE("a roster says where the winner flips") {
 TEST_CASE("identical sides of a sweep are rarely told apart") {
   CHECK(calibrate_sweep({.noise = standard_models()[1], .runs = 30}, 4).any_change == 0);
   CHECK(calibrate_sweep({.noise = standard_models()[1], .loss_pct = 10, .runs = 30}, 4).found > 90);
+}
+
+TEST_CASE("a noisy side does not rank above a steady one that measured better") {
+  Simulation simulation = sweep_of({{"noisy", {}}, {"slow", {}}});
+  simulation.plan.brackets = 1;
+  simulation.rates = [](const SimulatedRequest& request) {
+    const double rate = request.side == "slow"    ? -0.4
+                        : request.side == "noisy" ? -0.5 + 0.5 * (request.repetition - 1)
+                                                  : 0;
+    const double scatter = request.arm < 2 ? 0.2 * (request.repetition - 1) : 0;
+    return LogRates{rate + scatter, rate + scatter};
+  };
+  const Report report = analyze(simulate(simulation));
+  CHECK(ranks_of(report) == "old1 slow2 noisy2");
+  CHECK(report.reason == "old leads, but noise leaves it open against noisy");
 }

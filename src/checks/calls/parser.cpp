@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "checks/api/api.hpp"
 #include "checks/calls/derive.hpp"
 #include "checks/calls/dialect.hpp"
 #include "checks/calls/judge.hpp"
@@ -18,11 +19,17 @@ std::string fingerprint(std::string_view bytes) {
 }
 
 // The control comes first, whatever the scenarios hold.
-std::vector<const ToolCase*> parser_cases(const Inputs& inputs) {
+std::vector<const ToolCase*> parser_cases(const Inputs& inputs, const Checks& checks) {
   std::vector<const ToolCase*> cases = {&inputs.control};
   for (const auto& tool_case : inputs.cases) {
-    if (tool_case.is_for(Check::parser)) cases.push_back(&tool_case);
+    if (tool_case.is_for(Check::parser) && checks.includes(Check::parser)) cases.push_back(&tool_case);
   }
+  return cases;
+}
+
+std::vector<const ToolCase*> scripted_cases(const Inputs& inputs, const Checks& checks) {
+  auto cases = parser_cases(inputs, checks);
+  for (const auto& speech : inputs.speeches) cases.push_back(&speech);
   return cases;
 }
 
@@ -68,6 +75,21 @@ class Player {
 
   std::string render(const ChatRequest& request) {
     return apply_template(m_arm.server->endpoint(), request, quick_call_limit_s(m_turn.plan().limits));
+  }
+
+  Cue cue_for(const ToolCase& speech, const Script* script) {
+    if (script == nullptr || !script->problem.empty())
+      return {.problem = script == nullptr ? "no script was derived" : script->problem};
+    ChatRequest request = request_for(speech, k_one_carrier);
+    request.thinking = script->thinking;
+    try {
+      const std::string carriers = carriers_for(m_model.cut(script->text, Cut::words),
+                                                m_model.tokens_after_carriers(prompt_tokens(request)));
+      return {carriers, script->thinking,
+              carriers.empty() ? "the reply is too long for the scripted model" : ""};
+    } catch (const ApiError& error) {
+      return {.problem = error.what()};
+    }
   }
 
   Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant) {
@@ -175,7 +197,7 @@ ParserSetup set_up_parser(RunFolder& folder, const Inputs& inputs, const Side& s
     path = service->model_path;
   const ModelHeader header = is_file(path) ? read_model_header(path) : ModelHeader();
   ScriptedModel scripted(make_dialect(header, inputs.chat_template, side_template(side, outer)),
-                         words_of(parser_cases(inputs)));
+                         words_of(scripted_cases(inputs, model.checks)));
   const std::string bytes = scripted.gguf();
   const std::string file =
       folder.add_file(fmt::format("cases/scripted-{}.gguf", fingerprint(bytes).substr(0, 8)), bytes).string();
@@ -190,7 +212,7 @@ void derive_scripts(Turn& turn, const ParserSetup& setup) {
                         fingerprint(fs::path(setup.file).filename().string() +
                                     side_template(setup.side, current_environment())),
                         reasoning_settings(setup.side)};
-  for (const ToolCase* tool_case : parser_cases(turn.inputs)) {
+  for (const ToolCase* tool_case : scripted_cases(turn.inputs, turn.checks())) {
     if (!arm.is_up() || interrupted()) return;
     try {
       derivation.scripts.push_back(derive_script(*tool_case, setup.model.dialect(), render,
@@ -215,8 +237,13 @@ void replay_scripts(Turn& turn, const ParserSetup& setup) {
   Arm& arm = turn.arms.front();
   const Derivation* own = find_derivation(turn.run(), arm.side->label, turn.model.label);
   Player player(turn, setup);
-  for (const ToolCase* tool_case : parser_cases(turn.inputs)) {
-    const Script* script = own == nullptr ? nullptr : choose_script(turn.run(), *own, tool_case->name);
+  const auto script_for = [&](const ToolCase& it) {
+    return own == nullptr ? nullptr : choose_script(turn.run(), *own, it.name);
+  };
+  run_scripted_api(turn, [&](const ToolCase& speech) { return player.cue_for(speech, script_for(speech)); });
+  if (!turn.checks().includes(Check::parser)) return;
+  for (const ToolCase* tool_case : parser_cases(turn.inputs, turn.checks())) {
+    const Script* script = script_for(*tool_case);
     if (script == nullptr || !script->problem.empty()) {
       record_untested(turn, arm.launch, Check::parser, *tool_case,
                       script == nullptr ? "no script was derived" : script->problem);

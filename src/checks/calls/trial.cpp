@@ -8,16 +8,6 @@
 #include "util/text.hpp"
 
 namespace bracket {
-namespace {
-
-std::string file_safe(std::string name) {
-  for (char& letter : name) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '-';
-  }
-  return name;
-}
-
-}  // namespace
 
 TrialRun::TrialRun(Turn& turn, Arm& arm, Check check, const ToolCase& tool_case, Variant variant)
     : m_turn(turn),
@@ -42,30 +32,15 @@ void TrialRun::note_call(const std::string& path, const ChatRequest& request) {
   m_reply.clear();
 }
 
-void TrialRun::keep_evidence() {
-  const std::string stem =
-      fmt::format("cases/{:04}-{}-{}-{}", m_turn.run().trials.size(), name_of(m_trial.check),
-                  file_safe(m_trial.name), file_safe(m_arm.side->label));
-  const Endpoint& endpoint = m_arm.server->endpoint();
-  m_trial.evidence = {stem + ".request.json", stem + ".reply.txt", to_string(endpoint.url) + m_path,
-                      !endpoint.api_key.empty(), m_arm.server->is_launched() ? m_arm.server->command() : ""};
-  m_turn.folder.add_text(m_trial.evidence->request, m_request);
-  m_turn.folder.add_text(m_trial.evidence->reply, m_reply);
-}
-
 Outcome TrialRun::finish(Judgement judgement) {
   if (interrupted()) return Outcome::not_testable;
-  const bool crashed = m_arm.ending == Ending::died || m_arm.ending == Ending::hung;
+  const bool crashed = m_arm.has_crashed();
   m_trial.judgement = crashed ? Judgement{Outcome::crashed, "the server", "to stay up", "it " + m_arm.detail}
                               : std::move(judgement);
-  if (is_failure(m_trial.judgement.outcome) && !m_request.empty()) keep_evidence();
-  if (crashed && m_arm.server->is_launched()) {
-    m_turn.folder.append(Finding{
-        Severity::warning, "server_died",
-        fmt::format("{} was started again after the {} case {}: it {}\nlog: {}", m_arm.side->label,
-                    name_of(m_trial.check), m_trial.name, m_arm.detail, m_arm.server->log().string())});
-    m_turn.restart(m_arm);
-  }
+  if (is_failure(m_trial.judgement.outcome) && !m_request.empty())
+    m_trial.evidence =
+        keep_evidence(m_turn.folder, m_arm, m_trial.check, m_trial.name, m_path, m_request, m_reply);
+  m_turn.revive(m_arm, m_trial.check, m_trial.name);
   m_trial.cost_s = m_turn.clock() - m_start_s;
   m_turn.folder.append(m_trial);
   return m_trial.judgement.outcome;

@@ -22,8 +22,6 @@ class TrialRun {
   Outcome finish(Judgement judgement);
 
  private:
-  void keep_evidence();
-
   Turn& m_turn;
   Arm& m_arm;
   Trial m_trial;

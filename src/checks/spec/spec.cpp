@@ -73,8 +73,8 @@ class Asker {
   // Once a side, and after all that is timed.
   void finish() {
     if (find_greedy_text(m_turn.run(), side(), m_turn.model.label) != nullptr) return;
-    if (m_request.uses_draft_model &&
-        contains(read_log(m_arm.server->log()), "speculative decoding will use checkpoints")) {
+    if (m_request.uses_draft_model && m_arm.has_drafted &&
+        contains(read_log(m_arm.server->log()), k_checkpoints_line)) {
       m_turn.folder.append(Finding{
           Severity::warning, "acceptance_overstated",
           fmt::format(
@@ -90,7 +90,8 @@ class Asker {
                                .greedy = true},
                               100);
       if (reply.ok())
-        text.tokens = tokenize(m_arm.server->endpoint(), reply.reasoning + reply.content, false, limit_s(0));
+        text.tokens = tokenize(m_arm.server->endpoint(), std::string(trim(reply.reasoning + reply.content)),
+                               false, limit_s(0));
     });
     m_turn.folder.append(std::move(text));
   }
@@ -99,7 +100,12 @@ class Asker {
   const Plan& plan() const { return m_turn.plan(); }
   const std::string& side() const { return m_arm.side->label; }
   double limit_s(int tokens) const { return quick_call_limit_s(plan().limits, tokens); }
-  Reply ask(const ChatRequest& request, int tokens) { return send(m_arm, request, tokens, plan().limits); }
+  // b5649 drafts only for a prompt that may be cached. Each is new all the same, and its reply is checked for
+  // reuse.
+  Reply ask(ChatRequest request, int tokens) {
+    request.cache_prompt = true;
+    return send(m_arm, request, tokens, plan().limits);
+  }
 
   // Launched servers are new each time, so the arms of a bracket get the same prompts. A URL is one process
   // for good.
@@ -177,12 +183,13 @@ class Asker {
     for (const int accepted : reply.timings->accepted_by_depth)
       drafting.by_position.push_back(1.0 * accepted / m_sample.steps());
 
-    // Behind a URL the drafter is unknown. A loop repeats on any drafter, and is reported as that.
-    if (m_sample.drafts().drafted == 0 || !(m_request.remembers || (m_arm.side->url && !drafting.loops)))
-      return;
+    if (m_sample.drafts().drafted == 0 || !(m_request.remembers || m_arm.side->url)) return;
+    // Behind a URL the drafter is unknown, so there it must also have done better than before.
+    const auto yield = [](const Sample& it) { return 1.0 * it.predicted_n / it.steps(); };
     std::vector<std::string_view> earlier;
     for (const Sample* sample : history()) {
-      if (sample->drafting) earlier.emplace_back(sample->drafting->text);
+      if (sample->drafting && (m_request.remembers || yield(m_sample) > 1.15 * yield(*sample)))
+        earlier.emplace_back(sample->drafting->text);
     }
     if (!repeats_earlier(drafting.text, prompt, earlier)) return;
     m_sample.validity = Validity::remembered;
@@ -194,20 +201,20 @@ class Asker {
     std::optional<LoggedRequest> logged;
     while (true) {
       logged = find_logged(read_log(m_arm.server->log(), m_sample.log_offset), m_sample);
-      const bool drafted_nothing = logged && !logged->is_garbled && m_sample.drafted == 0;
+      const bool drafted_nothing = logged && logged->is_whole() && m_sample.drafted == 0;
       if ((logged && logged->drafts) || (drafted_nothing && !m_request.is_made) || interrupted() ||
           now_s() - start > (drafted_nothing ? k_short_log_wait_s : m_log_wait_s))
         break;
       pause_for(0.005);
     }
-    if (logged && !logged->is_garbled && (logged->drafts || m_sample.drafted == 0)) {
+    if (logged && logged->is_whole() && (logged->drafts || m_sample.drafted == 0)) {
       drafting.logged = logged->drafts.value_or(DraftCounts());
       drafting.by_position = logged->by_position;
       return;
     }
-    drafting.log_problem = !logged              ? "it has no timings for the request"
-                           : logged->is_garbled ? "a line cannot be read"
-                                                : "it has no line for acceptance";
+    drafting.log_problem = !logged               ? "it has no timings for the request"
+                           : !logged->is_whole() ? "a line cannot be read"
+                                                 : "it has no line for acceptance";
     m_log_wait_s = k_short_log_wait_s;
   }
 

@@ -14,6 +14,9 @@ namespace {
 constexpr int k_warm_up_prompt = 512;  // a full batch, so that the batched kernels are warm too
 constexpr int k_warm_up_reply = 16;
 
+constexpr int k_least_recall_prompt = 512;
+constexpr int k_least_recall_reply = 48;
+
 constexpr std::string_view k_placeholder = "Xyzzy";
 
 // The last prompt that was sized. The next arm most likely needs the very same length for it.
@@ -59,7 +62,11 @@ class Timer {
       const int depth = workload.depth > 0 ? fill_depth(workload) : 0;
       m_request.max_tokens = workload.generated;
       m_request.seed = static_cast<std::uint32_t>(Random(name.seed, name.id).next() >> 33U);
-      m_sample.sent_tokens = add_sized_message(m_request, name, workload.prompt, depth);
+      m_codes.reset();
+      if (m_turn.checks().includes(Check::recall) && workload.prompt >= k_least_recall_prompt &&
+          workload.generated >= k_least_recall_reply)
+        m_codes = make_codes(name.seed, name.id);
+      m_sample.sent_tokens = add_sized_message(m_request, name, workload.prompt, depth, m_codes);
     });
     m_sample.cost_s = m_turn.clock() - start;
   }
@@ -67,8 +74,12 @@ class Timer {
   void measure() {
     m_sample.log_offset = m_arm.server->log_size();
     m_sample.at_s = m_turn.clock();
-    if (m_sample.validity == Validity::valid)
-      judge_sample(m_sample, send(m_arm, m_request, m_sample.sent_tokens, limits()), m_expected);
+    if (m_sample.validity == Validity::valid) {
+      const Reply reply = send(m_arm, m_request, m_sample.sent_tokens, limits());
+      judge_sample(m_sample, reply, m_expected);
+      if (m_codes && m_sample.validity == Validity::valid)
+        m_sample.recalled = find_codes(reply.reasoning + reply.content, *m_codes);
+    }
     m_sample.cost_s += m_turn.clock() - m_sample.at_s;
     if (!interrupted() || m_sample.validity == Validity::valid) m_turn.folder.append(m_sample);
   }
@@ -105,7 +116,8 @@ class Timer {
   }
 
   // Makes the request `tokens` longer than the `before` that it has, and gives its new length.
-  int add_sized_message(ChatRequest& request, const PromptName& name, int tokens, int before) {
+  int add_sized_message(ChatRequest& request, const PromptName& name, int tokens, int before,
+                        const std::optional<Codes>& codes = {}) {
     request.messages.push_back({"user", std::string(k_placeholder)});
     // The template is applied once, not for every guess. The reply's own count shows if that misled.
     const std::string frame = before == 0 && !m_frame.empty() ? m_frame : render(request, before);
@@ -113,6 +125,7 @@ class Timer {
     if (at == std::string::npos)
       throw RunError("the server's chat template leaves the user's text out of the prompt");
     PromptText text(name, m_turn.inputs.corpus);
+    if (codes) text.hide(*codes);
     const std::size_t guess =
         m_hint.id == name.id ? m_hint.body_size : static_cast<std::size_t>(m_bytes_per_token * tokens);
     SizedPrompt sized = size_prompt(text, tokens, guess, [&](std::string content) {
@@ -155,6 +168,7 @@ class Timer {
   ChatRequest m_depth_request;
   int m_depth_tokens = 0;
   ChatRequest m_request;
+  std::optional<Codes> m_codes;
   Sample m_sample;
 };
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "record/records.hpp"
+
+namespace bracket {
+
+struct ShapeChange {
+  std::string what;
+  bool is_loss = false;  // a client that relies on the old shape would break
+};
+
+// Between two replies that both work, or two refusals.
+std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after);
+
+}  // namespace bracket

@@ -1,0 +1,83 @@
+#include "server/help.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include "plan/side.hpp"
+#include "server/invocation.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+// /props tells of the context, the slots and the samplers, as they really came out.
+bool matters(const std::string& flag) {
+  const auto is_part = [&](std::string_view part) { return contains(flag, part); };
+  constexpr std::array<std::string_view, 22> k_parts = {
+      "batch", "flash",  "cache",   "threads",   "gpu",   "split",  "mmap",       "direct-io",
+      "fit",   "shift",  "jinja",   "reasoning", "draft", "spec",   "checkpoint", "kv",
+      "swa",   "repack", "timeout", "defrag",    "poll",  "prefill"};
+  return std::any_of(k_parts.begin(), k_parts.end(), is_part);
+}
+
+std::string plain_value(std::string_view text) {
+  std::string value = replace_all(trim(text.substr(0, text.find_first_of(",;)"))), "'", "");
+  if (const auto number = to_number(value)) return fmt::format("{:g}", *number);
+  if (is_one_of(value, {"enabled", "true"})) return "on";
+  if (is_one_of(value, {"disabled", "false"})) return "off";
+  return contains(value, " ") ? "" : value;  // a sentence is reworded too often to compare
+}
+
+// Each flag's entry on one line.
+std::vector<std::string> entries_of(std::string_view help) {
+  std::vector<std::string> entries(1);
+  for (const auto& line : split(help, '\n')) {
+    if (trim(line).starts_with('-') && line.find('-') < 12) entries.emplace_back();
+    entries.back().append(trim(line)).append(" ");
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::string help_of(Command command, const Environment& outer) {
+  constexpr double k_limit_s = 60;  // a CUDA build looks for its devices first
+  if (command.wrapping == Wrapping::none) command.args.clear();
+  command.args.emplace_back("--help");
+  command.stop.clear();
+  const TempFolder folder;
+  // The fork's exit code is 1 here.
+  Process(invocation_of(launch_command(command, "", "1", outer), outer), folder.path() / "help", {})
+      .wait(k_limit_s);
+  const std::string text = read_file(folder.path() / "help", 1U << 20U).value_or("");
+  return text.find("--port") == std::string::npos ? "" : text;
+}
+
+std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,
+                                               const Environment& outer) {
+  const Environment env = server_environment(command, outer);
+  std::map<std::string, std::string> defaults;
+  for (const auto& entry : entries_of(help)) {
+    const auto at = entry.find("default: ");
+    if (at == std::string::npos) continue;
+    std::vector<std::string> flags;
+    for (const auto& word : split(replace_all(entry, ",", ""), ' ')) {
+      if (!word.empty() && !word.starts_with('-')) break;
+      if (!word.empty()) flags.push_back(word);
+    }
+    const auto variable_at = entry.find("(env: ");
+    const bool is_set =
+        std::any_of(flags.begin(), flags.end(), [&](const auto& flag) { return has(command.args, flag); }) ||
+        (variable_at != std::string::npos &&
+         env.contains(entry.substr(variable_at + 6, entry.find(')', variable_at) - variable_at - 6)));
+    const std::string value = plain_value(std::string_view(entry).substr(at + 9));
+    for (const auto& flag : flags) {
+      if (flag.starts_with("--") && !flag.starts_with("--no-") && matters(flag) && !is_set && !value.empty())
+        defaults[flag] = value;
+    }
+  }
+  return defaults;
+}
+
+}  // namespace bracket

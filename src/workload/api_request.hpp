@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+// A request of the api check; docs/upgrade-checks.md describes the files.
+namespace bracket {
+
+struct ScenarioNode;
+
+// These stand in a body for what only the run can know.
+constexpr const char* k_say_slot = "{say}";
+constexpr const char* k_too_long_slot = "{too_long}";
+constexpr const char* k_lead_byte_slot = "\"{lead_byte}\"";
+
+struct ApiExpectation {
+  bool refused = false;
+  std::optional<std::string> is;  // of the content
+  std::string starts;
+  std::string contains;
+  std::optional<bool> reasons;
+  std::optional<int> most_tokens;
+};
+
+// What the scripted model is to reply.
+struct Speech {
+  std::string content;
+  std::string reasoning;
+  bool call = false;  // the control call
+};
+
+struct ApiRequest {
+  std::string name;
+  std::string path;
+  std::string body;  // empty for a GET
+  bool streamed_too = false;
+  ApiExpectation expect;
+  std::optional<Speech> say;
+};
+
+// The requests of a scenario file. Throws InputError.
+std::vector<ApiRequest> read_requests(const ScenarioNode& top);
+
+}  // namespace bracket

@@ -1,0 +1,64 @@
+#include "analysis/shapes.hpp"
+#include "checks/api/judge_wire.hpp"
+#include "server/help.hpp"
+#include "support/fixtures.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+std::string changes(const std::string& before, const std::string& after) {
+  Words lines;
+  for (const auto& change : compare_shapes(read_wire(200, before).shape, read_wire(200, after).shape))
+    lines.push_back((change.is_loss ? "!" : "") + change.what);
+  return join(lines, "; ");
+}
+
+}  // namespace
+
+TEST_CASE("a field that is gone or retyped is a loss and values are ignored") {
+  CHECK(changes(R"({"id": "a", "n": 1})", R"({"n": 2.5, "id": "b"})") == "");
+  CHECK(changes(R"({"usage": {"a": 1, "b": 2}})", R"({"extra": {"c": 1}})") ==
+        "!usage is gone; extra is new");
+  CHECK(changes(R"({"a": "x", "b": null})", R"({"a": {}, "b": "x"})") ==
+        "!a was string and is object; b was null and is string");
+  CHECK(changes("data: {\"type\": \"start\"}\n\ndata: [DONE]\n\n", "data: {\"type\": \"start\"}\n\n") ==
+        "!the event [DONE] is gone");
+  CHECK(changes(R"({"error": {"message": "over 12"}})", R"({"error": {"message": "over 3456"}})") == "");
+}
+
+TEST_CASE("a field that follows the model's text counts only when the text is the same") {
+  const std::string reasons = R"({"choices": [{"message": {"content": "", "reasoning_content": "Hm"}}]})";
+  CHECK(changes(reasons, R"({"choices": [{"message": {"content": "Blue"}}]})") == "");
+  CHECK_HAS(changes(reasons, R"({"choices": [{"message": {"content": "Hm"}}]})"),
+            "!choices[].message.reasoning_content is gone");
+}
+
+TEST_CASE("every build's captured refusals and streams are read as such") {
+  for (const auto& build : captured_builds()) {
+    CAPTURE(build);
+    const WireReply reply = read_wire(200, data_file("captures/" + build + "/spec-stream.sse"));
+    CHECK(judge_wire(reply, {.most_tokens = 24}) == "");
+    CHECK_HAS(judge_wire(reply, {.most_tokens = 23}), "over the limit");
+    CHECK(reply.shape.events.back() == "[DONE]");
+  }
+  CHECK(read_wire(200, data_file("captures/b9222/midstream-error.sse")).is_refusal);
+}
+
+TEST_CASE("defaults in --help are read without noise") {
+  const std::string help =
+      "-ub,   --ubatch-size N      physical batch (default: 512)\n"
+      "--draft-p-min P             least probability\n"
+      "                            (default: 0.80)\n"
+      "--jinja, --no-jinja         templates (default: enabled)\n"
+      "-fa,   --flash-attn [on|off]  attention ('on' or 'off', default: 'auto')\n"
+      "                            (env: LLAMA_ARG_FLASH_ATTN)\n"
+      "--port PORT                 port (default: 8080)\n";
+  using Values = std::map<std::string, std::string>;
+  CHECK(defaults_in(help, {}, {}) ==
+        Values{
+            {"--draft-p-min", "0.8"}, {"--flash-attn", "auto"}, {"--jinja", "on"}, {"--ubatch-size", "512"}});
+  CHECK(defaults_in(help, {.args = {"-ub", "1", "--no-jinja"}}, {{"LLAMA_ARG_FLASH_ATTN", "on"}}) ==
+        Values{{"--draft-p-min", "0.8"}});
+}
