@@ -10,15 +10,28 @@ namespace {
 using Values = std::map<std::string, std::string>;
 
 // What only one side reports cannot be compared.
-std::vector<std::string> changes_between(const Values& old_values, const Values& new_values) {
+std::vector<std::string> changed_settings(const Values& old_values, const Values& new_values) {
   std::vector<std::string> changes;
-  std::vector<std::pair<std::string, std::string>> drafting;  // one flag has several names there
   for (const auto& [name, before] : old_values) {
     const auto after = new_values.find(name);
-    if (after == new_values.end() || after->second == before) continue;
-    if (contains(name, "draft") && has(drafting, std::pair(before, after->second))) continue;
-    if (contains(name, "draft")) drafting.emplace_back(before, after->second);
-    changes.push_back(fmt::format("{} {} -> {}", name, before, after->second));
+    if (after != new_values.end() && after->second != before)
+      changes.push_back(fmt::format("{} {} -> {}", name, before, after->second));
+  }
+  return changes;
+}
+
+// A flag is the same one while any of its names is.
+std::vector<std::string> changed_defaults(const Service& old_side, const Service& new_side) {
+  std::vector<std::string> changes;
+  for (const auto& [old_names, before] : old_side.defaults) {
+    if (!old_side.asks_for_drafts && (contains(old_names, "draft") || contains(old_names, "spec"))) continue;
+    const auto names = split(old_names, ' ');
+    for (const auto& [new_names, after] : new_side.defaults) {
+      const auto others = split(new_names, ' ');
+      const auto shared = std::find_first_of(names.begin(), names.end(), others.begin(), others.end());
+      if (shared != names.end() && after != before)
+        changes.push_back(fmt::format("{} {} -> {}", *shared, before, after));
+    }
   }
   return changes;
 }
@@ -33,21 +46,17 @@ void check_offload(const Assessment& assessment, const Service& old_side, const 
                     variable(old_side.settings, "GPU layers")));
   } else if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
     assessment.object(new_side.side, Verdict::pass,
-                      fmt::format("it runs on the CPU, where {} loads {}", old_side.side, backends));
+                      fmt::format("it loads no GPU backend, where {} loads {}", old_side.side, backends));
   }
 }
 
 void compare_settings(const Assessment& assessment, const Service& old_side, const Service& new_side) {
-  if (const auto changes = changes_between(old_side.settings, new_side.settings); !changes.empty()) {
+  if (const auto changes = changed_settings(old_side.settings, new_side.settings); !changes.empty()) {
     assessment.find(Severity::warning, "setting_changed",
                     fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
                                 join(changes, "; ")));
   }
-  Values defaults = old_side.defaults;
-  if (!old_side.asks_for_drafts)
-    std::erase_if(defaults,
-                  [](const auto& it) { return contains(it.first, "draft") || contains(it.first, "spec"); });
-  if (const auto changes = changes_between(defaults, new_side.defaults); !changes.empty()) {
+  if (const auto changes = changed_defaults(old_side, new_side); !changes.empty()) {
     assessment.find(Severity::warning, "setting_changed",
                     fmt::format("{} has other defaults than {}, by its --help: {}", new_side.side,
                                 old_side.side, join(changes, "; ")));

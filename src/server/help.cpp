@@ -72,10 +72,10 @@ std::map<std::string, std::string> defaults_in(std::string_view help, const Comm
         (variable_at != std::string::npos &&
          env.contains(entry.substr(variable_at + 6, entry.find(')', variable_at) - variable_at - 6)));
     const std::string value = plain_value(std::string_view(entry).substr(at + 9));
-    for (const auto& flag : flags) {
-      if (flag.starts_with("--") && !flag.starts_with("--no-") && matters(flag) && !is_set && !value.empty())
-        defaults[flag] = value;
-    }
+    std::erase_if(
+        flags, [](const std::string& flag) { return !flag.starts_with("--") || flag.starts_with("--no-"); });
+    if (const std::string names = join(flags, " "); matters(names) && !is_set && !value.empty())
+      defaults[names] = value;
   }
   return defaults;
 }

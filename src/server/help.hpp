@@ -11,7 +11,8 @@ namespace bracket {
 // What the build prints for --help; empty when that is not a server's help.
 std::string help_of(Command command, const Environment& outer);
 
-// The defaults that bear on speed, memory or replies, by long flag, less those that `command` sets.
+// The defaults that bear on speed, memory or replies, by their long flags with spaces between, less those
+// that `command` sets.
 std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,
                                                const Environment& outer);
 

@@ -34,7 +34,7 @@ std::string judge_text(const Reply& reply) {
 std::string judge_recall(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign) {
   const std::string text = reply.reasoning + reply.content;
   for (const Codes& other : foreign) {
-    if (other != codes && has(find_codes(text, other), 1)) return "the reply holds a code of another request";
+    if (other != codes && has(find_codes(text, other), 1)) return k_foreign_code;
   }
   const auto found = find_codes(text, codes);
   std::vector<std::string> lost;

@@ -8,6 +8,8 @@
 // Each gives what is wrong with the reply, or nothing.
 namespace bracket {
 
+constexpr const char* k_foreign_code = "the reply holds a code of another request";
+
 // For an answer to a question in English.
 std::string judge_text(const Reply& reply);
 

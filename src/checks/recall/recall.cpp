@@ -165,9 +165,11 @@ class Examiner {
       answers[i].problem = judge_recall(reply, all[i], all);
       if (!reply.ok()) note_broken_call(m_arm, reply.transport, reply.error, log_offset);
     }
-    const auto failed =
-        std::find_if(answers.begin(), answers.end(), [](const Answer& it) { return !it.problem.empty(); });
-    return failed == answers.end() ? answers.front() : *failed;
+    const auto gravity = [](const Answer& it) {
+      return it.problem == k_foreign_code ? 2 : it.problem.empty() ? 0 : 1;
+    };
+    return *std::max_element(answers.begin(), answers.end(),
+                             [&](const Answer& a, const Answer& b) { return gravity(a) < gravity(b); });
   }
 
   Answer near_limit(std::size_t number) {
