@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(Tools, "by default tool calls are checked before speed and in 
   const std::string stored_records = read_file(path("run/records.jsonl"), 1U << 24U).value();
   CHECK(stored_records.find(R"("type":"trial")") < stored_records.find(R"("type":"sample")"));
   for (const auto& request : journal("request")) CHECK_FALSE(request["top_k"].is_null());
-  CHECK(workspace.journal("request").front()["top_k"] == 7);
+  CHECK(journal("request").front()["top_k"] == 7);
 }
 
 TEST_CASE_FIXTURE(Tools, "a retyped string is a regression that curl can repeat") {
