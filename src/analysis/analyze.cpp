@@ -78,7 +78,9 @@ void require_a_test(const Run& run, const Report& report, std::vector<Objection>
     return;
   for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
     const std::string& side = plan.sides[i].label;
-    std::string reason = "no case is for these checks";
+    std::string reason = plan.models[0].checks.list == std::vector{Check::memory}
+                             ? "memory cannot be read at a URL"
+                             : "no case is for these checks";
     bool tested = std::any_of(report.memory.begin(), report.memory.end(), [&](const MemoryResult& it) {
       return it.side == side && plan.checks(it.model).list == std::vector{Check::memory};
     });
@@ -169,7 +171,9 @@ Report analyze(const Run& run) {
                      [&](const CaseResult& it) { return it.accepted && is_accepted_by(pattern, it); }))
       report.findings.push_back(
           {Severity::info, "accept_unused",
-           fmt::format("--accept '{}' matches no case that would fail the run", pattern)});
+           fmt::format(
+               "--accept '{}' matches no case that would fail the run; write CASE, CHECK:CASE or CHECK:*",
+               pattern)});
   }
 
   std::optional<Verdict> worst;

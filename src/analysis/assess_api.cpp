@@ -28,6 +28,7 @@ struct Ruling {
   Change change = Change::not_testable;
   std::string detail;
   const Observation* witness = nullptr;
+  bool is_notable = false;
 
   int gravity() const {
     constexpr std::array k_rising = {Change::not_testable, Change::both_pass, Change::pass,
@@ -46,36 +47,56 @@ Ruling rule_alone(const Observation& seen) {
           seen.problem, &seen};
 }
 
-// Most changes of shape show in every reply of an endpoint. `told` keeps each to the first case that shows
-// it.
-Ruling rule(const Observation& before, const Observation& after, std::set<std::string>& told) {
-  if (!before.shape || !after.shape)
-    return {Change::not_testable, after.shape ? before.problem : after.problem};
-  if (before.showing != after.showing)
-    return after.showing == Showing::fails ? Ruling{Change::regressed, after.problem, &after}
-                                           : Ruling{Change::fixed, "before, " + before.problem};
-  const bool works = after.showing == Showing::works;
-  // How two servers quote a model's nonsense back at us is no news.
-  if (!works && before.shape->status == after.shape->status && after.shape->status != 400)
-    return {Change::both_fail, after.problem, &after};
-  std::array<std::vector<std::string>, 2> news;  // other changes, and losses
-  for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
-    if (told.insert(after.name.substr(0, after.name.find('-')) + change.what).second)
-      news.at(change.is_loss && works ? 1 : 0).push_back(change.what);
+class Comparer {
+ public:
+  Comparer(const Assessment& assessment, const std::string& side) : m_assessment(assessment), m_side(side) {}
+
+  Ruling rule(const Observation& before, const Observation& after) {
+    if (!before.shape || !after.shape)
+      return {Change::not_testable, after.shape ? before.problem : after.problem};
+    if (before.showing != after.showing)
+      return after.showing == Showing::fails ? Ruling{Change::regressed, after.problem, &after}
+                                             : Ruling{Change::fixed, "before, " + before.problem};
+    const bool works = after.showing == Showing::works;
+    Ruling same = works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
+    // How two servers quote a model's nonsense back at us is no news.
+    if (!works && before.shape->status == after.shape->status && after.shape->status != 400) return same;
+    std::vector<std::string> news;
+    bool is_notable = false;
+    for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
+      // A change of shape shows in every reply of an API, so it is told once.
+      const std::string name = after.name.substr(0, after.name.find('-')) + "/" + change.part;
+      if (!change.part.empty() && (!works || !m_told.insert(name).second)) continue;
+      is_notable |= change.part.empty();
+      if (change.is_loss)
+        add_loss(name, change, after);
+      else
+        news.push_back(change.what);
+    }
+    return news.empty() ? same : Ruling{Change::changed, join(news, "; "), nullptr, is_notable};
   }
-  const bool has_loss = !news[1].empty();
-  news[1].insert(news[1].end(), news[0].begin(), news[0].end());
-  if (news[1].empty())
-    return works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
-  return {has_loss ? Change::regressed : Change::changed, join(news[1], "; "), has_loss ? &after : nullptr};
-}
+
+ private:
+  // A case of its own, so that accepting one loss accepts no other.
+  void add_loss(const std::string& name, const ShapeChange& change, const Observation& after) const {
+    CaseResult result{m_assessment.model, m_side, "api", name, Change::regressed, change.what};
+    result.failure =
+        failure_of(m_assessment.run, after, fmt::format("{} as on {}", change.part, m_assessment.baseline()),
+                   change.what);
+    m_assessment.add(std::move(result));
+  }
+
+  const Assessment& m_assessment;
+  const std::string& m_side;
+  std::set<std::string> m_told;
+};
 
 void assess_side(const Assessment& assessment, const std::string& side) {
   const bool compares = assessment.plan().compares();
   const Seen old_seen = seen_on(assessment, assessment.baseline());
   const Seen new_seen = seen_on(assessment, side);
   if (old_seen.empty() || new_seen.empty()) return;
-  std::set<std::string> told;
+  Comparer comparer(assessment, side);
   for (const Observation* first : new_seen) {
     if (first->variant != Variant::unstreamed) continue;
     Ruling worst{Change::not_testable, "the baseline was not asked"};
@@ -83,9 +104,10 @@ void assess_side(const Assessment& assessment, const std::string& side) {
       const Observation* before = find(old_seen, first->name, variant);
       const Observation* after = find(new_seen, first->name, variant);
       if (before == nullptr || after == nullptr) continue;
-      Ruling ruling = compares ? rule(*before, *after, told) : rule_alone(*after);
+      Ruling ruling = compares ? comparer.rule(*before, *after) : rule_alone(*after);
       if (variant == Variant::streamed && !ruling.detail.empty())
         ruling.detail = "streamed: " + ruling.detail;
+      ruling.is_notable = worst.is_notable |= ruling.is_notable;
       const bool is_graver = variant == Variant::unstreamed || ruling.gravity() > worst.gravity();
       if (is_graver) std::swap(worst, ruling);
       // A change of shape is told only once, so it must not be dropped.
@@ -94,10 +116,14 @@ void assess_side(const Assessment& assessment, const std::string& side) {
         worst.detail += "; " + ruling.detail;
     }
     CaseResult result{assessment.model, side, "api", first->name, worst.change, worst.detail};
+    result.is_notable = worst.is_notable;
+    if (first->is_users && worst.change == Change::both_fail)
+      assessment.find(Severity::warning, "request_failed",
+                      fmt::format("your request {} fails on both sides: {}", first->name, worst.detail));
     if (worst.witness != nullptr && worst.change != Change::not_testable)
       result.failure =
           failure_of(assessment.run, *worst.witness,
-                     worst.change == Change::regressed ? "what " + assessment.baseline() + " sends"
+                     worst.change == Change::regressed ? "a reply that works, as on " + assessment.baseline()
                                                        : "a reply that works",
                      worst.detail);
     assessment.add(std::move(result));

@@ -27,7 +27,8 @@ MemoryResult memory_of(const Assessment& assessment, const std::string& side) {
 }
 
 void check_limit(const Assessment& assessment, const std::string& side, const char* name,
-                 std::optional<double> limit, std::optional<double> value, const char* unit) {
+                 std::optional<double> limit, std::optional<double> value, std::optional<double> old_value,
+                 const char* unit) {
   if (!limit) return;
   CaseResult result{assessment.model,
                     side,
@@ -38,7 +39,9 @@ void check_limit(const Assessment& assessment, const std::string& side, const ch
   result.blocks = !value;
   if (value) {
     result.change = *value > *limit ? Change::fail : Change::pass;
-    result.detail = fmt::format("{:.1f} {}, against a limit of {:g}", *value, unit, *limit);
+    result.detail = fmt::format("{:.1f} {}, against a limit of {:g} {}", *value, unit, *limit, unit);
+    if (old_value && assessment.plan().compares())
+      result.detail += fmt::format("; {} has {:.1f}", assessment.baseline(), *old_value);
   }
   assessment.add(std::move(result));
 }
@@ -48,17 +51,21 @@ void check_limit(const Assessment& assessment, const std::string& side, const ch
 void assess_memory(const Assessment& assessment) {
   if (!assessment.checks().includes(Check::memory)) return;
   const MemorySettings& limits = assessment.checks().memory;
+  const MemoryResult old = memory_of(assessment, assessment.baseline());
   for (const auto& side : assessment.plan().sides) {
     const MemoryResult result = memory_of(assessment, side.label);
     if (result.ready_s) assessment.report.memory.push_back(result);
     if ((assessment.plan().compares() && side.label == assessment.baseline()) ||
         !has_served(assessment.run, side.label, assessment.model))
       continue;
-    check_limit(assessment, side.label, "time-to-ready", limits.most_ready_s, result.ready_s, "s");
-    check_limit(assessment, side.label, "peak-ram", limits.most_ram_mib, result.peak_ram_mib, "MiB");
-    check_limit(assessment, side.label, "vram", limits.most_vram_mib, result.vram_mib, "MiB");
+    check_limit(assessment, side.label, "time-to-ready", limits.most_ready_s, result.ready_s, old.ready_s,
+                "s");
+    check_limit(assessment, side.label, "peak-ram", limits.most_ram_mib, result.peak_ram_mib,
+                old.peak_ram_mib, "MiB");
+    check_limit(assessment, side.label, "vram", limits.most_vram_mib, result.vram_mib, old.vram_mib, "MiB");
     check_limit(assessment, side.label, "growth", limits.most_growth_mib,
-                std::max(result.ram_growth_mib, result.vram_growth_mib), "MiB");
+                std::max(result.ram_growth_mib, result.vram_growth_mib),
+                std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
   }
 }
 

@@ -40,6 +40,7 @@ void compare_length(const Assessment& assessment, const std::string& side, const
       fmt::format("{} tokens on {}, {} on {}", length(before), assessment.baseline(), length(after), side)};
   if (longer >= 3 * shorter && longer - shorter >= 40) {
     result.change = Change::changed;
+    result.is_notable = true;
     assessment.object(side, Verdict::pass, "the same question gets " + result.detail);
   } else if (before.ran_to_limit || after.ran_to_limit) {
     result.change = Change::not_testable;
@@ -67,7 +68,7 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   if (result.change == Change::not_testable && !is_control) result.change = Change::both_fail;
   result.blocks = result.change == Change::inconclusive;
   if (failed != failing.end()) {
-    result.detail = (*failed)->problem;
+    result.detail = (on_new.hits == 0 ? "before, " : "") + (*failed)->problem;
     if (result.change == Change::not_testable)
       result.detail = "the model cannot do it: " + result.detail;
     else
@@ -79,7 +80,7 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
                                    on_new.tries, side, on_old.hits, on_old.tries, assessment.baseline());
   }
   assessment.add(std::move(result));
-  if (name == "natural-reply" && assessment.plan().compares())
+  if (name == "natural-reply" && assessment.plan().compares() && on_old.hits == 0)
     compare_length(assessment, side, *old_tries[0], *new_tries[0]);
 }
 
@@ -147,6 +148,12 @@ void assess_recall(const Assessment& assessment) {
     for (const auto& name : names) assess_case(assessment, side, name);
     for (const auto& batch : schedule == nullptr ? std::vector<Batch>() : schedule->batches)
       assess_workload(assessment, side, batch.workload);
+    const auto samples = records_of(assessment.run, assessment.run.samples, side, assessment.model);
+    if (!names.empty() && !assessment.checks().deep_recall &&
+        std::all_of(samples.begin(), samples.end(), [](const Sample* it) { return it->recalled.empty(); })) {
+      assessment.add({assessment.model, side, "recall", "long-prompts", Change::not_testable,
+                      "they come with the speed check, or with --deep-recall"});
+    }
   }
 }
 

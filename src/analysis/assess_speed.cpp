@@ -127,6 +127,7 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<SpeedC
     }
   }
   std::vector<std::string> lines;
+  lines.reserve(outliers.size());
   for (const auto& [launch, names] : outliers) {
     lines.push_back(fmt::format("{} ({}) lies far from the arms around it, and is set aside in {}",
                                 assessment.arm_name(launch), assessment.run.launch(launch).side,

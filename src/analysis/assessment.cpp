@@ -35,7 +35,8 @@ void Assessment::object(const std::string& side, Verdict verdict, const std::str
 }
 
 bool is_accepted_by(const std::string& pattern, const CaseResult& result) {
-  return pattern == result.name || fnmatch(pattern.c_str(), result.name.c_str(), 0) == 0 ||
+  return pattern == result.name || pattern == result.check + ":" + result.name ||
+         fnmatch(pattern.c_str(), result.name.c_str(), 0) == 0 ||
          fnmatch(pattern.c_str(), (result.check + ":" + result.name).c_str(), 0) == 0;
 }
 

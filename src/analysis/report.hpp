@@ -150,7 +150,8 @@ struct CaseResult {
   std::string summary;  // the detail without what was expected and received
   bool blocks = false;  // it stands in the way of a pass
   std::optional<CaseFailure> failure;
-  bool accepted = false;  // it would block, but the user knows of it
+  bool is_notable = false;  // a mere change, but one for the first screen
+  bool accepted = false;    // it would block, but the user knows of it
 };
 
 struct SideResult {

@@ -19,9 +19,9 @@ std::string without_numbers(std::string_view text) {
 
 // Whether a model that writes something else can make this come or go.
 bool follows_text(std::string_view name) {
-  constexpr std::array<std::string_view, 10> k_parts = {"reasoning", "thinking",     "tool",  "function",
-                                                        "content",   "output",       "delta", "text",
-                                                        "logprobs",  "stop_sequence"};
+  constexpr std::array<std::string_view, 12> k_parts = {"reasoning", "thinking", "tool",   "function",
+                                                        "content",   "output",   "delta",  "text",
+                                                        "logprobs",  "_reason",  "status", "stop_sequence"};
   return std::any_of(k_parts.begin(), k_parts.end(), [&](auto part) { return contains(name, part); });
 }
 
@@ -49,17 +49,18 @@ std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after)
   std::vector<ShapeChange> changes;
   if (before.status != after.status)
     changes.push_back({fmt::format("the status was {} and is {}", before.status, after.status)});
-  if (before.error_type != after.error_type)
+  const bool both_refuse = !before.error_text.empty() && !after.error_text.empty();
+  if (both_refuse && before.error_type != after.error_type)
     changes.push_back(
         {fmt::format("the error's type was '{}' and is '{}'", before.error_type, after.error_type)});
-  if (without_numbers(before.error_text) != without_numbers(after.error_text))
-    changes.push_back({fmt::format("the error was \"{}\" and is \"{}\"", shorten(before.error_text, 120),
+  if (both_refuse && without_numbers(before.error_text) != without_numbers(after.error_text))
+    changes.push_back({fmt::format(R"(the error was "{}" and is "{}")", shorten(before.error_text, 120),
                                    shorten(after.error_text, 120))});
   if (!before.error_text.empty() || !after.error_text.empty()) return changes;
 
   // Where the text differs, what follows from it is the model's doing as likely as the server's.
   const auto note = [&](const std::string& name, std::string what, bool is_loss) {
-    if (before.text == after.text || !follows_text(name)) changes.push_back({std::move(what), is_loss});
+    if (before.text == after.text || !follows_text(name)) changes.push_back({std::move(what), name, is_loss});
   };
   bool has_same_kinds = true;
   for (const bool is_gone : {true, false}) {
@@ -75,7 +76,7 @@ std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after)
            is_gone && one.fields.at(path) != "null");
   }
   if (has_same_kinds && before.events != after.events)
-    note("content",
+    note("order of content",
          fmt::format("the events were {} and are {}", join(before.events, ", "), join(after.events, ", ")),
          false);
   for (const auto& [path, types] : before.fields) {
@@ -87,6 +88,17 @@ std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after)
     });
     note(path, fmt::format("{} was {} and is {}", path, types, now->second), is_loss);
   }
+  for (const auto& [path, value] : before.values) {
+    if (const auto now = after.values.find(path); now != after.values.end() && now->second != value)
+      note(path, fmt::format("{} was '{}' and is '{}'", path, value, now->second),
+           !contains(now->second, value));
+  }
+  // Templates differ by a token or two. More than that is a part of the request that no longer reaches the
+  // model.
+  if (after.prompt_tokens > 0 &&
+      before.prompt_tokens - after.prompt_tokens >= std::max(4, before.prompt_tokens / 10))
+    changes.push_back(
+        {fmt::format("the prompt shrank from {} to {} tokens", before.prompt_tokens, after.prompt_tokens)});
   return changes;
 }
 

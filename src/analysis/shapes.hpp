@@ -9,6 +9,7 @@ namespace bracket {
 
 struct ShapeChange {
   std::string what;
+  std::string part;  // the field or the event; empty for what is about this one request, such as its status
   bool is_loss = false;  // a client that relies on the old shape would break
 };
 

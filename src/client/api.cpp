@@ -170,10 +170,15 @@ Props parse_props(std::string_view body) {
       props.settings[shorten(item.key(), 60)] = setting_text(item.value());
     }
   }
+  // Some builds print the context's size for -1, which means the same.
+  if (const auto last_n = props.settings.find("dry_penalty_last_n");
+      last_n != props.settings.end() && last_n->second == std::to_string(props.context))
+    last_n->second = "-1";
   if (props.context > 0) props.settings["context"] = std::to_string(props.context);
   if (const std::string text(trim(string_at(*json, "chat_template"))); !text.empty())
     props.settings["chat template"] =
-        fmt::format("{:04x} ({} bytes)", Random(0, text).next() >> 48U, text.size());
+        text.size() < 30 ? text
+                         : fmt::format("{:04x} ({} bytes)", Random(0, text).next() >> 48U, text.size());
   if (const auto slots = count_at(*json, "total_slots")) props.settings["slots"] = std::to_string(*slots);
   return props;
 }

@@ -133,6 +133,7 @@ Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReade
   const double start = now_s();
   wire.response_handler = [&](const httplib::Response& response) {
     result.status = response.status;
+    result.content_type = response.get_header_value("Content-Type");
     return true;
   };
   wire.content_receiver = [&](const char* data, std::size_t size, std::uint64_t /*offset*/,

@@ -39,6 +39,7 @@ struct Exchange {
   int status = 0;
   std::string error;  // for every transport but `complete`
   double seconds = 0;
+  std::string content_type;
 };
 
 // `at_s` counts from just before the connection was opened.

@@ -43,9 +43,9 @@ BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_off
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
-BRACKET_FIELDS(Shape, status, error_type, error_text, events, fields, text)
+BRACKET_FIELDS(Shape, status, error_type, error_text, events, fields, values, prompt_tokens, text)
 BRACKET_FIELDS(Observation, launch, check, name, variant, showing, problem, shape, tokens, ran_to_limit,
-               evidence, cost_s)
+               is_users, evidence, cost_s)
 
 BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)

@@ -330,7 +330,9 @@ struct Shape {
   std::string error_text;
   std::vector<std::string> events;            // their kinds in order, with repeats folded
   std::map<std::string, std::string> fields;  // the types by path, like "null|string"
-  std::string text;                           // what the model wrote, on which some of the above depends
+  std::map<std::string, std::string> values;  // those that clients branch on, such as finish_reason
+  int prompt_tokens = 0;
+  std::string text;  // what the model wrote, on which some of the above depends
 };
 
 // One try of a case of the api or the recall check.
@@ -344,6 +346,7 @@ struct Observation {
   std::optional<Shape> shape;
   int tokens = 0;  // of the reply
   bool ran_to_limit = false;
+  bool is_users = false;  // the request is not a shipped one
   std::optional<Reproduction> evidence;
   double cost_s = 0;
 };

@@ -52,7 +52,9 @@ void add_rows(Table& table, const Cases& cases, Change change) {
     }
     const bool is_many = change == Change::not_testable && names.size() > 3;
     for (const auto& name : is_many ? std::vector{counted(std::ssize(names), "case")} : names)
-      table.rows.push_back({{name}, change_phrase(change), {summary}});
+      table.rows.push_back({{name},
+                            change_phrase(change),
+                            {is_many ? fmt::format("{} ({})", summary, join(names, ", ")) : summary}});
   }
 }
 
@@ -106,10 +108,11 @@ void add_stories(Page& page, const Report& report, const char* title, bool (*bel
     const auto& [first, names] = stories[i];
     const std::string where =
         (is_roster ? first->model + ": " : "") + (report.sides.size() > 2 ? first->side + ": " : "");
-    table.rows.push_back({{where + first->check},
-                          {names[0] + (names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : ""),
-                           change_phrase(first->change).tone}});
-    table.remarks.push_back(shorten(first->summary, 110));
+    table.rows.push_back(
+        {{where + first->check},
+         {names.size() > 2 ? fmt::format("{} and {} more", names[0], names.size() - 1) : join(names, ", "),
+          change_phrase(first->change).tone}});
+    table.remarks.push_back(shorten(first->summary, 200));
   }
   if (stories.size() > k_most_rows) {
     table.rows.push_back({{"..."}, {fmt::format("and {} more", stories.size() - k_most_rows)}});
@@ -126,6 +129,8 @@ void add_news(Page& page, const Report& report) {
   add_stories(page, report, "May be broken",
               [](const CaseResult& it) { return it.blocks && it.change == Change::inconclusive; });
   add_stories(page, report, "Broken, and accepted", [](const CaseResult& it) { return it.accepted; });
+  add_stories(page, report, "Changed",
+              [](const CaseResult& it) { return it.change == Change::changed && it.is_notable; });
   add_stories(page, report, "Fixed", [](const CaseResult& it) { return it.change == Change::fixed; });
 }
 

@@ -40,8 +40,9 @@ std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Inputs& inp
     if (arm.side->url && (reply.status == 401 || reply.status == 403))
       arm.fail(Ending::failed_to_start,
                fmt::format("answered {}; give its key with --api-key or --api-key-file", reply.error));
-    arm.fail(Ending::failed_request,
-             reply.ok() ? "sent no timings, as llama-server always does" : "answered " + reply.error);
+    arm.fail(Ending::failed_request, reply.ok()
+                                         ? "sent no timings, as llama-server always does"
+                                         : (reply.refused ? "answered " : "broke off: ") + reply.error);
     return std::nullopt;
   }
   // Our clock says how long things take; the server's would miss a queue, or a network.

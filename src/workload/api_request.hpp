@@ -37,6 +37,7 @@ struct ApiRequest {
   bool streamed_too = false;
   ApiExpectation expect;
   std::optional<Speech> say;
+  bool is_users = false;
 };
 
 // The requests of a scenario file. Throws InputError.

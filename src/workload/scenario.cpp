@@ -202,6 +202,7 @@ Scenario load_scenarios(const std::vector<std::string>& sources) {
   };
   const auto add_file = [&](const std::string& source, std::string_view text) {
     Scenario scenario = parse_scenario(source, text);
+    for (auto& request : scenario.requests) request.is_users = source != "api";
     add(all.cases, std::move(scenario.cases), source, "case");
     add(all.tasks, std::move(scenario.tasks), source, "task");
     add(all.requests, std::move(scenario.requests), source, "request");

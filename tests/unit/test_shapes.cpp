@@ -1,7 +1,9 @@
+#include "analysis/analyze.hpp"
 #include "analysis/shapes.hpp"
 #include "checks/api/judge_wire.hpp"
 #include "server/help.hpp"
 #include "support/fixtures.hpp"
+#include "support/simulation.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -61,4 +63,28 @@ TEST_CASE("defaults in --help are read without noise") {
             {"--draft-p-min", "0.8"}, {"--flash-attn", "auto"}, {"--jinja", "on"}, {"--ubatch-size", "512"}});
   CHECK(defaults_in(help, {.args = {"-ub", "1", "--no-jinja"}}, {{"LLAMA_ARG_FLASH_ATTN", "on"}}) ==
         Values{{"--draft-p-min", "0.8"}});
+}
+
+TEST_CASE("values that clients branch on are compared and so is the size of the prompt") {
+  const std::string reply =
+      R"({"choices": [{"finish_reason": "length", "message": {"role": "assistant"}}], "usage": {"prompt_tokens": 47}})";
+  CHECK(changes(reply, replace_all(reply, "length", "stop")) ==
+        "!choices[].finish_reason was 'length' and is 'stop'");
+  CHECK_HAS(changes(reply, replace_all(reply, "assistant", "user")), "!choices[].message.role");
+  CHECK(changes(reply, replace_all(reply, "47", "0")) == "!usage.prompt_tokens was 'a count' and is '0'");
+  CHECK(changes(reply, replace_all(reply, "47", "30")) == "the prompt shrank from 47 to 30 tokens");
+  CHECK(changes(reply, replace_all(reply, "47", "46")) == "");
+}
+
+TEST_CASE("accepting one lost field accepts no other") {
+  Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
+  for (const char* name : {"chat-plain", "chat-system"}) {
+    run.observations.push_back(
+        {.launch = 0, .name = name, .shape = read_wire(200, R"({"a": 1, "usage": 1})").shape});
+    run.observations.push_back({.launch = 1, .name = name, .shape = read_wire(200, "{}").shape});
+  }
+  run.manifest.plan.accepted = {"chat/a"};
+  CHECK(analyze(run).reason == "api case chat/usage newly fails: usage is gone");
+  run.manifest.plan.accepted.emplace_back("api:chat/usage");
+  CHECK(analyze(run).verdict == Verdict::pass);
 }

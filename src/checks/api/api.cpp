@@ -122,11 +122,13 @@ class Caller {
     const Exchange& exchange = fetched.exchange;
     m_is_still_working = m_is_too_long && exchange.transport == Transport::silent;
     WireReply reply = read_wire(m_is_still_working ? 200 : exchange.status, fetched.body);
+    reply.shape.values["Content-Type"] = lower(trim(split(exchange.content_type, ';')[0]));
     Observation seen{.launch = m_arm.launch,
                      .name = request.name,
                      .variant = variant,
                      .problem = problem_of(request, reply, whole),
-                     .shape = reply.shape};
+                     .shape = reply.shape,
+                     .is_users = request.is_users};
     if (exchange.transport != Transport::complete && !m_is_still_working) {
       note_broken_call(m_arm, exchange.transport, exchange.error, log_offset);
       seen.problem = m_arm.has_crashed() ? "the server " + m_arm.detail : exchange.error;
@@ -148,10 +150,10 @@ class Caller {
   bool m_is_still_working = false;
 };
 
-bool has_had_api(const Turn& turn, const Arm& arm) {
+bool has_had_api(const Turn& turn, const Arm& arm, bool scripted) {
   const auto seen = records_of(turn.run(), turn.run().observations, arm.side->label, turn.model.label);
   return std::any_of(seen.begin(), seen.end(), [&](const Observation* it) {
-    return it->check == Check::api && !is_scripted(turn.run().launch(it->launch).purpose);
+    return it->check == Check::api && is_scripted(turn.run().launch(it->launch).purpose) == scripted;
   });
 }
 
@@ -159,14 +161,18 @@ bool has_had_api(const Turn& turn, const Arm& arm) {
 
 void run_api(Turn& turn) {
   std::vector<ApiRequest> requests = turn.inputs.requests;
-  std::erase_if(requests, [](const ApiRequest& it) { return it.say.has_value(); });
   // A server may go on with a prompt that is too long after we have hung up.
   std::stable_partition(requests.begin(), requests.end(),
                         [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });
   for (Arm& arm : turn.arms) {
-    if (has_had_api(turn, arm)) continue;
+    if (has_had_api(turn, arm, false)) continue;
     Caller caller(turn, arm);
-    for (const auto& request : requests) caller.try_request(request);
+    const bool was_scripted = has_had_api(turn, arm, true);
+    for (const auto& request : requests) {
+      if (!request.say) caller.try_request(request);
+      if (request.say && !was_scripted)
+        caller.try_request(request, {.problem = "it needs every side launched here, on the scripted model"});
+    }
   }
 }
 

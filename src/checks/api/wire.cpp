@@ -41,6 +41,8 @@ class WireReader {
   WireReply finish() {
     for (const auto& [path, types] : m_types)
       m_reply.shape.fields[path] = join({types.begin(), types.end()}, "|");
+    for (const auto& [path, values] : m_values)
+      m_reply.shape.values[path] = join({values.begin(), values.end()}, "|");
     m_reply.shape.text = shorten(m_reply.reasoning + m_reply.content + m_reply.arguments, 2000);
     return std::move(m_reply);
   }
@@ -64,11 +66,24 @@ class WireReader {
     if ((events.empty() || events.back() != kind) && events.size() < k_most_events) events.push_back(kind);
   }
 
+  void add_value(const std::string& path, const Json& json) {
+    const std::string key = path.substr(path.rfind('.') + 1);
+    if (json.is_string() && is_one_of(key, {"role", "object", "finish_reason", "stop_reason", "status"}))
+      m_values[path].insert(shorten(json.get_ref<const std::string&>(), 40));
+    const bool is_count =
+        contains(path, "usage." + key) &&
+        is_one_of(key, {"prompt_tokens", "completion_tokens", "total_tokens", "output_tokens"});
+    if (is_count && json.is_number()) m_values[path].insert(json == 0 ? "0" : "a count");
+    if (is_count && json.is_number_unsigned() && key == "prompt_tokens")
+      m_reply.shape.prompt_tokens = json.get<int>();
+  }
+
   // Items of a list are told apart by their `type`. Counts of drafts come and go with the text.
   void add_fields(const std::string& path, const Json& json) {
     if (m_types.size() >= k_most_fields || contains(path, "timings.draft") || contains(path, "__verbose"))
       return;
     if (!path.empty()) m_types[path].insert(json.type_name());
+    add_value(path, json);
     if (json.is_array()) {
       for (const auto& item : json) add_fields(path + "[" + shorten(string_at(item, "type"), 40) + "]", item);
     } else if (json.is_object()) {
@@ -121,6 +136,7 @@ class WireReader {
 
   WireReply m_reply;
   std::map<std::string, std::set<std::string>> m_types;
+  std::map<std::string, std::set<std::string>> m_values;
 };
 
 }  // namespace
