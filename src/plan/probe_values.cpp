@@ -146,7 +146,7 @@ std::string ProbeValues::command(const Yaml& node) const {
   std::string typed = raw(node);
   try {
     if (std::string whole = text(node); looks_like_url(whole)) return whole;
-    if (const std::string whole = path(node); is_file(whole) || is_folder(whole)) return whole;
+    if (std::string whole = path(node); is_file(whole) || is_folder(whole)) return whole;
   } catch (const InputError&) {
     return typed;  // it may set the variable itself
   }
