@@ -33,32 +33,41 @@ struct Remote {
       port = split(placeholder.address, ':')[1];
     }
     fs::remove(workspace.path("journal"));
-    write_file(workspace.path("sshd_config"),
-               fmt::format("ListenAddress 127.0.0.1:{1}\nHostKey {0}\nAuthorizedKeysFile {0}.pub\nStrictModes no\n"
-                           "PidFile none\nUsePAM {2}\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n",
-                           key, port, geteuid() == 0 ? "yes" : "no"));
-    daemon.emplace(Invocation{{program("sshd"), "-D", "-e", "-f", workspace.path("sshd_config")}}, workspace.path("sshd.log"), Words());
-    REQUIRE(eventually([&] { return contains(read_file(workspace.path("sshd.log"), 4096).value_or(""), "listening"); }));
-    ssh = fmt::format("ssh -F none -p {} -i {} -o BatchMode=yes -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null 127.0.0.1", port, key);
+    write_file(
+        workspace.path("sshd_config"),
+        fmt::format("ListenAddress 127.0.0.1:{1}\nHostKey {0}\nAuthorizedKeysFile {0}.pub\nStrictModes no\n"
+                    "PidFile none\nUsePAM {2}\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n",
+                    key, port, geteuid() == 0 ? "yes" : "no"));
+    daemon.emplace(Invocation{{program("sshd"), "-D", "-e", "-f", workspace.path("sshd_config")}},
+                   workspace.path("sshd.log"), Words());
+    REQUIRE(eventually(
+        [&] { return contains(read_file(workspace.path("sshd.log"), 4096).value_or(""), "listening"); }));
+    ssh = fmt::format(
+        "ssh -F none -p {} -i {} -o BatchMode=yes -o StrictHostKeyChecking=no -o "
+        "UserKnownHostsFile=/dev/null 127.0.0.1",
+        port, key);
   }
 
   // The server notes its id, so that the stop command ends nothing else.
   std::string side(const std::string& flags = "") const {
-    return fmt::format("{} 'echo $$ > {}; exec {} --port ${{PORT}}'", ssh, workspace.path("pid-${PORT}"), workspace.sim(flags));
+    return fmt::format("{} 'echo $$ > {}; exec {} --port ${{PORT}}'", ssh, workspace.path("pid-${PORT}"),
+                       workspace.sim(flags));
   }
   std::string stop() const { return fmt::format("{} 'kill $(cat {})'", ssh, workspace.path("pid-${PORT}")); }
 
   bool all_gone() const {
     const auto launches = workspace.journal("launch");
-    return !launches.empty() && std::none_of(launches.begin(), launches.end(), [](const Json& it) { return is_alive(it.at("pid")); });
+    return !launches.empty() && std::none_of(launches.begin(), launches.end(),
+                                             [](const Json& it) { return is_alive(it.at("pid")); });
   }
 };
 
 }  // namespace
 
 TEST_CASE_FIXTURE(Remote, "servers behind ssh are compared and stopped") {
-  const ToolRun outcome = workspace.run(workspace.compare(side(), replace_all(side("--sim-decode 1000"), "-F none", "-F none -tt")) +
-                                        Words{"--old-stop", stop(), "--brackets", "1", "--", "-ot", "a|b c"});
+  const ToolRun outcome = workspace.run(
+      workspace.compare(side(), replace_all(side("--sim-decode 1000"), "-F none", "-F none -tt")) +
+      Words{"--old-stop", stop(), "--brackets", "1", "--", "-ot", "a|b c"});
   CHECK_MESSAGE(outcome.code == 1, outcome.out);
   CHECK(outcome.arms() == "old new old");
   CHECK(outcome.cell("decode")["verdict"] == "slower");
@@ -67,8 +76,11 @@ TEST_CASE_FIXTURE(Remote, "servers behind ssh are compared and stopped") {
 }
 
 TEST_CASE_FIXTURE(Remote, "the stop command runs even when the tool is killed") {
-  const pid_t tool = workspace.start({"check", "--server", side("--sim-fault hang"), "--server-stop", stop(), "-m", "m.gguf", "--checks", "speed", "-p", "200"});
-  REQUIRE(eventually([&] { return !workspace.journal("request").empty() && workspace.journal("request").back()["timed"] == true; }));
+  const pid_t tool = workspace.start({"check", "--server", side("--sim-fault hang"), "--server-stop", stop(),
+                                      "-m", "m.gguf", "--checks", "speed", "-p", "200"});
+  REQUIRE(eventually([&] {
+    return !workspace.journal("request").empty() && workspace.journal("request").back()["timed"] == true;
+  }));
   CHECK_FALSE(all_gone());
   kill(tool, SIGKILL);
   workspace.finish(tool);
@@ -76,7 +88,8 @@ TEST_CASE_FIXTURE(Remote, "the stop command runs even when the tool is killed") 
 }
 
 TEST_CASE_FIXTURE(Remote, "a stop command that does nothing ends the run") {
-  const ToolRun outcome = workspace.run(workspace.compare(side(), workspace.sim()) + Words{"--old-stop", "true"});
+  const ToolRun outcome =
+      workspace.run(workspace.compare(side(), workspace.sim()) + Words{"--old-stop", "true"});
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.findings("not_stopped"), "Stop it yourself");
   CHECK(workspace.journal("launch").size() == 1);
@@ -85,8 +98,9 @@ TEST_CASE_FIXTURE(Remote, "a stop command that does nothing ends the run") {
 TEST_CASE("a server that already answers at a wrapped side's url is neither measured nor stopped") {
   const Workspace workspace;
   const RunningSim running(workspace, {});
-  const ToolRun outcome = workspace.run({"doctor", workspace.sim(), "-m", "m.gguf", "--server-url", "http://" + running.address,
-                                         "--server-stop", "touch stopped", "-o", "json"});
+  const ToolRun outcome =
+      workspace.run({"doctor", workspace.sim(), "-m", "m.gguf", "--server-url", "http://" + running.address,
+                     "--server-stop", "touch stopped", "-o", "json"});
   CHECK_HAS(outcome.findings("launch_failed"), "already answers");
   CHECK(workspace.journal("request").empty());
   CHECK_FALSE(is_file(workspace.path("stopped")));
