@@ -64,7 +64,10 @@ Table roster_table(const Report& report, const std::string& side) {
     const bool is_ranked = std::any_of(report.ranking.begin(), report.ranking.end(), [&](const Standing& it) {
       return it.model == row.model && it.side == side && it.rank;
     });
-    if (report.compares) cells.push_back({row.winner.value_or(is_ranked ? "tied" : "-")});
+    if (report.compares)
+      cells.push_back({row.winner.value_or(!is_ranked                     ? "-"
+                                           : row.verdict == Verdict::pass ? "tied"
+                                                                          : "cannot tell")});
     const bool is_fixed = std::any_of(report.cases.begin(), report.cases.end(), [&](const CaseResult& it) {
       return it.model == row.model && it.side == side && it.check == "launch" && it.change == Change::fixed;
     });

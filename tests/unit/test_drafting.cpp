@@ -88,7 +88,7 @@ TEST_CASE("loops and remembered text are told from natural text and from copying
     const std::string text = draw_prompt(task, 1, 0);
     CHECK(text != draw_prompt(task, 1, 1));
     CHECK_FALSE(is_looping(text));
-    CHECK(is_looping(text + text + text));
+    CHECK(is_looping(join({text, text, text}, "")));
     CHECK(repeats_earlier(text, "", {text}));
     CHECK_FALSE(repeats_earlier(text, text, {text}));
   }
