@@ -4,6 +4,12 @@ find_package(rapidcheck REQUIRED)
 add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp sim/sim_speech.cpp)
 target_link_libraries(sim-server PRIVATE bracket)
 
+add_executable(fast-server sim/fast_server.cpp sim/fast_answers.cpp)
+target_link_libraries(fast-server PRIVATE bracket)
+
+add_executable(bare-reader bench/bare_reader.cpp)
+target_link_libraries(bare-reader PRIVATE bracket)
+
 add_library(simulation STATIC support/simulation.cpp support/calibration.cpp)
 target_include_directories(simulation PUBLIC .)
 target_compile_definitions(simulation PUBLIC BRACKET_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -30,8 +36,9 @@ file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/*.cpp)
 add_executable(e2e-tests ${e2e_sources} support/tool.cpp)
 target_link_libraries(e2e-tests PRIVATE test-main)
 target_compile_definitions(e2e-tests PRIVATE BRACKET_TOOL="$<TARGET_FILE:llama-bracket>"
-                                             BRACKET_SIM="$<TARGET_FILE:sim-server>" BRACKET_CXX="${CMAKE_CXX_COMPILER}")
-add_dependencies(e2e-tests llama-bracket sim-server)
+                                             BRACKET_SIM="$<TARGET_FILE:sim-server>" BRACKET_CXX="${CMAKE_CXX_COMPILER}"
+                                             BRACKET_FAST_SIM="$<TARGET_FILE:fast-server>")
+add_dependencies(e2e-tests llama-bracket sim-server fast-server)
 doctest_discover_tests(e2e-tests TEST_PREFIX "e2e: " PROPERTIES LABELS e2e TIMEOUT 600 SKIP_RETURN_CODE 77)
 
 # Optimising test code takes longer than running it.

@@ -10,6 +10,10 @@ namespace bracket {
 namespace {
 
 std::string why_it_passes(const Report& report, const std::string& side, bool is_roster) {
+  if (!report.compares && !report.load.empty()) {
+    const auto& found = report.saturation;
+    return "every request completed" + (found.size() == 1 ? "; " + found[0].reason : "");
+  }
   if (!report.compares)
     return report.speed.empty() && report.cases.empty() ? "it starts and completes a request"
                                                         : "nothing failed";
@@ -24,12 +28,13 @@ std::string why_it_passes(const Report& report, const std::string& side, bool is
   if (faster.empty())
     return fmt::format("nothing is newly broken, and no gated rate is shown to differ by more than {:g}%",
                        report.margin_pct);
-  const SpeedCell& best = **std::max_element(
-      faster.begin(), faster.end(), [](const auto* a, const auto* b) { return a->delta_pct < b->delta_pct; });
+  const SpeedCell& best = **std::max_element(faster.begin(), faster.end(), [](const auto* a, const auto* b) {
+    return a->gain->estimate < b->gain->estimate;
+  });
   return fmt::format(
-      "{}{} at {} is {:.1f}% faster, nothing is newly broken, and no gated rate lost more than {:g}%",
+      "{}{} at {} is {:.1f}% {}, nothing is newly broken, and no gated rate lost more than {:g}%",
       is_roster ? "with " + best.model + ", " : "", name_of(best.metric), workload_name(best.workload),
-      *best.delta_pct, report.margin_pct);
+      std::abs(*best.delta_pct), best.higher_is_better ? "faster" : "shorter", report.margin_pct);
 }
 
 void settle(SideResult& result, const Report& report, const std::vector<Objection>& objections,
@@ -117,7 +122,7 @@ void note_plan(const Run& run, Report& report) {
   for (const auto& side : plan.sides) {
     if (side.url) urls.push_back(side.label);
   }
-  if (!urls.empty() && run.plan().compares() && !run.samples.empty()) {
+  if (!urls.empty() && run.plan().compares() && (!run.samples.empty() || !run.load_passes.empty())) {
     report.findings.push_back({Severity::info, "not_relaunched",
                                fmt::format("{}: a running server is never launched again, so the intervals "
                                            "do not cover the luck of a launch",
@@ -159,9 +164,9 @@ Report analyze(const Run& run) {
   }
   for (const auto& model : plan.models) {
     const Assessment assessment{run, model.label, report, objections};
-    for (const auto assess :
-         {assess_launches, assess_builds, assess_parser, assess_tools, assess_api, assess_recall,
-          assess_cache, assess_memory, assess_samples, assess_speed, assess_drafting, assess_conditions})
+    for (const auto assess : {assess_launches, assess_builds, assess_parser, assess_tools, assess_api,
+                              assess_recall, assess_cache, assess_memory, assess_samples, assess_load,
+                              assess_speed, assess_drafting, assess_conditions})
       assess(assessment);
   }
   require_a_test(run, report, objections);

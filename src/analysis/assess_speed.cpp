@@ -18,6 +18,17 @@ std::string cell_name(const SpeedCell& cell) {
   return fmt::format("{} at {}", name_of(cell.metric), workload_name(cell.workload));
 }
 
+std::string how_much_slower(const SpeedCell& cell) {
+  return fmt::format("{} is {:.1f}% {}", cell_name(cell), std::abs(*cell.delta_pct),
+                     cell.higher_is_better ? "slower" : "longer");
+}
+
+// The worse end of the interval.
+double worst_loss_pct(const SpeedCell& cell) {
+  if (!cell.interval_pct) return HUGE_VAL;
+  return cell.higher_is_better ? -cell.interval_pct->front() : cell.interval_pct->back();
+}
+
 bool only_old_gains_from_loops(const Assessment& assessment, const std::string& side) {
   return mostly_loops(assessment.run, assessment.baseline(), assessment.model) &&
          !mostly_loops(assessment.run, side, assessment.model);
@@ -31,8 +42,7 @@ void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
         fmt::format("{} is slower, but against looping text, which drafts too well", cell_name(cell)));
   }
   if (cell.can_regress() && !cell.gated && cell.verdict == CellVerdict::slower) {
-    assessment.object(cell.side, Verdict::regression,
-                      fmt::format("{} is {:.1f}% slower", cell_name(cell), -*cell.delta_pct));
+    assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (!cell.gated && cell.verdict == CellVerdict::slower) {
     assessment.object(
         cell.side, Verdict::pass,
@@ -56,8 +66,7 @@ void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
         fmt::format("{} has no valid sample for {}", cell.new_value ? assessment.baseline() : cell.side,
                     workload_name(cell.workload)));
   } else if (cell.verdict == CellVerdict::slower) {
-    assessment.object(cell.side, Verdict::regression,
-                      fmt::format("{} is {:.1f}% slower", cell_name(cell), -*cell.delta_pct));
+    assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (cell.unsteady) {
     assessment.object(cell.side, Verdict::inconclusive,
                       fmt::format("{} has slow spells in {} that {} has not", cell.side, cell_name(cell),
@@ -70,7 +79,7 @@ void assess_cell(const Assessment& assessment, const SpeedCell& cell) {
   } else if (cell.verdict == CellVerdict::inconclusive) {
     assessment.object(cell.side, Verdict::inconclusive,
                       cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
-                                                      -cell.interval_pct->front(), cell_name(cell))
+                                                      worst_loss_pct(cell), cell_name(cell))
                                         : fmt::format("{} has no complete bracket", cell_name(cell)));
   }
 }
@@ -160,7 +169,7 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
   const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
   const bool new_drafts = drafts(assessment.run, side, assessment.model);
   const auto& batches = find_schedule(assessment.run, assessment.model)->batches;
-  if ((!old_drafts && !new_drafts) || batches.back().workload.is_task()) return;
+  if ((!old_drafts && !new_drafts) || batches.empty() || batches.back().workload.is_task()) return;
   assessment.find(Severity::warning, "decode_not_gated",
                   fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
                               "one, so decode is shown but not judged. --checks speed,spec judges it",
@@ -217,7 +226,7 @@ void assess_speed(const Assessment& assessment) {
       if (cell.side == side) own.push_back(&cell);
     }
     std::stable_sort(own.begin(), own.end(), [](const auto* a, const auto* b) {
-      return std::tie(b->gated, a->interval_pct) < std::tie(a->gated, b->interval_pct);
+      return std::pair(b->gated, worst_loss_pct(*b)) < std::pair(a->gated, worst_loss_pct(*a));
     });
     for (const SpeedCell* cell : own) assess_cell(assessment, *cell);
     if (!assessment.plan().ranks) explain_open_cells(assessment, cells, side);

@@ -66,6 +66,8 @@ void assess_memory(const Assessment& assessment);
 void assess_samples(const Assessment& assessment);
 // How the replies of the spec check were drafted. It explains the speed cells, so it follows them.
 void assess_drafting(const Assessment& assessment);
+// Each level's figures and failures. Its cells are among the speed cells.
+void assess_load(const Assessment& assessment);
 // The speed cells.
 void assess_speed(const Assessment& assessment);
 // What else the machine was doing. Comes last, since it says more when something is inconclusive.

@@ -2,17 +2,33 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "analysis/statistics.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr int k_typical_task = 200;  // tokens
+constexpr int k_typical_replay = 50;  // requests
+constexpr int k_typical_task = 200;   // tokens
 
 Pace pace_of(const Run& run, const std::string& side, const std::string& model) {
   const Service* service = find_service(run, side, model);
   return service == nullptr ? Pace() : service->pace;
+}
+
+// A guess, since how well the server batches is what the level will show.
+double level_cost_s(const Pace& pace, const Workload& workload, const LoadSettings& load) {
+  const LoadLevel& level = *workload.load;
+  const double prefill_s =
+      pace.prefill(level.replays ? k_typical_task : (workload.prompt + level.most_prompt) / 2.0);
+  const double decode_s = pace.decode(
+      level.replays ? k_typical_task : (workload.generated + level.most_generated) / 2.0, workload.prompt);
+  const double streams = std::max(level.concurrency, 1);
+  const double each_s = level.is_open() ? 1 / level.rate : prefill_s + decode_s / std::sqrt(streams);
+  const double all_s =
+      load.requests || !load.duration_s ? load.requests.value_or(k_typical_replay) * each_s : HUGE_VAL;
+  return std::min(all_s, load.duration_s.value_or(HUGE_VAL) + (streams * prefill_s + decode_s) / 2);
 }
 
 bool is_arm_of(const Launch& launch, const std::string& side, const std::string& model) {
@@ -49,6 +65,8 @@ double arm_overhead_s(const Run& run, const std::string& side, const std::string
   take_off(run.observations);
   take_off(run.cache_turns);
   take_off(run.growths);
+  for (const auto& pass : run.load_passes)
+    overhead -= pass.end && is_part(run.launch(pass.launch)) ? pass.end->cost_s : 0;
   return (std::max(overhead, 0.0) + plan.cooldown_s) / sharing;
 }
 
@@ -59,8 +77,13 @@ double request_cost_s(const Run& run, const std::string& side, const std::string
     if (sample.workload == workload && is_arm_of(run.launch(sample.launch), side, model))
       costs.push_back(sample.cost_s);
   }
+  for (const auto& pass : run.load_passes) {
+    if (pass.workload == workload && pass.end && is_arm_of(run.launch(pass.launch), side, model))
+      costs.push_back(pass.end->cost_s);
+  }
   if (!costs.empty()) return mean(costs);
   const Pace pace = pace_of(run, side, model);
+  if (workload.load) return level_cost_s(pace, workload, run.plan().checks(model).load);
   const double depth_share_s = pace.prefill(workload.depth) / run.plan().checks(model).speed.repetitions;
   return depth_share_s +
          pace.prefill(std::max(workload.prompt, workload.is_task() ? k_typical_task : 0), workload.depth) +

@@ -60,7 +60,9 @@ Entrant entrant_of(Standing standing, const std::vector<const SpeedCell*>& own) 
   std::vector<double> widths;
   // With drafting, only natural replies say how long a request takes. The spec check alone is about decode.
   const bool is_natural = own.back()->workload.is_task();
-  const Metric overall = own.front()->workload.is_task() ? Metric::decode : Metric::request;
+  const Metric overall = own.front()->workload.is_speed() ? Metric::request
+                         : is_natural                     ? Metric::decode
+                                                          : Metric::latency;
   for (const SpeedCell* cell : own) {
     entrant.standing.places.push_back({cell->workload, cell->metric, *cell->new_value, *cell->delta_pct});
     entrant.gains.push_back(*cell->gain);
@@ -142,7 +144,8 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model,
   // What no side could measure does not count against any.
   std::vector<std::pair<Workload, Metric>> columns;
   for (const auto& cell : cells) {
-    if (cell.gain && cell.metric != Metric::ttft && (!cell.workload.is_task() || cell.workload.is_total()))
+    if (cell.gain && cell.metric != Metric::ttft && cell.metric != Metric::tpot &&
+        (!cell.workload.is_task() || cell.workload.is_total()))
       add_once(columns, std::pair(cell.workload, cell.metric));
   }
   std::map<std::string, std::vector<const SpeedCell*>> by_side;

@@ -7,6 +7,7 @@
 
 #include "analysis/decision.hpp"
 #include "analysis/draft_totals.hpp"
+#include "analysis/load_results.hpp"
 #include "record/records.hpp"
 
 // The result of a run, in the shape of `-o json`. Percentages are new against old.
@@ -21,9 +22,9 @@ constexpr auto names(Verdict /*tag*/) {
   return name_list("pass", "inconclusive", "error", "regression");
 }
 
-enum class Metric { prefill, decode, ttft, request };
+enum class Metric { prefill, decode, ttft, request, throughput, latency, tpot };
 constexpr auto names(Metric /*tag*/) {
-  return name_list("prefill", "decode", "ttft", "request");
+  return name_list("prefill", "decode", "ttft", "request", "throughput", "latency", "tpot");
 }
 
 // In log rate, so that higher is better in every cell.
@@ -192,6 +193,8 @@ struct Report {
   std::vector<ArmResult> arms;
   std::vector<SpeedCell> speed;
   std::vector<Acceptance> acceptance;
+  std::vector<LoadResult> load;
+  std::vector<Saturation> saturation;
   std::vector<CacheResult> cache;
   std::vector<MemoryResult> memory;
   std::vector<CaseResult> cases;

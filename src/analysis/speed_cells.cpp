@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/load_cells.hpp"
 #include "analysis/offload.hpp"
 #include "analysis/statistics.hpp"
 #include "analysis/task_readings.hpp"
@@ -14,6 +15,9 @@ namespace {
 
 // How far one reply's rate may lie off through its text alone, until brackets have shown it.
 constexpr double k_assumed_text_noise = 0.15;
+
+// A pass is one reading, which shows nothing of its own scatter, and how streams fall into batches adds some.
+constexpr double k_assumed_load_noise = 0.08;
 
 struct Series {
   SpeedCell cell;
@@ -32,8 +36,9 @@ std::optional<double> rate_of(const Sample& sample, Metric metric) {
       return sample.first_token_ms ? std::optional(1 / *sample.first_token_ms) : std::nullopt;
     case Metric::request:
       return 1000 / sample.total_ms;
+    default:
+      return std::nullopt;
   }
-  return std::nullopt;
 }
 
 double shown(const SpeedCell& cell, double log_rate) {
@@ -55,7 +60,7 @@ SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
 }
 
 void collect(Series& series, const Run& run, const std::vector<const Launch*>& arms,
-             const SamplesByLaunch& samples, const TaskReadings& tasks) {
+             const SamplesByLaunch& samples, const TaskReadings& tasks, const LoadReadings& levels) {
   const Workload& workload = series.cell.workload;
   const double text_variance = workload.is_task() && series.cell.metric != Metric::prefill
                                    ? tasks.text_variance(series.cell.side, workload)
@@ -79,6 +84,7 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
         arm.readings.push_back({sample->repetition, std::log(*rate)});
     }
     if (workload.is_task()) arm.readings = tasks.of(launch.id, workload, series.cell.metric);
+    if (workload.load) arm.readings = levels.of(launch.id, series.cell);
     arm.text_variance = text_variance / 2;
     if (arm.readings.empty()) continue;
     if (arm.is_new) series.last_bracket = arm.bracket;
@@ -157,13 +163,17 @@ int count_gated_cells(const Run& run) {
     for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
       const int rates = is_decode_gated(run, run.plan().sides[i].label, schedule.model) ? 2 : 1;
       for (const auto& workload : workloads)
-        cells += workload.is_total() ? 2 : workload.is_task() ? 0 : rates;
+        cells += workload.load         ? (workload.load->is_open() ? 1 : 2)
+                 : workload.is_total() ? 2
+                 : workload.is_task()  ? 0
+                                       : rates;
     }
   }
   return cells;
 }
 
 Rules rules_for(const Workload& workload, const Schedule& schedule, Rules rules) {
+  if (workload.load) rules.assumed_noise = k_assumed_load_noise;
   if (!workload.is_task()) return rules;
   const int tasks = count_batches(schedule, workload.total());
   if (!workload.is_total()) rules.gated_cells *= tasks;
@@ -174,7 +184,9 @@ Rules rules_for(const Workload& workload, const Schedule& schedule, Rules rules)
 
 // Only cells with the same kind of noise can lend it to each other.
 bool can_lend(const SpeedCell& peer, const SpeedCell& cell) {
-  if (!cell.workload.is_task()) return peer.gated && !peer.workload.is_task();
+  // A level's throughput and latency are one fact told twice.
+  if (cell.workload.load) return peer.gated && peer.workload.load && peer.workload != cell.workload;
+  if (cell.workload.is_speed()) return peer.gated && peer.workload.is_speed();
   return peer.workload.is_task() && !peer.workload.is_total() && !cell.workload.is_total();
 }
 
@@ -235,6 +247,7 @@ std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, Cel
   const auto arms = launches_of(run, model, Purpose::arm);
   const auto samples = usable_samples(run, model);
   const TaskReadings tasks(run, model, samples);
+  const LoadReadings levels(run, model);
   const Rules rules{plan.margin_pct, count_gated_cells(run), !plan.brackets};
 
   std::vector<SpeedCell> cells;
@@ -244,12 +257,13 @@ std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, Cel
     const bool decode_gated = is_decode_gated(run, side, model);
     std::vector<Series> all;
     for (const auto& workload : cell_workloads(*schedule)) {
-      for (auto& cell : empty_cells(workload, plan.compares(), decode_gated)) {
+      for (auto& cell : workload.load ? levels.cells(side, workload)
+                                      : empty_cells(workload, plan.compares(), decode_gated)) {
         if (wanted == CellsWanted::gated && !cell.gated) continue;
         cell.model = model;
         cell.side = side;
         Series& series = all.emplace_back(Series{std::move(cell)});
-        collect(series, run, arms, samples, tasks);
+        collect(series, run, arms, samples, tasks, levels);
         describe_arms(series);
       }
     }

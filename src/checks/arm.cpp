@@ -6,16 +6,6 @@
 namespace bracket {
 namespace {
 
-double prefill_limit_s(const Arm& arm, int prompt_tokens, const Limits& limits) {
-  if (limits.prefill_s) return *limits.prefill_s;
-  // With no pace yet this may be a first request, which can page in the whole model.
-  if (arm.pace.prefill_s == 0) return std::max(5 * limits.silence_s, 15.0);
-  // Attention slows a long prompt by more than short probes can show.
-  const double linear_s = arm.pace.prefill_s * prompt_tokens;
-  return std::max(limits.silence_s, 10.0) +
-         10 * std::max(arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0));
-}
-
 std::string file_safe(std::string name) {
   for (char& letter : name) {
     if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '-';
@@ -55,6 +45,16 @@ Reproduction keep_evidence(RunFolder& folder, Arm& arm, Check check, const std::
   folder.add_text(evidence.request, request);
   folder.add_text(evidence.reply, reply);
   return evidence;
+}
+
+double prefill_limit_s(const Arm& arm, int prompt_tokens, const Limits& limits) {
+  if (limits.prefill_s) return *limits.prefill_s;
+  // With no pace yet this may be a first request, which can page in the whole model.
+  if (arm.pace.prefill_s == 0) return std::max(5 * limits.silence_s, 15.0);
+  // Attention slows a long prompt by more than short probes can show.
+  const double linear_s = arm.pace.prefill_s * prompt_tokens;
+  return std::max(limits.silence_s, 10.0) +
+         10 * std::max(arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0));
 }
 
 Reply send(Arm& arm, const ChatRequest& request, int prompt_tokens, const Limits& limits) {

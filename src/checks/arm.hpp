@@ -44,6 +44,9 @@ void guard_sample(Arm& arm, Sample& sample, const std::function<void()>& work);
 Reproduction keep_evidence(RunFolder& folder, Arm& arm, Check check, const std::string& name,
                            const std::string& path, const std::string& request, const std::string& reply);
 
+// The longest wait for a first token.
+double prefill_limit_s(const Arm& arm, int prompt_tokens, const Limits& limits);
+
 // The limit for a call that does no inference, such as tokenizing a prompt of this size.
 double quick_call_limit_s(const Limits& limits, int tokens = 0);
 

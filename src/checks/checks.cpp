@@ -3,6 +3,7 @@
 #include "checks/api/api.hpp"
 #include "checks/cache.hpp"
 #include "checks/calls/tools.hpp"
+#include "checks/load/load.hpp"
 #include "checks/memory.hpp"
 #include "checks/recall/recall.hpp"
 #include "checks/spec/spec.hpp"
@@ -25,6 +26,9 @@ void run_checks(Turn& turn) {
         break;
       case Check::spec:
         run_spec(turn);
+        break;
+      case Check::load:
+        run_load(turn);
         break;
       case Check::cache:
         if (has_cases) run_cache(turn);

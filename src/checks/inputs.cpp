@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "checks/calls/dialect.hpp"
+#include "checks/load/load.hpp"
 #include "gguf/header.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
@@ -36,6 +37,9 @@ void check_model_files(const Plan& plan, const Model& model) {
 Inputs load_inputs(const Checks& checks) {
   Inputs inputs;
   if (!checks.speed.corpus.empty()) inputs.corpus = load_corpus(checks.speed.corpus);
+  if (!checks.load.replay.empty()) inputs.replay = load_replay(checks.load.replay);
+  if (checks.includes(Check::load)) require_room_for_load(checks.load, inputs.replay.size());
+  if (checks.is_load_alone()) return inputs;
   Scenario scenario = load_scenarios(checks.scenarios);
   inputs.cases = std::move(scenario.cases);
   inputs.tasks = std::move(scenario.tasks);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "plan/plan.hpp"
+#include "workload/replay.hpp"
 #include "workload/scenario.hpp"
 
 namespace bracket {
@@ -17,6 +18,7 @@ struct Inputs {
   std::vector<ApiRequest> requests;
   std::vector<ToolCase> speeches;  // what the scripted model says for those requests
   std::string chat_template;
+  std::vector<ReplayedRequest> replay;
 };
 
 inline std::string speech_name(const ApiRequest& request) {

@@ -106,6 +106,21 @@ void add_one_side(CLI::App& app, const std::string& name, SideOptions& side) {
   add_wrapping_options(app, "--server", side);
 }
 
+// `load` is `check --checks load`, without the other checks' options.
+void add_load_command(CLI::App& app, Typed& typed) {
+  CLI::App& load =
+      *app.add_subcommand("load", "Send many requests at once, and report throughput and latency");
+  add_one_side(load, "--server", typed.flags.only_side);
+  add_settings(load, typed, Setting::Scope::model);
+  for (const char* flag : {"--checks", "--n-depth", "--spec-context", "--scenarios", "--tool-tries",
+                           "--chat-template-file", "--deep-recall", "--memory-growth", "--max-ram",
+                           "--max-vram", "--max-growth", "--max-ready", "--accept", "--budget"})
+    load.remove_option(load.get_option(flag));
+  load.get_option("-p")->description("Prompt tokens, fixed or drawn from a range like 256-1k (512)");
+  load.get_option("-n")->description("Generated tokens, fixed or drawn from a range (128)");
+  load.get_option("-r")->description("Passes over each level (1)");
+}
+
 void add_commands(CLI::App& app, Typed& typed) {
   CLI::App& compare = *app.add_subcommand("compare", "Run old, new, old, and say whether to switch");
   add_two_sides(compare, typed);
@@ -114,6 +129,8 @@ void add_commands(CLI::App& app, Typed& typed) {
   CLI::App& check = *app.add_subcommand("check", "Run the checks on one side, comparing nothing");
   add_one_side(check, "--server", typed.flags.only_side);
   add_settings(check, typed, Setting::Scope::model);
+
+  add_load_command(app, typed);
 
   CLI::App& run = *app.add_subcommand("run", "Carry out a probe: a saved plan of sides, models and checks");
   std::vector<std::string> shipped;
@@ -184,6 +201,7 @@ int dispatch(const std::string& command, Typed& typed, const std::vector<std::st
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
   flags.server_flags = server_flags;
+  if (command == "load") flags.settings.checks = {{"load"}, "load"};
   if (command == "doctor") flags.only_side.flag = "SIDE";
   const Environment outer = current_environment();
   const Options options = combine(command == "run" ? load_probe(typed.path, outer) : Probe(), flags, outer);

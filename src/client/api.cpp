@@ -123,11 +123,12 @@ std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
   if (!endpoint.model.empty() && !body.contains("model")) body["model"] = endpoint.model;
   body["max_tokens"] = request.max_tokens;
   body["stream"] = request.stream;
-  if (request.stream) body.merge_patch({{"stream_options", {{"include_usage", true}}}});
-  if (request.cache_prompt) body["cache_prompt"] = *request.cache_prompt;
+  if (request.stream && endpoint.fields != Fields::no_stream_options)
+    body.merge_patch({{"stream_options", {{"include_usage", true}}}});
+  if (request.cache_prompt && endpoint.fields == Fields::llama) body["cache_prompt"] = *request.cache_prompt;
   if (request.seed) body["seed"] = *request.seed;
   if (request.slot) body["id_slot"] = *request.slot;
-  if (request.ignore_eos) body["ignore_eos"] = true;
+  if (request.ignore_eos && endpoint.fields <= Fields::ignore_eos) body["ignore_eos"] = true;
   for (const int token : request.banned_tokens) ban(body["logit_bias"], token);
   if (request.greedy) body["temperature"] = 0;
   if (request.wants_token_ids) body.update({{"logprobs", true}, {"top_logprobs", 1}});

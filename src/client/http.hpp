@@ -8,6 +8,9 @@
 
 namespace bracket {
 
+// The request fields that a server takes. Some refuse what they do not know.
+enum class Fields { llama, ignore_eos, openai, no_stream_options };
+
 struct Endpoint {
   Url url;
   std::string api_key;
@@ -15,10 +18,11 @@ struct Endpoint {
   bool insecure = false;
   std::string model;       // sent with each request, for servers that hold several
   std::string extra_body;  // a JSON object whose fields go into each chat request
+  Fields fields = Fields::llama;
 };
 
 // How an exchange ended, whatever its HTTP status.
-enum class Transport { complete, unreachable, cut, silent, too_large, interrupted };
+enum class Transport { complete, unreachable, cut, silent, too_large, interrupted, not_http, abandoned };
 
 struct Patience {
   double first_s = 60;    // until the first progress

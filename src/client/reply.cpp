@@ -76,6 +76,19 @@ bool read_message(const Json& message, bool is_delta, Reply& reply) {
   return !content.empty() || !reasoning.empty() || !calls.empty();
 }
 
+void note_token(Reply& reply, double at_s) {
+  if (reply.first_token_s) reply.longest_gap_s = std::max(reply.longest_gap_s, at_s - reply.last_token_s);
+  if (!reply.first_token_s) reply.first_token_s = at_s;
+  reply.last_token_s = at_s;
+}
+
+void read_usage(const Json& usage, Reply& reply) {
+  if (const auto tokens = count_at(usage, "prompt_tokens")) reply.prompt_tokens = tokens;
+  if (const auto tokens = count_at(usage, "completion_tokens")) reply.completion_tokens = tokens;
+  if (const auto tokens = count_at(member(usage, "prompt_tokens_details"), "cached_tokens"))
+    reply.cached_tokens = tokens;
+}
+
 void refuse(Reply& reply, std::string message) {
   if (!reply.ok()) return;
   reply.error = std::move(message);
@@ -92,7 +105,7 @@ void read_object(std::string_view text, bool is_delta, double at_s, Reply& reply
   }
   if (!member(*object, "error").is_null()) return refuse(reply, "error inside a 200: " + error_message(text));
   if (auto timings = read_timings(member(*object, "timings"))) reply.timings = timings;
-  if (const auto tokens = count_at(member(*object, "usage"), "prompt_tokens")) reply.prompt_tokens = tokens;
+  read_usage(member(*object, "usage"), reply);
 
   const Json& choices = member(*object, "choices");
   if (!choices.is_array() || choices.empty()) return;
@@ -101,14 +114,30 @@ void read_object(std::string_view text, bool is_delta, double at_s, Reply& reply
   for (const auto& token : member(member(choices[0], "logprobs"), "content")) {
     if (const auto id = count_at(token, "id")) reply.token_ids.push_back(*id);
   }
-  if (read_message(member(choices[0], is_delta ? "delta" : "message"), is_delta, reply)) {
-    if (reply.first_token_s) reply.longest_gap_s = std::max(reply.longest_gap_s, at_s - reply.last_token_s);
-    if (!reply.first_token_s) reply.first_token_s = at_s;
-    reply.last_token_s = at_s;
-  }
+  if (read_message(member(choices[0], is_delta ? "delta" : "message"), is_delta, reply) ||
+      !string_at(choices[0], "text").empty())
+    note_token(reply, at_s);
 }
 
 }  // namespace
+
+// A quote inside a string is escaped, so no text of the model can look like one of these keys.
+bool is_plain_token(std::string_view event) {
+  if (!event.starts_with('{') || !event.ends_with('}')) return false;
+  bool has_text = false;
+  for (auto colon = event.find(':'); colon != std::string_view::npos; colon = event.find(':', colon + 1)) {
+    std::string_view key = event.substr(0, colon);
+    const std::string_view value = event.substr(colon + 1);
+    if (key.ends_with(' ')) key = trim(key);
+    if (!key.ends_with('"') || value.starts_with("null")) continue;
+    if (key.ends_with(R"("usage")") || key.ends_with(R"("timings")") || key.ends_with(R"("error")") ||
+        key.ends_with(R"("finish_reason")"))
+      return false;
+    if (key.ends_with(R"("delta":{"content")") || key.ends_with(R"("delta":{"reasoning_content")"))
+      has_text = value.size() > 1 && value[0] == '"' && value[1] != '"';
+  }
+  return has_text;
+}
 
 bool is_still_reasoning(const Reply& reply) {
   const std::string_view content = trim(reply.content);
@@ -125,8 +154,9 @@ std::string error_message(std::string_view body) {
   return shorten(trim(body), k_longest_message);
 }
 
-ReplyReader::ReplyReader(bool streamed, int max_tokens)
+ReplyReader::ReplyReader(bool streamed, int max_tokens, Wanted wanted)
     : m_streamed(streamed),
+      m_wanted(wanted),
       m_most_bytes(k_base_reply_bytes + k_bytes_per_token * static_cast<std::size_t>(max_tokens)),
       m_most_events(1000 + 4 * static_cast<std::size_t>(max_tokens)) {}
 
@@ -160,6 +190,8 @@ void ReplyReader::read_event(const SseEvent& event, double at_s) {
     refuse(m_reply, "error inside a 200: " + error_message(event.data));
   } else if (trim(event.data) == "[DONE]") {
     m_done = true;
+  } else if (m_wanted == Wanted::times_and_counts && is_plain_token(event.data)) {
+    note_token(m_reply, at_s);
   } else {
     read_object(event.data, true, at_s, m_reply);
   }
@@ -167,7 +199,9 @@ void ReplyReader::read_event(const SseEvent& event, double at_s) {
 
 std::string ReplyReader::missing_part() const {
   if (m_reply.finish_reason.empty()) return "the reply ended early, with no finish_reason";
-  if (m_streamed && !m_done) return "the stream ended early, with no [DONE]";
+  // Not every OpenAI-compatible server sends it.
+  if (m_streamed && !m_done && m_wanted == Wanted::everything)
+    return "the stream ended early, with no [DONE]";
   return "";
 }
 
@@ -175,6 +209,7 @@ Reply ReplyReader::finish(const Exchange& exchange) {
   m_reply.transport = exchange.transport;
   m_reply.status = exchange.status;
   m_reply.total_s = exchange.seconds;
+  m_reply.was_streamed = m_streamed;
   if (exchange.transport != Transport::complete) {
     if (m_reply.ok()) m_reply.error = exchange.error;
   } else if (exchange.status != 200) {

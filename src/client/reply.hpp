@@ -38,7 +38,10 @@ struct Reply {
   std::string raw;                   // only when the request asked to keep it
   std::string finish_reason;
   std::optional<int> prompt_tokens;
+  std::optional<int> completion_tokens;
+  std::optional<int> cached_tokens;
   std::optional<Timings> timings;
+  bool was_streamed = true;
 
   // Arrival times since the request began. A role chunk or a header is not a token.
   std::optional<double> first_token_s;
@@ -52,11 +55,17 @@ struct Reply {
 // Whether all that has come is reasoning, be it in its own field or in the content.
 bool is_still_reasoning(const Reply& reply);
 
+// Under load only arrival times and counts matter, and parsing every token would cost more than all else.
+enum class Wanted { everything, times_and_counts };
+
+// Whether an event of a chat stream holds some text and nothing else. It may miss one, but takes no other.
+bool is_plain_token(std::string_view event);
+
 // Builds a Reply from the body of a chat completion, streamed or not.
 class ReplyReader {
  public:
   // `max_tokens` bounds how much a sane server can have to say.
-  ReplyReader(bool streamed, int max_tokens);
+  ReplyReader(bool streamed, int max_tokens, Wanted wanted = Wanted::everything);
 
   Intake feed(int status, std::string_view piece, double at_s);
   Reply finish(const Exchange& exchange);
@@ -66,6 +75,7 @@ class ReplyReader {
   std::string missing_part() const;
 
   bool m_streamed;
+  Wanted m_wanted;
   std::size_t m_most_bytes;
   std::size_t m_most_events;
   std::size_t m_bytes = 0;

@@ -11,8 +11,9 @@ bool SseParser::feed(std::string_view bytes, const Handler& handler) {
       bytes.remove_prefix(1);
       continue;
     }
-    const auto* end =
-        std::find_if(bytes.begin(), bytes.end(), [](char byte) { return byte == '\n' || byte == '\r'; });
+    // Two searches by memchr are quicker than one by the byte.
+    const std::string_view line = bytes.substr(0, bytes.find('\n'));
+    const auto* end = bytes.begin() + std::min(line.find('\r'), line.size());
     m_line.append(bytes.begin(), end);
     if (m_line.size() + m_event.data.size() > k_largest_event) return false;
     if (end == bytes.end()) break;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "plan/load_settings.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
@@ -23,7 +24,7 @@ std::vector<Check> make_list(const Given& given) {
     if (!check)
       throw InputError(fmt::format("{} '{}' is not a check of this version; choose from {}", given.source,
                                    name, join(known, ", ")));
-    add_once(checks, *check);
+    if (given || check != Check::load) add_once(checks, *check);
   }
   return checks;
 }
@@ -63,6 +64,24 @@ SpecSettings make_spec(const Settings& settings, const SpeedSettings& speed) {
   if (spec.reply_given) spec.reply_tokens = speed.generated_tokens;
   if (speed.repetitions_given) spec.repetitions = speed.repetitions;
   return spec;
+}
+
+void add_timed_checks(Checks& checks, Settings settings) {
+  if (asks_for_load(settings)) add_once(checks.list, Check::load);
+  if (checks.includes(Check::load)) checks.load = make_load(settings);
+  const bool sizes_are_loads = checks.includes(Check::load) && !checks.includes(Check::speed);
+  if (sizes_are_loads) {
+    if (settings.replay && settings.prompt_tokens)
+      throw InputError(fmt::format("{} has prompts of its own; remove {}", settings.replay.source,
+                                   settings.prompt_tokens.source));
+    if (settings.depths)
+      throw InputError(settings.depths.source + " is for the speed check; under load, give --shared-prefix");
+    // They may be ranges, which only load can draw from. Preflight takes its size from here.
+    settings.prompt_tokens.values = {std::to_string(checks.load.prompts.back().most)};
+    if (!checks.includes(Check::spec)) settings.generated_tokens = {};
+  }
+  checks.speed = make_speed(settings);
+  checks.spec = make_spec(settings, checks.speed);
 }
 
 MemorySettings make_memory(const Settings& settings) {
@@ -106,13 +125,12 @@ void add_extra_body(Checks& checks, const Given& given, bool no_think) {
 Checks make_checks(const Settings& settings) {
   Checks checks{.list = make_list(settings.checks),
                 .given = static_cast<bool>(settings.checks),
-                .speed = make_speed(settings),
                 .scenarios = settings.scenarios.values};
+  add_timed_checks(checks, settings);
   if (const Given& tries = settings.tool_tries)
     checks.tool_tries = parse_count(tries.source, tries.text(), 1, 60);
   if (settings.chat_template_file)
     checks.chat_template_file = absolute_path(settings.chat_template_file.text());
-  checks.spec = make_spec(settings, checks.speed);
   checks.memory = make_memory(settings);
   checks.deep_recall = settings.deep_recall.is_on();
   // What is asked for is run, so that no limit goes unchecked.

@@ -246,7 +246,7 @@ Plan make_plan(const Options& options, const Environment& outer) {
   if (plan.ranks && std::none_of(plan.models.begin(), plan.models.end(),
                                  [](const Model& model) { return model.checks.is_timed(); }))
     throw InputError(
-        "ranking needs the speed or the spec check; add one to the checks, or turn ranking off with "
+        "ranking needs the speed or the spec check, or load; add one to the checks, or turn ranking off with "
         "--no-rank");
   return plan;
 }

@@ -14,9 +14,9 @@
 namespace bracket {
 
 // In the order that they run. What may leave a server busy or swollen comes after all that is timed.
-enum class Check { parser, tools, speed, spec, cache, recall, memory, api };
+enum class Check { parser, tools, speed, spec, load, cache, recall, memory, api };
 constexpr auto names(Check /*tag*/) {
-  return name_list("parser", "tools", "speed", "spec", "cache", "recall", "memory", "api");
+  return name_list("parser", "tools", "speed", "spec", "load", "cache", "recall", "memory", "api");
 }
 
 // The case that the parser check adds to any scenario.
@@ -83,6 +83,45 @@ struct SpecSettings {
   std::vector<std::string> long_tasks;
 };
 
+struct TokenRange {
+  int least = 0;
+  int most = 0;
+
+  bool operator==(const TokenRange&) const = default;
+};
+
+enum class Arrivals { constant, poisson };
+constexpr auto names(Arrivals /*tag*/) {
+  return name_list("constant", "poisson");
+}
+
+// A request is good when it keeps all that are given.
+struct GoodputLimits {
+  std::optional<double> ttft_ms;
+  std::optional<double> tpot_ms;
+  std::optional<double> stall_ms;
+  std::optional<double> latency_ms;
+
+  bool any() const { return ttft_ms || tpot_ms || stall_ms || latency_ms; }
+};
+
+struct LoadSettings {
+  std::vector<int> concurrency;  // one of these two is empty
+  std::vector<double> rates;
+  Arrivals arrivals = Arrivals::constant;
+  std::optional<double>
+      duration_s;  // a level ends at the first of these; with neither, a replay is sent once
+  std::optional<int> requests;
+  std::optional<double> warm_up_s;
+  std::optional<double> drain_s;
+  std::vector<TokenRange> prompts;
+  bool prompts_given = false;
+  TokenRange generated;  // in a replay, for the requests that set no limit; 0 for none
+  int shared_prefix = 0;
+  std::string replay;
+  GoodputLimits goodput;
+};
+
 struct MemorySettings {
   int growth_prompts = 0;
   std::optional<double> most_ram_mib;
@@ -103,6 +142,7 @@ struct Checks {
   bool given = false;
   SpeedSettings speed;
   SpecSettings spec;
+  LoadSettings load;
   MemorySettings memory;
   bool deep_recall = false;
   std::vector<std::string> scenarios;  // none means those that are shipped
@@ -113,7 +153,9 @@ struct Checks {
   std::string extra_body;  // a JSON object whose fields go into every request
 
   bool includes(Check check) const { return std::find(list.begin(), list.end(), check) != list.end(); }
-  bool is_timed() const { return includes(Check::speed) || includes(Check::spec); }
+  bool is_timed() const { return includes(Check::speed) || includes(Check::spec) || includes(Check::load); }
+  // Then any OpenAI-compatible server will do.
+  bool is_load_alone() const { return list == std::vector{Check::load}; }
   // Whether some check is run once a side.
   bool has_cases() const {
     return includes(Check::tools) || includes(Check::cache) || includes(Check::recall) ||

@@ -70,11 +70,40 @@ class Writer {
       put_if(2, "command", side.command.program);
   }
 
+  void put_load(const Checks& checks) {
+    const LoadSettings& load = checks.load;
+    const auto range = [](const TokenRange& it) {
+      return it.least == it.most ? std::to_string(it.least) : fmt::format("{}-{}", it.least, it.most);
+    };
+    const auto put_list = [&](const char* key, const auto& items, auto spell) {
+      Words words(items.size());
+      std::transform(items.begin(), items.end(), words.begin(), spell);
+      if (!words.empty()) put(2, key, "[" + join(words, ", ") + "]");
+    };
+    const auto plain = [](auto number) { return fmt::format("{}", number); };
+    put_list("concurrency", load.concurrency, plain);
+    put_list("rate", load.rates, plain);
+    if (load.arrivals == Arrivals::poisson) put(2, "arrivals", "poisson");
+    if (load.prompts_given) put_list("n-prompt", load.prompts, range);
+    if (load.generated.most > 0 && !checks.includes(Check::speed) && !checks.includes(Check::spec))
+      put(2, "n-gen", range(load.generated));
+    if (load.requests) put(2, "requests", plain(*load.requests));
+    if (load.shared_prefix > 0) put(2, "shared-prefix", plain(load.shared_prefix));
+    for (const auto& [key, seconds] :
+         {std::pair("duration", load.duration_s), {"warmup", load.warm_up_s}, {"drain", load.drain_s}}) {
+      if (seconds) put(2, key, plain(*seconds));
+    }
+    put_if(2, "replay", load.replay);
+  }
+
   void put_checks(const Checks& checks) {
     Words list;
     for (const Check check : checks.list) list.emplace_back(name_of(check));
     if (checks.given) put(2, "checks", "[" + join(list, ", ") + "]");
-    if (checks.speed.sizes_given) put(2, "n-prompt", numbers(checks.speed.prompt_tokens));
+    if (checks.includes(Check::load))
+      put_load(checks);
+    else if (checks.speed.sizes_given)
+      put(2, "n-prompt", numbers(checks.speed.prompt_tokens));
     if (checks.spec.reply_given) put(2, "n-gen", std::to_string(checks.speed.generated_tokens));
     if (checks.spec.contexts_given) put(2, "spec-context", numbers(checks.spec.contexts));
     if (checks.speed.depths != std::vector{0}) put(2, "n-depth", numbers(checks.speed.depths));

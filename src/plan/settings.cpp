@@ -7,7 +7,7 @@ std::span<const Setting> all_settings() {
   using enum Setting::Scope;
   static const std::vector<Setting> k_settings = {
       {&Settings::checks, "checks", "", "LIST", list, model,
-       "Exactly these of: parser, tools, speed, spec, cache, recall, memory, api"},
+       "Exactly these of: parser, tools, speed, spec, load, cache, recall, memory, api"},
       {&Settings::prompt_tokens, "n-prompt", "-p", "LIST", list, model,
        "Prompt tokens (1k,32k, shrunk to fit)"},
       {&Settings::generated_tokens, "n-gen", "-n", "N", text, model, "Generated tokens (256)"},
@@ -16,6 +16,23 @@ std::span<const Setting> all_settings() {
        "Requests per workload and arm (3, then as pays best)"},
       {&Settings::spec_context, "spec-context", "", "LIST", list, model,
        "Prompt tokens for the spec check; 0 is the task alone (0,8k, shrunk to fit)"},
+      {&Settings::concurrency, "concurrency", "", "LIST", list, model,
+       "Load: streams at once, level by level (1,2,4,8)"},
+      {&Settings::rate, "rate", "", "LIST", list, model,
+       "Load: requests a second, however slowly they are answered"},
+      {&Settings::arrivals, "arrivals", "", "KIND", text, model,
+       "Load: constant (default) or poisson, for --rate"},
+      {&Settings::duration, "duration", "", "T", text, model, "Load: how long each level sends (20s)"},
+      {&Settings::requests, "requests", "", "N", text, model, "Load: how many requests each level sends"},
+      {&Settings::warm_up, "warmup", "", "T", text, model,
+       "Load: untimed load ahead of the first level (one short round)"},
+      {&Settings::drain, "drain", "", "T", text, model,
+       "Load: longest wait for a level's last replies (--timeout, and two rounds)"},
+      {&Settings::shared_prefix, "shared-prefix", "", "N", text, model,
+       "Load: tokens that all prompts begin with, and may cache"},
+      {&Settings::replay, "replay", "", "FILE", path, model, "Load: send these OpenAI requests, one a line"},
+      {&Settings::goodput, "goodput", "", "LIST", list, model,
+       "Load: limits of a good request, like ttft=500ms,tpot=50ms,stall=1s,latency=10s"},
       {&Settings::corpus, "corpus", "", "FILE", path, model, "Take the prompts' text from this file"},
       {&Settings::scenarios, "scenarios", "", "PATH", paths, model,
        "Tool-call cases, tasks and requests: a file, a folder or a shipped name; may be repeated"},
@@ -74,6 +91,9 @@ std::span<const Setting> all_settings() {
 Settings overridden(Settings lower, const Settings& higher) {
   // Each of these pairs is two ways to say one thing.
   if (higher.api_key || higher.api_key_file) lower.api_key = lower.api_key_file = {};
+  if (higher.concurrency || higher.rate) lower.concurrency = lower.rate = {};
+  if (higher.concurrency) lower.arrivals = {};
+  if (higher.duration || higher.requests) lower.duration = lower.requests = {};
   if (higher.llama_swap || higher.models_preset) lower.llama_swap = lower.models_preset = {};
   for (const Setting& setting : all_settings()) {
     if (higher.*setting.field) lower.*setting.field = higher.*setting.field;

@@ -24,6 +24,16 @@ struct Settings {
   Given depths;
   Given repetitions;
   Given spec_context;
+  Given concurrency;
+  Given rate;
+  Given arrivals;
+  Given duration;
+  Given requests;
+  Given warm_up;
+  Given drain;
+  Given shared_prefix;
+  Given replay;
+  Given goodput;
   Given deep_recall;
   Given memory_growth;
   Given max_ram;

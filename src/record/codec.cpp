@@ -17,8 +17,12 @@ BRACKET_FIELDS(SpeedSettings, prompt_tokens, depths, generated_tokens, repetitio
 BRACKET_FIELDS(SpecSettings, contexts, contexts_given, reply_tokens, reply_given, repetitions, tasks,
                long_tasks)
 BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most_growth_mib, most_ready_s)
+BRACKET_FIELDS(TokenRange, least, most)
+BRACKET_FIELDS(GoodputLimits, ttft_ms, tpot_ms, stall_ms, latency_ms)
+BRACKET_FIELDS(LoadSettings, concurrency, rates, arrivals, duration_s, requests, warm_up_s, drain_s, prompts,
+               prompts_given, generated, shared_prefix, replay, goodput)
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(Checks, list, given, speed, spec, memory, deep_recall, scenarios, tool_cases, tool_tries,
+BRACKET_FIELDS(Checks, list, given, speed, spec, load, memory, deep_recall, scenarios, tool_cases, tool_tries,
                tool_max_tokens, chat_template_file, extra_body)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
@@ -27,7 +31,8 @@ BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
                drafts, defaults)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
-BRACKET_FIELDS(Workload, prompt, generated, depth, task)
+BRACKET_FIELDS(LoadLevel, concurrency, rate, most_prompt, most_generated, replays)
+BRACKET_FIELDS(Workload, prompt, generated, depth, task, load)
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches)
@@ -50,20 +55,25 @@ BRACKET_FIELDS(Observation, launch, check, name, variant, showing, problem, shap
 BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
+BRACKET_FIELDS(LoadPass, launch, workload, repetition, at_s, is_exact)
+BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, total_ms, stall_ms, prompt_ms,
+               prompt_tokens, cached_tokens, tokens)
+BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, lacked_streams, drafted, examples,
+               cost_s)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {
 
 // In the order of Record's alternatives.
-constexpr auto k_record_types =
-    name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial", "derivation", "finding",
-              "run_end", "greedy_text", "observation", "cache_turn", "growth");
+constexpr auto k_record_types = name_list(
+    "schedule", "bracket", "launch", "launch_end", "sample", "trial", "derivation", "finding", "run_end",
+    "greedy_text", "observation", "cache_turn", "growth", "load_pass", "load_request", "load_pass_end");
 static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
 bool is_our_word(std::string_view key) {
   return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "list", "wrapping",
-                         "showing", "check", "outcome", "variant", "log", "request", "reply"});
+                         "showing", "check", "outcome", "variant", "log", "request", "reply", "arrivals"});
 }
 
 void mask_strings(Json& json, const std::vector<std::string>& secrets) {

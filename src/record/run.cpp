@@ -1,10 +1,6 @@
 #include "record/run.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include "util/units.hpp"
-
 namespace bracket {
 namespace {
 
@@ -12,8 +8,8 @@ struct Adder {
   Run& run;
 
   bool is_launch(int id) const { return id >= 0 && static_cast<std::size_t>(id) < run.launches.size(); }
-  template <class Item>
-  static bool push(std::vector<Item>& items, Item& item) {
+  template <class Items, class Item>
+  static bool push(Items& items, Item& item) {
     items.push_back(std::move(item));
     return true;
   }
@@ -33,6 +29,17 @@ struct Adder {
   bool operator()(Derivation& derivation) const {
     return is_launch(derivation.launch) && push(run.derivations, derivation);
   }
+  bool is_in_pass(int launch) const {
+    return !run.load_passes.empty() && run.load_passes.back().launch == launch;
+  }
+  bool operator()(LoadPass& pass) const { return is_launch(pass.launch) && push(run.load_passes, pass); }
+  bool operator()(LoadRequest& it) const {
+    return is_in_pass(it.launch) && push(run.load_passes.back().requests, it);
+  }
+  bool operator()(LoadPassEnd& end) const {
+    if (is_in_pass(end.launch)) run.load_passes.back().end = end;
+    return is_in_pass(end.launch);
+  }
   bool operator()(LaunchEnd& end) const {
     if (is_launch(end.launch)) run.launches[static_cast<std::size_t>(end.launch)].end = end;
     return is_launch(end.launch);
@@ -50,14 +57,6 @@ auto* find_or_null(Iterator first, Iterator last, Test test) {
 }
 
 }  // namespace
-
-std::string workload_name(const Workload& workload) {
-  if (workload.is_task())
-    return workload.prompt == 0 ? workload.task
-                                : fmt::format("{} @ {}", workload.task, format_tokens(workload.prompt));
-  const std::string name = fmt::format("pp{}+tg{}", workload.prompt, workload.generated);
-  return workload.depth == 0 ? name : fmt::format("{} @ d{}", name, workload.depth);
-}
 
 bool add_record(Run& run, Record record) {
   return std::visit(Adder{run}, record);

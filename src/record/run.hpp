@@ -23,6 +23,7 @@ struct Run {
   std::vector<Observation> observations;
   std::vector<CacheTurn> cache_turns;
   std::vector<Growth> growths;
+  std::deque<LoadPass> load_passes;  // a vector would copy their requests as it grows
   std::vector<Finding> findings;
   std::optional<RunEnd> end;
 
@@ -52,8 +53,8 @@ inline bool counts_for_side(const Plan& plan, const Launch& launch) {
 }
 
 // Those of `records` that this side made with this model.
-template <class Item>
-std::vector<const Item*> records_of(const Run& run, const std::vector<Item>& records, std::string_view side,
+template <class Items, class Item = typename Items::value_type>
+std::vector<const Item*> records_of(const Run& run, const Items& records, std::string_view side,
                                     std::string_view model) {
   std::vector<const Item*> found;
   for (const Item& record : records) {

@@ -83,7 +83,7 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
 }
 
 bool is_listed(const CaseResult& result) {
-  return !is_one_of(result.check, {"launch", "speed"}) &&
+  return !is_one_of(result.check, {"launch", "speed", "load"}) &&
          result.name != "greedy-text";  // those are told elsewhere
 }
 

@@ -9,6 +9,7 @@ BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers,
 BRACKET_FIELDS(CacheResult, model, side, turns)
 BRACKET_FIELDS(MemoryResult, model, side, ready_s, peak_ram_mib, vram_mib, growth_prompts, ram_growth_mib,
                vram_growth_mib)
+BRACKET_FIELDS(Percentiles, p50, p90, p99)
 BRACKET_FIELDS(ModelResult, model, side, verdict, reason, winner)
 
 namespace {
@@ -71,6 +72,50 @@ Json acceptance_json(const Acceptance& row) {
           {"longest_stall_ms", if_known(totals.longest_gap_ms > 0, totals.longest_gap_ms)}};
 }
 
+Json level_json(const std::optional<LoadLevel>& level) {
+  return {{"concurrency", level && !level->is_open() ? Json(level->concurrency) : Json()},
+          {"rate", level && level->is_open() ? Json(level->rate) : Json()}};
+}
+
+Json load_json(const LoadResult& it) {
+  Json failures = Json::object();
+  Json exclusions = Json::object();
+  for (const auto& [outcome, count] : it.problems)
+    (is_failure(outcome) ? failures : exclusions)[std::string(name_of(outcome))] = count;
+  Json json = {{"model", it.model}, {"side", it.side}, {"workload", workload_name(it.workload)}};
+  json.update(level_json(it.workload.load));
+  json.update({{"seconds", it.seconds},
+               {"completed", it.completed},
+               {"failed", it.failed},
+               {"failures", failures},
+               {"excluded", it.excluded},
+               {"exclusions", exclusions},
+               {"requests_per_s", encode(it.requests_per_s)},
+               {"tokens_per_s", encode(it.tokens_per_s)},
+               {"prompt_tokens_per_s", encode(it.prompt_tokens_per_s)},
+               {"mean_prompt_tokens", encode(it.mean_prompt_tokens)},
+               {"mean_cached_tokens", encode(it.mean_cached_tokens)},
+               {"mean_tokens", encode(it.mean_tokens)},
+               {"ttft_ms", encode(it.ttft_ms)},
+               {"tpot_ms", encode(it.tpot_ms)},
+               {"stall_ms", encode(it.stall_ms)},
+               {"latency_ms", encode(it.latency_ms)},
+               {"queue_ms", encode(it.queue_ms)},
+               {"prefill_ms", encode(it.prefill_ms)},
+               {"goodput_per_s", encode(it.goodput_per_s)},
+               {"goodput_pct", encode(it.goodput_pct)},
+               {"late", it.late},
+               {"most_late_ms", it.most_late_ms},
+               {"keeps_up", encode(it.keeps_up)}});
+  return json;
+}
+
+Json saturation_json(const Saturation& it) {
+  Json json = {{"model", it.model}, {"side", it.side}, {"lengths", it.lengths}, {"reason", it.reason}};
+  json.update(level_json(it.level));
+  return json;
+}
+
 Json standing_json(const Standing& standing) {
   Json places = Json::array();
   for (const auto& place : standing.places) {
@@ -97,6 +142,7 @@ std::string render_json(const Report& report) {
                {"acceptance", Json::array()},
                {"cases", Json::array()},
                {"load", Json::array()},
+               {"saturation", Json::array()},
                {"findings", encode(report.findings)},
                {"cache", encode(report.cache)},
                {"memory", encode(report.memory)},
@@ -113,6 +159,8 @@ std::string render_json(const Report& report) {
   for (const auto& cell : report.speed) json["speed"].push_back(cell_json(cell));
   for (const auto& result : report.cases) json["cases"].push_back(case_json(result));
   for (const auto& row : report.acceptance) json["acceptance"].push_back(acceptance_json(row));
+  for (const auto& level : report.load) json["load"].push_back(load_json(level));
+  for (const auto& it : report.saturation) json["saturation"].push_back(saturation_json(it));
   for (const auto& standing : report.ranking) json["ranking"].push_back(standing_json(standing));
   return to_text(json, 2) + "\n";
 }

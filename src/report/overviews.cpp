@@ -94,7 +94,9 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
   Table table{
       fmt::format("{}, {}: against {}, with ranks (= marks a tie)", model, workload_name(workload), baseline),
       {{"side"}, {"overall", true}}};
-  for (const char* title : {"prefill t/s", "decode t/s", "request s"})
+  const auto titles = workload.load ? std::vector{"throughput", "latency ms"}
+                                    : std::vector{"prefill t/s", "decode t/s", "request s"};
+  for (const char* title : titles)
     table.columns.insert(table.columns.end(), {{title, true}, {"change", true}, {"#", true}});
   for (const auto& standing : report.ranking) {
     if (standing.model != model) continue;

@@ -6,6 +6,7 @@
 
 #include "report/case_notes.hpp"
 #include "report/drafting_tables.hpp"
+#include "report/load_tables.hpp"
 #include "report/overviews.hpp"
 #include "report/resource_tables.hpp"
 #include "report/speed_tables.hpp"
@@ -86,6 +87,7 @@ Page lay_out(const Report& report) {
   add_overviews(page, report);
   add_news(page, report);
   add_speed(page, report);
+  add_load(page, report);
   add_drafting(page, report);
   add_cases(page, report);
   add_resources(page, report);

@@ -18,9 +18,9 @@ Phrase cell_verdict(const SpeedCell& cell) {
     case CellVerdict::faster:
       return {"faster", Tone::good};
     case CellVerdict::no_loss:
-      return {cell.leans > 0                  ? "no loss, faster?"
-              : cell.interval_pct->back() < 0 ? "within margin"
-                                              : "no loss",
+      return {cell.leans > 0                                    ? "no loss, faster?"
+              : cell.gain->estimate + cell.gain->half_width < 0 ? "within margin"
+                                                                : "no loss",
               Tone::good};
     case CellVerdict::slower:
       return {"slower", Tone::bad};
@@ -33,11 +33,11 @@ Phrase cell_verdict(const SpeedCell& cell) {
 std::vector<Phrase> speed_row(const SpeedCell& cell, bool compares) {
   const std::string metric =
       fmt::format("{} {}", name_of(cell.metric), cell.unit == "tokens/s" ? "t/s" : cell.unit);
-  std::vector<Phrase> row = {
-      {cell.metric == Metric::prefill || (cell.workload.is_task() && !cell.workload.is_total())
-           ? workload_name(cell.workload)
-           : ""},
-      {metric}};
+  std::vector<Phrase> row = {{cell.metric == Metric::prefill || cell.metric == Metric::throughput ||
+                                      (cell.workload.is_task() && !cell.workload.is_total())
+                                  ? workload_name(cell.workload)
+                                  : ""},
+                             {metric}};
   if (compares) row.push_back({figure(cell.old_value)});
   row.push_back({figure(cell.new_value)});
   if (!compares) return row;
@@ -84,11 +84,14 @@ void add_speed(Page& page, const Report& report) {
   const SpeedCell* previous = nullptr;
   for (const auto& cell : report.speed) {
     if (previous == nullptr || previous->model != cell.model || previous->side != cell.side ||
-        previous->workload.is_task() != cell.workload.is_task()) {
+        previous->workload.is_task() != cell.workload.is_task() ||
+        previous->workload.is_speed() != cell.workload.is_speed()) {
       const bool is_spec = cell.workload.is_task() && !report.is_log;
-      page.tables.push_back(speed_table(
-          report, cell.model, cell.side,
-          is_spec ? fmt::format(", natural replies of up to {} tokens", cell.workload.generated) : ""));
+      page.tables.push_back(
+          speed_table(report, cell.model, cell.side,
+                      is_spec ? fmt::format(", natural replies of up to {} tokens", cell.workload.generated)
+                      : cell.workload.load ? ", under load (times are medians)"
+                                           : ""));
     }
     page.tables.back().is_detail =
         report.ranks || (report.compares && !report.models.empty() &&

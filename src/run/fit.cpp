@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/costs.hpp"
+#include "run/fit_load.hpp"
 #include "run/fit_tasks.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -44,6 +45,7 @@ class Fitter {
     const double share = m_checks.includes(Check::speed) ? 0.5 : 1;
     Schedule schedule = fit_tasks(m_run, m_bracket, m_least_context, brackets_to_fit(), share * budget_s);
     schedule.model = m_bracket.model;
+    add_load_levels(schedule, m_run.plan(), m_most_context);
     m_tasks = schedule.batches;
     if (m_checks.includes(Check::speed)) {
       fit_context(schedule);
@@ -177,7 +179,7 @@ class Fitter {
     m_bracket.batches = batches();
     m_bracket.number = 2;
     for (auto& batch : m_bracket.batches)
-      batch.repetitions = batch.workload.is_task() ? batch.repetitions : pairs;
+      batch.repetitions = batch.workload.is_speed() ? pairs : batch.repetitions;
     return bracket_cost_s(m_run, m_bracket);
   }
 
@@ -185,7 +187,7 @@ class Fitter {
   const Checks& m_checks;
   const SpeedSettings& m_speed;
   Bracket m_bracket;
-  std::vector<Batch> m_tasks;
+  std::vector<Batch> m_tasks;  // and levels of load
   std::vector<int> m_sizes;
   int m_repetitions;
   int m_least_context = INT_MAX;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "checks/load/load.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -32,14 +33,29 @@ std::vector<std::string> offered_models(const Endpoint& endpoint, const Limits& 
   }
 }
 
-void connect(Arm& arm, const Plan& plan) {
-  if (auto reason = arm.server->wait_until_ready(plan.limits.load_s))
+// Nothing for a server that is not llama-server.
+std::optional<Props> props_if_any(const Endpoint& endpoint, const Limits& limits) {
+  try {
+    Props props = get_props(endpoint, quick_call_limit_s(limits));
+    return props.context > 0 ? std::optional(std::move(props)) : std::nullopt;
+  } catch (const ApiError& error) {
+    if (error.transport != Transport::complete) throw;
+    return std::nullopt;
+  }
+}
+
+void connect(Arm& arm, const Plan& plan, const Checks& checks) {
+  const bool takes_any_server = checks.is_load_alone() && !arm.server->is_launched();
+  if (auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server))
     return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
   try {
     Endpoint& endpoint = arm.server->endpoint();
     if (!arm.server->is_launched())
       endpoint.model = name_on_server(plan, endpoint.model, offered_models(endpoint, plan.limits));
-    arm.props = get_props(endpoint, quick_call_limit_s(plan.limits));
+    const auto props = takes_any_server ? props_if_any(endpoint, plan.limits)
+                                        : get_props(endpoint, quick_call_limit_s(plan.limits));
+    arm.props = props.value_or(Props());
+    if (!props) endpoint.fields = find_fields(endpoint, plan.limits);
   } catch (const ApiError& error) {
     note_broken_call(arm, error.transport, error.what(), 0);
     // A wrong address or key is not the build's failure to serve.
@@ -95,7 +111,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
       service != nullptr && purpose == Purpose::arm)
     arm.pace = service->pace;
   arm.server->endpoint().extra_body = run.plan().checks(model_label).extra_body;
-  connect(arm, run.plan());
+  connect(arm, run.plan(), run.plan().checks(model_label));
   launch.ready_s = clock();
   launch.command = arm.server->command();
   if (arm.is_up() && arm.server->is_launched()) {

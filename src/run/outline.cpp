@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <climits>
 #include "record/order.hpp"
+#include "run/fit_load.hpp"
 #include "server/invocation.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -21,7 +23,7 @@ std::string token_list(const std::vector<int>& sizes) {
   return join(words, ",");
 }
 
-PlannedModel planned_model(const Model& model) {
+PlannedModel planned_model(const Plan& plan, const Model& model) {
   PlannedModel planned{model_name(model)};
   for (const Check check : model.checks.list)
     planned.checks.emplace_back(check == Check::spec && !model.checks.given ? "spec if a side drafts"
@@ -30,6 +32,12 @@ PlannedModel planned_model(const Model& model) {
   if (model.checks.includes(Check::speed))
     planned.workloads = fmt::format("-p {} -n {} -d {} -r {}", token_list(speed.prompt_tokens),
                                     speed.generated_tokens, token_list(speed.depths), speed.repetitions);
+  if (model.checks.includes(Check::load)) {
+    Schedule levels{model.label};
+    add_load_levels(levels, plan, INT_MAX);
+    for (const auto& batch : levels.batches)
+      planned.workloads += (planned.workloads.empty() ? "" : ", ") + workload_name(batch.workload);
+  }
   return planned;
 }
 
@@ -66,7 +74,7 @@ void add_measuring(Outline& outline, const Plan& plan, const Model& model, int n
 Outline outline_of(const Plan& plan, const Environment& outer) {
   Outline outline{.notes = plan.skipped};
   for (const auto& model : plan.models) {
-    outline.models.push_back(planned_model(model));
+    outline.models.push_back(planned_model(plan, model));
     PlannedStage preflight{model_name(model), "preflight"};
     for (const auto& side : plan.sides_for(model)) {
       outline.commands.push_back(planned_command(side, model, outer));

@@ -24,8 +24,8 @@ struct Probe {
   double decode_s = 0;
 };
 
-std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Inputs& inputs, std::size_t bytes,
-                           int number) {
+std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Checks& checks, const Inputs& inputs,
+                           std::size_t bytes, int number) {
   const PromptName name{manifest.plan.seed,
                         fmt::format("preflight/{:x}/{}/{}", manifest.salt, arm.launch, number),
                         manifest.salt + static_cast<std::size_t>(number)};
@@ -33,7 +33,12 @@ std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Inputs& inp
                             .max_tokens = k_probe_reply,
                             .ignore_eos = true};
   const Reply reply = send(arm, request, static_cast<int>(bytes), manifest.plan.limits);
-  if (!reply.ok() || !reply.timings) {
+  // The load check needs no timings, and counts a busy server's refusals by kind.
+  const bool is_busy = reply.status == 429 || reply.status == 503;
+  if (checks.is_load_alone() && is_busy) return number == 0 ? std::optional(Probe()) : std::nullopt;
+  const bool will_do = checks.is_load_alone() ? reply.ok() || (!reply.refused && !reply.finish_reason.empty())
+                                              : reply.ok() && reply.timings;
+  if (!will_do) {
     // A longer probe that is refused only ends the probing: the timed requests will show it.
     if (number > 0) return std::nullopt;
     // A wrong key is not the build's failure to serve.
@@ -46,10 +51,12 @@ std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Inputs& inp
     return std::nullopt;
   }
   // Our clock says how long things take; the server's would miss a queue, or a network.
-  const double tokens = std::max(reply.prompt_tokens.value_or(reply.timings->prompt_n), 1);
+  const Timings timings =
+      reply.timings.value_or(Timings{.prompt_n = static_cast<int>(bytes / 4),
+                                     .predicted_n = reply.completion_tokens.value_or(k_probe_reply)});
+  const double tokens = std::max(reply.prompt_tokens.value_or(timings.prompt_n), 1);
   const double first_s = reply.first_token_s.value_or(reply.total_s);
-  return Probe{tokens, first_s / tokens,
-               (reply.total_s - first_s) / std::max(reply.timings->predicted_n - 1, 1)};
+  return Probe{tokens, first_s / tokens, (reply.total_s - first_s) / std::max(timings.predicted_n - 1, 1)};
 }
 
 Pace pace_from(const Probe& earlier, const Probe& last) {
@@ -100,9 +107,9 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
                                  const Inputs& inputs) {
   const Plan& plan = manifest.plan;
   std::size_t bytes = 100;
-  auto last = probe(arm, manifest, inputs, bytes, 0);
+  auto last = probe(arm, manifest, checks, inputs, bytes, 0);
   if (!last) return std::nullopt;
-  if (!checks.is_timed()) return pace_from({}, *last);
+  if (!checks.is_timed() || last->tokens == 0) return pace_from({}, *last);
 
   const double affordable_s =
       std::min(k_longest_probe_s,
@@ -119,7 +126,7 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
         std::min({4.0, most / last->tokens, affordable_s / (2 * last->token_s * last->tokens)});
     if (growth < 1.5 && number > 1) break;
     bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
-    const auto next = probe(arm, manifest, inputs, bytes, number);
+    const auto next = probe(arm, manifest, checks, inputs, bytes, number);
     if (!next) break;
     earlier = std::exchange(*last, *next);
   }

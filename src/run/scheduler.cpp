@@ -167,7 +167,7 @@ void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
 
   // More brackets beat longer arms when few will fit.
   for (auto& batch : next.batches) {
-    if (!batch.workload.is_task()) batch.repetitions = best_repetitions(run, next, batch.workload, cells);
+    if (batch.workload.is_speed()) batch.repetitions = best_repetitions(run, next, batch.workload, cells);
   }
   const double affordable_s = time_left_s / std::max(6 - next.number, 1);
   for (int most = k_most_repetitions - 1; most >= 2 && bracket_cost_s(run, next) > affordable_s; --most) {

@@ -87,7 +87,7 @@ bool Server::answers() const {
   return fetch(m_endpoint, {"/health", "", {2, 2}}, 1U << 20U).exchange.status != 0;
 }
 
-std::optional<std::string> Server::wait_until_ready(double limit_s) {
+std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_health) {
   if (is_launched() && !m_process)
     return fmt::format(
         "was not launched, since a server already answers at {}; stop that one, or use ${{PORT}}",
@@ -102,6 +102,8 @@ std::optional<std::string> Server::wait_until_ready(double limit_s) {
     if (status != 0 && m_process && !std::exchange(m_has_served, true)) m_process->note_serving();
     if (health.ok() || status == 401 || status == 403)
       return std::nullopt;  // the next request explains a bad key
+    const bool is_loading = status == 503 && contains(lower(health.body), "loading");
+    if (!needs_health && !is_launched() && status != 0 && !is_loading) return std::nullopt;
     const std::string answer =
         status == 0 ? health.exchange.error
                     : fmt::format("/health says HTTP {}: {}", status, error_message(health.body));

@@ -15,7 +15,8 @@ class Server {
   Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log);
 
   // Waits for /health while watching the process. Gives the reason when it does not become ready.
-  std::optional<std::string> wait_until_ready(double limit_s);
+  // With `needs_health` off, a URL that has no /health will do.
+  std::optional<std::string> wait_until_ready(double limit_s, bool needs_health = true);
 
   // How it died, with the log line that matters, or nothing while it lives. A broken connection can be
   // seen a moment before the exit, so it waits up to `limit_s` for that. Log lines before `offset` are old

@@ -73,11 +73,28 @@ class Simulator {
           const LogRates rates = m_simulation.rates(
               {m_arms + offset, is_new, static_cast<int>(workload), repetition, sent / requests,
                m_run.launch(first + offset).side, bracket.model, bracket.number});
-          add_sample(first + offset, batch.workload, repetition, rates);
+          batch.workload.load ? add_pass(first + offset, batch.workload, repetition, rates)
+                              : add_sample(first + offset, batch.workload, repetition, rates);
         }
       }
     }
     m_arms += count;
+  }
+
+  // Four requests one after another, at the decode rate.
+  void add_pass(int launch, const Workload& workload, int repetition, const LogRates& rates) {
+    const double seconds = workload.generated / (k_decode * std::exp(rates.decode));
+    add_record(m_run, LoadPass{launch, workload, repetition, m_clock, true});
+    for (int i = 0; i < 4; ++i) {
+      add_record(m_run, LoadRequest{.launch = launch,
+                                    .due_s = i * seconds,
+                                    .first_token_ms = 10,
+                                    .total_ms = 1000 * seconds,
+                                    .stall_ms = 1,
+                                    .tokens = workload.generated});
+    }
+    add_record(m_run, LoadPassEnd{.launch = launch, .cost_s = 4 * seconds});
+    m_clock += 4 * seconds;
   }
 
   void add_sample(int launch, const Workload& workload, int repetition, const LogRates& rates) {

@@ -78,7 +78,7 @@ Workspace::Workspace() {
 }
 
 pid_t Workspace::start(const Words& args) const {
-  Words words = Words{BRACKET_TOOL} + args;
+  Words words = prefix + Words{BRACKET_TOOL} + args;
   Words variables;
   for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
   const auto pointers = [](Words& strings) {
@@ -93,8 +93,8 @@ pid_t Workspace::start(const Words& args) const {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   pid_t tool = 0;
-  const int error =
-      posix_spawn(&tool, BRACKET_TOOL, &actions, nullptr, pointers(words).data(), pointers(variables).data());
+  const int error = posix_spawn(&tool, words[0].c_str(), &actions, nullptr, pointers(words).data(),
+                                pointers(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   REQUIRE(error == 0);
   return tool;
@@ -130,15 +130,19 @@ std::string Workspace::stored() const {
   return all;
 }
 
-RunningSim::RunningSim(const Workspace& workspace, const Words& flags) {
+RunningSim::RunningSim(const Workspace& workspace, const Words& flags, const char* program) {
   const std::size_t earlier = workspace.journal("launch").size();
   process.emplace(
-      Invocation{Words{BRACKET_SIM, "--port", "0", "--sim-journal", workspace.path("journal")} + flags},
+      Invocation{Words{program, "--port", "0", "--sim-journal", workspace.path("journal")} + flags},
       workspace.path("sim.log"), Words());
   REQUIRE(eventually([&] { return workspace.journal("launch").size() > earlier; }));
   const Json launch = workspace.journal("launch").back();
   address =
       fmt::format("{}:{}", has(flags, "127.0.0.2") ? "127.0.0.2" : "127.0.0.1", launch.at("port").get<int>());
+}
+
+Words after_shell(const std::string& command) {
+  return {"/bin/sh", "-c", command + R"(; exec "$0" "$@")"};
 }
 
 bool eventually(const std::function<bool()>& condition) {

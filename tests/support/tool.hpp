@@ -55,6 +55,7 @@ class Workspace {
   std::string stored() const;
 
   Environment env = current_environment();
+  Words prefix;  // a program that runs the tool, by its full path
 
  private:
   TempFolder m_folder;
@@ -62,10 +63,13 @@ class Workspace {
 
 // A simulated server that is already running.
 struct RunningSim {
-  RunningSim(const Workspace& workspace, const Words& flags);
+  RunningSim(const Workspace& workspace, const Words& flags, const char* program = BRACKET_SIM);
   std::optional<Process> process;
   std::string address;  // "127.0.0.1:PORT"
 };
+
+// A prefix that runs this shell command first.
+Words after_shell(const std::string& command);
 
 // Polls for up to a minute.
 bool eventually(const std::function<bool()>& condition);

@@ -175,7 +175,7 @@ class Timer {
 }  // namespace
 
 void run_speed(Turn& turn) {
-  if (turn.bracket.batches.empty() || turn.bracket.batches.front().workload.is_task()) return;
+  if (turn.bracket.batches.empty() || !turn.bracket.batches.front().workload.is_speed()) return;
   SizeHint hint;
   std::vector<Timer> timers;
   timers.reserve(turn.arms.size());
@@ -183,7 +183,7 @@ void run_speed(Turn& turn) {
     if (turn.all_up()) timers.emplace_back(turn, arm, hint).warm_up();
   }
   for (const Batch& batch : turn.bracket.batches) {
-    if (batch.workload.is_task()) break;
+    if (!batch.workload.is_speed()) break;
     for (int repetition = 0; repetition < batch.repetitions; ++repetition) {
       const auto in_turn = [&](std::size_t i) -> Timer& {
         return timers[repetition % 2 == 0 ? i : timers.size() - 1 - i];

@@ -1,0 +1,98 @@
+#include "analysis/load_cells.hpp"
+
+#include <cmath>
+
+#include "analysis/offload.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr const char* k_tokens = "tokens/s";
+
+// Times are turned over, so that higher is better in every series.
+std::optional<double> rate_of(const LoadResult& result, const SpeedCell& cell) {
+  if (cell.metric == Metric::throughput)
+    return cell.unit == k_tokens ? result.tokens_per_s : result.requests_per_s;
+  const Percentiles& times = cell.metric == Metric::ttft   ? result.ttft_ms
+                             : cell.metric == Metric::tpot ? result.tpot_ms
+                                                           : result.latency_ms;
+  return times.p50 ? std::optional(1 / *times.p50) : std::nullopt;
+}
+
+}  // namespace
+
+LoadReadings::LoadReadings(const Run& run, const std::string& model) : m_run(run) {
+  if (run.load_passes.empty() || !run.plan().compares()) return;
+  const auto short_arms = short_of_offload(run, model);
+  for (const auto& pass : run.load_passes) {
+    const Launch& launch = run.launch(pass.launch);
+    if (launch.model != model || !pass.end || !pass.end->ended_early.empty() ||
+        std::any_of(short_arms.begin(), short_arms.end(),
+                    [&](const auto& it) { return it.launch == pass.launch; }))
+      continue;
+    LoadResult result = sum_up_load({&pass}, {});
+    result.side = launch.side;
+    // With many failures, the others had the server to themselves.
+    if (!result.is_spoilt() && 10 * result.failed <= result.sent())
+      m_entries.push_back({&pass, std::move(result)});
+  }
+}
+
+std::optional<double> LoadReadings::mean_tokens(const std::string& side, const Workload& workload) const {
+  std::vector<double> means;
+  for (const auto& [pass, result] : m_entries) {
+    if (result.side != side || result.workload != workload) continue;
+    if (!result.mean_tokens) return std::nullopt;
+    means.push_back(*result.mean_tokens);
+  }
+  return mean(means);
+}
+
+bool LoadReadings::is_bent_by_drafts(const std::string& side, const Workload& workload) const {
+  return std::any_of(m_entries.begin(), m_entries.end(), [&](const Entry& it) {
+    return (it.result.side == side || it.result.side == m_run.plan().baseline().label) &&
+           it.result.workload == workload && !workload.load->replays && it.pass->end->drafted;
+  });
+}
+
+std::vector<SpeedCell> LoadReadings::cells(const std::string& side, const Workload& workload) const {
+  const Plan& plan = m_run.plan();
+  if (!plan.compares()) return {};
+  const auto old_tokens = mean_tokens(plan.baseline().label, workload);
+  const auto new_tokens = mean_tokens(side, workload);
+  const bool is_counted = old_tokens && new_tokens;
+  const bool is_forced =
+      std::all_of(m_entries.begin(), m_entries.end(), [](const Entry& it) { return it.pass->is_exact; });
+  // Shorter replies end sooner on any build.
+  const bool lengths_differ =
+      is_counted && !is_forced && std::abs(*new_tokens - *old_tokens) > *old_tokens * plan.margin_pct / 200;
+  std::vector<SpeedCell> cells;
+  for (const Metric metric : {Metric::throughput, Metric::latency, Metric::ttft, Metric::tpot}) {
+    if (metric == Metric::tpot && (!is_counted || workload.load->most_generated == 1)) continue;
+    const bool is_rate = metric == Metric::throughput;
+    // An open loop's throughput is the rate that it was given.
+    const bool gates =
+        is_rate ? !workload.load->is_open() : metric == (lengths_differ ? Metric::tpot : Metric::latency);
+    cells.push_back({.workload = workload,
+                     .metric = metric,
+                     .unit = !is_rate     ? "ms"
+                             : is_counted ? k_tokens
+                                          : "requests/s",
+                     .higher_is_better = is_rate,
+                     .gated = gates && !is_bent_by_drafts(side, workload),
+                     .verdict = CellVerdict::inconclusive});
+  }
+  return cells;
+}
+
+std::vector<Reading> LoadReadings::of(int launch, const SpeedCell& cell) const {
+  std::vector<Reading> readings;
+  for (const auto& [pass, result] : m_entries) {
+    const auto rate =
+        pass->launch == launch && pass->workload == cell.workload ? rate_of(result, cell) : std::nullopt;
+    if (rate && *rate > 0 && std::isfinite(*rate)) readings.push_back({pass->repetition, std::log(*rate)});
+  }
+  return readings;
+}
+
+}  // namespace bracket

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/evidence.hpp"
+#include "analysis/report.hpp"
+#include "record/run.hpp"
+
+// How levels of load enter the brackets. docs/load.md says what is gated, and why.
+
+namespace bracket {
+
+// Each pass that may be compared, summed up.
+class LoadReadings {
+ public:
+  LoadReadings(const Run& run, const std::string& model);
+
+  // With no figures yet. None when the run compares nothing.
+  std::vector<SpeedCell> cells(const std::string& side, const Workload& workload) const;
+  std::vector<Reading> of(int launch, const SpeedCell& cell) const;
+
+  // Whether this side or the baseline drafts in replies that are forced to a length, which says little of
+  // real use.
+  bool is_bent_by_drafts(const std::string& side, const Workload& workload) const;
+
+ private:
+  struct Entry {
+    const LoadPass* pass;
+    LoadResult result;
+  };
+
+  std::optional<double> mean_tokens(const std::string& side, const Workload& workload) const;
+
+  const Run& m_run;
+  std::vector<Entry> m_entries;
+};
+
+}  // namespace bracket

@@ -1,0 +1,163 @@
+#include "checks/load/driver.hpp"
+
+#include <fmt/core.h>
+
+#include "checks/load/judge_load.hpp"
+#include "server/host.hpp"
+#include "util/clock.hpp"
+#include "util/interrupt.hpp"
+#include "util/open_files.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr double k_patrol_s = 0.1;
+// Without it, a closed loop would spin on a server that refuses at once.
+constexpr double k_pause_after_failure_s = 0.1;
+
+class Driver {
+ public:
+  Driver(const Endpoint& endpoint, const Drive& drive)
+      : m_drive(drive),
+        m_streams(endpoint),
+        m_pacer(drive.traffic),
+        m_deadline_s(drive.traffic.duration_s.value_or(HUGE_VAL) + drive.drain_s) {}
+
+  Driven run() {
+    const double cpu_before_s = own_cpu_s();
+    while (next_due_s() || m_streams.open_count() > 0) {
+      // One at a time, so that opening many does not delay the reading of tokens.
+      if (has_room() && next_due_s().value_or(HUGE_VAL) <= elapsed_s()) send();
+      const double wake_s = std::min(m_patrol_s, has_room() ? next_due_s().value_or(HUGE_VAL) : HUGE_VAL);
+      for (const StreamEnd& end : m_streams.wait(m_start_s + wake_s)) take(end);
+      if (elapsed_s() >= m_patrol_s) patrol();
+    }
+    LoadPassEnd& end = m_driven.end;
+    end.sending_s = m_pacer.span_s();
+    end.busy_share = (own_cpu_s() - cpu_before_s) / std::max(elapsed_s(), 1.0);
+    return m_driven;
+  }
+
+ private:
+  struct Flight {
+    double due_s = 0;
+    Asked asked;
+  };
+
+  double elapsed_s() const { return now_s() - m_start_s; }
+  bool is_open_loop() const { return m_drive.traffic.level.is_open(); }
+  bool has_room() const { return m_streams.open_count() < m_drive.most_streams; }
+  std::optional<double> next_due_s() const { return m_has_stopped ? std::nullopt : m_pacer.due_s(); }
+
+  void send() {
+    const double due_s = *m_pacer.due_s();
+    m_pacer.note_sent();
+    const Order order = m_drive.next_order();
+    const auto id = static_cast<std::size_t>(m_streams.open(order.request));
+    m_flights.resize(std::max(m_flights.size(), id + 1));
+    m_flights[id] = {due_s, order.asked};
+    if (m_pacer.has_sent_all()) m_deadline_s = std::min(m_deadline_s, elapsed_s() + m_drive.drain_s);
+  }
+
+  void take(const StreamEnd& end) {
+    const Reply& reply = end.reply;
+    if (reply.transport == Transport::interrupted) return;
+    const Flight& flight = m_flights[static_cast<std::size_t>(end.id)];
+    const double opened_s = end.opened_s - m_start_s;
+    const double due_s = is_open_loop() ? flight.due_s : opened_s;
+    keep(judge_load(end, flight.asked, due_s, opened_s - due_s));
+    m_pacer.note_free(opened_s + reply.total_s + (reply.ok() ? 0 : k_pause_after_failure_s));
+    m_driven.end.drafted |= reply.timings && reply.timings->draft_n > 0;
+    m_driven.left_work |= reply.transport == Transport::silent || reply.transport == Transport::abandoned;
+    m_driven.lost_contact =
+        !end.is_our_fault && (reply.transport == Transport::unreachable || reply.transport == Transport::cut);
+  }
+
+  void keep(const JudgedRequest& judged) {
+    if (judged.request.outcome != LoadOutcome::completed)
+      m_driven.end.examples.try_emplace(std::string(name_of(judged.request.outcome)), judged.problem);
+    m_drive.keep(judged.request);
+  }
+
+  void stop(Transport how, const std::string& why) {
+    m_has_stopped = true;
+    m_streams.cancel(how, [&](double /*opened_s*/, std::optional<double> /*last_token_s*/) { return why; });
+  }
+
+  void end_early(Transport how, const std::string& why) {
+    m_driven.end.ended_early = why;
+    stop(how, why);
+  }
+
+  // True when some stream has timed out.
+  bool cancel_silent_streams() {
+    const double now = now_s();
+    const Patience& patience = m_drive.patience;
+    bool found = false;
+    m_streams.cancel(
+        Transport::silent,
+        [&](double opened_s, std::optional<double> last_token_s) -> std::optional<std::string> {
+          const double waiting_since_s =
+              m_drive.own_first_s ? opened_s : std::max(opened_s, m_streams.last_heard_s());
+          const double limit_s =
+              last_token_s ? patience.silence_s : m_drive.own_first_s.value_or(patience.first_s);
+          if (now - last_token_s.value_or(waiting_since_s) <= limit_s) return std::nullopt;
+          found = true;
+          return last_token_s
+                     ? fmt::format("silent for {} in mid-reply (--timeout)", format_seconds(limit_s))
+                     : fmt::format("no first token within {} (--prefill-timeout)", format_seconds(limit_s));
+        });
+    return found;
+  }
+
+  // An open loop's requests that never got a stream were due all the same.
+  void give_up() {
+    const std::string why =
+        fmt::format("not answered {} after the level's end (--drain)", format_seconds(m_drive.drain_s));
+    for (; is_open_loop() && m_pacer.due_s(); m_pacer.note_sent()) {
+      const double waited_s = elapsed_s() - *m_pacer.due_s();
+      keep(judge_load({.reply = {.transport = Transport::abandoned, .error = why}}, {}, *m_pacer.due_s(),
+                      waited_s));
+    }
+    stop(Transport::abandoned, why);
+  }
+
+  void patrol() {
+    m_patrol_s = elapsed_s() + k_patrol_s;
+    if (m_has_stopped) return;
+    if (interrupted()) return end_early(Transport::interrupted, "it was interrupted");
+    m_driven.end.lacked_streams |=
+        is_open_loop() && !has_room() && next_due_s().value_or(HUGE_VAL) < elapsed_s();
+    const double quiet_s = now_s() - m_streams.last_heard_s();
+    const bool is_quiet = quiet_s > m_drive.patience.silence_s;
+    const bool is_overdue = elapsed_s() > m_deadline_s;
+    if (m_driven.lost_contact && (is_quiet || !m_drive.is_alive()))
+      return end_early(Transport::cut, "the server was gone");
+    if ((cancel_silent_streams() || is_overdue) && is_quiet) {
+      m_driven.went_quiet = true;
+      return end_early(Transport::silent,
+                       fmt::format("no stream got a token for {} (--timeout)", format_seconds(quiet_s)));
+    }
+    if (is_overdue) give_up();
+  }
+
+  const Drive& m_drive;
+  RaisedFileLimit m_file_limit;
+  Streams m_streams;
+  Pacer m_pacer;
+  double m_start_s = now_s();
+  double m_deadline_s;
+  double m_patrol_s = k_patrol_s;
+  bool m_has_stopped = false;
+  std::vector<Flight> m_flights;  // by stream
+  Driven m_driven;
+};
+
+}  // namespace
+
+Driven drive_level(const Endpoint& endpoint, const Drive& drive) {
+  return Driver(endpoint, drive).run();
+}
+
+}  // namespace bracket

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "client/http.hpp"
+#include "util/fd.hpp"
+
+struct ssl_st;
+struct ssl_ctx_st;
+
+// Sockets that never block, with or without TLS. cpp-httplib would need a thread for each.
+
+namespace bracket {
+
+struct TlsDeleter {
+  void operator()(ssl_st* session) const;
+  void operator()(ssl_ctx_st* context) const;
+};
+
+// What all connections to one server share.
+struct Destination {
+  sockaddr_storage address{};
+  socklen_t address_size = 0;
+  std::string host;
+  std::unique_ptr<ssl_ctx_st, TlsDeleter> tls;
+};
+
+// Throws RunError.
+Destination find_destination(const Endpoint& endpoint);
+
+struct Transfer {
+  enum class State { moved, blocked, closed, failed };
+  State state = State::moved;
+  std::size_t size = 0;
+  int error = 0;  // errno; 0 for a failure of TLS itself
+};
+
+class Connection {
+ public:
+  // A failure shows in the first send.
+  explicit Connection(const Destination& destination);
+
+  Transfer send(std::string_view bytes);
+  Transfer receive(std::span<char> buffer);
+
+  int fd() const { return m_socket.get(); }
+  bool is_encrypted() const { return m_tls != nullptr; }
+
+ private:
+  Transfer tls_transfer(int result) const;
+
+  Fd m_socket;
+  int m_error = 0;
+  std::unique_ptr<ssl_st, TlsDeleter> m_tls;
+};
+
+}  // namespace bracket

@@ -1,0 +1,85 @@
+#include "client/response_parser.hpp"
+
+// Boost 1.74 uses std::exchange without including this.
+// clang-format off
+#include <utility>
+// clang-format on
+
+#include <boost/beast/http/parser.hpp>
+#include <limits>
+#include <string>
+
+namespace bracket {
+namespace {
+
+namespace http = boost::beast::http;
+using boost::beast::error_code;
+
+constexpr std::size_t k_longest_header = 64U << 10U;
+
+// A body that is handed on as it comes, and never stored.
+struct PassingBody {
+  using value_type = ResponseParser::BodyHandler;
+
+  struct reader {
+    template <class Header>
+    reader(Header& /*header*/, value_type& body) : handler(body) {}
+
+    void init(const boost::optional<std::uint64_t>& /*length*/, error_code& error) const { error = {}; }
+    std::size_t put(boost::asio::const_buffer piece, error_code& error) const {
+      error = {};
+      handler({static_cast<const char*>(piece.data()), piece.size()});
+      return piece.size();
+    }
+    void finish(error_code& error) const { error = {}; }
+
+    value_type& handler;
+  };
+};
+
+}  // namespace
+
+struct ResponseParser::Parts {
+  http::response_parser<PassingBody> parser;
+  std::string unread;  // the start of a header, or of a chunk's size
+};
+
+ResponseParser::ResponseParser(BodyHandler handler) : m_parts(std::make_unique<Parts>()) {
+  auto& parser = m_parts->parser;
+  parser.get().body() = std::move(handler);
+  parser.eager(true);
+  parser.header_limit(k_longest_header);
+  parser.body_limit(std::numeric_limits<std::uint64_t>::max());
+}
+
+ResponseParser::~ResponseParser() = default;
+
+ResponseParser::State ResponseParser::feed(std::string_view bytes) {
+  auto& [parser, unread] = *m_parts;
+  std::string joined;
+  if (!unread.empty()) bytes = joined = std::move(unread.append(bytes));
+  while (!bytes.empty() && !parser.is_done()) {
+    error_code error;
+    bytes.remove_prefix(parser.put(boost::asio::const_buffer(bytes.data(), bytes.size()), error));
+    if (error == http::error::need_more) break;
+    if (error) return State::malformed;
+  }
+  unread = bytes;
+  return parser.is_done()                   ? State::complete
+         : unread.size() > k_longest_header ? State::malformed
+                                            : State::open;
+}
+
+bool ResponseParser::ends_here() {
+  auto& parser = m_parts->parser;
+  if (!parser.is_header_done()) return false;
+  error_code error;
+  parser.put_eof(error);
+  return !error;
+}
+
+int ResponseParser::status() const {
+  return m_parts->parser.is_header_done() ? static_cast<int>(m_parts->parser.get().result_int()) : 0;
+}
+
+}  // namespace bracket

@@ -1,0 +1,194 @@
+#include "client/streams.hpp"
+
+#include <fmt/core.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include <array>
+#include <cmath>
+
+#include <utility>
+#include "client/response_parser.hpp"
+#include "util/clock.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+using enum Transfer::State;
+
+constexpr int k_alarm = -1;  // in place of a stream's id
+
+std::string common_headers(const Endpoint& endpoint) {
+  const Url& url = endpoint.url;
+  std::string host = contains(url.host, ":") ? "[" + url.host + "]" : url.host;
+  if (url.port != (url.tls ? 443 : 80)) host += fmt::format(":{}", url.port);
+  return fmt::format(
+      "Host: {}\r\nUser-Agent: llama-bracket\r\nAccept-Encoding: identity\r\nConnection: close\r\n"
+      "Content-Type: application/json\r\n{}",
+      host, endpoint.api_key.empty() ? "" : "Authorization: Bearer " + endpoint.api_key + "\r\n");
+}
+
+bool watch(int epoll, int fd, int id, std::uint32_t events) {
+  epoll_event event{.events = events | EPOLLET, .data = {.fd = id}};
+  return epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+std::string cause_of(const Transfer& transfer) {
+  return transfer.state == closed ? "closed by the server"
+         : transfer.error == 0    ? "TLS failed"
+                                  : std::generic_category().message(transfer.error);
+}
+
+bool is_shortage(int error) {
+  return error == EMFILE || error == ENFILE || error == EADDRNOTAVAIL || error == ENOBUFS || error == ENOMEM;
+}
+
+}  // namespace
+
+struct Streams::Stream {
+  Stream(int number, const Destination& destination, int max_tokens)
+      : id(number),
+        connection(destination),
+        reader(true, max_tokens, Wanted::times_and_counts),
+        parser([this](std::string_view piece) { take(piece); }) {}
+
+  void take(std::string_view piece) {
+    if (is_over()) return;
+    intake = reader.feed(parser.status(), piece, read_s - opened_s);
+    if (intake == Intake::progress) last_token_s = read_s;
+  }
+  bool is_over() const { return intake == Intake::enough || intake == Intake::too_large; }
+
+  int id;
+  double opened_s = now_s();
+  Connection connection;
+  ReplyReader reader;
+  ResponseParser parser;
+  std::string request;  // empty once it is sent
+  std::size_t sent = 0;
+  double read_s = 0;
+  std::optional<double> last_token_s;
+  Intake intake = Intake::nothing_new;
+};
+
+Streams::Streams(const Endpoint& endpoint)
+    : m_destination(find_destination(endpoint)),
+      m_base_path(endpoint.url.base_path),
+      m_headers(common_headers(endpoint)),
+      m_epoll(epoll_create1(EPOLL_CLOEXEC)),
+      m_alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
+      m_buffer(64U << 10U),
+      m_last_heard_s(now_s()) {
+  if (!watch(m_epoll.get(), m_alarm.get(), k_alarm, EPOLLIN))
+    throw RunError("cannot watch sockets: " + last_error());
+}
+
+Streams::~Streams() = default;
+
+int Streams::open(const StreamRequest& request) {
+  if (m_free.empty()) {
+    m_free.push_back(static_cast<int>(m_streams.size()));
+    m_streams.emplace_back();
+  }
+  const int id = m_free.back();
+  m_free.pop_back();
+  ++m_open;
+  std::string wire = fmt::format("POST {}{} HTTP/1.1\r\n{}Content-Length: {}\r\n\r\n{}", m_base_path,
+                                 request.path, m_headers, request.body.size(), request.body);
+  auto& stream = m_streams[static_cast<std::size_t>(id)] =
+      std::make_unique<Stream>(id, m_destination, request.max_tokens);
+  stream->request = std::move(wire);
+  send(*stream);  // on loopback the connection is up already
+  if (stream && !watch(m_epoll.get(), stream->connection.fd(), id,
+                       EPOLLIN | EPOLLRDHUP | (stream->request.empty() ? 0U : EPOLLOUT)))
+    throw RunError("cannot watch a socket: " + last_error());
+  return id;
+}
+
+void Streams::send(Stream& stream) {
+  while (stream.sent < stream.request.size()) {
+    const Transfer transfer = stream.connection.send(std::string_view(stream.request).substr(stream.sent));
+    if (transfer.state == blocked) return;
+    if (transfer.state != moved && stream.sent == 0) {
+      end(stream, Transport::unreachable, "cannot connect: " + cause_of(transfer));
+      m_ended.back().is_our_fault = is_shortage(transfer.error);
+      return;
+    }
+    if (transfer.state != moved) break;  // the server may have refused it, and said why
+    stream.sent += transfer.size;
+  }
+  std::string().swap(stream.request);
+}
+
+void Streams::receive(Stream& stream, bool is_closing) {
+  while (true) {
+    const Transfer transfer = stream.connection.receive(m_buffer);
+    stream.read_s = now_s();
+    if (transfer.state == blocked) return;
+    if (transfer.state == closed && stream.parser.ends_here()) return end(stream, Transport::complete, "");
+    if (transfer.state != moved) {
+      return end(
+          stream, Transport::cut,
+          fmt::format("the connection was cut {}: {}",
+                      stream.parser.status() == 0 ? "with no reply" : "in mid-reply", cause_of(transfer)));
+    }
+    const auto state = stream.parser.feed({m_buffer.data(), transfer.size});
+    if (stream.last_token_s == stream.read_s) m_last_heard_s = stream.read_s;
+    if (stream.intake == Intake::too_large) return end(stream, Transport::too_large, "");
+    if (stream.is_over() || state == ResponseParser::State::complete)
+      return end(stream, Transport::complete, "");
+    if (state == ResponseParser::State::malformed)
+      return end(stream, Transport::not_http, "the reply is not HTTP");
+    // A short read has emptied the socket, and asking again would double the system calls.
+    if (transfer.size < m_buffer.size() && !is_closing && !stream.connection.is_encrypted()) return;
+  }
+}
+
+void Streams::end(Stream& stream, Transport how, std::string error) {
+  const double at_s = how == Transport::complete ? stream.read_s : now_s();
+  if (how == Transport::complete) m_last_heard_s = at_s;
+  m_ended.push_back(
+      {stream.id, stream.opened_s,
+       stream.reader.finish({how, stream.parser.status(), std::move(error), at_s - stream.opened_s})});
+  m_streams[static_cast<std::size_t>(stream.id)].reset();
+}
+
+// epoll's own limit is in whole milliseconds, too coarse to send on time.
+void Streams::set_alarm(double at_s) {
+  if (std::exchange(m_alarm_s, at_s) == at_s) return;
+  itimerspec when{};
+  when.it_value = {static_cast<time_t>(at_s), static_cast<long>(std::fmod(at_s, 1) * 1e9)};
+  timerfd_settime(m_alarm.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+}
+
+std::vector<StreamEnd> Streams::wait(double until_s) {
+  const bool blocks = m_ended.empty() && until_s > now_s();
+  if (blocks) set_alarm(until_s);
+  std::array<epoll_event, 64> events;
+  const int count = epoll_wait(m_epoll.get(), events.data(), events.size(), blocks ? -1 : 0);
+  for (const epoll_event& event : std::span(events.data(), static_cast<std::size_t>(std::max(count, 0)))) {
+    if (event.data.fd == k_alarm) {
+      m_alarm_s = 0;
+      continue;
+    }
+    const auto& stream = m_streams[static_cast<std::size_t>(event.data.fd)];
+    if (stream && !stream->request.empty()) send(*stream);
+    if (stream && stream->request.empty())
+      receive(*stream, (event.events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0);
+  }
+  for (const auto& it : m_ended) m_free.push_back(it.id);
+  m_open -= static_cast<int>(m_ended.size());
+  return std::exchange(m_ended, {});
+}
+
+void Streams::cancel(Transport how, const Reason& reason) {
+  for (const auto& stream : m_streams) {
+    if (auto why = stream ? reason(stream->opened_s, stream->last_token_s) : std::nullopt)
+      end(*stream, how, std::move(*why));
+  }
+}
+
+}  // namespace bracket
