@@ -128,6 +128,7 @@ LoadResult sum_up_load(const Passes& passes, const GoodputLimits& limits) {
   std::vector<std::optional<bool>> trends;
   for (const LoadPass* pass : passes) {
     result.seconds += seconds_of(*pass);
+    if (pass->end) result.stall_error_ms = std::max(result.stall_error_ms, pass->end->stall_error_ms);
     if (result.workload.load->is_open()) trends.push_back(keeps_up(*pass));
     for (const auto& request : pass->requests) {
       const bool is_whole = request.outcome == LoadOutcome::completed;

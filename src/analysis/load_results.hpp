@@ -42,6 +42,7 @@ struct LoadResult {
   Percentiles ttft_ms;
   Percentiles tpot_ms;
   Percentiles stall_ms;
+  double stall_error_ms = 0;  // the most that a stall may be off by
   Percentiles latency_ms;
   Percentiles queue_ms;
   Percentiles prefill_ms;

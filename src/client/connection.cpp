@@ -9,6 +9,7 @@
 
 #include <cstring>
 
+#include <array>
 #include "util/error.hpp"
 
 namespace bracket {
@@ -39,6 +40,11 @@ std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoin
   return context;
 }
 
+bool ask_for_arrivals(int fd) {
+  const int on = 1;
+  return setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on) == 0;
+}
+
 Transfer plain_transfer(ssize_t count) {
   if (count > 0) return {moved, static_cast<std::size_t>(count)};
   if (count == 0) return {closed};
@@ -53,6 +59,12 @@ void TlsDeleter::operator()(ssl_st* session) const {
 
 void TlsDeleter::operator()(ssl_ctx_st* context) const {
   SSL_CTX_free(context);
+}
+
+Fd keep_arrivals_noted() {
+  Fd idle(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  ask_for_arrivals(idle.get());
+  return idle;
 }
 
 Destination find_destination(const Endpoint& endpoint) {
@@ -97,9 +109,30 @@ Transfer Connection::send(std::string_view bytes) {
 }
 
 Transfer Connection::receive(std::span<char> buffer) {
-  if (!m_tls) return plain_transfer(recv(fd(), buffer.data(), buffer.size(), 0));
+  if (!m_tls) return receive_plain(buffer);
   ERR_clear_error();
   return tls_transfer(SSL_read(m_tls.get(), buffer.data(), static_cast<int>(buffer.size())));
+}
+
+bool Connection::note_arrivals() {
+  return !m_tls && ask_for_arrivals(fd());
+}
+
+Transfer Connection::receive_plain(std::span<char> buffer) const {
+  iovec part{buffer.data(), buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(timespec))> control;
+  msghdr message{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  Transfer transfer = plain_transfer(recvmsg(fd(), &message, 0));
+  const cmsghdr* note = transfer.state == moved ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (note == nullptr || note->cmsg_type != SCM_TIMESTAMPNS) return transfer;
+  timespec arrived{};
+  std::memcpy(&arrived, CMSG_DATA(note), sizeof arrived);
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  transfer.age_s = static_cast<double>(now.tv_sec - arrived.tv_sec) +
+                   static_cast<double>(now.tv_nsec - arrived.tv_nsec) / 1e9;
+  return transfer;
 }
 
 Transfer Connection::tls_transfer(int result) const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include <optional>
 #include "client/http.hpp"
 #include "util/fd.hpp"
 
@@ -33,11 +34,16 @@ struct Destination {
 // Throws RunError.
 Destination find_destination(const Endpoint& endpoint);
 
+// The kernel starts and stops noting arrivals for the whole machine, slowly, as the first socket asks and the
+// last one closes. This one keeps it going.
+Fd keep_arrivals_noted();
+
 struct Transfer {
   enum class State { moved, blocked, closed, failed };
   State state = State::moved;
   std::size_t size = 0;
-  int error = 0;  // errno; 0 for a failure of TLS itself
+  int error = 0;                // errno; 0 for a failure of TLS itself
+  std::optional<double> age_s;  // how long ago the last of the bytes arrived, where that is known
 };
 
 class Connection {
@@ -48,10 +54,15 @@ class Connection {
   Transfer send(std::string_view bytes);
   Transfer receive(std::span<char> buffer);
 
+  // From now on a plain connection has the kernel note when bytes arrive, so that they need not be read at
+  // once.
+  bool note_arrivals();
+
   int fd() const { return m_socket.get(); }
   bool is_encrypted() const { return m_tls != nullptr; }
 
  private:
+  Transfer receive_plain(std::span<char> buffer) const;
   Transfer tls_transfer(int result) const;
 
   Fd m_socket;

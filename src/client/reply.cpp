@@ -80,6 +80,7 @@ void note_token(Reply& reply, double at_s) {
   if (reply.first_token_s) reply.longest_gap_s = std::max(reply.longest_gap_s, at_s - reply.last_token_s);
   if (!reply.first_token_s) reply.first_token_s = at_s;
   reply.last_token_s = at_s;
+  ++reply.token_events;
 }
 
 void read_usage(const Json& usage, Reply& reply) {

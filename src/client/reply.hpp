@@ -47,6 +47,7 @@ struct Reply {
   std::optional<double> first_token_s;
   double last_token_s = 0;
   double longest_gap_s = 0;  // between two tokens
+  int token_events = 0;
   double total_s = 0;
 
   bool ok() const { return error.empty(); }
@@ -69,6 +70,7 @@ class ReplyReader {
 
   Intake feed(int status, std::string_view piece, double at_s);
   Reply finish(const Exchange& exchange);
+  int token_events() const { return m_reply.token_events; }
 
  private:
   void read_event(const SseEvent& event, double at_s);

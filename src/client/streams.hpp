@@ -11,6 +11,10 @@
 
 namespace bracket {
 
+// The time between sweeps, and so how far off a stall can read. First and last tokens are exact.
+constexpr double k_sweep_ms = 20;
+constexpr int k_fewest_swept = 4;
+
 struct StreamRequest {
   std::string path;
   std::string body;
@@ -25,10 +29,14 @@ struct StreamEnd {
 };
 
 // Many streamed requests at once, on the calling thread. Times are those of now_s().
+//
+// Waking up for a token costs several times what reading it does. So while tokens come thick and fast, the
+// streams that have had their first one are read in sweeps, and the kernel says when their bytes arrived. A
+// first token, and a connection's end, always wake us at once.
 class Streams {
  public:
   // Throws RunError.
-  explicit Streams(const Endpoint& endpoint);
+  Streams(const Endpoint& endpoint, bool may_sweep);
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
   ~Streams();
@@ -44,6 +52,7 @@ class Streams {
       std::function<std::optional<std::string>(double opened_s, std::optional<double> last_token_s)>;
   void cancel(Transport how, const Reason& reason);
 
+  bool has_swept() const { return m_has_swept; }
   int open_count() const { return m_open; }
   // When the server last sent a token, or ended a reply, on any stream.
   double last_heard_s() const { return m_last_heard_s; }
@@ -54,12 +63,20 @@ class Streams {
   void send(Stream& stream);
   void receive(Stream& stream, bool is_closing);
   void end(Stream& stream, Transport how, std::string error);
+  void leave_to_sweeps(Stream& stream);
+  void sweep();
   void set_alarm(double at_s);
 
+  bool m_may_sweep;
+  bool m_has_swept = false;
   Destination m_destination;
   std::string m_base_path;
   std::string m_headers;
   Fd m_epoll;
+  Fd m_swept;  // an epoll of the streams that are read in sweeps
+  Fd m_arrivals = keep_arrivals_noted();
+  double m_last_sweep_s = 0;
+  bool m_holds_off = false;  // the next sweep comes by the clock, not with the next token
   Fd m_alarm;
   double m_alarm_s = 0;
   std::vector<std::unique_ptr<Stream>> m_streams;  // by id

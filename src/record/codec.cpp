@@ -58,8 +58,8 @@ BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts
 BRACKET_FIELDS(LoadPass, launch, workload, repetition, at_s, is_exact)
 BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, total_ms, stall_ms, prompt_ms,
                prompt_tokens, cached_tokens, tokens)
-BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, lacked_streams, drafted, examples,
-               cost_s)
+BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, stall_error_ms, lacked_streams,
+               drafted, examples, cost_s)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {

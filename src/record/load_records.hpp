@@ -63,6 +63,7 @@ struct LoadPassEnd {
   double sending_s = 0;     // the time that an open loop's requests were spread over
   std::string ended_early;  // why, if it did
   double busy_share = 0;    // of one core, by the generator
+  double stall_error_ms = 0;
   bool lacked_streams = false;
   bool drafted = false;
   std::map<std::string, std::string> examples;  // the first message of each outcome

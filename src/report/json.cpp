@@ -99,6 +99,7 @@ Json load_json(const LoadResult& it) {
                {"ttft_ms", encode(it.ttft_ms)},
                {"tpot_ms", encode(it.tpot_ms)},
                {"stall_ms", encode(it.stall_ms)},
+               {"stall_error_ms", it.stall_error_ms},
                {"latency_ms", encode(it.latency_ms)},
                {"queue_ms", encode(it.queue_ms)},
                {"prefill_ms", encode(it.prefill_ms)},

@@ -83,9 +83,13 @@ Table times_table(const Levels& levels) {
           std::vector<Phrase>{{field == &Percentiles::p50 ? level_name(*it->workload.load) : ""}, {name}});
       for (const Percentiles* times :
            {&it->ttft_ms, &it->queue_ms, &it->prefill_ms, &it->tpot_ms, &it->stall_ms, &it->latency_ms})
-        row.push_back({figure(times->*field)});
+        row.push_back({(times == &it->stall_ms && it->stall_error_ms > 0 && times->*field ? "~" : "") +
+                       figure(times->*field)});
     }
   }
+  double error_ms = 0;
+  for (const LoadResult* it : levels) error_ms = std::max(error_ms, it->stall_error_ms);
+  if (error_ms > 0) table.title += fmt::format("; ~ is within {:g} ms", error_ms);
   if (table.rows.empty()) return {"No level completed the two requests that a median takes"};
   drop_empty_columns(table);
   return table;

@@ -152,6 +152,26 @@ TEST_CASE_FIXTURE(Loaded, "in an open loop latency counts from when a request wa
   }
 }
 
+TEST_CASE_FIXTURE(Loaded, "a stall shows in streams that are read in sweeps") {
+  const pid_t tool = start(load(serve("--step-ms 2"), "--concurrency 16 --duration 1h -n 300"));
+  REQUIRE(has_sent(16));
+  const auto has_stalled = [&] {
+    const auto requests = records("load_request");
+    return std::any_of(requests.begin(), requests.end(), [](const Json& it) { return it["stall_ms"] > 900; });
+  };
+  // The stop may fall between two requests.
+  for (int tries = 0; tries < 10 && !has_stalled(); ++tries) {
+    const std::size_t before = records("load_request").size();
+    kill(server_pid(), SIGSTOP);
+    pause_for(1);
+    kill(server_pid(), SIGCONT);
+    REQUIRE(has_sent(before + 32));
+  }
+  kill(tool, SIGINT);
+  finish(tool);
+  CHECK(has_stalled());
+}
+
 TEST_CASE_FIXTURE(Loaded, "an overloaded level gives up on time, and says how many were left") {
   const auto result = run(load(serve("--slots 1 --step-ms 20"), "--rate 50 --duration 1s --drain 1s -n 20"));
   CHECK(result.code == 1);

@@ -20,7 +20,7 @@ class Driver {
  public:
   Driver(const Endpoint& endpoint, const Drive& drive)
       : m_drive(drive),
-        m_streams(endpoint),
+        m_streams(endpoint, !drive.wants_exact_stalls),
         m_pacer(drive.traffic),
         m_deadline_s(drive.traffic.duration_s.value_or(HUGE_VAL) + drive.drain_s) {}
 
@@ -34,6 +34,7 @@ class Driver {
       if (elapsed_s() >= m_patrol_s) patrol();
     }
     LoadPassEnd& end = m_driven.end;
+    end.stall_error_ms = m_streams.has_swept() ? k_sweep_ms : 0;
     end.sending_s = m_pacer.span_s();
     end.busy_share = (own_cpu_s() - cpu_before_s) / std::max(elapsed_s(), 1.0);
     return m_driven;

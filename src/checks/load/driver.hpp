@@ -11,6 +11,7 @@ namespace bracket {
 struct Drive {
   Traffic traffic;
   int most_streams = 1;
+  bool wants_exact_stalls = false;
   double drain_s = 60;  // for the last replies, once all is sent
   // A request may queue for as long as others get tokens, so `first_s` counts from the last on any stream.
   Patience patience;

@@ -104,6 +104,7 @@ class Loader {
         .traffic = {level, m_settings.arrivals, Random(m_turn.plan().seed, workload_name(workload)).next(),
                     m_settings.duration_s, m_settings.requests},
         .most_streams = room_for_streams(),
+        .wants_exact_stalls = m_settings.goodput.stall_ms.has_value(),
         .drain_s = m_settings.drain_s.value_or(limits().silence_s + 2 * round_s),
         .patience = {prefill_limit_s(m_arm, prompt, limits()), limits().silence_s},
         .own_first_s = limits().prefill_s,

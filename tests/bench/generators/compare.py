@@ -14,7 +14,7 @@ from servers import Server, serving
 from tools import Tool, Work
 
 KNOWN_TTFT_MS = 50
-OUR_TURNS = 5  # ours and the bare reader are quick, and the margins between them are fine
+OUR_TURNS = 3  # ours and the bare reader are quick, and the margins between them are fine
 AGREEMENT_TURNS = 6
 
 
@@ -94,7 +94,8 @@ class Bench:
         self.expect(f"That error at {work.streams}, less the bare reader's, ms", ours - bare, 0.2)
 
     def simulated(self) -> None:
-        self.cpu("simulated", self.simulated_server(5, 2), Work(64, 16))
+        self.cpu("simulated, 500 t/s a stream", self.simulated_server(5, 2), Work(64, 16))
+        self.cpu("simulated, 50 t/s a stream", self.simulated_server(5, 20), Work(64, 4))
         self.memory("simulated", self.simulated_server(5, 10))
         ours, _, peer = self.row("Launch to the first timed request, ms", self.launch_ms)
         self.expect("Launch to the first timed request, over the quickest peer's", ours / peer, 0.05)
@@ -102,7 +103,7 @@ class Bench:
         self.ttft_error(Work(64, 10, reply=17))
 
     def real(self) -> None:
-        self.cpu("b9222", self.real_server(8), Work(8, 6))
+        self.cpu("b9222", self.real_server(8), Work(8, 8))
         self.memory("b9222", self.real_server(8))
 
     def limits(self) -> None:

@@ -54,7 +54,7 @@ def group_memory_mb(group: int) -> float:
 def measure(argv: list[str], folder: Path, watches_memory: bool) -> Usage:
     # Workers that outlive their parent become ours, so that their time counts too.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    env = {**os.environ, "HOME": str(folder), "HF_HUB_OFFLINE": "1"}
+    env = {**os.environ, "HOME": str(folder), "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(folder / "hub")}
     log = folder / "output"
     started_s = time.monotonic()
     with log.open("w") as output:

@@ -16,6 +16,7 @@ from servers import Server
 # Each is one token of the random model.
 WORDS = "baker captain farmer teacher letter bridge engine garden window river table market narrow quiet found the"
 BOOK = "book.txt"
+CACHED_TOKENIZER = "local/tokenizer"
 
 MAKE_TOKENIZER = """
 from tokenizers import ByteLevelBPETokenizer
@@ -66,8 +67,14 @@ def write_local_files(folder: Path, peers: Path) -> None:
     cache.mkdir(parents=True, exist_ok=True)
     shutil.copy(folder / BOOK, cache / f"{hashlib.md5(BOOK.encode()).hexdigest()}.txt")
     for python in peers.glob("*/bin/python"):
-        if subprocess.run([python, "-c", MAKE_TOKENIZER], cwd=folder, capture_output=True, check=False).returncode == 0:
-            return
+        if subprocess.run([python, "-c", MAKE_TOKENIZER], cwd=folder, capture_output=True, check=False).returncode != 0:
+            continue
+        # Offline, aiperf takes a tokenizer only from the hub's cache.
+        stored = folder / "hub" / f"models--{CACHED_TOKENIZER.replace('/', '--')}"
+        shutil.copytree(folder / "tokenizer", stored / "snapshots" / ("0" * 40))
+        (stored / "refs").mkdir()
+        (stored / "refs/main").write_text("0" * 40)
+        return
 
 
 def our_level(usage: Usage) -> dict[str, float]:
@@ -125,9 +132,9 @@ def guidellm_ttft_ms(out: Path, _: Usage) -> float:
     return float(metrics["time_to_first_token_ms"]["successful"]["median"])
 
 
-def aiperf_arguments(server: Server, work: Work, tokenizer: Path) -> str:
+def aiperf_arguments(server: Server, work: Work, _: Path) -> str:
     return (
-        f"profile --url {server.url} --model model --tokenizer {tokenizer} --endpoint-type chat --streaming "
+        f"profile --url {server.url} --model model --tokenizer {CACHED_TOKENIZER} --endpoint-type chat --streaming "
         f"--concurrency {work.streams} --request-count {work.requests} --isl {work.prompt} --osl {work.reply} "
         "--extra-inputs ignore_eos:true --use-server-token-count --no-gpu-telemetry --no-server-metrics --ui none "
         "--artifact-dir out"
