@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(llama-bracket VERSION 0.1.0 LANGUAGES CXX)
+project(llama-bracket VERSION 0.2.0 LANGUAGES CXX)
 
 option(BRACKET_TESTS "Build the tests and benchmarks" ON)
 option(BRACKET_WERROR "Treat warnings as errors" OFF)
@@ -63,7 +63,7 @@ target_link_libraries(bracket PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgCo
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(llama-bracket ${cli_sources})
 target_link_libraries(llama-bracket PRIVATE bracket CLI11::CLI11)
-install(TARGETS llama-bracket)
+include(cmake/package.cmake)
 
 if(BRACKET_TESTS)
   enable_testing()

@@ -18,6 +18,9 @@ target_link_libraries(simulation PUBLIC bracket)
 add_executable(bench-calibration bench/calibration.cpp)
 target_link_libraries(bench-calibration PRIVATE simulation)
 
+add_executable(bench-trends bench/trends.cpp)
+target_link_libraries(bench-trends PRIVATE simulation)
+
 # scripts/fuzz links these with libFuzzer. They are compiled here so that they cannot rot.
 add_library(fuzz-targets OBJECT fuzz/gguf.cpp fuzz/events.cpp)
 target_link_libraries(fuzz-targets PRIVATE bracket)
@@ -37,7 +40,8 @@ add_executable(e2e-tests ${e2e_sources} support/tool.cpp)
 target_link_libraries(e2e-tests PRIVATE test-main)
 target_compile_definitions(e2e-tests PRIVATE BRACKET_TOOL="$<TARGET_FILE:llama-bracket>"
                                              BRACKET_SIM="$<TARGET_FILE:sim-server>" BRACKET_CXX="${CMAKE_CXX_COMPILER}"
-                                             BRACKET_FAST_SIM="$<TARGET_FILE:fast-server>")
+                                             BRACKET_FAST_SIM="$<TARGET_FILE:fast-server>"
+                                             BRACKET_SOURCE="${PROJECT_SOURCE_DIR}" BRACKET_BUILD="${PROJECT_BINARY_DIR}")
 add_dependencies(e2e-tests llama-bracket sim-server fast-server)
 doctest_discover_tests(e2e-tests TEST_PREFIX "e2e: " PROPERTIES LABELS e2e TIMEOUT 600 SKIP_RETURN_CODE 77)
 

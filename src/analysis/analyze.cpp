@@ -4,6 +4,7 @@
 
 #include "analysis/assessment.hpp"
 #include "analysis/summary.hpp"
+#include "analysis/traces.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -98,6 +99,35 @@ void require_a_test(const Run& run, const Report& report, std::vector<Objection>
   }
 }
 
+void note_course(const Run& run, Report& report, std::vector<Objection>& objections) {
+  const std::string& baseline = run.plan().baseline().label;
+  if (!run.is_finished()) {
+    const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
+    objections.push_back({baseline, Verdict::error, "the run did not finish: " + cause});
+    report.findings.push_back({Severity::error, "interrupted",
+                               fmt::format("the run did not finish: {}. The figures are from what it had "
+                                           "measured. To finish it:\nllama-bracket resume {}",
+                                           cause, shell_quote(run.folder))});
+  }
+  for (const auto& it : run.resumptions) {
+    report.findings.push_back(
+        {Severity::info, "resumed",
+         fmt::format("the run was resumed at {}. The work that was under way was done afresh, and "
+                     "no arm is held against one from the other side of the gap",
+                     it.created)});
+  }
+}
+
+// It comes last, since it holds for a sweep too.
+void note_failed_after(Report& report) {
+  for (const auto& it : report.findings) {
+    if (it.code != k_after_failed) continue;
+    report.reason = fmt::format("{}. Apart from that, {}: {}", split(it.message, '\n')[0],
+                                name_of(report.verdict), report.reason);
+    report.verdict = std::max(report.verdict, Verdict::error);
+  }
+}
+
 void note_plan(const Run& run, Report& report) {
   const Plan& plan = run.plan();
   for (const auto& note : plan.skipped) report.findings.push_back({Severity::info, "roster_adjusted", note});
@@ -140,6 +170,7 @@ Report analyze(const Run& run) {
                 .margin_pct = plan.margin_pct,
                 .seed = plan.seed,
                 .created = run.manifest.created,
+                .version = run.manifest.version,
                 .seconds = run.end ? run.end->at_s : elapsed_s(run),
                 .folder = run.folder,
                 .host = run.manifest.host,
@@ -152,16 +183,13 @@ Report analyze(const Run& run) {
       arm.ending = launch.end->ending;
       arm.conditions = launch.end->conditions;
     }
+    arm.started_s = launch.started_s;
+    arm.ended_s = launch.end ? launch.end->at_s : launch.ready_s;
+    arm.sitting = sitting_of(run, launch.id);
   }
 
   std::vector<Objection> objections;
-  if (!run.end || !run.end->cut_short_by.empty()) {
-    const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
-    objections.push_back({plan.baseline().label, Verdict::error, "the run did not finish: " + cause});
-    report.findings.push_back(
-        {Severity::error, "interrupted",
-         fmt::format("the run did not finish: {}. The figures are from what it had measured", cause)});
-  }
+  note_course(run, report, objections);
   for (const auto& model : plan.models) {
     const Assessment assessment{run, model.label, report, objections};
     for (const auto assess : {assess_launches, assess_builds, assess_parser, assess_tools, assess_api,
@@ -195,6 +223,8 @@ Report analyze(const Run& run) {
   report.verdict = worst.value_or(Verdict::error);
   summarize_models(run, objections, report);
   conclude_sweep(run, report);
+  note_failed_after(report);
+  report.traces = traces_of(run, report);
   std::stable_sort(report.findings.begin(), report.findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity < b.severity; });
   return report;

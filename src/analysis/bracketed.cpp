@@ -17,6 +17,7 @@ struct Point {
   bool is_new = false;
   double level = 0;
   double floor = 0;
+  int sitting = 0;
   double weight = 0;  // in its side's mean
 };
 using Points = std::vector<Point>;
@@ -30,8 +31,21 @@ int count_side(const Points& points, bool is_new) {
                                         [&](const Point& point) { return point.is_new == is_new; }));
 }
 
+// The machine may be in another state after a resume, which makes no arm an outlier.
+Points without_gaps(Points points) {
+  if (points.front().sitting == points.back().sitting) return points;
+  std::map<int, std::vector<double>> old_levels;
+  for (const auto& point : points) {
+    if (!point.is_new) old_levels[point.sitting].push_back(point.level);
+  }
+  for (auto& point : points)
+    point.level -= old_levels.contains(point.sitting) ? median(old_levels[point.sitting]) : point.level;
+  return points;
+}
+
 // Each arm against the median of its four nearest, once the delta and a steady drift are taken out.
-std::vector<double> local_residuals(const Points& points) {
+std::vector<double> local_residuals(const Points& measured) {
+  const Points points = without_gaps(measured);
   std::vector<double> slopes;
   std::array<const Point*, 2> previous{};
   for (const auto& point : points) {
@@ -143,6 +157,7 @@ int assign_weights(Points& points) {
     const auto after = std::find_if(point, points.end(), is_old);
     const auto before = std::find_if(std::make_reverse_iterator(point), points.rend(), is_old);
     if (!point->is_new || after == points.end() || before == points.rend()) continue;
+    if (before->sitting != after->sitting) continue;
     const double share = (point->position - before->position) / (after->position - before->position);
     point->weight = 1;
     before->weight += 1 - share;
@@ -167,7 +182,7 @@ Fit fit_drift(const Points& points, double wander) {
   const auto row_of = [](const Point& point) {
     return Row{point.is_new ? 1.0 : 0.0, point.position, point.level};
   };
-  std::vector<Row> rows;
+  std::vector<std::pair<int, Row>> rows;  // by launch
   std::array<Row, 3> sums{};
   Row state = row_of(points[0]);
   double uncertainty = 1;
@@ -178,6 +193,12 @@ Fit fit_drift(const Points& points, double wander) {
     const double walked = wander * (points[i].position - points[i - 1].position);
     running_weight += points[i - 1].is_new ? points[i - 1].weight : -points[i - 1].weight;
     weight += square(points[i].weight) + walked * square(running_weight);
+    // After a gap the level starts afresh, which costs a degree of freedom.
+    if (points[i].sitting != points[i - 1].sitting) {
+      state = row_of(points[i]);
+      uncertainty = 1;
+      continue;
+    }
     const double total = uncertainty + walked + 1;
     uncertainty = 1 - 1 / total;
     log_determinant += std::log(total);
@@ -190,7 +211,7 @@ Fit fit_drift(const Points& points, double wander) {
     for (std::size_t j = 0; j < 3; ++j) {
       for (std::size_t k = 0; k < 3; ++k) sums[j][k] += row[j] * row[k];
     }
-    rows.push_back(row);
+    rows.emplace_back(points[i].launch, row);
   }
   const double determinant = sums[0][0] * sums[1][1] - square(sums[0][1]);
   const double delta = (sums[1][1] * sums[0][2] - sums[0][1] * sums[1][2]) / determinant;
@@ -198,12 +219,12 @@ Fit fit_drift(const Points& points, double wander) {
 
   Fit fit;
   double squares = 1e-18;  // a simulated server can be exact
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const double residual = rows[i][2] - delta * rows[i][0] - slope * rows[i][1];
-    fit.residuals[points[i + 1].launch] = residual;
+  for (const auto& [launch, row] : rows) {
+    const double residual = row[2] - delta * row[0] - slope * row[1];
+    fit.residuals[launch] = residual;
     squares += square(residual);
   }
-  const auto freedom = static_cast<double>(points.size() - 3);
+  const auto freedom = static_cast<double>(rows.size() - 2);
   fit.log_likelihood = -(log_determinant + std::log(determinant) + freedom * std::log(squares)) / 2;
   fit.delta_variance = weight * squares / freedom;
   return fit;
@@ -228,7 +249,7 @@ void measure_spread(const Points& points, Evidence& evidence) {
     if (fit.log_likelihood == best) evidence.residuals = std::move(fit.residuals);
   }
   evidence.spread = variance / total / evidence.weight;
-  evidence.degrees_of_freedom = static_cast<double>(points.size() - 3);
+  evidence.degrees_of_freedom = static_cast<double>(evidence.residuals.size()) - 2;
 }
 
 }  // namespace
@@ -242,7 +263,8 @@ Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   for (const auto& arm : arms) {
     points.push_back({arm.launch, arm.position, arm.is_new, level_of(arm, trim),
                       std::max(square(evidence.request_noise), arm.text_variance) /
-                          static_cast<double>(arm.readings.size())});
+                          static_cast<double>(arm.readings.size()),
+                      arm.sitting});
   }
   const Points all = points;
   evidence.set_aside = set_outliers_aside(points);

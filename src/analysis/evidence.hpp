@@ -23,6 +23,7 @@ struct ArmReadings {
   bool is_new = false;
   std::vector<Reading> readings;
   double text_variance = 0;  // its share of what the choice of prompts is known to add
+  int sitting = 0;           // arms on two sides of a resume are never held against each other
 };
 
 // The standard deviation of a request around its own arm, which a few disturbed requests do not move.

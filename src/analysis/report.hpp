@@ -22,6 +22,13 @@ constexpr auto names(Verdict /*tag*/) {
   return name_list("pass", "inconclusive", "error", "regression");
 }
 
+constexpr int exit_code(Verdict verdict) {
+  return verdict == Verdict::pass           ? 0
+         : verdict == Verdict::regression   ? 1
+         : verdict == Verdict::inconclusive ? 3
+                                            : 4;
+}
+
 enum class Metric { prefill, decode, ttft, request, throughput, latency, tpot };
 constexpr auto names(Metric /*tag*/) {
   return name_list("prefill", "decode", "ttft", "request", "throughput", "latency", "tpot");
@@ -173,6 +180,25 @@ struct ArmResult {
   std::string log;
   std::optional<int> gpu_layers;
   std::optional<Conditions> conditions;
+  double started_s = 0;
+  double ended_s = 0;
+  int sitting = 0;  // how often the run had been resumed
+};
+
+struct TracePoint {
+  double at_s = 0;
+  double value = 0;
+  int launch = 0;
+};
+
+// The valid requests of one cell over time, on every side.
+struct Trace {
+  std::string model;
+  Workload workload;
+  Metric metric = Metric::prefill;
+  std::vector<TracePoint> points;
+  std::size_t requests = 0;      // more than the points, when those are only a sample
+  std::vector<double> old_arms;  // their levels
 };
 
 struct Report {
@@ -186,12 +212,14 @@ struct Report {
   double margin_pct = 0;
   std::uint64_t seed = 0;
   std::string created;
+  std::string version;  // of the tool that measured
   double seconds = 0;
   std::string folder;
   Host host;
   std::vector<SideResult> sides;
   std::vector<ArmResult> arms;
   std::vector<SpeedCell> speed;
+  std::vector<Trace> traces;
   std::vector<Acceptance> acceptance;
   std::vector<LoadResult> load;
   std::vector<Saturation> saturation;

@@ -25,22 +25,6 @@ struct Series {
   int last_bracket = 0;
 };
 
-// Times are turned over, so that higher is better in every series.
-std::optional<double> rate_of(const Sample& sample, Metric metric) {
-  switch (metric) {
-    case Metric::prefill:
-      return 1000 * sample.prompt_n / sample.prompt_ms;
-    case Metric::decode:
-      return 1000 * (sample.predicted_n - 1.0) / sample.predicted_ms;  // timed from the first token
-    case Metric::ttft:
-      return sample.first_token_ms ? std::optional(1 / *sample.first_token_ms) : std::nullopt;
-    case Metric::request:
-      return 1000 / sample.total_ms;
-    default:
-      return std::nullopt;
-  }
-}
-
 double shown(const SpeedCell& cell, double log_rate) {
   return std::exp(cell.higher_is_better ? log_rate : -log_rate);
 }
@@ -85,6 +69,7 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
     }
     if (workload.is_task()) arm.readings = tasks.of(launch.id, workload, series.cell.metric);
     if (workload.load) arm.readings = levels.of(launch.id, series.cell);
+    arm.sitting = sitting_of(run, launch.id);
     arm.text_variance = text_variance / 2;
     if (arm.readings.empty()) continue;
     if (arm.is_new) series.last_bracket = arm.bracket;
@@ -119,9 +104,15 @@ void describe_arms(Series& series) {
     (arm.is_new ? cell.new_arms : cell.old_arms).push_back(shown(cell, level_of(arm, noise)));
   if (!cell.old_arms.empty()) cell.old_value = mean(cell.old_arms);
   if (!cell.new_arms.empty()) cell.new_value = mean(cell.new_arms);
-  if (cell.old_arms.size() < 2) return;
-  const auto [least, most] = std::minmax_element(cell.old_arms.begin(), cell.old_arms.end());
-  cell.drift_pct = 100 * (*most - *least) / mean(cell.old_arms);
+  std::map<int, std::vector<double>> by_sitting;
+  for (const auto& arm : series.arms) {
+    if (!arm.is_new) by_sitting[arm.sitting].push_back(shown(cell, level_of(arm, noise)));
+  }
+  for (const auto& [sitting, levels] : by_sitting) {
+    const auto [least, most] = std::minmax_element(levels.begin(), levels.end());
+    if (levels.size() > 1)
+      cell.drift_pct = std::max(cell.drift_pct.value_or(0), 100 * (*most - *least) / mean(levels));
+  }
 }
 
 void describe_decision(SpeedCell& cell, const Evidence& evidence, const Decision& decision) {
@@ -232,6 +223,21 @@ std::vector<SpeedCell> empty_cells(const Workload& workload, bool compares, bool
 }
 
 }  // namespace
+
+std::optional<double> rate_of(const Sample& sample, Metric metric) {
+  switch (metric) {
+    case Metric::prefill:
+      return 1000 * sample.prompt_n / sample.prompt_ms;
+    case Metric::decode:
+      return 1000 * (sample.predicted_n - 1.0) / sample.predicted_ms;  // timed from the first token
+    case Metric::ttft:
+      return sample.first_token_ms ? std::optional(1 / *sample.first_token_ms) : std::nullopt;
+    case Metric::request:
+      return 1000 / sample.total_ms;
+    default:
+      return std::nullopt;
+  }
+}
 
 bool drafts(const Run& run, const std::string& side, const std::string& model) {
   return std::any_of(run.samples.begin(), run.samples.end(), [&](const Sample& sample) {

@@ -14,6 +14,9 @@ enum class CellsWanted { gated, all };
 // cell was last measured, so a cell that was settled and dropped keeps its verdict.
 std::vector<SpeedCell> speed_cells(const Run& run, const std::string& model, CellsWanted wanted);
 
+// Times are turned over, so that higher is better for every metric.
+std::optional<double> rate_of(const Sample& sample, Metric metric);
+
 // Whether the side drafted tokens, which makes forced-length decode say little about real use.
 bool drafts(const Run& run, const std::string& side, const std::string& model);
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "analysis/report.hpp"
-#include "plan/options.hpp"
+#include "plan/combine.hpp"
 #include "report/formats.hpp"
 
 // Each command gives the exit code, or throws InputError.
@@ -14,6 +14,8 @@ constexpr int k_exit_error = 4;
 
 // `compare`, `check` and `run`.
 int run_command(const Options& options);
+int resume_command(const std::string& folder, const Flags& flags);
+int history_command(const std::string& results, const Settings& settings);
 int dry_run_command(const Options& options);
 int doctor_command(Options options);
 int report_command(const std::string& folder, const Settings& settings);
@@ -22,9 +24,12 @@ int model_command(const std::string& kind, const std::string& file);
 struct Output {
   Format format = Format::text;
   bool verbose = false;
+  bool is_quiet = false;  // a pass is not printed
 };
 
 Output parse_output(const Settings& settings);
+Terminal stdout_terminal(const Output& output);
+
 // Prints to stdout, and gives the report's exit code.
 int print_report(const Report& report, const Output& output);
 

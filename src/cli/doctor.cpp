@@ -1,8 +1,7 @@
-#include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
 #include "gguf/random_model.hpp"
-#include "record/run_folder.hpp"
-#include "run/runner.hpp"
+#include "unattended/conduct.hpp"
+#include "util/files.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {
@@ -22,8 +21,9 @@ int doctor_command(Options options) {
     write_file(plan.models[0].path, make_random_model({prose_words()}));
     plan.sides[0].notes.emplace_back("was tried with a tiny random model; add -m to try your own");
   }
-  const fs::path folder = carry_out(std::move(plan), out ? out.text() : (scratch.path() / "run").string());
-  Report report = analyze(load_run(folder));
+  Routine routine = make_routine(options.flags, current_environment());
+  if (!out) routine.out = scratch.path() / "run";
+  Report report = conduct_new_run(std::move(plan), routine).report;
   if (report.verdict == Verdict::regression) {
     scratch.keep();
   } else if (!out) {

@@ -2,6 +2,7 @@
 
 #include "checks/inputs.hpp"
 #include "cli/commands.hpp"
+#include "plan/routine.hpp"
 #include "plan/secrets.hpp"
 #include "run/outline.hpp"
 #include "run/prepare.hpp"
@@ -53,6 +54,12 @@ int dry_run_command(const Options& options) {
   Plan plan = make_plan(options, current_environment());
   spell_mtp_flags(plan, current_environment());
   Outline outline = outline_of(plan, current_environment());
+  const Routine routine = make_routine(options.settings(), current_environment());
+  for (const auto& [name, text] :
+       {std::pair("before", routine.before), {"after", routine.after}, {"hook", routine.hook}}) {
+    if (!text.empty())
+      outline.notes.push_back(fmt::format("the {} command is: {}", name, replace_all(text, "\n", "; ")));
+  }
   for (const auto& model : plan.models) {
     load_inputs(model.checks);
     // A plan may be drafted on one machine for the models of another.

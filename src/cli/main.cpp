@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -45,7 +46,8 @@ void add_setting(CLI::App& app, const Setting& setting, Given& given) {
   if (setting.shape == Setting::Shape::on_off) {
     app.add_flag_callback(
         spellings, [&given] { given.values = {"true"}; }, help);
-    if (setting.scope == Setting::Scope::comparing)
+    // These are the ones that a probe may have turned on.
+    if (setting.scope == Setting::Scope::comparing || is_one_of(setting.key, {"quiet", "skip-unchanged"}))
       app.add_flag_callback(
           fmt::format("--no-{}", setting.key), [&given] { given.values = {"false"}; }, "The opposite");
     return;
@@ -53,6 +55,12 @@ void add_setting(CLI::App& app, const Setting& setting, Given& given) {
   CLI::Option* option = add_list(app, spellings, std::string(setting.value_name).c_str(), given.values, help);
   if (setting.shape != Setting::Shape::list && setting.shape != Setting::Shape::paths)
     option->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+}
+
+void add_some_settings(CLI::App& app, Typed& typed, std::initializer_list<std::string_view> keys) {
+  for (const Setting& setting : all_settings()) {
+    if (is_one_of(setting.key, keys)) add_setting(app, setting, typed.flags.settings.*setting.field);
+  }
 }
 
 // Each scope takes in those before it.
@@ -146,10 +154,22 @@ void add_commands(CLI::App& app, Typed& typed) {
 
   CLI::App& report = *app.add_subcommand("report", "Print a run's report again, or sum up a server's log");
   report.add_option("RUN", typed.path, "The run folder, or a log file")->required();
-  for (const Setting& setting : all_settings()) {
-    if (setting.field == &Settings::format || setting.field == &Settings::verbose)
-      add_setting(report, setting, typed.flags.settings.*setting.field);
-  }
+  add_some_settings(report, typed, {"output", "verbose"});
+
+  CLI::App& resume = *app.add_subcommand("resume", "Finish a run that was killed or interrupted");
+  resume.add_option("RUN", typed.path, "The run folder")->required();
+  add_some_settings(resume, typed,
+                    {"output", "verbose", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
+                     "lock-wait", "api-key", "api-key-file"});
+  for (SideOptions* side : {&typed.flags.old_side, &typed.flags.new_side})
+    resume.add_option(side->flag + "-api-key", side->api_key, "A key for that URL only")->type_name("KEY");
+
+  CLI::App& history = *app.add_subcommand("history", "Show runs over time, and when a change began");
+  history.add_option("RESULTS", typed.path,
+                     "The folder that holds the runs (results/, or else the nightly probe's)");
+  add_some_settings(history, typed, {"output", "verbose"});
+  history.get_option("-o")->description("text, md, json, csv or html");
+  history.get_option("-v")->description("Show every run, not only the last ten");
 
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
   model.add_option("KIND", typed.model_kind, "random, or mtp")->required();
@@ -194,10 +214,13 @@ void refuse_server_flags(const std::vector<std::string>& words) {
 }
 
 int dispatch(const std::string& command, Typed& typed, const std::vector<std::string>& server_flags) {
-  if (!server_flags.empty() && is_one_of(command, {"report", "model"}))
-    throw InputError(command + " launches no server; remove what follows --");
+  if (!server_flags.empty() && is_one_of(command, {"report", "model", "history", "resume"}))
+    throw InputError(command + (command == "resume" ? " keeps the run's own flags" : " launches no server") +
+                     "; remove what follows --");
   Flags& flags = typed.flags;
   if (command == "report") return report_command(typed.path, flags.settings);
+  if (command == "resume") return resume_command(typed.path, flags);
+  if (command == "history") return history_command(typed.path, flags.settings);
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
   flags.server_flags = server_flags;
@@ -237,6 +260,13 @@ int run_cli(const std::vector<std::string>& words) {
                   {separator == words.end() ? separator : separator + 1, words.end()});
 }
 
+// `env -i` and some service managers set neither, and probes and commands count on both.
+void supply_home_and_path() {
+  if (const passwd* user = std::getenv("HOME") == nullptr ? getpwuid(getuid()) : nullptr)
+    setenv("HOME", user->pw_dir, 0);
+  setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 0);
+}
+
 int fail(const std::exception& error, int code) {
   write_all(STDERR_FILENO, "llama-bracket: " + printable(error.what()) + "\n");
   return code;
@@ -249,6 +279,7 @@ int main(int argc, char** argv) {
   // A closed socket or a full quota is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  bracket::supply_home_and_path();
   try {
     return bracket::run_cli({argv + 1, argv + argc});
   } catch (const bracket::InputError& error) {

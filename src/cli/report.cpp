@@ -12,53 +12,47 @@
 namespace bracket {
 namespace {
 
-Terminal stdout_terminal() {
-  if (!is_capable_terminal(STDOUT_FILENO)) return {};
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  return {.colour = variable(current_environment(), "NO_COLOR").empty(), .width = size.ws_col};
-}
-
 std::string render(const Report& report, const Output& output) {
   switch (output.format) {
     case Format::md:
       return render_markdown(report);
     case Format::json:
       return render_json(report);
+    case Format::csv:
+      return render_csv(report);
+    case Format::html:
+      return render_html(report);
+    case Format::junit:
+      return render_junit(report);
+    case Format::prom:
+      return render_prometheus(report);
     case Format::text:
       break;
   }
-  Terminal terminal = stdout_terminal();
-  terminal.verbose = output.verbose;
-  return render_text(report, terminal);
-}
-
-int exit_code(Verdict verdict) {
-  switch (verdict) {
-    case Verdict::pass:
-      return 0;
-    case Verdict::regression:
-      return 1;
-    case Verdict::inconclusive:
-      return 3;
-    case Verdict::error:
-      break;
-  }
-  return k_exit_error;
+  return render_text(report, stdout_terminal(output));
 }
 
 }  // namespace
 
+Terminal stdout_terminal(const Output& output) {
+  if (!is_capable_terminal(STDOUT_FILENO)) return {.verbose = output.verbose};
+  winsize size{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  return {variable(current_environment(), "NO_COLOR").empty(), size.ws_col, output.verbose};
+}
+
 Output parse_output(const Settings& settings) {
   const Given& given = settings.format;
   const std::string name = given ? given.text() : "text";
-  if (const auto format = from_name<Format>(name)) return {*format, settings.verbose.is_on()};
+  if (const auto format = from_name<Format>(name))
+    return {*format, settings.verbose.is_on(), settings.quiet.is_on()};
   constexpr auto k_known = names(Format{});
   throw InputError(fmt::format("{} '{}' is not a format of this version; choose from {}", given.source, name,
                                join({k_known.begin(), k_known.end()}, ", ")));
 }
 
 int print_report(const Report& report, const Output& output) {
+  if (output.is_quiet && report.verdict == Verdict::pass) return 0;
   // A reader that has seen enough, such as `head`, is no failure.
   if (!write_all(STDOUT_FILENO, render(report, output)) && errno != EPIPE) {
     throw RunError(fmt::format("cannot write the report: {}; `llama-bracket report {}` prints it again",

@@ -26,14 +26,6 @@ std::string usable_key(std::string_view typed) {
   return std::string(trim(typed));
 }
 
-std::string url_key(const Settings& settings) {
-  if (settings.api_key && settings.api_key_file)
-    throw InputError(fmt::format("{} and {} were both given; keep one", settings.api_key.source,
-                                 settings.api_key_file.source));
-  if (settings.api_key_file) return usable_key(read_key_file(settings.api_key_file.text()).front());
-  return settings.api_key ? usable_key(settings.api_key.text()) : "";
-}
-
 bool is_running(const SideOptions& side) {
   return looks_like_url(trim(side.text)) || (side.text.empty() && !side.url.empty());
 }
@@ -209,6 +201,14 @@ bool on_different_hosts(const std::vector<Side>& sides) {
 }
 
 }  // namespace
+
+std::string url_key(const Settings& settings) {
+  if (settings.api_key && settings.api_key_file)
+    throw InputError(fmt::format("{} and {} were both given; keep one", settings.api_key.source,
+                                 settings.api_key_file.source));
+  if (settings.api_key_file) return usable_key(read_key_file(settings.api_key_file.text()).front());
+  return settings.api_key ? usable_key(settings.api_key.text()) : "";
+}
 
 Plan make_plan(const Options& options, const Environment& outer) {
   const Settings settings = options.settings();

@@ -43,6 +43,9 @@ struct Options {
   Settings settings() const { return overridden(probe, flags); }
 };
 
+// From --api-key or --api-key-file; empty without either. Throws InputError.
+std::string url_key(const Settings& settings);
+
 // Throws InputError, naming the value and the mend.
 Plan make_plan(const Options& options, const Environment& outer);
 

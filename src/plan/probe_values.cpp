@@ -198,6 +198,11 @@ Given ProbeValues::setting(const Yaml& node, const Setting& kind) const {
     given.values = {to_text(as_json(*this, node))};
     return given;
   }
+  // The shell expands its variables, some of which are set only once the run is over.
+  if (kind.shape == Shape::command) {
+    given.values = {fmt::format("cd {} || exit\n{}", shell_quote(folder), raw(node))};
+    return given;
+  }
   const bool is_many = kind.shape == Shape::list || kind.shape == Shape::paths;
   if (is_many && node.is(list) && node.items.empty())
     refuse(node, node.key + " is an empty list; fill it, or remove it");

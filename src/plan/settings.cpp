@@ -70,9 +70,26 @@ std::span<const Setting> all_settings() {
        "Keep two sides loaded and alternate short requests (default for URLs on two hosts)"},
       {&Settings::rank, "rank", "", "", on_off, comparing,
        "Look for the best side, and exit 0 once ranked (default for a matrix)"},
-      {&Settings::format, "output", "-o", "FORMAT", text, serving, "text, md or json"},
+      {&Settings::format, "output", "-o", "FORMAT", text, serving,
+       "text, md, json, csv, html, junit or prom"},
       {&Settings::verbose, "verbose", "-v", "", on_off, serving, "Show every case and table"},
       {&Settings::out, "out", "", "DIR", path, serving, "The run folder (default: a new one under results/)"},
+      {&Settings::results, "results", "", "DIR", path, measuring, "Where run folders go (results/)"},
+      {&Settings::keep, "keep", "", "N", text, measuring, "Delete all but the newest N runs there"},
+      {&Settings::quiet, "quiet", "-q", "", on_off, serving, "No progress, and no report for a pass"},
+      {&Settings::skip_unchanged, "skip-unchanged", "", "", on_off, measuring,
+       "Give an earlier run's verdict if builds, models and plan are the same"},
+      {&Settings::before, "before", "", "COMMAND", command, measuring,
+       "Run this first, as to stop your own server"},
+      {&Settings::after, "after", "", "COMMAND", command, measuring, "Run this last, however the run ends"},
+      {&Settings::hook, "hook", "", "COMMAND", command, measuring,
+       "Gets the verdict in $LLAMA_BRACKET_VERDICT, and the JSON report on stdin"},
+      {&Settings::webhook, "webhook", "", "URL", text, measuring, "Gets the verdict as a JSON POST"},
+      {&Settings::lock, "lock", "", "FILE", path, serving,
+       "Runs with the same lock take turns (one for the machine)"},
+      {&Settings::no_lock, "no-lock", "", "", on_off, serving, "Run beside other runs"},
+      {&Settings::lock_wait, "lock-wait", "", "T", text, serving,
+       "Longest wait for the lock, then exit 4 (the budget)"},
       {&Settings::timeout, "timeout", "", "T", text, serving,
        "Longest silence once a server is generating (60s)"},
       {&Settings::load_timeout, "load-timeout", "", "T", text, serving,
@@ -92,6 +109,7 @@ Settings overridden(Settings lower, const Settings& higher) {
   // Each of these pairs is two ways to say one thing.
   if (higher.api_key || higher.api_key_file) lower.api_key = lower.api_key_file = {};
   if (higher.concurrency || higher.rate) lower.concurrency = lower.rate = {};
+  if (higher.lock || higher.no_lock) lower.lock = lower.no_lock = {};
   if (higher.concurrency) lower.arrivals = {};
   if (higher.duration || higher.requests) lower.duration = lower.requests = {};
   if (higher.llama_swap || higher.models_preset) lower.llama_swap = lower.models_preset = {};

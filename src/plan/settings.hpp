@@ -67,10 +67,21 @@ struct Settings {
   Given only;
   Given format;
   Given out;
+  Given results;
+  Given keep;
+  Given quiet;
+  Given skip_unchanged;
+  Given before;
+  Given after;
+  Given hook;
+  Given webhook;
+  Given lock;
+  Given no_lock;
+  Given lock_wait;
 };
 
 struct Setting {
-  enum class Shape { text, list, path, paths, json, on_off };
+  enum class Shape { text, list, path, paths, json, command, on_off };
   // Which commands take it: doctor the first, check the first three. Only what is about a model can be given
   // model by model.
   enum class Scope { serving, measuring, model, comparing };

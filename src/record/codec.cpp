@@ -30,12 +30,14 @@ BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, 
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
                drafts, defaults)
-BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services)
+BRACKET_FIELDS(FileStamp, path, content)
+BRACKET_FIELDS(Origin, directory, variables, plan_key, files, before, after)
+BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services, origin)
 BRACKET_FIELDS(LoadLevel, concurrency, rate, most_prompt, most_generated, replays)
 BRACKET_FIELDS(Workload, prompt, generated, depth, task, load)
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
-BRACKET_FIELDS(Bracket, model, number, candidates, batches)
+BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
                gpu_layers, turn)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
@@ -60,14 +62,16 @@ BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, tot
                prompt_tokens, cached_tokens, tokens)
 BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, stall_error_ms, lacked_streams,
                drafted, examples, cost_s)
+BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {
 
 // In the order of Record's alternatives.
-constexpr auto k_record_types = name_list(
-    "schedule", "bracket", "launch", "launch_end", "sample", "trial", "derivation", "finding", "run_end",
-    "greedy_text", "observation", "cache_turn", "growth", "load_pass", "load_request", "load_pass_end");
+constexpr auto k_record_types =
+    name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial", "derivation", "finding",
+              "run_end", "greedy_text", "observation", "cache_turn", "growth", "load_pass", "load_request",
+              "load_pass_end", "resume");
 static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.

@@ -12,7 +12,8 @@ std::vector<std::vector<std::string>> turn_order(const Plan& plan, const Bracket
   const std::string& baseline = plan.baseline().label;
   const bool is_tools_pass = bracket.number == k_tools_pass;
   std::vector<std::vector<std::string>> turns;
-  if (is_tools_pass || (bracket.number == 1 && !plan.interleave)) turns.push_back({baseline});
+  if (is_tools_pass || ((bracket.number == 1 || bracket.follows_gap) && !plan.interleave))
+    turns.push_back({baseline});
   for (const auto& candidate : bracket.candidates) {
     if (plan.interleave && !is_tools_pass) {
       // Whichever loads first gets the pick of the memory, so they take turns.

@@ -17,7 +17,7 @@ inline bool has_tools_pass(const Plan& plan) {
 bool has_brackets(const Plan& plan, const Schedule& schedule);
 
 // The sides that are up together, turn by turn. The baseline follows every candidate, and opens the first
-// bracket. The tools pass lists only the arms that it is sure to need.
+// bracket, and the first after a gap. The tools pass lists only the arms that it is sure to need.
 std::vector<std::vector<std::string>> turn_order(const Plan& plan, const Bracket& bracket);
 
 // The workloads that get cells, in the order that they are shown: a total follows its tasks.

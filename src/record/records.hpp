@@ -28,6 +28,9 @@ struct Host {
   std::vector<std::string> gpus;
 };
 
+// "AMD EPYC, 2 cores, 24 GiB", and the GPUs.
+std::string hardware_name(const Host& host);
+
 struct BuildFile {
   std::string path;
   std::string sha256;
@@ -68,6 +71,24 @@ struct Service {
   std::map<std::string, std::string> defaults;  // from --help, of the flags that the side does not set
 };
 
+// A file that the run depends on, and what it held.
+struct FileStamp {
+  std::string path;
+  std::string content;
+
+  bool operator==(const FileStamp&) const = default;
+};
+
+// What it takes, beside the plan, to tell whether another run is the same one, or to take this one up again.
+struct Origin {
+  std::string directory;  // empty in a run from before version 0.2, which has no origin
+  Environment variables;  // the inherited ones that bear on a server
+  std::string plan_key;
+  std::vector<FileStamp> files;
+  std::string before;
+  std::string after;
+};
+
 struct Manifest {
   int format = k_format;
   std::string version;
@@ -76,6 +97,7 @@ struct Manifest {
   Plan plan;
   Host host;
   std::vector<Service> services;
+  Origin origin;
 };
 
 struct Batch {
@@ -103,6 +125,7 @@ struct Bracket {
   int number = 0;  // from 1
   std::vector<std::string> candidates;
   std::vector<Batch> batches;
+  bool follows_gap = false;  // the arm before it ran before a resume, so it opens with an old arm of its own
 };
 
 // The state of the machine during one launch.
@@ -134,10 +157,10 @@ struct LaunchEnd {
 };
 
 // `derive` and `replay` serve the parser check. A `restart` carries on the work of a launch that a case
-// brought down.
-enum class Purpose { preflight, arm, derive, replay, restart };
+// brought down. A launch of unfinished work becomes `abandoned` once the run is resumed.
+enum class Purpose { preflight, arm, derive, replay, restart, abandoned };
 constexpr auto names(Purpose /*tag*/) {
-  return name_list("preflight", "arm", "derive", "replay", "restart");
+  return name_list("preflight", "arm", "derive", "replay", "restart", "abandoned");
 }
 constexpr bool is_scripted(Purpose purpose) {
   return purpose == Purpose::derive || purpose == Purpose::replay;
@@ -251,6 +274,17 @@ struct Finding {
   std::string message;
 };
 
+// The finding that turns a pass into an error, since the user's own server may be down.
+constexpr const char* k_after_failed = "after_failed";
+
+// Written by `resume`. The work that was under way stays in the file, and counts no more.
+struct Resumption {
+  std::string created;
+  int launches_kept = 0;
+  int brackets_kept = 0;
+  int next_launch = 0;  // the first after the gap
+};
+
 struct RunEnd {
   double at_s = 0;
   std::string cut_short_by;  // empty when the run went to its end
@@ -258,7 +292,8 @@ struct RunEnd {
   double tool_peak_memory_mb = 0;
 };
 
-using Record = std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Trial, Derivation, Finding, RunEnd,
-                            GreedyText, Observation, CacheTurn, Growth, LoadPass, LoadRequest, LoadPassEnd>;
+using Record =
+    std::variant<Schedule, Bracket, Launch, LaunchEnd, Sample, Trial, Derivation, Finding, RunEnd, GreedyText,
+                 Observation, CacheTurn, Growth, LoadPass, LoadRequest, LoadPassEnd, Resumption>;
 
 }  // namespace bracket

@@ -1,8 +1,26 @@
 #include "record/run.hpp"
 
+#include <fmt/core.h>
 #include <algorithm>
+#include "util/text.hpp"
 namespace bracket {
 namespace {
+
+void abandon_unfinished_work(Run& run, const Resumption& resumption) {
+  const auto drop = [&](auto&... lists) {
+    (std::erase_if(lists, [&](const auto& it) { return it.launch >= resumption.launches_kept; }), ...);
+  };
+  drop(run.samples, run.trials, run.derivations, run.greedy_texts, run.observations, run.cache_turns,
+       run.growths, run.load_passes);
+  for (auto& launch : run.launches) {
+    if (launch.id < resumption.launches_kept) continue;
+    launch.purpose = Purpose::abandoned;
+    launch.end = LaunchEnd{launch.id, Ending::interrupted};  // at time 0, so it takes nothing from the budget
+  }
+  run.brackets.resize(static_cast<std::size_t>(resumption.brackets_kept));
+  std::erase_if(run.findings, [](const Finding& it) { return it.code == k_after_failed; });
+  run.end.reset();
+}
 
 struct Adder {
   Run& run;
@@ -44,6 +62,11 @@ struct Adder {
     if (is_launch(end.launch)) run.launches[static_cast<std::size_t>(end.launch)].end = end;
     return is_launch(end.launch);
   }
+  bool operator()(Resumption& it) const {
+    if (it.brackets_kept < 0 || it.brackets_kept > std::ssize(run.brackets)) return false;
+    abandon_unfinished_work(run, it);
+    return push(run.resumptions, it);
+  }
   bool operator()(RunEnd& end) const {
     run.end = end;
     return true;
@@ -57,6 +80,11 @@ auto* find_or_null(Iterator first, Iterator last, Test test) {
 }
 
 }  // namespace
+
+std::string hardware_name(const Host& host) {
+  return fmt::format("{}, {}, {:.0f} GiB{}{}", host.cpu, counted(host.cores, "core"), host.memory_mib / 1024,
+                     host.gpus.empty() ? "" : "; ", join(host.gpus, "; "));
+}
 
 bool add_record(Run& run, Record record) {
   return std::visit(Adder{run}, record);
@@ -128,6 +156,11 @@ std::vector<const Launch*> launches_of(const Run& run, std::string_view model, P
     if (launch.purpose == purpose && launch.model == model) launches.push_back(&launch);
   }
   return launches;
+}
+
+int sitting_of(const Run& run, int launch) {
+  return static_cast<int>(std::count_if(run.resumptions.begin(), run.resumptions.end(),
+                                        [&](const Resumption& it) { return it.next_launch <= launch; }));
 }
 
 double elapsed_s(const Run& run) {

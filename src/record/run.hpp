@@ -25,7 +25,10 @@ struct Run {
   std::vector<Growth> growths;
   std::deque<LoadPass> load_passes;  // a vector would copy their requests as it grows
   std::vector<Finding> findings;
+  std::vector<Resumption> resumptions;
   std::optional<RunEnd> end;
+
+  bool is_finished() const { return end && end->cut_short_by.empty(); }
 
   const Plan& plan() const { return manifest.plan; }
   const Launch& launch(int id) const { return launches[static_cast<std::size_t>(id)]; }
@@ -73,6 +76,9 @@ bool is_recall_disputed(const Run& run, std::string_view model, std::string_view
 
 // In the order that they ran.
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose);
+
+// How many gaps lie before this launch.
+int sitting_of(const Run& run, int launch);
 
 // When the last launch ended.
 double elapsed_s(const Run& run);

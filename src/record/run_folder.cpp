@@ -5,31 +5,19 @@
 
 #include <fstream>
 
+#include <sys/file.h>
 #include "plan/secrets.hpp"
 #include "record/codec.hpp"
+#include "record/results.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr const char* k_manifest = "manifest.json";
-constexpr const char* k_records = "records.jsonl";
-
 [[noreturn]] void refuse_folder(const fs::path& folder, const std::string& cause) {
   throw InputError(
       fmt::format("cannot use '{}' as the run folder: {}; name another with --out", folder.string(), cause));
-}
-
-fs::path make_dated_folder(const std::string& created) {
-  const std::string name = replace_all(replace_all(created, ":", ""), "T", "-");
-  std::error_code error;
-  fs::create_directories("results", error);
-  for (int copy = 1; !error; ++copy) {
-    fs::path folder = fs::path("results") / (copy == 1 ? name : fmt::format("{}-{}", name, copy));
-    if (fs::create_directory(folder, error)) return folder;
-  }
-  refuse_folder("results", error.message());
 }
 
 fs::path make_named_folder(const fs::path& folder) {
@@ -43,22 +31,48 @@ fs::path make_named_folder(const fs::path& folder) {
 
 // Dated names sort by age.
 std::string example_run(const fs::path& parent) {
-  std::string newest;
-  std::error_code error;
-  for (fs::directory_iterator entry(parent, error), end; !error && entry != end; entry.increment(error)) {
-    if (is_file(entry->path() / k_manifest)) newest = std::max(newest, entry->path().string());
+  const auto folders = run_folders(parent);
+  return folders.empty() ? "one inside results/" : folders.back().string();
+}
+
+// A reader keeps a last record that lacks only its line end, and passes over any other.
+bool mend_last_line(int fd, const fs::path& file) {
+  std::ifstream lines(file, std::ios::binary);
+  off_t whole = 0;
+  std::string line;
+  while (std::getline(lines, line) && !lines.eof()) whole += std::ssize(line) + 1;
+  try {
+    decode_record(line);
+  } catch (const std::exception&) {
+    return ftruncate(fd, whole) == 0;
   }
-  return newest.empty() ? "one inside results/" : newest;
+  return write_all(fd, "\n");
+}
+
+// After a power cut, a finished launch is still on the disk.
+void flush_to_disk(int records, const fs::path& folder) {
+  fdatasync(records);
+  fdatasync(Fd(open((folder / k_manifest).c_str(), O_RDONLY | O_CLOEXEC)).get());
 }
 
 }  // namespace
 
-RunFolder::RunFolder(const std::string& path, Manifest manifest) {
+RunFolder::RunFolder(Run run)
+    : m_run(std::move(run)), m_records(open((path() / k_records).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
+  if (m_records && flock(m_records.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw RunError(fmt::format("'{}' is still going; wait for it to end", m_run.folder));
+  if (!m_records || !mend_last_line(m_records.get(), path() / k_records))
+    throw RunError(fmt::format("cannot write '{}': {}", (path() / k_records).string(), last_error()));
+  fs::create_directory(path() / "logs");
+}
+
+RunFolder::RunFolder(const std::string& path, Manifest manifest, const std::string& results) {
   const fs::path folder =
-      path.empty() ? make_dated_folder(manifest.created) : make_named_folder(expand_home(path));
+      path.empty() ? make_dated_folder(results, manifest.created) : make_named_folder(expand_home(path));
   m_records =
       Fd(open((folder / k_records).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
   if (!m_records) refuse_folder(folder, last_error());
+  flock(m_records.get(), LOCK_EX);
   fs::create_directory(folder / "logs");
   m_run.folder = fs::canonical(folder).string();
   m_run.manifest = std::move(manifest);
@@ -66,16 +80,26 @@ RunFolder::RunFolder(const std::string& path, Manifest manifest) {
 }
 
 void RunFolder::append(Record record) {
+  if (!m_records) throw RunError("the records can no longer be written");
   if (!write_all(m_records.get(), encode_record(record, m_run.plan().secrets) + "\n")) {
     const std::string cause = last_error();
     m_records.close();  // a later line must not be glued to half of this one
-    throw RunError(fmt::format("cannot write '{}': {}; the records before this one are whole",
-                               (path() / k_records).string(), cause));
+    throw RunError(fmt::format(
+        "cannot write '{}': {}; the records before this one are whole, so make room and resume the run",
+        (path() / k_records).string(), cause));
   }
+  if (std::holds_alternative<LaunchEnd>(record) || std::holds_alternative<RunEnd>(record))
+    flush_to_disk(m_records.get(), path());
   add_record(m_run, std::move(record));
 }
 
+void RunFolder::set_stamps(std::vector<FileStamp> files) {
+  m_run.manifest.origin.files = std::move(files);
+  write_manifest();
+}
+
 void RunFolder::add_service(Service service) {
+  if (has_served(m_run, service.side, service.model)) return;
   m_run.manifest.services.push_back(std::move(service));
   write_manifest();
 }
@@ -92,12 +116,19 @@ void RunFolder::add_text(const std::string& name, std::string_view text) {
 }
 
 std::string RunFolder::next_log(std::string_view side, Purpose purpose) const {
-  return fmt::format("logs/{:03}-{}-{}.log", next_launch(), name_of(purpose),
-                     side.substr(0, utf8_floor(side, 120)));
+  // A server that was still loading when the run was killed has left a log, and no record.
+  return fmt::format("logs/{:03}-{}-{}{}.log", next_launch(), name_of(purpose),
+                     side.substr(0, utf8_floor(side, 120)),
+                     m_run.resumptions.empty() ? "" : fmt::format(".{}", m_run.resumptions.size()));
 }
 
 void RunFolder::write_manifest() const {
   write_file(path() / k_manifest, encode_manifest(m_run.manifest));
+}
+
+bool is_going(const fs::path& folder) {
+  const Fd records(open((folder / k_records).c_str(), O_RDONLY | O_CLOEXEC));
+  return records && flock(records.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 bool is_run_file(const fs::path& path) {
@@ -106,7 +137,7 @@ bool is_run_file(const fs::path& path) {
 
 Run load_run(const fs::path& folder) {
   if (is_run_file(folder)) return load_run(fs::absolute(folder).parent_path());
-  const auto manifest = read_file(folder / k_manifest, 64U << 20U);
+  const auto manifest = read_file(folder / k_manifest, k_largest_manifest);
   std::ifstream records(folder / k_records, std::ios::binary);
   if (!manifest || !records) {
     throw InputError(fmt::format(

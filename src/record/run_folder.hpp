@@ -9,15 +9,23 @@
 
 namespace bracket {
 
+constexpr const char* k_manifest = "manifest.json";
+constexpr const char* k_records = "records.jsonl";
+constexpr std::size_t k_largest_manifest = 64U << 20U;
+
 // Writes a run to its folder as it happens, and keeps the same run in memory.
 class RunFolder {
  public:
-  // An empty `path` means a new folder under results/. Throws InputError when the folder cannot be made or
-  // is not empty. The other functions throw RunError.
-  RunFolder(const std::string& path, Manifest manifest);
+  // An empty `path` means a new folder in `results`. Throws InputError when the folder cannot be made or is
+  // not empty. The other functions throw RunError.
+  RunFolder(const std::string& path, Manifest manifest, const std::string& results = "");
+  // Takes up a run that was loaded, behind its last whole record.
+  explicit RunFolder(Run run);
 
   void append(Record record);
+  // A side that a resumed run has seen already keeps its first.
   void add_service(Service service);
+  void set_stamps(std::vector<FileStamp> files);
   // `name` is relative to the folder. Text has its secrets masked.
   fs::path add_file(const std::string& name, std::string_view bytes);
   void add_text(const std::string& name, std::string_view text);
@@ -34,6 +42,9 @@ class RunFolder {
   Run m_run;
   Fd m_records;
 };
+
+// Whether some process is writing this run just now.
+bool is_going(const fs::path& folder);
 
 // The manifest or the records, either of which stands for its folder.
 bool is_run_file(const fs::path& path);

@@ -14,20 +14,6 @@ constexpr std::array k_order = {Change::regressed, Change::fail,    Change::inco
                                 Change::fixed,     Change::changed, Change::both_fail,
                                 Change::both_pass, Change::pass,    Change::not_testable};
 
-Phrase change_phrase(Change change) {
-  switch (change) {
-    case Change::regressed:
-    case Change::fail:
-      return {std::string(name_of(change)), Tone::bad};
-    case Change::inconclusive:
-      return {"inconclusive", Tone::unsure};
-    case Change::fixed:
-      return {"fixed", Tone::good};
-    default:
-      return {replace_all(name_of(change), "_", " ")};
-  }
-}
-
 Note failure_note(const CaseResult& result) {
   const CaseFailure& failure = *result.failure;
   Note note{{fmt::format("{} {}", result.check, result.name), change_phrase(result.change).tone},
@@ -122,6 +108,20 @@ void add_stories(Page& page, const Report& report, const char* title, bool (*bel
 }
 
 }  // namespace
+
+Phrase change_phrase(Change change) {
+  switch (change) {
+    case Change::regressed:
+    case Change::fail:
+      return {std::string(name_of(change)), Tone::bad};
+    case Change::inconclusive:
+      return {"inconclusive", Tone::unsure};
+    case Change::fixed:
+      return {"fixed", Tone::good};
+    default:
+      return {replace_all(name_of(change), "_", " ")};
+  }
+}
 
 void add_news(Page& page, const Report& report) {
   add_stories(page, report, report.compares ? "Newly broken" : "Failed",

@@ -4,6 +4,8 @@
 
 namespace bracket {
 
+Phrase change_phrase(Change change);
+
 // What is newly broken, and what is fixed, in a few rows.
 void add_news(Page& page, const Report& report);
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "report/formats.hpp"
+#include "report/history_page.hpp"
 #include "report/page.hpp"
 #include "util/text.hpp"
 
@@ -17,6 +18,17 @@ std::string escaped(std::string_view text) {
     if (contains("\\`*_[]|~#$", {&letter, 1})) out += '\\';
     out += letter;
   }
+  // Pasted into an issue, these would become links, or call a user of that name.
+  out = replace_all(replace_all(out, "://", "\\://"), "www.", "www\\.");
+  return replace_all(replace_all(out, "@", "@&#8203;"), "@&#8203; ", "@ ");
+}
+
+// At the start of a line, "- ", "1. " or an indent would begin a block.
+std::string paragraph(std::string_view text) {
+  std::string out = escaped(trim(text));
+  const auto mark = out.find_first_not_of("0123456789");
+  if (mark != std::string::npos && contains(mark == 0 ? "-+=" : ".)", out.substr(mark, 1)))
+    out.insert(mark, "\\");
   return out;
 }
 
@@ -36,7 +48,7 @@ std::string render_note(const Note& note) {
 }
 
 std::string render_table(const Table& table) {
-  if (table.rows.empty()) return escaped(table.title) + "\n\n";
+  if (table.rows.empty()) return paragraph(table.title) + "\n\n";
   std::string out = fmt::format("### {}\n\n|", escaped(table.title));
   for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
   out += table.remarks.empty() ? "\n|" : " remark |\n|";
@@ -50,10 +62,7 @@ std::string render_table(const Table& table) {
   return out + "\n\n";
 }
 
-}  // namespace
-
-std::string render_markdown(const Report& report) {
-  const Page page = lay_out(report);
+std::string render_page(const Page& page) {
   std::string out =
       fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
   for (const auto& table : page.tables) out += render_table(table);
@@ -61,10 +70,22 @@ std::string render_markdown(const Report& report) {
   for (const auto& failure : page.failures) out += render_note(failure.note) + "\n";
   if (!page.notes.empty()) out += "### Findings\n\n";
   for (const auto& note : page.notes) out += render_note(note);
-  out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
+  if (!page.sides.empty()) out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
   for (const auto& side : page.sides) out += render_note(side);
-  for (const auto& line : page.footer) out += "\n" + escaped(line) + "\n";
+  for (const auto& line : page.footer) out += "\n" + paragraph(line) + "\n";
   return out;
+}
+
+}  // namespace
+
+std::string render_markdown(const Report& report) {
+  Page page = lay_out(report);
+  add_particulars(page, report);
+  return render_page(page);
+}
+
+std::string render_markdown(const History& history, bool verbose) {
+  return render_page(lay_out(history, verbose));
 }
 
 }  // namespace bracket

@@ -7,12 +7,6 @@
 namespace bracket {
 namespace {
 
-Phrase verdict_phrase(Verdict verdict) {
-  return {std::string(name_of(verdict)), verdict == Verdict::pass           ? Tone::good
-                                         : verdict == Verdict::inconclusive ? Tone::unsure
-                                                                            : Tone::bad};
-}
-
 Phrase calls_phrase(const Report& report, const ModelResult& row) {
   std::map<Change, int> counts;
   for (const auto& it : report.cases) {
@@ -117,6 +111,12 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
 }
 
 }  // namespace
+
+Phrase verdict_phrase(Verdict verdict) {
+  return {std::string(name_of(verdict)), verdict == Verdict::pass           ? Tone::good
+                                         : verdict == Verdict::inconclusive ? Tone::unsure
+                                                                            : Tone::bad};
+}
 
 void add_overviews(Page& page, const Report& report) {
   const bool is_roster = !report.models.empty() && report.models.front().model != report.models.back().model;

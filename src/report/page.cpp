@@ -51,7 +51,9 @@ void add_sides(Page& page, const Report& report) {
       note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.
-    for (const auto& file : side.build && !report.compares ? side.build->files : std::vector<BuildFile>()) {
+    for (const auto& file : side.build && !report.compares && report.load.empty()
+                                ? side.build->files
+                                : std::vector<BuildFile>()) {
       note.verbatim.push_back(fmt::format("{}  {}", file.sha256.substr(0, 12), file.path));
     }
     note.is_detail = report.ranks && side.verdict && !has(report.best, side.side);
@@ -97,13 +99,20 @@ Page lay_out(const Report& report) {
     page.sides.clear();
     return page;
   }
-  const Host& host = report.host;
-  page.footer.push_back(fmt::format("{}, {}, {:.0f} GiB{}{}; took {}, seed {}", host.cpu,
-                                    counted(host.cores, "core"), host.memory_mib / 1024,
-                                    host.gpus.empty() ? "" : "; ", join(host.gpus, "; "),
+  page.footer.push_back(fmt::format("{}; took {}, seed {}", hardware_name(report.host),
                                     format_seconds(report.seconds), report.seed));
   if (!report.folder.empty()) page.footer.push_back("Records and logs: " + report.folder);
   return page;
+}
+
+void add_particulars(Page& page, const Report& report) {
+  if (report.is_log) return;
+  for (std::size_t i = 0; i < page.sides.size(); ++i) {
+    if (const auto& build = report.sides[i].build; build && !build->cpu_features.empty())
+      page.sides[i].text += "; built for " + build->cpu_features;
+  }
+  page.footer.insert(page.footer.begin() + 1, fmt::format("{}; {}; llama-bracket {}", report.host.system,
+                                                          report.created, report.version));
 }
 
 }  // namespace bracket

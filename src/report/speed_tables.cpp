@@ -7,29 +7,6 @@
 namespace bracket {
 namespace {
 
-Phrase cell_verdict(const SpeedCell& cell) {
-  if (!cell.is_measured())
-    return {cell.new_value   ? "no valid old"
-            : cell.old_value ? "no valid new"
-                             : "no valid sample",
-            cell.gated ? Tone::bad : Tone::quiet};
-  if (!cell.can_regress()) return {"shown only", Tone::quiet};
-  switch (*cell.verdict) {
-    case CellVerdict::faster:
-      return {"faster", Tone::good};
-    case CellVerdict::no_loss:
-      return {cell.leans > 0                                    ? "no loss, faster?"
-              : cell.gain->estimate + cell.gain->half_width < 0 ? "within margin"
-                                                                : "no loss",
-              Tone::good};
-    case CellVerdict::slower:
-      return {"slower", Tone::bad};
-    case CellVerdict::inconclusive:
-      break;
-  }
-  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", cell.gated ? Tone::unsure : Tone::quiet};
-}
-
 std::vector<Phrase> speed_row(const SpeedCell& cell, bool compares) {
   const std::string metric =
       fmt::format("{} {}", name_of(cell.metric), cell.unit == "tokens/s" ? "t/s" : cell.unit);
@@ -79,6 +56,29 @@ Table speed_table(const Report& report, const std::string& model, const std::str
 }
 
 }  // namespace
+
+Phrase cell_verdict(const SpeedCell& cell) {
+  if (!cell.is_measured())
+    return {cell.new_value   ? "no valid old"
+            : cell.old_value ? "no valid new"
+                             : "no valid sample",
+            cell.gated ? Tone::bad : Tone::quiet};
+  if (!cell.can_regress()) return {"shown only", Tone::quiet};
+  switch (*cell.verdict) {
+    case CellVerdict::faster:
+      return {"faster", Tone::good};
+    case CellVerdict::no_loss:
+      return {cell.leans > 0                                    ? "no loss, faster?"
+              : cell.gain->estimate + cell.gain->half_width < 0 ? "within margin"
+                                                                : "no loss",
+              Tone::good};
+    case CellVerdict::slower:
+      return {"slower", Tone::bad};
+    case CellVerdict::inconclusive:
+      break;
+  }
+  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", cell.gated ? Tone::unsure : Tone::quiet};
+}
 
 void add_speed(Page& page, const Report& report) {
   const SpeedCell* previous = nullptr;

@@ -4,6 +4,8 @@
 
 namespace bracket {
 
+Phrase cell_verdict(const SpeedCell& cell);
+
 // For each model and candidate, a table of the speed check's cells and one of the spec check's.
 void add_speed(Page& page, const Report& report);
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "report/formats.hpp"
+#include "report/history_page.hpp"
 #include "report/page.hpp"
 
 namespace bracket {
@@ -106,10 +107,7 @@ std::string render_failures(const std::vector<FailureNote>& failures, const Term
   return out;
 }
 
-}  // namespace
-
-std::string render_text(const Report& report, const Terminal& terminal) {
-  const Page page = lay_out(report);
+std::string render_page(const Page& page, const Terminal& terminal) {
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
   out += render_tables(page.tables, terminal) + render_failures(page.failures, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
@@ -117,6 +115,18 @@ std::string render_text(const Report& report, const Terminal& terminal) {
   for (const auto& side : page.sides)
     out += side.is_detail && !terminal.verbose ? "" : render_note(side, terminal);
   for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
+  return out;
+}
+
+}  // namespace
+
+std::string render_text(const History& history, const Terminal& terminal) {
+  return render_page(lay_out(history, terminal.verbose), terminal);
+}
+
+std::string render_text(const Report& report, const Terminal& terminal) {
+  const Page page = lay_out(report);
+  std::string out = render_page(page, terminal);
   const bool hides = std::any_of(page.tables.begin(), page.tables.end(),
                                  [](const Table& it) { return it.is_detail && !it.rows.empty(); });
   if (hides && !terminal.verbose)

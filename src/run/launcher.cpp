@@ -86,7 +86,8 @@ Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::
 
 }  // namespace
 
-Launcher::Launcher(RunFolder& folder) : m_folder(folder), m_start_s(now_s()) {}
+Launcher::Launcher(RunFolder& folder, FileHashes& hashes)
+    : m_folder(folder), m_start_s(now_s() - elapsed_s(folder.run())), m_hashes(hashes) {}
 
 double Launcher::clock() const {
   return now_s() - m_start_s;

@@ -12,7 +12,7 @@ namespace bracket {
 // Brings arms up and down, and records both.
 class Launcher {
  public:
-  explicit Launcher(RunFolder& folder);
+  Launcher(RunFolder& folder, FileHashes& hashes);
 
   // The arm is not up when the server did not become ready. `model_file` is what it serves, and
   // `company` the number of arms that are up already.
@@ -25,13 +25,13 @@ class Launcher {
   void stop(std::vector<Arm>& arms);
 
   Build identify(const Arm& arm);
-  // Seconds since the run began.
+  // Seconds since the run began, less any gap before a resume.
   double clock() const;
 
  private:
   RunFolder& m_folder;
   double m_start_s;
-  FileHashes m_hashes;
+  FileHashes& m_hashes;
   std::vector<HostCounters> m_counters;
 };
 

@@ -1,10 +1,27 @@
 #include "run/prepare.hpp"
 
 #include "plan/drafting.hpp"
+#include "run/launcher.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
 
 namespace bracket {
+namespace {
+
+Inputs take_inputs(Model& model) {
+  Checks& checks = model.checks;
+  Inputs inputs = load_inputs(checks);
+  for (const auto& tool_case : inputs.cases)
+    checks.tool_cases += checks.includes(Check::tools) && tool_case.is_for(Check::tools) ? 1 : 0;
+  for (const auto& task : inputs.tasks) {
+    checks.spec.tasks.push_back(task.name);
+    if (task.is_also_long) checks.spec.long_tasks.push_back(task.name);
+  }
+  if (checks.spec.long_tasks.empty()) checks.spec.long_tasks = checks.spec.tasks;
+  return inputs;
+}
+
+}  // namespace
 
 void spell_mtp_flags(Plan& plan, const Environment& outer) {
   std::map<std::string, std::string> helps;
@@ -20,16 +37,15 @@ void spell_mtp_flags(Plan& plan, const Environment& outer) {
   for (auto& model : plan.models) spell(model.sides);
 }
 
-Inputs take_inputs(Model& model) {
-  Checks& checks = model.checks;
-  Inputs inputs = load_inputs(checks);
-  for (const auto& tool_case : inputs.cases)
-    checks.tool_cases += checks.includes(Check::tools) && tool_case.is_for(Check::tools) ? 1 : 0;
-  for (const auto& task : inputs.tasks) {
-    checks.spec.tasks.push_back(task.name);
-    if (task.is_also_long) checks.spec.long_tasks.push_back(task.name);
+AllInputs prepare(Plan& plan) {
+  AllInputs inputs;
+  for (auto& model : plan.models) {
+    check_model_files(plan, model);
+    Inputs own = take_inputs(model);
+    if (model.label.empty()) model.label = ask_model_name(plan);
+    inputs[model.label] = std::move(own);
   }
-  if (checks.spec.long_tasks.empty()) checks.spec.long_tasks = checks.spec.tasks;
+  spell_mtp_flags(plan, current_environment());
   return inputs;
 }
 

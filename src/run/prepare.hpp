@@ -9,7 +9,10 @@ namespace bracket {
 // Asks each build for its --help, where a side has an MTP depth to spell out.
 void spell_mtp_flags(Plan& plan, const Environment& outer);
 
-// Reads the model's scenarios and other files, and notes in its checks what they hold.
-Inputs take_inputs(Model& model);
+// By the model's label.
+using AllInputs = std::map<std::string, Inputs>;
+
+// Does all of it for a run: reads each model's files, and notes in the plan what they hold.
+AllInputs prepare(Plan& plan);
 
 }  // namespace bracket

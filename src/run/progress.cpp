@@ -27,8 +27,10 @@ bool is_capable_terminal(int fd) {
   return isatty(fd) != 0 && (term == nullptr || std::string_view(term) != "dumb");
 }
 
-Progress::Progress(std::vector<std::string> secrets)
-    : m_secrets(std::move(secrets)), m_redraws(is_capable_terminal(STDERR_FILENO)) {
+Progress::Progress(std::vector<std::string> secrets, bool is_quiet)
+    : m_secrets(std::move(secrets)),
+      m_is_quiet(is_quiet),
+      m_redraws(!is_quiet && is_capable_terminal(STDERR_FILENO)) {
   if (!m_redraws) return;
   m_ticker = std::thread([this] {
     std::unique_lock lock(m_mutex);
@@ -48,6 +50,7 @@ Progress::~Progress() {
 }
 
 void Progress::say(const std::string& text) {
+  if (m_is_quiet) return;
   const std::lock_guard lock(m_mutex);
   write_all(STDERR_FILENO,
             fmt::format("{}{}\n", m_redraws ? k_clear_line : "", printable(masked(text, m_secrets))));

@@ -15,7 +15,8 @@ bool is_capable_terminal(int fd);
 // Tells stderr how the run is going: one redrawn line on a terminal, plain lines in a pipe.
 class Progress {
  public:
-  explicit Progress(std::vector<std::string> secrets);
+  // A quiet one says nothing.
+  Progress(std::vector<std::string> secrets, bool is_quiet);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -34,6 +35,7 @@ class Progress {
   void draw() const;
 
   std::vector<std::string> m_secrets;
+  bool m_is_quiet;
   bool m_redraws;
   std::string m_stage;
   std::string m_detail;

@@ -1,9 +1,7 @@
 #include "run/runner.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/core.h>
 
-#include <random>
 #include <utility>
 
 #include "analysis/costs.hpp"
@@ -22,35 +20,22 @@
 namespace bracket {
 namespace {
 
-// By the model's label.
-using AllInputs = std::map<std::string, Inputs>;
-
 class Runner {
  public:
-  Runner(RunFolder& folder, const AllInputs& inputs)
-      : m_folder(folder), m_inputs(inputs), m_launcher(folder), m_progress(plan().secrets) {}
+  Runner(RunFolder& folder, const AllInputs& inputs, FileHashes& hashes, Progress& progress)
+      : m_folder(folder), m_inputs(inputs), m_launcher(folder, hashes), m_progress(progress) {}
 
   void run_to_end() {
-    std::string cut_short_by;
-    try {
-      for (const auto& note : plan().skipped) m_progress.say("note: " + note);
-      for (auto& finding : inspect_sides(plan())) {
-        m_progress.say(fmt::format("{}: {}", name_of(finding.severity), finding.message));
+    for (const auto& note : plan().skipped) m_progress.say("note: " + note);
+    for (auto& finding : inspect_sides(plan())) {
+      m_progress.say(fmt::format("{}: {}", name_of(finding.severity), finding.message));
+      const auto& known = run().findings;
+      if (std::none_of(known.begin(), known.end(),
+                       [&](const Finding& it) { return it.message == finding.message; }))
         m_folder.append(std::move(finding));
-      }
-      for (auto step = next_step(run()); step && !interrupted(); step = next_step(run())) {
-        std::visit([this](const auto& it) { take(it); }, *step);
-      }
-      if (interrupted()) cut_short_by = "it was interrupted";
-    } catch (const std::exception& error) {
-      cut_short_by = error.what();
-      m_progress.say("error: " + cut_short_by);
     }
-    try {
-      m_folder.append(RunEnd{m_launcher.clock(), cut_short_by, own_cpu_s(), own_peak_memory_mb()});
-    } catch (const RunError& error) {
-      // With no end on record the run reads as unfinished, and what it has is still reported.
-      if (cut_short_by.empty()) m_progress.say(fmt::format("error: {}", error.what()));
+    for (auto step = next_step(run()); step && !interrupted(); step = next_step(run())) {
+      std::visit([this](const auto& it) { take(it); }, *step);
     }
   }
 
@@ -82,6 +67,7 @@ class Runner {
     if (bracket.number == k_tools_pass) return;
     Bracket later = bracket;
     later.number = 2;
+    later.follows_gap = false;
     const int more = plan().compares() ? plan().brackets.value_or(bracket.number) - bracket.number : 0;
     double seconds = bracket_cost_s(run(), bracket) + more * bracket_cost_s(run(), later);
     for (const auto& schedule : run().schedules) {
@@ -177,31 +163,15 @@ class Runner {
   RunFolder& m_folder;
   const AllInputs& m_inputs;
   Launcher m_launcher;
-  Progress m_progress;
+  Progress& m_progress;
   HelpTexts m_helps;
   bool m_has_run_arm = false;
 };
 
 }  // namespace
 
-fs::path carry_out(Plan plan, const std::string& out) {
-  AllInputs inputs;
-  for (auto& model : plan.models) {
-    check_model_files(plan, model);
-    Inputs own = take_inputs(model);
-    if (model.label.empty()) model.label = ask_model_name(plan);
-    inputs[model.label] = std::move(own);
-  }
-  spell_mtp_flags(plan, current_environment());
-  Manifest manifest{.version = BRACKET_VERSION,
-                    .created = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))),
-                    .salt = std::random_device()(),
-                    .plan = std::move(plan),
-                    .host = describe_host()};
-  catch_interrupts();
-  RunFolder folder(out, std::move(manifest));
-  Runner(folder, inputs).run_to_end();
-  return folder.path();
+void take_steps(RunFolder& folder, const AllInputs& inputs, FileHashes& hashes, Progress& progress) {
+  Runner(folder, inputs, hashes, progress).run_to_end();
 }
 
 }  // namespace bracket

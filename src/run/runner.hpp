@@ -2,13 +2,15 @@
 
 #include <string>
 
-#include "plan/plan.hpp"
-#include "util/files.hpp"
+#include "record/run_folder.hpp"
+#include "run/prepare.hpp"
+#include "run/progress.hpp"
+#include "server/identity.hpp"
 
 namespace bracket {
 
-// Carries the plan out, and gives the run folder: `out`, or a new one under results/. Throws InputError
-// only before anything is launched. Later trouble, and an interrupt, end the run and are recorded in it.
-fs::path carry_out(Plan plan, const std::string& out);
+// Takes the scheduler's steps until there are none, or an interrupt. Other trouble is thrown, and no server
+// is left running.
+void take_steps(RunFolder& folder, const AllInputs& inputs, FileHashes& hashes, Progress& progress);
 
 }  // namespace bracket

@@ -180,6 +180,8 @@ std::optional<Bracket> next_bracket(const Run& run, const Bracket& last, std::si
   Bracket next{last.model, last.number + 1, working_candidates(run, last.model),
                find_schedule(run, last.model)->batches};
   if (next.candidates.empty()) return std::nullopt;
+  const int last_arm = launches_of(run, last.model, Purpose::arm).back()->id;
+  next.follows_gap = sitting_of(run, last_arm) < std::ssize(run.resumptions);
   if (plan.brackets) return next.number <= *plan.brackets ? std::optional(next) : std::nullopt;
 
   const double time_left_s = deadline_s(run, model_index) - elapsed_s(run);
@@ -215,6 +217,31 @@ std::optional<Step> next_step(const Run& run) {
     if (auto step = next_measurement(run, i)) return step;
   }
   return std::nullopt;
+}
+
+Resumption resumption_of(const Run& run) {
+  const auto count = static_cast<int>(run.launches.size());
+  Resumption resumption{
+      .launches_kept = count, .brackets_kept = static_cast<int>(run.brackets.size()), .next_launch = count};
+  // Whatever ended the run may have taken the last server with it, so that one's failure proves nothing.
+  const auto broken = std::find_if(run.launches.begin(), run.launches.end(), [&](const Launch& it) {
+    if (it.purpose == Purpose::restart || it.purpose == Purpose::abandoned) return false;
+    return !it.end || it.end->ending == Ending::interrupted || (it.failed() && it.id == count - 1);
+  });
+  bool is_in_bracket = false;
+  if (broken != run.launches.end()) {
+    resumption.launches_kept = broken->turn;
+    is_in_bracket = broken->purpose == Purpose::arm;
+  } else if (const auto step = next_step(run); step && std::holds_alternative<LaunchStep>(*step)) {
+    is_in_bracket = std::get<LaunchStep>(*step).purpose == Purpose::arm;
+  }
+  if (!is_in_bracket || run.brackets.empty()) return resumption;
+  --resumption.brackets_kept;
+  for (const Launch* arm : launches_of(run, run.brackets.back().model, Purpose::arm)) {
+    if (arm->bracket == run.brackets.back().number)
+      resumption.launches_kept = std::min(resumption.launches_kept, arm->id);
+  }
+  return resumption;
 }
 
 }  // namespace bracket

@@ -66,6 +66,12 @@ std::vector<std::string> code_files(const fs::path& program, const std::vector<p
 
 }  // namespace
 
+std::string sha256(std::string_view bytes) {
+  Sha256 sha;
+  sha.add(bytes);
+  return sha.hex();
+}
+
 std::string FileHashes::of(const fs::path& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
@@ -92,9 +98,7 @@ Build identify_build(const fs::path& program, const std::vector<pid_t>& family, 
   if (sums.empty() || has(sums, "")) return build;
   // Content alone counts, so that a copy in another folder is known as the same code.
   std::sort(sums.begin(), sums.end());
-  Sha256 sha;
-  sha.add(join(sums, "\n"));
-  build.id = sha.hex();
+  build.id = sha256(join(sums, "\n"));
   return build;
 }
 

@@ -11,6 +11,8 @@
 
 namespace bracket {
 
+std::string sha256(std::string_view bytes);
+
 // Remembers hashes while a file stays as it was: a CUDA backend is a gigabyte, and every launch is checked.
 class FileHashes {
  public:

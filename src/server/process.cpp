@@ -22,14 +22,6 @@ namespace {
 // Freeing a model of hundreds of gigabytes takes a while, even after SIGKILL.
 constexpr double k_longest_stop_s = 240;
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (auto& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 void add_children(pid_t parent, std::vector<pid_t>& family) {
   std::error_code error;
   for (fs::directory_iterator thread(fmt::format("/proc/{}/task", parent), error), end;
@@ -41,6 +33,14 @@ void add_children(pid_t parent, std::vector<pid_t>& family) {
 }
 
 }  // namespace
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 std::string describe(const Exit& exit) {
   if (exit.start_error != 0) return "could not be run: " + std::generic_category().message(exit.start_error);

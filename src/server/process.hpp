@@ -25,6 +25,9 @@ struct Exit {
   int start_error = 0;  // errno, when the program never ran
 };
 
+// For execve: pointers into the strings, and a null.
+std::vector<char*> c_strings(std::vector<std::string>& strings);
+
 // "exited with code 1", "was killed by SIGSEGV".
 std::string describe(const Exit& exit);
 

@@ -33,6 +33,10 @@ bool interrupted() {
   return g_interrupted;
 }
 
+void forget_interrupt() {
+  g_interrupted = false;
+}
+
 void pause_for(double seconds) {
   const double end = now_s() + seconds;
   for (double left = seconds; left > 0 && !interrupted(); left = end - now_s()) {

@@ -207,6 +207,11 @@ class Simulator {
               std::vector<int>(tokens_of(bracket::string_at(Json::parse(request.body), "content")).size(),
                                12345)}});
     });
+    server.Post("/hooks/.*", [this](Request request, Response) {
+      journal(
+          m_settings,
+          {{"event", "webhook"}, {"a", request.get_param_value("a")}, {"body", Json::parse(request.body)}});
+    });
     // The other APIs get a chat's reply, which takes the same time.
     server.Post("/v1/(chat/completions|completions|messages|responses)", [this, reply](Request request,
                                                                                        Response response) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "run/scheduler.hpp"
+#include "util/text.hpp"
 
 namespace bracket::test {
 namespace {
@@ -17,43 +18,60 @@ class Simulator {
   }
 
   Run run() {
+    while (true) {
+      try {
+        go_on();
+        return std::move(m_run);
+      } catch (const Killed&) {
+        add_record(m_run, resumption_of(m_run));
+        m_clock = elapsed_s(m_run);
+      }
+    }
+  }
+
+ private:
+  struct Killed : std::exception {};
+
+  void record(Record record) {
+    if (has(m_simulation.kills, m_records++)) throw Killed();
+    add_record(m_run, std::move(record));
+  }
+
+  void go_on() {
     while (auto step = next_step(m_run)) {
       if (const auto* bracket = std::get_if<Bracket>(&*step)) {
         if (bracket->number > m_simulation.most_brackets) break;
-        add_record(m_run, *bracket);
+        record(*bracket);
       } else if (const auto* schedule = std::get_if<Schedule>(&*step)) {
-        add_record(m_run, *schedule);
+        record(*schedule);
       } else {
         launch(std::get<LaunchStep>(*step));
       }
     }
-    add_record(m_run, RunEnd{.at_s = m_clock});
-    return std::move(m_run);
+    record(RunEnd{.at_s = m_clock});
   }
 
- private:
   void launch(const LaunchStep& step) {
     const bool is_arm = step.purpose == Purpose::arm;
     const int first = static_cast<int>(m_run.launches.size());
     const int count = static_cast<int>(step.sides.size());
     for (const auto& side : step.sides) {
-      add_record(m_run, Launch{.id = static_cast<int>(m_run.launches.size()),
-                               .purpose = step.purpose,
-                               .side = side,
-                               .model = step.model,
-                               .bracket = is_arm ? m_run.brackets.back().number : 0,
-                               .started_s = m_clock,
-                               .turn = first});
+      record(Launch{.id = static_cast<int>(m_run.launches.size()),
+                    .purpose = step.purpose,
+                    .side = side,
+                    .model = step.model,
+                    .bracket = is_arm ? m_run.brackets.back().number : 0,
+                    .started_s = m_clock,
+                    .turn = first});
       m_clock += m_simulation.launch_s;
-      if (is_arm) continue;
+      if (is_arm || has_served(m_run, side, step.model)) continue;
       m_run.manifest.services.push_back({.side = side,
                                          .model = step.model,
                                          .context = m_simulation.context,
                                          .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
     }
     if (is_arm && !m_run.brackets.back().batches.empty()) measure(first, count);
-    for (int id = first; id < first + count; ++id)
-      add_record(m_run, LaunchEnd{.launch = id, .at_s = m_clock});
+    for (int id = first; id < first + count; ++id) record(LaunchEnd{.launch = id, .at_s = m_clock});
   }
 
   void measure(int first, int count) {
@@ -70,9 +88,10 @@ class Simulator {
         for (int turn = 0; turn < count; ++turn) {
           const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
           const bool is_new = m_run.launch(first + offset).side != m_run.plan().baseline().label;
-          const LogRates rates = m_simulation.rates(
-              {m_arms + offset, is_new, static_cast<int>(workload), repetition, sent / requests,
-               m_run.launch(first + offset).side, bracket.model, bracket.number});
+          const LogRates rates =
+              m_simulation.rates({m_arms + offset, is_new, static_cast<int>(workload), repetition,
+                                  sent / requests, m_run.launch(first + offset).side, bracket.model,
+                                  bracket.number, static_cast<int>(m_run.resumptions.size())});
           batch.workload.load ? add_pass(first + offset, batch.workload, repetition, rates)
                               : add_sample(first + offset, batch.workload, repetition, rates);
         }
@@ -84,16 +103,16 @@ class Simulator {
   // Four requests one after another, at the decode rate.
   void add_pass(int launch, const Workload& workload, int repetition, const LogRates& rates) {
     const double seconds = workload.generated / (k_decode * std::exp(rates.decode));
-    add_record(m_run, LoadPass{launch, workload, repetition, m_clock, true});
+    record(LoadPass{launch, workload, repetition, m_clock, true});
     for (int i = 0; i < 4; ++i) {
-      add_record(m_run, LoadRequest{.launch = launch,
-                                    .due_s = i * seconds,
-                                    .first_token_ms = 10,
-                                    .total_ms = 1000 * seconds,
-                                    .stall_ms = 1,
-                                    .tokens = workload.generated});
+      record(LoadRequest{.launch = launch,
+                         .due_s = i * seconds,
+                         .first_token_ms = 10,
+                         .total_ms = 1000 * seconds,
+                         .stall_ms = 1,
+                         .tokens = workload.generated});
     }
-    add_record(m_run, LoadPassEnd{.launch = launch, .cost_s = 4 * seconds});
+    record(LoadPassEnd{.launch = launch, .cost_s = 4 * seconds});
     m_clock += 4 * seconds;
   }
 
@@ -115,13 +134,14 @@ class Simulator {
     sample.total_ms = sample.prompt_ms + sample.predicted_ms;
     sample.cost_s = sample.total_ms / 1000;
     m_clock += sample.cost_s;
-    add_record(m_run, std::move(sample));
+    record(std::move(sample));
   }
 
   const Simulation& m_simulation;
   Run m_run;
   double m_clock = 0;
   int m_arms = 0;
+  int m_records = 0;
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ struct SimulatedRequest {
   std::string side;
   std::string model;
   int bracket = 0;
+  int sitting = 0;
 };
 
 struct LogRates {
@@ -35,6 +36,7 @@ struct Simulation {
   int most_brackets = 1'000'000;
   double launch_s = 5;
   int context = 0;
+  std::vector<int> kills;  // it is killed, and resumed, after each of these numbers of records
 };
 
 // Two sides, one model, and `workloads` prompt sizes of 1k, 2k, ..., with three requests each.

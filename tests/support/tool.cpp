@@ -74,27 +74,25 @@ std::string ToolRun::arms() const {
 }
 
 Workspace::Workspace() {
+  env["LLAMA_BRACKET_LOCK"] = path("lock");  // tests run side by side
   write_file(model(), make_random_model({prose_words()}));
 }
 
 pid_t Workspace::start(const Words& args) const {
-  Words words = prefix + Words{BRACKET_TOOL} + args;
+  return spawn(prefix + Words{BRACKET_TOOL} + args);
+}
+
+pid_t Workspace::spawn(Words words) const {
   Words variables;
   for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
-  const auto pointers = [](Words& strings) {
-    std::vector<char*> list(strings.size() + 1);
-    std::transform(strings.begin(), strings.end(), list.begin(),
-                   [](std::string& text) { return text.data(); });
-    return list;
-  };
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addchdir_np(&actions, m_folder.path().c_str());
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   pid_t tool = 0;
-  const int error = posix_spawn(&tool, words[0].c_str(), &actions, nullptr, pointers(words).data(),
-                                pointers(variables).data());
+  const int error = posix_spawn(&tool, words[0].c_str(), &actions, nullptr, c_strings(words).data(),
+                                c_strings(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   REQUIRE(error == 0);
   return tool;
@@ -122,6 +120,14 @@ std::vector<Json> Workspace::journal(const std::string& event) const {
 
 std::vector<Json> Workspace::records(const std::string& type) const {
   return lines_with(path("run/records.jsonl"), "type", type);
+}
+
+std::string Workspace::read(const std::string& name) const {
+  return content_of(path(name));
+}
+
+ToolRun Workspace::shell(const std::string& command) const {
+  return finish(spawn({"/bin/bash", "-c", command}));
 }
 
 std::string Workspace::stored() const {
@@ -159,13 +165,16 @@ bool is_alive(pid_t pid) {
   return !stat.empty() && !contains(stat, ") Z ");
 }
 
-std::string real_build(int number) {
-  const Environment env = current_environment();
-  const std::string folder = variable(env, "BRACKET_REAL_BUILDS");
-  if (!folder.empty()) return fmt::format("{}/llama-{}", folder, number);
-  REQUIRE_MESSAGE(variable(env, "CI").empty(), "CI must test against real builds; run scripts/test");
-  fmt::print(stderr, "SKIPPED: this test needs real llama-server builds, which scripts/test gets\n");
+void skip_without(const std::string& what) {
+  REQUIRE_MESSAGE(variable(current_environment(), "CI").empty(), "CI must have ", what);
+  fmt::print(stderr, "SKIPPED: this test needs {}\n", what);
   std::exit(77);
+}
+
+std::string real_build(int number) {
+  const std::string folder = variable(current_environment(), "BRACKET_REAL_BUILDS");
+  if (folder.empty()) skip_without("real llama-server builds, which scripts/test gets");
+  return fmt::format("{}/llama-{}", folder, number);
 }
 
 }  // namespace bracket::test

@@ -54,10 +54,16 @@ class Workspace {
   // Every file of the run folder, joined.
   std::string stored() const;
 
+  std::string read(const std::string& name) const;
+  // A shell command, run here.
+  ToolRun shell(const std::string& command) const;
+
   Environment env = current_environment();
   Words prefix;  // a program that runs the tool, by its full path
 
  private:
+  pid_t spawn(Words words) const;
+
   TempFolder m_folder;
 };
 
@@ -75,7 +81,10 @@ Words after_shell(const std::string& command);
 bool eventually(const std::function<bool()>& condition);
 bool is_alive(pid_t pid);
 
-// The folder of a conda-forge build. Without them, the test ends here as skipped, or in CI as failed.
+// The test ends here as skipped, or in CI as failed.
+[[noreturn]] void skip_without(const std::string& what);
+
+// The folder of a conda-forge build. Without them, the test is skipped.
 std::string real_build(int number);
 
 }  // namespace bracket::test

@@ -44,8 +44,10 @@ TEST_CASE_FIXTURE(Stored, "a stored run gives the same report") {
 
 TEST_CASE_FIXTURE(Stored, "records that are cut anywhere still load and never pass") {
   const std::string whole = records();
-  for (std::size_t size = 0; size + 1 < whole.size(); size += 61) {
-    write_file(path / "records.jsonl", whole.substr(0, size));
+  for (std::size_t size = whole.size() - 1; size-- > 0;) {
+    // Each byte of the last three records, and a sample of the rest.
+    if (size + 900 < whole.size() && size % 61 != 0) continue;
+    fs::resize_file(path / "records.jsonl", size);
     CHECK(analyze(load_run(path)).verdict == Verdict::error);
   }
 }
@@ -79,4 +81,26 @@ TEST_CASE("a run of format 1 opens whole") {
   CHECK(report.cases.size() == 30);
   CHECK(report.sides.at(0).build->files.size() == 7);
   CHECK(report.reason.starts_with("parser case parallel newly fails"));
+}
+
+// Written by version 0.2 from a real build: load, a kill and a resume. It must never be edited either.
+TEST_CASE("a resumed run of format 1 under load opens whole") {
+  const Run run = load_run(BRACKET_TEST_DATA "/run-format-1-resumed");
+  const Report report = analyze(run);
+  CHECK(run.resumptions.size() == 1);
+  CHECK(report.arms.size() == 6);
+  CHECK(report.load.at(0).completed == 16);
+  CHECK(report.speed.at(0).brackets == 2);
+}
+
+TEST_CASE_FIXTURE(Stored, "a run is taken up behind its last whole record") {
+  const std::string whole = records();
+  const auto last_line = whole.rfind('\n', whole.size() - 2) + 1;
+  for (const std::size_t size : {last_line, last_line + 1, whole.size() - 2, whole.size() - 1}) {
+    write_file(path / "records.jsonl", whole.substr(0, size));
+    RunFolder(load_run(path)).append(Finding{.code = "later"});
+    const Run again = load_run(path);
+    CHECK(again.findings.back().code == "later");
+    CHECK(again.end.has_value() == (size == whole.size() - 1));
+  }
 }

@@ -49,3 +49,45 @@ TEST_CASE("the table fits a terminal of 80 columns") {
   for (const auto& line : split(render_text(report_with_decode(0.75), {.width = 80}), '\n'))
     CHECK_MESSAGE(line.size() <= 80, line);
 }
+
+TEST_CASE("no format lets a label, a path or a model's words become more than text") {
+  const std::string hostile =
+      "=cmd|'\"><script>x</script>&\x1b[2J\n\xFF\xEF\xBF\xBF;@SUM(1),\\ @someone https://a.example";
+  Plan plan = simple_plan(2);
+  plan.sides[1].label = plan.models[0].label = hostile;
+  Report report = analyze(simulate({plan, [](const SimulatedRequest& /*request*/) { return LogRates(); }}));
+  report.reason = report.folder = report.host.cpu = report.sides[1].command = hostile;
+  report.findings = {{Severity::error, "code", hostile}};
+  report.cases = {
+      {hostile, hostile, "tools", hostile, Change::regressed, hostile, hostile, true,
+       CaseFailure{hostile, {}, {}, hostile, hostile, hostile, hostile, hostile, hostile, hostile}}};
+  for (const auto& out : {render_html(report), render_junit(report), render_csv(report),
+                          render_prometheus(report), render_markdown(report)})
+    CHECK((is_utf8(out) && !contains(out, "\x1b")));
+  for (const auto& out : {render_html(report), render_junit(report)}) {
+    CHECK_FALSE((contains(out, "<script") || contains(out, "cmd|'") || contains(out, "\xEF\xBF\xBF")));
+    CHECK_HAS(out, "&lt;script&gt;");
+  }
+  const std::string csv = render_csv(report);
+  CHECK_FALSE((contains(csv, ",=") || contains(csv, "\"=") || contains(csv, ";@")));
+  CHECK_HAS(csv, R"(,"'=cmd|'""><script>)");
+  CHECK_HAS(render_prometheus(report), R"(side="=cmd|'\"><script>x</script>&\\x1b[2J)");
+  CHECK_HAS(split(render_markdown(report), '\n').at(2), R"(@&#8203;someone https\://a.example)");
+}
+
+TEST_CASE("CSV, JUnit and Prometheus text carry the cells and the verdict") {
+  const Report report = report_with_decode(0.75);
+  CHECK_HAS(render_csv(report), "cell,speed,m,new,pp1024+tg256,decode,tokens/s,50,37.5,-25,");
+  CHECK_HAS(render_junit(report),
+            R"(name="decode at pp1024+tg256"><failure message="slower: 50.0 to 37.5 tokens/s, -25.0%)");
+  CHECK_HAS(render_junit(report_with_decode(1)),
+            R"(<testsuites name="llama-bracket" tests="3" failures="0" errors="0")");
+  const std::string prom = render_prometheus(report);
+  CHECK_HAS(prom, "llama_bracket_exit_code 1\n");
+  CHECK_HAS(
+      prom,
+      R"(llama_bracket_change_ratio{model="m",workload="pp1024+tg256",metric="decode",side="new"} -0.25)");
+  CHECK_HAS(
+      prom,
+      R"(llama_bracket_cell_seconds{model="m",workload="pp1024+tg256",metric="ttft",side="old"} 1.024)");
+}

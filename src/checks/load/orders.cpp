@@ -117,7 +117,7 @@ Orders::Orders(const Turn& turn, Arm& arm, const std::vector<ReplayedRequest>& r
         cut_at_mark(line.path, to_text(body), line.wants_cache ? 0 : k_replay_digits));
     pattern.own_limit = line.max_tokens;
     pattern.uses = random.below(1'000'000'000);
-    // Tools may stand ahead of the number, so only a hit that reaches past it is sure to be one.
+    // Tools may stand ahead of the number, so only a hit on the whole prompt is sure to be one.
     if (!line.wants_cache) pattern.asked.most_cached = -k_replay_digits / 2;
   }
 }

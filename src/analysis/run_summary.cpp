@@ -1,0 +1,104 @@
+#include "analysis/run_summary.hpp"
+
+#include <fmt/core.h>
+
+#include "plan/secrets.hpp"
+#include "util/random.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string digest(const std::string& text) {
+  return fmt::format("{:016x}", Random(0, text).next());
+}
+
+// All that the user chose, beside the build and the model, that can move a figure.
+std::string flags_of(const Run& run, const Side& side, const Model& model, const Service& service) {
+  const Command command = masked(side.command);
+  const Checks& checks = model.checks;
+  Environment env = command.env;
+  env.insert(run.manifest.origin.variables.begin(), run.manifest.origin.variables.end());
+  env.erase("LD_LIBRARY_PATH");  // it leads to the build
+  std::string text = join(command.wrapper, "\n") + join(command.args, "\n");
+  for (const auto& [name, value] : side.url ? service.settings : env)
+    text += fmt::format("\n{}={}", name, value);
+  return digest(fmt::format("{} {} {} {} {} {} {} {}", text, checks.extra_body, checks.speed.corpus,
+                            checks.load.replay, name_of(checks.load.arrivals), join(checks.scenarios, " "),
+                            run.plan().interleave, side.url ? to_string(*side.url) : ""));
+}
+
+std::string model_file_of(const Run& run, const Side& side, const Model& model, const Service& service) {
+  if (!side.is_local()) return service.model_path;
+  for (const auto& file : run.manifest.origin.files) {
+    if (file.path == served_model(side, model)) return file.content.substr(0, 16);
+  }
+  return "";
+}
+
+void add_setups(RunSummary& summary, const Run& run) {
+  const Plan& plan = run.plan();
+  for (const auto& service : run.manifest.services) {
+    const Model& model = plan.model(service.model);
+    const Side& side = plan.side(service.side, model);
+    const bool is_baseline = plan.compares() && side.label == plan.baseline().label;
+    summary.setups.push_back(
+        {model.label, side.label,
+         is_baseline             ? k_baseline_role
+         : plan.sides.size() > 2 ? side.label
+                                 : "/candidate",
+         service.build.id.empty() ? service.build.version : service.build.id.substr(0, 16),
+         flags_of(run, side, model, service), model_file_of(run, side, model, service)});
+  }
+}
+
+void add_figure(RunSummary& summary, const std::string& model, const std::string& side,
+                std::optional<double> value, Figure figure) {
+  const auto& setups = summary.setups;
+  const auto setup = std::find_if(setups.begin(), setups.end(),
+                                  [&](const Setup& it) { return it.model == model && it.side == side; });
+  if (setup == setups.end() || !(value > 0.0)) return;
+  figure.setup = static_cast<std::size_t>(setup - setups.begin());
+  figure.value = *value;
+  // The baseline comes once for each candidate.
+  if (std::none_of(summary.figures.begin(), summary.figures.end(), [&](const Figure& it) {
+        return it.setup == figure.setup && it.metric == figure.metric && it.workload == figure.workload;
+      }))
+    summary.figures.push_back(std::move(figure));
+}
+
+bool is_followed(const SpeedCell& cell) {
+  if (cell.workload.is_task()) return cell.workload.is_total() && cell.metric == Metric::decode;
+  return cell.workload.load ? cell.gated : cell.higher_is_better;
+}
+
+}  // namespace
+
+RunSummary summarize_run(const Run& run, const Report& report) {
+  RunSummary summary{.created = report.created,
+                     .verdict = report.verdict,
+                     .reason = shorten(report.reason, 400),
+                     .margin_pct = report.margin_pct,
+                     .hardware = hardware_name(report.host),
+                     .system = report.host.system};
+  add_setups(summary, run);
+  if (!run.is_finished()) return summary;
+  for (const auto& cell : report.speed) {
+    if (!is_followed(cell)) continue;
+    Figure figure{.workload = workload_name(cell.workload), .metric = cell.metric, .unit = cell.unit};
+    add_figure(summary, cell.model, run.plan().baseline().label, cell.old_value, figure);
+    figure.delta_pct = cell.delta_pct;
+    if (cell.gated) figure.verdict = cell.verdict;
+    add_figure(summary, cell.model, cell.side, cell.new_value, figure);
+  }
+  for (const auto& it : report.load) {
+    if (report.compares || it.failed > 0) continue;
+    const std::string name = workload_name(it.workload);
+    if (!it.workload.load->is_open())
+      add_figure(summary, it.model, it.side, it.tokens_per_s, {0, name, Metric::throughput, "tokens/s"});
+    add_figure(summary, it.model, it.side, it.latency_ms.p50, {0, name, Metric::latency, "ms"});
+  }
+  return summary;
+}
+
+}  // namespace bracket
