@@ -118,8 +118,13 @@ void note_course(const Run& run, Report& report, std::vector<Objection>& objecti
   }
 }
 
-// It comes last, since it holds for a sweep too.
-void note_failed_after(Report& report) {
+// These come last, since they hold for a sweep too.
+void note_overriding_faults(Report& report) {
+  for (const auto& it : report.findings) {
+    if (it.code != k_model_changed) continue;
+    report.verdict = Verdict::error;
+    report.reason = it.message;
+  }
   for (const auto& it : report.findings) {
     if (it.code != k_after_failed) continue;
     report.reason = fmt::format("{}. Apart from that, {}: {}", split(it.message, '\n')[0],
@@ -223,7 +228,7 @@ Report analyze(const Run& run) {
   report.verdict = worst.value_or(Verdict::error);
   summarize_models(run, objections, report);
   conclude_sweep(run, report);
-  note_failed_after(report);
+  note_overriding_faults(report);
   report.traces = traces_of(run, report);
   std::stable_sort(report.findings.begin(), report.findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity < b.severity; });

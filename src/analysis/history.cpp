@@ -33,8 +33,7 @@ Words setup_changes(const Setup& before, const Setup& after) {
   Words changed;
   if (before.build != after.build) changed.emplace_back("build");
   if (before.flags != after.flags) changed.emplace_back("flags");
-  if (before.model_file != after.model_file && !before.model_file.empty() && !after.model_file.empty())
-    changed.emplace_back("model");
+  if (before.model_file != after.model_file) changed.emplace_back("model");
   return changed;
 }
 
@@ -64,19 +63,13 @@ void number_setups(Row& row) {
   const auto number = [&](const std::string& key) {
     return numbers.try_emplace(key, numbers.size()).first->second;
   };
-  // A run of version 0.1 does not know its model's content, and is taken to have had the first that is known.
-  const auto known = std::find_if(row.standpoints.begin(), row.standpoints.end(),
-                                  [](const Standpoint& it) { return !it.own->model_file.empty(); });
-  const auto file_of = [&](const Setup& it) {
-    return it.model_file.empty() && known != row.standpoints.end() ? known->own->model_file : it.model_file;
-  };
   for (std::size_t i = 0; i < row.standpoints.size(); ++i) {
     const auto& [run, own, baseline] = row.standpoints[i];
     HistoryPoint& point = row.series.points[i];
-    const std::string key = join({run->hardware, own->flags, file_of(*own)}, "\n");
+    const std::string key = join({run->hardware, own->flags, own->model_file}, "\n");
     point.setup = number(key);
     if (baseline != nullptr)
-      point.pairing = number(join({key, baseline->build, baseline->flags, file_of(*baseline)}, "\n"));
+      point.pairing = number(join({key, baseline->build, baseline->flags, baseline->model_file}, "\n"));
     if (i > 0) point.changed = changes_between(row.standpoints[i - 1], row.standpoints[i]);
   }
 }
@@ -102,12 +95,25 @@ std::string describe(const Shift& shift, const HistorySeries& series, const Hist
         fmt::format("{} is {} {} its usual level since {}; it is too early to tell a change from a bad night",
                     who, size, falls ? "below" : "above", when(shift.began));
   }
-  return text + (shift.across.empty() ? ". Build, flags, model and hardware were the same"
-                                      : ". That is across a change of " + join(shift.across, " and "));
+  if (!shift.across.empty()) return text + ". That is across a change of " + join(shift.across, " and ");
+  return text + (shift.is_seen
+                     ? ". Build, flags, model and hardware were the same"
+                     : ". No change is on record, but one of the build or the model could have gone unseen");
+}
+
+// Null for the baseline itself, and where there is none. Its row comes before the others of its cell.
+const HistorySeries* baseline_of(const HistorySeries& series, const History& history) {
+  const auto found =
+      std::find_if(history.series.rbegin(), history.series.rend(), [&](const HistorySeries& it) {
+        return it.is_baseline && std::tie(it.model, it.workload, it.metric) ==
+                                     std::tie(series.model, series.workload, series.metric);
+      });
+  return found == history.series.rend() ? nullptr : &*found;
 }
 
 void add_shifts(Row& row, const History& history, Basis basis) {
   HistorySeries& series = row.series;
+  const HistorySeries* baseline = baseline_of(series, history);
   std::map<std::size_t, std::vector<std::size_t>> groups;
   for (std::size_t i = 0; i < series.points.size(); ++i) {
     const HistoryPoint& point = series.points[i];
@@ -126,21 +132,45 @@ void add_shifts(Row& row, const History& history, Basis basis) {
                   (trend.size < 0) == series.unit.ends_with("/s")};
       const std::size_t first = trend.kind == ShiftKind::creep ? trend.began + 1 : trend.earliest;
       for (std::size_t i = first; i <= std::max(trend.latest, trend.until); ++i) {
+        shift.is_seen &=
+            row.standpoints[members[i - 1]].own->is_seen && row.standpoints[members[i]].own->is_seen;
         for (const auto& it : changes_between(row.standpoints[members[i - 1]], row.standpoints[members[i]])) {
           if (it != "baseline") add_once(shift.across, it);
         }
       }
       for (std::size_t* place : {&shift.began, &shift.earliest, &shift.latest, &shift.until})
         *place = series.points[members[*place]].run;
+      // It may have begun in a run between that cannot be compared.
+      if (trend.kind == ShiftKind::step) shift.earliest = series.points[members[trend.earliest - 1] + 1].run;
       shift.message = describe(shift, series, history, trend.until - trend.began + 1);
-      // What shows against the baseline mostly shows in the side's own figure too.
-      const auto is_same = [&](const Shift& it) {
-        return it.basis != basis && it.is_loss == shift.is_loss &&
-               it.earliest <= std::max(shift.latest, shift.until) &&
-               shift.earliest <= std::max(it.latest, it.until);
+      // What shows against the baseline mostly shows in the side's own figure too. And what the baseline did
+      // as well is the machine's doing, and must not be laid at the door of that night's build.
+      const auto is_told = [&](const HistorySeries& other) {
+        return std::any_of(other.shifts.begin(), other.shifts.end(), [&](const Shift& it) {
+          return (&other != &series || it.basis != basis) && it.is_loss == shift.is_loss &&
+                 it.earliest <= std::max(shift.latest, shift.until) &&
+                 shift.earliest <= std::max(it.latest, it.until);
+        });
       };
-      if (std::none_of(series.shifts.begin(), series.shifts.end(), is_same))
+      if (!is_told(series) && !(basis == Basis::own && baseline != nullptr && is_told(*baseline)))
         series.shifts.push_back(std::move(shift));
+    }
+  }
+}
+
+// Behind a URL, and in a run of version 0.1, a model is known only by its path. It is taken to be what the
+// nearest earlier run, or else the first, knew to be there.
+void guess_model_files(std::vector<RunSummary>& runs) {
+  std::map<std::string, std::string> known;
+  for (const auto& run : runs) {
+    for (const auto& setup : run.setups) {
+      if (!setup.model_file.empty()) known.try_emplace(setup.model_path, setup.model_file);
+    }
+  }
+  for (auto& run : runs) {
+    for (auto& setup : run.setups) {
+      std::string& latest = known.try_emplace(setup.model_path, setup.model_path).first->second;
+      setup.model_file = latest = setup.model_file.empty() ? latest : setup.model_file;
     }
   }
 }
@@ -196,9 +226,9 @@ std::vector<Row> rows_of(const std::vector<RunSummary>& runs) {
 }  // namespace
 
 History trace_history(std::vector<RunSummary> runs) {
-  std::stable_sort(runs.begin(), runs.end(), [](const RunSummary& a, const RunSummary& b) {
-    return std::pair(a.created, a.name.size()) < std::pair(b.created, b.name.size());
-  });
+  std::stable_sort(runs.begin(), runs.end(),
+                   [](const RunSummary& a, const RunSummary& b) { return a.created < b.created; });
+  guess_model_files(runs);
   History history{.runs = std::move(runs)};
   history.changes = changes_by_run(history.runs);
   for (Row& row : rows_of(history.runs)) {

@@ -34,6 +34,7 @@ struct Shift : Trend {
   double change_pct = 0;
   bool is_loss = false;
   std::vector<std::string> across;  // what else changed in those runs
+  bool is_seen = true;              // their builds and models are all known by content
   std::string message;
 };
 

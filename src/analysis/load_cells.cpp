@@ -16,7 +16,8 @@ std::optional<double> rate_of(const LoadResult& result, const SpeedCell& cell) {
   const Percentiles& times = cell.metric == Metric::ttft   ? result.ttft_ms
                              : cell.metric == Metric::tpot ? result.tpot_ms
                                                            : result.latency_ms;
-  return times.p50 ? std::optional(1 / *times.p50) : std::nullopt;
+  const auto time = cell.metric == Metric::latency_p90 ? times.p90 : times.p50;
+  return time ? std::optional(1 / *time) : std::nullopt;
 }
 
 }  // namespace
@@ -48,38 +49,47 @@ std::optional<double> LoadReadings::mean_tokens(const std::string& side, const W
   return mean(means);
 }
 
-bool LoadReadings::is_bent_by_drafts(const std::string& side, const Workload& workload) const {
-  return std::any_of(m_entries.begin(), m_entries.end(), [&](const Entry& it) {
-    return (it.result.side == side || it.result.side == m_run.plan().baseline().label) &&
-           it.result.workload == workload && !workload.load->replays && it.pass->end->drafted;
-  });
+LoadReadings::Likeness LoadReadings::likeness(const std::string& side, const Workload& workload) const {
+  const Plan& plan = m_run.plan();
+  bool is_forced = true;
+  for (const auto& [pass, result] : m_entries) {
+    if ((result.side != side && result.side != plan.baseline().label) || result.workload != workload)
+      continue;
+    if (pass->end->drafted && !workload.load->replays) return Likeness::drafted;
+    is_forced &= pass->is_exact;
+  }
+  const auto old_tokens = mean_tokens(plan.baseline().label, workload);
+  const auto new_tokens = mean_tokens(side, workload);
+  if (!old_tokens || !new_tokens) return Likeness::uncounted;
+  const bool differ = !is_forced && *old_tokens * *new_tokens > 0 &&
+                      std::abs(*new_tokens / *old_tokens - 1) > plan.margin_pct / 200;
+  return differ ? Likeness::other_lengths : Likeness::alike;
 }
 
 std::vector<SpeedCell> LoadReadings::cells(const std::string& side, const Workload& workload) const {
-  const Plan& plan = m_run.plan();
-  if (!plan.compares()) return {};
-  const auto old_tokens = mean_tokens(plan.baseline().label, workload);
-  const auto new_tokens = mean_tokens(side, workload);
-  const bool is_counted = old_tokens && new_tokens;
-  const bool is_forced =
-      std::all_of(m_entries.begin(), m_entries.end(), [](const Entry& it) { return it.pass->is_exact; });
-  // Shorter replies end sooner on any build.
-  const bool lengths_differ =
-      is_counted && !is_forced && std::abs(*new_tokens - *old_tokens) > *old_tokens * plan.margin_pct / 200;
+  if (!m_run.plan().compares()) return {};
+  const Likeness how = likeness(side, workload);
+  const bool has_tail = std::any_of(m_entries.begin(), m_entries.end(), [&](const Entry& it) {
+    return it.result.workload == workload && it.result.side == side && it.result.latency_ms.p90;
+  });
   std::vector<SpeedCell> cells;
-  for (const Metric metric : {Metric::throughput, Metric::latency, Metric::ttft, Metric::tpot}) {
-    if (metric == Metric::tpot && (!is_counted || workload.load->most_generated == 1)) continue;
+  for (const Metric metric :
+       {Metric::throughput, Metric::latency, Metric::latency_p90, Metric::ttft, Metric::tpot}) {
+    if (metric == Metric::tpot && (how == Likeness::uncounted || workload.load->most_generated == 1))
+      continue;
+    if (metric == Metric::latency_p90 && !has_tail) continue;
     const bool is_rate = metric == Metric::throughput;
-    // An open loop's throughput is the rate that it was given.
-    const bool gates =
-        is_rate ? !workload.load->is_open() : metric == (lengths_differ ? Metric::tpot : Metric::latency);
+    // An open loop's throughput is the rate that it was given, and shorter replies end sooner on any build.
+    const bool gates = how == Likeness::alike
+                           ? metric == Metric::latency || (is_rate && !workload.load->is_open())
+                           : how == Likeness::other_lengths && metric == Metric::tpot;
     cells.push_back({.workload = workload,
                      .metric = metric,
-                     .unit = !is_rate     ? "ms"
-                             : is_counted ? k_tokens
-                                          : "requests/s",
+                     .unit = !is_rate                     ? "ms"
+                             : how == Likeness::uncounted ? "requests/s"
+                                                          : k_tokens,
                      .higher_is_better = is_rate,
-                     .gated = gates && !is_bent_by_drafts(side, workload),
+                     .gated = gates,
                      .verdict = CellVerdict::inconclusive});
   }
   return cells;

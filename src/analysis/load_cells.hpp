@@ -20,9 +20,10 @@ class LoadReadings {
   std::vector<SpeedCell> cells(const std::string& side, const Workload& workload) const;
   std::vector<Reading> of(int launch, const SpeedCell& cell) const;
 
-  // Whether this side or the baseline drafts in replies that are forced to a length, which says little of
-  // real use.
-  bool is_bent_by_drafts(const std::string& side, const Workload& workload) const;
+  // Whether the side's replies were the same work as the baseline's. `drafted` is for replies that are forced
+  // to a length, which say little of real use.
+  enum class Likeness { alike, other_lengths, uncounted, drafted };
+  Likeness likeness(const std::string& side, const Workload& workload) const;
 
  private:
   struct Entry {

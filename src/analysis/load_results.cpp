@@ -12,8 +12,9 @@ using Passes = std::vector<const LoadPass*>;
 using Value = std::optional<double>;
 
 constexpr std::size_t k_fewest_for_trend = 9;
-// A queue builds up when each second adds this much to the wait.
-constexpr double k_backlog_growth = 0.1;
+// What each second must add to the wait for a queue to be building up: beyond doubt, and at the least.
+constexpr double k_steep_growth = 0.1;
+constexpr double k_least_growth = 0.005;
 
 template <class Measure>
 std::vector<double> values_of(const Passes& passes, Measure measure) {
@@ -28,8 +29,9 @@ std::vector<double> values_of(const Passes& passes, Measure measure) {
 }
 
 Value tpot_ms(const LoadRequest& request) {
-  if (!request.first_token_ms || !request.stall_ms || request.tokens.value_or(0) < 2) return std::nullopt;
-  return (request.total_ms - *request.first_token_ms) / (*request.tokens - 1);
+  if (!request.first_token_ms || !request.last_token_ms || request.tokens.value_or(0) < 2)
+    return std::nullopt;
+  return (*request.last_token_ms - *request.first_token_ms) / (*request.tokens - 1);
 }
 
 Value queue_ms(const LoadRequest& request) {
@@ -88,9 +90,14 @@ std::optional<bool> keeps_up(const LoadPass& pass) {
   };
   const auto [early_s, first] = typical(0);
   const auto [late_s, last] = typical(latencies.size() - third);
-  if (last - first > std::max(k_backlog_growth * (late_s - early_s), first / 2)) return false;
+  const double growth = last - first;
+  const double middle = typical((latencies.size() - third) / 2).second;
+  const bool is_steady = std::min(middle - first, last - middle) > growth / 4;
+  if (growth > std::max(first / 2, (is_steady ? 2 * k_least_growth : k_steep_growth) * (late_s - early_s)))
+    return false;
+  if (growth > std::max(first / 5, k_least_growth * (late_s - early_s))) return std::nullopt;
   // Requests that outlast the level have not shown what the server settles at.
-  return first < late_s - early_s ? std::optional(true) : std::nullopt;
+  return first < latencies.back().first ? std::optional(true) : std::nullopt;
 }
 
 void add_rates(LoadResult& result, const Passes& passes) {
@@ -127,13 +134,17 @@ LoadResult sum_up_load(const Passes& passes, const GoodputLimits& limits) {
   LoadResult result{.workload = passes.front()->workload};
   std::vector<std::optional<bool>> trends;
   for (const LoadPass* pass : passes) {
-    result.seconds += seconds_of(*pass);
+    trends.push_back(result.workload.load->is_open() ? keeps_up(*pass) : std::nullopt);
+    // A server that keeps up serves at the rate of sending, however long the last replies take.
+    const bool is_steady = trends.back() == true && pass->end && pass->end->ended_early.empty();
+    result.seconds += is_steady ? pass->end->sending_s : seconds_of(*pass);
+    if (pass->end) result.sending_s += pass->end->sending_s;
     if (pass->end) result.stall_error_ms = std::max(result.stall_error_ms, pass->end->stall_error_ms);
-    if (result.workload.load->is_open()) trends.push_back(keeps_up(*pass));
     for (const auto& request : pass->requests) {
       const bool is_whole = request.outcome == LoadOutcome::completed;
       ++(is_whole ? result.completed : is_failure(request.outcome) ? result.failed : result.excluded);
       if (!is_whole) ++result.problems[request.outcome];
+      result.stream_seconds += request.total_ms / 1000;
       result.late += request.sent_ms > k_late_ms ? 1 : 0;
       result.most_late_ms = std::max(result.most_late_ms, request.sent_ms);
     }

@@ -29,6 +29,8 @@ struct LoadResult {
   std::string side;
   Workload workload;
   double seconds = 0;
+  double sending_s = 0;       // in an open loop
+  double stream_seconds = 0;  // the sum of all latencies
   int completed = 0;
   int failed = 0;
   int excluded = 0;  // answered, but cached, truncated or cut short
@@ -53,6 +55,7 @@ struct LoadResult {
   std::optional<bool> keeps_up;  // in an open loop: no queue builds up
 
   int sent() const { return completed + failed + excluded; }
+  bool fails_often() const { return 20 * failed > sent(); }
   // Such replies cost the server less than was asked of it, so beyond a few they would bend every rate.
   bool is_spoilt() const { return 20 * excluded > sent(); }
 };

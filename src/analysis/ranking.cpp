@@ -47,6 +47,8 @@ std::string obstacle(const Run& run, const std::string& model, const std::string
       !drafts(run, side, model))
     return "it asks for speculation, and drafted nothing";
   for (const SpeedCell* cell : own) {
+    if (cell->metric == Metric::latency && !cell->gated)
+      return "its replies under load were not the same work as the baseline's";
     if (!cell->gain)
       return fmt::format("it has no {} for {}", cell->new_value ? "complete bracket" : "valid sample",
                          workload_name(cell->workload));
@@ -145,7 +147,7 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model,
   std::vector<std::pair<Workload, Metric>> columns;
   for (const auto& cell : cells) {
     if (cell.gain && cell.metric != Metric::ttft && cell.metric != Metric::tpot &&
-        (!cell.workload.is_task() || cell.workload.is_total()))
+        cell.metric != Metric::latency_p90 && (!cell.workload.is_task() || cell.workload.is_total()))
       add_once(columns, std::pair(cell.workload, cell.metric));
   }
   std::map<std::string, std::vector<const SpeedCell*>> by_side;

@@ -29,9 +29,9 @@ constexpr int exit_code(Verdict verdict) {
                                             : 4;
 }
 
-enum class Metric { prefill, decode, ttft, request, throughput, latency, tpot };
+enum class Metric { prefill, decode, ttft, request, throughput, latency, tpot, latency_p90 };
 constexpr auto names(Metric /*tag*/) {
-  return name_list("prefill", "decode", "ttft", "request", "throughput", "latency", "tpot");
+  return name_list("prefill", "decode", "ttft", "request", "throughput", "latency", "tpot", "latency_p90");
 }
 
 // In log rate, so that higher is better in every cell.
@@ -208,7 +208,8 @@ struct Report {
   bool compares = true;
   bool interleaved = false;
   bool ranks = false;
-  bool is_log = false;  // it sums up a plain server log, not a run
+  bool was_skipped = false;  // it is an earlier run's, given in place of a new one
+  bool is_log = false;       // it sums up a plain server log, not a run
   double margin_pct = 0;
   std::uint64_t seed = 0;
   std::string created;

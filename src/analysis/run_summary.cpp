@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "plan/secrets.hpp"
+#include "util/files.hpp"
 #include "util/random.hpp"
 #include "util/text.hpp"
 
@@ -28,12 +29,18 @@ std::string flags_of(const Run& run, const Side& side, const Model& model, const
                             run.plan().interleave, side.url ? to_string(*side.url) : ""));
 }
 
-std::string model_file_of(const Run& run, const Side& side, const Model& model, const Service& service) {
-  if (!side.is_local()) return service.model_path;
+std::string model_file_of(const Run& run, const Side& side, const Model& model) {
+  std::vector<std::string> contents;
   for (const auto& file : run.manifest.origin.files) {
-    if (file.path == served_model(side, model)) return file.content.substr(0, 16);
+    const auto names_it = [&](const std::string& word) {
+      return word.ends_with(".gguf") && base_name(word) == base_name(file.path);
+    };
+    if (file.path == served_model(side, model) ||
+        std::any_of(side.command.args.begin(), side.command.args.end(), names_it))
+      add_once(contents, file.content);
   }
-  return "";
+  std::sort(contents.begin(), contents.end());
+  return contents.empty() ? "" : digest(join(contents, " "));
 }
 
 void add_setups(RunSummary& summary, const Run& run) {
@@ -42,13 +49,16 @@ void add_setups(RunSummary& summary, const Run& run) {
     const Model& model = plan.model(service.model);
     const Side& side = plan.side(service.side, model);
     const bool is_baseline = plan.compares() && side.label == plan.baseline().label;
+    const std::string model_file = model_file_of(run, side, model);
     summary.setups.push_back(
         {model.label, side.label,
          is_baseline             ? k_baseline_role
          : plan.sides.size() > 2 ? side.label
                                  : "/candidate",
          service.build.id.empty() ? service.build.version : service.build.id.substr(0, 16),
-         flags_of(run, side, model, service), model_file_of(run, side, model, service)});
+         flags_of(run, side, model, service), model_file,
+         side.is_local() ? served_model(side, model) : service.model_path,
+         !service.build.id.empty() && !model_file.empty()});
   }
 }
 
@@ -80,7 +90,7 @@ RunSummary summarize_run(const Run& run, const Report& report) {
                      .reason = shorten(report.reason, 400),
                      .margin_pct = report.margin_pct,
                      .hardware = hardware_name(report.host),
-                     .system = report.host.system};
+                     .system = report.host.system + " on " + report.host.name};
   add_setups(summary, run);
   if (!run.is_finished()) return summary;
   for (const auto& cell : report.speed) {

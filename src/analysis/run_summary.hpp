@@ -18,7 +18,9 @@ struct Setup {
   std::string role;  // the same from run to run, though the label may carry a date
   std::string build;
   std::string flags;
-  std::string model_file;  // empty when it is not known
+  std::string model_file;  // with any draft model and the like; empty when the content is not known
+  std::string model_path;
+  bool is_seen = true;  // otherwise its build or its model could have changed unnoticed
 };
 
 constexpr const char* k_baseline_role = "/baseline";  // no label has a slash

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include "analysis/load_results.hpp"
 
 namespace bracket {
@@ -50,6 +51,17 @@ void judge_closed_loop(Saturation& saturation, const Levels& sound, const LoadRe
   }
   const LoadResult& best = **std::max_element(
       knee + 1, sound.end(), [](const auto* a, const auto* b) { return throughput(*a) < throughput(*b); });
+  // Streams that add no throughput must be waiting. If they are not, they were idle for much of the level.
+  if (const double more = 1.0 * best.workload.load->concurrency / (*knee)->workload.load->concurrency;
+      best.stream_seconds / best.sent() <
+      std::sqrt(more) / (1 + k_least_gain) * (*knee)->stream_seconds / (*knee)->sent()) {
+    saturation.level.reset();
+    saturation.reason = fmt::format(
+        "cannot tell where more load stops helping: {} did not keep its streams busy; give a longer "
+        "--duration",
+        name_of(best));
+    return;
+  }
   saturation.reason += fmt::format("the best higher level, {}, changes throughput by {:+.0f}%", name_of(best),
                                    100 * gain(**knee, best));
   if (const auto before = (*knee)->latency_ms.p50, after = best.latency_ms.p50; before > 0.0 && after)
@@ -57,7 +69,7 @@ void judge_closed_loop(Saturation& saturation, const Levels& sound, const LoadRe
 }
 
 void judge_open_loop(Saturation& saturation, const Levels& levels) {
-  const auto is_swamped = [](const LoadResult* it) { return it->failed > 0 || it->keeps_up == false; };
+  const auto is_swamped = [](const LoadResult* it) { return it->fails_often() || it->keeps_up == false; };
   const auto swamped = std::find_if(levels.begin(), levels.end(), is_swamped);
   const std::string trouble =
       swamped == levels.end()
@@ -92,7 +104,7 @@ Saturation find_saturation(const Levels& levels) {
   const LoadResult& first = *levels.front();
   Saturation saturation{first.model, first.side, lengths_name(first.workload)};
   const auto failing =
-      std::find_if(levels.begin(), levels.end(), [](const LoadResult* it) { return it->failed > 0; });
+      std::find_if(levels.begin(), levels.end(), [](const LoadResult* it) { return it->fails_often(); });
   if (first.workload.load->is_open())
     judge_open_loop(saturation, levels);
   else if (failing == levels.begin())

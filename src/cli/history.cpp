@@ -37,14 +37,19 @@ Found read_run(const fs::path& folder) {
 }
 
 History read_history(const fs::path& results) {
-  const auto folders = run_folders(results);
+  // For runs that began in the same second.
+  std::vector<std::pair<fs::file_time_type, fs::path>> folders;
+  std::error_code ignored;
+  for (auto& folder : run_folders(results))
+    folders.emplace_back(fs::last_write_time(folder / k_records, ignored), std::move(folder));
+  std::sort(folders.begin(), folders.end());
   std::vector<Found> found(folders.size());
   {
     std::atomic<std::size_t> next = 0;
     std::vector<std::jthread> threads(std::clamp(std::thread::hardware_concurrency(), 1U, k_most_threads));
     for (auto& thread : threads) {
       thread = std::jthread([&] {
-        for (std::size_t i = next++; i < folders.size(); i = next++) found[i] = read_run(folders[i]);
+        for (std::size_t i = next++; i < folders.size(); i = next++) found[i] = read_run(folders[i].second);
       });
     }
   }
@@ -68,11 +73,7 @@ History read_history(const fs::path& results) {
 
 fs::path default_results() {
   for (const fs::path& place : {fs::path("results"), nightly_results(), fallback_results()}) {
-    const auto folders = run_folders(place);
-    // A checkout comes with a reference run, which is not the user's history.
-    if (std::any_of(folders.begin(), folders.end(),
-                    [](const fs::path& it) { return it.filename() != "reference"; }))
-      return place;
+    if (!run_folders(place).empty()) return place;
   }
   return "results";
 }

@@ -32,11 +32,11 @@ int conduct_and_tell(const Routine& routine, const Output& output,
     warn(notify(
         routine,
         {.verdict = Verdict::error, .reason = error.what(), .created = timestamp(), .host = describe_host()},
-        code, false));
+        code));
     throw;
   }
   warn(conducted.warnings);
-  warn(notify(routine, conducted.report, exit_code(conducted.report.verdict), conducted.was_skipped));
+  warn(notify(routine, conducted.report, exit_code(conducted.report.verdict)));
   return print_report(conducted.report, output);
 }
 

@@ -84,6 +84,8 @@ void note_token(Reply& reply, double at_s) {
 }
 
 void read_usage(const Json& usage, Reply& reply) {
+  if (const auto tokens = count_at(member(usage, "completion_tokens_details"), "reasoning_tokens"))
+    reply.reasoning_tokens = *tokens;
   if (const auto tokens = count_at(usage, "prompt_tokens")) reply.prompt_tokens = tokens;
   if (const auto tokens = count_at(usage, "completion_tokens")) reply.completion_tokens = tokens;
   if (const auto tokens = count_at(member(usage, "prompt_tokens_details"), "cached_tokens"))

@@ -39,6 +39,7 @@ struct Reply {
   std::string finish_reason;
   std::optional<int> prompt_tokens;
   std::optional<int> completion_tokens;
+  int reasoning_tokens = 0;
   std::optional<int> cached_tokens;
   std::optional<Timings> timings;
   bool was_streamed = true;

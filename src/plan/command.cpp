@@ -22,10 +22,6 @@ fs::path server_in(const fs::path& folder) {
                   folder.string()));
 }
 
-std::string base_name(const std::string& word) {
-  return fs::path(word).filename().string();
-}
-
 }  // namespace
 
 std::string resolve_program(const std::string& word, const std::string& folder, const Environment& env) {

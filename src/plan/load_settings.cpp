@@ -68,8 +68,11 @@ std::vector<double> make_rates(const Given& given) {
 TokenRange make_range(const Given& given, std::string_view text, int least) {
   const auto dash = text.find('-', 1);
   const int first = parse_tokens(given.source, text.substr(0, dash), least);
-  return {first,
-          dash == std::string_view::npos ? first : parse_tokens(given.source, text.substr(dash + 1), first)};
+  const int last =
+      dash == std::string_view::npos ? first : parse_tokens(given.source, text.substr(dash + 1), least);
+  if (last < first)
+    throw InputError(fmt::format("{} '{}' is backwards; write the smaller number first", given.source, text));
+  return {first, last};
 }
 
 std::vector<TokenRange> make_prompts(const Given& given) {

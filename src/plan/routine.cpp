@@ -46,6 +46,7 @@ Routine make_routine(const Settings& settings, const Environment& outer) {
                   .lock = settings.lock ? path_of(settings.lock) : variable(outer, k_lock_variable)};
   routine.locks = !settings.no_lock.is_on() && routine.lock != k_no_lock;
   if (const Given& keep = settings.keep) routine.keep = parse_count(keep.source, keep.text(), 1, 1'000'000);
+  routine.prunes_named = settings.keep && settings.keep.source == "--keep" && settings.out;
   if (const Given& wait = settings.lock_wait) routine.lock_wait_s = parse_seconds(wait.source, wait.text());
   if (settings.webhook) routine.webhook = parse_webhook(settings.webhook);
   return routine;

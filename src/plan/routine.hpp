@@ -18,6 +18,7 @@ struct Routine {
   std::string out;      // the run folder; empty for a new one in `results`
   std::string results;  // empty for the default
   std::optional<int> keep;
+  bool prunes_named = false;  // --keep and --out were typed together, so the user names runs that may go
   bool is_quiet = false;
   bool skips_unchanged = false;
   bool keeps_seed = false;  // the user chose it, so another seed is another plan

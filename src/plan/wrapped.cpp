@@ -13,10 +13,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-std::string base_name(const std::string& word) {
-  return fs::path(word).filename().string();
-}
-
 bool mentions(const Words& words, std::string_view part) {
   return std::any_of(words.begin(), words.end(), [&](const auto& word) { return contains(word, part); });
 }

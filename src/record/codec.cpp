@@ -31,7 +31,7 @@ BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(Service, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
                drafts, defaults)
 BRACKET_FIELDS(FileStamp, path, content)
-BRACKET_FIELDS(Origin, directory, variables, plan_key, files, before, after)
+BRACKET_FIELDS(Origin, directory, variables, plan_key, files, before, after, lock, prunable_as)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, services, origin)
 BRACKET_FIELDS(LoadLevel, concurrency, rate, most_prompt, most_generated, replays)
 BRACKET_FIELDS(Workload, prompt, generated, depth, task, load)
@@ -58,10 +58,10 @@ BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
 BRACKET_FIELDS(LoadPass, launch, workload, repetition, at_s, is_exact)
-BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, total_ms, stall_ms, prompt_ms,
-               prompt_tokens, cached_tokens, tokens)
-BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, stall_error_ms, lacked_streams,
-               drafted, examples, cost_s)
+BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, last_token_ms, total_ms,
+               stall_ms, prompt_ms, prompt_tokens, cached_tokens, tokens)
+BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, longest_pause_ms, stall_error_ms,
+               lacked_streams, drafted, examples, cost_s)
 BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 

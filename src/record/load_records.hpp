@@ -49,6 +49,7 @@ struct LoadRequest {
   // Since it was due:
   double sent_ms = 0;
   std::optional<double> first_token_ms;
+  std::optional<double> last_token_ms;  // none when the tokens cannot be timed
   double total_ms = 0;
   std::optional<double> stall_ms;  // none when all the text came at once
   // By the server:
@@ -60,9 +61,10 @@ struct LoadRequest {
 
 struct LoadPassEnd {
   int launch = 0;
-  double sending_s = 0;     // the time that an open loop's requests were spread over
-  std::string ended_early;  // why, if it did
-  double busy_share = 0;    // of one core, by the generator
+  double sending_s = 0;         // the time that an open loop's requests were spread over
+  std::string ended_early;      // why, if it did
+  double busy_share = 0;        // of one core, by the generator
+  double longest_pause_ms = 0;  // in which the generator did not get to run
   double stall_error_ms = 0;
   bool lacked_streams = false;
   bool drafted = false;

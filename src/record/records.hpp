@@ -87,6 +87,8 @@ struct Origin {
   std::vector<FileStamp> files;
   std::string before;
   std::string after;
+  std::string lock;         // empty for the machine's, or "none"
+  std::string prunable_as;  // the name that it was given by a run with --keep
 };
 
 struct Manifest {
@@ -276,6 +278,9 @@ struct Finding {
 
 // The finding that turns a pass into an error, since the user's own server may be down.
 constexpr const char* k_after_failed = "after_failed";
+
+// The one that makes any verdict an error.
+constexpr const char* k_model_changed = "model_changed";
 
 // Written by `resume`. The work that was under way stays in the file, and counts no more.
 struct Resumption {

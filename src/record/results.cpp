@@ -99,20 +99,22 @@ std::vector<StoredRun> stored_runs(const fs::path& results) {
   return runs;
 }
 
-std::vector<std::string> prune_runs(const fs::path& current, int keep) {
-  std::vector<std::string> problems;
+Pruning prune_runs(const fs::path& current, int keep) {
+  Pruning pruning;
   int kept = 1;
   for (const auto& [folder, manifest] : stored_runs(current.parent_path())) {
-    if (folder == current || fs::is_symlink(folder) || is_dated(folder) != is_dated(current) ||
-        !holds_only_our_files(folder))
-      continue;
+    const bool is_unnamed = is_dated(folder) || folder.filename() == manifest.origin.prunable_as;
+    if (folder == current || fs::is_symlink(folder) || !is_unnamed || !holds_only_our_files(folder)) continue;
     if (kept++ < keep || is_going(folder)) continue;
     std::error_code error;
     fs::remove_all(folder, error);
     if (error)
-      problems.push_back(fmt::format("--keep cannot delete '{}': {}", folder.string(), error.message()));
+      pruning.problems.push_back(
+          fmt::format("--keep cannot delete '{}': {}", folder.string(), error.message()));
+    else
+      pruning.deleted.push_back(folder.filename());
   }
-  return problems;
+  return pruning;
 }
 
 }  // namespace bracket

@@ -29,9 +29,14 @@ struct StoredRun {
 // Those whose manifest is ours, the newest first.
 std::vector<StoredRun> stored_runs(const fs::path& results);
 
+struct Pruning {
+  std::vector<std::string> deleted;
+  std::vector<std::string> problems;
+};
+
 // Deletes the runs beside `current`, but for the newest, so that `keep` are left. It passes over a link, a
-// run that is going, and one that holds a file that is not ours or that was given another name than its date,
-// unless `current` was too. Gives what could not be deleted.
-std::vector<std::string> prune_runs(const fs::path& current, int keep);
+// run that is going, one that holds a file that is not ours, and one whose name the user chose without
+// --keep.
+Pruning prune_runs(const fs::path& current, int keep);
 
 }  // namespace bracket

@@ -121,8 +121,8 @@ Page lay_out(const History& history, bool verbose) {
       const Tone tone = shift.kind == ShiftKind::lately ? Tone::unsure
                         : shift.is_loss                 ? Tone::bad
                                                         : Tone::good;
-      page.notes.push_back({{std::string(name_of(shift.kind)), tone},
-                            fmt::format("{}: {}", cell_title(series), shift.message)});
+      page.news.push_back({{std::string(name_of(shift.kind)), tone},
+                           fmt::format("{}: {}", cell_title(series), shift.message)});
     }
   }
   if (std::any_of(history.series.begin(), history.series.end(),

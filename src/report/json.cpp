@@ -150,6 +150,7 @@ std::string render_json(const Report& report) {
                {"models", encode(report.models)},
                {"ranking", Json::array()},
                {"ranks", report.ranks},
+               {"skipped", report.was_skipped},
                {"margin_pct", report.margin_pct},
                {"interleaved", report.interleaved},
                {"seed", report.seed},

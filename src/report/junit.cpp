@@ -35,8 +35,10 @@ Test verdict_test(const Report& report) {
                                                                 : Result::error;
   Test test{"llama-bracket", "verdict", result,
             fmt::format("{}: {}", name_of(report.verdict), report.reason)};
-  for (const auto& it : report.findings)
-    test.lines.push_back(fmt::format("{}: {}", name_of(it.severity), it.message));
+  for (const auto& it : report.findings) {
+    for (auto& line : split(fmt::format("{}: {}", name_of(it.severity), it.message), '\n'))
+      test.lines.push_back(std::move(line));
+  }
   return test;
 }
 

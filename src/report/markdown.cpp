@@ -65,6 +65,7 @@ std::string render_table(const Table& table) {
 std::string render_page(const Page& page) {
   std::string out =
       fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
+  for (const auto& note : page.news) out += render_note(note) + "\n";
   for (const auto& table : page.tables) out += render_table(table);
   if (!page.failures.empty()) out += "### Failing cases\n\n";
   for (const auto& failure : page.failures) out += render_note(failure.note) + "\n";

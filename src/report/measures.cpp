@@ -24,8 +24,8 @@ void add_level(const Adder& add, const LoadResult& it) {
   add("requests_per_s", "requests/s", it.requests_per_s);
   add("tokens_per_s", "tokens/s", it.tokens_per_s);
   add("prompt_tokens_per_s", "tokens/s", it.prompt_tokens_per_s);
-  add("goodput_per_s", "requests/s", it.goodput_per_s);
-  add("goodput_pct", "%", it.goodput_pct);
+  add("goodput", "requests/s", it.goodput_per_s);
+  add("goodput", "%", it.goodput_pct);
   for (const auto& [name, times] : {std::pair("ttft", it.ttft_ms),
                                     {"tpot", it.tpot_ms},
                                     {"stall", it.stall_ms},
@@ -48,16 +48,16 @@ std::vector<Measure> measures_of(const Report& report) {
     const Adder add{measures, {"spec", it.model, it.side, workload_name(it.workload)}};
     add("drafted", "tokens", static_cast<double>(it.totals.drafted));
     add("accepted", "tokens", static_cast<double>(it.totals.accepted));
-    add("acceptance_pct", "%", it.totals.acceptance_pct());
+    add("acceptance", "%", it.totals.acceptance_pct());
     add("tokens_per_step", "tokens", it.totals.tokens_per_step());
   }
   for (const auto& it : report.memory) {
     const Adder add{measures, {"memory", it.model, it.side}};
-    add("ready_s", "s", it.ready_s);
-    add("peak_ram_mib", "MiB", it.peak_ram_mib);
-    add("vram_mib", "MiB", it.vram_mib);
-    add("ram_growth_mib", "MiB", it.ram_growth_mib);
-    add("vram_growth_mib", "MiB", it.vram_growth_mib);
+    add("ready", "s", it.ready_s);
+    add("peak_ram", "MiB", it.peak_ram_mib);
+    add("vram", "MiB", it.vram_mib);
+    add("ram_growth", "MiB", it.ram_growth_mib);
+    add("vram_growth", "MiB", it.vram_growth_mib);
   }
   return measures;
 }

@@ -13,7 +13,7 @@ struct Measure {
   std::string model;
   std::string side;
   std::string workload;
-  std::string name;  // as in the JSON
+  std::string name;
   std::string unit;
   double value = 0;
 };

@@ -44,6 +44,7 @@ struct FailureNote {
 struct Page {
   Phrase verdict;
   std::string reason;
+  std::vector<Note> news;  // ahead of the tables
   std::vector<Note> sides;
   std::vector<Table> tables;
   std::vector<FailureNote> failures;

@@ -90,7 +90,7 @@ void add_speed(Page& page, const Report& report) {
       page.tables.push_back(
           speed_table(report, cell.model, cell.side,
                       is_spec ? fmt::format(", natural replies of up to {} tokens", cell.workload.generated)
-                      : cell.workload.load ? ", under load (times are medians)"
+                      : cell.workload.load ? ", under load (times are medians, but for p90)"
                                            : ""));
     }
     page.tables.back().is_detail =

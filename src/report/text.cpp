@@ -109,6 +109,8 @@ std::string render_failures(const std::vector<FailureNote>& failures, const Term
 
 std::string render_page(const Page& page, const Terminal& terminal) {
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
+  for (const auto& note : page.news) out += render_note(note, terminal);
+  if (!page.news.empty()) out += "\n";
   out += render_tables(page.tables, terminal) + render_failures(page.failures, terminal);
   for (const auto& note : page.notes) out += render_note(note, terminal);
   if (!page.notes.empty()) out += "\n";

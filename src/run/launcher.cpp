@@ -14,10 +14,9 @@ namespace {
 // A running server has its own name for its model, which need not be the path that the user gave.
 std::string name_on_server(const Plan& plan, const std::string& wanted,
                            const std::vector<std::string>& offered) {
-  const auto file_name = [](const std::string& path) { return fs::path(path).filename().string(); };
   if (offered.empty() || has(offered, wanted)) return wanted;
   for (const auto& name : offered) {
-    if (file_name(name) == file_name(wanted)) return name;
+    if (base_name(name) == base_name(wanted)) return name;
   }
   if (offered.size() == 1 && plan.models.size() == 1) return offered[0];
   throw ApiError(fmt::format("/v1/models, which lists {}; give -m one of those{}",

@@ -100,12 +100,25 @@ class Runner {
       arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::arm,
                                       bracket.number, static_cast<int>(arms.size())));
     }
+    for (const Arm& arm : arms) refuse_other_build(arm);
     if (arms.size() == step.sides.size() && arms.back().is_up()) {
       m_launcher.begin_watching(arms);
       Turn turn = turn_for(model, bracket, arms);
       run_checks(turn);
     }
     m_launcher.stop(arms);
+  }
+
+  // Behind a script, a build that changed in the gap shows only now. The run can still be resumed with the
+  // right one.
+  void refuse_other_build(const Arm& arm) const {
+    const Launch& launch = run().launch(arm.launch);
+    const std::string& before = find_service(run(), launch.side, launch.model)->build.id;
+    if (!run().resumptions.empty() && !before.empty() && !launch.build_id.empty() &&
+        launch.build_id != before)
+      throw RunError(
+          launch.side +
+          " now starts other code than when the run began; put it back as it was, or start a new run");
   }
 
   void preflight(const Side& side, const Model& model) {

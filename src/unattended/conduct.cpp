@@ -19,6 +19,7 @@
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -63,6 +64,7 @@ class Sitting {
       try {
         run_before(folder);
         take_steps(folder, inputs, m_hashes, m_progress);
+        note_changed_models(folder);
       } catch (const std::exception& error) {
         end.cut_short_by = masked(error.what(), folder.run().plan().secrets);
         m_progress.say("error: " + end.cut_short_by);
@@ -91,6 +93,19 @@ class Sitting {
     // It may have built or fetched something.
     if (folder.run().launches.empty()) folder.set_stamps(stamp_files(folder.run().plan(), m_hashes));
     require_unchanged(folder.run().manifest, m_hashes);
+  }
+
+  // Every launch identifies its build, but none its model.
+  void note_changed_models(RunFolder& folder) {
+    const auto now = stamp_files(folder.run().plan(), m_hashes);
+    for (const auto& file : folder.run().manifest.origin.files) {
+      if (!file.path.ends_with(".gguf") || has(now, file)) continue;
+      folder.append(Finding{
+          Severity::error, k_model_changed,
+          fmt::format(
+              "'{}' changed during the run, so its arms may not have served the same model; run again",
+              file.path)});
+    }
   }
 
   std::string run_command(RunFolder& folder, const std::string& name, const std::string& text) {
@@ -122,7 +137,13 @@ Conducted conclude(const fs::path& folder, const RunEnd& end, const Routine& rou
   Conducted conducted{analyze(run)};
   const Report& report = conducted.report;
   // A night of failures must not push out the last runs that measured something.
-  if (routine.keep && run.is_finished()) conducted.warnings = prune_runs(folder, *routine.keep);
+  if (routine.keep && run.is_finished()) {
+    Pruning pruning = prune_runs(folder, *routine.keep);
+    conducted.warnings = std::move(pruning.problems);
+    if (!pruning.deleted.empty())
+      Progress({}, routine.is_quiet)
+          .say(fmt::format("--keep {} deleted {}", *routine.keep, shorten(join(pruning.deleted, ", "), 300)));
+  }
   try {
     write_file(folder / "report.md", render_markdown(report));
     write_file(folder / "report.html", render_html(report));
@@ -150,7 +171,8 @@ Conducted conduct_new_run(Plan plan, const Routine& routine) {
         sitting.progress().say(fmt::format(
             "nothing has changed since {}, so this is that run's verdict; --no-skip-unchanged measures again",
             earlier.report->created));
-        return {std::move(*earlier.report), true};
+        earlier.report->was_skipped = true;
+        return {std::move(*earlier.report)};
       }
       if (!earlier.obstacle.empty())
         sitting.progress().say("note: nothing is skipped, since a change in " + earlier.obstacle +
@@ -166,6 +188,8 @@ Conducted conduct_new_run(Plan plan, const Routine& routine) {
 Conducted conduct_resumed_run(Run run, Routine routine) {
   const fs::path path = run.folder;
   if (routine.before.empty()) routine.before = run.manifest.origin.before;
+  if (routine.lock.empty()) routine.lock = run.manifest.origin.lock;
+  routine.locks &= routine.lock != k_no_lock;
   if (routine.after.empty()) routine.after = run.manifest.origin.after;
   RunEnd end;
   {

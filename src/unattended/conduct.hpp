@@ -15,7 +15,6 @@ namespace bracket {
 
 struct Conducted {
   Report report;
-  bool was_skipped = false;
   std::vector<std::string> warnings;  // about what is not the run itself, and does not change its verdict
 };
 

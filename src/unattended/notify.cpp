@@ -17,19 +17,20 @@ constexpr double k_webhook_limit_s = 15;
 constexpr int k_webhook_tries = 3;
 
 // Chat services would read <!channel> and @everyone, even in a model's words, as calls.
-std::string chat_line(const Report& report, bool was_skipped) {
-  const std::string line = fmt::format(
-      "llama-bracket{}: {}{}: {}", report.host.name.empty() ? "" : " on " + report.host.name,
-      name_of(report.verdict), was_skipped ? " (unchanged)" : "", shorten(printable(report.reason), 1000));
+std::string chat_line(const Report& report) {
+  const std::string line =
+      fmt::format("llama-bracket{}: {}{}: {}", report.host.name.empty() ? "" : " on " + report.host.name,
+                  name_of(report.verdict), report.was_skipped ? " (unchanged)" : "",
+                  shorten(printable(report.reason), 1000));
   return replace_all(replace_all(line, "<", "\u2039"), "@", "@\u200B");
 }
 
-std::string post(const Webhook& webhook, const Report& report, int code, bool was_skipped) {
-  const std::string line = chat_line(report, was_skipped);
+std::string post(const Webhook& webhook, const Report& report, int code) {
+  const std::string line = chat_line(report);
   const std::string body = to_text({{"verdict", std::string(name_of(report.verdict))},
                                     {"exit_code", code},
                                     {"reason", report.reason},
-                                    {"skipped", was_skipped},
+                                    {"skipped", report.was_skipped},
                                     {"folder", report.folder},
                                     {"created", report.created},
                                     {"host", report.host.name},
@@ -49,7 +50,7 @@ std::string post(const Webhook& webhook, const Report& report, int code, bool wa
 
 }  // namespace
 
-std::vector<std::string> notify(const Routine& routine, const Report& report, int code, bool was_skipped) {
+std::vector<std::string> notify(const Routine& routine, const Report& report, int code) {
   std::vector<std::string> problems;
   if (!routine.hook.empty()) {
     const ShellResult result =
@@ -59,11 +60,11 @@ std::vector<std::string> notify(const Routine& routine, const Report& report, in
                            {"LLAMA_BRACKET_EXIT", std::to_string(code)},
                            {"LLAMA_BRACKET_REASON", shorten(printable(report.reason), 4000)},
                            {"LLAMA_BRACKET_RUN", report.folder},
-                           {"LLAMA_BRACKET_SKIPPED", was_skipped ? "1" : "0"}},
+                           {"LLAMA_BRACKET_SKIPPED", report.was_skipped ? "1" : "0"}},
                    .input = render_json(report)});
     if (!result.problem.empty()) problems.push_back("the hook " + result.problem);
   }
-  if (const std::string problem = routine.webhook ? post(*routine.webhook, report, code, was_skipped) : "";
+  if (const std::string problem = routine.webhook ? post(*routine.webhook, report, code) : "";
       !problem.empty())
     problems.push_back(fmt::format("the webhook at {} did not take the verdict: {}",
                                    to_string(routine.webhook->origin), problem));

@@ -10,6 +10,6 @@ namespace bracket {
 
 // Hands the verdict and our exit `code` to the routine's hook and webhook, and gives what went wrong with
 // them.
-std::vector<std::string> notify(const Routine& routine, const Report& report, int code, bool was_skipped);
+std::vector<std::string> notify(const Routine& routine, const Report& report, int code);
 
 }  // namespace bracket

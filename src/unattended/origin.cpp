@@ -82,8 +82,11 @@ std::optional<std::string> changed_file(const Manifest& manifest, const std::vec
   const auto& before = manifest.origin.files;
   for (const auto& file : now) {
     struct stat status {};
-    const bool is_newer =
-        stat(file.path.c_str(), &status) == 0 && timestamp(status.st_ctime) > manifest.created;
+    // With no stamps there are only the times: of the file, and of a link to it.
+    const auto is_newer_by = [&](auto look) {
+      return look(file.path.c_str(), &status) == 0 && timestamp(status.st_ctime) > manifest.created;
+    };
+    const bool is_newer = is_newer_by(stat) || is_newer_by(lstat);
     if (manifest.origin.directory.empty() ? is_newer : !has(before, file)) return file.path;
   }
   for (const auto& file : before) {
@@ -133,7 +136,11 @@ std::vector<FileStamp> stamp_files(const Plan& plan, FileHashes& hashes) {
 Manifest make_manifest(Plan plan, const Routine& routine, FileHashes& hashes) {
   std::error_code error;
   const fs::path directory = fs::current_path(error);
-  Origin origin{.directory = error ? "/" : directory, .before = routine.before, .after = routine.after};
+  Origin origin{.directory = error ? "/" : directory,
+                .before = routine.before,
+                .after = routine.after,
+                .lock = routine.locks ? routine.lock : k_no_lock};
+  if (routine.prunes_named) origin.prunable_as = (fs::path(routine.out) / "").parent_path().filename();
   for (const auto& [name, value] : current_environment()) {
     if (bears_on_server(name)) origin.variables[name] = value;
   }

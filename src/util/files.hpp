@@ -31,6 +31,10 @@ std::string expand_home(std::string_view path);
 // With "~" expanded, and the present folder in front of a relative path.
 std::string absolute_path(std::string_view typed);
 
+inline std::string base_name(const std::string& path) {
+  return fs::path(path).filename().string();
+}
+
 // The program that running `name` would start, or nothing.
 std::optional<fs::path> find_on_path(std::string_view name, std::string_view search_path);
 

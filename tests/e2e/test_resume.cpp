@@ -74,6 +74,29 @@ TEST_CASE_FIXTURE(Broken, "resume refuses a changed build or model, and loses no
   CHECK(resume().arms() == "old new old old new old new old");
 }
 
+TEST_CASE_FIXTURE(Broken, "resume keeps to the run's own lock, and stops at other code behind a script") {
+  shell("mkdir a b && cp llama-server a && cp llama-server b && echo >> b/llama-server && ln -s a current");
+  const std::string script =
+      write_script(path("start"), fmt::format("exec {} \"$@\"", path("current/llama-server")));
+  run(compare(script, script) + Words{"--brackets", "3", "--lock", "gpu1"});
+  cut();
+  env.erase("LLAMA_BRACKET_LOCK");
+  CHECK_HAS(shell(fmt::format("flock gpu1 {} resume run --lock-wait 0", shell_quote(BRACKET_TOOL))).err,
+            "gpu1, so nothing was launched");
+  shell("ln -sfn b current");
+  CHECK(resume().code == 4);
+  shell("ln -sfn a current");
+  CHECK(resume().code == 0);
+}
+
+TEST_CASE_FIXTURE(Broken, "a model that is replaced during a run makes it an error") {
+  const std::string script =
+      write_script(path("start"), fmt::format("echo >> {}; exec {} \"$@\"", model(), path("llama-server")));
+  const auto result = run(compare(script, script) + Words{"--brackets", "2"});
+  CHECK(result.code == 4);
+  CHECK_HAS(result.findings("model_changed"), "changed during the run");
+}
+
 TEST_CASE_FIXTURE(Broken, "a full disk is a clear error, after which the run can be finished") {
   // 12 kB: room for the manifest and the report, and for about half of the records.
   prefix = after_shell("ulimit -f 24");

@@ -160,6 +160,10 @@ TEST_CASE_FIXTURE(Night, "--keep deletes only old runs of ours") {
   for (const char* kept : {"2020-01-01-000000Z", "2020-01-02-000000Z", "2020-01-05-000000Z", "my-baseline"})
     CHECK(is_file(path(fmt::format("runs/{}/records.jsonl", kept))));
   CHECK(runs() == 7);
+
+  run(check({"--out", "named/baseline"}));
+  run(check({"--out", "named/monday", "--keep", "1"}));
+  CHECK_HAS(run(check({"--out", "named/tuesday", "--keep", "1"})).err, "--keep 1 deleted monday\n");
 }
 
 TEST_CASE_FIXTURE(Night,

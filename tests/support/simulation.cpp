@@ -108,6 +108,7 @@ class Simulator {
       record(LoadRequest{.launch = launch,
                          .due_s = i * seconds,
                          .first_token_ms = 10,
+                         .last_token_ms = 1000 * seconds,
                          .total_ms = 1000 * seconds,
                          .stall_ms = 1,
                          .tokens = workload.generated});

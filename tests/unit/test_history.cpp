@@ -69,6 +69,7 @@ TEST_CASE("history shows the creep that no night shows, and tells the machine's 
   });
   CHECK_HAS(render_text(machine, {}),
             "old fell 20.0% in the run of 2027-02-10 03:00. Build, flags, model and hardware were the same");
+  CHECK(machine.series.at(1).shifts.empty());
   const History last = nights([](int day, RunSummary& run) { run.figures[1].value *= day == 28 ? 0.9 : 1; });
   CHECK(last.series.at(1).shifts.at(0).kind == ShiftKind::lately);
 }
@@ -87,4 +88,21 @@ TEST_CASE("history marks other flags, models and hardware, and compares nothing 
     CHECK_HAS(render_text(history, {.verbose = true}), "changed: build, " + what);
     CHECK_HAS(render_html(history, false), ">" + what + "</text>");
   }
+}
+
+TEST_CASE("history claims no more than it knows of a model, or of a night that it could not compare") {
+  const auto with_path = [](const char* later) {
+    return nights([&](int day, RunSummary& run) {
+      run.setups[1] = {"m", "new", "/candidate", "same", "flags", "", day < 15 ? "a/m" : later, false};
+      run.figures[1].value = day < 15 ? 100 : 70;
+    });
+  };
+  CHECK_HAS(with_path("a/m").series.at(1).shifts.at(0).message, "could have gone unseen");
+  CHECK(with_path("b/m").series.at(1).shifts.empty());
+  const History history = nights([](int day, RunSummary& run) {
+    if (day == 11) run.setups[0].build = "other";
+    if (day >= 11) run.figures[1].value = 90;
+  });
+  REQUIRE(history.series.at(1).shifts.size() == 1);
+  CHECK_HAS(history.series[1].shifts[0].message, "any from 2027-02-11 03:00 to 2027-02-12 03:00");
 }

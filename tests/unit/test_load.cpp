@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "analysis/analyze.hpp"
+#include "checks/load/judge_load.hpp"
 #include "checks/load/pacer.hpp"
 #include "client/reply.hpp"
 #include "client/response_parser.hpp"
@@ -25,6 +26,7 @@ LoadPass steady_pass(int streams, int rounds, double total_ms) {
     const int round = i / streams;
     pass.requests.push_back({.due_s = round * total_ms / 1000,
                              .first_token_ms = 100,
+                             .last_token_ms = total_ms,
                              .total_ms = total_ms,
                              .stall_ms = 20,
                              .prompt_ms = 60,
@@ -124,6 +126,71 @@ TEST_CASE("the level where more load stops helping") {
   CHECK(saturation_of({queued_pass(1, 0.3), queued_pass(3, 0.3), queued_pass(4, 0.3)}).level.value().rate ==
         3);
   CHECK_HAS(saturation_of({queued_pass(4, 0.3), queued_pass(8, 0.3)}).reason, "the lowest level");
+}
+
+TEST_CASE("a slight overload is not keeping up, and slow replies do not lower an open loop's rate") {
+  const LoadPass slight = queued_pass(5, 0.21);
+  CHECK(sum_up_load({&slight}, {}).keeps_up == false);
+  LoadPass slow = queued_pass(5, 0.1);
+  for (auto& request : slow.requests) request.total_ms = 20'000;
+  CHECK(sum_up_load({&slow}, {}).requests_per_s == 5);
+}
+
+TEST_CASE("a half-empty last round, or one refusal, is no saturation") {
+  LoadPass ragged = steady_pass(60, 2, 500);
+  ragged.requests.resize(64);
+  CHECK_HAS(saturation_of({steady_pass(32, 2, 500), ragged}).reason, "cannot tell");
+  LoadPass unlucky = steady_pass(4, 9, 500);
+  unlucky.requests[0].outcome = LoadOutcome::http_503;
+  CHECK_HAS(saturation_of({steady_pass(1, 9, 500), unlucky}).reason, "still helps");
+}
+
+TEST_CASE("only like work is compared, and a limit of the user's is held to") {
+  const auto with_new = [](const std::function<void(LoadRequest&)>& edit) {
+    Plan plan = simple_plan(1);
+    plan.brackets = 4;
+    plan.models[0].checks = {.list = {Check::load},
+                             .load = {.concurrency = {1},
+                                      .duration_s = 10,
+                                      .prompts = {{50, 50}},
+                                      .generated = {11, 11},
+                                      .goodput = {.ttft_ms = 15}}};
+    Run run = simulate({plan, [](const SimulatedRequest& /*request*/) { return LogRates(); }});
+    for (auto& pass : run.load_passes) {
+      pass.is_exact = false;
+      if (run.launch(pass.launch).side == "new")
+        std::for_each(pass.requests.begin(), pass.requests.end(), edit);
+    }
+    return analyze(run);
+  };
+  CHECK(with_new([](LoadRequest& /*it*/) {}).verdict == Verdict::pass);
+  CHECK(with_new([](LoadRequest& it) { it.tokens.reset(); }).verdict == Verdict::inconclusive);
+  const Report shorter = with_new([](LoadRequest& it) {
+    it.tokens = 6;
+    it.last_token_ms = 115;
+  });
+  CHECK(shorter.verdict == Verdict::pass);
+  CHECK_HAS(shorter.reason, "differ in length");
+  CHECK_FALSE(shorter.ranking.at(0).rank);
+  const Report later = with_new([](LoadRequest& it) { it.first_token_ms = 20; });
+  CHECK(later.verdict == Verdict::regression);
+  CHECK_HAS(later.reason, "0.0% of requests were good");
+}
+
+TEST_CASE("a reply that says it failed has failed, and hidden reasoning is not timed") {
+  const Reply whole{.finish_reason = "stop",
+                    .completion_tokens = 100,
+                    .first_token_s = 1,
+                    .last_token_s = 2,
+                    .longest_gap_s = 0.1,
+                    .token_events = 20,
+                    .total_s = 3};
+  CHECK(judge_load({.reply = whole}, {}, 0, 0).request.last_token_ms == 2000);
+  Reply other = whole;
+  other.reasoning_tokens = 80;
+  CHECK_FALSE(judge_load({.reply = other}, {}, 0, 0).request.last_token_ms);
+  other.finish_reason = "abort";
+  CHECK(judge_load({.reply = other}, {}, 0, 0).request.outcome == LoadOutcome::stream_error);
 }
 
 TEST_CASE("an open loop is due on time whatever the server does, and a closed one waits for it") {

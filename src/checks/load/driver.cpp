@@ -87,7 +87,8 @@ class Driver {
   }
 
   void end_early(Transport how, const std::string& why) {
-    m_driven.end.ended_early = why;
+    if (!m_pacer.has_sent_all() && elapsed_s() < m_drive.traffic.duration_s.value_or(HUGE_VAL))
+      m_driven.end.ended_early = why;
     stop(how, why);
   }
 
@@ -125,9 +126,14 @@ class Driver {
   }
 
   void patrol() {
+    m_driven.end.longest_pause_ms =
+        std::max(m_driven.end.longest_pause_ms, 1000 * (elapsed_s() - m_patrol_s));
     m_patrol_s = elapsed_s() + k_patrol_s;
     if (m_has_stopped) return;
-    if (interrupted()) return end_early(Transport::interrupted, "it was interrupted");
+    if (interrupted()) {
+      m_driven.end.ended_early = "it was interrupted";
+      return stop(Transport::interrupted, m_driven.end.ended_early);
+    }
     m_driven.end.lacked_streams |=
         is_open_loop() && !has_room() && next_due_s().value_or(HUGE_VAL) < elapsed_s();
     const double quiet_s = now_s() - m_streams.last_heard_s();
@@ -136,9 +142,8 @@ class Driver {
     if (m_driven.lost_contact && (is_quiet || !m_drive.is_alive()))
       return end_early(Transport::cut, "the server was gone");
     if ((cancel_silent_streams() || is_overdue) && is_quiet) {
-      m_driven.went_quiet = true;
-      return end_early(Transport::silent,
-                       fmt::format("no stream got a token for {} (--timeout)", format_seconds(quiet_s)));
+      m_driven.went_quiet = "no stream got a token for " + format_seconds(quiet_s);
+      return end_early(Transport::silent, m_driven.went_quiet);
     }
     if (is_overdue) give_up();
   }

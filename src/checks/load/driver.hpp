@@ -23,7 +23,7 @@ struct Drive {
 
 struct Driven {
   LoadPassEnd end;
-  bool went_quiet = false;
+  std::string went_quiet;  // for how long, if it did
   bool lost_contact = false;
   bool left_work = false;  // the server may still be busy with requests that we gave up
 };

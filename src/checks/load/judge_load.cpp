@@ -87,10 +87,18 @@ JudgedRequest judge_load(const StreamEnd& end, const Asked& asked, double due_s,
     request.first_token_ms = to_ms(late_s + *reply.first_token_s);
   if (reply.longest_gap_s > 0) request.stall_ms = to_ms(reply.longest_gap_s);
   copy_counts(reply, request);
-  if (reply.ok())
-    verify(judged, asked);
-  else
+  // Reasoning that is counted but not streamed took its time before the first token that we saw.
+  const bool hides_tokens =
+      reply.reasoning_tokens > 0 && reply.token_events + reply.reasoning_tokens <= request.tokens;
+  if (request.stall_ms && !hides_tokens) request.last_token_ms = to_ms(late_s + reply.last_token_s);
+  if (!reply.ok()) {
     request.outcome = failure_kind(end);
+  } else if (is_one_of(reply.finish_reason, {"error", "abort", "aborted", "cancelled"})) {
+    request.outcome = LoadOutcome::stream_error;
+    judged.problem = "the reply ended with the finish_reason " + reply.finish_reason;
+  } else {
+    verify(judged, asked);
+  }
   return judged;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <utility>
 #include "checks/load/driver.hpp"
 #include "plan/load_settings.hpp"
 #include "util/interrupt.hpp"
@@ -27,7 +28,8 @@ class Loader {
 
   void measure(const Workload& workload, int repetition) {
     const double start_s = m_turn.clock();
-    if (!prepare(workload)) return;
+    wait_for_rest();
+    if (!m_arm.is_up() || !prepare(workload)) return;
     Drive drive = drive_for(workload, *m_orders);
     const std::string label = fmt::format("{}: {}", m_arm.side->label, workload_name(workload));
     m_turn.show(label);
@@ -91,6 +93,7 @@ class Loader {
       drive.next_order = [&orders] { return orders.next(k_warm_up_reply); };
     }
     send_all(drive);
+    wait_for_rest();
   }
 
   Drive drive_for(const Workload& workload, Orders& orders) {
@@ -116,19 +119,31 @@ class Loader {
     return drive;
   }
 
+  // Then it was only the last request or two that stuck, not the server.
+  bool answers_at_once() const {
+    const double limit_s = std::min(limits().silence_s, 5.0) + 2 * m_arm.pace.prefill(k_warm_up_reply);
+    return chat(m_arm.server->endpoint(), {.messages = {{"user", "Hello"}}}, {limit_s, limit_s}).status ==
+           200;
+  }
+
+  // Once this is answered, the server has dropped what we gave up, and the next level starts from rest.
+  void wait_for_rest() {
+    if (!std::exchange(m_has_left_work, false) || !m_arm.is_up()) return;
+    m_turn.show(m_arm.side->label + ": waiting for the server to drop the last level's requests");
+    send(m_arm, {.messages = {{"user", "Hello"}}}, k_typical_replay, limits());
+  }
+
   LoadPassEnd send_all(const Drive& drive) {
     const std::size_t log_offset = m_arm.server->log_size();
     Driven driven = drive_level(m_arm.server->endpoint(), drive);
     if (interrupted()) {
       m_arm.fail(Ending::interrupted, "");
-    } else if (driven.went_quiet) {
-      note_broken_call(m_arm, Transport::silent, driven.end.ended_early, log_offset);
+    } else if (!driven.went_quiet.empty() && !answers_at_once()) {
+      note_broken_call(m_arm, Transport::silent, driven.went_quiet, log_offset);
     } else if (driven.lost_contact) {
       note_broken_call(m_arm, Transport::cut, "connections fail", log_offset);
     }
-    // Once this is answered, the server has dropped what we gave up, and the next level starts from rest.
-    if (driven.left_work && m_arm.is_up())
-      send(m_arm, {.messages = {{"user", "Hello"}}}, k_typical_replay, limits());
+    m_has_left_work = driven.left_work;
     return std::move(driven.end);
   }
 
@@ -137,6 +152,7 @@ class Loader {
   const LoadSettings& m_settings;
   std::optional<Orders> m_orders;
   std::string m_lengths;
+  bool m_has_left_work = false;
 };
 
 }  // namespace

@@ -52,7 +52,10 @@ class Pacer {
 
   // The time that an open loop's requests so far stand for: up to when the next would be due.
   double span_s() const {
-    return m_traffic.level.is_open() ? std::min(m_due.front(), m_traffic.duration_s.value_or(HUGE_VAL)) : 0;
+    if (!m_traffic.level.is_open()) return 0;
+    return std::min(m_due.front(), m_traffic.arrivals == Arrivals::poisson
+                                       ? m_traffic.duration_s.value_or(HUGE_VAL)
+                                       : HUGE_VAL);
   }
 
  private:

@@ -49,8 +49,8 @@ class Axis {
     for (int i = 0; i < 8; ++i) {
       const double value = (std::ceil(m_low / step) + i) * step + 0.0;
       if (value <= m_high)
-        ticks.push_back(
-            {value, step >= 1000 ? fmt::format("{:g}k", value / 1000) : fmt::format("{:g}", value)});
+        ticks.push_back({value, step >= 1000 && value != 0 ? fmt::format("{:g}k", value / 1000)
+                                                           : fmt::format("{:g}", value)});
     }
     return ticks;
   }
@@ -155,7 +155,7 @@ std::string render_chart(const Chart& chart) {
         fmt::format(R"(<path class="rule" d="M{:.1f} {}V{}">{}</path>)", at, k_top, k_bottom, tip(rule.tip));
     const bool is_left = at < k_width / 2;
     if (chart.rules.size() <= 3)
-      svg += label(at + (is_left ? 4 : -4), k_top + 10 + 13 * static_cast<double>(&rule - chart.rules.data()),
+      svg += label(at + (is_left ? 4 : -4), k_top - 2 + 13 * static_cast<double>(&rule - chart.rules.data()),
                    is_left ? "start" : "end", rule.label);
   }
   for (const auto& line : chart.lines) svg += draw_line(line, x, y);

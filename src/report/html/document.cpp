@@ -100,7 +100,7 @@ std::string render_document(const Page& page, const std::string& pictures, const
 <header class="{2}"><h1>{0}</h1><p>{3}</p></header>
 {4})",
       as_markup_text(page.verdict.text), k_style, tone_class(page.verdict.tone), as_markup_text(page.reason),
-      pictures);
+      render_notes("Changes", page.news) + pictures);
   if (!page.tables.empty()) html += "<h2>Figures</h2>\n";
   for (const auto& table : page.tables) html += render_table(table);
   html += cases + render_notes("Findings", page.notes) + render_notes("Sides", page.sides) + "<footer>";

@@ -80,7 +80,7 @@ Chart request_chart(const Report& report, const Trace& trace) {
   if (trace.old_arms.size() > 1) {
     const auto [least, most] = std::minmax_element(trace.old_arms.begin(), trace.old_arms.end());
     chart.rows.push_back({*least, *most, 0, fmt::format("{} to {} {}", figure(*least), figure(*most), unit)});
-    chart.caption = fmt::format("The band is how far {} drifted between its own arms.", report.sides[0].side);
+    chart.caption = fmt::format("The band is the drift of {}.", report.sides[0].side);
   }
   if (trace.requests > trace.points.size())
     chart.caption += fmt::format(" {} of {} requests are drawn.", trace.points.size(), trace.requests);
