@@ -2,7 +2,7 @@
 # Bash completion for llama-bracket. Commands, options and probes come from its --help, so they cannot go stale.
 
 _llama_bracket() {
-  local tool=${1/#\~/$HOME} word=$2 before=$3 command=${COMP_WORDS[1]} choices='' done=''
+  local tool=${1/#\~/$HOME} word=$2 before=$3 command=${COMP_WORDS[1]} choices='' chosen=''
   COMPREPLY=()
   # What follows -- is the server's.
   [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
@@ -12,7 +12,7 @@ _llama_bracket() {
   elif [[ $before == -o || $before == --output ]]; then
     choices=$("$tool" "$command" --help | sed -n 's/.*\(text, md, .*\)/\1/p' | sed 's/,\| or / /g')
   elif [[ $before == --checks ]]; then
-    [[ $word != *,* ]] || done=${word%,*},
+    [[ $word != *,* ]] || chosen=${word%,*},
     choices=$("$tool" "$command" --help | sed -n 's/.*Exactly these of: //p' | tr -d ,)
   elif [[ $before == --arrivals ]]; then
     choices='constant poisson'
@@ -25,7 +25,7 @@ _llama_bracket() {
   elif [[ $before == model && $COMP_CWORD == 2 ]]; then
     choices='random mtp'
   fi
-  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -P "$done" -W "$choices" -- "${word##*,}")
+  mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -P "$chosen" -W "$choices" -- "${word##*,}")
 }
 
 complete -o default -F _llama_bracket llama-bracket

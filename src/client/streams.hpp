@@ -12,7 +12,7 @@
 namespace bracket {
 
 // The time between sweeps, and so how far off a stall can read. First and last tokens are exact.
-constexpr double k_sweep_ms = 25;
+constexpr double k_sweep_ms = 50;
 constexpr int k_fewest_swept = 4;
 
 struct StreamRequest {

@@ -14,7 +14,7 @@ struct Broken : Workspace {
 
   Words command(const std::string& flags = "") const {
     const std::string side =
-        fmt::format("{} --sim-journal {} {}", path("llama-server"), path("journal"), flags);
+        fmt::format("{} {}", path("llama-server"), flags);
     return compare(side, side) + Words{"--brackets", "3"};
   }
   // Leaves the run as a kill would have, in the middle of the second bracket.
@@ -30,8 +30,8 @@ struct Broken : Workspace {
 TEST_CASE_FIXTURE(Broken, "resume finishes a run that was killed or interrupted, from any folder") {
   for (const int number : {SIGKILL, SIGINT}) {
     shell("rm -rf run notes");
-    const pid_t tool = start(command("--api-key sk-resume-secret") +
-                             Words{"--cooldown", "0.3", "--after", "echo after >> notes"});
+    const pid_t tool = start(command("--api-key sk-resume-secret --sim-journal " + path("journal")) +
+                             Words{"--cooldown", "0.6", "--after", "echo after >> notes"});
     REQUIRE(eventually([&] { return records("bracket").size() >= 2; }));
     kill(tool, SIGSTOP);
     CHECK_HAS(resume().err, "still going");

@@ -136,12 +136,18 @@ class Bench:
                     rates.setdefault(f"llama-bracket, prefill by {clock}", []).append(pair)
                 rates.setdefault("llama-bench", []).append(self.llama_bench(work))
                 if benchy.program.exists():
+                    before = server.prefill_totals()
                     benchy.run(server, work)
+                    tokens, seconds = (now - then for now, then in zip(server.prefill_totals(), before, strict=True))
+                    rates.setdefault("the server's clock, on llama-benchy's requests", []).append((tokens / seconds, 0))
                     prefill, decode = (tools.benchy_values(benchy.out, key) for key in ("pp_throughput", "tg_throughput"))
                     rates.setdefault(benchy.name, []).append((statistics.median(prefill), statistics.median(decode)))
         print(f"\n| b9222, one stream: median (range) of {AGREEMENT_TURNS} turns | pp512, t/s | tg128, t/s |\n|---|--:|--:|")
         for name, pairs in rates.items():
-            cells = [f"{statistics.median(it):.0f} ({min(it):.0f} to {max(it):.0f})" for it in zip(*pairs, strict=True)]
+            cells = [
+                f"{statistics.median(it):.0f} ({min(it):.0f} to {max(it):.0f})" if any(it) else ""
+                for it in zip(*pairs, strict=True)
+            ]
             print(f"| {name} | {' | '.join(cells)} |")
 
 

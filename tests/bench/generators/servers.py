@@ -24,6 +24,9 @@ class Server:
     def metric(self, name: str) -> float:
         return next(float(line.split()[1]) for line in self.get("/metrics").splitlines() if line.startswith(name))
 
+    def prefill_totals(self) -> tuple[float, float]:
+        return self.metric("llamacpp:prompt_tokens_total"), self.metric("llamacpp:prompt_seconds_total")
+
     def tokens(self) -> float:
         return self.metric("llamacpp:tokens_predicted_total")
 
