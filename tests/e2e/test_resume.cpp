@@ -13,8 +13,7 @@ struct Broken : Workspace {
   Broken() { fs::copy_file(BRACKET_SIM, path("llama-server")); }
 
   Words command(const std::string& flags = "") const {
-    const std::string side =
-        fmt::format("{} {}", path("llama-server"), flags);
+    const std::string side = fmt::format("{} {}", path("llama-server"), flags);
     return compare(side, side) + Words{"--brackets", "3"};
   }
   // Leaves the run as a kill would have, in the middle of the second bracket.
@@ -117,6 +116,7 @@ TEST_CASE_FIXTURE(Workspace, "real builds: a run that is resumed at any stage fi
       text += fmt::format("{} {}\n", string_at(it, "case"), string_at(it, "change"));
     return text;
   };
+  const std::string template_file = BRACKET_TEST_DATA "/templates/json-calls.jinja";
   const auto whole = run({"compare",
                           "--old",
                           real_build(8646),
@@ -127,7 +127,7 @@ TEST_CASE_FIXTURE(Workspace, "real builds: a run that is resumed at any stage fi
                           "--checks",
                           "parser,cache",
                           "--chat-template-file",
-                          BRACKET_TEST_DATA "/templates/json-calls.jinja",
+                          template_file,
                           "--seed",
                           "1",
                           "--out",

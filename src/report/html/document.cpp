@@ -30,7 +30,7 @@ th, td { padding: .2rem .6rem; border-bottom: 1px solid var(--rule); text-align:
 pre { margin: .3rem 0; padding: .5rem; background: var(--card); border-radius: .3rem; white-space: pre-wrap; font-size: .82rem }
 .charts { display: grid; gap: .8rem; grid-template-columns: repeat(auto-fill, minmax(min(100%, 22rem), 1fr)) }
 figure { margin: 0; padding: .7rem; background: var(--card); border-radius: .4rem } figure h3 { margin: 0 0 .3rem }
-figcaption { font-size: .85rem } figcaption p { margin: .2rem 0 0 } figcaption span { margin-right: .6rem; color: var(--ink) }
+figcaption { font-size: .85rem } figcaption p { margin: .2rem 0 0 } figcaption span { display: inline-block; margin-right: .6rem; color: var(--ink) }
 figcaption i { display: inline-block; width: .75em; height: .75em; margin-right: .3em; border-radius: 50%; background: currentColor; border: 2px solid }
 figcaption i.dashed { background: none }
 svg { display: block; width: 100% } text { fill: var(--quiet); font-size: 12px }

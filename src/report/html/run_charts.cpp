@@ -87,7 +87,14 @@ Chart request_chart(const Report& report, const Trace& trace) {
   return chart;
 }
 
+// A ranking has put every side on the baseline's scale, which takes the machine's drift out.
 std::optional<double> decode_rate(const Report& report, const Acceptance& row) {
+  for (const auto& standing : report.ranking) {
+    if (standing.model != row.model || standing.side != row.side) continue;
+    for (const auto& place : standing.places) {
+      if (place.workload == row.workload && place.metric == Metric::decode) return place.value;
+    }
+  }
   for (const auto& cell : report.speed) {
     if (cell.model != row.model || cell.workload != row.workload || cell.metric != Metric::decode) continue;
     if (cell.side == row.side) return cell.new_value;
