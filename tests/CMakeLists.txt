@@ -40,9 +40,9 @@ add_executable(e2e-tests ${e2e_sources} support/tool.cpp)
 target_link_libraries(e2e-tests PRIVATE test-main)
 target_compile_definitions(e2e-tests PRIVATE BRACKET_TOOL="$<TARGET_FILE:llama-bracket>"
                                              BRACKET_SIM="$<TARGET_FILE:sim-server>" BRACKET_CXX="${CMAKE_CXX_COMPILER}"
-                                             BRACKET_FAST_SIM="$<TARGET_FILE:fast-server>"
+                                             BRACKET_FAST_SIM="$<TARGET_FILE:fast-server>" BRACKET_CALIBRATION="$<TARGET_FILE:bench-calibration>"
                                              BRACKET_SOURCE="${PROJECT_SOURCE_DIR}" BRACKET_BUILD="${PROJECT_BINARY_DIR}")
-add_dependencies(e2e-tests llama-bracket sim-server fast-server)
+add_dependencies(e2e-tests llama-bracket bench-calibration sim-server fast-server)
 doctest_discover_tests(e2e-tests TEST_PREFIX "e2e: " PROPERTIES LABELS e2e TIMEOUT 600 SKIP_RETURN_CODE 77)
 
 # Optimising test code takes longer than running it.
