@@ -60,6 +60,7 @@ target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(bracket PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL
                                      OpenSSL::Crypto PkgConfig::yaml Threads::Threads)
 
+target_precompile_headers(bracket PRIVATE <algorithm> <filesystem> <functional> <map> <optional> <string> <vector> <fmt/format.h> <nlohmann/json.hpp>)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(llama-bracket ${cli_sources})
 target_link_libraries(llama-bracket PRIVATE bracket CLI11::CLI11)

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "analysis/report.hpp"
-#include "plan/combine.hpp"
-#include "report/formats.hpp"
+#include "config/combine.hpp"
+#include "formats/formats.hpp"
+#include "model/report.hpp"
 
 // Each command gives the exit code, or throws InputError.
 namespace bracket {
@@ -13,11 +13,11 @@ constexpr int k_exit_bad_input = 2;
 constexpr int k_exit_error = 4;
 
 // `compare`, `check` and `run`.
-int run_command(const Options& options);
+int run_command(const RunOptions& options);
 int resume_command(const std::string& folder, const Flags& flags);
 int history_command(const std::string& results, const Settings& settings);
-int dry_run_command(const Options& options);
-int doctor_command(Options options);
+int dry_run_command(const RunOptions& options);
+int doctor_command(RunOptions options);
 int report_command(const std::string& folder, const Settings& settings);
 int model_command(const std::string& kind, const std::string& file);
 

@@ -1,14 +1,14 @@
 #include "cli/commands.hpp"
 #include "gguf/random_model.hpp"
-#include "unattended/conduct.hpp"
+#include "job/job.hpp"
 #include "util/files.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {
 
-int doctor_command(Options options) {
+int doctor_command(RunOptions options) {
   const Output output = parse_output(options.flags);
-  const Given out = options.flags.out;
+  const OptionValue out = options.flags.out;
   options.needs_model = false;
   Plan plan = make_plan(options, current_environment());
   for (auto& model : plan.models) model.checks = {};
@@ -21,9 +21,9 @@ int doctor_command(Options options) {
     write_file(plan.models[0].path, make_random_model({prose_words()}));
     plan.sides[0].notes.emplace_back("was tried with a tiny random model; add -m to try your own");
   }
-  Routine routine = make_routine(options.flags, current_environment());
-  if (!out) routine.out = scratch.path() / "run";
-  Report report = conduct_new_run(std::move(plan), routine).report;
+  JobOptions job = make_job_options(options.flags, current_environment());
+  if (!out) job.out = scratch.path() / "run";
+  Report report = start_run(std::move(plan), job).report;
   if (report.verdict == Verdict::regression) {
     scratch.keep();
   } else if (!out) {

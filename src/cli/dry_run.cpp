@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "checks/inputs.hpp"
+#include "check/inputs.hpp"
 #include "cli/commands.hpp"
-#include "plan/routine.hpp"
-#include "plan/secrets.hpp"
+#include "command/secrets.hpp"
+#include "config/job_options.hpp"
 #include "run/outline.hpp"
 #include "run/prepare.hpp"
 #include "util/error.hpp"
@@ -49,14 +49,14 @@ std::vector<std::string> lines_of(const Outline& outline) {
 
 }  // namespace
 
-int dry_run_command(const Options& options) {
+int dry_run_command(const RunOptions& options) {
   const Format format = parse_output(options.settings()).format;
   Plan plan = make_plan(options, current_environment());
   spell_mtp_flags(plan, current_environment());
   Outline outline = outline_of(plan, current_environment());
-  const Routine routine = make_routine(options.settings(), current_environment());
+  const JobOptions job = make_job_options(options.settings(), current_environment());
   for (const auto& [name, text] :
-       {std::pair("before", routine.before), {"after", routine.after}, {"hook", routine.hook}}) {
+       {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
     if (!text.empty())
       outline.notes.push_back(fmt::format("the {} command is: {}", name, replace_all(text, "\n", "; ")));
   }

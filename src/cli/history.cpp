@@ -3,12 +3,12 @@
 #include <atomic>
 #include <thread>
 
-#include "analysis/analyze.hpp"
 #include "cli/commands.hpp"
-#include "record/results.hpp"
-#include "record/run_folder.hpp"
-#include "report/summary_file.hpp"
+#include "store/results.hpp"
+#include "store/run_folder.hpp"
+#include "store/summary_file.hpp"
 #include "util/error.hpp"
+#include "verdict/analyze.hpp"
 
 namespace bracket {
 namespace {
@@ -42,7 +42,7 @@ History read_history(const fs::path& results) {
   std::error_code ignored;
   for (auto& folder : run_folders(results))
     folders.emplace_back(fs::last_write_time(folder / k_records, ignored), std::move(folder));
-  std::sort(folders.begin(), folders.end());
+  std::ranges::sort(folders);
   std::vector<Found> found(folders.size());
   {
     std::atomic<std::size_t> next = 0;

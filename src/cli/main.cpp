@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
-#include "plan/combine.hpp"
+#include "config/combine.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -38,7 +38,7 @@ CLI::Option* add_list(CLI::App& app, const std::string& name, const char* type,
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-void add_setting(CLI::App& app, const Setting& setting, Given& given) {
+void add_setting(CLI::App& app, const Setting& setting, OptionValue& given) {
   const std::string flag = fmt::format("--{}", setting.key);
   const std::string help(setting.help);
   given.source = setting.short_flag.empty() ? flag : std::string(setting.short_flag);
@@ -190,13 +190,12 @@ void refuse_strays(const CLI::App& app) {
     for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
   }
   const std::string guess = word.size() > 4 ? nearest(word, known) : "";
-  const std::string mend = !has_command ? "choose from " + join(known, ", ")
-                           : word.starts_with('-')
-                               ? "flags for llama-server go after --, and --help lists ours"
-                               : "put a command line, or a list of flags, in quotes";
+  const std::string fix = !has_command ? "choose from " + join(known, ", ")
+                          : word.starts_with('-')
+                              ? "flags for llama-server go after --, and --help lists ours"
+                              : "put a command line, or a list of flags, in quotes";
   throw InputError(fmt::format("'{}' is not understood; {}{}", word,
-                               guess.empty() ? "" : fmt::format("did you mean {}? Otherwise, ", guess),
-                               mend));
+                               guess.empty() ? "" : fmt::format("did you mean {}? Otherwise, ", guess), fix));
 }
 
 // CLI11 would read -ngl as "-n gl", and then complain of something else.
@@ -227,7 +226,8 @@ int dispatch(const std::string& command, Typed& typed, const std::vector<std::st
   if (command == "load") flags.settings.checks = {{"load"}, "load"};
   if (command == "doctor") flags.only_side.flag = "SIDE";
   const Environment outer = current_environment();
-  const Options options = combine(command == "run" ? load_probe(typed.path, outer) : Probe(), flags, outer);
+  const RunOptions options =
+      combine(command == "run" ? load_probe(typed.path, outer) : Probe(), flags, outer);
   if (command == "doctor") return doctor_command(options);
   return typed.dry_run ? dry_run_command(options) : run_command(options);
 }
@@ -241,7 +241,7 @@ int run_cli(const std::vector<std::string>& words) {
   add_commands(app, typed);
 
   refuse_server_flags(words);
-  const auto separator = std::find(words.begin(), words.end(), "--");
+  const auto separator = std::ranges::find(words, "--");
   try {
     std::vector<std::string> ours(std::make_reverse_iterator(separator),
                                   words.rend());  // CLI11 reads from the back

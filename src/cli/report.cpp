@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 
-#include "analysis/analyze.hpp"
-#include "analysis/log_report.hpp"
+#include "checks/spec/log_report.hpp"
 #include "cli/commands.hpp"
-#include "record/run_folder.hpp"
 #include "run/progress.hpp"
+#include "store/run_folder.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
+#include "verdict/analyze.hpp"
 
 namespace bracket {
 namespace {
@@ -42,7 +42,7 @@ Terminal stdout_terminal(const Output& output) {
 }
 
 Output parse_output(const Settings& settings) {
-  const Given& given = settings.format;
+  const OptionValue& given = settings.format;
   const std::string name = given ? given.text() : "text";
   if (const auto format = from_name<Format>(name))
     return {*format, settings.verbose.is_on(), settings.quiet.is_on()};

@@ -17,15 +17,14 @@ std::string call(const Endpoint& endpoint, const std::string& path, std::string 
   const std::size_t limit = k_base_limit + 16 * body.size();
   Fetched fetched = fetch(endpoint, {path, std::move(body), {limit_s, limit_s}}, limit);
   if (fetched.ok()) return std::move(fetched.body);
-  const Exchange& exchange = fetched.exchange;
-  std::string cause = exchange.transport == Transport::complete
-                          ? fmt::format("HTTP {}: {}", exchange.status, error_message(fetched.body))
-                          : exchange.error;
-  if (exchange.status == 401 || exchange.status == 403)
+  const HttpResult& result = fetched.result;
+  std::string cause = result.transport == Transport::complete
+                          ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
+                          : result.error;
+  if (result.status == 401 || result.status == 403)
     cause += "; give its key with --api-key or --api-key-file";
-  if (exchange.status == 404)
-    cause += "; it must be llama-server itself, or a proxy that passes every path on";
-  throw ApiError(fmt::format("{}: {}", path, cause), exchange.transport, exchange.status);
+  if (result.status == 404) cause += "; it must be llama-server itself, or a proxy that passes every path on";
+  throw ApiError(fmt::format("{}: {}", path, cause), result.transport, result.status);
 }
 
 [[noreturn]] void unexpected(std::string_view path, std::string_view body) {
@@ -46,8 +45,7 @@ std::string url_encoded(std::string_view text) {
 // Servers print floats as 0.800000011920929.
 std::string setting_text(const Json& value) {
   if (value.is_number_float()) return fmt::format("{:.5g}", value.get<double>());
-  if (value.is_array() &&
-      std::all_of(value.begin(), value.end(), [](const Json& it) { return it.is_string(); }))
+  if (value.is_array() && std::ranges::all_of(value, [](const Json& it) { return it.is_string(); }))
     return shorten(join(value.get<std::vector<std::string>>(), ";"), 120);
   return shorten(value.is_string() ? value.get<std::string>() : to_text(value), 120);
 }
@@ -123,12 +121,13 @@ std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
   if (!endpoint.model.empty() && !body.contains("model")) body["model"] = endpoint.model;
   body["max_tokens"] = request.max_tokens;
   body["stream"] = request.stream;
-  if (request.stream && endpoint.fields != Fields::no_stream_options)
+  if (request.stream && endpoint.fields != RequestFields::no_stream_options)
     body.merge_patch({{"stream_options", {{"include_usage", true}}}});
-  if (request.cache_prompt && endpoint.fields == Fields::llama) body["cache_prompt"] = *request.cache_prompt;
+  if (request.cache_prompt && endpoint.fields == RequestFields::llama)
+    body["cache_prompt"] = *request.cache_prompt;
   if (request.seed) body["seed"] = *request.seed;
   if (request.slot) body["id_slot"] = *request.slot;
-  if (request.ignore_eos && endpoint.fields <= Fields::ignore_eos) body["ignore_eos"] = true;
+  if (request.ignore_eos && endpoint.fields <= RequestFields::ignore_eos) body["ignore_eos"] = true;
   for (const int token : request.banned_tokens) ban(body["logit_bias"], token);
   if (request.greedy) body["temperature"] = 0;
   if (request.wants_token_ids) body.update({{"logprobs", true}, {"top_logprobs", 1}});
@@ -142,15 +141,15 @@ std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
   return to_text(body);
 }
 
-Reply chat(const Endpoint& endpoint, const ChatRequest& request, const Patience& patience) {
+Reply chat(const Endpoint& endpoint, const ChatRequest& request, const Timeouts& timeouts) {
   ReplyReader reader(request.stream, request.max_tokens);
   std::string raw;
   Reply reply =
-      reader.finish(exchange(endpoint, {"/v1/chat/completions", request_body(endpoint, request), patience},
-                             [&](int status, std::string_view piece, double at_s) {
-                               if (request.keeps_raw_reply) raw += piece;
-                               return reader.feed(status, piece, at_s);
-                             }));
+      reader.finish(send_http(endpoint, {"/v1/chat/completions", request_body(endpoint, request), timeouts},
+                              [&](int status, std::string_view piece, double at_s) {
+                                if (request.keeps_raw_reply) raw += piece;
+                                return reader.feed(status, piece, at_s);
+                              }));
   reply.raw = std::move(raw);
   return reply;
 }

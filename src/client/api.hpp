@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "client/chat.hpp"
 #include "client/http.hpp"
 #include "client/reply.hpp"
 #include "util/error.hpp"
+#include "workload/chat.hpp"
 
 // llama-server's endpoints.
 namespace bracket {
 
 std::string request_body(const Endpoint& endpoint, const ChatRequest& request);
 // A failure is part of the Reply.
-Reply chat(const Endpoint& endpoint, const ChatRequest& request, const Patience& patience);
+Reply chat(const Endpoint& endpoint, const ChatRequest& request, const Timeouts& timeouts);
 
 // Thrown by the functions below.
 struct ApiError : RunError {

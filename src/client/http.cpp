@@ -24,14 +24,14 @@ constexpr time_t k_connect_s = 5;
 class Watchdog {
  public:
   Watchdog(httplib::Client& client, double limit_s) : m_client(client), m_deadline(now_s() + limit_s) {
-    const std::lock_guard lock(kennel().mutex);
-    kennel().dogs.push_back(this);
+    const std::lock_guard lock(watcher().mutex);
+    watcher().requests.push_back(this);
   }
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() {
-    const std::lock_guard lock(kennel().mutex);
-    std::erase(kennel().dogs, this);
+    const std::lock_guard lock(watcher().mutex);
+    std::erase(watcher().requests, this);
   }
 
   void extend_to(double deadline) { m_deadline.store(deadline, std::memory_order_relaxed); }
@@ -39,11 +39,11 @@ class Watchdog {
 
  private:
   // One thread serves all, because a thread for each would cost more than a short request does.
-  struct Kennel {
-    Kennel() : thread([this] { patrol(); }) {}
-    Kennel(const Kennel&) = delete;
-    Kennel& operator=(const Kennel&) = delete;
-    ~Kennel() {
+  struct Watcher {
+    Watcher() : thread([this] { patrol(); }) {}
+    Watcher(const Watcher&) = delete;
+    Watcher& operator=(const Watcher&) = delete;
+    ~Watcher() {
       {
         const std::lock_guard lock(mutex);
         closed = true;
@@ -55,22 +55,22 @@ class Watchdog {
     void patrol() {
       std::unique_lock lock(mutex);
       while (!wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed; })) {
-        for (Watchdog* dog : dogs) {
-          if (now_s() > dog->m_deadline) dog->m_expired = true;
-          if (dog->m_expired || interrupted()) dog->m_client.stop();
+        for (Watchdog* request : requests) {
+          if (now_s() > request->m_deadline) request->m_expired = true;
+          if (request->m_expired || interrupted()) request->m_client.stop();
         }
       }
     }
 
     std::mutex mutex;
     std::condition_variable wake;
-    std::vector<Watchdog*> dogs;
+    std::vector<Watchdog*> requests;
     bool closed = false;
     std::thread thread;
   };
 
-  static Kennel& kennel() {
-    static Kennel instance;
+  static Watcher& watcher() {
+    static Watcher instance;
     return instance;
   }
 
@@ -79,9 +79,9 @@ class Watchdog {
   std::atomic<bool> m_expired = false;
 };
 
-void configure(httplib::Client& client, const Endpoint& endpoint, const Patience& patience) {
+void configure(httplib::Client& client, const Endpoint& endpoint, const Timeouts& timeouts) {
   const auto backstop_s =
-      static_cast<time_t>(std::min(std::max(patience.first_s, patience.silence_s) + 60, 2e6));
+      static_cast<time_t>(std::min(std::max(timeouts.first_s, timeouts.silence_s) + 60, 2e6));
   client.set_connection_timeout(k_connect_s);
   client.set_read_timeout(backstop_s);
   client.set_write_timeout(backstop_s);
@@ -109,13 +109,13 @@ std::string connection_problem(httplib::Error error, const Url& url) {
 
 }  // namespace
 
-Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReader& reader) {
+HttpResult send_http(const Endpoint& endpoint, HttpRequest request, const BodyReader& reader) {
   Url origin = endpoint.url;
   origin.base_path.clear();
   httplib::Client client(to_string(origin));
   if (!client.is_valid())
     return {.transport = Transport::unreachable, .error = to_string(origin) + " is not a usable address"};
-  configure(client, endpoint, request.patience);
+  configure(client, endpoint, request.timeouts);
 
   httplib::Request wire;
   wire.method = request.body.empty() ? "GET" : "POST";
@@ -126,10 +126,10 @@ Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReade
   if (!endpoint.api_key.empty()) wire.set_header("Authorization", "Bearer " + endpoint.api_key);
   wire.body = std::move(request.body);
 
-  Exchange result;
-  Intake last = Intake::nothing_new;
+  HttpResult result;
+  ReadResult last = ReadResult::nothing_new;
   bool progressed = false;
-  Watchdog watchdog(client, request.patience.first_s);
+  Watchdog watchdog(client, request.timeouts.first_s);
   const double start = now_s();
   wire.response_handler = [&](const httplib::Response& response) {
     result.status = response.status;
@@ -140,11 +140,11 @@ Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReade
                               std::uint64_t /*total*/) {
     const double at = now_s();
     last = reader(result.status, {data, size}, at - start);
-    if (last == Intake::progress) {
+    if (last == ReadResult::progress) {
       progressed = true;
-      watchdog.extend_to(at + request.patience.silence_s);
+      watchdog.extend_to(at + request.timeouts.silence_s);
     }
-    return last != Intake::enough && last != Intake::too_large;
+    return last != ReadResult::enough && last != ReadResult::too_large;
   };
 
   httplib::Response response;
@@ -154,8 +154,8 @@ Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReade
   if (sent && result.status == 0) result.status = response.status;
 
   // A body with no stated length ends with its connection, so a cancelled one can look complete.
-  if (last == Intake::enough) return result;
-  if (last == Intake::too_large) {
+  if (last == ReadResult::enough) return result;
+  if (last == ReadResult::too_large) {
     result.transport = Transport::too_large;
   } else if (interrupted()) {
     result.transport = Transport::interrupted;
@@ -163,8 +163,8 @@ Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReade
   } else if (watchdog.expired()) {
     result.transport = Transport::silent;
     result.error = progressed ? fmt::format("silent for {} in mid-reply (--timeout)",
-                                            format_seconds(request.patience.silence_s))
-                              : fmt::format("no answer within {}", format_seconds(request.patience.first_s));
+                                            format_seconds(request.timeouts.silence_s))
+                              : fmt::format("no answer within {}", format_seconds(request.timeouts.first_s));
   } else if (!sent) {
     result.transport = result.status == 0 ? Transport::unreachable : Transport::cut;
     result.error =
@@ -175,14 +175,14 @@ Exchange exchange(const Endpoint& endpoint, HttpRequest request, const BodyReade
 
 Fetched fetch(const Endpoint& endpoint, HttpRequest request, std::size_t limit) {
   Fetched fetched;
-  fetched.exchange =
-      exchange(endpoint, std::move(request), [&](int /*status*/, std::string_view piece, double /*at_s*/) {
-        if (fetched.body.size() + piece.size() > limit) return Intake::too_large;
+  fetched.result =
+      send_http(endpoint, std::move(request), [&](int /*status*/, std::string_view piece, double /*at_s*/) {
+        if (fetched.body.size() + piece.size() > limit) return ReadResult::too_large;
         fetched.body += piece;
-        return Intake::nothing_new;  // a trickle must not stretch the wait
+        return ReadResult::nothing_new;  // a trickle must not stretch the wait
       });
-  if (fetched.exchange.transport == Transport::too_large) {
-    fetched.exchange.error = fmt::format("the reply is over the limit of {} MiB", limit >> 20U);
+  if (fetched.result.transport == Transport::too_large) {
+    fetched.result.error = fmt::format("the reply is over the limit of {} MiB", limit >> 20U);
   }
   return fetched;
 }

@@ -157,33 +157,33 @@ std::string error_message(std::string_view body) {
   return shorten(trim(body), k_longest_message);
 }
 
-ReplyReader::ReplyReader(bool streamed, int max_tokens, Wanted wanted)
+ReplyReader::ReplyReader(bool streamed, int max_tokens, ReplyDetail wanted)
     : m_streamed(streamed),
       m_wanted(wanted),
       m_most_bytes(k_base_reply_bytes + k_bytes_per_token * static_cast<std::size_t>(max_tokens)),
       m_most_events(1000 + 4 * static_cast<std::size_t>(max_tokens)) {}
 
-Intake ReplyReader::feed(int status, std::string_view piece, double at_s) {
+ReadResult ReplyReader::feed(int status, std::string_view piece, double at_s) {
   if (m_bytes == 0 && (status != 200 || piece.starts_with('{'))) m_streamed = false;
   if ((m_bytes += piece.size()) > m_most_bytes) {
     m_reply.error = fmt::format("the reply is over the limit of {} MiB", m_most_bytes >> 20U);
-    return Intake::too_large;
+    return ReadResult::too_large;
   }
   if (!m_streamed) {
     m_body += piece;
-    return Intake::nothing_new;
+    return ReadResult::nothing_new;
   }
   const std::size_t events_before = m_events;
   if (!m_parser.feed(piece, [&](const SseEvent& event) { read_event(event, at_s); })) {
     m_reply.error = fmt::format("one event is over the limit of {} MiB", k_largest_event >> 20U);
-    return Intake::too_large;
+    return ReadResult::too_large;
   }
-  if (m_done) return Intake::enough;
+  if (m_done) return ReadResult::enough;
   if (m_events > m_most_events) {
     m_reply.error = fmt::format("the stream ran on past the limit of {} events", m_most_events);
-    return Intake::too_large;
+    return ReadResult::too_large;
   }
-  return m_events > events_before && m_reply.first_token_s ? Intake::progress : Intake::nothing_new;
+  return m_events > events_before && m_reply.first_token_s ? ReadResult::progress : ReadResult::nothing_new;
 }
 
 void ReplyReader::read_event(const SseEvent& event, double at_s) {
@@ -193,7 +193,7 @@ void ReplyReader::read_event(const SseEvent& event, double at_s) {
     refuse(m_reply, "error inside a 200: " + error_message(event.data));
   } else if (trim(event.data) == "[DONE]") {
     m_done = true;
-  } else if (m_wanted == Wanted::times_and_counts && is_plain_token(event.data)) {
+  } else if (m_wanted == ReplyDetail::times_and_counts && is_plain_token(event.data)) {
     note_token(m_reply, at_s);
   } else {
     read_object(event.data, true, at_s, m_reply);
@@ -203,24 +203,24 @@ void ReplyReader::read_event(const SseEvent& event, double at_s) {
 std::string ReplyReader::missing_part() const {
   if (m_reply.finish_reason.empty()) return "the reply ended early, with no finish_reason";
   // Not every OpenAI-compatible server sends it.
-  if (m_streamed && !m_done && m_wanted == Wanted::everything)
+  if (m_streamed && !m_done && m_wanted == ReplyDetail::everything)
     return "the stream ended early, with no [DONE]";
   return "";
 }
 
-Reply ReplyReader::finish(const Exchange& exchange) {
-  m_reply.transport = exchange.transport;
-  m_reply.status = exchange.status;
-  m_reply.total_s = exchange.seconds;
+Reply ReplyReader::finish(const HttpResult& result) {
+  m_reply.transport = result.transport;
+  m_reply.status = result.status;
+  m_reply.total_s = result.seconds;
   m_reply.was_streamed = m_streamed;
-  if (exchange.transport != Transport::complete) {
-    if (m_reply.ok()) m_reply.error = exchange.error;
-  } else if (exchange.status != 200) {
-    refuse(m_reply, fmt::format("HTTP {}: {}", exchange.status, error_message(m_body)));
+  if (result.transport != Transport::complete) {
+    if (m_reply.ok()) m_reply.error = result.error;
+  } else if (result.status != 200) {
+    refuse(m_reply, fmt::format("HTTP {}: {}", result.status, error_message(m_body)));
   } else if (m_streamed) {
-    m_parser.finish([&](const SseEvent& event) { read_event(event, exchange.seconds); });
+    m_parser.finish([&](const SseEvent& event) { read_event(event, result.seconds); });
   } else {
-    read_object(m_body, false, exchange.seconds, m_reply);
+    read_object(m_body, false, result.seconds, m_reply);
   }
   if (m_reply.ok()) m_reply.error = missing_part();
   return std::move(m_reply);

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "client/chat.hpp"
 #include "client/http.hpp"
 #include "client/sse.hpp"
+#include "workload/chat.hpp"
 
 namespace bracket {
 
@@ -58,7 +58,7 @@ struct Reply {
 bool is_still_reasoning(const Reply& reply);
 
 // Under load only arrival times and counts matter, and parsing every token would cost more than all else.
-enum class Wanted { everything, times_and_counts };
+enum class ReplyDetail { everything, times_and_counts };
 
 // Whether an event of a chat stream holds some text and nothing else. It may miss one, but takes no other.
 bool is_plain_token(std::string_view event);
@@ -67,10 +67,10 @@ bool is_plain_token(std::string_view event);
 class ReplyReader {
  public:
   // `max_tokens` bounds how much a sane server can have to say.
-  ReplyReader(bool streamed, int max_tokens, Wanted wanted = Wanted::everything);
+  ReplyReader(bool streamed, int max_tokens, ReplyDetail wanted = ReplyDetail::everything);
 
-  Intake feed(int status, std::string_view piece, double at_s);
-  Reply finish(const Exchange& exchange);
+  ReadResult feed(int status, std::string_view piece, double at_s);
+  Reply finish(const HttpResult& result);
   int token_events() const { return m_reply.token_events; }
 
  private:
@@ -78,7 +78,7 @@ class ReplyReader {
   std::string missing_part() const;
 
   bool m_streamed;
-  Wanted m_wanted;
+  ReplyDetail m_wanted;
   std::size_t m_most_bytes;
   std::size_t m_most_events;
   std::size_t m_bytes = 0;

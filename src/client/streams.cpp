@@ -56,7 +56,7 @@ struct Streams::Stream {
   Stream(int number, const Destination& destination, int max_tokens)
       : id(number),
         connection(destination),
-        reader(true, max_tokens, Wanted::times_and_counts),
+        reader(true, max_tokens, ReplyDetail::times_and_counts),
         parser([this](std::string_view piece) { take(piece); }) {}
 
   void take(std::string_view piece) {
@@ -83,7 +83,7 @@ struct Streams::Stream {
     return true;
   }
 
-  bool is_over() const { return intake == Intake::enough || intake == Intake::too_large; }
+  bool is_over() const { return intake == ReadResult::enough || intake == ReadResult::too_large; }
 
   int id;
   double opened_s = now_s();
@@ -98,7 +98,7 @@ struct Streams::Stream {
   double longest_gap_s = 0;
   bool is_swept = false;
   std::optional<double> last_token_s;
-  Intake intake = Intake::nothing_new;
+  ReadResult intake = ReadResult::nothing_new;
 };
 
 Streams::Streams(const Endpoint& endpoint, bool may_sweep)
@@ -170,7 +170,7 @@ void Streams::receive(Stream& stream, bool is_closing) {
     const auto state = stream.parser.feed({m_buffer.data(), transfer.size});
     if (stream.note_tokens(stream.is_swept && m_holds_off ? std::optional(m_last_sweep_s) : std::nullopt))
       m_last_heard_s = now;
-    if (stream.intake == Intake::too_large) return end(stream, Transport::too_large, "");
+    if (stream.intake == ReadResult::too_large) return end(stream, Transport::too_large, "");
     if (stream.is_over() || state == ResponseParser::State::complete)
       return end(stream, Transport::complete, "");
     if (state == ResponseParser::State::malformed)

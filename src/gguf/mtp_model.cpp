@@ -115,8 +115,7 @@ std::string make_mtp_model() {
   Matrix output(vocabulary.size(), k_width);
   for (std::size_t token = 0; token < vocabulary.size(); ++token) {
     const auto is_its = [&](const std::string& word) { return vocabulary.texts[token] == "\u2581" + word; };
-    const auto word =
-        static_cast<std::size_t>(std::find_if(words.begin(), words.end(), is_its) - words.begin());
+    const auto word = static_cast<std::size_t>(std::ranges::find_if(words, is_its) - words.begin());
     embedding.at(token, std::min(word, k_ring - 1)) = 16;
     if (word <= k_ring)
       output.at(token, word == k_ring ? k_ring : (word + k_ring - 1) % k_ring) =

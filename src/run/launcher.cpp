@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "checks/load/load.hpp"
+#include "checks/load/run.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -43,7 +43,7 @@ std::optional<Props> props_if_any(const Endpoint& endpoint, const Limits& limits
   }
 }
 
-void connect(Arm& arm, const Plan& plan, const Checks& checks) {
+void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
   const bool takes_any_server = checks.is_load_alone() && !arm.server->is_launched();
   if (auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server))
     return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
@@ -102,14 +102,14 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
                 .bracket = bracket,
                 .log = side.url ? "" : m_folder.next_log(side.label, purpose),
                 .started_s = clock(),
-                .turn = m_folder.next_launch() - company};
+                .group = m_folder.next_launch() - company};
   Arm arm{.side = &side,
           .launch = launch.id,
           .model_file = model_file,
           .server = std::make_unique<Server>(run.plan(), side, model_file, m_folder.path() / launch.log)};
-  if (const Service* service = find_service(run, side.label, model_label);
-      service != nullptr && purpose == Purpose::arm)
-    arm.pace = service->pace;
+  if (const ServerInfo* info = find_server_info(run, side.label, model_label);
+      info != nullptr && purpose == Purpose::arm)
+    arm.pace = info->pace;
   arm.server->endpoint().extra_body = run.plan().checks(model_label).extra_body;
   connect(arm, run.plan(), run.plan().checks(model_label));
   launch.ready_s = clock();
@@ -157,7 +157,7 @@ void Launcher::begin_watching(const std::vector<Arm>& arms) {
 void Launcher::stop(std::vector<Arm>& arms) {
   std::vector<LaunchEnd> ends;
   const bool has_company =
-      std::count_if(arms.begin(), arms.end(), [](const Arm& arm) { return arm.server->is_launched(); }) > 1;
+      std::ranges::count_if(arms, [](const Arm& arm) { return arm.server->is_launched(); }) > 1;
   for (std::size_t i = 0; i < arms.size(); ++i) {
     Arm& arm = arms[i];
     if (interrupted()) arm.fail(Ending::interrupted, "");

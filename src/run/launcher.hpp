@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "checks/arm.hpp"
+#include "check/arm.hpp"
 #include "server/host.hpp"
 #include "server/identity.hpp"
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <climits>
-#include "record/order.hpp"
-#include "run/fit_load.hpp"
+#include "checks/load/fit.hpp"
+#include "model/order.hpp"
 #include "server/invocation.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -28,7 +28,7 @@ PlannedModel planned_model(const Plan& plan, const Model& model) {
   for (const Check check : model.checks.list)
     planned.checks.emplace_back(check == Check::spec && !model.checks.given ? "spec if a side drafts"
                                                                             : name_of(check));
-  const SpeedSettings& speed = model.checks.speed;
+  const PromptSettings& speed = model.checks.speed;
   if (model.checks.includes(Check::speed))
     planned.workloads = fmt::format("-p {} -n {} -d {} -r {}", token_list(speed.prompt_tokens),
                                     speed.generated_tokens, token_list(speed.depths), speed.repetitions);
@@ -57,13 +57,13 @@ PlannedCommand planned_command(const Side& side, const Model& model, const Envir
 void add_measuring(Outline& outline, const Plan& plan, const Model& model, int number) {
   Bracket bracket{model.label, number};
   for (std::size_t i = 1; i < plan.sides.size(); ++i) bracket.candidates.push_back(plan.sides[i].label);
-  const int last = number == k_tools_pass || !plan.compares() || !model.checks.is_timed()
+  const int last = number == k_cases_bracket || !plan.compares() || !model.checks.is_timed()
                        ? number
                        : plan.brackets.value_or(1);
   for (; bracket.number <= last; ++bracket.number) {
     PlannedStage stage{model_name(model), bracket_name(plan, bracket.number)};
-    for (const auto& turn : turn_order(plan, bracket)) stage.sides.push_back(join(turn, " and "));
-    if (number == k_tools_pass && plan.compares())
+    for (const auto& group : launch_order(plan, bracket)) stage.sides.push_back(join(group, " and "));
+    if (number == k_cases_bracket && plan.compares())
       stage.sides.push_back(plan.baseline().label + " if they disagree");
     outline.order.push_back(std::move(stage));
   }
@@ -91,10 +91,11 @@ Outline outline_of(const Plan& plan, const Environment& outer) {
     if (model.checks.needs_scripted_model() && has_pair) outline.order.push_back(std::move(parser));
   }
   for (const auto& model : plan.models) {
-    if (has_tools_pass(plan) && model.checks.has_cases()) add_measuring(outline, plan, model, k_tools_pass);
+    if (has_cases_bracket(plan) && model.checks.has_cases())
+      add_measuring(outline, plan, model, k_cases_bracket);
   }
   for (const auto& model : plan.models) {
-    if (model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.has_cases()))
+    if (model.checks.is_timed() || (!has_cases_bracket(plan) && model.checks.has_cases()))
       add_measuring(outline, plan, model, 1);
     if (model.checks.is_timed() && plan.compares() && !plan.brackets)
       outline.then = fmt::format("Each timed model goes on until it is decided, or has had its share of {}.",

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 
 // What a plan will do if every side starts, for --dry-run.
 namespace bracket {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "plan/side.hpp"
+#include "command/side.hpp"
 #include "server/gpu.hpp"
 #include "server/libraries.hpp"
 #include "util/text.hpp"
@@ -24,7 +24,7 @@ struct Probe {
   double decode_s = 0;
 };
 
-std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const Checks& checks, const Inputs& inputs,
+std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const CheckPlan& checks, const Inputs& inputs,
                            std::size_t bytes, int number) {
   const PromptName name{manifest.plan.seed,
                         fmt::format("preflight/{:x}/{}/{}", manifest.salt, arm.launch, number),
@@ -103,7 +103,7 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
   return findings;
 }
 
-std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Checks& checks,
+std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
                                  const Inputs& inputs) {
   const Plan& plan = manifest.plan;
   std::size_t bytes = 100;
@@ -116,8 +116,7 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
                plan.budget_s / 25 /
                    static_cast<double>(plan.models.size() * std::max<std::size_t>(plan.sides.size(), 2)));
   const auto& speed = checks.speed;
-  double most = *std::max_element(speed.prompt_tokens.begin(), speed.prompt_tokens.end()) +
-                *std::max_element(speed.depths.begin(), speed.depths.end());
+  double most = *std::ranges::max_element(speed.prompt_tokens) + *std::ranges::max_element(speed.depths);
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
   Probe earlier;
   // The first request was cold, so there is always a second.

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "checks/arm.hpp"
+#include "check/arm.hpp"
 
 namespace bracket {
 
@@ -12,7 +12,7 @@ std::vector<Finding> inspect_sides(const Plan& plan);
 
 // Has a server that is up complete a request, and times a few more where the plan needs its pace.
 // When it cannot, the arm has failed.
-std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Checks& checks,
+std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
                                  const Inputs& inputs);
 
 }  // namespace bracket

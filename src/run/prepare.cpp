@@ -1,6 +1,6 @@
 #include "run/prepare.hpp"
 
-#include "plan/drafting.hpp"
+#include "command/drafting.hpp"
 #include "run/launcher.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
@@ -9,7 +9,7 @@ namespace bracket {
 namespace {
 
 Inputs take_inputs(Model& model) {
-  Checks& checks = model.checks;
+  CheckPlan& checks = model.checks;
   Inputs inputs = load_inputs(checks);
   for (const auto& tool_case : inputs.cases)
     checks.tool_cases += checks.includes(Check::tools) && tool_case.is_for(Check::tools) ? 1 : 0;

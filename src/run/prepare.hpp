@@ -1,7 +1,7 @@
 #pragma once
 
-#include "checks/inputs.hpp"
-#include "plan/plan.hpp"
+#include "check/inputs.hpp"
+#include "model/plan.hpp"
 
 // What a plan needs from the disk and from the builds, before a run or a dry run. These throw InputError.
 namespace bracket {

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "plan/secrets.hpp"
+#include "command/secrets.hpp"
 #include "util/clock.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"

@@ -4,15 +4,15 @@
 
 #include <utility>
 
-#include "analysis/costs.hpp"
-#include "checks/calls/parser.hpp"
+#include "check/costs.hpp"
+#include "check/scripted/player.hpp"
 #include "checks/checks.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
 #include "run/prepare.hpp"
 #include "run/progress.hpp"
 #include "run/scheduler.hpp"
-#include "run/service.hpp"
+#include "run/server_settings.hpp"
 #include "util/interrupt.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -30,8 +30,7 @@ class Runner {
     for (auto& finding : inspect_sides(plan())) {
       m_progress.say(fmt::format("{}: {}", name_of(finding.severity), finding.message));
       const auto& known = run().findings;
-      if (std::none_of(known.begin(), known.end(),
-                       [&](const Finding& it) { return it.message == finding.message; }))
+      if (std::ranges::none_of(known, [&](const Finding& it) { return it.message == finding.message; }))
         m_folder.append(std::move(finding));
     }
     for (auto step = next_step(run()); step && !interrupted(); step = next_step(run())) {
@@ -64,7 +63,7 @@ class Runner {
 
   void take(const Bracket& bracket) {
     m_folder.append(bracket);
-    if (bracket.number == k_tools_pass) return;
+    if (bracket.number == k_cases_bracket) return;
     Bracket later = bracket;
     later.number = 2;
     later.follows_gap = false;
@@ -72,7 +71,7 @@ class Runner {
     double seconds = bracket_cost_s(run(), bracket) + more * bracket_cost_s(run(), later);
     for (const auto& schedule : run().schedules) {
       if (const Bracket* last = last_bracket(run(), schedule.model);
-          last == nullptr || last->number == k_tools_pass)
+          last == nullptr || last->number == k_cases_bracket)
         seconds += schedule.first_bracket_s + (plan().brackets.value_or(1) - 1) * schedule.next_bracket_s;
     }
     m_progress.expect(seconds, adapts() ? std::optional(plan().budget_s - m_launcher.clock()) : std::nullopt);
@@ -83,7 +82,7 @@ class Runner {
     if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
     if (is_scripted(step.purpose))
-      return probe_parser(plan().side(step.sides.front(), model), model, step.purpose);
+      return run_on_scripted_model(plan().side(step.sides.front(), model), model, step.purpose);
 
     const Bracket bracket = *last_bracket(run(), step.model);
     m_progress.begin(fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket.number),
@@ -103,8 +102,8 @@ class Runner {
     for (const Arm& arm : arms) refuse_other_build(arm);
     if (arms.size() == step.sides.size() && arms.back().is_up()) {
       m_launcher.begin_watching(arms);
-      Turn turn = turn_for(model, bracket, arms);
-      run_checks(turn);
+      CheckContext context = context_for(model, bracket, arms);
+      run_checks(context);
     }
     m_launcher.stop(arms);
   }
@@ -113,7 +112,7 @@ class Runner {
   // right one.
   void refuse_other_build(const Arm& arm) const {
     const Launch& launch = run().launch(arm.launch);
-    const std::string& before = find_service(run(), launch.side, launch.model)->build.id;
+    const std::string& before = find_server_info(run(), launch.side, launch.model)->build.id;
     if (!run().resumptions.empty() && !before.empty() && !launch.build_id.empty() &&
         launch.build_id != before)
       throw RunError(
@@ -129,37 +128,37 @@ class Runner {
     m_launcher.begin_watching(arms);
     if (auto pace = arm.is_up() ? try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label))
                                 : std::nullopt) {
-      add_service(arm, *pace);
+      add_server_info(arm, *pace);
     }
     m_launcher.stop(arms);
   }
 
-  void add_service(const Arm& arm, Pace pace) {
+  void add_server_info(const Arm& arm, Pace pace) {
     const Launch& launch = run().launch(arm.launch);
     pace.launch_s = launch.ready_s - launch.started_s;
-    Service service{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
+    ServerInfo info{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
                     arm.props.context, {},           pace,           arm.props.model_path};
-    if (!is_scripted(launch.purpose)) describe_settings(service, arm, run(), m_helps);
-    m_folder.add_service(std::move(service));
+    if (!is_scripted(launch.purpose)) describe_settings(info, arm, run(), m_helps);
+    m_folder.add_server_info(std::move(info));
   }
 
-  void probe_parser(const Side& side, const Model& model, Purpose purpose) {
+  void run_on_scripted_model(const Side& side, const Model& model, Purpose purpose) {
     m_progress.begin(
         fmt::format("{}scripted model, {}: {}", about(model.label), name_of(purpose), side.label));
-    const ParserSetup setup = set_up_parser(m_folder, m_inputs.at(model.label), side, model);
+    const ScriptedSetup setup = set_up_scripted_model(m_folder, m_inputs.at(model.label), side, model);
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
     if (arms[0].is_up()) {
       // With no preflight, this is where the build is identified.
-      if (!has_served(run(), side.label, model.label)) add_service(arms[0], {});
+      if (!has_served(run(), side.label, model.label)) add_server_info(arms[0], {});
       const Bracket none;
-      Turn turn = turn_for(model, none, arms);
-      purpose == Purpose::derive ? derive_scripts(turn, setup) : replay_scripts(turn, setup);
+      CheckContext context = context_for(model, none, arms);
+      purpose == Purpose::derive ? derive_scripts(context, setup) : replay_scripts(context, setup);
     }
     m_launcher.stop(arms);
   }
 
-  Turn turn_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
+  CheckContext context_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
     return {m_folder,
             m_inputs.at(model.label),
             model,

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "record/run_folder.hpp"
 #include "run/prepare.hpp"
 #include "run/progress.hpp"
 #include "server/identity.hpp"
+#include "store/run_folder.hpp"
 
 namespace bracket {
 

@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "analysis/costs.hpp"
-#include "analysis/disputes.hpp"
-#include "analysis/ranking.hpp"
-#include "analysis/speed_cells.hpp"
-#include "analysis/statistics.hpp"
-#include "run/fit.hpp"
+#include "check/costs.hpp"
+#include "checks/speed/fit.hpp"
+#include "checks/tools/retries.hpp"
+#include "stats/statistics.hpp"
 #include "util/text.hpp"
+#include "verdict/cells.hpp"
+#include "verdict/ranking.hpp"
 
 namespace bracket {
 namespace {
@@ -19,7 +19,7 @@ std::vector<std::string> working_candidates(const Run& run, const std::string& m
   std::vector<std::string> labels;
   for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
     const std::string& label = run.plan().sides[i].label;
-    if (find_service(run, label, model) != nullptr && first_failure(run, label, model) == nullptr)
+    if (find_server_info(run, label, model) != nullptr && first_failure(run, label, model) == nullptr)
       labels.push_back(label);
   }
   return labels;
@@ -27,7 +27,7 @@ std::vector<std::string> working_candidates(const Run& run, const std::string& m
 
 bool can_go_on(const Run& run, const std::string& model) {
   const std::string& baseline = run.plan().baseline().label;
-  return find_service(run, baseline, model) != nullptr && first_failure(run, baseline, model) == nullptr;
+  return find_server_info(run, baseline, model) != nullptr && first_failure(run, baseline, model) == nullptr;
 }
 
 bool is_measurable(const Run& run, const std::string& model) {
@@ -35,9 +35,9 @@ bool is_measurable(const Run& run, const std::string& model) {
 }
 
 // Every side derives before any replays, so that all can replay the same text.
-std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& model) {
+std::optional<LaunchStep> next_scripted_launch(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
-  const Checks& checks = plan.checks(model);
+  const CheckPlan& checks = plan.checks(model);
   if (!checks.needs_scripted_model()) return std::nullopt;
   for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
     std::vector<std::string> sides;
@@ -57,29 +57,28 @@ std::optional<LaunchStep> next_parser_launch(const Run& run, const std::string& 
 
 bool baseline_has_repeats(const Run& run, const std::string& model) {
   const auto seen = records_of(run, run.observations, run.plan().baseline().label, model);
-  return ToolHistory(run, model).needs_baseline() ||
-         std::any_of(seen.begin(), seen.end(), [&](const Observation* it) {
-           return it->check == Check::recall && is_recall_disputed(run, model, it->name);
+  return ToolHistory(run, model).needs_baseline() || std::ranges::any_of(seen, [&](const Observation* it) {
+           return it->check == Check::recall && sides_disagree(run, model, it->name);
          });
 }
 
 std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
   std::size_t done = 0;
   for (const Launch* arm : launches_of(run, bracket.model, Purpose::arm))
-    done += arm->bracket == bracket.number && arm->turn == arm->id ? 1 : 0;
-  auto turns = turn_order(run.plan(), bracket);
+    done += arm->bracket == bracket.number && arm->group == arm->id ? 1 : 0;
+  auto groups = launch_order(run.plan(), bracket);
   const std::string& baseline = run.plan().baseline().label;
-  if (bracket.number == k_tools_pass && done == turns.size() && baseline_has_repeats(run, bracket.model))
-    turns.push_back({baseline});
-  if (done >= turns.size()) return std::nullopt;
-  return LaunchStep{Purpose::arm, bracket.model, turns[done]};
+  if (bracket.number == k_cases_bracket && done == groups.size() && baseline_has_repeats(run, bracket.model))
+    groups.push_back({baseline});
+  if (done >= groups.size()) return std::nullopt;
+  return LaunchStep{Purpose::arm, bracket.model, groups[done]};
 }
 
-std::optional<Step> next_of_tools_pass(const Run& run, const Model& model) {
+std::optional<Step> next_of_cases_bracket(const Run& run, const Model& model) {
   if (!model.checks.has_cases() || !can_go_on(run, model.label)) return std::nullopt;
   if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(run, *pass);
   if (!is_measurable(run, model.label)) return std::nullopt;
-  return Bracket{model.label, k_tools_pass, working_candidates(run, model.label)};
+  return Bracket{model.label, k_cases_bracket, working_candidates(run, model.label)};
 }
 
 // Every side is tried with every model before anything is timed.
@@ -91,14 +90,14 @@ std::optional<Step> next_preparation(const Run& run) {
       return LaunchStep{Purpose::preflight, model.label, {plan.sides[tried].label}};
   }
   for (const auto& model : plan.models) {
-    if (auto step = next_parser_launch(run, model.label)) return step;
+    if (auto step = next_scripted_launch(run, model.label)) return step;
   }
   for (const auto& model : plan.models) {
-    if (auto step = has_tools_pass(plan) ? next_of_tools_pass(run, model) : std::nullopt) return step;
+    if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(run, model) : std::nullopt) return step;
   }
   std::vector<std::string> left;
   for (const auto& model : plan.models) {
-    const bool has_arms = model.checks.is_timed() || (!has_tools_pass(plan) && model.checks.has_cases());
+    const bool has_arms = model.checks.is_timed() || (!has_cases_bracket(plan) && model.checks.has_cases());
     if (has_arms && is_measurable(run, model.label)) left.push_back(model.label);
   }
   if (run.schedules.size() >= left.size()) return std::nullopt;
@@ -111,7 +110,7 @@ std::optional<Step> next_preparation(const Run& run) {
 double deadline_s(const Run& run, std::size_t model_index) {
   const Plan& plan = run.plan();
   auto arms = launches_of(run, plan.models[model_index].label, Purpose::arm);
-  std::erase_if(arms, [](const Launch* arm) { return arm->bracket == k_tools_pass; });
+  std::erase_if(arms, [](const Launch* arm) { return arm->bracket == k_cases_bracket; });
   const double start_s = arms.front()->started_s;
   const auto sharing =
       1 + std::count_if(plan.models.begin() + static_cast<std::ptrdiff_t>(model_index) + 1, plan.models.end(),
@@ -120,9 +119,9 @@ double deadline_s(const Run& run, std::size_t model_index) {
 }
 
 // The cells that another bracket should measure. One that has had no sample will not get one now.
-std::vector<SpeedCell> open_cells(const Run& run, const std::string& model) {
+std::vector<Cell> open_cells(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
-  const auto cells = speed_cells(run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
+  const auto cells = cells_of(run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
   const auto wanted =
       plan.ranks ? contenders(rank_sides(run, model, cells), plan) : working_candidates(run, model);
   std::vector<std::string> losers;
@@ -131,8 +130,8 @@ std::vector<SpeedCell> open_cells(const Run& run, const std::string& model) {
     if (!plan.ranks && plan.sides.size() > 2 && cell.verdict == CellVerdict::slower)
       losers.push_back(cell.side);
   }
-  std::vector<SpeedCell> open;
-  std::copy_if(cells.begin(), cells.end(), std::back_inserter(open), [&](const SpeedCell& cell) {
+  std::vector<Cell> open;
+  std::ranges::copy_if(cells, std::back_inserter(open), [&](const Cell& cell) {
     return cell.gated && cell.is_measured() && has(wanted, cell.side) && !has(losers, cell.side) &&
            !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled);
   });
@@ -142,7 +141,7 @@ std::vector<SpeedCell> open_cells(const Run& run, const std::string& model) {
 // Two-stage sampling: for a given time the variance is least at
 // requests = (request noise / launch noise) * sqrt(cost of a launch / cost of a request).
 int best_repetitions(const Run& run, const Bracket& bracket, const Workload& workload,
-                     const std::vector<SpeedCell>& cells) {
+                     const std::vector<Cell>& cells) {
   const std::string& side = run.plan().baseline().label;
   std::vector<double> ratios;
   for (const auto& cell : cells) {
@@ -157,11 +156,11 @@ int best_repetitions(const Run& run, const Bracket& bracket, const Workload& wor
 void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
   const auto cells = open_cells(run, next.model);
   std::erase_if(next.batches, [&](const Batch& batch) {
-    return std::none_of(cells.begin(), cells.end(),
-                        [&](const SpeedCell& cell) { return cell.workload.covers(batch.workload); });
+    return std::ranges::none_of(cells,
+                                [&](const Cell& cell) { return cell.workload.covers(batch.workload); });
   });
   std::erase_if(next.candidates, [&](const std::string& side) {
-    return std::none_of(cells.begin(), cells.end(), [&](const SpeedCell& cell) { return cell.side == side; });
+    return std::ranges::none_of(cells, [&](const Cell& cell) { return cell.side == side; });
   });
   if (run.plan().checks(next.model).speed.repetitions_given || run.plan().interleave) return;
 
@@ -181,7 +180,7 @@ std::optional<Bracket> next_bracket(const Run& run, const Bracket& last, std::si
                find_schedule(run, last.model)->batches};
   if (next.candidates.empty()) return std::nullopt;
   const int last_arm = launches_of(run, last.model, Purpose::arm).back()->id;
-  next.follows_gap = sitting_of(run, last_arm) < std::ssize(run.resumptions);
+  next.follows_gap = resumes_before(run, last_arm) < std::ssize(run.resumptions);
   if (plan.brackets) return next.number <= *plan.brackets ? std::optional(next) : std::nullopt;
 
   const double time_left_s = deadline_s(run, model_index) - elapsed_s(run);
@@ -197,7 +196,7 @@ std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
   if (schedule == nullptr || !can_go_on(run, model)) return std::nullopt;
   if (!has_brackets(run.plan(), *schedule)) return std::nullopt;
   const Bracket* last = last_bracket(run, model);
-  if (last == nullptr || last->number == k_tools_pass)
+  if (last == nullptr || last->number == k_cases_bracket)
     return Bracket{model, 1, working_candidates(run, model), schedule->batches};
   if (auto arm = next_arm(run, *last)) return arm;
   return next_bracket(run, *last, model_index);
@@ -208,7 +207,7 @@ std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
 std::optional<Step> next_step(const Run& run) {
   // Models are measured one after another, and one that has been left is not taken up again.
   std::size_t first = 0;
-  if (run.brackets.empty() || run.brackets.back().number == k_tools_pass) {
+  if (run.brackets.empty() || run.brackets.back().number == k_cases_bracket) {
     if (auto step = next_preparation(run)) return step;
   } else {
     while (run.plan().models[first].label != run.brackets.back().model) ++first;
@@ -224,13 +223,13 @@ Resumption resumption_of(const Run& run) {
   Resumption resumption{
       .launches_kept = count, .brackets_kept = static_cast<int>(run.brackets.size()), .next_launch = count};
   // Whatever ended the run may have taken the last server with it, so that one's failure proves nothing.
-  const auto broken = std::find_if(run.launches.begin(), run.launches.end(), [&](const Launch& it) {
+  const auto broken = std::ranges::find_if(run.launches, [&](const Launch& it) {
     if (it.purpose == Purpose::restart || it.purpose == Purpose::abandoned) return false;
     return !it.end || it.end->ending == Ending::interrupted || (it.failed() && it.id == count - 1);
   });
   bool is_in_bracket = false;
   if (broken != run.launches.end()) {
-    resumption.launches_kept = broken->turn;
+    resumption.launches_kept = broken->group;
     is_in_bracket = broken->purpose == Purpose::arm;
   } else if (const auto step = next_step(run); step && std::holds_alternative<LaunchStep>(*step)) {
     is_in_bracket = std::get<LaunchStep>(*step).purpose == Purpose::arm;

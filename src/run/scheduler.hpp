@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "record/run.hpp"
+#include "model/run.hpp"
 
 namespace bracket {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
-#include "plan/side.hpp"
+#include "command/side.hpp"
 #include "server/invocation.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -18,7 +18,7 @@ bool matters(const std::string& flag) {
       "batch", "flash",  "cache",   "threads",   "gpu",   "split",  "mmap",       "direct-io",
       "fit",   "shift",  "jinja",   "reasoning", "draft", "spec",   "checkpoint", "kv",
       "swa",   "repack", "timeout", "defrag",    "poll",  "prefill"};
-  return std::any_of(k_parts.begin(), k_parts.end(), is_part);
+  return std::ranges::any_of(k_parts, is_part);
 }
 
 std::string plain_value(std::string_view text) {
@@ -68,7 +68,7 @@ std::map<std::string, std::string> defaults_in(std::string_view help, const Comm
     }
     const auto variable_at = entry.find("(env: ");
     const bool is_set =
-        std::any_of(flags.begin(), flags.end(), [&](const auto& flag) { return has(command.args, flag); }) ||
+        std::ranges::any_of(flags, [&](const auto& flag) { return has(command.args, flag); }) ||
         (variable_at != std::string::npos &&
          env.contains(entry.substr(variable_at + 6, entry.find(')', variable_at) - variable_at - 6)));
     const std::string value = plain_value(std::string_view(entry).substr(at + 9));

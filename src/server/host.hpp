@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "record/records.hpp"
+#include "model/records.hpp"
 
 namespace bracket {
 

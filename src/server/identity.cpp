@@ -40,7 +40,7 @@ std::vector<std::string> mapped_llama_libraries(pid_t pid) {
     if (path != std::string::npos && is_llama_library(line.substr(path)))
       add_once(libraries, replace_all(line.substr(path), " (deleted)", ""));
   }
-  std::sort(libraries.begin(), libraries.end());
+  std::ranges::sort(libraries);
   return libraries;
 }
 
@@ -97,7 +97,7 @@ Build identify_build(const fs::path& program, const std::vector<pid_t>& family, 
   }
   if (sums.empty() || has(sums, "")) return build;
   // Content alone counts, so that a copy in another folder is known as the same code.
-  std::sort(sums.begin(), sums.end());
+  std::ranges::sort(sums);
   build.id = sha256(join(sums, "\n"));
   return build;
 }

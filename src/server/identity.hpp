@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "record/records.hpp"
+#include "model/records.hpp"
 #include "util/files.hpp"
 
 namespace bracket {

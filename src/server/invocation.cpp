@@ -1,8 +1,8 @@
 #include "server/invocation.hpp"
 
-#include "plan/secrets.hpp"
-#include "plan/server_flags.hpp"
-#include "plan/wrapped.hpp"
+#include "command/secrets.hpp"
+#include "command/server_flags.hpp"
+#include "command/wrapped.hpp"
 #include "server/libraries.hpp"
 #include "util/text.hpp"
 

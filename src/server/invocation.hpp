@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 #include "server/process.hpp"
 
 // From a side's command to the exact process of one launch.

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "plan/side.hpp"
+#include "command/side.hpp"
 #include "server/elf.hpp"
 #include "server/invocation.hpp"
 #include "util/text.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 #include "util/files.hpp"
 
 namespace bracket {

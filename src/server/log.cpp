@@ -23,7 +23,7 @@ std::string cleaned(std::string_view line) {
 
 bool mentions(std::string_view line, std::initializer_list<std::string_view> words) {
   const std::string text = lower(line);
-  return std::any_of(words.begin(), words.end(), [&](auto word) { return contains(text, word); });
+  return std::ranges::any_of(words, [&](auto word) { return contains(text, word); });
 }
 
 // 2 names a cause, 1 only sounds like trouble.
@@ -81,7 +81,7 @@ std::string cpu_features(std::string_view log) {
     name.remove_suffix(4);
     add_once(features, std::string(name.substr(name.find_last_of(" \"") + 1)));
   }
-  std::sort(features.begin(), features.end());
+  std::ranges::sort(features);
   return join(features, " ");
 }
 

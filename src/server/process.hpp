@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/shell.hpp"
+#include "command/shell.hpp"
 #include "util/fd.hpp"
 #include "util/files.hpp"
 

@@ -9,8 +9,8 @@
 
 #include <utility>
 #include "client/reply.hpp"
-#include "plan/server_flags.hpp"
-#include "plan/side.hpp"
+#include "command/server_flags.hpp"
+#include "command/side.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
@@ -84,7 +84,7 @@ Server::Server(const Plan& plan, const Side& side, const std::string& model, con
 }
 
 bool Server::answers() const {
-  return fetch(m_endpoint, {"/health", "", {2, 2}}, 1U << 20U).exchange.status != 0;
+  return fetch(m_endpoint, {"/health", "", {2, 2}}, 1U << 20U).result.status != 0;
 }
 
 std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_health) {
@@ -98,14 +98,14 @@ std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_h
     const double answer_s = is_launched() ? 2 : std::min(limit_s, 30.0);
     const Fetched health = fetch(m_endpoint, {"/health", "", {answer_s, answer_s}}, 1U << 20U);
     if (auto reason = death(0)) return reason;
-    const int status = health.exchange.status;
+    const int status = health.result.status;
     if (status != 0 && m_process && !std::exchange(m_has_served, true)) m_process->note_serving();
     if (health.ok() || status == 401 || status == 403)
       return std::nullopt;  // the next request explains a bad key
     const bool is_loading = status == 503 && contains(lower(health.body), "loading");
     if (!needs_health && !is_launched() && status != 0 && !is_loading) return std::nullopt;
     const std::string answer =
-        status == 0 ? health.exchange.error
+        status == 0 ? health.result.error
                     : fmt::format("/health says HTTP {}: {}", status, error_message(health.body));
     if (!is_launched() && status != 503) return fmt::format("is not serving: {}", answer);
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "client/http.hpp"
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 #include "server/process.hpp"
 
 namespace bracket {

@@ -4,7 +4,7 @@
 
 namespace bracket {
 
-// Bad flags or input, found before anything was launched. The message names the value and the mend.
+// Bad flags or input, found before anything was launched. The message names the value and the fix.
 struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -11,7 +11,11 @@
 #include "util/json.hpp"
 #include "util/names.hpp"
 
-#define BRACKET_FIELD(name) visit(#name, object.name);
+// A field's key is its name, unless it is written as (member, "key"). Released keys never change.
+#define BRACKET_WITH_KEY(member, key) ~, (key, object.member)
+#define BRACKET_SECOND_OF(first, second, ...) second
+#define BRACKET_SECOND(...) BRACKET_SECOND_OF(__VA_ARGS__, ~)
+#define BRACKET_FIELD(field) visit BRACKET_SECOND(BRACKET_WITH_KEY field, (#field, object.field));
 #define BRACKET_FIELDS(Type, ...)                                         \
   template <class Object, class Visit>                                    \
   requires std::is_same_v<std::remove_const_t<Object>, Type>              \

@@ -41,7 +41,7 @@ std::string strip_colour(std::string_view text);
 
 template <class Container, class Value>
 bool has(const Container& container, const Value& value) {
-  return std::find(container.begin(), container.end(), value) != container.end();
+  return std::ranges::find(container, value) != container.end();
 }
 
 template <class Container, class Value>

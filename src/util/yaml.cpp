@@ -139,7 +139,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::size_t m_bytes = 0;
 };
 
-std::string_view mend_for(const std::string& line) {
+std::string_view fix_for(const std::string& line) {
   if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
   if (contains(line, "${")) return "inside [ ] and { }, put a value that holds ${...} in quotes";
   if (contains(line, "\\")) return "put a value that holds a backslash in single quotes";
@@ -149,8 +149,7 @@ std::string_view mend_for(const std::string& line) {
 }  // namespace
 
 const Yaml* Yaml::find(std::string_view name) const {
-  const auto found =
-      std::find_if(items.begin(), items.end(), [&](const Yaml& item) { return item.key == name; });
+  const auto found = std::ranges::find_if(items, [&](const Yaml& item) { return item.key == name; });
   return is(Kind::map) && found != items.end() ? &*found : nullptr;
 }
 
@@ -174,7 +173,7 @@ Yaml parse_yaml(const std::string& text, const std::string& file) {
     refuse(file, static_cast<int>(line) + 1,
            error.msg == YAML::ErrorMsg::EOF_IN_SCALAR
                ? "a quote above is never closed; close it"
-               : fmt::format("this is not YAML ({}); {}", error.msg, mend_for(lines[line])));
+               : fmt::format("this is not YAML ({}); {}", error.msg, fix_for(lines[line])));
   }
 }
 

@@ -88,8 +88,7 @@ void read_expectation(const Node& node, const std::vector<Tool>& tools, bool off
     // Nine letters and digits, which is the only form of id that every template takes.
     result.expected.calls.push_back(
         {fmt::format("call{:05}", result.expected.calls.size()), tool.name, arguments});
-    if (std::none_of(result.tools.begin(), result.tools.end(),
-                     [&](const Tool& it) { return it.name == tool.name; }))
+    if (std::ranges::none_of(result.tools, [&](const Tool& it) { return it.name == tool.name; }))
       result.tools.push_back(tool);
   }
   if (result.expected.calls.empty() && result.expected.content.empty())
@@ -159,7 +158,7 @@ std::vector<fs::path> files_of(const fs::path& source) {
   if (files.empty())
     throw InputError(fmt::format("--scenarios '{}' holds no .json file; give a scenario, or a folder of them",
                                  source.string()));
-  std::sort(files.begin(), files.end());
+  std::ranges::sort(files);
   return files;
 }
 
@@ -174,7 +173,7 @@ Scenario parse_scenario(const std::string& source, std::string_view text) {
   std::vector<Tool> tools;
   for (const Node& node : top["tools"].items()) {
     Tool tool = read_tool(node);
-    if (std::any_of(tools.begin(), tools.end(), [&](const Tool& it) { return it.name == tool.name; }))
+    if (std::ranges::any_of(tools, [&](const Tool& it) { return it.name == tool.name; }))
       node.refuse(fmt::format("a tool '{}' is already defined; rename one", tool.name));
     tools.push_back(std::move(tool));
   }

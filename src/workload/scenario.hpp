@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "client/chat.hpp"
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 #include "workload/api_request.hpp"
+#include "workload/chat.hpp"
 #include "workload/task.hpp"
 
 // Scenario files. docs/tool-calls.md describes their cases.

@@ -1,6 +1,6 @@
 #include "workload/task.hpp"
 
-#include "plan/plan.hpp"
+#include "model/plan.hpp"
 #include "util/random.hpp"
 #include "workload/scenario_node.hpp"
 

@@ -8,7 +8,7 @@
 #include <atomic>
 #include <thread>
 
-#include "analysis/statistics.hpp"
+#include "stats/statistics.hpp"
 #include "util/clock.hpp"
 
 namespace {
@@ -54,5 +54,5 @@ int main(int argc, char** argv) {
   }
   for (auto& thread : threads) thread.join();
   std::printf("%.4f\n", bracket::median(times));
-  return *std::min_element(times.begin(), times.end()) < 0 ? 1 : 0;
+  return *std::ranges::min_element(times) < 0 ? 1 : 0;
 }

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "analysis/trends.hpp"
+#include "stats/trends.hpp"
 #include "support/nights.hpp"
 
 namespace {
@@ -33,7 +33,7 @@ void print_row(const Case& it) {
             static_cast<std::uint64_t>(seed), it.nights, 0.01,
             [&](int night) { return (2 * night >= it.nights ? it.step : 0) + it.creep * night / it.nights; }),
         0.02);
-    const auto any = [&](auto test) { return std::any_of(trends.begin(), trends.end(), test) ? 1 : 0; };
+    const auto any = [&](auto test) { return std::ranges::any_of(trends, test) ? 1 : 0; };
     steps += any([](const Trend& trend) { return trend.kind == ShiftKind::step; });
     creeps += any([](const Trend& trend) { return trend.kind == ShiftKind::creep; });
     const auto is_dated = [&](const Trend& trend) {

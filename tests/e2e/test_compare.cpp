@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(Workspace, "the GPU and who else holds it are named") {
   CHECK_HAS(read_file(path("run/manifest.json"), 1U << 20U).value(), "Test GPU, 24564 MiB");
 }
 
-TEST_CASE_FIXTURE(Workspace, "bad input is exit 2 with the value and the mend and launches nothing") {
+TEST_CASE_FIXTURE(Workspace, "bad input is exit 2 with the value and the fix and launches nothing") {
   write_file(path("notes.txt"), "not a model");
   const Words base = {"compare", "--old", sim(), "--new", sim()};
   const Words with_model = base + Words{"-m", model()};

@@ -121,8 +121,7 @@ TEST_CASE_FIXTURE(Workspace, "no server outlives the tool and what was measured 
     const pid_t tool = start(compare(sim(), wrapped));
     REQUIRE(eventually([&] {
       const auto requests = journal("request");
-      return std::count_if(requests.begin(), requests.end(),
-                           [](const Json& it) { return it["timed"] == true; }) == 4;
+      return std::ranges::count_if(requests, [](const Json& it) { return it["timed"] == true; }) == 4;
     }));
     kill(tool, number);
     ToolRun outcome = finish(tool);

@@ -146,8 +146,7 @@ TEST_CASE_FIXTURE(Loaded, "in an open loop latency counts from when a request wa
     const auto result = finish(tool);
     CHECK(result.code == 4);
     const auto requests = records("load_request");
-    CHECK(std::count_if(requests.begin(), requests.end(),
-                        [](const Json& it) { return it["first_token_ms"] > 500; }) >= 10);
+    CHECK(std::ranges::count_if(requests, [](const Json& it) { return it["first_token_ms"] > 500; }) >= 10);
     if (!stalls_server) CHECK_HAS(result.findings("generator_behind"), "ms late");
   }
 }
@@ -157,7 +156,7 @@ TEST_CASE_FIXTURE(Loaded, "a stall shows in streams that are read in sweeps") {
   REQUIRE(has_sent(16));
   const auto has_stalled = [&] {
     const auto requests = records("load_request");
-    return std::any_of(requests.begin(), requests.end(), [](const Json& it) { return it["stall_ms"] > 900; });
+    return std::ranges::any_of(requests, [](const Json& it) { return it["stall_ms"] > 900; });
   };
   // The stop may fall between two requests.
   for (int tries = 0; tries < 10 && !has_stalled(); ++tries) {

@@ -57,8 +57,8 @@ struct Remote {
 
   bool all_gone() const {
     const auto launches = workspace.journal("launch");
-    return !launches.empty() && std::none_of(launches.begin(), launches.end(),
-                                             [](const Json& it) { return is_alive(it.at("pid")); });
+    return !launches.empty() &&
+           std::ranges::none_of(launches, [](const Json& it) { return is_alive(it.at("pid")); });
   }
 };
 

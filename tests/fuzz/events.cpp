@@ -8,7 +8,7 @@ namespace {
 bracket::Reply read_in_pieces(std::string_view body, std::size_t piece) {
   bracket::ReplyReader reader(true, 100'000);
   for (std::size_t at = 0; at < body.size(); at += piece) {
-    if (reader.feed(200, body.substr(at, piece), 0) == bracket::Intake::enough) break;
+    if (reader.feed(200, body.substr(at, piece), 0) == bracket::ReadResult::enough) break;
   }
   return reader.finish({.status = 200});
 }

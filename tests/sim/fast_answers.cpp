@@ -52,7 +52,7 @@ std::string prompt_of(const Json& request) {
 }
 
 int count_words(std::string_view text) {
-  return static_cast<int>(std::count(text.begin(), text.end(), ' ')) + 1;
+  return static_cast<int>(std::ranges::count(text, ' ')) + 1;
 }
 
 }  // namespace

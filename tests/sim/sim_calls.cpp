@@ -10,7 +10,7 @@ namespace {
 
 const ToolCase& case_of(const Json& request) {
   static const auto k_cases = load_scenarios({}).cases;
-  const auto found = std::find_if(k_cases.begin(), k_cases.end(), [&](const ToolCase& it) {
+  const auto found = std::ranges::find_if(k_cases, [&](const ToolCase& it) {
     return it.prompt == string_at(request.at("messages").at(0), "content") &&
            it.tool_choice == (request.contains("tool_choice") ? to_text(request["tool_choice"]) : "");
   });

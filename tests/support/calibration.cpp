@@ -5,11 +5,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "analysis/analyze.hpp"
 #include "support/simulation.hpp"
 #include "util/files.hpp"
 #include "util/random.hpp"
 #include "util/text.hpp"
+#include "verdict/analyze.hpp"
 
 namespace bracket::test {
 namespace {
@@ -120,7 +120,7 @@ void count_run(const Experiment& experiment, int run, Rates& counts) {
 
   bool any_change = false;
   int index = 0;
-  for (const auto& cell : report.speed) {
+  for (const auto& cell : report.cells) {
     if (!cell.gated) continue;
     const bool is_hurt = index++ == hurt;
     const double truth = is_hurt ? -experiment.loss_pct : 0;
@@ -185,8 +185,8 @@ Rates calibrate_sweep(const Experiment& experiment, int candidates) {
       return LogRates{noise.prefill + loss, noise.decode + loss};
     };
     const auto ranking = analyze(simulate(simulation)).ranking;
-    const bool splits = std::any_of(ranking.begin(), ranking.end(),
-                                    [&](const Standing& it) { return it.side != hurt && it.rank != 1; });
+    const bool splits =
+        std::ranges::any_of(ranking, [&](const Standing& it) { return it.side != hurt && it.rank != 1; });
     rates.any_change += splits ? 100.0 / experiment.runs : 0;
     rates.found += ranking.back().side == hurt && ranking.back().rank > 1 ? 100.0 / experiment.runs : 0;
   }
@@ -212,7 +212,7 @@ Rates calibrate_tasks(const Experiment& experiment, TextLuck luck) {
     };
     const Report report = analyze(simulate(simulation));
     bool any_change = false;
-    for (const auto& cell : report.speed) {
+    for (const auto& cell : report.cells) {
       any_change |=
           cell.can_regress() && (cell.verdict == CellVerdict::slower || cell.verdict == CellVerdict::faster);
       if (!cell.gated || !cell.interval_pct) continue;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report.hpp"
+#include "model/report.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
 

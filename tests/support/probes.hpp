@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdlib>
-#include "plan/combine.hpp"
+#include "config/combine.hpp"
 #include "server/invocation.hpp"
 #include "support/fixtures.hpp"
 

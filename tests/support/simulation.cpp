@@ -62,13 +62,13 @@ class Simulator {
                     .model = step.model,
                     .bracket = is_arm ? m_run.brackets.back().number : 0,
                     .started_s = m_clock,
-                    .turn = first});
+                    .group = first});
       m_clock += m_simulation.launch_s;
       if (is_arm || has_served(m_run, side, step.model)) continue;
-      m_run.manifest.services.push_back({.side = side,
-                                         .model = step.model,
-                                         .context = m_simulation.context,
-                                         .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
+      m_run.manifest.servers.push_back({.side = side,
+                                        .model = step.model,
+                                        .context = m_simulation.context,
+                                        .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
     }
     if (is_arm && !m_run.brackets.back().batches.empty()) measure(first, count);
     for (int id = first; id < first + count; ++id) record(LaunchEnd{.launch = id, .at_s = m_clock});
@@ -81,9 +81,9 @@ class Simulator {
     for (const auto& batch : bracket.batches) requests += batch.repetitions;
     double sent = 0;
     for (const auto& batch : bracket.batches) {
-      const auto workload = std::find_if(scheduled.begin(), scheduled.end(),
-                                         [&](const Batch& it) { return it.workload == batch.workload; }) -
-                            scheduled.begin();
+      const auto workload =
+          std::ranges::find_if(scheduled, [&](const Batch& it) { return it.workload == batch.workload; }) -
+          scheduled.begin();
       for (int repetition = 0; repetition < batch.repetitions; ++repetition, ++sent) {
         for (int turn = 0; turn < count; ++turn) {
           const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
@@ -159,7 +159,8 @@ Plan simple_plan(int workloads) {
 
 Plan task_plan(int tasks) {
   Plan plan = simple_plan(1);
-  Checks& checks = plan.models[0].checks = {.list = {Check::spec}, .given = true, .spec = {.contexts = {0}}};
+  CheckPlan& checks =
+      plan.models[0].checks = {.list = {Check::spec}, .given = true, .spec = {.contexts = {0}}};
   for (int i = 0; i < tasks; ++i) checks.spec.tasks.push_back(std::to_string(i));
   return plan;
 }

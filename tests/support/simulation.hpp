@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report.hpp"
-#include "record/run.hpp"
+#include "model/report.hpp"
+#include "model/run.hpp"
 
 // Drives the product's scheduler and analysis with made-up rates in place of servers.
 namespace bracket::test {
@@ -21,7 +21,7 @@ struct SimulatedRequest {
   std::string side;
   std::string model;
   int bracket = 0;
-  int sitting = 0;
+  int resumes = 0;
 };
 
 struct LogRates {

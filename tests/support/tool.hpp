@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "plan/shell.hpp"
+#include "command/shell.hpp"
 #include "server/process.hpp"
 #include "support/fixtures.hpp"
 #include "util/json.hpp"

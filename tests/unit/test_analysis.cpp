@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "analysis/analyze.hpp"
-#include "analysis/statistics.hpp"
+#include "stats/statistics.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -22,8 +22,8 @@ Run run_with(const std::vector<double>& rates, bool interleave = false) {
   return simulate(simulation);
 }
 
-SpeedCell decode_of(const std::vector<double>& rates, bool interleave = false) {
-  return analyze(run_with(rates, interleave)).speed.at(1);
+Cell decode_of(const std::vector<double>& rates, bool interleave = false) {
+  return analyze(run_with(rates, interleave)).cells.at(1);
 }
 
 Launch& arm(Run& run, std::size_t number) {
@@ -43,7 +43,7 @@ TEST_CASE("the distributions match their tables") {
 
 TEST_CASE("a change inside the old build's drift is not a gain") {
   const Report report = analyze(run_with({58.6, 64, 66.6}));
-  const SpeedCell& cell = report.speed.at(1);
+  const Cell& cell = report.cells.at(1);
   CHECK(*cell.old_value == Approx(62.6));
   CHECK(*cell.new_value == Approx(64));
   CHECK(*cell.delta_pct == Approx(100 * (64 / 62.6 - 1)));
@@ -57,7 +57,7 @@ TEST_CASE("one bracket calls a large change and no small one") {
   const Report loss = analyze(run_with({60, 45, 60}));
   CHECK(loss.verdict == Verdict::regression);
   CHECK(loss.reason == "decode at pp1024+tg256 is 25.0% slower");
-  CHECK(loss.speed.at(3).delta_pct > 0);  // the whole request takes longer
+  CHECK(loss.cells.at(3).delta_pct > 0);  // the whole request takes longer
   CHECK(decode_of({60, 80, 60}).verdict == CellVerdict::faster);
   CHECK(decode_of({60, 54, 60}).verdict == CellVerdict::inconclusive);
   CHECK(decode_of({60, 60, 60}).verdict == CellVerdict::inconclusive);
@@ -72,7 +72,7 @@ TEST_CASE("the margin parts no_loss from slower") {
 }
 
 TEST_CASE("a steady drift does not bias the delta or widen its interval") {
-  const SpeedCell cell = decode_of({100, 98, 96.04, 94.1192, 92.236816});
+  const Cell cell = decode_of({100, 98, 96.04, 94.1192, 92.236816});
   CHECK(std::abs(*cell.delta_pct) < 0.05);
   CHECK(cell.interval_pct->back() - cell.interval_pct->front() < 0.05);
 }
@@ -80,8 +80,8 @@ TEST_CASE("a steady drift does not bias the delta or widen its interval") {
 TEST_CASE("one bad arm is set aside and shown") {
   const Report report = analyze(run_with({100, 100.2, 99.9, 100.1, 100.1, 80, 99.8, 99.9, 100, 100, 100.2}));
   CHECK(report.verdict == Verdict::pass);
-  CHECK(report.speed.at(1).set_aside.at(7) == Approx(-20).epsilon(0.02));
-  CHECK(report.speed.at(1).new_arms.at(2) == Approx(80));
+  CHECK(report.cells.at(1).set_aside.at(7) == Approx(-20).epsilon(0.02));
+  CHECK(report.cells.at(1).new_arms.at(2) == Approx(80));
   CHECK_HAS(findings(report, "arm_set_aside"), "arm 6 (new)");
 }
 
@@ -93,7 +93,7 @@ TEST_CASE("bad arms that keep to the new side are not set aside") {
 }
 
 TEST_CASE("interleaved rounds are compared in pairs whatever the drift between them") {
-  const SpeedCell cell = decode_of({100, 95, 57, 60, 120, 114, 76, 80}, true);
+  const Cell cell = decode_of({100, 95, 57, 60, 120, 114, 76, 80}, true);
   CHECK(*cell.delta_pct == Approx(-5));
   CHECK(cell.verdict == CellVerdict::slower);
   CHECK(cell.within_drift == true);
@@ -110,7 +110,7 @@ TEST_CASE("the verdict never contradicts the interval and does not depend on the
         rates.reserve(steps.size());
         for (const int step : steps)
           rates.push_back((100 + step / 50.0) * (rates.size() % 2 == 1 ? effect : 1));
-        const SpeedCell cell = decode_of(rates);
+        const Cell cell = decode_of(rates);
         RC_ASSERT(cell.interval_pct->front() <= *cell.delta_pct &&
                   *cell.delta_pct <= cell.interval_pct->back());
         RC_ASSERT(std::abs(*cell.new_value / *cell.old_value - 1 - *cell.delta_pct / 100) < 1e-9);
@@ -132,7 +132,7 @@ TEST_CASE("a reply that is not valid reaches no figure") {
     sample.validity = Validity::cached;
     sample.prompt_ms /= 33;
   }
-  CHECK(*analyze(run).speed.at(0).new_value == Approx(1000));
+  CHECK(*analyze(run).cells.at(0).new_value == Approx(1000));
   CHECK_HAS(findings(analyze(run), "cache_hit"), "4 of 6 replies");
   CHECK(analyze(run).verdict == Verdict::pass);
   run.samples.at(3).validity = Validity::incomplete;
@@ -152,7 +152,7 @@ TEST_CASE("an arm with less on the GPU is not compared") {
   Run run = run_with({50, 50, 50, 25, 50, 50, 50});
   for (auto& launch : run.launches) launch.gpu_layers = 33;
   arm(run, 4).gpu_layers = 20;
-  CHECK(*analyze(run).speed.at(1).new_value == Approx(50));
+  CHECK(*analyze(run).cells.at(1).new_value == Approx(50));
   CHECK_HAS(findings(analyze(run), "offload_changed"), "in arm 4, new had 20 layers on the GPU, against 33");
 
   Run crowded = run_with({50, 25, 25, 50}, true);
@@ -185,7 +185,7 @@ TEST_CASE("an inconclusive report says what it could have seen and what disturbe
 TEST_CASE("decode on a side that drafts is shown but cannot pass by default") {
   Run run = run_with({50, 25, 50, 25, 50});
   run.samples.back().drafted = 10;
-  CHECK_FALSE(analyze(run).speed.at(1).gated);
+  CHECK_FALSE(analyze(run).cells.at(1).gated);
   CHECK(analyze(run).verdict == Verdict::inconclusive);
   run.manifest.plan.models[0].checks.given = true;
   CHECK(analyze(run).verdict == Verdict::pass);

@@ -10,13 +10,13 @@ namespace {
 // Piece i arrives at second i.
 Reply read_pieces(const Words& pieces, int status = 200, bool streamed = true) {
   ReplyReader reader(streamed, 100);
-  Exchange exchange{.status = status};
+  HttpResult result{.status = status};
   for (const auto& piece : pieces) {
-    const Intake intake = reader.feed(status, piece, exchange.seconds++);
-    if (intake == Intake::too_large) exchange.transport = Transport::too_large;
-    if (intake == Intake::too_large || intake == Intake::enough) break;
+    const ReadResult intake = reader.feed(status, piece, result.seconds++);
+    if (intake == ReadResult::too_large) result.transport = Transport::too_large;
+    if (intake == ReadResult::too_large || intake == ReadResult::enough) break;
   }
-  return reader.finish(exchange);
+  return reader.finish(result);
 }
 
 std::string capture(const std::string& build, const std::string& name) {

@@ -1,4 +1,4 @@
-#include "analysis/disputes.hpp"
+#include "checks/tools/retries.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 #include "util/random.hpp"
@@ -47,8 +47,8 @@ Settled settle(int cases, double old_rate, double new_rate, std::uint64_t seed, 
 }
 
 bool any_regressed(const Settled& settled) {
-  return std::any_of(settled.rulings.begin(), settled.rulings.end(),
-                     [](const auto& ruling) { return ruling.change == Change::regressed; });
+  return std::ranges::any_of(settled.rulings,
+                             [](const auto& ruling) { return ruling.change == Change::regressed; });
 }
 
 }  // namespace

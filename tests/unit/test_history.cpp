@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "analysis/history.hpp"
-#include "report/formats.hpp"
+#include "formats/formats.hpp"
+#include "history/history.hpp"
 #include "support/fixtures.hpp"
 #include "support/nights.hpp"
 
@@ -33,8 +33,7 @@ int count_of(ShiftKind kind, const std::function<double(int)>& shape) {
   int count = 0;
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
     const auto trends = find_trends(noisy_nights(seed, 40, 0.01, shape), 0.02);
-    count +=
-        std::any_of(trends.begin(), trends.end(), [&](const Trend& it) { return it.kind == kind; }) ? 1 : 0;
+    count += std::ranges::any_of(trends, [&](const Trend& it) { return it.kind == kind; }) ? 1 : 0;
   }
   return count;
 }

@@ -1,4 +1,4 @@
-#include "checks/calls/judge.hpp"
+#include "check/calls/judge.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "util/json.hpp"
@@ -10,7 +10,7 @@ namespace {
 
 ToolCase shipped(const std::string& name) {
   static const auto k_cases = load_scenarios({}).cases;
-  return *std::find_if(k_cases.begin(), k_cases.end(), [&](const ToolCase& it) { return it.name == name; });
+  return *std::ranges::find_if(k_cases, [&](const ToolCase& it) { return it.name == name; });
 }
 
 Json call(const std::string& name, const Json& arguments, int index = 0) {

@@ -2,17 +2,17 @@
 
 #include <cmath>
 
-#include "analysis/analyze.hpp"
-#include "checks/load/judge_load.hpp"
+#include "checks/load/judge.hpp"
 #include "checks/load/pacer.hpp"
+#include "checks/load/replay.hpp"
 #include "client/reply.hpp"
 #include "client/response_parser.hpp"
-#include "plan/check_settings.hpp"
+#include "config/check_plan.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"
 #include "util/json.hpp"
-#include "workload/replay.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -56,7 +56,7 @@ Saturation saturation_of(const std::vector<LoadPass>& passes) {
   return find_saturation(levels);
 }
 
-Reply read_stream(std::string_view body, Wanted wanted) {
+Reply read_stream(std::string_view body, ReplyDetail wanted) {
   ReplyReader reader(true, 1000, wanted);
   double at_s = 0;
   for (const auto& line : split(body, '\n')) reader.feed(200, line + "\n", ++at_s);
@@ -225,12 +225,12 @@ TEST_CASE("Poisson gaps have the rate's mean, and 1/e of them are longer") {
 
 TEST_CASE("reading only times and counts agrees with reading everything") {
   const auto agree = [](const std::string& body) {
-    const auto seen = [&](Wanted wanted) {
+    const auto seen = [&](ReplyDetail wanted) {
       const Reply it = read_stream(body, wanted);
       return std::tuple(it.first_token_s, it.last_token_s, it.longest_gap_s, it.finish_reason,
                         it.prompt_tokens, it.refused, it.timings.has_value());
     };
-    return seen(Wanted::everything) == seen(Wanted::times_and_counts);
+    return seen(ReplyDetail::everything) == seen(ReplyDetail::times_and_counts);
   };
   for (const auto& build : captured_builds())
     CHECK(agree(data_file("captures/" + build + "/chat-stream.sse")));
@@ -282,16 +282,16 @@ TEST_CASE("load goes through the brackets: a loss is found, and equal sides are 
   CHECK_HAS(compare_load(1, -0.5, {0, 2}).reason, "latency at 2/s pp50+tg11 is ");
 }
 
-TEST_CASE("bad load settings name the mend") {
+TEST_CASE("bad load settings name the fix") {
   const auto refused = [](const Settings& settings) { return refusal([&] { make_checks(settings); }); };
-  const auto given = [](const char* text) { return Given{{text}, "flag"}; };
+  const auto given = [](const char* text) { return OptionValue{{text}, "flag"}; };
   CHECK_HAS(refused({.concurrency = given("20000")}), "limit of 10000 streams");
   CHECK_HAS(refused({.rate = given("1e6")}), "limit of 5000 requests a second");
   CHECK_HAS(refused({.rate = given("0")}), "like 0.5,2,8");
   CHECK_HAS(refused({.concurrency = given("1"), .rate = given("1")}), "keep one");
   CHECK_HAS(refused({.concurrency = given("8"), .requests = given("4")}), "cannot fill 8 streams");
   CHECK_HAS(refused({.goodput = given("ttft=500")}), "with its unit");
-  const Checks checks =
+  const CheckPlan checks =
       make_checks({.checks = given("load"), .prompt_tokens = given("256-1k"), .concurrency = given("1-8*2")});
   CHECK(checks.load.prompts.at(0) == TokenRange{256, 1024});
   CHECK(checks.load.concurrency == std::vector{1, 2, 4, 8});

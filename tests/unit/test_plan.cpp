@@ -1,5 +1,5 @@
-#include "plan/options.hpp"
-#include "plan/secrets.hpp"
+#include "command/secrets.hpp"
+#include "config/run_options.hpp"
 #include "server/invocation.hpp"
 #include "support/fixtures.hpp"
 
@@ -21,7 +21,7 @@ struct Builds {
     return make_side({.flag = "--old", .default_label = label.empty() ? "old" : label, .text = text}, outer);
   }
 
-  Options options(const std::string& old_side, const std::string& new_side) const {
+  RunOptions options(const std::string& old_side, const std::string& new_side) const {
     return {.sides = {{"--old", "old", old_side}, {"--new", "new", new_side}},
             .models = {{root + "/m.gguf"}}};
   }
@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Builds, "a launch keeps the user's flags in order and replaces
 }
 
 TEST_CASE_FIXTURE(Builds, "a side's own flags and model win over the shared ones") {
-  Options typed = options(quoted + " -t 1 -m own.gguf", server);
+  RunOptions typed = options(quoted + " -t 1 -m own.gguf", server);
   typed.sides[0].shared_args = {"-t", "2"};
   typed.sides[0].args = {"-t 3"};
   typed.sides[0].env = {"A=1 B=2", "C=two words"};
@@ -79,7 +79,7 @@ TEST_CASE_FIXTURE(Builds, "keys are found in every place and shown in none") {
 }
 
 TEST_CASE_FIXTURE(Builds, "models get unique labels and their own share of the budget") {
-  Options typed = options(server, server);
+  RunOptions typed = options(server, server);
   typed.models = {{"/a/m.gguf"}, {"/b/m.gguf"}, {"/c/m.gguf"}};
   const Plan plan = make_plan(typed, outer);
   CHECK(plan.models[2].label == "m.gguf (3)");
@@ -91,19 +91,19 @@ TEST_CASE_FIXTURE(Builds, "URLs on two hosts are interleaved unless told otherwi
   CHECK(make_plan(options("http://a:1", "http://b:1"), outer).interleave);
   CHECK_FALSE(make_plan(options("http://localhost:1", "http://127.0.0.1:2"), outer).interleave);
   CHECK_FALSE(make_plan(options("http://a:1", server), outer).interleave);
-  Options typed = options("http://a:1", "http://b:1");
+  RunOptions typed = options("http://a:1", "http://b:1");
   typed.flags.interleave.values = {"false"};
   CHECK_FALSE(make_plan(typed, outer).interleave);
 }
 
-TEST_CASE_FIXTURE(Builds, "a wrong side is refused with its flag and the mend") {
+TEST_CASE_FIXTURE(Builds, "a wrong side is refused with its flag and the fix") {
   CHECK_HAS(refusal([&] { side("/no/such/build"); }), "--old: '/no/such/build' does not exist; give");
   CHECK_HAS(refusal([&] { side(root + "/tools"); }), "holds no llama-server");
   CHECK_HAS(refusal([&] { side("localhost:8080"); }), "write http://localhost:8080");
   CHECK_HAS(refusal([&] { side(""); }), "names no server");
   CHECK_HAS(refusal([&] { side("http://host:99999"); }), "1 to 65535");
   CHECK_FALSE(contains(refusal([&] { side("http://me:hunter2@host"); }), "hunter2"));
-  Options twins = options(server, server);
+  RunOptions twins = options(server, server);
   twins.sides[1].default_label = "old";
   CHECK_HAS(refusal([&] { make_plan(twins, outer); }), "two sides are labelled 'old'");
 }
@@ -123,7 +123,7 @@ TEST_CASE_FIXTURE(Builds, "a last flag cannot swallow what a launch adds") {
 }
 
 TEST_CASE_FIXTURE(Builds, "each URL can have its own key") {
-  Options typed = options("http://a:1", "http://b:1");
+  RunOptions typed = options("http://a:1", "http://b:1");
   typed.flags.api_key.values = {"shared-key"};
   typed.sides[1].api_key = "new-only-key";
   CHECK(make_plan(typed, outer).secrets == Words{"new-only-key", "shared-key"});

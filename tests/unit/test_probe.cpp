@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "plan/probe_writer.hpp"
-#include "record/codec.hpp"
+#include "config/probe_writer.hpp"
+#include "store/codec.hpp"
 #include "support/probes.hpp"
 #include "support/property.hpp"
 #include "util/yaml.hpp"

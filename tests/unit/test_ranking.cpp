@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "analysis/analyze.hpp"
 #include "support/calibration.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -28,8 +28,7 @@ std::string ranks_of(const Report& report) {
 }
 
 std::ptrdiff_t arms_of(const Report& report, const std::string& side) {
-  return std::count_if(report.arms.begin(), report.arms.end(),
-                       [&](const ArmResult& arm) { return arm.side == side; });
+  return std::ranges::count_if(report.arms, [&](const ArmResult& arm) { return arm.side == side; });
 }
 
 }  // namespace
@@ -67,7 +66,7 @@ TEST_CASE("a roster says where the winner flips") {
                                                                      : 0;
                           return LogRates{gain, gain};
                         }};
-  const Checks checks = simulation.plan.models[0].checks;
+  const CheckPlan checks = simulation.plan.models[0].checks;
   simulation.plan.models = {{"a", "", checks}, {"b", "", checks}, {"c", "", checks}};
   const Report report = analyze(simulate(simulation));
   CHECK_HAS(findings(report, "winner_flips"), "new is faster than old with a, and slower with b");

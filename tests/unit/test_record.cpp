@@ -1,8 +1,8 @@
-#include "analysis/analyze.hpp"
-#include "record/run_folder.hpp"
-#include "report/formats.hpp"
+#include "formats/formats.hpp"
+#include "store/run_folder.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -76,8 +76,8 @@ TEST_CASE("a run of format 1 opens whole") {
   const Report report = analyze(run);
   CHECK(run.samples.size() == 20);
   CHECK(report.arms.size() == 5);
-  CHECK(report.speed.at(4).workload.depth == 256);
-  CHECK(report.speed.at(4).interval_pct.has_value());
+  CHECK(report.cells.at(4).workload.depth == 256);
+  CHECK(report.cells.at(4).interval_pct.has_value());
   CHECK(report.cases.size() == 30);
   CHECK(report.sides.at(0).build->files.size() == 7);
   CHECK(report.reason.starts_with("parser case parallel newly fails"));
@@ -90,7 +90,7 @@ TEST_CASE("a resumed run of format 1 under load opens whole") {
   CHECK(run.resumptions.size() == 1);
   CHECK(report.arms.size() == 6);
   CHECK(report.load.at(0).completed == 16);
-  CHECK(report.speed.at(0).brackets == 2);
+  CHECK(report.cells.at(0).brackets == 2);
 }
 
 TEST_CASE_FIXTURE(Stored, "a run is taken up behind its last whole record") {

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "analysis/analyze.hpp"
-#include "report/formats.hpp"
+#include "formats/formats.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -36,7 +36,7 @@ TEST_CASE("a row has both rates and the change and the drift and the verdict") {
 TEST_CASE("text from servers and users stays text") {
   Report report = report_with_decode(1);
   const std::string hostile = "\x1b[2J<script>[a](b)|*x*";
-  report.speed[0].model = hostile;
+  report.cells[0].model = hostile;
   report.findings = {{Severity::error, "code", hostile + "\n```\n" + hostile}};
   CHECK_FALSE(contains(render_text(report, {}), "\x1b"));
   CHECK_FALSE(contains(render_text(report, {.colour = true}), "\x1b[2J"));

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "analysis/analyze.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 #include "util/random.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -12,14 +12,14 @@ namespace {
 
 // After each gap the machine is 30% slower, and the new side is always 10% faster at prefill.
 LogRates slower_after_gap(const SimulatedRequest& request) {
-  const double level = std::log(0.7) * request.sitting;
+  const double level = std::log(0.7) * request.resumes;
   return {level + (request.is_new ? std::log(1.1) : 0), level};
 }
 
 std::string order_of(const Report& report) {
   std::string order;
   for (const auto& arm : report.arms) {
-    if (&arm != report.arms.data() && arm.sitting != (&arm - 1)->sitting) order += '|';
+    if (&arm != report.arms.data() && arm.resumes != (&arm - 1)->resumes) order += '|';
     order += arm.side[0];
   }
   return order;
@@ -30,20 +30,20 @@ std::string order_of(const Report& report) {
 TEST_CASE("a run killed after any record repeats no finished bracket, and compares nothing across the gap") {
   Plan plan = simple_plan(1);
   plan.brackets = 3;
-  Words orders;
+  Words requests;
   for (int kill = 0; kill < 44; ++kill) {
     CAPTURE(kill);
     const Run run = simulate({.plan = plan, .rates = slower_after_gap, .kills = {kill}});
     const Report report = analyze(run);
     REQUIRE(run.resumptions.size() == 1);
     CHECK(report.verdict == Verdict::pass);
-    CHECK(report.speed.at(0).brackets == 3);
-    CHECK(*report.speed.at(0).delta_pct == doctest::Approx(10));
-    CHECK(std::abs(report.speed.at(1).interval_pct->front()) < 0.01);
-    CHECK(*report.speed.at(1).drift_pct < 0.01);
-    add_once(orders, order_of(report));
+    CHECK(report.cells.at(0).brackets == 3);
+    CHECK(*report.cells.at(0).delta_pct == doctest::Approx(10));
+    CHECK(std::abs(report.cells.at(1).interval_pct->front()) < 0.01);
+    CHECK(*report.cells.at(1).drift_pct < 0.01);
+    add_once(requests, order_of(report));
   }
-  CHECK(orders == Words{"ononono", "ono|onono", "onono|ono"});
+  CHECK(requests == Words{"ononono", "ono|onono", "onono|ono"});
 }
 
 TEST_CASE("a roster, a sweep and an interleaved run survive two kills anywhere") {
@@ -57,11 +57,11 @@ TEST_CASE("a roster, a sweep and an interleaved run survive two kills anywhere")
     for (int kill = 0; kill < 70; ++kill) {
       const Report report =
           analyze(simulate({.plan = plan, .rates = slower_after_gap, .kills = {kill, kill + 1 + kill % 17}}));
-      for (const auto& cell : report.speed) {
+      for (const auto& cell : report.cells) {
         if (cell.metric == Metric::prefill)
           CHECK((cell.brackets == 2 && *cell.delta_pct == doctest::Approx(10)));
       }
-      CHECK(report.speed.size() == 4 * plan.models.size() * (plan.sides.size() - 1));
+      CHECK(report.cells.size() == 4 * plan.models.size() * (plan.sides.size() - 1));
     }
   }
 }
@@ -73,7 +73,7 @@ TEST_CASE("a gap raises no false alarms, and does not hide a loss") {
     for (const double loss : {0.0, 0.06}) {
       Random random(static_cast<std::uint64_t>(seed));
       const auto rates = [&](const SimulatedRequest& request) {
-        const double level = -0.2 * request.sitting + 0.03 * random.uniform();
+        const double level = -0.2 * request.resumes + 0.03 * random.uniform();
         return LogRates{level, level + 0.02 * random.uniform() - (request.is_new ? loss : 0)};
       };
       const Report report = analyze(

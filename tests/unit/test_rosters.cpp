@@ -1,4 +1,4 @@
-#include "plan/renamed_flags.hpp"
+#include "command/renamed_flags.hpp"
 #include "support/probes.hpp"
 
 using namespace bracket;

@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "analysis/analyze.hpp"
 #include "support/calibration.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 #include "util/random.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -65,7 +65,7 @@ TEST_CASE("the budget is kept but the first bracket always finishes") {
 
 TEST_CASE("models share the budget") {
   Simulation simulation{simple_plan(1), wild};
-  const Checks checks = simulation.plan.models[0].checks;
+  const CheckPlan checks = simulation.plan.models[0].checks;
   simulation.plan.models = {{"a", "", checks}, {"b", "", checks}};
   simulation.plan.budget_s = 800;
   const Run run = simulate(simulation);
@@ -85,15 +85,15 @@ TEST_CASE("a decided workload is dropped and keeps its verdict") {
   REQUIRE(run.brackets.size() == 6);
   REQUIRE(run.brackets.back().batches.size() == 1);
   CHECK(run.brackets.back().batches[0].workload.prompt == 1024);
-  CHECK(analyze(run).speed.at(4).verdict == CellVerdict::slower);
-  CHECK(analyze(run).speed.at(4).brackets < 3);
+  CHECK(analyze(run).cells.at(4).verdict == CellVerdict::slower);
+  CHECK(analyze(run).cells.at(4).brackets < 3);
 }
 
 TEST_CASE("a likely gain is pursued until it is proven") {
   Simulation simulation{simple_plan(1), [](const SimulatedRequest& request) {
                           return LogRates{0, (request.is_new ? 0.04 : 0) + wild(request).decode / 10};
                         }};
-  CHECK(analyze(simulate(simulation)).speed.at(1).verdict == CellVerdict::faster);
+  CHECK(analyze(simulate(simulation)).cells.at(1).verdict == CellVerdict::faster);
 }
 
 TEST_CASE("a costly launch buys more requests per arm and a cheap one fewer") {

@@ -1,5 +1,5 @@
-#include "checks/calls/derive.hpp"
-#include "checks/calls/dialect.hpp"
+#include "check/scripted/derive.hpp"
+#include "check/scripted/dialect.hpp"
 #include "client/api.hpp"
 #include "server/invocation.hpp"
 #include "support/fixtures.hpp"

@@ -1,9 +1,9 @@
-#include "analysis/analyze.hpp"
-#include "analysis/shapes.hpp"
-#include "checks/api/judge_wire.hpp"
+#include "checks/api/judge.hpp"
+#include "checks/api/shapes.hpp"
 #include "server/help.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
+#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

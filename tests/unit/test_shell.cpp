@@ -1,4 +1,4 @@
-#include "plan/shell.hpp"
+#include "command/shell.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 
@@ -60,7 +60,7 @@ TEST_CASE("variables and blocks of settings are expanded") {
         "s|-m|/my models/a#1.gguf|--port|${PORT}|-c|4");
 }
 
-TEST_CASE("a command that needs a shell is refused with the mend") {
+TEST_CASE("a command that needs a shell is refused with the fix") {
   CHECK_HAS(refusal([] { parse("s -ot a|b=CPU"); }), "quote a pattern");
   CHECK_HAS(refusal([] { parse("s --samplers a;b"); }), "quote a value");
   CHECK_HAS(refusal([] { parse("s -m $(ls)"); }), "write its value");

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "record/codec.hpp"
+#include "store/codec.hpp"
 #include "support/fixtures.hpp"
 #include "util/json.hpp"
 

@@ -34,8 +34,7 @@ TEST_CASE("printable text cannot steer a terminal") {
   check_property([](const std::vector<unsigned char>& bytes) {
     const std::string shown = printable(std::string(bytes.begin(), bytes.end()));
     RC_ASSERT(is_utf8(shown));
-    RC_ASSERT(std::none_of(shown.begin(), shown.end(),
-                           [](unsigned char byte) { return byte < 0x20 || byte == 0x7F; }));
+    RC_ASSERT(std::ranges::none_of(shown, [](unsigned char byte) { return byte < 0x20 || byte == 0x7F; }));
   });
 }
 

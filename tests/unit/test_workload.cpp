@@ -1,6 +1,6 @@
 #include <set>
 
-#include "checks/speed/speed_sample.hpp"
+#include "check/timed_sample.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "util/error.hpp"
@@ -14,9 +14,8 @@ namespace {
 
 // A template of 12 tokens, a token a word, and a token a byte outside ASCII.
 int count_tokens(const std::string& text) {
-  return 12 + static_cast<int>(std::count_if(text.begin(), text.end(), [](unsigned char byte) {
-           return byte == ' ' || byte == '\n' || byte > 0x7F;
-         }));
+  return 12 + static_cast<int>(std::ranges::count_if(
+                  text, [](unsigned char byte) { return byte == ' ' || byte == '\n' || byte > 0x7F; }));
 }
 
 Validity judged(const Workload& workload, int prompt_tokens, int prompt_n, int predicted_n) {

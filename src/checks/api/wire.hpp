@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/records.hpp"
+#include "model/records.hpp"
 
 namespace bracket {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "checks/load/judge_load.hpp"
+#include "checks/load/judge.hpp"
 #include "server/host.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -18,13 +18,13 @@ constexpr double k_pause_after_failure_s = 0.1;
 
 class Driver {
  public:
-  Driver(const Endpoint& endpoint, const Drive& drive)
-      : m_drive(drive),
+  Driver(const Endpoint& endpoint, const LevelPlan& drive)
+      : m_plan(drive),
         m_streams(endpoint, !drive.wants_exact_stalls),
         m_pacer(drive.traffic),
         m_deadline_s(drive.traffic.duration_s.value_or(HUGE_VAL) + drive.drain_s) {}
 
-  Driven run() {
+  LevelEnd run() {
     const double cpu_before_s = own_cpu_s();
     while (next_due_s() || m_streams.open_count() > 0) {
       // One at a time, so that opening many does not delay the reading of tokens.
@@ -33,52 +33,52 @@ class Driver {
       for (const StreamEnd& end : m_streams.wait(m_start_s + wake_s)) take(end);
       if (elapsed_s() >= m_patrol_s) patrol();
     }
-    LoadPassEnd& end = m_driven.end;
+    LoadPassEnd& end = m_end.end;
     end.stall_error_ms = m_streams.has_swept() ? k_sweep_ms : 0;
     end.sending_s = m_pacer.span_s();
     end.busy_share = (own_cpu_s() - cpu_before_s) / std::max(elapsed_s(), 1.0);
-    return m_driven;
+    return m_end;
   }
 
  private:
-  struct Flight {
+  struct OpenRequest {
     double due_s = 0;
-    Asked asked;
+    Expected asked;
   };
 
   double elapsed_s() const { return now_s() - m_start_s; }
-  bool is_open_loop() const { return m_drive.traffic.level.is_open(); }
-  bool has_room() const { return m_streams.open_count() < m_drive.most_streams; }
+  bool is_open_loop() const { return m_plan.traffic.level.is_open(); }
+  bool has_room() const { return m_streams.open_count() < m_plan.most_streams; }
   std::optional<double> next_due_s() const { return m_has_stopped ? std::nullopt : m_pacer.due_s(); }
 
   void send() {
     const double due_s = *m_pacer.due_s();
     m_pacer.note_sent();
-    const Order order = m_drive.next_order();
+    const NextRequest order = m_plan.next_request();
     const auto id = static_cast<std::size_t>(m_streams.open(order.request));
-    m_flights.resize(std::max(m_flights.size(), id + 1));
-    m_flights[id] = {due_s, order.asked};
-    if (m_pacer.has_sent_all()) m_deadline_s = std::min(m_deadline_s, elapsed_s() + m_drive.drain_s);
+    m_open.resize(std::max(m_open.size(), id + 1));
+    m_open[id] = {due_s, order.asked};
+    if (m_pacer.has_sent_all()) m_deadline_s = std::min(m_deadline_s, elapsed_s() + m_plan.drain_s);
   }
 
   void take(const StreamEnd& end) {
     const Reply& reply = end.reply;
     if (reply.transport == Transport::interrupted) return;
-    const Flight& flight = m_flights[static_cast<std::size_t>(end.id)];
+    const OpenRequest& flight = m_open[static_cast<std::size_t>(end.id)];
     const double opened_s = end.opened_s - m_start_s;
     const double due_s = is_open_loop() ? flight.due_s : opened_s;
     keep(judge_load(end, flight.asked, due_s, opened_s - due_s));
     m_pacer.note_free(opened_s + reply.total_s + (reply.ok() ? 0 : k_pause_after_failure_s));
-    m_driven.end.drafted |= reply.timings && reply.timings->draft_n > 0;
-    m_driven.left_work |= reply.transport == Transport::silent || reply.transport == Transport::abandoned;
-    m_driven.lost_contact =
+    m_end.end.drafted |= reply.timings && reply.timings->draft_n > 0;
+    m_end.left_work |= reply.transport == Transport::silent || reply.transport == Transport::abandoned;
+    m_end.lost_contact =
         !end.is_our_fault && (reply.transport == Transport::unreachable || reply.transport == Transport::cut);
   }
 
   void keep(const JudgedRequest& judged) {
     if (judged.request.outcome != LoadOutcome::completed)
-      m_driven.end.examples.try_emplace(std::string(name_of(judged.request.outcome)), judged.problem);
-    m_drive.keep(judged.request);
+      m_end.end.examples.try_emplace(std::string(name_of(judged.request.outcome)), judged.problem);
+    m_plan.keep(judged.request);
   }
 
   void stop(Transport how, const std::string& why) {
@@ -87,23 +87,23 @@ class Driver {
   }
 
   void end_early(Transport how, const std::string& why) {
-    if (!m_pacer.has_sent_all() && elapsed_s() < m_drive.traffic.duration_s.value_or(HUGE_VAL))
-      m_driven.end.ended_early = why;
+    if (!m_pacer.has_sent_all() && elapsed_s() < m_plan.traffic.duration_s.value_or(HUGE_VAL))
+      m_end.end.ended_early = why;
     stop(how, why);
   }
 
   // True when some stream has timed out.
   bool cancel_silent_streams() {
     const double now = now_s();
-    const Patience& patience = m_drive.patience;
+    const Timeouts& timeouts = m_plan.timeouts;
     bool found = false;
     m_streams.cancel(
         Transport::silent,
         [&](double opened_s, std::optional<double> last_token_s) -> std::optional<std::string> {
           const double waiting_since_s =
-              m_drive.own_first_s ? opened_s : std::max(opened_s, m_streams.last_heard_s());
+              m_plan.own_first_s ? opened_s : std::max(opened_s, m_streams.last_heard_s());
           const double limit_s =
-              last_token_s ? patience.silence_s : m_drive.own_first_s.value_or(patience.first_s);
+              last_token_s ? timeouts.silence_s : m_plan.own_first_s.value_or(timeouts.first_s);
           if (now - last_token_s.value_or(waiting_since_s) <= limit_s) return std::nullopt;
           found = true;
           return last_token_s
@@ -116,7 +116,7 @@ class Driver {
   // An open loop's requests that never got a stream were due all the same.
   void give_up() {
     const std::string why =
-        fmt::format("not answered {} after the level's end (--drain)", format_seconds(m_drive.drain_s));
+        fmt::format("not answered {} after the level's end (--drain)", format_seconds(m_plan.drain_s));
     for (; is_open_loop() && m_pacer.due_s(); m_pacer.note_sent()) {
       const double waited_s = elapsed_s() - *m_pacer.due_s();
       keep(judge_load({.reply = {.transport = Transport::abandoned, .error = why}}, {}, *m_pacer.due_s(),
@@ -126,29 +126,28 @@ class Driver {
   }
 
   void patrol() {
-    m_driven.end.longest_pause_ms =
-        std::max(m_driven.end.longest_pause_ms, 1000 * (elapsed_s() - m_patrol_s));
+    m_end.end.longest_pause_ms = std::max(m_end.end.longest_pause_ms, 1000 * (elapsed_s() - m_patrol_s));
     m_patrol_s = elapsed_s() + k_patrol_s;
     if (m_has_stopped) return;
     if (interrupted()) {
-      m_driven.end.ended_early = "it was interrupted";
-      return stop(Transport::interrupted, m_driven.end.ended_early);
+      m_end.end.ended_early = "it was interrupted";
+      return stop(Transport::interrupted, m_end.end.ended_early);
     }
-    m_driven.end.lacked_streams |=
+    m_end.end.lacked_streams |=
         is_open_loop() && !has_room() && next_due_s().value_or(HUGE_VAL) < elapsed_s();
     const double quiet_s = now_s() - m_streams.last_heard_s();
-    const bool is_quiet = quiet_s > m_drive.patience.silence_s;
+    const bool is_quiet = quiet_s > m_plan.timeouts.silence_s;
     const bool is_overdue = elapsed_s() > m_deadline_s;
-    if (m_driven.lost_contact && (is_quiet || !m_drive.is_alive()))
+    if (m_end.lost_contact && (is_quiet || !m_plan.is_alive()))
       return end_early(Transport::cut, "the server was gone");
     if ((cancel_silent_streams() || is_overdue) && is_quiet) {
-      m_driven.went_quiet = "no stream got a token for " + format_seconds(quiet_s);
-      return end_early(Transport::silent, m_driven.went_quiet);
+      m_end.went_quiet = "no stream got a token for " + format_seconds(quiet_s);
+      return end_early(Transport::silent, m_end.went_quiet);
     }
     if (is_overdue) give_up();
   }
 
-  const Drive& m_drive;
+  const LevelPlan& m_plan;
   RaisedFileLimit m_file_limit;
   Streams m_streams;
   Pacer m_pacer;
@@ -156,13 +155,13 @@ class Driver {
   double m_deadline_s;
   double m_patrol_s = k_patrol_s;
   bool m_has_stopped = false;
-  std::vector<Flight> m_flights;  // by stream
-  Driven m_driven;
+  std::vector<OpenRequest> m_open;  // by stream
+  LevelEnd m_end;
 };
 
 }  // namespace
 
-Driven drive_level(const Endpoint& endpoint, const Drive& drive) {
+LevelEnd drive_level(const Endpoint& endpoint, const LevelPlan& drive) {
   return Driver(endpoint, drive).run();
 }
 

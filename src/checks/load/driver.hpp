@@ -2,26 +2,26 @@
 
 #include <functional>
 
-#include "checks/load/orders.hpp"
 #include "checks/load/pacer.hpp"
-#include "record/load_records.hpp"
+#include "checks/load/records.hpp"
+#include "checks/load/requests.hpp"
 
 namespace bracket {
 
-struct Drive {
+struct LevelPlan {
   Traffic traffic;
   int most_streams = 1;
   bool wants_exact_stalls = false;
   double drain_s = 60;  // for the last replies, once all is sent
   // A request may queue for as long as others get tokens, so `first_s` counts from the last on any stream.
-  Patience patience;
+  Timeouts timeouts;
   std::optional<double> own_first_s;  // the user's limit, which counts from the request's own start
-  std::function<Order()> next_order;
+  std::function<NextRequest()> next_request;
   std::function<void(const LoadRequest&)> keep;
   std::function<bool()> is_alive;  // asked only once a connection has failed
 };
 
-struct Driven {
+struct LevelEnd {
   LoadPassEnd end;
   std::string went_quiet;  // for how long, if it did
   bool lost_contact = false;
@@ -29,6 +29,6 @@ struct Driven {
 };
 
 // Sends one level's requests, and returns once each has ended. Throws RunError.
-Driven drive_level(const Endpoint& endpoint, const Drive& drive);
+LevelEnd drive_level(const Endpoint& endpoint, const LevelPlan& drive);
 
 }  // namespace bracket

@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "record/workload.hpp"
+#include "model/workload.hpp"
 #include "util/random.hpp"
 
 namespace bracket {

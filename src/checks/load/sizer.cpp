@@ -11,8 +11,8 @@ constexpr int k_tries = 3;
 
 }  // namespace
 
-Sizer::Sizer(const Turn& turn, Arm& arm, const PromptName& sample)
-    : m_arm(arm), m_limits(turn.plan().limits), m_corpus(turn.inputs.corpus) {
+Sizer::Sizer(const CheckContext& context, Arm& arm, const PromptName& sample)
+    : m_arm(arm), m_limits(context.plan().limits), m_corpus(context.inputs.corpus) {
   try {
     m_template_tokens = count(replace_all(frame({}), k_placeholder, "a"));
     m_is_exact = true;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "checks/arm.hpp"
+#include "check/arm.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -13,7 +13,7 @@ namespace bracket {
 // two samples, or else by a rule of thumb.
 class Sizer {
  public:
-  Sizer(const Turn& turn, Arm& arm, const PromptName& sample);
+  Sizer(const CheckContext& context, Arm& arm, const PromptName& sample);
 
   // The text of a last message that brings the whole prompt to `total` tokens. Throws RunError.
   std::string text(const PromptName& name, const std::vector<Message>& before, int total);

@@ -1,0 +1,86 @@
+#include "check/assessment.hpp"
+
+#include <fmt/core.h>
+
+#include <fnmatch.h>
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string about_model(const Assessment& assessment, const std::string& text) {
+  return assessment.plan().models.size() > 1 ? fmt::format("{}: {}", assessment.model, text) : text;
+}
+
+std::string arm_number(const Run& run, int launch) {
+  return std::to_string(std::count_if(run.launches.begin(), run.launches.begin() + launch + 1,
+                                      [](const Launch& it) { return it.purpose == Purpose::arm; }));
+}
+
+}  // namespace
+
+std::vector<std::string> Assessment::judged_sides() const {
+  std::vector<std::string> labels;
+  for (std::size_t i = plan().compares() ? 1 : 0; i < plan().sides.size(); ++i)
+    labels.push_back(plan().sides[i].label);
+  return labels;
+}
+
+void Assessment::find(Severity severity, const std::string& code, const std::string& message) const {
+  report.findings.push_back({severity, code, about_model(*this, message)});
+}
+
+void Assessment::object(const std::string& side, Verdict verdict, const std::string& reason) const {
+  objections.push_back({side, verdict, reason, model});
+}
+
+bool is_accepted_by(const std::string& pattern, const CaseResult& result) {
+  return pattern == result.name || pattern == result.check + ":" + result.name ||
+         fnmatch(pattern.c_str(), result.name.c_str(), 0) == 0 ||
+         fnmatch(pattern.c_str(), (result.check + ":" + result.name).c_str(), 0) == 0;
+}
+
+void Assessment::add(CaseResult result, const std::string& reason) const {
+  const auto& patterns = plan().accepted;
+  result.accepted = result.blocks &&
+                    std::ranges::any_of(patterns, [&](const auto& it) { return is_accepted_by(it, result); });
+  result.blocks &= !result.accepted;
+  if (result.blocks)
+    object(result.side, result.change == Change::inconclusive ? Verdict::inconclusive : Verdict::regression,
+           reason);
+  report.cases.push_back(std::move(result));
+}
+
+void Assessment::add(CaseResult result) const {
+  result.summary = result.detail;
+  result.blocks |= result.change == Change::regressed || result.change == Change::fail;
+  const char* verb = result.change == Change::inconclusive ? "may have got worse"
+                     : result.change == Change::fail       ? "fails"
+                                                           : "newly fails";
+  const std::string reason =
+      fmt::format("{} case {} {}: {}", result.check, result.name, verb, shorten(result.detail, 200));
+  add(std::move(result), reason);
+}
+
+bool Assessment::is_lost(const std::string& side) const {
+  return std::ranges::any_of(objections, [&](const Objection& it) {
+    return (it.side == side || it.side == baseline()) && (it.model == model || it.model.empty()) &&
+           it.verdict > Verdict::inconclusive;
+  });
+}
+
+std::string Assessment::arm_name(int launch) const {
+  return "arm " + arm_number(run, launch);
+}
+
+std::string Assessment::arm_names(const std::vector<int>& launches) const {
+  constexpr std::size_t k_most_named = 6;
+  std::vector<std::string> numbers;
+  for (std::size_t i = 0; i < std::min(launches.size(), k_most_named); ++i)
+    numbers.push_back(arm_number(run, launches[i]));
+  const std::string more =
+      launches.size() > k_most_named ? fmt::format(" and {} more", launches.size() - k_most_named) : "";
+  return fmt::format("{} {}{}", launches.size() == 1 ? "arm" : "arms", join(numbers, ", "), more);
+}
+
+}  // namespace bracket

@@ -1,0 +1,126 @@
+#include "check/calls/results.hpp"
+
+#include <fmt/core.h>
+
+#include "command/shell.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence) {
+  failure.request = run.folder + "/" + evidence.request;
+  failure.reply = run.folder + "/" + evidence.reply;
+  failure.server = evidence.server;
+  failure.curl = fmt::format(
+      "curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}", shell_quote(evidence.url),
+      evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "", shell_quote("@" + failure.request));
+}
+
+CaseFailure describe_failure(const Run& run, const Trial& trial) {
+  const Judgement& judgement = trial.judgement;
+  CaseFailure failure{run.launch(trial.launch).side,
+                      judgement.outcome,
+                      trial.variant,
+                      judgement.place,
+                      judgement.expected,
+                      judgement.received};
+  if (trial.evidence) add_evidence(failure, run, *trial.evidence);
+  return failure;
+}
+
+}  // namespace
+
+CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
+                       const std::string& received) {
+  CaseFailure failure{run.launch(seen.launch).side,
+                      Outcome::differs,
+                      seen.variant,
+                      fmt::format("the {} reply", name_of(seen.variant)),
+                      expected,
+                      received};
+  if (seen.evidence) add_evidence(failure, run, *seen.evidence);
+  return failure;
+}
+
+std::vector<std::string> case_names(const Assessment& assessment, Check check) {
+  std::vector<std::string> names;
+  for (const auto& trial : assessment.run.trials) {
+    if (trial.check == check && assessment.run.launch(trial.launch).model == assessment.model)
+      add_once(names, trial.name);
+  }
+  return names;
+}
+
+Trials trials_of(const Assessment& assessment, Check check, const std::string& side,
+                 const std::string& name) {
+  Trials trials;
+  for (const auto& trial : assessment.run.trials) {
+    const Launch& launch = assessment.run.launch(trial.launch);
+    if (trial.check == check && trial.name == name && launch.side == side && launch.model == assessment.model)
+      trials.push_back(&trial);
+  }
+  if (was_sent(trials))
+    std::erase_if(trials,
+                  [](const Trial* trial) { return trial->judgement.outcome == Outcome::not_testable; });
+  return trials;
+}
+
+const Trial* first_failed(const Trials& trials) {
+  const Trial* found = nullptr;
+  for (const Trial* trial : trials) {
+    if (trial->judgement.outcome == Outcome::crashed) return trial;
+    if (found == nullptr && is_failure(trial->judgement.outcome)) found = trial;
+  }
+  return found;
+}
+
+bool was_sent(const Trials& trials) {
+  return std::ranges::any_of(
+      trials, [](const Trial* trial) { return trial->judgement.outcome != Outcome::not_testable; });
+}
+
+std::string untested_reason(const Trials& trials) {
+  return trials.empty() ? "the check ended before this case" : trials.front()->judgement.place;
+}
+
+std::string failure_kind(const Trial& trial) {
+  const Outcome outcome = trial.judgement.outcome;
+  std::string kind =
+      replace_all(replace_all(replace_all(name_of(outcome), "_", " "), "json", "JSON"), "http", "HTTP");
+  if (outcome == Outcome::crashed) kind = "the server died or hung";
+  if (outcome == Outcome::vetoed) kind += " by the grammar";
+  if (outcome == Outcome::reasoning_used_budget) kind = "reasoning used up the budget";
+  return trial.variant == Variant::unstreamed
+             ? kind
+             : fmt::format("{} ({})", kind, replace_all(name_of(trial.variant), "_", " "));
+}
+
+void add_case(const Assessment& assessment, CaseResult result, const Trials& old_trials,
+              const Trials& new_trials) {
+  const Trial* failed =
+      first_failed(new_trials) != nullptr ? first_failed(new_trials) : first_failed(old_trials);
+  const bool informational = failed != nullptr && failed->informational;
+  if (informational && has(std::array{Change::regressed, Change::fixed, Change::inconclusive}, result.change))
+    result.change = Change::changed;
+  if (informational) result.detail += " (informational)";
+  result.blocks =
+      !informational && (result.change == Change::inconclusive
+                             ? result.blocks
+                             : result.change == Change::regressed || result.change == Change::fail);
+  result.summary = result.detail;
+  if (failed != nullptr) {
+    result.failure = describe_failure(assessment.run, *failed);
+    result.detail += fmt::format(". In {}, expected {}, received {}", result.failure->place,
+                                 result.failure->expected, result.failure->received);
+  }
+  const std::string what = fmt::format("{} case {}", result.check, result.name);
+  const std::string reason =
+      failed != nullptr && result.change != Change::inconclusive
+          ? fmt::format("{} {}: {}", what, result.change == Change::fail ? "fails" : "newly fails",
+                        failure_kind(*failed))
+          : fmt::format("{} may have got worse ({})", what, result.summary);
+  assessment.add(std::move(result), reason);
+}
+
+}  // namespace bracket

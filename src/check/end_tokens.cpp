@@ -1,0 +1,78 @@
+#include "check/end_tokens.hpp"
+
+#include "gguf/header.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+const std::vector<std::string>& known_endings() {
+  static const std::vector<std::string> k_endings = {"<|im_end|>",
+                                                     "<|eot_id|>",
+                                                     "<|eom_id|>",
+                                                     "<|end|>",
+                                                     "<|return|>",
+                                                     "<|call|>",
+                                                     "<|endoftext|>",
+                                                     "<|end_of_text|>",
+                                                     "<end_of_turn>",
+                                                     "<turn|>",
+                                                     "<|tool_response>",
+                                                     "<eos>",
+                                                     "</s>",
+                                                     "<EOT>",
+                                                     "[EOT]",
+                                                     "[EOS]",
+                                                     "<end_of_utterance>",
+                                                     "<\uFF5Cend\u2581of\u2581sentence\uFF5C>"};
+  return k_endings;
+}
+
+// Code models also stop at these, which no template writes.
+const std::vector<std::string>& file_separators() {
+  static const std::vector<std::string> k_separators = {"<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"};
+  return k_separators;
+}
+
+}  // namespace
+
+std::vector<std::string> ending_markers(const std::vector<std::string>& markers) {
+  std::vector<std::string> endings;
+  for (const auto& marker : known_endings()) {
+    // In gpt-oss's format <|end|> only closes a channel.
+    if (has(markers, marker) && (marker != "<|end|>" || !has(markers, "<|return|>")))
+      endings.push_back(marker);
+  }
+  return endings;
+}
+
+std::vector<int> find_end_tokens(Arm& arm, const std::string& model_path, const Limits& limits) {
+  std::map<std::string, int> ids;
+  std::vector<int> tokens;
+  std::vector<std::string> candidates = known_endings();
+  candidates.insert(candidates.end(), file_separators().begin(), file_separators().end());
+  if (arm.side->is_local() && !model_path.empty()) {
+    const ModelHeader header = read_model_header(model_path);
+    tokens = header.end_tokens;
+    for (const auto& [id, token] : header.special_tokens) ids[token.text] = id;
+    candidates.clear();
+  }
+  // With no header to read, a text is a token of this model if the server makes just one of it.
+  if (!arm.props.eos_token.empty()) add_once(candidates, arm.props.eos_token);
+  for (const auto& text : candidates) {
+    const auto found = tokenize(arm.server->endpoint(), text, false, quick_call_limit_s(limits));
+    if (found.size() == 1) ids[text] = found[0];
+  }
+
+  std::vector<std::string> markers;
+  markers.reserve(ids.size());
+  for (const auto& [text, id] : ids) markers.push_back(text);
+  const auto endings = ending_markers(markers);
+  for (const auto& [text, id] : ids) {
+    if (has(endings, text) || has(file_separators(), text) || text == arm.props.eos_token)
+      add_once(tokens, id);
+  }
+  return tokens;
+}
+
+}  // namespace bracket

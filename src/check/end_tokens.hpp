@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "check/arm.hpp"
+
+namespace bracket {
+
+// Token texts at which llama.cpp ends a reply, whether or not the model's header says so. `markers` are
+// those that the model has.
+std::vector<std::string> ending_markers(const std::vector<std::string>& markers);
+
+// Every token that could end a reply. Some builds ignore `ignore_eos`, and banning these works on all.
+// Throws ApiError.
+std::vector<int> find_end_tokens(Arm& arm, const std::string& model_path, const Limits& limits);
+
+}  // namespace bracket

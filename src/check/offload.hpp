@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/run.hpp"
+
+namespace bracket {
+
+struct ShortOffload {
+  int launch = 0;
+  std::string how;  // "28 layers on the GPU, against 33"
+};
+
+// Arms that put less on the GPU than their side did at other times, as `--fit` quietly does when memory is
+// taken. They measure another configuration, so they are left out.
+std::vector<ShortOffload> short_of_offload(const Run& run, const std::string& model);
+
+}  // namespace bracket

@@ -1,0 +1,165 @@
+#include "check/scripted/derive.hpp"
+
+#include <fmt/core.h>
+
+#include "client/api.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr const char* k_filler_reasoning = "Let me see.";
+constexpr std::string_view k_probe_content = "Xyzzy";
+
+// One way to ask the template for the reply.
+struct Attempt {
+  std::optional<bool> thinking;
+  bool adds_reasoning = false;
+  bool with_results = true;
+};
+
+std::string after_user_text(const std::string& prompt) {
+  const auto at = prompt.rfind(k_one_carrier);
+  return at == std::string::npos ? "" : prompt.substr(at + std::string_view(k_one_carrier).size());
+}
+
+std::size_t count_of(std::string_view text, std::string_view part) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+// What the template has left out of the reply, if anything.
+std::string dropped_part(const std::string& script, const Message& reply) {
+  if (!contains(script, trim(reply.content))) return "the text";
+  if (!contains(script, trim(reply.reasoning))) return "the reasoning";
+  for (const auto& call : reply.calls) {
+    const auto calls =
+        std::ranges::count_if(reply.calls, [&](const ToolCall& it) { return it.name == call.name; });
+    if (count_of(script, call.name) < static_cast<std::size_t>(calls))
+      return reply.calls.size() > 1 ? "a second call" : "the call";
+    const Json arguments = parse_json(call.arguments).value_or(Json::object());
+    for (const auto& item : arguments.items()) {
+      if (!contains(script, item.key())) return "an argument";
+    }
+  }
+  return "";
+}
+
+// Some templates print a boolean as Python does, where a model would write JSON.
+void spell_as_json(std::string& script, const Message& reply) {
+  std::string source = reply.content + reply.reasoning;
+  for (const auto& call : reply.calls) source += call.name + call.arguments;
+  for (const auto& [python, json] : {std::pair{"True", "true"}, {"False", "false"}}) {
+    if (contains(source, fmt::format(":{}", json)) && !contains(source, python) && !contains(script, json))
+      script = replace_all(script, python, json);
+  }
+}
+
+class Deriver {
+ public:
+  Deriver(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render)
+      : m_case(tool_case), m_dialect(dialect), m_render(render) {}
+
+  Script attempt(const Attempt& way) {
+    Message reply = m_case.expected;
+    if (way.adds_reasoning) reply.reasoning = k_filler_reasoning;
+    Script script{.name = m_case.name, .thinking = way.thinking, .reasoning = reply.reasoning};
+    ChatRequest request = request_for(m_case, k_one_carrier);
+    request.thinking = way.thinking;
+    script.opening = after_user_text(m_render(request));
+    const std::string history = history_with(request, reply, way.with_results);
+    if (!history.starts_with(script.opening) || history.empty())
+      return failed("the template writes past turns unlike the turn that it asks for");
+
+    script.text = history.substr(script.opening.size());
+    if (!cut_at_ending(script.text)) {
+      // Without an ending, the reply's end can only be told when nothing follows it.
+      if (way.with_results && !reply.calls.empty()) return failed("no token marks the end of the reply");
+      remove_closing(script.text, request);
+    }
+    if (const std::string part = dropped_part(script.text, reply); !part.empty())
+      return failed(part == "the call" ? "the template drops the call, so it has no tool support"
+                                       : "the template drops " + part);
+    spell_as_json(script.text, reply);
+    return script;
+  }
+
+  Script failed(std::string problem) const { return {.name = m_case.name, .problem = std::move(problem)}; }
+
+ private:
+  std::string history_with(ChatRequest request, const Message& reply, bool with_results) const {
+    request.ends_with_history = true;
+    if (with_results)
+      add_tool_results(request, reply,
+                       std::vector<std::string>(reply.calls.size(), std::string(k_probe_content)));
+    else
+      request.messages.push_back(reply);
+    return after_user_text(m_render(request));
+  }
+
+  // An ending behind the tool's result closes a later turn.
+  bool cut_at_ending(std::string& text) const {
+    std::size_t start = text.find(k_probe_content);
+    std::size_t end = std::string::npos;
+    for (const auto& ending : m_dialect.endings) {
+      if (const auto at = text.find(ending); at < start) {
+        start = at;
+        end = at + ending.size();
+      }
+    }
+    if (end != std::string::npos) text.resize(end);
+    return end != std::string::npos;
+  }
+
+  // Whatever the template puts behind a plain answer is its way to end a turn, and EOS takes its place.
+  void remove_closing(std::string& text, const ChatRequest& request) const {
+    const std::string plain = history_with(request, {"assistant", std::string(k_probe_content)}, false);
+    const auto at = plain.rfind(k_probe_content);
+    if (at == std::string::npos) return;
+    // The start of it may close only the answer, so what counts is the part that a call ends with too.
+    for (auto from = at + k_probe_content.size(); from < plain.size();
+         from = plain.find_first_of("<[", from + 1)) {
+      if (text.ends_with(plain.substr(from))) return text.resize(text.size() - (plain.size() - from));
+    }
+  }
+
+  const ToolCase& m_case;
+  const Dialect& m_dialect;
+  const Renderer& m_render;
+};
+
+}  // namespace
+
+Script derive_script(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render,
+                     bool may_switch_thinking) {
+  Deriver deriver(tool_case, dialect, render);
+  std::vector<std::optional<bool>> switches = {std::nullopt};
+  if (may_switch_thinking) switches.insert(switches.end(), {true, false});
+  std::string problem;
+  for (const auto thinking : switches) {
+    for (const Attempt way : {Attempt{thinking, false, true},
+                              {thinking, false, false},
+                              {thinking, true, true},
+                              {thinking, true, false}}) {
+      if ((way.adds_reasoning && !tool_case.expected.reasoning.empty()) ||
+          (!way.with_results && tool_case.expected.calls.empty()))
+        continue;
+      Script script;
+      try {
+        script = deriver.attempt(way);
+      } catch (const ApiError& error) {
+        if (error.transport != Transport::complete) throw;
+        script =
+            deriver.failed(fmt::format("the template does not render: {}", shorten(trim(error.what()), 200)));
+      }
+      if (script.problem.empty()) return script;
+      if (problem.empty() || (contains(script.problem, "drops") && !contains(problem, "drops")))
+        problem = script.problem;
+    }
+  }
+  return deriver.failed(problem);
+}
+
+}  // namespace bracket

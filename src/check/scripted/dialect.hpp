@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gguf/scripted_model.hpp"
+#include "model/plan.hpp"
+
+// What the parser check takes from the user's model and command.
+namespace bracket {
+
+// Everything in a template that looks like a special token, for when no header lists them.
+std::vector<std::string> guess_markers(std::string_view chat_template);
+
+// `header` may be empty. `chat_template`, if not, replaces its own; `side_template` is one that the side's
+// flags will put over both.
+Dialect make_dialect(const ModelHeader& header, const std::string& chat_template,
+                     const std::string& side_template);
+
+// The text of the template file that the side's command names, if it does. Throws InputError.
+std::string side_template(const Side& side, const Environment& outer);
+
+// The side's flags and variables that bear on reasoning, as they were given.
+std::string reasoning_settings(const Side& side);
+
+// The side with only its template and reasoning settings, set up to serve the scripted model on the CPU.
+Side scripted_side(const Side& side, const Environment& outer);
+
+}  // namespace bracket

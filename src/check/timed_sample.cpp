@@ -1,0 +1,85 @@
+#include "check/timed_sample.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace bracket {
+namespace {
+
+// A draft, or an unfinished character, can carry a reply a few tokens past its limit.
+constexpr int k_overshoot = 32;
+
+using Ruling = std::pair<Validity, std::string>;
+
+Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expected) {
+  Workload workload = sample.workload;
+  if (workload.is_task()) workload.prompt = sample.sent_tokens;
+  const int slack = std::max(2, sample.sent_tokens / 100);
+  if (sample.prompt_tokens < sample.sent_tokens - slack) {
+    return {Validity::truncated,
+            fmt::format("the server kept {} of {} prompt tokens", sample.prompt_tokens, sample.sent_tokens)};
+  }
+  if (expected.context > 0 && sample.sent_tokens + workload.generated > expected.context) {
+    return {Validity::truncated,
+            fmt::format("prompt and reply do not fit the context of {} tokens", expected.context)};
+  }
+  if (sample.prompt_tokens > sample.sent_tokens + slack) {
+    return {Validity::unusable, fmt::format("the server counted {} prompt tokens where {} were sent",
+                                            sample.prompt_tokens, sample.sent_tokens)};
+  }
+  const std::string evaluated =
+      fmt::format("the server evaluated {} of {} prompt tokens", sample.prompt_n, sample.prompt_tokens);
+  const int harmless = std::min(expected.template_tokens + 8, workload.prompt / 2);
+  if (reused > workload.depth + harmless) return {Validity::cached, evaluated};
+  // The template's last few tokens may be read again, but not so many that it is another workload.
+  if (reused < workload.depth - std::max(16, workload.prompt / 50)) {
+    return {Validity::depth_missed,
+            fmt::format("{}, although {} should have been in its cache", evaluated, workload.depth)};
+  }
+  return {Validity::valid, ""};
+}
+
+Ruling judge(const Sample& sample, const Reply& reply, const Expectation& expected) {
+  if (!reply.ok()) return {reply.refused ? Validity::failed : Validity::incomplete, reply.error};
+  if (!reply.timings) return {Validity::incomplete, "the reply has no timings"};
+  const int reused = std::max(sample.prompt_tokens - sample.prompt_n, reply.timings->cache_n.value_or(0));
+  if (auto prompt = judge_prompt(sample, reused, expected); prompt.first != Validity::valid) return prompt;
+
+  const int asked = sample.workload.generated;
+  // A natural reply ends when it likes, but a few tokens cannot be timed.
+  const int least = sample.workload.is_task() ? std::min(asked, 16) : asked;
+  if (sample.predicted_n < least || sample.predicted_n > asked + k_overshoot) {
+    return {sample.predicted_n < least ? Validity::cut_short : Validity::unusable,
+            fmt::format("the server generated {} tokens of the {} asked for", sample.predicted_n, asked)};
+  }
+  constexpr double k_least_ms = 1e-3;
+  constexpr double k_most_ms = 1e10;
+  if (sample.prompt_n == 0 || std::min(sample.prompt_ms, sample.predicted_ms) < k_least_ms ||
+      std::max(sample.prompt_ms, sample.predicted_ms) > k_most_ms) {
+    return {Validity::unusable, fmt::format("the server timed prefill at {} ms and decode at {} ms",
+                                            sample.prompt_ms, sample.predicted_ms)};
+  }
+  return {Validity::valid, ""};
+}
+
+}  // namespace
+
+void judge_sample(Sample& sample, const Reply& reply, const Expectation& expected) {
+  const Timings timings = reply.timings.value_or(Timings());
+  // Without usage, what we sent is the best count: whatever was not evaluated then reads as reused.
+  sample.prompt_tokens = reply.prompt_tokens.value_or(sample.sent_tokens);
+  sample.prompt_n = timings.prompt_n;
+  sample.prompt_ms = timings.prompt_ms;
+  sample.predicted_n = timings.predicted_n;
+  sample.predicted_ms = timings.predicted_ms;
+  sample.drafted = timings.draft_n;
+  sample.accepted = timings.draft_n_accepted;
+  if (reply.first_token_s) sample.first_token_ms = 1000 * *reply.first_token_s;
+  sample.last_token_ms = 1000 * reply.last_token_s;
+  sample.total_ms = 1000 * reply.total_s;
+  std::tie(sample.validity, sample.detail) = judge(sample, reply, expected);
+}
+
+}  // namespace bracket

@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "check/calls/results.hpp"
+#include "checks/api/shapes.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+using Seen = std::vector<const Observation*>;
+
+Seen seen_on(const Assessment& assessment, const std::string& side) {
+  Seen seen = records_of(assessment.run, assessment.run.observations, side, assessment.model);
+  std::erase_if(seen, [](const Observation* it) { return it->check != Check::api; });
+  return seen;
+}
+
+const Observation* find(const Seen& seen, const std::string& name, Variant variant) {
+  const auto found = std::ranges::find_if(
+      seen, [&](const Observation* it) { return it->name == name && it->variant == variant; });
+  return found == seen.end() ? nullptr : *found;
+}
+
+struct Ruling {
+  Change change = Change::not_testable;
+  std::string detail;
+  const Observation* witness = nullptr;
+  bool is_notable = false;
+
+  int gravity() const {
+    constexpr std::array k_rising = {Change::not_testable, Change::both_pass, Change::pass,
+                                     Change::both_fail,    Change::changed,   Change::fixed,
+                                     Change::fail,         Change::regressed};
+    return static_cast<int>(std::ranges::find(k_rising, change) - k_rising.begin());
+  }
+};
+
+// With nothing to compare with, a clear refusal may be the server's good right.
+Ruling rule_alone(const Observation& seen) {
+  const int status = seen.shape ? seen.shape->status : 0;
+  if (seen.outcome == CaseOutcome::works) return {Change::pass};
+  const bool is_refused = status >= 400 && status < 500;
+  return {seen.outcome == CaseOutcome::not_testable || is_refused ? Change::not_testable : Change::fail,
+          seen.problem, &seen};
+}
+
+class Comparer {
+ public:
+  Comparer(const Assessment& assessment, const std::string& side) : m_assessment(assessment), m_side(side) {}
+
+  Ruling rule(const Observation& before, const Observation& after) {
+    if (!before.shape || !after.shape)
+      return {Change::not_testable, after.shape ? before.problem : after.problem};
+    if (before.outcome != after.outcome)
+      return after.outcome == CaseOutcome::fails ? Ruling{Change::regressed, after.problem, &after}
+                                                 : Ruling{Change::fixed, "before, " + before.problem};
+    const bool works = after.outcome == CaseOutcome::works;
+    Ruling same = works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
+    // How two servers quote a model's nonsense back at us is no news.
+    if (!works && before.shape->status == after.shape->status && after.shape->status != 400) return same;
+    std::vector<std::string> news;
+    bool is_notable = false;
+    for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
+      // A change of shape shows in every reply of an API, so it is told once.
+      const std::string name = after.name.substr(0, after.name.find('-')) + "/" + change.part;
+      if (!change.part.empty() && (!works || !m_told.insert(name).second)) continue;
+      is_notable |= change.part.empty();
+      if (change.is_loss)
+        add_loss(name, change, after);
+      else
+        news.push_back(change.what);
+    }
+    return news.empty() ? same : Ruling{Change::changed, join(news, "; "), nullptr, is_notable};
+  }
+
+ private:
+  // A case of its own, so that accepting one loss accepts no other.
+  void add_loss(const std::string& name, const ShapeChange& change, const Observation& after) const {
+    CaseResult result{m_assessment.model, m_side, "api", name, Change::regressed, change.what};
+    result.failure =
+        failure_of(m_assessment.run, after, fmt::format("{} as on {}", change.part, m_assessment.baseline()),
+                   change.what);
+    m_assessment.add(std::move(result));
+  }
+
+  const Assessment& m_assessment;
+  const std::string& m_side;
+  std::set<std::string> m_told;
+};
+
+void assess_side(const Assessment& assessment, const std::string& side) {
+  const bool compares = assessment.plan().compares();
+  const Seen old_seen = seen_on(assessment, assessment.baseline());
+  const Seen new_seen = seen_on(assessment, side);
+  if (old_seen.empty() || new_seen.empty()) return;
+  Comparer comparer(assessment, side);
+  for (const Observation* first : new_seen) {
+    if (first->variant != Variant::unstreamed) continue;
+    Ruling worst{Change::not_testable, "the baseline was not asked"};
+    for (const Variant variant : {Variant::unstreamed, Variant::streamed}) {
+      const Observation* before = find(old_seen, first->name, variant);
+      const Observation* after = find(new_seen, first->name, variant);
+      if (before == nullptr || after == nullptr) continue;
+      Ruling ruling = compares ? comparer.rule(*before, *after) : rule_alone(*after);
+      if (variant == Variant::streamed && !ruling.detail.empty())
+        ruling.detail = "streamed: " + ruling.detail;
+      ruling.is_notable = worst.is_notable |= ruling.is_notable;
+      const bool is_graver = variant == Variant::unstreamed || ruling.gravity() > worst.gravity();
+      if (is_graver) std::swap(worst, ruling);
+      // A change of shape is told only once, so it must not be dropped.
+      if (has(std::array{Change::changed, Change::regressed}, ruling.change) &&
+          !ruling.detail.ends_with(worst.detail) && !worst.detail.ends_with(ruling.detail))
+        worst.detail += "; " + ruling.detail;
+    }
+    CaseResult result{assessment.model, side, "api", first->name, worst.change, worst.detail};
+    result.is_notable = worst.is_notable;
+    if (first->is_users && worst.change == Change::both_fail)
+      assessment.find(Severity::warning, "request_failed",
+                      fmt::format("your request {} fails on both sides: {}", first->name, worst.detail));
+    if (worst.witness != nullptr && worst.change != Change::not_testable)
+      result.failure =
+          failure_of(assessment.run, *worst.witness,
+                     worst.change == Change::regressed ? "a reply that works, as on " + assessment.baseline()
+                                                       : "a reply that works",
+                     worst.detail);
+    assessment.add(std::move(result));
+  }
+}
+
+}  // namespace
+
+void assess_api(const Assessment& assessment) {
+  for (const auto& side : assessment.judged_sides()) assess_side(assessment, side);
+}
+
+}  // namespace bracket

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/report.hpp"
+#include "model/run.hpp"
+#include "stats/evidence.hpp"
+
+// How levels of load enter the brackets. docs/load.md says what is gated, and why.
+
+namespace bracket {
+
+// Each pass that may be compared, summed up.
+class LoadReadings {
+ public:
+  LoadReadings(const Run& run, const std::string& model);
+
+  // With no figures yet. None when the run compares nothing.
+  std::vector<Cell> cells(const std::string& side, const Workload& workload) const;
+  std::vector<Reading> of(int launch, const Cell& cell) const;
+
+  // Whether the side's replies were the same work as the baseline's. `drafted` is for replies that are forced
+  // to a length, which say little of real use.
+  enum class Likeness { alike, other_lengths, uncounted, drafted };
+  Likeness likeness(const std::string& side, const Workload& workload) const;
+
+ private:
+  struct Entry {
+    const LoadPass* pass;
+    LoadResult result;
+  };
+
+  std::optional<double> mean_tokens(const std::string& side, const Workload& workload) const;
+
+  const Run& m_run;
+  std::vector<Entry> m_entries;
+};
+
+}  // namespace bracket

@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include "check/calls/results.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string outcome_text(const std::string& side, const Trials& trials) {
+  const Trial* failed = first_failed(trials);
+  if (failed == nullptr) return side + ": pass";
+  const bool is_wrong =
+      failed->judgement.outcome != Outcome::vetoed && failed->judgement.outcome != Outcome::crashed;
+  return fmt::format("{}: {}{}", side,
+                     is_wrong && failed->judgement.outcome != Outcome::wrong_value ? "wrong, " : "",
+                     failure_kind(*failed));
+}
+
+const Launch* failed_launch(const Assessment& assessment, const std::string& side) {
+  for (const auto& launch : assessment.run.launches) {
+    if (is_scripted(launch.purpose) && launch.model == assessment.model && launch.side == side &&
+        launch.failed())
+      return &launch;
+  }
+  return nullptr;
+}
+
+// Why nothing can be said of this side's parser; empty when something can.
+std::string obstacle(const Assessment& assessment, const std::vector<std::string>& sides) {
+  std::vector<std::string> failures;
+  for (const auto& side : assessment.plan().sides) {
+    if (!side.is_local() && has(sides, side.label))
+      return fmt::format("{} is {}, and the check must launch the server on a model of its own", side.label,
+                         side.url ? "a URL" : "wrapped");
+  }
+  for (const auto& side : sides) {
+    const Trials control = trials_of(assessment, Check::parser, side, k_control_case);
+    if (const Launch* launch = failed_launch(assessment, side); launch != nullptr && control.empty()) {
+      return fmt::format("{} did not serve the scripted model: it {} (log: {})", side, launch->end->detail,
+                         launch->log);
+    }
+    if (!was_sent(control))
+      return (side == assessment.baseline() ? "" : "on " + side + ", ") + untested_reason(control);
+    if (const Trial* failed = first_failed(control))
+      failures.push_back(fmt::format("{}, in {}", outcome_text(side, control), failed->judgement.place));
+  }
+  if (failures.size() < sides.size()) return "";
+  return fmt::format("even the plain control call fails ({})", join(failures, "; "));
+}
+
+bool reasons_differently(const Assessment& assessment, const std::string& side) {
+  const Derivation* before = find_derivation(assessment.run, assessment.baseline(), assessment.model);
+  const Derivation* after = find_derivation(assessment.run, side, assessment.model);
+  return before != nullptr && after != nullptr && before->settings != after->settings;
+}
+
+void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
+  const bool compares = assessment.plan().compares();
+  const Trials old_trials =
+      compares ? trials_of(assessment, Check::parser, assessment.baseline(), name) : Trials();
+  const Trials new_trials = trials_of(assessment, Check::parser, side, name);
+  CaseResult result{assessment.model, side, "parser", name, Change::not_testable};
+  if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
+    result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
+    return add_case(assessment, result, {}, {});
+  }
+  const bool old_fails = first_failed(old_trials) != nullptr;
+  const bool new_fails = first_failed(new_trials) != nullptr;
+  result.detail = (compares ? outcome_text(assessment.baseline(), old_trials) + "; " : "") +
+                  outcome_text(side, new_trials);
+  if (!compares) {
+    result.change = new_fails ? Change::fail : Change::pass;
+  } else if (old_fails || new_fails) {
+    result.change = !old_fails ? Change::regressed : new_fails ? Change::both_fail : Change::fixed;
+  } else if (const auto& before = old_trials[0]->judgement.key_order,
+             &after = new_trials[0]->judgement.key_order;
+             before != after) {
+    result.change = Change::changed;
+    result.detail = fmt::format("the order of the keys was {} and is now {}", before, after);
+  } else {
+    result.change = Change::both_pass;
+  }
+  if (result.change == Change::regressed && reasons_differently(assessment, side)) {
+    result.change = Change::inconclusive;
+    result.blocks = true;
+    result.detail += ", perhaps as its reasoning flags ask";
+  }
+  add_case(assessment, result, old_trials, new_trials);
+}
+
+// The model reads its own past calls, so this matters even where the parser is right.
+void compare_rendering(const Assessment& assessment, const std::string& side) {
+  const Derivation* before = find_derivation(assessment.run, assessment.baseline(), assessment.model);
+  const Derivation* after = find_derivation(assessment.run, side, assessment.model);
+  if (before == nullptr || after == nullptr || before->scripts.size() != after->scripts.size()) return;
+  if (before->settings != after->settings) {
+    const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
+                                         after->settings, assessment.baseline(), before->settings);
+    assessment.object(side, Verdict::pass, what);
+    return assessment.find(Severity::warning, "setting_changed",
+                           what + ", so the parser check held each to what its own settings ask for");
+  }
+  if (before->dialect != after->dialect) {
+    return assessment.find(
+        Severity::info, "rendering_changed",
+        fmt::format(
+            "{} has another template or other markers than {}, so the parser check gave each its own text",
+            side, assessment.baseline()));
+  }
+  const auto shown = [](const Script& script) {
+    return script.problem.empty() ? shorten(printable(script.opening + script.text), 300) : script.problem;
+  };
+  std::vector<std::size_t> changed;
+  for (std::size_t i = 0; i < before->scripts.size(); ++i) {
+    const Script& a = before->scripts[i];
+    const Script& b = after->scripts[i];
+    if (a.opening != b.opening || a.text != b.text) changed.push_back(i);
+  }
+  if (changed.empty()) return;
+  assessment.find(
+      Severity::warning, "rendering_changed",
+      fmt::format(
+          "{} writes a turn into the prompt differently from {} in {}. The first is {}:\n{}: {}\n{}: {}",
+          side, assessment.baseline(), counted(std::ssize(changed), "case"), before->scripts[changed[0]].name,
+          assessment.baseline(), shown(before->scripts[changed[0]]), side,
+          shown(after->scripts[changed[0]])));
+}
+
+}  // namespace
+
+void assess_parser(const Assessment& assessment) {
+  if (!assessment.checks().includes(Check::parser)) return;
+  for (const auto& side : assessment.judged_sides()) {
+    std::vector<std::string> sides = {assessment.baseline()};
+    add_once(sides, side);
+    // A side that does not run at all is reported as that.
+    if (std::ranges::any_of(sides, [&](const std::string& it) {
+          return never_started(assessment.run, it, assessment.model);
+        }))
+      continue;
+    if (assessment.plan().compares()) compare_rendering(assessment, side);
+    if (const std::string reason = obstacle(assessment, sides); !reason.empty()) {
+      const Trials control = trials_of(assessment, Check::parser, side, k_control_case);
+      add_case(assessment, {assessment.model, side, "parser", k_control_case, Change::not_testable, reason},
+               {}, control);
+      const Trials old_control = trials_of(assessment, Check::parser, assessment.baseline(), k_control_case);
+      if (was_sent(old_control) && first_failed(old_control) == nullptr) {
+        assessment.object(
+            side, Verdict::inconclusive,
+            fmt::format("a plain tool call parses on {}, but {}", assessment.baseline(), reason));
+      }
+      continue;
+    }
+    for (const auto& name : case_names(assessment, Check::parser)) assess_case(assessment, side, name);
+  }
+}
+
+}  // namespace bracket

@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include "check/calls/results.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+using Tries = std::vector<const Observation*>;
+
+Tally failures_of(const Tries& tries) {
+  return {static_cast<int>(
+              std::ranges::count_if(tries, [](const auto* it) { return it->outcome == CaseOutcome::fails; })),
+          static_cast<int>(tries.size())};
+}
+
+// Four of four against none of four is the most that four tries can show, and is chance 4 times in 1,000 at
+// worst.
+Change change_of(Tally on_old, Tally on_new) {
+  if (on_new.hits == 0) return on_old.hits == 0 ? Change::both_pass : Change::changed;
+  if (on_old.hits == on_old.tries) return Change::not_testable;
+  if (on_old.hits > 0 || 2 * on_new.hits < on_new.tries) return Change::changed;
+  const bool is_sure =
+      on_new.hits == on_new.tries && std::min(on_old.tries, on_new.tries) >= static_cast<int>(k_recall_tries);
+  return is_sure ? Change::regressed : Change::inconclusive;
+}
+
+void compare_length(const Assessment& assessment, const std::string& side, const Observation& before,
+                    const Observation& after) {
+  const auto length = [](const Observation& it) {
+    return fmt::format("{}{}", it.ran_to_limit ? "at least " : "", it.tokens);
+  };
+  const auto [shorter, longer] = std::minmax(before.tokens, after.tokens);
+  CaseResult result{
+      assessment.model,
+      side,
+      "recall",
+      "reply-length",
+      Change::both_pass,
+      fmt::format("{} tokens on {}, {} on {}", length(before), assessment.baseline(), length(after), side)};
+  if (longer >= 3 * shorter && longer - shorter >= 40) {
+    result.change = Change::changed;
+    result.is_notable = true;
+    assessment.object(side, Verdict::pass, "the same question gets " + result.detail);
+  } else if (before.ran_to_limit || after.ran_to_limit) {
+    result.change = Change::not_testable;
+  }
+  assessment.add(std::move(result));
+}
+
+void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
+  const Tries old_tries = recall_tries(assessment.run, assessment.baseline(), assessment.model, name);
+  const Tries new_tries = recall_tries(assessment.run, side, assessment.model, name);
+  if (old_tries.empty()) return;
+  CaseResult result{assessment.model, side, "recall", name, Change::not_testable, new_tries[0]->problem};
+  if (new_tries[0]->outcome == CaseOutcome::not_testable ||
+      old_tries[0]->outcome == CaseOutcome::not_testable)
+    return assessment.add(result);
+  const Tally on_old = failures_of(old_tries);
+  const Tally on_new = failures_of(new_tries);
+  const Tries& failing = on_new.hits > 0 ? new_tries : old_tries;
+  const auto failed =
+      std::ranges::find_if(failing, [](const auto* it) { return it->outcome == CaseOutcome::fails; });
+  const bool is_control = is_one_of(name, {"codes", "natural-reply"});
+  result.change = assessment.plan().compares() ? change_of(on_old, on_new)
+                  : on_new.hits == 0           ? Change::pass
+                  : is_control                 ? Change::not_testable
+                                               : Change::fail;
+  if (result.change == Change::not_testable && !is_control) result.change = Change::both_fail;
+  result.blocks = result.change == Change::inconclusive;
+  if (failed != failing.end()) {
+    result.detail = (on_new.hits == 0 ? "before, " : "") + (*failed)->problem;
+    if (result.change == Change::not_testable)
+      result.detail = "the model cannot do it: " + result.detail;
+    else
+      result.failure =
+          failure_of(assessment.run, **failed, name == "natural-reply" ? "a short answer" : "the three codes",
+                     result.detail);
+    if (assessment.plan().compares() && result.failure)
+      result.detail += fmt::format(" ({} of {} tries failed on {}, {} of {} on {})", on_new.hits,
+                                   on_new.tries, side, on_old.hits, on_old.tries, assessment.baseline());
+  }
+  assessment.add(std::move(result));
+  if (name == "natural-reply" && assessment.plan().compares() && on_old.hits == 0)
+    compare_length(assessment, side, *old_tries[0], *new_tries[0]);
+}
+
+struct Recalled {
+  Tally incomplete;
+  std::array<int, 3> by_place{};
+
+  std::string text() const {
+    return fmt::format("{}, {} and {} of {}", by_place[0], by_place[1], by_place[2], incomplete.tries);
+  }
+};
+
+Recalled recalled_in(const Assessment& assessment, const std::string& side, const Workload& workload) {
+  Recalled sum;
+  for (const Sample* sample : records_of(assessment.run, assessment.run.samples, side, assessment.model)) {
+    if (sample->workload != workload || sample->recalled.size() != sum.by_place.size()) continue;
+    ++sum.incomplete.tries;
+    sum.incomplete.hits += has(sample->recalled, 0) ? 1 : 0;
+    for (std::size_t i = 0; i < sum.by_place.size(); ++i) sum.by_place.at(i) += sample->recalled[i];
+  }
+  return sum;
+}
+
+// These replies are sampled, so it takes a test of the counts.
+void assess_workload(const Assessment& assessment, const std::string& side, const Workload& workload) {
+  const Recalled before = recalled_in(assessment, assessment.baseline(), workload);
+  const Recalled after = recalled_in(assessment, side, workload);
+  if (before.incomplete.tries == 0 || after.incomplete.tries == 0) return;
+  CaseResult result{assessment.model,
+                    side,
+                    "recall",
+                    workload_name(workload),
+                    Change::both_pass,
+                    fmt::format("the codes at the start, middle and end came back in {} replies on {}",
+                                after.text(), side)};
+  if (assessment.plan().compares())
+    result.detail += fmt::format(", and in {} on {}", before.text(), assessment.baseline());
+  const double worse = fisher_excess(after.incomplete, before.incomplete);
+  if (before.incomplete.hits == before.incomplete.tries && after.incomplete.hits == after.incomplete.tries) {
+    result.change = Change::not_testable;
+  } else if (!assessment.plan().compares()) {
+    result.change = Change::pass;
+  } else if (worse < 0.05 && after.incomplete.hits > 1) {
+    result.change =
+        worse < 0.012 ? Change::regressed : Change::inconclusive;  // 3 of 3 against 0 of 6 is 0.0119
+    result.blocks = true;
+  } else if (fisher_excess(before.incomplete, after.incomplete) < 0.012) {
+    result.change = Change::fixed;
+  } else if (after.incomplete.hits + before.incomplete.hits > 0) {
+    result.change = Change::both_fail;
+  }
+  assessment.add(std::move(result));
+}
+
+}  // namespace
+
+void assess_recall(const Assessment& assessment) {
+  const Schedule* schedule = find_schedule(assessment.run, assessment.model);
+  for (const auto& side : assessment.judged_sides()) {
+    std::vector<std::string> names;
+    for (const Observation* seen :
+         records_of(assessment.run, assessment.run.observations, side, assessment.model)) {
+      if (seen->check == Check::recall) add_once(names, seen->name);
+    }
+    for (const auto& name : names) assess_case(assessment, side, name);
+    for (const auto& batch : schedule == nullptr ? std::vector<Batch>() : schedule->batches)
+      assess_workload(assessment, side, batch.workload);
+    const auto samples = records_of(assessment.run, assessment.run.samples, side, assessment.model);
+    if (!names.empty() && !assessment.checks().deep_recall &&
+        std::ranges::all_of(samples, [](const Sample* it) { return it->recalled.empty(); })) {
+      assessment.add({assessment.model, side, "recall", "long-prompts", Change::not_testable,
+                      "they come with the speed check, or with --deep-recall"});
+    }
+  }
+}
+
+}  // namespace bracket

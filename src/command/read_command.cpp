@@ -1,0 +1,118 @@
+#include "command/read_command.hpp"
+
+#include <fmt/core.h>
+
+#include "command/server_flags.hpp"
+#include "command/side.hpp"
+#include "command/wrapped.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+fs::path server_in(const fs::path& folder) {
+  for (const char* place : {"llama-server", "bin/llama-server", "build/bin/llama-server"}) {
+    if (is_file(folder / place)) return folder / place;
+  }
+  throw InputError(
+      fmt::format("folder '{}' holds no llama-server, nor do its bin/ and build/bin/; build it, or give the "
+                  "binary's path",
+                  folder.string()));
+}
+
+}  // namespace
+
+std::string resolve_program(const std::string& word, const std::string& folder, const Environment& env) {
+  fs::path path = fs::path(folder) / word;
+  if (!contains(word, "/")) {
+    const auto found = find_on_path(word, variable(env, "PATH"));
+    if (found) return found->string();
+    if (contains(word, ":"))
+      throw InputError(fmt::format("'{0}' is not a program; for a running server write http://{0}", word));
+    if (!is_file(path) && !is_folder(path))
+      throw InputError(fmt::format("'{}' is not on PATH and not in this folder; give its full path", word));
+  }
+  if (is_folder(path)) path = server_in(path);
+  if (!is_file(path)) {
+    throw InputError(fmt::format(
+        "'{}' does not exist; give a llama-server binary, its build folder, a command line or a URL",
+        path.string()));
+  }
+  if (!is_program(path))
+    throw InputError(fmt::format(
+        "'{}' is not executable; give the llama-server binary, or run chmod +x on it", path.string()));
+  return fs::absolute(path).lexically_normal().string();
+}
+
+std::size_t program_index(const std::vector<std::string>& words) {
+  const std::string first = base_name(words[0]);
+  if (!is_one_of(first, {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf", "prlimit",
+                         "timeout", "time"}))
+    return 0;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (!is_assignment(words[i]) && contains(base_name(words[i]), "llama-server")) return i;
+  }
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (contains(words[i], "/") && is_program(words[i])) return i;
+  }
+  throw InputError(fmt::format("no server follows '{}'; give the path of llama-server after it", first));
+}
+
+PastedCommand unwrapped(PastedCommand pasted, const Environment& outer) {
+  auto& words = pasted.words;
+  // Flags that we add would never get inside the quotes, and a key in there would not be seen.
+  if (words.size() == 3 && is_one_of(base_name(words[0]), {"sh", "bash", "zsh", "dash"}) &&
+      words[1].starts_with('-') && words[1].ends_with('c')) {
+    PastedCommand inner = parse_command(words[2], server_environment({.env = pasted.env}, outer));
+    inner.env.merge(pasted.env);
+    inner.folder = inner.folder.empty() ? pasted.folder : (fs::path(pasted.folder) / inner.folder).string();
+    inner.dropped.insert(inner.dropped.begin(), words[0] + " " + words[1]);
+    pasted = std::move(inner);
+  }
+  if (words.size() > 1 && base_name(words[0]) == "env" && !words[1].starts_with('-')) {
+    for (words.erase(words.begin()); !words.empty() && is_assignment(words[0]); words.erase(words.begin()))
+      assign(pasted.env, words[0]);
+  }
+  return pasted;
+}
+
+Command read_command(std::string_view text, const std::string& folder, const std::string& base,
+                     const Environment& outer, std::vector<std::string>& notes) {
+  Command command{.folder = folder};
+  const fs::path start = folder.empty() ? base : folder;
+  if (const fs::path path = start / expand_home(text); !text.empty() && (is_file(path) || is_folder(path))) {
+    command.program = resolve_program(fs::absolute(path).string(), "", outer);
+    command.prefers_own_libraries = true;
+    return command;
+  }
+  const PastedCommand pasted = unwrapped(parse_command(text, outer), outer);
+  const auto& words = pasted.words;
+  if (words.empty())
+    throw InputError(
+        "it names no server; give a llama-server binary, its build folder, a command line or a URL");
+  if (!pasted.folder.empty()) command.folder = fs::absolute(start / pasted.folder).string();
+  if (!command.folder.empty() && !is_folder(command.folder))
+    throw InputError(fmt::format("cd '{}': no such folder; correct the path", command.folder));
+  if (!pasted.dropped.empty())
+    notes.push_back(fmt::format("dropped `{}`, since it runs without a shell and logs to the run folder",
+                                join(pasted.dropped, " ")));
+
+  command.env = pasted.env;
+  command.wrapping = wrapping_of(words);
+  const auto resolve = [&](const std::string& word) {
+    return resolve_program(word, command.folder.empty() ? base : command.folder,
+                           command.env.contains("PATH") ? command.env : outer);
+  };
+  const auto program = words.begin() + static_cast<std::ptrdiff_t>(program_index(words));
+  command.wrapper.assign(words.begin(), program);
+  if (!command.wrapper.empty()) command.wrapper[0] = resolve(words[0]);
+  command.program = resolve(*program);
+  command.args.assign(program + 1, words.end());
+  if (command.wrapping == Wrapping::none && command.folder.empty()) anchor_paths(command.args, base);
+  command.prefers_own_libraries = words.size() == 1 && command.env.empty();
+  return command;
+}
+
+}  // namespace bracket

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/plan.hpp"
+
+// From a binary, a build folder or a pasted line to a Command. These throw InputError.
+namespace bracket {
+
+// Relative paths start at `folder`, the working folder, or without one at `base`. Either may be empty.
+Command read_command(std::string_view text, const std::string& folder, const std::string& base,
+                     const Environment& outer, std::vector<std::string>& notes);
+
+// Looks through `sh -c '...'` and a plain `env`, whose variables join the command's own.
+PastedCommand unwrapped(PastedCommand pasted, const Environment& outer);
+
+// Where the server's own words begin, behind numactl and the like.
+std::size_t program_index(const std::vector<std::string>& words);
+
+// The full path of a program, found as a shell in `folder` would.
+std::string resolve_program(const std::string& word, const std::string& folder, const Environment& env);
+
+}  // namespace bracket

@@ -1,0 +1,126 @@
+#include "command/secrets.hpp"
+
+#include <fmt/core.h>
+
+#include "command/server_flags.hpp"
+#include "command/side.hpp"
+#include "command/wrapped.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+// Masking a key such as "none" or "llama" wherever it occurs would wreck logs and paths.
+constexpr std::size_t k_shortest_searched = 6;
+
+const Spellings k_secret_flags = {"--api-key", "--hf-token", "-hft"};
+
+// Assignments also stand inside a wrapper's options: --env=A_KEY=x, -eA_KEY=x, --export=ALL,A_KEY=x.
+Environment secret_assignments(const std::vector<std::string>& words) {
+  Environment found;
+  for (const auto& word : words) {
+    for (auto equals = word.find('='); equals != std::string::npos && equals > 0;
+         equals = word.find('=', equals + 1)) {
+      const auto start = word.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", equals - 1) + 1;
+      const std::string name = word.substr(start, equals - start);
+      std::string value =
+          word.substr(equals + 1, start == 0 ? std::string::npos : word.find(',', equals) - equals - 1);
+      std::erase_if(value, [](char letter) { return letter == '"' || letter == '\''; });
+      if (is_secret_name(name) && !value.empty()) found[name] = value;
+    }
+  }
+  return found;
+}
+
+void mask_words(std::vector<std::string>& words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string name = words[i].substr(0, words[i].find('='));
+    const bool is_secret_flag = has_flag({name}, k_secret_flags);
+    if (name != words[i] && (is_secret_flag || (is_assignment(words[i]) && is_secret_name(name)))) {
+      words[i] = name + "=" + std::string(k_mask);
+    } else if (is_secret_flag && i + 1 < words.size()) {
+      words[++i] = k_mask;
+    } else {
+      for (const auto& entry : secret_assignments({words[i]}))
+        words[i] = replace_all(words[i], entry.second, k_mask);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> read_key_file(const std::string& path) {
+  std::vector<std::string> keys;
+  for (const auto& line : split(read_text_file(expand_home(path), "--api-key-file", 1U << 20U), '\n')) {
+    if (const auto key = trim(line); !key.empty() && !key.starts_with('#')) keys.emplace_back(key);
+  }
+  if (keys.empty())
+    throw InputError(fmt::format("--api-key-file '{}' holds no key; put one on its first line", path));
+  return keys;
+}
+
+std::vector<std::string> server_api_keys(const Command& command, const Environment& outer) {
+  const Environment env = server_environment(command, outer);
+  std::vector<std::string> keys;
+  const auto words = delivered_words(command);
+  auto lists = flag_values(words, {"--api-key"});
+  lists.push_back(variable(secret_assignments(words), "LLAMA_API_KEY"));
+  lists.push_back(variable(env, "LLAMA_API_KEY"));
+  for (const auto& list : lists) {
+    for (const auto& key : split(list, ',')) {
+      if (!key.empty()) keys.push_back(key);
+    }
+  }
+  if (command.wrapping != Wrapping::none) return keys;  // its key file is not on this machine
+  auto files = flag_values(command.args, {"--api-key-file"});
+  if (env.contains("LLAMA_ARG_API_KEY_FILE")) files.push_back(env.at("LLAMA_ARG_API_KEY_FILE"));
+  for (const auto& file : files) {
+    for (auto& key : read_key_file((fs::path(command.folder) / file).string()))
+      keys.push_back(std::move(key));
+  }
+  return keys;
+}
+
+bool is_secret_name(std::string_view name) {
+  return name.ends_with("_KEY") || name.ends_with("_TOKEN") || contains(name, "SECRET") ||
+         contains(name, "PASSWORD");
+}
+
+std::vector<std::string> find_secrets(const std::vector<Side>& sides, const Environment& outer) {
+  std::vector<std::string> secrets;
+  for (const auto& side : sides) {
+    add_once(secrets, side.api_key);
+    if (side.url) continue;
+    for (const auto& key : server_api_keys(side.command, outer)) add_once(secrets, key);
+    for (const auto& key : flag_values(delivered_words(side.command), k_secret_flags)) add_once(secrets, key);
+    for (const auto& entry : secret_assignments(side.command.args)) add_once(secrets, entry.second);
+    add_once(secrets, variable(outer, "HF_TOKEN"));
+    for (const auto& [name, value] : server_environment(side.command, {})) {
+      if (is_secret_name(name)) add_once(secrets, value);
+    }
+  }
+  std::erase_if(secrets, [](const auto& secret) { return secret.size() < k_shortest_searched; });
+  // Longest first, so that a key that holds another is masked whole.
+  std::ranges::sort(secrets, [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  return secrets;
+}
+
+std::string masked(std::string_view text, const std::vector<std::string>& secrets) {
+  std::string result(text);
+  for (const auto& secret : secrets) result = replace_all(result, secret, k_mask);
+  return result;
+}
+
+Command masked(Command command) {
+  for (auto& [name, value] : command.env) {
+    if (is_secret_name(name)) value = k_mask;
+  }
+  mask_words(command.wrapper);
+  mask_words(command.args);
+  mask_words(command.stop);
+  return command;
+}
+
+}  // namespace bracket

@@ -1,0 +1,351 @@
+#include "command/shell.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <optional>
+#include <utility>
+
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::string_view k_name_letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+constexpr std::string_view k_hard_space = "\u00A0";  // comes along when a command is copied from a web page
+
+struct Token {
+  enum class Kind { word, redirect, separator, background, pipe };
+  Kind kind = Kind::word;
+  std::string text;
+};
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+class Lexer {
+ public:
+  // `own` may grow between tokens, as assignments are read.
+  Lexer(std::string_view text, const Environment& own, const Environment& outer)
+      : m_rest(text), m_own(own), m_outer(outer) {}
+
+  std::optional<Token> next() {
+    while (m_ready.empty()) {
+      skip_blanks();
+      if (m_rest.empty()) return std::nullopt;
+      if (auto found = read_operator()) return found;
+      read_word();
+    }
+    Token token{.text = m_ready.front()};
+    m_ready.erase(m_ready.begin());
+    return token;
+  }
+
+  std::string read_all_unsplit() {
+    std::string text;
+    while (!m_rest.empty()) {
+      if (take("$${"))
+        text += "${";
+      else if (m_rest.starts_with("${") && take("$"))
+        text += read_variable();
+      else
+        text += take_letter();
+    }
+    return text;
+  }
+
+ private:
+  bool take(std::string_view prefix) {
+    if (!m_rest.starts_with(prefix)) return false;
+    m_rest.remove_prefix(prefix.size());
+    return true;
+  }
+
+  char take_letter() {
+    const char letter = m_rest.front();
+    m_rest.remove_prefix(1);
+    return letter;
+  }
+
+  // A line continuation of sh, cmd or PowerShell, with any blanks that the paste left behind it.
+  std::size_t continuation_length() const {
+    if (m_rest.empty() || !contains("\\^`", m_rest.substr(0, 1))) return 0;
+    const auto end = m_rest.find_first_not_of(" \t\r", 1);
+    if (end == std::string_view::npos) return m_rest.size();
+    return m_rest[end] == '\n' ? end + 1 : 0;
+  }
+
+  bool at_blank() const {
+    return contains(" \t\r\n", m_rest.substr(0, 1)) || m_rest.starts_with(k_hard_space);
+  }
+
+  void skip_blanks() {
+    while (!m_rest.empty()) {
+      if (const auto length = continuation_length()) {
+        m_rest.remove_prefix(length);
+      } else if (m_rest.starts_with('#')) {
+        m_rest.remove_prefix(std::min(m_rest.find('\n'), m_rest.size()));
+      } else if (m_rest.starts_with("\\ -")) {  // a continuation whose line end was lost in the paste
+        m_rest.remove_prefix(1);
+      } else if (at_blank()) {
+        if (!take(k_hard_space)) m_rest.remove_prefix(1);
+      } else {
+        return;
+      }
+    }
+  }
+
+  std::optional<Token> read_operator() {
+    for (const char* text : {"2>&1", "1>&2", ">&2"}) {
+      if (take(text)) return Token{Token::Kind::redirect, text};
+    }
+    for (const char* text : {"&>>", "&>", "1>>", "2>>", "1>", "2>", ">>", ">&", ">", "<"}) {
+      if (!take(text)) continue;
+      skip_blanks();
+      m_expands = false;  // the target is dropped, so `> $LOG` must not need $LOG
+      read_word();
+      m_expands = true;
+      return Token{Token::Kind::redirect, fmt::format("{} {}", text, join(std::exchange(m_ready, {}), " "))};
+    }
+    if (take("&&")) return Token{Token::Kind::separator, "&&"};
+    if (take(";")) return Token{Token::Kind::separator, ";"};
+    if (take("|&") || take("|"))
+      return Token{Token::Kind::pipe, "|" + std::string(std::exchange(m_rest, {}))};
+    if (take("&")) return Token{Token::Kind::background, "&"};
+    return std::nullopt;
+  }
+
+  // People paste JSON bare, or in double quotes that they did not escape. A shell would wreck both.
+  bool read_json() {
+    const std::size_t start = m_rest.starts_with('"') ? 1 : 0;
+    if (!m_rest.substr(start).starts_with('{') || !trim(m_rest.substr(start + 1)).starts_with('"'))
+      return false;
+    int depth = 0;
+    bool in_string = false;
+    for (std::size_t i = start; i < m_rest.size(); ++i) {
+      if (in_string && m_rest[i] == '\\')
+        ++i;
+      else if (m_rest[i] == '"')
+        in_string = !in_string;
+      else if (!in_string && m_rest[i] == '{')
+        ++depth;
+      else if (!in_string && m_rest[i] == '}' && --depth == 0) {
+        m_ready.emplace_back(m_rest.substr(start, i + 1 - start));
+        m_rest.remove_prefix(i + 1);
+        if (start == 1) take("\"");
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::string read_variable() {
+    if (!m_expands) return read_unexpanded();
+    if (take("(nproc)")) return std::to_string(usable_cores());
+    if (m_rest.starts_with('('))
+      throw InputError("$(...) needs a shell; write its value into the command instead");
+    const bool braced = take("{");
+    const std::string name(m_rest.substr(0, m_rest.find_first_not_of(k_name_letters)));
+    if (name.empty() && !braced) return "$";
+    m_rest.remove_prefix(name.size());
+    std::optional<std::string> fallback;
+    if (braced && take(":-"))
+      fallback = read_until('}');
+    else if (braced && !take("}"))
+      throw InputError(fmt::format("${{{}... is not a plain variable; write its value instead", name));
+    if (name == "PORT") return std::string(k_port_placeholder);
+    std::string value = variable(m_own.contains(name) ? m_own : m_outer, name);
+    if (fallback && value.empty()) return *fallback;
+    // Search paths are extended with `new:$OLD` whether or not there is an old value.
+    if (m_own.contains(name) || m_outer.contains(name) || name.ends_with("LIBRARY_PATH")) return value;
+    throw InputError(fmt::format("${} is not set; export it, or write its value in its place", name));
+  }
+
+  std::string read_unexpanded() { return take("(") ? "$(" + read_until(')') + ")" : "$"; }
+
+  std::string read_until(char closer) {
+    const auto end = m_rest.find(closer);
+    if (end == std::string_view::npos)
+      throw InputError(fmt::format("a closing {} is missing; add it", closer));
+    std::string text(m_rest.substr(0, end));
+    m_rest.remove_prefix(end + 1);
+    return text;
+  }
+
+  std::string read_double_quoted() {
+    std::string text;
+    while (!take("\"")) {
+      if (m_rest.empty()) throw InputError("a closing \" is missing; add it");
+      if (take("\\\n") || take("\\\r\n")) continue;
+      const char letter = take_letter();
+      if (letter == '$')
+        text += read_variable();
+      else if (letter == '\\' && !m_rest.empty() && contains("\"\\$`", m_rest.substr(0, 1)))
+        text += take_letter();
+      else
+        text += letter;
+    }
+    return text;
+  }
+
+  bool at_home(std::string_view word) const {
+    const bool starts_path =
+        word.empty() || (is_assignment(word) && (word.ends_with('=') || word.ends_with(':')));
+    return starts_path && m_rest.starts_with('~') &&
+           (m_rest.size() == 1 || contains("/ \t\r\n", m_rest.substr(1, 1)));
+  }
+
+  // An unquoted variable may hold several words, as in `time $CMD`.
+  void append_split(std::string& word, std::string_view value) {
+    for (const char letter : value) {
+      if (letter != ' ' && letter != '\t' && letter != '\n')
+        word += letter;
+      else if (!word.empty())
+        m_ready.push_back(std::exchange(word, {}));
+    }
+  }
+
+  void read_word() {
+    if (read_json()) return;
+    std::string word;
+    bool quoted = false;
+    while (!m_rest.empty() && !at_blank() && !contains(";&|<>", m_rest.substr(0, 1))) {
+      if (const auto length = continuation_length()) {
+        m_rest.remove_prefix(length);
+        if (m_rest.starts_with('-'))
+          break;  // a backslash that touches a value, with the next flag unindented
+      } else if (at_home(word)) {
+        take("~");
+        word += variable(m_outer, "HOME");
+      } else if (const char letter = take_letter(); letter == '\'' || letter == '"') {
+        word += letter == '"' ? read_double_quoted() : read_until('\'');
+        quoted = true;
+      } else if (letter == '$') {
+        if (const std::string value = read_variable(); is_assignment(word) || !m_expands)
+          word += value;
+        else
+          append_split(word, value);
+      } else if (letter == '`') {
+        throw InputError("`...` needs a shell; write its value into the command instead");
+      } else {
+        word += letter == '\\' ? take_letter() : letter;
+      }
+    }
+    if (quoted || !word.empty()) m_ready.push_back(std::move(word));
+  }
+
+  std::string_view m_rest;
+  const Environment& m_own;
+  const Environment& m_outer;
+  std::vector<std::string> m_ready;
+  bool m_expands = true;
+};
+
+// A prompt such as "(venv) me@box:~$ ", or llama-swap's "cmd: |", copied along with the command.
+std::string_view without_prompt(std::string_view text) {
+  text = trim(text);
+  const std::string_view first = text.substr(0, text.find_first_of(" \r\n"));
+  const bool is_prompt =
+      is_one_of(first, {"$", "%", ">", "\u276F", "cmd:", "|", "|-", ">-"}) ||
+      (first.starts_with('(') && first.ends_with(')')) ||
+      (contains(first, "@") && !contains(first, "=") && (first.ends_with('$') || first.ends_with('#')));
+  // Root's prompt would be a comment, if any other line held the command.
+  const bool is_roots = first == "#" && !contains(replace_all(replace_all(text, "\r", ""), "\\\n", ""), "\n");
+  return is_prompt || is_roots ? without_prompt(text.substr(first.size())) : text;
+}
+
+// Takes what may stand ahead of the program. False when `word` is the program.
+bool take_preamble(PastedCommand& command, const std::string& word, Lexer& lexer) {
+  if (is_assignment(word)) {
+    assign(command.env, word);
+  } else if (word == "cd") {
+    const auto folder = lexer.next();
+    if (!folder || folder->kind != Token::Kind::word) throw InputError("cd has no folder; name one");
+    command.folder = folder->text;
+  } else if (is_one_of(word, {"time", "nohup", "exec", "setsid"})) {
+    command.dropped.push_back(word);
+  } else {
+    return word == "export";
+  }
+  return true;
+}
+
+}  // namespace
+
+PastedCommand parse_command(std::string_view text, const Environment& outer) {
+  PastedCommand command;
+  Lexer lexer(without_prompt(text), command.env, outer);
+  std::string ended_by;
+  while (auto token = lexer.next()) {
+    if (token->kind == Token::Kind::word) {
+      if (!ended_by.empty() && token->text != "disown") {
+        throw InputError(
+            fmt::format("a second command follows '{}'; give only the server's command, and quote a value "
+                        "that holds '{}'",
+                        ended_by, ended_by));
+      }
+      if (!ended_by.empty()) continue;
+      if (!command.words.empty() || !take_preamble(command, token->text, lexer))
+        command.words.push_back(std::move(token->text));
+    } else if (token->kind == Token::Kind::pipe && !trim(token->text.substr(1)).starts_with("tee ")) {
+      throw InputError(fmt::format("'{}' needs a shell; remove the pipe, or quote a pattern that holds '|'",
+                                   shorten(token->text, 30)));
+    } else {
+      if (token->kind != Token::Kind::separator) command.dropped.push_back(token->text);
+      if (token->kind != Token::Kind::redirect && !command.words.empty()) ended_by = token->text;
+    }
+  }
+  return command;
+}
+
+std::vector<std::string> split_words(std::string_view text, const Environment& outer) {
+  Lexer lexer(text, outer, outer);
+  std::vector<std::string> words;
+  while (auto token = lexer.next()) {
+    if (token->kind != Token::Kind::word) {
+      throw InputError(fmt::format("'{}' needs a shell; remove it, or quote the value that holds it",
+                                   shorten(token->text, 30)));
+    }
+    words.push_back(std::move(token->text));
+  }
+  return words;
+}
+
+std::string expand_variables(std::string_view text, const Environment& outer) {
+  return Lexer(text, outer, outer).read_all_unsplit();
+}
+
+bool is_assignment(std::string_view word) {
+  const auto end = word.find_first_not_of(k_name_letters);
+  return end != std::string_view::npos && end > 0 && word[end] == '=' && (word[0] < '0' || word[0] > '9');
+}
+
+void assign(Environment& env, std::string_view assignment) {
+  const auto equals = assignment.find('=');
+  env[std::string(assignment.substr(0, equals))] = assignment.substr(equals + 1);
+}
+
+std::string shell_quote(std::string_view word) {
+  static const std::string k_plain = std::string(k_name_letters) + "-+=.,:/@";
+  if (!word.empty() && word.find_first_not_of(k_plain) == std::string_view::npos) return std::string(word);
+  return "'" + replace_all(word, "'", "'\\''") + "'";
+}
+
+Environment current_environment() {
+  Environment env;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (contains(*entry, "=")) assign(env, *entry);
+  }
+  return env;
+}
+
+std::string variable(const Environment& env, const std::string& name) {
+  const auto found = env.find(name);
+  return found == env.end() ? "" : found->second;
+}
+
+}  // namespace bracket

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/plan.hpp"
+
+namespace bracket {
+
+// What one place in a probe or a roster adds to a server's command.
+struct Layer {
+  std::vector<std::string> args;
+  Environment env;
+  std::vector<std::string> prefix;  // numactl and the like
+  std::optional<int> mtp_depth;
+
+  bool operator==(const Layer&) const = default;
+  // The server takes the last of a repeated flag, so `upper` wins.
+  void add(const Layer& upper);
+};
+
+// One side as the user typed it. Flags reach the server in the order of the fields.
+struct SideOptions {
+  std::string flag;  // for messages: "--old", or "sweep.yaml:3: side old"
+  std::string default_label;
+  std::string text;
+  Layer below;                           // the probe's and the model's; it goes ahead of the flags in `text`
+  Layer above;                           // the side's, from a probe
+  std::vector<std::string> shared_args;  // after --, already split by the user's shell
+  std::vector<std::string> args;         // each is split like a command line
+  std::vector<std::string> env;          // the same
+  std::string model;
+  std::string api_key;  // for a URL, in place of the shared one
+  std::string url;      // where a wrapped server answers
+  std::string stop;
+  std::string folder;
+  std::string base;                // where relative paths start: the folder of the probe, if any
+  std::vector<std::string> parts;  // of a matrix: the build and the variants that it combines
+  std::vector<std::string> swept;  // the flags that those variants set
+  std::string plan_model;          // the path of the model that it will serve, if the plan has one
+  bool has_roster = false;
+  bool is_from_flag = false;  // so no file may replace `text`
+};
+
+// Throws InputError when `later` flags would undo what a matrix varies, so that equals would be ranked.
+void refuse_undoing_sweep(const SideOptions& side, const std::vector<std::string>& later,
+                          std::string_view whose);
+
+// "old", "new", "new2" and so on.
+std::string default_label(std::size_t index);
+
+// Removes a leading "label=" from a side as typed after a flag, and gives the label. Throws InputError.
+std::string take_label(std::string& text);
+
+// Throws InputError, naming the flag.
+Side make_side(const SideOptions& options, const Environment& outer);
+
+// The environment that the server itself sees, with what an `env` wrapper sets.
+Environment server_environment(const Command& command, const Environment& outer);
+
+// Whether the side's flags pick a model without a path, as -hf does.
+bool downloads_model(const Command& command, const Environment& outer);
+
+}  // namespace bracket

@@ -1,0 +1,311 @@
+#include "config/combine.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include "command/server_flags.hpp"
+#include "config/rosters.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+using Sides = std::vector<SideOptions>;
+
+bool names_server(const SideOptions& side) {
+  return !side.text.empty() || !side.url.empty();
+}
+
+// The side keeps the flags that the probe gives it.
+SideOptions served_by(SideOptions side, std::string text, const std::string& flag) {
+  if (const std::string label = take_label(text); !label.empty()) {
+    if (!side.base.empty()) side.parts = {side.default_label};
+    side.default_label = label;
+  }
+  if (trim(text).empty())
+    throw InputError(
+        flag + ": it names no server; give a llama-server binary, its build folder, a command line or a URL");
+  if (!side.model.empty() && !looks_like_url(text))
+    side.model = (fs::path(side.base) / expand_home(side.model)).string();
+  side.flag = flag;
+  side.text = text;
+  side.is_from_flag = true;
+  side.base = side.folder = side.url = side.stop = "";
+  return side;
+}
+
+// A candidate takes over from the probe's side of the same label, or without a label, of the same place.
+Sides with_candidates(const Sides& from_probe, const std::vector<std::string>& texts) {
+  Sides sides = {from_probe[0]};
+  std::vector<std::size_t> taken;
+  for (const auto& text : texts) {
+    std::string rest = text;
+    const std::string label = take_label(rest);
+    std::size_t place = sides.size();
+    const bool is_vacant = place < from_probe.size() && !names_server(from_probe[place]);
+    if (!label.empty() && !is_vacant) place += from_probe.size();
+    for (std::size_t i = 1; i < from_probe.size(); ++i)
+      place = from_probe[i].default_label == label ? i : place;
+    taken.push_back(place);
+    sides.push_back(served_by(
+        place < from_probe.size() ? from_probe[place] : SideOptions{.default_label = default_label(place)},
+        text, "--new"));
+  }
+  for (std::size_t i = 1; i < from_probe.size(); ++i) {
+    if (!has(taken, i) && !names_server(from_probe[i])) sides.push_back(from_probe[i]);
+  }
+  return sides;
+}
+
+void add_side_flags(SideOptions& side, const SideOptions& flags) {
+  side.args = flags.args;
+  side.env = flags.env;
+  if (!flags.model.empty())
+    side.model = side.base.empty() || !side.url.empty() ? flags.model : absolute_path(flags.model);
+  if (!flags.api_key.empty()) side.api_key = flags.api_key;
+  if (!flags.url.empty()) side.url = flags.url;
+  if (!flags.stop.empty()) side.stop = flags.stop;
+}
+
+// A side that names no server is the one before it with other flags.
+void inherit_servers(Sides& sides) {
+  for (std::size_t i = 1; i < sides.size(); ++i) {
+    SideOptions& side = sides[i];
+    const SideOptions& before = sides[i - 1];
+    if (names_server(side)) continue;
+    side.text = before.text;
+    side.base = before.base;
+    side.url = before.url;
+    if (side.stop.empty()) side.stop = before.stop;
+    if (side.folder.empty()) side.folder = before.folder;
+  }
+}
+
+// A `new:` that was never filled in would pass as safe to switch to.
+void refuse_empty_candidate(const Sides& sides, const Probe& probe, const Flags& flags) {
+  const bool differs_by_model =
+      std::ranges::any_of(probe.models, [](const auto& it) { return !it.sides.empty(); });
+  if (sides.size() != 2 || differs_by_model || !flags.new_side.args.empty() || !flags.new_side.env.empty() ||
+      !flags.new_side.model.empty())
+    return;
+  if (!names_server(sides[1]) && sides[1].model.empty() && sides[1].above == Layer() &&
+      sides[0].above == Layer())
+    throw InputError(sides[1].flag + " is empty; give it a command or flags of its own, or add --new SIDE");
+}
+
+Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_builds) {
+  const bool has_only = !flags.only_side.text.empty();
+  const bool has_old = !flags.old_side.text.empty();
+  if (has_only && (has_old || !flags.new_texts.empty()))
+    throw InputError("--server is for one build; remove it, or remove --old and --new");
+  Sides sides = probe.sides;
+  if (sides.empty())
+    sides = {{.flag = "--old", .default_label = !has_old && flags.new_texts.empty() ? "server" : "old"}};
+  if (roster_has_builds && !has_only && sides.size() == 1 && sides[0].default_label == "new")
+    sides.insert(sides.begin(), {.flag = "--old", .default_label = "old"});
+  if (has_only) {
+    sides.erase(std::remove_if(sides.begin() + 1, sides.end(), names_server), sides.end());
+    sides[0] = served_by(sides[0], flags.only_side.text, flags.only_side.flag);
+  }
+  if (has_old) sides[0] = served_by(sides[0], flags.old_side.text, "--old");
+  if (!flags.new_texts.empty()) sides = with_candidates(sides, flags.new_texts);
+  if (!names_server(sides[0]) && !roster_has_builds) {
+    if (probe.file.empty() && flags.new_texts.empty())
+      throw InputError("--server is required; give the build to check");
+    throw InputError(flags.new_texts.empty()
+                         ? probe.file + " names no build; add --old SIDE --new SIDE, or --server SIDE"
+                         : "--old is required; give the build to compare with");
+  }
+  if (has_old && sides.size() == 1 && probe.matrix.empty())
+    throw InputError(
+        "--new is required; give the build to try, or --server in place of --old to check just one");
+  refuse_empty_candidate(sides, probe, flags);
+  inherit_servers(sides);
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    const SideOptions& own = i == 0 ? flags.old_side : flags.new_side;
+    add_side_flags(sides[i], own);
+    if (has_only)
+      add_side_flags(
+          sides[i],
+          {.args = own.args, .env = own.env, .url = flags.only_side.url, .stop = flags.only_side.stop});
+    sides[i].below = probe.layer;
+    sides[i].shared_args = flags.server_flags;
+  }
+  return sides;
+}
+
+Sides multiplied(Sides sides, const Probe& probe) {
+  auto count = static_cast<double>(sides.size());
+  for (const Axis& axis : probe.matrix) count *= static_cast<double>(axis.size());
+  if (count > k_most_combinations) {
+    throw InputError(
+        fmt::format("{} makes {:.0f} combinations, and the limit is {}; sweep fewer groups at a time",
+                    probe.file.empty() ? "--new" : probe.file, count, k_most_combinations));
+  }
+  const bool is_one_build = sides.size() == 1;
+  for (const Axis& axis : probe.matrix) {
+    Sides product;
+    for (const auto& side : sides) {
+      for (const Choice& choice : axis) {
+        SideOptions& it = product.emplace_back(side);
+        const bool is_first = &axis == &probe.matrix.front();
+        if (is_first) it.parts.push_back(side.default_label);
+        it.parts.push_back(choice.name);
+        it.default_label = is_first && is_one_build ? choice.name : side.default_label + "+" + choice.name;
+        it.above.add(choice.layer);
+        std::ranges::copy_if(choice.layer.args, std::back_inserter(it.swept), looks_like_flag);
+      }
+    }
+    sides = std::move(product);
+  }
+  return sides;
+}
+
+std::string name_of(const ModelOptions& model) {
+  return model.label.empty() ? fs::path(model.path).filename().string() : model.label;
+}
+
+std::string pick_from(const std::string& typed, const Roster& roster) {
+  std::vector<std::string> names;
+  names.reserve(roster.models.size());
+  for (const auto& model : roster.models) names.push_back(name_of(model));
+  if (const std::string guess = nearest(typed, names); !guess.empty()) return "did you mean '" + guess + "'?";
+  return names.empty() ? "give a roster to pick from" : "choose from " + shorten(join(names, ", "), 400);
+}
+
+// -m replaces the probe's models. One that the probe knows keeps its flags.
+std::vector<ModelOptions> typed_models(const std::vector<std::string>& paths,
+                                       const std::vector<ModelOptions>& known) {
+  std::vector<ModelOptions> models;
+  for (const auto& path : paths) {
+    if (path.empty()) throw InputError("-m is empty; give the path of a .gguf file");
+    const std::size_t before = models.size();
+    std::ranges::copy_if(known, std::back_inserter(models), [&](const ModelOptions& model) {
+      std::error_code ignored;
+      return model.label == path ||
+             fs::equivalent(fs::path(model.base) / expand_home(model.path), expand_home(path), ignored);
+    });
+    if (models.size() == before) models.push_back({path});
+  }
+  return models;
+}
+
+void keep_only(Roster& roster, const OptionValue& only) {
+  const auto matches = [](const std::string& pattern, const ModelOptions& model) {
+    return name_of(model) == pattern || has(model.aliases, pattern) ||
+           fnmatch(pattern.c_str(), name_of(model).c_str(), 0) == 0;
+  };
+  std::vector<std::string> patterns = split(join(only.values, ","), ',');
+  for (auto& pattern : patterns) {
+    pattern = std::string(trim(pattern));
+    for (const auto& [name, problem] : roster.broken) {
+      if (matches(pattern, {.label = name})) throw InputError(problem);
+    }
+    if (std::ranges::any_of(roster.models, [&](const auto& it) { return matches(pattern, it); })) continue;
+    if (roster.skipped.contains(pattern))
+      throw InputError(fmt::format("{} '{}' cannot be run: {}; pick another", only.source, pattern,
+                                   roster.skipped[pattern]));
+    throw InputError(
+        fmt::format("{} '{}' matches no model; {}", only.source, pattern, pick_from(pattern, roster)));
+  }
+  std::erase_if(roster.models, [&](const ModelOptions& model) {
+    return std::ranges::none_of(patterns, [&](const auto& it) { return matches(it, model); });
+  });
+  roster.skipped.clear();
+  roster.broken.clear();
+}
+
+// The probe's entries for models of the roster add to them; any others join it.
+void add_probe_models(Roster& roster, const std::vector<ModelOptions>& models) {
+  for (const auto& model : models) {
+    const auto found =
+        std::ranges::find_if(roster.models, [&](const ModelOptions& it) { return it.label == model.label; });
+    if (found == roster.models.end()) {
+      if (model.path.empty() && !has_flag(model.layer.args, {"-m", "--model", "-hf"})) {
+        throw InputError(fmt::format("{}: the roster has no model '{}'; {}", model.source, model.label,
+                                     pick_from(model.label, roster)));
+      }
+      roster.models.push_back(model);
+      continue;
+    }
+    if (!model.path.empty()) found->path = (fs::path(model.base) / expand_home(model.path)).string();
+    found->base = model.base;
+    found->layer.add(model.layer);
+    found->sides = model.sides;
+    found->settings = model.settings;
+  }
+}
+
+Roster choose_models(const Probe& probe, const Flags& flags, const Environment& outer) {
+  const Settings settings = overridden(probe.settings, flags.settings);
+  if (settings.llama_swap && settings.models_preset)
+    throw InputError(fmt::format("{} and {} were both given; keep one", settings.llama_swap.source,
+                                 settings.models_preset.source));
+  const bool flags_name_roster = flags.settings.llama_swap || flags.settings.models_preset;
+  if (flags_name_roster && !flags.models.empty())
+    throw InputError("-m and a roster were both given; pick models of the roster with --only");
+  Roster roster;
+  if (settings.llama_swap) roster = read_llama_swap(settings.llama_swap.text(), outer);
+  if (settings.models_preset) roster = read_models_preset(settings.models_preset.text());
+  if (const OptionValue& file = settings.llama_swap ? settings.llama_swap : settings.models_preset;
+      file && (!settings.only || roster.models.empty()))
+    roster.require_models(file.text());
+  const std::size_t imported = roster.models.size();
+  if (imported == 0)
+    roster.models = probe.models;
+  else
+    add_probe_models(roster, probe.models);
+  if (flags_name_roster) roster.models.resize(imported);
+  if (!flags.models.empty()) roster = {typed_models(flags.models, roster.models)};
+  if (flags.settings.only || (settings.only && flags.models.empty())) keep_only(roster, settings.only);
+  return roster;
+}
+
+void check_side_names(const Probe& probe, const Sides& sides) {
+  std::vector<std::string> known;
+  for (const Sides* list : {&probe.sides, &sides}) {
+    for (const auto& side : *list) {
+      known.push_back(side.default_label);
+      for (const auto& part : side.parts) add_once(known, part);
+    }
+  }
+  for (const auto& model : probe.models) {
+    for (const auto& [name, own] : model.sides) {
+      if (has(known, name)) continue;
+      const std::string guess = nearest(name, known);
+      throw InputError(fmt::format(
+          "{}: no side is named '{}'; {}", own.source, name,
+          guess.empty() ? "use a name from sides or the matrix" : "did you mean '" + guess + "'?"));
+    }
+  }
+}
+
+}  // namespace
+
+RunOptions combine(const Probe& probe, const Flags& flags, const Environment& outer) {
+  Roster roster = choose_models(probe, flags, outer);
+  const bool has_builds = !roster.models.empty() && !roster.models[0].program.empty();
+  RunOptions options{.sides = multiplied(choose_sides(probe, flags, has_builds), probe),
+                     .models = std::move(roster.models),
+                     .flags = flags.settings,
+                     .probe = probe.settings};
+  check_side_names(probe, options.sides);
+  for (const auto& side : probe.sides) {
+    const auto is_it = [&](const SideOptions& it) {
+      return it.default_label == side.default_label || has(it.parts, side.default_label);
+    };
+    if (std::ranges::none_of(options.sides, is_it))
+      options.skipped.push_back(
+          fmt::format("the command line's sides replace the probe's {}", side.default_label));
+  }
+  for (const auto& [name, reason] : roster.skipped)
+    options.skipped.push_back(fmt::format("skipped {}: {}", name, reason));
+  for (const auto& model : options.models) {
+    for (const auto& note : model.notes) options.skipped.push_back(fmt::format("{}: {}", model.label, note));
+  }
+  return options;
+}
+
+}  // namespace bracket

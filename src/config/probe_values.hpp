@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "command/side.hpp"
+#include "config/option_table.hpp"
+#include "util/yaml.hpp"
+
+namespace bracket {
+
+// Reads single values of a probe file. All of it throws InputError, naming the file and the line.
+struct ProbeValues {
+  std::string file;    // for messages
+  std::string folder;  // where its relative paths start
+  const Environment& outer;
+
+  std::string place(const Yaml& node) const;
+  [[noreturn]] void refuse(const Yaml& node, std::string_view problem) const;
+  // Also refuses a key that is not one of `known`. Nothing at all counts as an empty map.
+  void require_map(const Yaml& node, const std::vector<std::string>& known) const;
+  [[noreturn]] void refuse_key(const Yaml& entry, const std::vector<std::string>& known) const;
+
+  // As typed, for what is split like a command line later.
+  std::string raw(const Yaml& node) const;
+  // With variables expanded.
+  std::string text(const Yaml& node) const;
+  std::string path(const Yaml& node) const;
+  // One string, split like a command line, or a list.
+  std::vector<std::string> words(const Yaml& node) const;
+  // Words that are a server's flags.
+  std::vector<std::string> flags(const Yaml& node) const;
+  // Words as one line, to be split later.
+  std::string command(const Yaml& node) const;
+  Environment variables(const Yaml& node) const;
+  // The keys args, env, prefix and mtp of a map. Files that the flags name are found from `base`.
+  Layer layer(const Yaml& map, const std::string& base) const;
+  OptionValue setting(const Yaml& node, const Setting& kind) const;
+};
+
+}  // namespace bracket

@@ -1,0 +1,165 @@
+#include "config/probe_writer.hpp"
+
+#include <fmt/core.h>
+
+#include "command/secrets.hpp"
+#include "config/probe.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "util/yaml.hpp"
+
+namespace bracket {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// For a value that a probe expands; the port stays a placeholder.
+std::string value(const std::string& text) {
+  return yaml_scalar(replace_all(replace_all(text, "${", "$${"), "$${PORT}", k_port_placeholder));
+}
+
+std::string line_of(Words words) {
+  for (auto& word : words) word = shell_quote(word);
+  return yaml_scalar(join(words, " "));
+}
+
+std::string numbers(const std::vector<int>& list) {
+  Words words;
+  for (const int number : list) words.push_back(std::to_string(number));
+  return "[" + join(words, ", ") + "]";
+}
+
+class Writer {
+ public:
+  void put(int depth, const std::string& key, const std::string& text = "") {
+    m_text += fmt::format("{:{}}{}:{}{}\n", "", 2 * depth, yaml_scalar(key), text.empty() ? "" : " ", text);
+  }
+  void put_if(int depth, const std::string& key, const std::string& text) {
+    if (!text.empty()) put(depth, key, value(text));
+  }
+
+  // All that can differ from model to model.
+  void put_serving(int depth, const Side& side) {
+    const Command& command = side.command;
+    put_if(depth, "model", side.own_model);
+    if (side.url) return;
+    Words words = {command.program};
+    const bool is_bare = command.prefers_own_libraries;
+    if (!is_bare) words.insert(words.end(), command.args.begin(), command.args.end());
+    if (!is_bare) words.insert(words.begin(), command.wrapper.begin(), command.wrapper.end());
+    std::string line;
+    for (const auto& [name, text] : side.is_local() ? Environment() : command.env)
+      line += fmt::format("{}={} ", name, shell_quote(text));
+    for (const auto& word : words) line += shell_quote(word) + " ";
+    put(depth, "command", is_bare && side.is_local() ? value(command.program) : yaml_scalar(trim(line)));
+    if (is_bare && !command.wrapper.empty()) put(depth, "prefix", line_of(command.wrapper));
+    if (is_bare && !command.args.empty()) put(depth, "args", line_of(command.args));
+    if (!side.is_local() || command.env.empty()) return;
+    put(depth, "env");
+    for (const auto& [name, text] : command.env) put(depth + 1, name, value(text));
+  }
+
+  void put_side(const Side& side, bool is_same_for_all) {
+    put(1, side.label);
+    put_if(2, "url", side.url ? to_string(*side.url) : side.command.address);
+    put_if(2, "folder", side.command.folder);
+    if (!side.command.stop.empty()) put(2, "stop", line_of(side.command.stop));
+    if (is_same_for_all)
+      put_serving(2, side);
+    else
+      put_if(2, "command", side.command.program);
+  }
+
+  void put_load(const CheckPlan& checks) {
+    const LoadSettings& load = checks.load;
+    const auto range = [](const TokenRange& it) {
+      return it.least == it.most ? std::to_string(it.least) : fmt::format("{}-{}", it.least, it.most);
+    };
+    const auto put_list = [&](const char* key, const auto& items, auto spell) {
+      Words words(items.size());
+      std::ranges::transform(items, words.begin(), spell);
+      if (!words.empty()) put(2, key, "[" + join(words, ", ") + "]");
+    };
+    const auto plain = [](auto number) { return fmt::format("{}", number); };
+    put_list("concurrency", load.concurrency, plain);
+    put_list("rate", load.rates, plain);
+    if (load.arrivals == Arrivals::poisson) put(2, "arrivals", "poisson");
+    if (load.prompts_given) put_list("n-prompt", load.prompts, range);
+    if (load.generated.most > 0 && !checks.includes(Check::speed) && !checks.includes(Check::spec))
+      put(2, "n-gen", range(load.generated));
+    if (load.requests) put(2, "requests", plain(*load.requests));
+    if (load.shared_prefix > 0) put(2, "shared-prefix", plain(load.shared_prefix));
+    for (const auto& [key, seconds] :
+         {std::pair("duration", load.duration_s), {"warmup", load.warm_up_s}, {"drain", load.drain_s}}) {
+      if (seconds) put(2, key, plain(*seconds));
+    }
+    put_if(2, "replay", load.replay);
+  }
+
+  void put_checks(const CheckPlan& checks) {
+    Words list;
+    for (const Check check : checks.list) list.emplace_back(name_of(check));
+    if (checks.given) put(2, "checks", "[" + join(list, ", ") + "]");
+    if (checks.includes(Check::load))
+      put_load(checks);
+    else if (checks.speed.sizes_given)
+      put(2, "n-prompt", numbers(checks.speed.prompt_tokens));
+    if (checks.spec.reply_given) put(2, "n-gen", std::to_string(checks.speed.generated_tokens));
+    if (checks.spec.contexts_given) put(2, "spec-context", numbers(checks.spec.contexts));
+    if (checks.speed.depths != std::vector{0}) put(2, "n-depth", numbers(checks.speed.depths));
+    if (checks.speed.repetitions_given) put(2, "repetitions", std::to_string(checks.speed.repetitions));
+    put_if(2, "corpus", checks.speed.corpus);
+    put_if(2, "chat-template-file", checks.chat_template_file);
+    put_if(2, "extra-body", checks.extra_body);
+    if (checks.tool_tries > 1) put(2, "tool-tries", std::to_string(checks.tool_tries));
+    Words scenarios;
+    for (const auto& name : checks.scenarios)
+      scenarios.push_back(value(is_file(name) || is_folder(name) ? absolute_path(name) : name));
+    if (!scenarios.empty()) put(2, "scenarios", "[" + join(scenarios, ", ") + "]");
+  }
+
+  const std::string& text() const { return m_text; }
+
+ private:
+  std::string m_text;
+};
+
+}  // namespace
+
+std::string probe_text(const Plan& plan, const Words& sides) {
+  const bool is_same_for_all =
+      std::ranges::all_of(plan.models, [](const Model& it) { return it.sides.empty(); });
+  Writer writer;
+  writer.put(0, "format", std::to_string(k_probe_format));
+  writer.put(0, "rank", "true");
+  writer.put(0, "margin", fmt::format("{:g}", plan.margin_pct));
+  writer.put(
+      0, "budget",
+      fmt::format("{:.0f}m", std::max(plan.budget_s / 60, 20.0 * static_cast<double>(plan.models.size()))));
+  writer.put(0, "timeout", fmt::format("{:g}s", plan.limits.silence_s));
+  writer.put(0, "load-timeout", fmt::format("{:g}s", plan.limits.load_s));
+  if (plan.cooldown_s > 0) writer.put(0, "cooldown", fmt::format("{:g}s", plan.cooldown_s));
+  if (plan.interleave) writer.put(0, "interleave", "true");
+  if (plan.insecure) writer.put(0, "insecure", "true");
+  writer.put_if(0, "ca-file", plan.ca_file);
+  writer.put(0, "sides");
+  for (const auto& label : sides) writer.put_side(plan.side(label, plan.models[0]), is_same_for_all);
+  writer.put(0, "models");
+  for (const auto& model : plan.models) {
+    writer.put(1, model.label);
+    writer.put_if(2, "path", model.path);
+    writer.put_checks(model.checks);
+    if (is_same_for_all) continue;
+    writer.put(2, "sides");
+    for (const auto& label : sides) {
+      writer.put(3, label);
+      writer.put_serving(4, plan.side(label, model));
+    }
+  }
+  const std::string warning =
+      contains(writer.text(), k_mask) ? "# Secrets stand as ***; write ${A_VARIABLE} in their place.\n" : "";
+  return "# The best sides of a sweep, for a deeper run. The first is the baseline.\n" + warning +
+         writer.text();
+}
+
+}  // namespace bracket

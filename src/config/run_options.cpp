@@ -1,0 +1,253 @@
+#include "config/run_options.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <random>
+#include <set>
+
+#include "command/secrets.hpp"
+#include "command/server_flags.hpp"
+#include "command/wrapped.hpp"
+#include "config/check_plan.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr double k_default_budget_per_model_s = 20 * 60;
+
+std::string usable_key(std::string_view typed) {
+  if (printable(trim(typed)) != trim(typed))
+    throw InputError("an API key holds a control character; give the key alone");
+  return std::string(trim(typed));
+}
+
+bool is_running(const SideOptions& side) {
+  return looks_like_url(trim(side.text)) || (side.text.empty() && !side.url.empty());
+}
+
+void check_sides(const RunOptions& options) {
+  std::set<std::string> labels;
+  for (const auto& side : options.sides) {
+    if (!labels.insert(side.default_label).second)
+      throw InputError(fmt::format("two sides are labelled '{}'; name one differently, with label=SIDE",
+                                   side.default_label));
+    if (!side.model.empty() && options.models.size() > 1)
+      throw InputError(
+          fmt::format("{}: its own model would replace all {} models; keep one model, or drop its own",
+                      side.flag, options.models.size()));
+  }
+}
+
+SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::string& path) {
+  if (!typed.label.empty() && !is_running(side)) side.flag += ", with " + typed.label;
+  side.plan_model = path;
+  side.below.add(typed.layer);
+  if (side.text.empty() && side.url.empty()) side.text = typed.program;
+  std::vector<std::string> names = side.parts;
+  add_once(names, side.default_label);
+  for (const auto& name : names) {
+    const auto own = typed.sides.find(name);
+    if (own == typed.sides.end()) continue;
+    if (side.parts.empty() || name == side.parts[0])
+      refuse_undoing_sweep(side, own->second.layer.args, own->second.source);
+    side.above.add(own->second.layer);
+    if (!own->second.command.empty() && !side.is_from_flag) side.text = own->second.command;
+    if (!own->second.model.empty()) side.model = own->second.model;
+  }
+  // A router or a proxy knows the model by the roster's name.
+  if (is_running(side) && side.model.empty()) side.model = typed.label;
+  return side;
+}
+
+std::vector<Side> make_sides(const RunOptions& options, const ModelOptions& typed, const std::string& path,
+                             const Environment& outer) {
+  const std::string key = url_key(options.settings());
+  std::vector<Side> sides;
+  for (const auto& given : options.sides) {
+    SideOptions own = side_for(given, typed, path);
+    own.has_roster = options.models.size() > 1 && own.text == given.text;
+    Side& side = sides.emplace_back(make_side(own, outer));
+    if (side.api_key.empty()) side.api_key = own.api_key.empty() ? key : usable_key(own.api_key);
+  }
+  return sides;
+}
+
+// A template is all that the parser check needs, so with one and no model that is the check that runs.
+void require_model(Model& model, const RunOptions& options, const Environment& outer) {
+  const auto lacks_model = [&](const Side& side) {
+    return !side.url && served_model(side, model).empty() && !downloads_model(side.command, outer) &&
+           (side.is_local() || !names_own_model(side.command));
+  };
+  CheckPlan& checks = model.checks;
+  if (!checks.chat_template_file.empty() && !checks.given && std::ranges::all_of(model.sides, lacks_model))
+    checks.list = {Check::parser};
+  for (std::size_t i = 0; i < model.sides.size(); ++i) {
+    if (!lacks_model(model.sides[i])) continue;
+    const std::string template_file =
+        checks.chat_template_file.empty()
+            ? flag_value(model.sides[i].command.args, {"--chat-template-file"}).value_or("")
+            : checks.chat_template_file;
+    if (checks.loads_model() || template_file.empty()) {
+      throw InputError(fmt::format("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
+                                   checks.loads_model()
+                                       ? "`llama-bracket model random FILE` writes one to try"
+                                       : "or, for the parser check, --chat-template-file FILE"));
+    }
+    if (model.label.empty()) model.label = fs::path(template_file).filename().string();
+  }
+}
+
+std::string own_model_label(const std::vector<Side>& sides) {
+  for (const auto& side : sides) {
+    if (!side.own_model.empty()) return fs::path(side.own_model).filename().string();
+    if (const auto repository = flag_value(side.command.args, {"-hf", "-hfr", "--hf-repo"}))
+      return *repository;
+  }
+  return "";  // preflight asks the server
+}
+
+std::string unique_label(const std::string& name, const std::vector<Model>& others) {
+  std::string label = name;
+  int copy = 1;
+  for (const auto& other : others) {
+    if (other.label == label) label = fmt::format("{} ({})", name, ++copy);
+  }
+  return label;
+}
+
+void add_model(Plan& plan, const RunOptions& options, const ModelOptions& typed, const Environment& outer) {
+  const bool launches = !std::ranges::all_of(options.sides, is_running);
+  Model model{.label = typed.label,
+              .path = typed.path,
+              .checks = make_checks(overridden(overridden(options.probe, typed.settings), options.flags))};
+  if (launches && !typed.path.empty())
+    model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
+  // These look for changes, so with one side, or one that only ranks, they run only when named.
+  if (!model.checks.given && (options.sides.size() == 1 || options.settings().rank.is_on())) {
+    std::erase_if(model.checks.list, [&](Check check) {
+      return check == Check::api || check == Check::cache ||
+             (check == Check::recall && !model.checks.deep_recall);
+    });
+  }
+  model.sides = make_sides(options, typed, model.path, outer);
+  if (model.label.empty())
+    model.label = model.path.empty() ? own_model_label(model.sides)
+                  : launches         ? fs::path(model.path).filename().string()
+                                     : model.path;
+  if (options.needs_model) require_model(model, options, outer);
+  model.label = unique_label(model.label, plan.models);
+  for (const auto& other : plan.models) {
+    if (typed.source.empty() && other.path == model.path)
+      throw InputError(fmt::format("-m '{}' is given twice; remove one", typed.path));
+  }
+  if (plan.models.empty()) plan.sides = model.sides;
+  if (model.sides == plan.sides) model.sides.clear();
+  plan.models.push_back(std::move(model));
+}
+
+double positive_seconds(const OptionValue& given) {
+  const double seconds = parse_seconds(given.source, given.text());
+  if (seconds <= 0)
+    throw InputError(
+        fmt::format("{} '{}' leaves no time; give more than 0, like 45s", given.source, given.text()));
+  return seconds;
+}
+
+Limits make_limits(const Settings& settings) {
+  Limits limits;
+  if (settings.timeout) limits.silence_s = positive_seconds(settings.timeout);
+  limits.load_s =
+      settings.load_timeout ? positive_seconds(settings.load_timeout) : std::max(30.0, 10 * limits.silence_s);
+  if (settings.prefill_timeout) limits.prefill_s = positive_seconds(settings.prefill_timeout);
+  return limits;
+}
+
+double parse_margin(const OptionValue& given) {
+  const std::string_view text = given.text();
+  const auto margin = to_number(trim(text.ends_with('%') ? text.substr(0, text.size() - 1) : text));
+  if (!margin || *margin <= 0 || *margin >= 100) {
+    throw InputError(fmt::format(
+        "{} '{}' will not do; give a percentage above 0 and below 100, like 2 or 0.5", given.source, text));
+  }
+  return *margin;
+}
+
+std::uint64_t parse_seed(const OptionValue& given) {
+  const std::string_view text = given.text();
+  std::uint64_t seed = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    throw InputError(
+        fmt::format("{} '{}' will not do; give a whole number of 0 or more", given.source, text));
+  }
+  return seed;
+}
+
+// Servers on different hosts cannot crowd each other out, and only alternating can cancel their noise.
+bool on_different_hosts(const std::vector<Side>& sides) {
+  std::vector<std::string> hosts;
+  for (const auto& side : sides) {
+    if (!side.url) return false;
+    add_once(hosts,
+             is_one_of(side.url->host, {"localhost", "::1", "0.0.0.0"}) ? "127.0.0.1" : side.url->host);
+  }
+  return hosts.size() > 1;
+}
+
+}  // namespace
+
+std::string url_key(const Settings& settings) {
+  if (settings.api_key && settings.api_key_file)
+    throw InputError(fmt::format("{} and {} were both given; keep one", settings.api_key.source,
+                                 settings.api_key_file.source));
+  if (settings.api_key_file) return usable_key(read_key_file(settings.api_key_file.text()).front());
+  return settings.api_key ? usable_key(settings.api_key.text()) : "";
+}
+
+Plan make_plan(const RunOptions& options, const Environment& outer) {
+  const Settings settings = options.settings();
+  Plan plan{
+      .limits = make_limits(settings), .insecure = settings.insecure.is_on(), .skipped = options.skipped};
+  if (const OptionValue& brackets = settings.brackets)
+    plan.brackets = parse_count(brackets.source, brackets.text(), 1, 10'000);
+  if (settings.margin) plan.margin_pct = parse_margin(settings.margin);
+  if (settings.cooldown) plan.cooldown_s = parse_seconds(settings.cooldown.source, settings.cooldown.text());
+  plan.seed = settings.seed ? parse_seed(settings.seed) : std::random_device()();
+  if (const OptionValue& file = settings.ca_file) {
+    plan.ca_file = absolute_path(file.text());
+    if (!is_file(plan.ca_file))
+      throw InputError(
+          fmt::format("{} '{}' is not a file; give the path of a PEM certificate", file.source, file.text()));
+  }
+  const auto models = options.models.empty() ? std::vector<ModelOptions>(1) : options.models;
+  plan.budget_s = settings.budget ? positive_seconds(settings.budget)
+                                  : k_default_budget_per_model_s * static_cast<double>(models.size());
+
+  for (const auto& name : split(join(settings.accept.values, ","), ',')) {
+    if (!trim(name).empty()) plan.accepted.emplace_back(trim(name));
+  }
+  check_sides(options);
+  std::vector<Side> every_side;
+  for (const auto& typed : models) {
+    add_model(plan, options, typed, outer);
+    const auto& sides = plan.sides_for(plan.models.back());
+    every_side.insert(every_side.end(), sides.begin(), sides.end());
+  }
+  plan.secrets = find_secrets(every_side, outer);
+  plan.interleave =
+      plan.compares() && (settings.interleave ? settings.interleave.is_on() : on_different_hosts(plan.sides));
+  plan.ranks = plan.compares() && settings.rank.is_on();
+  if (plan.ranks &&
+      std::ranges::none_of(plan.models, [](const Model& model) { return model.checks.is_timed(); }))
+    throw InputError(
+        "ranking needs the speed or the spec check, or load; add one to the checks, or turn ranking off with "
+        "--no-rank");
+  return plan;
+}
+
+}  // namespace bracket

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "command/side.hpp"
+#include "config/option_table.hpp"
+#include "model/plan.hpp"
+
+namespace bracket {
+
+// One model's own entry for one side.
+struct SideOfModel {
+  Layer layer;
+  std::string command;  // in place of the side's
+  std::string model;
+  std::string source;
+};
+
+struct ModelOptions {
+  std::string path;
+  std::string label;   // the roster's name for it; without one, the file's
+  std::string source;  // for messages: "config.yaml:12"; empty for -m
+  std::string base;    // where a relative path starts
+  std::vector<std::string> aliases;
+  Layer layer;
+  std::string program;  // the binary that the roster serves it with, for a side that names none
+  std::map<std::string, SideOfModel> sides;
+  Settings settings;
+  std::vector<std::string> notes;
+};
+
+// A run as flags and files describe it, before anything is validated.
+struct RunOptions {
+  std::vector<SideOptions> sides;  // the baseline first
+  std::vector<ModelOptions> models;
+  Settings flags;  // these win over a model's settings,
+  Settings probe;  // and those over these
+  std::vector<std::string> skipped;
+  bool needs_model = true;
+
+  Settings settings() const { return overridden(probe, flags); }
+};
+
+// From --api-key or --api-key-file; empty without either. Throws InputError.
+std::string url_key(const Settings& settings);
+
+// Throws InputError, naming the value and the fix.
+Plan make_plan(const RunOptions& options, const Environment& outer);
+
+}  // namespace bracket

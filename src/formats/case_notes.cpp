@@ -1,0 +1,151 @@
+#include "formats/case_notes.hpp"
+
+#include <fmt/core.h>
+
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+using Cases = std::vector<const CaseResult*>;
+
+// What blocks a switch comes first.
+constexpr std::array k_order = {Change::regressed, Change::fail,    Change::inconclusive,
+                                Change::fixed,     Change::changed, Change::both_fail,
+                                Change::both_pass, Change::pass,    Change::not_testable};
+
+Note failure_note(const CaseResult& result) {
+  const CaseFailure& failure = *result.failure;
+  Note note{{fmt::format("{} {}", result.check, result.name), change_phrase(result.change).tone},
+            fmt::format("on {}, in {}", failure.side, failure.place),
+            {"expected: " + failure.expected, "received: " + failure.received}};
+  if (!failure.server.empty()) note.verbatim.push_back("server:   " + failure.server);
+  if (!failure.curl.empty())
+    note.verbatim.insert(note.verbatim.end(), {"repeat:   " + failure.curl, "reply:    " + failure.reply});
+  return note;
+}
+
+// Cases with one and the same story share a row.
+void add_rows(Table& table, const Cases& cases, Change change) {
+  std::vector<std::string> summaries;
+  for (const CaseResult* result : cases) {
+    if (result->change == change) add_once(summaries, result->summary);
+  }
+  for (const auto& summary : summaries) {
+    std::vector<std::string> names;
+    for (const CaseResult* result : cases) {
+      if (result->change == change && result->summary == summary) names.push_back(result->name);
+    }
+    const bool is_many = change == Change::not_testable && names.size() > 3;
+    for (const auto& name : is_many ? std::vector{counted(std::ssize(names), "case")} : names)
+      table.rows.push_back({{name},
+                            change_phrase(change),
+                            {is_many ? fmt::format("{} ({})", summary, join(names, ", ")) : summary}});
+  }
+}
+
+// The table is a detail, and its title is the brief.
+void add_check(Page& page, const Report& report, const Cases& cases) {
+  const CaseResult& first = *cases.front();
+  Table table{.columns = {{"case"}, {"result"}, {"detail"}}, .is_detail = true};
+  std::vector<std::string> counts;
+  for (const Change change : k_order) {
+    const auto count =
+        std::ranges::count_if(cases, [&](const CaseResult* it) { return it->change == change; });
+    if (count > 0) counts.push_back(fmt::format("{} {}", count, change_phrase(change).text));
+    if (change != Change::both_pass && change != Change::pass) add_rows(table, cases, change);
+    for (const CaseResult* result : cases) {
+      if (result->change == change && result->failure)
+        page.failures.push_back({failure_note(*result), result->blocks});
+    }
+  }
+  const bool has_one_story =
+      std::ranges::all_of(cases, [](const CaseResult* it) { return it->change == Change::not_testable; });
+  table.title = fmt::format("{}: {}{}, {}", first.model, first.check,
+                            report.sides.size() > 2 ? " on " + first.side : "",
+                            has_one_story ? "not testable: " + first.summary : join(counts, ", "));
+  table.has_brief = true;
+  page.tables.push_back(std::move(table));
+}
+
+bool is_listed(const CaseResult& result) {
+  return !is_one_of(result.check, {"launch", "speed", "load"}) &&
+         result.name != "greedy-text";  // those are told elsewhere
+}
+
+// Cases with one and the same story share a row.
+void add_stories(Page& page, const Report& report, const char* title, bool (*belongs)(const CaseResult&)) {
+  constexpr std::size_t k_most_rows = 6;
+  const bool is_roster = !report.models.empty() && report.models.front().model != report.models.back().model;
+  std::vector<std::pair<const CaseResult*, std::vector<std::string>>> stories;
+  for (const auto& it : report.cases) {
+    if (!is_listed(it) || !belongs(it)) continue;
+    const auto same = std::ranges::find_if(stories, [&](const auto& story) {
+      const CaseResult& first = *story.first;
+      return std::tie(first.model, first.side, first.check, first.summary) ==
+             std::tie(it.model, it.side, it.check, it.summary);
+    });
+    (same == stories.end() ? stories.emplace_back(&it, std::vector<std::string>()) : *same)
+        .second.push_back(it.name);
+  }
+  if (stories.empty()) return;
+  Table table{title, {{"check"}, {"case"}}};
+  for (std::size_t i = 0; i < std::min(stories.size(), k_most_rows); ++i) {
+    const auto& [first, names] = stories[i];
+    const std::string where =
+        (is_roster ? first->model + ": " : "") + (report.sides.size() > 2 ? first->side + ": " : "");
+    table.rows.push_back(
+        {{where + first->check},
+         {names.size() > 2 ? fmt::format("{} and {} more", names[0], names.size() - 1) : join(names, ", "),
+          change_phrase(first->change).tone}});
+    table.remarks.push_back(shorten(first->summary, 200));
+  }
+  if (stories.size() > k_most_rows) {
+    table.rows.push_back({{"..."}, {fmt::format("and {} more", stories.size() - k_most_rows)}});
+    table.remarks.emplace_back();
+  }
+  page.tables.push_back(std::move(table));
+}
+
+}  // namespace
+
+Phrase change_phrase(Change change) {
+  switch (change) {
+    case Change::regressed:
+    case Change::fail:
+      return {std::string(name_of(change)), Tone::bad};
+    case Change::inconclusive:
+      return {"inconclusive", Tone::unsure};
+    case Change::fixed:
+      return {"fixed", Tone::good};
+    default:
+      return {replace_all(name_of(change), "_", " ")};
+  }
+}
+
+void add_news(Page& page, const Report& report) {
+  add_stories(page, report, report.compares ? "Newly broken" : "Failed",
+              [](const CaseResult& it) { return it.blocks && it.change != Change::inconclusive; });
+  add_stories(page, report, "May be broken",
+              [](const CaseResult& it) { return it.blocks && it.change == Change::inconclusive; });
+  add_stories(page, report, "Broken, and accepted", [](const CaseResult& it) { return it.accepted; });
+  add_stories(page, report, "Changed",
+              [](const CaseResult& it) { return it.change == Change::changed && it.is_notable; });
+  add_stories(page, report, "Fixed", [](const CaseResult& it) { return it.change == Change::fixed; });
+}
+
+void add_cases(Page& page, const Report& report) {
+  Cases group;
+  for (const auto& result : report.cases) {
+    if (!is_listed(result)) continue;
+    if (!group.empty() && std::tie(group[0]->model, group[0]->side, group[0]->check) !=
+                              std::tie(result.model, result.side, result.check)) {
+      add_check(page, report, group);
+      group.clear();
+    }
+    group.push_back(&result);
+  }
+  if (!group.empty()) add_check(page, report, group);
+}
+
+}  // namespace bracket

@@ -1,0 +1,104 @@
+#include "formats/cell_tables.hpp"
+
+#include <fmt/core.h>
+
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::vector<Phrase> speed_row(const Cell& cell, bool compares) {
+  const std::string metric =
+      fmt::format("{} {}", name_of(cell.metric), cell.unit == "tokens/s" ? "t/s" : cell.unit);
+  std::vector<Phrase> row = {{cell.metric == Metric::prefill || cell.metric == Metric::throughput ||
+                                      (cell.workload.is_task() && !cell.workload.is_total())
+                                  ? workload_name(cell.workload)
+                                  : ""},
+                             {metric}};
+  if (compares) row.push_back({figure(cell.old_value)});
+  row.push_back({figure(cell.new_value)});
+  if (!compares) return row;
+  row.push_back({cell.delta_pct ? signed_pct(*cell.delta_pct) : "-"});
+  row.push_back({cell.interval_pct ? fmt::format("{} to {}", signed_pct(cell.interval_pct->front()),
+                                                 signed_pct(cell.interval_pct->back()))
+                                   : "-"});
+  row.push_back({cell.drift_pct ? fmt::format("{:.1f}%", *cell.drift_pct) : "-"});
+  row.push_back({!cell.within_drift   ? ""
+                 : *cell.within_drift ? "within drift"
+                                      : "beyond drift",
+                 Tone::quiet});
+  row.push_back(cell_verdict(cell));
+  for (auto& phrase : row) phrase.tone = cell.can_regress() ? phrase.tone : Tone::quiet;
+  return row;
+}
+
+Table speed_table(const Report& report, const std::string& model, const std::string& side,
+                  const std::string& kind) {
+  Table table{.title = model + kind, .columns = {{"workload"}, {"metric"}}};
+  if (!report.compares) {
+    table.columns.push_back({side, true});
+    return table;
+  }
+  int brackets = 0;
+  for (const auto& arm : report.arms)
+    brackets = arm.model == model && arm.side == side ? arm.bracket : brackets;
+  table.title +=
+      fmt::format(": {}, margin {:g}%",
+                  counted(brackets, report.interleaved ? "interleaved round" : "bracket"), report.margin_pct);
+  table.columns.insert(table.columns.end(), {{report.sides[0].side, true},
+                                             {side, true},
+                                             {"change", true},
+                                             {"95% interval", true},
+                                             {"drift", true},
+                                             {"change is"},
+                                             {"verdict"}});
+  return table;
+}
+
+}  // namespace
+
+Phrase cell_verdict(const Cell& cell) {
+  if (!cell.is_measured())
+    return {cell.new_value   ? "no valid old"
+            : cell.old_value ? "no valid new"
+                             : "no valid sample",
+            cell.gated ? Tone::bad : Tone::quiet};
+  if (!cell.can_regress()) return {"shown only", Tone::quiet};
+  switch (*cell.verdict) {
+    case CellVerdict::faster:
+      return {"faster", Tone::good};
+    case CellVerdict::no_loss:
+      return {cell.leans > 0                                    ? "no loss, faster?"
+              : cell.gain->estimate + cell.gain->half_width < 0 ? "within margin"
+                                                                : "no loss",
+              Tone::good};
+    case CellVerdict::slower:
+      return {"slower", Tone::bad};
+    case CellVerdict::inconclusive:
+      break;
+  }
+  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", cell.gated ? Tone::unsure : Tone::quiet};
+}
+
+void add_speed(Page& page, const Report& report) {
+  const Cell* previous = nullptr;
+  for (const auto& cell : report.cells) {
+    if (previous == nullptr || previous->model != cell.model || previous->side != cell.side ||
+        previous->workload.is_task() != cell.workload.is_task() ||
+        previous->workload.is_speed() != cell.workload.is_speed()) {
+      const bool is_spec = cell.workload.is_task() && !report.is_log;
+      page.tables.push_back(
+          speed_table(report, cell.model, cell.side,
+                      is_spec ? fmt::format(", natural replies of up to {} tokens", cell.workload.generated)
+                      : cell.workload.load ? ", under load (times are medians, but for p90)"
+                                           : ""));
+    }
+    page.tables.back().is_detail =
+        report.ranks || (report.compares && !report.models.empty() &&
+                         report.models.front().model != report.models.back().model);
+    page.tables.back().rows.push_back(speed_row(cell, report.compares));
+    previous = &cell;
+  }
+}
+
+}  // namespace bracket

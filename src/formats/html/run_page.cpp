@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "formats/case_notes.hpp"
+#include "formats/cell_tables.hpp"
+#include "formats/formats.hpp"
+#include "formats/html/document.hpp"
+#include "formats/html/run_charts.hpp"
+#include "formats/markup.hpp"
+
+namespace bracket {
+namespace {
+
+std::string delta_row(const Report& report, const Cell& cell, double reach_pct) {
+  const auto place = [&](double pct) { return 50 + 48 * std::clamp(pct / reach_pct, -1.0, 1.0); };
+  const Phrase verdict = cell_verdict(cell);
+  const bool is_roster = report.models.front().model != report.models.back().model;
+  const std::string name = fmt::format(
+      "{}{}{} at {}{}", is_roster ? cell.model + ": " : "", report.sides.size() > 2 ? cell.side + ": " : "",
+      name_of(cell.metric), workload_name(cell.workload), cell.higher_is_better ? "" : " (less is better)");
+  return fmt::format(
+      R"(<span>{0}</span><svg class="{1}" role="img" aria-label="{0}"><rect x="{2:.2f}%" width="{3:.2f}%" height="22"/>)"
+      R"(<line class="zero" x1="50%" x2="50%" y2="22"/><line x1="{4:.2f}%" x2="{5:.2f}%" y1="11" y2="11"/><circle cx="{6:.2f}%" cy="11" r="5"/></svg>)"
+      "<span>{7} <span class=\"quiet\">({8} to {9})</span> <b class=\"{1}\">{10}</b></span>\n",
+      as_markup_text(name), tone_class(verdict.tone), place(-report.margin_pct),
+      place(report.margin_pct) - place(-report.margin_pct), place(cell.interval_pct->front()),
+      place(cell.interval_pct->back()), place(*cell.delta_pct), signed_pct(*cell.delta_pct),
+      signed_pct(cell.interval_pct->front()), signed_pct(cell.interval_pct->back()),
+      as_markup_text(verdict.text));
+}
+
+std::string render_deltas(const Report& report) {
+  const auto is_drawn = [](const Cell& it) {
+    return it.interval_pct && (it.gated || (it.can_regress() && it.verdict == CellVerdict::slower));
+  };
+  double reach_pct = 2.5 * report.margin_pct;
+  for (const auto& cell : report.cells) {
+    if (is_drawn(cell))
+      reach_pct = std::max({reach_pct, -cell.interval_pct->front(), cell.interval_pct->back()});
+  }
+  std::string rows;
+  for (const auto& cell : report.cells) rows += is_drawn(cell) ? delta_row(report, cell, reach_pct) : "";
+  if (rows.empty()) return "";
+  return fmt::format(
+      "<h2>Change against {}</h2>\n<figure><div class=\"deltas\">\n{}</div><figcaption><p>Each bar is a 95% "
+      "interval, and the "
+      "grey strip is the margin of {:g}%. A pass needs every bar to rule out a larger "
+      "loss.</p></figcaption></figure>\n",
+      as_markup_text(report.sides[0].side), rows, report.margin_pct);
+}
+
+std::string render_failure(const CaseResult& result) {
+  const CaseFailure& failure = *result.failure;
+  const Phrase change = change_phrase(result.change);
+  return fmt::format(
+      "<details{}><summary>{}: <span class=\"{}\">{}</span>, on {}, in {}</summary><div "
+      "class=\"pair\"><div>Expected<pre>{}</pre></div>"
+      "<div>Received<pre>{}</pre></div></div>{}</details>\n",
+      result.blocks ? " open" : "", as_markup_text(result.name), tone_class(change.tone),
+      as_markup_text(change.text), as_markup_text(failure.side), as_markup_text(failure.place),
+      as_markup_text(failure.expected), as_markup_text(failure.received),
+      failure.curl.empty() ? ""
+                           : fmt::format("To repeat it<pre>{}\n{}</pre>", as_markup_text(failure.server),
+                                         as_markup_text(failure.curl)));
+}
+
+// The mark tells the result where colour cannot.
+std::string render_tile(const CaseResult& result) {
+  const Phrase change = change_phrase(result.change);
+  const bool passes = result.change == Change::pass || result.change == Change::both_pass;
+  return fmt::format(R"(<span class="{}" title="{}">{} {}</span>)",
+                     passes                       ? "good"
+                     : change.tone == Tone::plain ? "quiet"
+                                                  : tone_class(change.tone),
+                     as_markup_text(result.summary), as_markup_text(result.name),
+                     passes ? "\u2713" : "(" + as_markup_text(change.text) + ")");
+}
+
+std::string render_cases(const Report& report) {
+  std::string html;
+  for (auto next = report.cases.begin(); next != report.cases.end();) {
+    const CaseResult& first = *next;
+    std::string tiles;
+    std::string failures;
+    for (; next != report.cases.end() &&
+           std::tie(next->model, next->side, next->check) == std::tie(first.model, first.side, first.check);
+         ++next) {
+      tiles += render_tile(*next);
+      if (next->failure) failures += render_failure(*next);
+    }
+    html += fmt::format("<h3>{}</h3><div class=\"matrix\">{}</div>\n{}",
+                        as_markup_text(fmt::format("{}: {} on {}", first.model, first.check, first.side)),
+                        tiles, failures);
+  }
+  return html.empty() ? "" : "<h2>Cases</h2>\n" + html;
+}
+
+}  // namespace
+
+std::string render_html(const Report& report) {
+  Page page = lay_out(report);
+  add_particulars(page, report);
+  const std::string charts = render_deltas(report) + render_charts("Every request", request_charts(report)) +
+                             render_charts("Against prompt length", prompt_length_charts(report)) +
+                             render_charts("Against draft depth", draft_depth_charts(report)) +
+                             render_charts("Against load", load_charts(report));
+  // What is broken matters more than any speed.
+  const bool is_broken = std::ranges::any_of(report.cases, [](const CaseResult& it) { return it.blocks; });
+  return is_broken ? render_document(page, render_cases(report) + charts, "")
+                   : render_document(page, charts, render_cases(report));
+}
+
+}  // namespace bracket

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include "formats/formats.hpp"
+#include "formats/page.hpp"
+#include "history/page.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::string escaped(std::string_view text) {
+  std::string out;
+  for (const char letter : printable(text)) {
+    if (letter == '<' || letter == '>' || letter == '&') {
+      out += letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (contains("\\`*_[]|~#$", {&letter, 1})) out += '\\';
+    out += letter;
+  }
+  // Pasted into an issue, these would become links, or call a user of that name.
+  out = replace_all(replace_all(out, "://", "\\://"), "www.", "www\\.");
+  return replace_all(replace_all(out, "@", "@&#8203;"), "@&#8203; ", "@ ");
+}
+
+// At the start of a line, "- ", "1. " or an indent would begin a block.
+std::string paragraph(std::string_view text) {
+  std::string out = escaped(trim(text));
+  const auto mark = out.find_first_not_of("0123456789");
+  if (mark != std::string::npos && contains(mark == 0 ? "-+=" : ".)", out.substr(mark, 1)))
+    out.insert(mark, "\\");
+  return out;
+}
+
+std::string render_phrase(const Phrase& phrase) {
+  const bool bold = phrase.tone == Tone::bad || phrase.tone == Tone::good;
+  return bold ? fmt::format("**{}**", escaped(phrase.text)) : escaped(phrase.text);
+}
+
+std::string render_note(const Note& note) {
+  std::string out = fmt::format("- **{}**: {}\n", escaped(note.label.text), escaped(note.text));
+  if (note.verbatim.empty()) return out;
+  std::string fence = "```";
+  while (contains(join(note.verbatim, "\n"), fence)) fence += '`';
+  out += "  " + fence + "\n";
+  for (const auto& line : note.verbatim) out += "  " + printable(line) + "\n";
+  return out + "  " + fence + "\n";
+}
+
+std::string render_table(const Table& table) {
+  if (table.rows.empty()) return paragraph(table.title) + "\n\n";
+  std::string out = fmt::format("### {}\n\n|", escaped(table.title));
+  for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
+  out += table.remarks.empty() ? "\n|" : " remark |\n|";
+  for (const auto& column : table.columns) out += column.is_number ? "--:|" : "---|";
+  if (!table.remarks.empty()) out += "---|";
+  for (std::size_t i = 0; i < table.rows.size(); ++i) {
+    out += "\n|";
+    for (const auto& phrase : table.rows[i]) out += fmt::format(" {} |", render_phrase(phrase));
+    if (!table.remarks.empty()) out += fmt::format(" {} |", escaped(table.remarks[i]));
+  }
+  return out + "\n\n";
+}
+
+std::string render_page(const Page& page) {
+  std::string out =
+      fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
+  for (const auto& note : page.news) out += render_note(note) + "\n";
+  for (const auto& table : page.tables) out += render_table(table);
+  if (!page.failures.empty()) out += "### Failing cases\n\n";
+  for (const auto& failure : page.failures) out += render_note(failure.note) + "\n";
+  if (!page.notes.empty()) out += "### Findings\n\n";
+  for (const auto& note : page.notes) out += render_note(note);
+  if (!page.sides.empty()) out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
+  for (const auto& side : page.sides) out += render_note(side);
+  for (const auto& line : page.footer) out += "\n" + paragraph(line) + "\n";
+  return out;
+}
+
+}  // namespace
+
+std::string render_markdown(const Report& report) {
+  Page page = lay_out(report);
+  add_particulars(page, report);
+  return render_page(page);
+}
+
+std::string render_markdown(const History& history, bool verbose) {
+  return render_page(lay_out(history, verbose));
+}
+
+}  // namespace bracket

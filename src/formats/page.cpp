@@ -1,0 +1,117 @@
+#include "formats/page.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "checks/load/present.hpp"
+#include "checks/spec/present.hpp"
+#include "formats/case_notes.hpp"
+#include "formats/cell_tables.hpp"
+#include "formats/overviews.hpp"
+#include "formats/resource_tables.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+Phrase headline(const Report& report, Verdict verdict, const std::string& side) {
+  const bool gains = std::ranges::any_of(report.cells, [&](const Cell& cell) {
+    return cell.gated && cell.verdict == CellVerdict::faster && (side.empty() || cell.side == side);
+  });
+  const bool has_caveat = std::ranges::any_of(
+      report.sides, [&](const SideResult& it) { return it.has_caveat && (side.empty() || it.side == side); });
+  if (verdict == Verdict::pass && has_caveat) return {"PASS, with a caveat", Tone::unsure};
+  switch (verdict) {
+    case Verdict::pass:
+      return {!report.compares ? "PASS" : gains ? "PASS, switch" : "PASS, safe to switch", Tone::good};
+    case Verdict::regression:
+      return {report.compares ? "REGRESSION, do not switch" : "FAILED", Tone::bad};
+    case Verdict::inconclusive:
+      return {"INCONCLUSIVE, cannot tell", Tone::unsure};
+    case Verdict::error:
+      break;
+  }
+  return {"ERROR, could not measure", Tone::bad};
+}
+
+void add_sides(Page& page, const Report& report) {
+  for (const auto& side : report.sides) {
+    Note note{{side.side}};
+    if (side.build && !side.build->id.empty()) {
+      note.text = fmt::format("code {} ({})", side.build->id.substr(0, 12),
+                              counted(std::ssize(side.build->files), "file"));
+    } else {
+      note.text = "code not identified";
+    }
+    if (side.build && !side.build->version.empty()) note.text += ", calls itself " + side.build->version;
+    if (side.verdict && report.sides.size() > 2 && !report.ranks)
+      note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
+    if (!side.command.empty()) note.verbatim.push_back(side.command);
+    // With one side there is room to say what it is made of.
+    for (const auto& file : side.build && !report.compares && report.load.empty()
+                                ? side.build->files
+                                : std::vector<BuildFile>()) {
+      note.verbatim.push_back(fmt::format("{}  {}", file.sha256.substr(0, 12), file.path));
+    }
+    note.is_detail = report.ranks && side.verdict && !has(report.best, side.side);
+    page.sides.push_back(std::move(note));
+  }
+}
+
+Note finding_note(const Finding& finding) {
+  const Tone tone = finding.severity == Severity::error     ? Tone::bad
+                    : finding.severity == Severity::warning ? Tone::unsure
+                                                            : Tone::quiet;
+  const auto lines = split(finding.message, '\n');
+  return {{finding.severity == Severity::info ? "note" : std::string(name_of(finding.severity)), tone},
+          lines[0],
+          {lines.begin() + 1, lines.end()}};
+}
+
+}  // namespace
+
+std::string figure(std::optional<double> value) {
+  if (!value) return "-";
+  return fmt::format("{:.{}f}", *value, *value >= 1000 ? 0 : *value >= 10 ? 1 : *value >= 1 ? 2 : 3);
+}
+
+std::string signed_pct(double value) {
+  return std::abs(value) < 0.05 ? "0.0%" : fmt::format("{:+.1f}%", value);
+}
+
+Page lay_out(const Report& report) {
+  Page page{.verdict = headline(report, report.verdict, ""), .reason = report.reason};
+  add_sides(page, report);
+  if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
+  add_overviews(page, report);
+  add_news(page, report);
+  add_speed(page, report);
+  add_load(page, report);
+  add_drafting(page, report);
+  add_cases(page, report);
+  add_resources(page, report);
+  for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));
+  if (report.is_log) {
+    page.verdict = {"LOG"};
+    page.sides.clear();
+    return page;
+  }
+  page.footer.push_back(fmt::format("{}; took {}, seed {}", hardware_name(report.host),
+                                    format_seconds(report.seconds), report.seed));
+  if (!report.folder.empty()) page.footer.push_back("Records and logs: " + report.folder);
+  return page;
+}
+
+void add_particulars(Page& page, const Report& report) {
+  if (report.is_log) return;
+  for (std::size_t i = 0; i < page.sides.size(); ++i) {
+    if (const auto& build = report.sides[i].build; build && !build->cpu_features.empty())
+      page.sides[i].text += "; built for " + build->cpu_features;
+  }
+  page.footer.insert(page.footer.begin() + 1, fmt::format("{}; {}; llama-bracket {}", report.host.system,
+                                                          report.created, report.version));
+}
+
+}  // namespace bracket

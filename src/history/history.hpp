@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stats/trends.hpp"
+#include "verdict/run_summary.hpp"
+
+namespace bracket {
+
+// A side's own figure, or its change against the baseline, which the machine's moods do not enter.
+enum class Basis { own, baseline };
+constexpr auto names(Basis /*tag*/) {
+  return name_list("own", "baseline");
+}
+
+struct HistoryPoint {
+  std::size_t run = 0;
+  double value = 0;
+  std::optional<double> delta_pct;
+  std::optional<CellVerdict> verdict;
+  // Since the point before: build, flags, model, hardware, system, baseline.
+  std::vector<std::string> changed;
+  // Only points that share these numbers are compared: their own values, and their changes against the
+  // baseline.
+  std::size_t setup = 0;
+  std::size_t pairing = 0;
+};
+
+// A trend, with runs for its places.
+struct Shift : Trend {
+  Basis basis = Basis::own;
+  double change_pct = 0;
+  bool is_loss = false;
+  std::vector<std::string> across;  // what else changed in those runs
+  bool is_seen = true;              // their builds and models are all known by content
+  std::string message;
+};
+
+// One side's figure in one cell.
+struct HistorySeries {
+  std::string model;
+  std::string side;  // its latest label
+  bool is_baseline = false;
+  std::string workload;
+  Metric metric = Metric::prefill;
+  std::string unit;
+  std::vector<HistoryPoint> points;
+  std::vector<Shift> shifts;
+  std::size_t comparable = 0;  // the points that share the last one's set-up
+};
+
+struct History {
+  std::string folder;
+  std::vector<RunSummary> runs;                   // the oldest first
+  std::vector<std::vector<std::string>> changes;  // by run: "build of new", "hardware"
+  std::vector<HistorySeries> series;              // by model and cell, the baseline first
+  std::vector<std::string> unreadable;
+};
+
+History trace_history(std::vector<RunSummary> runs);
+
+// "2026-12-25 03:00".
+std::string short_time(const std::string& created);
+
+}  // namespace bracket

@@ -1,0 +1,73 @@
+#include "job/notify.hpp"
+
+#include <fmt/core.h>
+
+#include "client/http.hpp"
+#include "formats/formats.hpp"
+#include "job/shell_commands.hpp"
+#include "util/interrupt.hpp"
+#include "util/json.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr double k_hook_limit_s = 120;
+constexpr double k_webhook_limit_s = 15;
+constexpr int k_webhook_tries = 3;
+
+// Chat services would read <!channel> and @everyone, even in a model's words, as calls.
+std::string chat_line(const Report& report) {
+  const std::string line =
+      fmt::format("llama-bracket{}: {}{}: {}", report.host.name.empty() ? "" : " on " + report.host.name,
+                  name_of(report.verdict), report.was_skipped ? " (unchanged)" : "",
+                  shorten(printable(report.reason), 1000));
+  return replace_all(replace_all(line, "<", "\u2039"), "@", "@\u200B");
+}
+
+std::string post(const Webhook& webhook, const Report& report, int code) {
+  const std::string line = chat_line(report);
+  const std::string body = to_text({{"verdict", std::string(name_of(report.verdict))},
+                                    {"exit_code", code},
+                                    {"reason", report.reason},
+                                    {"skipped", report.was_skipped},
+                                    {"folder", report.folder},
+                                    {"created", report.created},
+                                    {"host", report.host.name},
+                                    {"text", line},
+                                    {"content", line}});
+  for (int tries = 1;; ++tries) {
+    const HttpResult sent =
+        fetch({webhook.origin}, {webhook.path, body, {k_webhook_limit_s, k_webhook_limit_s}}, 1U << 20U)
+            .result;
+    if (sent.status / 100 == 2) return "";
+    const bool may_pass = sent.transport == Transport::unreachable || sent.status >= 500;
+    if (!may_pass || tries == k_webhook_tries)
+      return sent.status == 0 ? sent.error : fmt::format("HTTP {}", sent.status);
+    pause_for(tries);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> notify(const JobOptions& job, const Report& report, int code) {
+  std::vector<std::string> problems;
+  if (!job.hook.empty()) {
+    const ShellResult result =
+        run_shell({.text = job.hook,
+                   .limit_s = k_hook_limit_s,
+                   .env = {{"LLAMA_BRACKET_VERDICT", std::string(name_of(report.verdict))},
+                           {"LLAMA_BRACKET_EXIT", std::to_string(code)},
+                           {"LLAMA_BRACKET_REASON", shorten(printable(report.reason), 4000)},
+                           {"LLAMA_BRACKET_RUN", report.folder},
+                           {"LLAMA_BRACKET_SKIPPED", report.was_skipped ? "1" : "0"}},
+                   .input = render_json(report)});
+    if (!result.problem.empty()) problems.push_back("the hook " + result.problem);
+  }
+  if (const std::string problem = job.webhook ? post(*job.webhook, report, code) : ""; !problem.empty())
+    problems.push_back(fmt::format("the webhook at {} did not take the verdict: {}",
+                                   to_string(job.webhook->origin), problem));
+  return problems;
+}
+
+}  // namespace bracket

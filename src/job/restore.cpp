@@ -1,0 +1,116 @@
+#include "job/restore.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "client/api.hpp"
+#include "command/secrets.hpp"
+#include "job/start_state.hpp"
+#include "server/host.hpp"
+#include "server/server.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+// `name` is the flag or the variable that the secret belonged to.
+std::string secret_for(const Side& side, std::string name, const std::string& key) {
+  const bool is_api_key = is_one_of(name, {"--api-key", "--api_key", "LLAMA_API_KEY"});
+  if (is_api_key && !key.empty()) return key;
+  if (is_api_key && side.is_local())
+    return fmt::format("resumed-{:x}{:x}", std::random_device()(), std::random_device()());
+  if (is_api_key)
+    throw InputError(fmt::format("the key of {} was not stored; give it with --api-key", side.label));
+  if (name.starts_with('-')) name = "HF_TOKEN";
+  std::string value = variable(current_environment(), name);
+  if (value.empty())
+    throw InputError(fmt::format("{} needs {}, which was not stored; set that variable, and resume again",
+                                 side.label, name));
+  return value;
+}
+
+void restore_words(std::vector<std::string>& words, const Side& side, const std::string& key) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    std::string& word = words[i];
+    if (word == k_mask && i > 0) word = secret_for(side, words[i - 1], key);
+    const auto equals = word.find("=" + std::string(k_mask));
+    if (equals == std::string::npos || equals == 0) continue;
+    const auto start = word.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", equals - 1) + 1;
+    word.replace(
+        equals + 1, k_mask.size(),
+        secret_for(side, start == equals ? word.substr(0, equals) : word.substr(start, equals - start), key));
+  }
+}
+
+void restore_side(Side& side, const std::string& key) {
+  side.api_key = key;
+  if (side.url) return;
+  Command& command = side.command;
+  for (auto& [name, value] : command.env) {
+    if (value == k_mask) value = secret_for(side, name, key);
+  }
+  for (auto* words : {&command.wrapper, &command.args, &command.stop}) restore_words(*words, side, key);
+  if (const auto keys = server_api_keys(command, current_environment()); !keys.empty())
+    side.api_key = keys.front();
+}
+
+std::optional<std::string> changed_server(const Plan& plan, const ServerInfo& info) {
+  const Model& model = plan.model(info.model);
+  const Side& side = plan.side(info.side, model);
+  if (!side.url || info.context == 0) return std::nullopt;
+  try {
+    const Props props =
+        get_props(Server(plan, side, served_model(side, model), {}).endpoint(), plan.limits.load_s);
+    const bool is_same = props.version == info.build.version && props.model_path == info.model_path &&
+                         std::ranges::all_of(props.settings, [&](const auto& it) {
+                           return variable(info.settings, it.first) == it.second;
+                         });
+    return is_same ? std::nullopt : std::optional("the server at " + to_string(*side.url));
+  } catch (const ApiError& error) {
+    throw InputError(fmt::format("{} must be serving for the run to go on: {}", side.label, error.what()));
+  }
+}
+
+}  // namespace
+
+void restore_start_state(const StartState& state) {
+  if (state.directory.empty()) return;
+  // Most paths are absolute. If one is not, and the folder is gone, its file shows as changed.
+  std::error_code ignored;
+  fs::current_path(state.directory, ignored);
+  for (const auto& [name, value] : current_environment()) {
+    if (bears_on_server(name)) unsetenv(name.c_str());
+  }
+  for (const auto& [name, value] : state.variables) setenv(name.c_str(), value.c_str(), 1);
+}
+
+void restore_secrets(Plan& plan, const ResumeKeys& keys) {
+  std::vector<Side> every_side;
+  const auto restore = [&](std::vector<Side>& sides) {
+    for (auto& side : sides) {
+      const std::string& own = &side == &sides.front() ? keys.old_side : keys.new_side;
+      restore_side(side, own.empty() ? keys.shared : own);
+      every_side.push_back(side);
+    }
+  };
+  restore(plan.sides);
+  for (auto& model : plan.models) restore(model.sides);
+  plan.secrets = find_secrets(every_side, current_environment());
+}
+
+void require_unchanged(const Manifest& manifest, FileHashes& hashes) {
+  auto change = what_changed(manifest, stamp_files(manifest.plan, hashes), describe_host(), hashes);
+  for (const auto& info : manifest.servers) {
+    if (!change) change = changed_server(manifest.plan, info);
+  }
+  if (change) {
+    throw InputError(
+        fmt::format("{} has changed since the run began, so its two halves would not measure the same thing; "
+                    "put it back as it was, or start a new run",
+                    *change));
+  }
+}
+
+}  // namespace bracket

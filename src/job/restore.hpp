@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "model/records.hpp"
+#include "server/identity.hpp"
+
+// Puts things back as they were when a stored run began, for `resume`. These throw InputError.
+
+namespace bracket {
+
+// A run folder holds no key.
+struct ResumeKeys {
+  std::string shared;
+  std::string old_side;
+  std::string new_side;
+};
+
+// Changes this process's folder and environment.
+void restore_start_state(const StartState& state);
+
+// A local server gets a new key where none is given, and other secrets come from the environment.
+void restore_secrets(Plan& plan, const ResumeKeys& keys);
+
+// The files, the hardware, and what a running server says of itself.
+void require_unchanged(const Manifest& manifest, FileHashes& hashes);
+
+}  // namespace bracket

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/report.hpp"
+#include "server/identity.hpp"
+
+namespace bracket {
+
+struct EarlierRun {
+  std::optional<Report> report;
+  std::string obstacle;  // why no run of this plan can ever be skipped, if that is so
+};
+
+// The newest run in `results` that finished with a verdict, on the builds, models and plan of `wanted`.
+EarlierRun find_unchanged_run(const fs::path& results, const Manifest& wanted, FileHashes& hashes);
+
+}  // namespace bracket

@@ -1,0 +1,176 @@
+#include "job/start_state.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <cmath>
+#include <random>
+#include <set>
+
+#include "command/secrets.hpp"
+#include "server/host.hpp"
+#include "server/libraries.hpp"
+#include "store/codec.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+using Paths = std::set<std::string>;
+
+constexpr std::size_t k_largest_hashed = 64U << 20U;
+constexpr std::size_t k_sampled = 1U << 20U;
+
+template <class Test>
+void add_from_folder(Paths& paths, const fs::path& folder, Test is_wanted) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (is_wanted(entry->path()) && is_file(entry->path())) paths.insert(entry->path());
+  }
+}
+
+// With the other parts of a split model.
+void add_file(Paths& paths, const fs::path& given) {
+  if (given.empty() || !is_file(given)) return;
+  const fs::path path = fs::absolute(given).lexically_normal();
+  paths.insert(path);
+  const std::string name = path.filename();
+  const auto of = name.rfind("-of-");
+  if (!name.ends_with(".gguf") || of == std::string::npos || of < 5) return;
+  add_from_folder(paths, path.parent_path(), [&](const fs::path& it) {
+    return it.filename().string().starts_with(name.substr(0, of - 5)) &&
+           it.string().ends_with(name.substr(of));
+  });
+}
+
+// Other flags may name a file that the server writes. A key is no part of the experiment.
+bool is_input(const std::string& name, const fs::path& file) {
+  if (contains(name, "log") || contains(name, "key") || contains(name, "cert")) return false;
+  return name.empty() || name.ends_with("file") ||
+         is_one_of(name, {"-jf", "-lcs", "--lookup-cache-static"}) ||
+         is_one_of(file.extension().string(), {".gguf", ".jinja", ".gbnf", ".ini"});
+}
+
+void add_named_files(Paths& paths, const Command& command) {
+  const auto add = [&](const std::string& name, const std::string& file) {
+    if (is_input(name, file)) add_file(paths, fs::path(command.folder) / file);
+  };
+  std::string flag;
+  for (const auto& word : command.args) {
+    const auto equals = word.starts_with("--") ? word.find('=') : std::string::npos;
+    if (word.starts_with('-')) flag = word.substr(0, equals);
+    add(flag, word.substr(equals + 1));
+  }
+  for (const auto& [name, value] : command.env) {
+    if (name.starts_with("LLAMA_ARG_")) add(lower(name), value);
+  }
+}
+
+// Reading a model of 100 GB would take minutes, so a large file is known by its size, its time and its ends.
+std::string content_of(const std::string& path, FileHashes& hashes) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return "";
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size <= k_largest_hashed) return hashes.of(path);
+  return sha256(fmt::format("{} {}.{} {}{}", size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                            read_file(path, k_sampled).value_or(""),
+                            read_file(path, k_sampled, size - k_sampled).value_or("")));
+}
+
+std::optional<std::string> changed_file(const Manifest& manifest, const std::vector<FileStamp>& now) {
+  const auto& before = manifest.start_state.files;
+  for (const auto& file : now) {
+    struct stat status {};
+    // With no stamps there are only the times: of the file, and of a link to it.
+    const auto is_newer_by = [&](auto look) {
+      return look(file.path.c_str(), &status) == 0 && timestamp(status.st_ctime) > manifest.created;
+    };
+    const bool is_newer = is_newer_by(stat) || is_newer_by(lstat);
+    if (manifest.start_state.directory.empty() ? is_newer : !has(before, file)) return file.path;
+  }
+  for (const auto& file : before) {
+    if (!has(now, file)) return file.path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool bears_on_server(const std::string& name) {
+  constexpr std::array k_prefixes = {"LLAMA_", "GGML_", "CUDA_VISIBLE", "CUDA_DEVICE",     "HIP_VISIBLE",
+                                     "ROCR_",  "HSA_",  "OMP_",         "LD_LIBRARY_PATH", "LD_PRELOAD"};
+  return !name.starts_with("LLAMA_BRACKET_") && !is_secret_name(name) &&
+         std::ranges::any_of(k_prefixes, [&](const char* it) { return name.starts_with(it); });
+}
+
+std::vector<FileStamp> stamp_files(const Plan& plan, FileHashes& hashes) {
+  Paths code;
+  Paths data;
+  for (const auto& model : plan.models) {
+    const CheckPlan& checks = model.checks;
+    for (const auto& file : {checks.speed.corpus, checks.load.replay, checks.chat_template_file})
+      add_file(data, file);
+    for (const auto& name : checks.scenarios) {
+      add_file(data, expand_home(name));
+      add_from_folder(data, absolute_path(name),
+                      [](const fs::path& it) { return it.extension() == ".json"; });
+    }
+    for (const auto& side : plan.sides_for(model)) {
+      if (!side.is_local()) continue;
+      add_file(data, served_model(side, model));
+      add_named_files(data, side.command);
+      if (!code.insert(side.command.program).second) continue;
+      for (const auto& folder : own_library_folders(side.command.program))
+        add_from_folder(code, folder, is_llama_library);
+    }
+  }
+  std::vector<FileStamp> stamps;
+  stamps.reserve(code.size() + data.size());
+  for (const auto& path : code) stamps.push_back({path, hashes.of(path)});
+  for (const auto& path : data) stamps.push_back({path, content_of(path, hashes)});
+  return stamps;
+}
+
+Manifest make_manifest(Plan plan, const JobOptions& job, FileHashes& hashes) {
+  std::error_code error;
+  const fs::path directory = fs::current_path(error);
+  StartState state{.directory = error ? "/" : directory,
+                   .before = job.before,
+                   .after = job.after,
+                   .lock = job.locks ? job.lock : k_no_lock};
+  if (job.prunes_named) state.prunable_as = (fs::path(job.out) / "").parent_path().filename();
+  for (const auto& [name, value] : current_environment()) {
+    if (bears_on_server(name)) state.variables[name] = value;
+  }
+  Manifest same_for_all{
+      .version = BRACKET_VERSION, .plan = plan, .start_state = {.variables = state.variables}};
+  if (!job.keeps_seed) same_for_all.plan.seed = 0;
+  state.plan_key = sha256(encode_manifest(same_for_all));
+  state.files = stamp_files(plan, hashes);
+  return {.version = BRACKET_VERSION,
+          .created = timestamp(),
+          .salt = std::random_device()(),
+          .plan = std::move(plan),
+          .host = describe_host(),
+          .start_state = std::move(state)};
+}
+
+std::optional<std::string> what_changed(const Manifest& manifest, const std::vector<FileStamp>& files_now,
+                                        const Host& host_now, FileHashes& hashes) {
+  if (const auto path = changed_file(manifest, files_now)) return "'" + *path + "'";
+  // These are the files that really ran, also behind a script or from another folder.
+  for (const auto& info : manifest.servers) {
+    for (const auto& file : info.build.files) {
+      if (hashes.of(file.path) != file.sha256) return "'" + file.path + "'";
+    }
+  }
+  if (hardware_name(manifest.host) != hardware_name(host_now)) return "the hardware";
+  return std::nullopt;
+}
+
+std::string timestamp(std::time_t when) {
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(when));
+}
+
+}  // namespace bracket

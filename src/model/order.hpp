@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/records.hpp"
+
+// In which order arms run and cells are shown.
+namespace bracket {
+
+// Whether the checks that run once a side have arms of their own, ahead of all that is timed.
+inline bool has_cases_bracket(const Plan& plan) {
+  return plan.models.size() > 1;
+}
+
+// Whether the model has any work left for brackets, the tools pass aside.
+bool has_brackets(const Plan& plan, const Schedule& schedule);
+
+// The sides that are up together, turn by turn. The baseline follows every candidate, and opens the first
+// bracket, and the first after a gap. The tools pass lists only the arms that it is sure to need.
+std::vector<std::vector<std::string>> launch_order(const Plan& plan, const Bracket& bracket);
+
+// The workloads that get cells, in the order that they are shown: a total follows its tasks.
+std::vector<Workload> cell_workloads(const Schedule& schedule);
+
+// "bracket 2", "round 2" or "tools".
+std::string bracket_name(const Plan& plan, int number);
+
+}  // namespace bracket

@@ -1,0 +1,60 @@
+#include "run/server_settings.hpp"
+
+#include "command/drafting.hpp"
+#include "command/secrets.hpp"
+#include "server/elf.hpp"
+#include "server/help.hpp"
+#include "server/invocation.hpp"
+#include "server/log.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+// Empty for a build that is linked into one file, where it cannot be told.
+std::string backends_of(const Build& build) {
+  std::vector<std::string> backends;
+  bool is_modular = false;
+  for (const auto& file : build.files) {
+    const std::string name = fs::path(file.path).filename().string();
+    is_modular |= name.starts_with("libggml-");
+    for (const char* backend : {"cuda", "hip", "vulkan", "sycl", "opencl", "musa", "cann"}) {
+      if (name.starts_with(std::string("libggml-") + backend)) add_once(backends, backend);
+    }
+  }
+  return !is_modular ? "" : backends.empty() ? "none" : join(backends, " ");
+}
+
+// Those that the side takes over from the caller's shell, where the other side may set its own.
+std::string inherited_variables(const Command& command, const Environment& outer) {
+  std::vector<std::string> assignments;
+  for (const auto& [name, value] : invocation_of(command, outer).env) {
+    if (name.starts_with("LLAMA_ARG_") && !command.env.contains(name))
+      assignments.push_back(name + "=" + (is_secret_name(name) ? std::string(k_mask) : value));
+  }
+  return assignments.empty() ? "none" : join(assignments, " ");
+}
+
+}  // namespace
+
+void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, HelpTexts& helps) {
+  const Environment outer = current_environment();
+  const Command& command = arm.side->command;
+  info.asks_for_drafts = !arm.side->url && draft_request(command, outer).is_made;
+  info.drafts = arm.has_drafted;
+  auto& settings = info.settings = arm.props.settings;
+  if (!arm.props.model_path.empty())
+    settings["model file"] = fs::path(arm.props.model_path).filename().string();
+  if (const auto layers = run.launch(arm.launch).gpu_layers) settings["GPU layers"] = std::to_string(*layers);
+  if (!arm.side->is_local()) return;
+  settings["config file"] = config_files(read_log(arm.server->log()));
+  settings["inherited variables"] = inherited_variables(command, outer);
+  if (const std::string backends = backends_of(info.build); !backends.empty())
+    settings["GPU backends"] = backends;
+  // A script may not pass --help on, and would start a server.
+  if (!run.plan().compares() || !read_elf(command.program)) return;
+  if (!helps.contains(command.program)) helps[command.program] = help_of(command, outer);
+  info.defaults = defaults_in(helps[command.program], command, outer);
+}
+
+}  // namespace bracket

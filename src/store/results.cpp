@@ -1,0 +1,119 @@
+#include "store/results.hpp"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include "store/codec.hpp"
+#include "store/run_folder.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+bool matches(const char* pattern, const fs::path& path) {
+  return fnmatch(pattern, path.c_str(), FNM_PATHNAME | FNM_EXTMATCH) == 0;
+}
+
+bool is_dated(const fs::path& folder) {
+  return matches("+([0-9])-[0-9][0-9]-[0-9][0-9]-+([0-9])Z?(-+([0-9]))", folder.filename());
+}
+
+bool holds_only_our_files(const fs::path& folder) {
+  constexpr std::array k_ours = {
+      "@(manifest.json|report.md|report.html|summary.json|best.yaml)?(.+([0-9]).part)",
+      "@(records.jsonl|logs|cases)", "logs/@(+([0-9])-*|before|after).log?(.+([0-9]).part)",
+      "cases/@(+([0-9])-*.@(request.json|reply.txt)|scripted-*.gguf)?(.+([0-9]).part)"};
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const fs::path name = entry->path().lexically_relative(folder);
+    if (entry->is_symlink() ||
+        std::ranges::none_of(k_ours, [&](const char* it) { return matches(it, name); }))
+      return false;
+  }
+  return !error;
+}
+
+std::optional<fs::path> try_dated_folder(const fs::path& results, const std::string& name,
+                                         std::error_code& error) {
+  fs::create_directories(results, error);
+  for (int copy = 1; !error; ++copy) {
+    fs::path folder = results / (copy == 1 ? name : fmt::format("{}-{}", name, copy));
+    if (fs::create_directory(folder, error)) return folder;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+fs::path fallback_results() {
+  return expand_home("~/.local/state/llama-bracket/results");
+}
+
+fs::path nightly_results() {
+  return fallback_results().parent_path() / "nightly";
+}
+
+fs::path make_dated_folder(const std::string& results, const std::string& created) {
+  const std::string name = replace_all(replace_all(created, ":", ""), "T", "-");
+  const fs::path first = results.empty() ? "results" : results;
+  std::error_code error;
+  auto folder = try_dated_folder(first, name, error);
+  if (std::error_code ignored; !folder && results.empty())
+    folder = try_dated_folder(fallback_results(), name, ignored);
+  if (folder) return *folder;
+  throw InputError(
+      fmt::format("cannot make a run folder in '{}': {}; name another place with --results or --out",
+                  first.string(), error.message()));
+}
+
+std::vector<fs::path> run_folders(const fs::path& results) {
+  std::vector<fs::path> folders;
+  std::error_code error;
+  for (fs::directory_iterator entry(results, error), end; !error && entry != end; entry.increment(error)) {
+    if (is_file(entry->path() / k_manifest)) folders.push_back(entry->path());
+  }
+  std::ranges::sort(folders);
+  return folders;
+}
+
+std::vector<StoredRun> stored_runs(const fs::path& results) {
+  std::vector<StoredRun> runs;
+  for (const auto& folder : run_folders(results)) {
+    try {
+      if (is_file(folder / k_records))
+        runs.push_back(
+            {folder, decode_manifest(read_file(folder / k_manifest, k_largest_manifest).value_or(""))});
+    } catch (const std::exception&) {
+      continue;  // another program's, or a later version's
+    }
+  }
+  // Several runs may begin in one second.
+  const auto age = [](const StoredRun& it) {
+    std::error_code ignored;
+    return std::pair(it.manifest.created, fs::last_write_time(it.folder / k_records, ignored));
+  };
+  std::ranges::sort(runs, [&](const StoredRun& a, const StoredRun& b) { return age(a) > age(b); });
+  return runs;
+}
+
+Pruning prune_runs(const fs::path& current, int keep) {
+  Pruning pruning;
+  int kept = 1;
+  for (const auto& [folder, manifest] : stored_runs(current.parent_path())) {
+    const bool is_unnamed = is_dated(folder) || folder.filename() == manifest.start_state.prunable_as;
+    if (folder == current || fs::is_symlink(folder) || !is_unnamed || !holds_only_our_files(folder)) continue;
+    if (kept++ < keep || is_going(folder)) continue;
+    std::error_code error;
+    fs::remove_all(folder, error);
+    if (error)
+      pruning.problems.push_back(
+          fmt::format("--keep cannot delete '{}': {}", folder.string(), error.message()));
+    else
+      pruning.deleted.push_back(folder.filename());
+  }
+  return pruning;
+}
+
+}  // namespace bracket

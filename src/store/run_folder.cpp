@@ -1,0 +1,170 @@
+#include "store/run_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include <sys/file.h>
+#include "command/secrets.hpp"
+#include "store/codec.hpp"
+#include "store/results.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+[[noreturn]] void refuse_folder(const fs::path& folder, const std::string& cause) {
+  throw InputError(
+      fmt::format("cannot use '{}' as the run folder: {}; name another with --out", folder.string(), cause));
+}
+
+fs::path make_named_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (!error && !fs::is_empty(folder, error) && !error)
+    refuse_folder(folder, "it is not empty, and nothing is ever overwritten");
+  if (error) refuse_folder(folder, error.message());
+  return folder;
+}
+
+// Dated names sort by age.
+std::string example_run(const fs::path& parent) {
+  const auto folders = run_folders(parent);
+  return folders.empty() ? "one inside results/" : folders.back().string();
+}
+
+// A reader keeps a last record that lacks only its line end, and passes over any other.
+bool fix_last_line(int fd, const fs::path& file) {
+  std::ifstream lines(file, std::ios::binary);
+  off_t whole = 0;
+  std::string line;
+  while (std::getline(lines, line) && !lines.eof()) whole += std::ssize(line) + 1;
+  try {
+    decode_record(line);
+  } catch (const std::exception&) {
+    return ftruncate(fd, whole) == 0;
+  }
+  return write_all(fd, "\n");
+}
+
+// After a power cut, a finished launch is still on the disk.
+void flush_to_disk(int records, const fs::path& folder) {
+  fdatasync(records);
+  fdatasync(Fd(open((folder / k_manifest).c_str(), O_RDONLY | O_CLOEXEC)).get());
+}
+
+}  // namespace
+
+RunFolder::RunFolder(Run run)
+    : m_run(std::move(run)), m_records(open((path() / k_records).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
+  if (m_records && flock(m_records.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw RunError(fmt::format("'{}' is still going; wait for it to end", m_run.folder));
+  if (!m_records || !fix_last_line(m_records.get(), path() / k_records))
+    throw RunError(fmt::format("cannot write '{}': {}", (path() / k_records).string(), last_error()));
+  fs::create_directory(path() / "logs");
+}
+
+RunFolder::RunFolder(const std::string& path, Manifest manifest, const std::string& results) {
+  const fs::path folder =
+      path.empty() ? make_dated_folder(results, manifest.created) : make_named_folder(expand_home(path));
+  m_records =
+      Fd(open((folder / k_records).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
+  if (!m_records) refuse_folder(folder, last_error());
+  flock(m_records.get(), LOCK_EX);
+  fs::create_directory(folder / "logs");
+  m_run.folder = fs::canonical(folder).string();
+  m_run.manifest = std::move(manifest);
+  write_manifest();
+}
+
+void RunFolder::append(Record record) {
+  if (!m_records) throw RunError("the records can no longer be written");
+  if (!write_all(m_records.get(), encode_record(record, m_run.plan().secrets) + "\n")) {
+    const std::string cause = last_error();
+    m_records.close();  // a later line must not be glued to half of this one
+    throw RunError(fmt::format(
+        "cannot write '{}': {}; the records before this one are whole, so make room and resume the run",
+        (path() / k_records).string(), cause));
+  }
+  if (std::holds_alternative<LaunchEnd>(record) || std::holds_alternative<RunEnd>(record))
+    flush_to_disk(m_records.get(), path());
+  add_record(m_run, std::move(record));
+}
+
+void RunFolder::set_stamps(std::vector<FileStamp> files) {
+  m_run.manifest.start_state.files = std::move(files);
+  write_manifest();
+}
+
+void RunFolder::add_server_info(ServerInfo info) {
+  if (has_served(m_run, info.side, info.model)) return;
+  m_run.manifest.servers.push_back(std::move(info));
+  write_manifest();
+}
+
+fs::path RunFolder::add_file(const std::string& name, std::string_view bytes) {
+  fs::path file = path() / name;
+  fs::create_directories(file.parent_path());
+  write_file(file, bytes);
+  return file;
+}
+
+void RunFolder::add_text(const std::string& name, std::string_view text) {
+  add_file(name, masked(text, m_run.plan().secrets));
+}
+
+std::string RunFolder::next_log(std::string_view side, Purpose purpose) const {
+  // A server that was still loading when the run was killed has left a log, and no record.
+  return fmt::format("logs/{:03}-{}-{}{}.log", next_launch(), name_of(purpose),
+                     side.substr(0, utf8_floor(side, 120)),
+                     m_run.resumptions.empty() ? "" : fmt::format(".{}", m_run.resumptions.size()));
+}
+
+void RunFolder::write_manifest() const {
+  write_file(path() / k_manifest, encode_manifest(m_run.manifest));
+}
+
+bool is_going(const fs::path& folder) {
+  const Fd records(open((folder / k_records).c_str(), O_RDONLY | O_CLOEXEC));
+  return records && flock(records.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+bool is_run_file(const fs::path& path) {
+  return is_file(path) && is_one_of(path.filename().string(), {k_manifest, k_records});
+}
+
+Run load_run(const fs::path& folder) {
+  if (is_run_file(folder)) return load_run(fs::absolute(folder).parent_path());
+  const auto manifest = read_file(folder / k_manifest, k_largest_manifest);
+  std::ifstream records(folder / k_records, std::ios::binary);
+  if (!manifest || !records) {
+    throw InputError(fmt::format(
+        "'{}' is not a run folder: {} cannot be read; give the folder that a run printed, such as {}",
+        folder.string(), manifest ? k_records : k_manifest, example_run(folder)));
+  }
+  Run run;
+  run.folder = fs::canonical(folder).string();
+  std::string place = k_manifest;
+  try {
+    run.manifest = decode_manifest(*manifest);
+    int number = 0;
+    for (std::string line; std::getline(records, line);) {
+      place = fmt::format("{} line {}", k_records, ++number);
+      if (trim(line).empty()) continue;
+      if (!add_record(run, decode_record(line)))
+        throw std::invalid_argument("it speaks of a launch that is not recorded");
+    }
+  } catch (const std::exception& error) {
+    // Only a line with no line end reaches the end of the file.
+    if (!records.eof()) {
+      throw InputError(
+          fmt::format("'{}': {} cannot be read: {}; restore the file, or use the version that wrote it",
+                      folder.string(), place, error.what()));
+    }
+  }
+  return run;
+}
+
+}  // namespace bracket

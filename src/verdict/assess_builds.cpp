@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+
+#include "check/assessment.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+using Values = std::map<std::string, std::string>;
+
+// What only one side reports cannot be compared.
+std::vector<std::string> changed_settings(const Values& old_values, const Values& new_values) {
+  std::vector<std::string> changes;
+  for (const auto& [name, before] : old_values) {
+    const auto after = new_values.find(name);
+    if (after != new_values.end() && after->second != before)
+      changes.push_back(fmt::format("{} {} -> {}", name, before, after->second));
+  }
+  return changes;
+}
+
+// A flag is the same one while any of its names is.
+std::vector<std::string> changed_defaults(const ServerInfo& old_side, const ServerInfo& new_side) {
+  std::vector<std::string> changes;
+  for (const auto& [old_names, before] : old_side.defaults) {
+    if (!old_side.asks_for_drafts && (contains(old_names, "draft") || contains(old_names, "spec"))) continue;
+    const auto names = split(old_names, ' ');
+    for (const auto& [new_names, after] : new_side.defaults) {
+      const auto others = split(new_names, ' ');
+      const auto shared = std::find_first_of(names.begin(), names.end(), others.begin(), others.end());
+      if (shared != names.end() && after != before)
+        changes.push_back(fmt::format("{} {} -> {}", *shared, before, after));
+    }
+  }
+  return changes;
+}
+
+void check_offload(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
+  const auto layers = [](const ServerInfo& it) { return to_number(variable(it.settings, "GPU layers")); };
+  const std::string backends = variable(old_side.settings, "GPU backends");
+  if (layers(new_side) && layers(new_side) < layers(old_side)) {
+    assessment.object(
+        new_side.side, Verdict::pass,
+        fmt::format("it has {} layers on the GPU, down from {}", variable(new_side.settings, "GPU layers"),
+                    variable(old_side.settings, "GPU layers")));
+  } else if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
+    assessment.object(new_side.side, Verdict::pass,
+                      fmt::format("it loads no GPU backend, where {} loads {}", old_side.side, backends));
+  }
+}
+
+void compare_settings(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
+  if (const auto changes = changed_settings(old_side.settings, new_side.settings); !changes.empty()) {
+    assessment.find(Severity::warning, "setting_changed",
+                    fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
+                                join(changes, "; ")));
+  }
+  if (const auto changes = changed_defaults(old_side, new_side); !changes.empty()) {
+    assessment.find(Severity::warning, "setting_changed",
+                    fmt::format("{} has other defaults than {}, by its --help: {}", new_side.side,
+                                old_side.side, join(changes, "; ")));
+  }
+  check_offload(assessment, old_side, new_side);
+  if (assessment.checks().loads_model() && new_side.context > 0 && new_side.context < old_side.context) {
+    assessment.object(
+        new_side.side, Verdict::pass,
+        fmt::format("its context is {} tokens, down from {}", new_side.context, old_side.context));
+  }
+  const std::string& before = old_side.build.cpu_features;
+  const std::string& after = new_side.build.cpu_features;
+  if (!before.empty() && !after.empty() && before != after) {
+    assessment.find(
+        Severity::warning, "setting_changed",
+        fmt::format(
+            "the builds were compiled differently, which can outweigh any commit: {} has {}; {} has {}",
+            old_side.side, before, new_side.side, after));
+  }
+}
+
+bool same_experiment(const Side& a, const Side& b) {
+  return a.command.args == b.command.args && a.command.env == b.command.env &&
+         a.command.wrapper == b.command.wrapper && a.own_model == b.own_model;
+}
+
+void compare_code(const Assessment& assessment, const Side& old_side, const Side& new_side,
+                  const ServerInfo& old_info, const ServerInfo& new_info) {
+  const auto address = [](const ServerInfo& info) {
+    return replace_all(info.command, "//localhost:", "//127.0.0.1:");
+  };
+  if (old_side.url && address(old_info) == address(new_info) && old_side.own_model == new_side.own_model) {
+    assessment.find(Severity::warning, "same_build",
+                    fmt::format("{} and {} are the same server", old_side.label, new_side.label));
+  }
+  if (old_info.build.id.empty() || old_info.build.id != new_info.build.id) return;
+  const bool same = same_experiment(old_side, new_side);
+  if (!same && assessment.plan().ranks) return;  // that is what a sweep is for
+  assessment.find(
+      same ? Severity::warning : Severity::info, "same_build",
+      fmt::format("{} and {} are the same code (binary and libraries), {}", old_side.label, new_side.label,
+                  same ? "with the same flags, so any difference is noise"
+                       : "so only their flags, environment or model are compared"));
+}
+
+void check_unchanged(const Assessment& assessment, const ServerInfo& info) {
+  for (const Launch* arm : launches_of(assessment.run, assessment.model, Purpose::arm)) {
+    if (arm->side != info.side || arm->build_id.empty() || info.build.id.empty() ||
+        arm->build_id == info.build.id)
+      continue;
+    const std::string what = fmt::format("{}'s code changed during the run", info.side);
+    assessment.find(
+        Severity::error, "build_changed",
+        fmt::format("{}: {} ran other files than preflight did. Let the rebuild finish, and run again", what,
+                    assessment.arm_name(arm->id)));
+    assessment.object(info.side, Verdict::error, what);
+    return;
+  }
+}
+
+}  // namespace
+
+void assess_builds(const Assessment& assessment) {
+  const auto& sides = assessment.plan().sides_for(assessment.plan().model(assessment.model));
+  const Side& baseline = sides.front();
+  const ServerInfo* old_info = find_server_info(assessment.run, baseline.label, assessment.model);
+  for (const auto& side : sides) {
+    const ServerInfo* info = find_server_info(assessment.run, side.label, assessment.model);
+    if (info == nullptr) continue;
+    check_unchanged(assessment, *info);
+    if (old_info == nullptr || info == old_info) continue;
+    compare_code(assessment, baseline, side, *old_info, *info);
+    compare_settings(assessment, *old_info, *info);
+  }
+}
+
+}  // namespace bracket

@@ -1,0 +1,114 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/assessment.hpp"
+#include "command/renamed_flags.hpp"
+
+namespace bracket {
+namespace {
+
+bool never_served(const Launch& launch) {
+  return launch.end->ending == Ending::failed_to_start || launch.purpose == Purpose::preflight;
+}
+
+std::string what_happened(const Assessment& assessment, const Launch& launch) {
+  const std::string when = launch.purpose == Purpose::arm ? " in " + assessment.arm_name(launch.id) : "";
+  switch (launch.end->ending) {
+    case Ending::failed_to_start:
+      return fmt::format("{} {}{}", launch.side, launch.log.empty() ? "cannot be used" : "does not start",
+                         when);
+    case Ending::failed_request:
+      return fmt::format("{} cannot complete a request{}", launch.side, when);
+    case Ending::crowded_out:
+      return fmt::format("{} failed{} beside the other side", launch.side, when);
+    default:
+      return fmt::format("{} {}{}", launch.side, launch.end->ending == Ending::hung ? "hung" : "died",
+                         when.empty() ? " on its first requests" : when);
+  }
+}
+
+void report_failure(const Assessment& assessment, const Launch& launch) {
+  const Ending ending = launch.end->ending;
+  std::string message = fmt::format("{}: it {}", what_happened(assessment, launch), launch.end->detail);
+  if (ending == Ending::crowded_out)
+    message +=
+        "\nIt ran when alone, so the two probably do not fit in memory together; run without --interleave";
+  if (const std::string advice = spelling_advice(launch.end->detail, launch.command);
+      !advice.empty() && ending == Ending::failed_to_start)
+    message += ". " + advice;
+  if (assessment.plan().ranks && launch.side == assessment.baseline() && never_served(launch))
+    message += ". Every other side is measured against this one, so put one that starts first";
+  if (!launch.log.empty())
+    message +=
+        fmt::format("\nlog: {}/{}\nrun it again: {}", assessment.run.folder, launch.log, launch.command);
+  const char* code = ending == Ending::failed_to_start  ? "launch_failed"
+                     : ending == Ending::failed_request ? "request_failed"
+                     : ending == Ending::crowded_out    ? "crowded_out"
+                                                        : "server_died";
+  assessment.find(Severity::error, code, message);
+}
+
+// A failure counts against the candidate only where the baseline is seen to manage the same thing.
+Change change_of(const Assessment& assessment, const std::string& side, const Launch& failure,
+                 bool both_failed) {
+  if (!assessment.plan().compares()) return Change::fail;
+  if (both_failed) return Change::both_fail;
+  const std::string& other = failure.side == side ? assessment.baseline() : side;
+  // Nobody listening at a URL says nothing about the build behind it.
+  const bool unreachable = failure.log.empty() && failure.purpose == Purpose::preflight &&
+                           failure.end->ending == Ending::failed_to_start;
+  if (failure.end->ending == Ending::crowded_out || unreachable ||
+      !has_served(assessment.run, other, assessment.model)) {
+    return Change::inconclusive;
+  }
+  if (failure.side == side) return Change::regressed;
+  return never_started(assessment.run, assessment.baseline(), assessment.model) ? Change::fixed
+                                                                                : Change::inconclusive;
+}
+
+bool any_model_ran_on(const Run& run, const std::string& side) {
+  return std::ranges::any_of(run.plan().models, [&](const Model& model) {
+    return has_served(run, side, model.label) && has_served(run, run.plan().baseline().label, model.label);
+  });
+}
+
+}  // namespace
+
+void assess_launches(const Assessment& assessment) {
+  const Run& run = assessment.run;
+  for (const auto& launch : run.launches) {
+    if (launch.model == assessment.model && launch.failed() && counts_for_side(run.plan(), launch))
+      report_failure(assessment, launch);
+  }
+  const Launch* old_failure =
+      assessment.plan().compares() ? first_failure(run, assessment.baseline(), assessment.model) : nullptr;
+  for (const auto& side : assessment.judged_sides()) {
+    const Launch* new_failure = first_failure(run, side, assessment.model);
+    if (old_failure == nullptr && new_failure == nullptr) continue;
+    const Launch& failure = new_failure != nullptr ? *new_failure : *old_failure;
+    const Change change =
+        change_of(assessment, side, failure, old_failure != nullptr && new_failure != nullptr);
+    const std::string what = what_happened(assessment, failure);
+    assessment.report.cases.push_back(
+        {assessment.model, side, "launch", never_served(failure) ? "start" : "stay-alive", change, what});
+
+    if (change == Change::regressed || change == Change::fail) {
+      assessment.object(side, Verdict::regression, what);
+    } else if (old_failure != nullptr && new_failure != nullptr) {
+      assessment.object(side, Verdict::error,
+                        fmt::format("{}, and {}", what_happened(assessment, *old_failure), what));
+    } else if (change != Change::fixed) {
+      assessment.object(side, Verdict::error, what);
+    } else if (!any_model_ran_on(run, side)) {
+      assessment.object(side, Verdict::error, what + ", so there is nothing to compare with");
+    } else {
+      assessment.object(
+          side, Verdict::pass,
+          fmt::format("{}, so on {} the model was only seen to start and answer (`check` tests one side)",
+                      what, side));
+    }
+  }
+}
+
+}  // namespace bracket

@@ -1,0 +1,170 @@
+#include "verdict/summary.hpp"
+
+#include <fmt/core.h>
+
+#include "util/text.hpp"
+#include "verdict/ranking.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr std::size_t k_best_kept = 4;
+
+const Standing* find_standing(const Report& report, const std::string& model, const std::string& side) {
+  const auto found = std::ranges::find_if(
+      report.ranking, [&](const Standing& it) { return it.model == model && it.side == side && it.rank; });
+  return found == report.ranking.end() ? nullptr : &*found;
+}
+
+ModelResult model_result(const Run& run, const std::vector<Objection>& objections, const Report& report,
+                         const std::string& model, const std::string& side) {
+  const std::string& baseline = run.plan().baseline().label;
+  ModelResult result{model, side};
+  for (const auto& it : objections) {
+    const bool applies = (it.side == side || it.side == baseline) && (it.model == model || it.model.empty());
+    if (!applies || (it.verdict <= result.verdict && !result.reason.empty())) continue;
+    result.verdict = it.verdict;
+    result.reason = it.reason;
+  }
+  for (const auto& failed : {baseline, side}) {
+    if (const std::string reason = failure_reason(run, failed, model); !reason.empty())
+      result.reason = fmt::format("{} {}{}", failed, reason,
+                                  result.verdict == Verdict::pass
+                                      ? fmt::format(". On {} it was only seen to start and answer", side)
+                                      : "");
+  }
+  const Standing* old_standing = find_standing(report, model, baseline);
+  const Standing* new_standing = find_standing(report, model, side);
+  if (old_standing != nullptr && new_standing != nullptr && !has(new_standing->tied_with, baseline))
+    result.winner = new_standing->rank < old_standing->rank ? side : baseline;
+  return result;
+}
+
+void note_flips(Report& report, const std::string& side) {
+  std::array<std::vector<std::string>, 2> won;
+  for (const auto& result : report.models) {
+    if (result.side == side && result.winner) won.at(result.winner == side ? 1 : 0).push_back(result.model);
+  }
+  if (won[0].empty() || won[1].empty()) return;
+  report.findings.push_back(
+      {Severity::warning, "winner_flips",
+       fmt::format("the winner depends on the model: {} is faster than {} with {}, and slower with {}", side,
+                   report.sides[0].side, join(won[1], ", "), join(won[0], ", "))});
+}
+
+// A fast side that breaks tool calls must not be recommended.
+std::string broken_case(const Report& report, const Standing& standing) {
+  for (const auto& it : report.cases) {
+    if (it.model == standing.model && it.side == standing.side && it.change == Change::regressed &&
+        !it.accepted)
+      return fmt::format("{} case {}", it.check, it.name);
+  }
+  return "";
+}
+
+// How far apart the sides that share first place measured, in a gated cell.
+double spread_among(const Report& report, const std::string& model, const std::vector<std::string>& sides) {
+  std::map<std::string, std::vector<double>> deltas;
+  for (const auto& cell : report.cells) {
+    if (cell.model != model || !cell.gated || !cell.delta_pct || !has(sides, cell.side)) continue;
+    auto& list = deltas[fmt::format("{} {}", workload_name(cell.workload), name_of(cell.metric))];
+    list.push_back(*cell.delta_pct);
+    if (has(sides, report.sides[0].side)) list.push_back(0);
+  }
+  double spread = 0;
+  for (const auto& [name, list] : deltas)
+    spread = std::max(spread, *std::ranges::max_element(list) - *std::ranges::min_element(list));
+  return spread;
+}
+
+std::string winners_of(const Report& report, const std::string& model) {
+  std::vector<std::string> first;
+  std::vector<std::string> named;
+  std::vector<std::string> unbeaten;
+  for (const auto& it : report.ranking) {
+    if (it.model != model || !it.rank || it.is_beaten) continue;
+    (it.rank == 1 ? first : unbeaten).push_back(it.side);
+    const std::string broken = broken_case(report, it);
+    if (it.rank == 1)
+      named.push_back(broken.empty() ? it.side : fmt::format("{} (but its {} newly fails)", it.side, broken));
+  }
+  if (first.empty()) return "";
+  if (first.size() == 1)
+    return named[0] + (unbeaten.empty() ? " is fastest"
+                                        : " leads, but noise leaves it open against " +
+                                              shorten(join(unbeaten, ", "), 100));
+  const std::string tie =
+      (first.size() > 4 ? counted(std::ssize(first), "side") : join(named, ", ")) + " tie for first";
+  const double spread = spread_among(report, model, first);
+  return spread <= 2 * report.margin_pct
+             ? tie
+             : fmt::format("{} only for want of data: {} leads, and they measured up to {:.0f}% apart", tie,
+                           first[0], spread);
+}
+
+// Rank by rank, so that each model's winner is among them.
+std::vector<std::string> best_sides(const Report& report) {
+  auto standings = report.ranking;
+  std::erase_if(standings, [&](const Standing& it) { return !it.rank || !broken_case(report, it).empty(); });
+  std::map<std::string, std::size_t> seen;
+  std::vector<std::string> best = {report.sides[0].side};
+  std::vector<std::pair<std::size_t, std::size_t>> order;
+  order.reserve(standings.size());
+  for (std::size_t i = 0; i < standings.size(); ++i) order.emplace_back(seen[standings[i].model]++, i);
+  std::ranges::sort(order);
+  for (const auto& [place, index] : order) {
+    const Standing& it = standings[index];
+    const Standing* baseline = find_standing(report, it.model, best[0]);
+    const bool is_loser = baseline != nullptr && baseline->rank < it.rank && !has(it.tied_with, best[0]);
+    if (place == 0 || (best.size() <= k_best_kept && !is_loser)) add_once(best, it.side);
+  }
+  return best.size() > 1 ? best : std::vector<std::string>();
+}
+
+}  // namespace
+
+void summarize_models(const Run& run, const std::vector<Objection>& objections, Report& report) {
+  const Plan& plan = run.plan();
+  for (const auto& model : plan.models) {
+    for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i)
+      report.models.push_back(model_result(run, objections, report, model.label, plan.sides[i].label));
+  }
+  for (std::size_t i = 1; i < plan.sides.size(); ++i) note_flips(report, plan.sides[i].label);
+}
+
+void conclude_sweep(const Run& run, Report& report) {
+  const Plan& plan = run.plan();
+  if (plan.ranks || plan.sides.size() > 2) report.best = best_sides(report);
+  if (!report.best.empty()) {
+    report.findings.push_back(
+        {Severity::info, "best_saved",
+         fmt::format("the best sides are saved as a probe, for a deeper run\nllama-bracket run {}",
+                     shell_quote(run.folder + "/" + k_best_probe))});
+  }
+  if (!plan.ranks) return;
+  std::vector<std::string> winners;
+  for (const auto& model : plan.models) {
+    const std::string text = winners_of(report, model.label);
+    if (!text.empty())
+      winners.push_back(plan.models.size() > 1 ? fmt::format("{}: {}", model.label, text) : text);
+  }
+  for (const auto& model : plan.models) {
+    if (!winners.empty() && model.checks.is_timed() && winners_of(report, model.label).empty())
+      winners.push_back(model.label + ": not ranked");
+  }
+  const bool finished = run.end && run.end->cut_short_by.empty();
+  const auto has_finding = [&](std::string_view code) {
+    return std::ranges::any_of(report.findings, [&](const Finding& it) { return it.code == code; });
+  };
+  report.verdict =
+      finished && !has_finding("build_changed") && !winners.empty() ? Verdict::pass : Verdict::error;
+  if (report.verdict == Verdict::pass)
+    report.reason = join(winners, "; ") +
+                    (has_finding("looping") ? "; but some of the text loops, which flatters drafting" : "");
+  else if (!finished)
+    report.reason = "the run did not finish, so the ranking is partial";
+  else if (winners.empty())
+    report.reason = "nothing could be ranked. " + report.reason;
+}
+
+}  // namespace bracket
