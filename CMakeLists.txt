@@ -39,8 +39,10 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 
+include(cmake/compile_by_folder.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/cli/main.cpp$")
 
 file(GLOB shipped_files CONFIGURE_DEPENDS scenarios/*.json probes/*.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shipped_files})
@@ -56,14 +58,14 @@ configure_file(cmake/shipped.cpp.in shipped.cpp @ONLY)
 add_library(bracket STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/shipped.cpp)
 target_include_directories(bracket PUBLIC src)
 target_include_directories(bracket SYSTEM PRIVATE ${BOOST_MATH_INCLUDE} ${VALIJSON_INCLUDE})
-target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}")
+# Without the second, a bad schema aborts the program.
+target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}" PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 target_link_libraries(bracket PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL
-                                     OpenSSL::Crypto PkgConfig::yaml Threads::Threads)
+                                     OpenSSL::Crypto PkgConfig::yaml Threads::Threads PRIVATE CLI11::CLI11)
 
-target_precompile_headers(bracket PRIVATE <algorithm> <filesystem> <functional> <map> <optional> <string> <vector> <fmt/format.h> <nlohmann/json.hpp>)
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(llama-bracket ${cli_sources})
-target_link_libraries(llama-bracket PRIVATE bracket CLI11::CLI11)
+compile_by_folder(bracket)
+add_executable(llama-bracket src/cli/main.cpp)
+target_link_libraries(llama-bracket PRIVATE bracket)
 include(cmake/package.cmake)
 
 if(BRACKET_TESTS)

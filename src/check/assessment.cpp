@@ -1,9 +1,7 @@
 #include "check/assessment.hpp"
 
-#include <fmt/core.h>
-
+#include <fmt/format.h>
 #include <fnmatch.h>
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -19,19 +17,12 @@ std::string arm_number(const Run& run, int launch) {
 
 }  // namespace
 
-std::vector<std::string> Assessment::judged_sides() const {
-  std::vector<std::string> labels;
-  for (std::size_t i = plan().compares() ? 1 : 0; i < plan().sides.size(); ++i)
-    labels.push_back(plan().sides[i].label);
-  return labels;
-}
-
-void Assessment::find(Severity severity, const std::string& code, const std::string& message) const {
+void Assessment::find(Severity severity, FindingCode code, const std::string& message) const {
   report.findings.push_back({severity, code, about_model(*this, message)});
 }
 
 void Assessment::object(const std::string& side, Verdict verdict, const std::string& reason) const {
-  objections.push_back({side, verdict, reason, model});
+  notes.objections.push_back({side, verdict, reason, model});
 }
 
 bool is_accepted_by(const std::string& pattern, const CaseResult& result) {
@@ -62,8 +53,14 @@ void Assessment::add(CaseResult result) const {
   add(std::move(result), reason);
 }
 
+void Assessment::add_failed_requests(CaseResult result) const {
+  const bool is_proven = result.change == Change::regressed || result.change == Change::fail;
+  object(result.side, is_proven ? Verdict::regression : Verdict::inconclusive, result.detail);
+  report.cases.push_back(std::move(result));
+}
+
 bool Assessment::is_lost(const std::string& side) const {
-  return std::ranges::any_of(objections, [&](const Objection& it) {
+  return std::ranges::any_of(notes.objections, [&](const Objection& it) {
     return (it.side == side || it.side == baseline()) && (it.model == model || it.model.empty()) &&
            it.verdict > Verdict::inconclusive;
   });
@@ -81,6 +78,27 @@ std::string Assessment::arm_names(const std::vector<int>& launches) const {
   const std::string more =
       launches.size() > k_most_named ? fmt::format(" and {} more", launches.size() - k_most_named) : "";
   return fmt::format("{} {}{}", launches.size() == 1 ? "arm" : "arms", join(numbers, ", "), more);
+}
+
+void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence) {
+  failure.request = run.folder + "/" + evidence.request;
+  failure.reply = run.folder + "/" + evidence.reply;
+  failure.server = evidence.server;
+  failure.curl = fmt::format(
+      "curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}", shell_quote(evidence.url),
+      evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "", shell_quote("@" + failure.request));
+}
+
+CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
+                       const std::string& received) {
+  CaseFailure failure{run.launch(seen.launch).side,
+                      Outcome::differs,
+                      seen.variant,
+                      fmt::format("the {} reply", name_of(seen.variant)),
+                      expected,
+                      received};
+  if (seen.evidence) add_evidence(failure, run, *seen.evidence);
+  return failure;
 }
 
 }  // namespace bracket

@@ -3,10 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
-#include "model/run.hpp"
+#include "check/check.hpp"
 
-// The parts of the analysis. Each looks at one model from one angle and adds what it sees.
 namespace bracket {
 
 // A reason why a side's verdict cannot be better than this. With `pass` it is a caveat.
@@ -17,20 +15,51 @@ struct Objection {
   std::string model;  // empty when it is about the whole run
 };
 
+// What the verdict will be made from.
+struct VerdictNotes {
+  std::vector<Objection> objections;
+  std::string why_it_passes;  // in a check's own words, for a lone side
+  // For a run with nothing timed and no case:
+  std::vector<std::string> tested_sides;
+  std::string why_untested = "no case is for these checks";
+};
+
+// What a check is handed to judge one model.
 struct Assessment {
+  std::string check;  // its name
+  const CheckList& all_checks;
   const Run& run;
   const std::string& model;
   Report& report;
-  std::vector<Objection>& objections;
+  VerdictNotes& notes;
 
   const Plan& plan() const { return run.plan(); }
   const CheckPlan& checks() const { return plan().checks(model); }
+  bool compares() const { return plan().compares(); }
+  // The side that the others are held against. When there is only one, it is that one.
   const std::string& baseline() const { return plan().baseline().label; }
-  // The sides that get a verdict: the candidates, or the only side.
-  std::vector<std::string> judged_sides() const;
+  std::vector<std::string> judged_sides() const { return plan().judged_sides(); }
+  const Side& side(const std::string& label) const { return plan().side(label, plan().model(model)); }
+
+  template <class Own>
+  const Own& settings() const {
+    return checks().settings.get<Own>();
+  }
+
+  template <class Record>
+  std::vector<const Record*> records(const std::string& side) const {
+    return records_of<Record>(run, side, model);
+  }
+
+  // A case of this check, to fill in and add.
+  CaseResult new_case(const std::string& side, const std::string& name, Change change = Change::not_testable,
+                      const std::string& detail = "") const {
+    return {model, side, check, name, change, detail};
+  }
 
   // A finding gets the model's name in front when there are several.
-  void find(Severity severity, const std::string& code, const std::string& message) const;
+  void find(Severity severity, FindingCode code, const std::string& message) const;
+  // The verdict on the side can be no better than this.
   void object(const std::string& side, Verdict verdict, const std::string& reason) const;
 
   // Adds the case to the report. One that blocks is objected to for `reason`, unless the user has accepted
@@ -38,6 +67,9 @@ struct Assessment {
   void add(CaseResult result, const std::string& reason) const;
   // The same, for a case that blocks if it has regressed or fails.
   void add(CaseResult result) const;
+
+  // Adds a case about requests that failed, which --accept does not cover.
+  void add_failed_requests(CaseResult result) const;
 
   // Whether the side already has a regression or an error against it, so that more time would change nothing.
   bool is_lost(const std::string& side) const;
@@ -51,26 +83,9 @@ struct Assessment {
 // Whether a pattern of --accept names the case, as "name" or "check:name".
 bool is_accepted_by(const std::string& pattern, const CaseResult& result);
 
-// Starting and staying alive.
-void assess_launches(const Assessment& assessment);
-// What the sides are: their code and their settings.
-void assess_builds(const Assessment& assessment);
-// The checks that run once a side.
-void assess_parser(const Assessment& assessment);
-void assess_tools(const Assessment& assessment);
-void assess_api(const Assessment& assessment);
-void assess_recall(const Assessment& assessment);
-void assess_cache(const Assessment& assessment);
-void assess_memory(const Assessment& assessment);
-// Replies that were left out, and clocks that disagree.
-void assess_samples(const Assessment& assessment);
-// How the replies of the spec check were drafted. It explains the speed cells, so it follows them.
-void assess_drafting(const Assessment& assessment);
-// Each level's figures and failures. Its cells are among the speed cells.
-void assess_load(const Assessment& assessment);
-// The speed cells.
-void assess_cells(const Assessment& assessment);
-// What else the machine was doing. Comes last, since it says more when something is inconclusive.
-void assess_conditions(const Assessment& assessment);
+// A failure to add to a case. `evidence` gives it a curl line.
+CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
+                       const std::string& received);
+void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence);
 
 }  // namespace bracket

@@ -1,7 +1,7 @@
 #include "check/end_tokens.hpp"
 
+#include "check/exchange.hpp"
 #include "gguf/header.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -46,13 +46,13 @@ std::vector<std::string> ending_markers(const std::vector<std::string>& markers)
   return endings;
 }
 
-std::vector<int> find_end_tokens(Arm& arm, const std::string& model_path, const Limits& limits) {
+std::vector<int> find_end_tokens(Arm& arm) {
   std::map<std::string, int> ids;
   std::vector<int> tokens;
   std::vector<std::string> candidates = known_endings();
-  candidates.insert(candidates.end(), file_separators().begin(), file_separators().end());
-  if (arm.side->is_local() && !model_path.empty()) {
-    const ModelHeader header = read_model_header(model_path);
+  append(candidates, file_separators());
+  if (arm.side->is_local() && !arm.model_file.empty()) {
+    const ModelHeader header = read_model_header(arm.model_file);
     tokens = header.end_tokens;
     for (const auto& [id, token] : header.special_tokens) ids[token.text] = id;
     candidates.clear();
@@ -60,14 +60,11 @@ std::vector<int> find_end_tokens(Arm& arm, const std::string& model_path, const 
   // With no header to read, a text is a token of this model if the server makes just one of it.
   if (!arm.props.eos_token.empty()) add_once(candidates, arm.props.eos_token);
   for (const auto& text : candidates) {
-    const auto found = tokenize(arm.server->endpoint(), text, false, quick_call_limit_s(limits));
+    const auto found = Client{arm, Phase::sizing}.tokenize(text, false);
     if (found.size() == 1) ids[text] = found[0];
   }
 
-  std::vector<std::string> markers;
-  markers.reserve(ids.size());
-  for (const auto& [text, id] : ids) markers.push_back(text);
-  const auto endings = ending_markers(markers);
+  const auto endings = ending_markers(mapped(ids, [](const auto& it) { return it.first; }));
   for (const auto& [text, id] : ids) {
     if (has(endings, text) || has(file_separators(), text) || text == arm.props.eos_token)
       add_once(tokens, id);

@@ -13,6 +13,6 @@ std::vector<std::string> ending_markers(const std::vector<std::string>& markers)
 
 // Every token that could end a reply. Some builds ignore `ignore_eos`, and banning these works on all.
 // Throws ApiError.
-std::vector<int> find_end_tokens(Arm& arm, const std::string& model_path, const Limits& limits);
+std::vector<int> find_end_tokens(Arm& arm);
 
 }  // namespace bracket

@@ -1,5 +1,6 @@
 #include "check/filler.hpp"
 
+#include "check/exchange.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {
@@ -8,14 +9,14 @@ Filler::Filler(const CheckContext& context, Arm& arm)
     : m_seed(context.plan().seed +
              (arm.side->url ? context.run().manifest.salt + static_cast<std::uint64_t>(arm.launch) : 0)),
       m_context_size(arm.props.context) {
-  Sample unused;
-  guard_sample(arm, unused, [&] {
+  try {
     const std::string sample = text("sample", 4000);
-    const auto tokens =
-        tokenize(arm.server->endpoint(), sample, false, quick_call_limit_s(context.plan().limits));
+    const auto tokens = Client{arm, Phase::sizing}.tokenize(sample, false);
     if (!tokens.empty())
       m_bytes_per_token = static_cast<double>(sample.size()) / static_cast<double>(tokens.size());
-  });
+  } catch (const ApiError&) {
+    return;  // the usual figure will do
+  }
 }
 
 std::string Filler::text(const std::string& id, int tokens) const {

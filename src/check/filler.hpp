@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "check/arm.hpp"
+#include "check/context.hpp"
 
 namespace bracket {
 

@@ -1,13 +1,11 @@
 #include "check/inputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "check/prompt_settings.hpp"
 #include "check/scripted/dialect.hpp"
-#include "checks/load/run.hpp"
-#include "gguf/header.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -17,7 +15,7 @@ void check_model_files(const Plan& plan, const Model& model) {
   std::vector<std::string> paths;
   for (const auto& side : plan.sides_for(model)) {
     if (!side.is_local()) continue;
-    if (model.checks.needs_scripted_model()) side_template(side, outer);
+    if (model.checks.needs.scripted_model) side_template(side, outer);
     if (!served_model(side, model).empty()) add_once(paths, served_model(side, model));
   }
   for (const auto& path : paths) {
@@ -34,33 +32,32 @@ void check_model_files(const Plan& plan, const Model& model) {
   }
 }
 
-Inputs load_inputs(const CheckPlan& checks) {
-  Inputs inputs;
-  if (!checks.speed.corpus.empty()) inputs.corpus = load_corpus(checks.speed.corpus);
-  if (!checks.load.replay.empty()) inputs.replay = load_replay(checks.load.replay);
-  if (checks.includes(Check::load)) require_room_for_load(checks.load, inputs.replay.size());
-  if (checks.is_load_alone()) return inputs;
-  Scenario scenario = load_scenarios(checks.scenarios);
-  inputs.cases = std::move(scenario.cases);
-  inputs.tasks = std::move(scenario.tasks);
-  inputs.control = control_case();
-  if (checks.includes(Check::api)) inputs.requests = std::move(scenario.requests);
-  for (const auto& request : inputs.requests) {
-    if (!request.say) continue;
-    ToolCase& speech = inputs.speeches.emplace_back(
-        request.say->call
-            ? inputs.control
-            : ToolCase{.expected = {"assistant", request.say->content, request.say->reasoning}});
-    speech.name = speech_name(request);
+CaseReaders case_readers(const CheckList& checks) {
+  CaseReaders readers;
+  for (const Check& check : checks.all()) {
+    if (check.reads_tool_cases) readers.insert(readers.begin(), {check.name, check.run != nullptr});
   }
-  if (!checks.chat_template_file.empty()) {
+  return readers;
+}
+
+Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
+  Inputs inputs;
+  if (const std::string& corpus = plan.settings.get<PromptSettings>().corpus; !corpus.empty())
+    inputs.corpus = load_corpus(corpus);
+  if (!plan.takes_any_server()) inputs.scenario = load_scenarios(plan.scenarios, case_readers(checks));
+  if (plan.needs.scripted_model) inputs.scripts = {control_case(case_readers(checks))};
+  for (const Check* check : checks.in_run_order(&plan)) {
+    if (check->prepare != nullptr) check->prepare(plan, inputs);
+    if (check->scripts != nullptr) append(inputs.scripts, check->scripts(inputs));
+  }
+  if (!plan.takes_any_server() && !plan.chat_template_file.empty()) {
     inputs.chat_template =
-        read_text_file(checks.chat_template_file, "--chat-template-file", k_largest_template);
+        read_text_file(plan.chat_template_file, "--chat-template-file", k_largest_template);
     if (!contains(inputs.chat_template, "messages") || parse_json(inputs.chat_template)) {
       throw InputError(
           fmt::format("--chat-template-file '{}' is not a Jinja chat template; give a .jinja file, or the "
                       "model itself with -m",
-                      checks.chat_template_file));
+                      plan.chat_template_file));
     }
   }
   return inputs;

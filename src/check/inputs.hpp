@@ -1,32 +1,30 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "checks/load/replay.hpp"
-#include "model/plan.hpp"
-#include "workload/scenario.hpp"
+#include "check/check.hpp"
 
 namespace bracket {
 
-// The user's files, read before anything is launched.
+// The user's files for one model, read before anything is launched.
 struct Inputs {
   std::string corpus;
-  std::vector<ToolCase> cases;
-  ToolCase control;
-  std::vector<Task> tasks;
-  std::vector<ApiRequest> requests;
-  std::vector<ToolCase> speeches;  // what the scripted model says for those requests
+  Scenario scenario;
   std::string chat_template;
-  std::vector<ReplayedRequest> replay;
+  std::vector<ToolCase> scripts;  // all that the scripted model must be able to say; the control comes first
+  ByType own;                     // what a check's `prepare` has read
+
+  const ToolCase& control() const { return scripts.at(0); }
+  std::vector<const ToolCase*> cases_for(std::string_view check) const {
+    return pointers_to(scenario.cases, [&](const ToolCase& it) { return it.is_for(check); });
+  }
 };
 
-inline std::string speech_name(const ApiRequest& request) {
-  return "api/" + request.name;
-}
+CaseReaders case_readers(const CheckList& checks);
 
 // These throw InputError.
-Inputs load_inputs(const CheckPlan& checks);
+
+// The checks note in `plan` what the files hold.
+Inputs load_inputs(const CheckList& checks, CheckPlan& plan);
+
 // Makes sure that the model's header, and any template that a side names, can be read.
 void check_model_files(const Plan& plan, const Model& model);
 

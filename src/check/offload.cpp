@@ -1,6 +1,6 @@
 #include "check/offload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

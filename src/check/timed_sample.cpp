@@ -1,9 +1,11 @@
 #include "check/timed_sample.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <algorithm>
+#include <cmath>
 #include <cstdlib>
+
+#include "check/offload.hpp"
 
 namespace bracket {
 namespace {
@@ -14,14 +16,12 @@ constexpr int k_overshoot = 32;
 using Ruling = std::pair<Validity, std::string>;
 
 Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expected) {
-  Workload workload = sample.workload;
-  if (workload.is_task()) workload.prompt = sample.sent_tokens;
   const int slack = std::max(2, sample.sent_tokens / 100);
   if (sample.prompt_tokens < sample.sent_tokens - slack) {
     return {Validity::truncated,
             fmt::format("the server kept {} of {} prompt tokens", sample.prompt_tokens, sample.sent_tokens)};
   }
-  if (expected.context > 0 && sample.sent_tokens + workload.generated > expected.context) {
+  if (expected.context > 0 && sample.sent_tokens + expected.generated > expected.context) {
     return {Validity::truncated,
             fmt::format("prompt and reply do not fit the context of {} tokens", expected.context)};
   }
@@ -31,12 +31,12 @@ Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expecte
   }
   const std::string evaluated =
       fmt::format("the server evaluated {} of {} prompt tokens", sample.prompt_n, sample.prompt_tokens);
-  const int harmless = std::min(expected.template_tokens + 8, workload.prompt / 2);
-  if (reused > workload.depth + harmless) return {Validity::cached, evaluated};
+  const int harmless = std::min(expected.template_tokens + 8, expected.prompt / 2);
+  if (reused > expected.depth + harmless) return {Validity::cached, evaluated};
   // The template's last few tokens may be read again, but not so many that it is another workload.
-  if (reused < workload.depth - std::max(16, workload.prompt / 50)) {
+  if (reused < expected.depth - std::max(16, expected.prompt / 50)) {
     return {Validity::depth_missed,
-            fmt::format("{}, although {} should have been in its cache", evaluated, workload.depth)};
+            fmt::format("{}, although {} should have been in its cache", evaluated, expected.depth)};
   }
   return {Validity::valid, ""};
 }
@@ -47,9 +47,9 @@ Ruling judge(const Sample& sample, const Reply& reply, const Expectation& expect
   const int reused = std::max(sample.prompt_tokens - sample.prompt_n, reply.timings->cache_n.value_or(0));
   if (auto prompt = judge_prompt(sample, reused, expected); prompt.first != Validity::valid) return prompt;
 
-  const int asked = sample.workload.generated;
+  const int asked = expected.generated;
   // A natural reply ends when it likes, but a few tokens cannot be timed.
-  const int least = sample.workload.is_task() ? std::min(asked, 16) : asked;
+  const int least = sample.workload.is_natural ? std::min(asked, 16) : asked;
   if (sample.predicted_n < least || sample.predicted_n > asked + k_overshoot) {
     return {sample.predicted_n < least ? Validity::cut_short : Validity::unusable,
             fmt::format("the server generated {} tokens of the {} asked for", sample.predicted_n, asked)};
@@ -80,6 +80,69 @@ void judge_sample(Sample& sample, const Reply& reply, const Expectation& expecte
   sample.last_token_ms = 1000 * reply.last_token_s;
   sample.total_ms = 1000 * reply.total_s;
   std::tie(sample.validity, sample.detail) = judge(sample, reply, expected);
+}
+
+void guard_sample(Sample& sample, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const RunError& error) {
+    sample.validity =
+        dynamic_cast<const ApiError*>(&error) != nullptr ? Validity::failed : Validity::unusable;
+    sample.detail = error.what();
+  }
+}
+
+SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
+  SamplesByLaunch samples(run.launches.size());
+  for (const auto& sample : run.all<Sample>()) {
+    if (sample.validity == Validity::valid)
+      samples[static_cast<std::size_t>(sample.launch)].push_back(&sample);
+  }
+  for (const auto& arm : short_of_offload(run, model)) samples[static_cast<std::size_t>(arm.launch)].clear();
+  return samples;
+}
+
+std::optional<double> rate_of(const Sample& sample, Metric metric) {
+  switch (metric) {
+    case Metric::prefill:
+      return 1000 * sample.prompt_n / sample.prompt_ms;
+    case Metric::decode:
+      return 1000 * (sample.predicted_n - 1.0) / sample.predicted_ms;  // timed from the first token
+    case Metric::ttft:
+      return sample.first_token_ms ? std::optional(1 / *sample.first_token_ms) : std::nullopt;
+    case Metric::request:
+      return 1000 / sample.total_ms;
+    default:
+      return std::nullopt;
+  }
+}
+
+Cell sample_cell(const Run& run, const std::string& side, const Workload& workload, Metric metric,
+                 bool gates) {
+  const bool is_rate = metric == Metric::prefill || metric == Metric::decode;
+  const bool compares = run.plan().compares();
+  return {.side = side,
+          .workload = workload,
+          .metric = metric,
+          .unit = is_rate                  ? Unit::tokens_per_s
+                  : metric == Metric::ttft ? Unit::ms
+                                           : Unit::s,
+          .higher_is_better = is_rate,
+          .gated = compares && gates,
+          .verdict = compares ? std::optional(CellVerdict::inconclusive) : std::nullopt};
+}
+
+Trace trace_of_samples(const Run& run, const std::string& model, const Workload& workload, Metric metric) {
+  Trace trace{model, workload, metric};
+  for (const auto& sample : run.all<Sample>()) {
+    if (sample.validity != Validity::valid || !workload.covers(sample.workload) ||
+        run.launch(sample.launch).model != model)
+      continue;
+    if (const auto rate = rate_of(sample, metric); rate && std::isfinite(*rate))
+      trace.points.push_back({sample.at_s, *rate, sample.launch});
+  }
+  trace.requests = trace.points.size();
+  return trace;
 }
 
 }  // namespace bracket

@@ -4,7 +4,6 @@
 
 #include "config/combine.hpp"
 #include "formats/formats.hpp"
-#include "model/report.hpp"
 
 // Each command gives the exit code, or throws InputError.
 namespace bracket {
@@ -13,12 +12,12 @@ constexpr int k_exit_bad_input = 2;
 constexpr int k_exit_error = 4;
 
 // `compare`, `check` and `run`.
-int run_command(const RunOptions& options);
-int resume_command(const std::string& folder, const Flags& flags);
-int history_command(const std::string& results, const Settings& settings);
-int dry_run_command(const RunOptions& options);
-int doctor_command(RunOptions options);
-int report_command(const std::string& folder, const Settings& settings);
+int run_command(const CheckList& checks, const RunOptions& options);
+int resume_command(const CheckList& checks, const std::string& folder, const Flags& flags);
+int history_command(const CheckList& checks, const std::string& results, const Settings& settings);
+int dry_run_command(const CheckList& checks, const RunOptions& options);
+int doctor_command(const CheckList& checks, RunOptions options);
+int report_command(const CheckList& checks, const std::string& folder, const Settings& settings);
 int model_command(const std::string& kind, const std::string& file);
 
 struct Output {

@@ -1,16 +1,16 @@
 #include "cli/commands.hpp"
+#include "config/options.hpp"
 #include "gguf/random_model.hpp"
 #include "job/job.hpp"
-#include "util/files.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {
 
-int doctor_command(RunOptions options) {
+int doctor_command(const CheckList& checks, RunOptions options) {
   const Output output = parse_output(options.flags);
-  const OptionValue out = options.flags.out;
+  const OptionValue out = options.flags[option::k_out];
   options.needs_model = false;
-  Plan plan = make_plan(options, current_environment());
+  Plan plan = make_plan(checks, options, current_environment());
   for (auto& model : plan.models) model.checks = {};
 
   TempFolder scratch;
@@ -23,7 +23,7 @@ int doctor_command(RunOptions options) {
   }
   JobOptions job = make_job_options(options.flags, current_environment());
   if (!out) job.out = scratch.path() / "run";
-  Report report = start_run(std::move(plan), job).report;
+  Report report = start_run(checks, std::move(plan), job).report;
   if (report.verdict == Verdict::regression) {
     scratch.keep();
   } else if (!out) {

@@ -1,16 +1,12 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "check/inputs.hpp"
 #include "cli/commands.hpp"
 #include "command/secrets.hpp"
 #include "config/job_options.hpp"
 #include "run/outline.hpp"
 #include "run/prepare.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
 #include "util/json_fields.hpp"
-#include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace bracket {
 
@@ -49,19 +45,19 @@ std::vector<std::string> lines_of(const Outline& outline) {
 
 }  // namespace
 
-int dry_run_command(const RunOptions& options) {
+int dry_run_command(const CheckList& checks, const RunOptions& options) {
   const Format format = parse_output(options.settings()).format;
-  Plan plan = make_plan(options, current_environment());
+  Plan plan = make_plan(checks, options, current_environment());
   spell_mtp_flags(plan, current_environment());
-  Outline outline = outline_of(plan, current_environment());
+  Outline outline = outline_of(checks, plan, current_environment());
   const JobOptions job = make_job_options(options.settings(), current_environment());
   for (const auto& [name, text] :
        {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
     if (!text.empty())
       outline.notes.push_back(fmt::format("the {} command is: {}", name, replace_all(text, "\n", "; ")));
   }
-  for (const auto& model : plan.models) {
-    load_inputs(model.checks);
+  for (auto& model : plan.models) {
+    load_inputs(checks, model.checks);
     // A plan may be drafted on one machine for the models of another.
     try {
       check_model_files(plan, model);

@@ -1,75 +1,12 @@
-#include <fmt/core.h>
-
-#include <atomic>
-#include <thread>
+#include <fmt/format.h>
 
 #include "cli/commands.hpp"
+#include "history/formats.hpp"
 #include "store/results.hpp"
-#include "store/run_folder.hpp"
-#include "store/summary_file.hpp"
 #include "util/error.hpp"
-#include "verdict/analyze.hpp"
 
 namespace bracket {
 namespace {
-
-constexpr unsigned k_most_threads = 8;
-
-struct Found {
-  std::optional<RunSummary> summary;
-  std::string problem;
-};
-
-Found read_run(const fs::path& folder) {
-  try {
-    auto summary = read_summary(folder);
-    if (!summary) {
-      const Run run = load_run(folder);
-      summary = summarize_run(run, analyze(run));
-    }
-    summary->name = folder.filename();
-    return {std::move(summary)};
-  } catch (const std::exception& error) {
-    return {.problem = dynamic_cast<const InputError*>(&error) != nullptr
-                           ? error.what()
-                           : fmt::format("'{}': {}", folder.string(), error.what())};
-  }
-}
-
-History read_history(const fs::path& results) {
-  // For runs that began in the same second.
-  std::vector<std::pair<fs::file_time_type, fs::path>> folders;
-  std::error_code ignored;
-  for (auto& folder : run_folders(results))
-    folders.emplace_back(fs::last_write_time(folder / k_records, ignored), std::move(folder));
-  std::ranges::sort(folders);
-  std::vector<Found> found(folders.size());
-  {
-    std::atomic<std::size_t> next = 0;
-    std::vector<std::jthread> threads(std::clamp(std::thread::hardware_concurrency(), 1U, k_most_threads));
-    for (auto& thread : threads) {
-      thread = std::jthread([&] {
-        for (std::size_t i = next++; i < folders.size(); i = next++) found[i] = read_run(folders[i].second);
-      });
-    }
-  }
-  std::vector<RunSummary> runs;
-  std::vector<std::string> problems;
-  for (auto& it : found)
-    it.summary ? runs.push_back(std::move(*it.summary)) : problems.push_back(std::move(it.problem));
-  if (runs.empty()) {
-    throw InputError(
-        !problems.empty() ? problems[0]
-        : is_file(results / k_manifest)
-            ? fmt::format("'{}' is a single run; give the folder that holds it, or use report",
-                          results.string())
-            : fmt::format("'{}' holds no run; give the folder that your runs are in", results.string()));
-  }
-  History history = trace_history(std::move(runs));
-  history.folder = fs::canonical(results);
-  history.unreadable = std::move(problems);
-  return history;
-}
 
 fs::path default_results() {
   for (const fs::path& place : {fs::path("results"), nightly_results(), fallback_results()}) {
@@ -80,17 +17,19 @@ fs::path default_results() {
 
 }  // namespace
 
-int history_command(const std::string& results, const Settings& settings) {
+int history_command(const CheckList& checks, const std::string& results, const Settings& settings) {
   const Output output = parse_output(settings);
   if (output.format == Format::junit || output.format == Format::prom)
     throw InputError(fmt::format("-o {} is for a single run; choose from text, md, json, csv, html",
                                  name_of(output.format)));
-  const History history = read_history(results.empty() ? default_results() : fs::path(expand_home(results)));
-  const std::string text = output.format == Format::md     ? render_markdown(history, output.verbose)
+  const History history =
+      read_history(checks, results.empty() ? default_results() : fs::path(expand_home(results)));
+  const std::string text = output.format == Format::md     ? render_markdown(lay_out(history, output.verbose))
                            : output.format == Format::json ? render_json(history)
                            : output.format == Format::csv  ? render_csv(history)
-                           : output.format == Format::html ? render_html(history, output.verbose)
-                                                           : render_text(history, stdout_terminal(output));
+                           : output.format == Format::html
+                               ? render_html(history, output.verbose)
+                               : render_text(lay_out(history, output.verbose), stdout_terminal(output));
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
     throw RunError("cannot write the history: " + last_error());
   return 0;

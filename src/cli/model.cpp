@@ -1,11 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/commands.hpp"
 #include "gguf/mtp_model.hpp"
 #include "gguf/random_model.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {

@@ -1,12 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 
-#include "checks/spec/log_report.hpp"
 #include "cli/commands.hpp"
+#include "config/options.hpp"
 #include "run/progress.hpp"
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
 #include "verdict/analyze.hpp"
 
 namespace bracket {
@@ -42,13 +41,13 @@ Terminal stdout_terminal(const Output& output) {
 }
 
 Output parse_output(const Settings& settings) {
-  const OptionValue& given = settings.format;
+  const OptionValue& given = settings[option::k_output];
   const std::string name = given ? given.text() : "text";
   if (const auto format = from_name<Format>(name))
-    return {*format, settings.verbose.is_on(), settings.quiet.is_on()};
-  constexpr auto k_known = names(Format{});
+    return {*format, settings[option::k_verbose].is_on(), settings[option::k_quiet].is_on()};
+
   throw InputError(fmt::format("{} '{}' is not a format of this version; choose from {}", given.source, name,
-                               join({k_known.begin(), k_known.end()}, ", ")));
+                               join(names(Format{}), ", ")));
 }
 
 int print_report(const Report& report, const Output& output) {
@@ -61,23 +60,15 @@ int print_report(const Report& report, const Output& output) {
   return exit_code(report.verdict);
 }
 
-int report_command(const std::string& folder, const Settings& settings) {
+int report_command(const CheckList& checks, const std::string& folder, const Settings& settings) {
   const Output output = parse_output(settings);
   const fs::path path = folder == "-" ? "/dev/stdin" : folder;
   std::error_code ignored;
   if (!fs::exists(path, ignored) || is_folder(path) || is_run_file(path))
-    return print_report(analyze(load_run(path)), output);
-  LogTotals totals;
-  TimingLogReader reader([&](const LoggedRequest& request) { totals.add(request); });
-  read_timing_log(path, reader);
-  totals.drafts_from_checkpoints = reader.drafts_from_checkpoints();
-  if (totals.requests == 0) {
-    throw InputError(
-        fmt::format("'{}' holds no timings that can be read; give a run folder, or llama-server's stderr "
-                    "as plain text",
-                    folder));
-  }
-  return print_report(log_report(totals, path.filename().string()), output);
+    return print_report(analyze(checks, load_run(checks.codec(), path)), output);
+  const Check& reader =
+      *std::ranges::find_if(checks.all(), [](const Check& it) { return it.read_log != nullptr; });
+  return print_report(with_sections(checks, reader.read_log(folder)), output);
 }
 
 }  // namespace bracket

@@ -1,16 +1,13 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <functional>
 #include "cli/commands.hpp"
 #include "job/job.hpp"
 #include "job/notify.hpp"
 #include "job/restore.hpp"
 #include "job/start_state.hpp"
-#include "server/host.hpp"
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 #include "verdict/analyze.hpp"
 
 namespace bracket {
@@ -21,17 +18,20 @@ void warn(const std::vector<std::string>& warnings) {
 }
 
 // A run that could not even begin is news for a hook too.
-int run_and_notify(const JobOptions& job, const Output& output, const std::function<JobResult()>& work) {
+int run_and_notify(const CheckList& checks, const JobOptions& job, const Output& output,
+                   const std::function<JobResult()>& work) {
   JobResult result;
   try {
     result = work();
   } catch (const std::exception& error) {
     forget_interrupt();
     const int code = dynamic_cast<const InputError*>(&error) != nullptr ? k_exit_bad_input : k_exit_error;
-    warn(notify(
-        job,
-        {.verdict = Verdict::error, .reason = error.what(), .created = timestamp(), .host = describe_host()},
-        code));
+    warn(notify(job,
+                with_sections(checks, {.verdict = Verdict::error,
+                                       .reason = error.what(),
+                                       .created = timestamp(),
+                                       .host = describe_host()}),
+                code));
     throw;
   }
   warn(result.warnings);
@@ -41,24 +41,25 @@ int run_and_notify(const JobOptions& job, const Output& output, const std::funct
 
 }  // namespace
 
-int run_command(const RunOptions& options) {
+int run_command(const CheckList& checks, const RunOptions& options) {
   const Output output = parse_output(options.settings());
   const JobOptions job = make_job_options(options.settings(), current_environment());
-  return run_and_notify(job, output,
-                        [&] { return start_run(make_plan(options, current_environment()), job); });
+  return run_and_notify(checks, job, output, [&] {
+    return start_run(checks, make_plan(checks, options, current_environment()), job);
+  });
 }
 
-int resume_command(const std::string& folder, const Flags& flags) {
+int resume_command(const CheckList& checks, const std::string& folder, const Flags& flags) {
   const Output output = parse_output(flags.settings);
   const JobOptions job = make_job_options(flags.settings, current_environment());
   const ResumeKeys keys{url_key(flags.settings), flags.old_side.api_key, flags.new_side.api_key};
-  Run run = load_run(folder);
-  if (run.is_finished()) return print_report(analyze(run), output);
+  Run run = load_run(checks.codec(), folder);
+  if (run.is_finished()) return print_report(analyze(checks, run), output);
   if (is_going(run.folder)) throw RunError(fmt::format("'{}' is still going; wait for it to end", folder));
-  return run_and_notify(job, output, [&] {
+  return run_and_notify(checks, job, output, [&] {
     restore_start_state(run.manifest.start_state);
     restore_secrets(run.manifest.plan, keys);
-    return resume_run(std::move(run), job);
+    return resume_run(checks, std::move(run), job);
   });
 }
 

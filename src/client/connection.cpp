@@ -1,16 +1,14 @@
 #include "client/connection.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <cstring>
-
 #include <array>
-#include "util/error.hpp"
+#include <cstring>
 
 namespace bracket {
 namespace {

@@ -3,12 +3,12 @@
 #include <sys/socket.h>
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-#include <optional>
-#include "client/http.hpp"
+#include "client/endpoint.hpp"
 #include "util/fd.hpp"
 
 struct ssl_st;

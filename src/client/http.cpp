@@ -3,7 +3,7 @@
 // Newer versions add "Expect: 100-continue" to large bodies, which costs a second if the server ignores it.
 #define CPPHTTPLIB_EXPECT_100_THRESHOLD 0
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 
 #include <atomic>

@@ -1,6 +1,8 @@
 #include "client/reply.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "util/json.hpp"
 #include "util/text.hpp"

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/http.hpp"
+#include "client/endpoint.hpp"
 #include "client/sse.hpp"
 #include "workload/chat.hpp"
 

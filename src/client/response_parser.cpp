@@ -10,7 +10,6 @@
 #include <string>
 
 namespace bracket {
-namespace {
 
 namespace http = boost::beast::http;
 using boost::beast::error_code;
@@ -36,8 +35,6 @@ struct PassingBody {
     value_type& handler;
   };
 };
-
-}  // namespace
 
 struct ResponseParser::Parts {
   http::response_parser<PassingBody> parser;

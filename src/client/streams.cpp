@@ -1,16 +1,16 @@
 #include "client/streams.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-
 #include <utility>
+
 #include "client/response_parser.hpp"
 #include "util/clock.hpp"
-#include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/text.hpp"
 

@@ -1,6 +1,8 @@
 #include "client/url.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "util/error.hpp"
 #include "util/text.hpp"

@@ -1,13 +1,13 @@
 #include "command/drafting.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
+
 #include "command/server_flags.hpp"
-#include "command/side.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/plan.hpp"
+#include "command/command.hpp"
 
 // What a command says about speculative decoding.
 namespace bracket {

@@ -1,13 +1,11 @@
 #include "command/read_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/server_flags.hpp"
-#include "command/side.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/plan.hpp"
+#include "command/command.hpp"
 
 // From a binary, a build folder or a pasted line to a Command. These throw InputError.
 namespace bracket {

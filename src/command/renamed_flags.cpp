@@ -1,7 +1,8 @@
 #include "command/renamed_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "util/lists.hpp"
 #include "util/text.hpp"
 
 namespace bracket {

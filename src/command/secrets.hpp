@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/plan.hpp"
+#include "command/command.hpp"
 
 // Finding API keys and tokens, and keeping them out of everything that is stored or printed.
 namespace bracket {

@@ -1,8 +1,10 @@
 #include "command/server_flags.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
 #include "util/error.hpp"
 #include "util/files.hpp"
+#include "util/lists.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 

@@ -1,6 +1,6 @@
 #include "command/side.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/read_command.hpp"
 #include "command/secrets.hpp"
@@ -8,7 +8,7 @@
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

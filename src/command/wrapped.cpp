@@ -1,12 +1,12 @@
 #include "command/wrapped.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/read_command.hpp"
 #include "command/server_flags.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

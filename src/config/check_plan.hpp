@@ -1,11 +1,11 @@
 #pragma once
 
-#include "config/option_table.hpp"
-#include "model/plan.hpp"
+#include "check/check.hpp"
 
 namespace bracket {
 
-// Throws InputError, naming the value and the fix.
-CheckPlan make_checks(const Settings& settings);
+// `looks_for_changes` is false with one side, and in a sweep. Throws InputError, naming the value and the
+// fix.
+CheckPlan make_check_plan(const CheckList& checks, Settings settings, bool looks_for_changes);
 
 }  // namespace bracket

@@ -1,13 +1,12 @@
 #include "config/combine.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include "command/server_flags.hpp"
+#include "config/options.hpp"
 #include "config/rosters.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -163,14 +162,12 @@ Sides multiplied(Sides sides, const Probe& probe) {
   return sides;
 }
 
-std::string name_of(const ModelOptions& model) {
+std::string model_name(const ModelOptions& model) {
   return model.label.empty() ? fs::path(model.path).filename().string() : model.label;
 }
 
 std::string pick_from(const std::string& typed, const Roster& roster) {
-  std::vector<std::string> names;
-  names.reserve(roster.models.size());
-  for (const auto& model : roster.models) names.push_back(name_of(model));
+  const auto names = mapped(roster.models, model_name);
   if (const std::string guess = nearest(typed, names); !guess.empty()) return "did you mean '" + guess + "'?";
   return names.empty() ? "give a roster to pick from" : "choose from " + shorten(join(names, ", "), 400);
 }
@@ -194,8 +191,8 @@ std::vector<ModelOptions> typed_models(const std::vector<std::string>& paths,
 
 void keep_only(Roster& roster, const OptionValue& only) {
   const auto matches = [](const std::string& pattern, const ModelOptions& model) {
-    return name_of(model) == pattern || has(model.aliases, pattern) ||
-           fnmatch(pattern.c_str(), name_of(model).c_str(), 0) == 0;
+    return model_name(model) == pattern || has(model.aliases, pattern) ||
+           fnmatch(pattern.c_str(), model_name(model).c_str(), 0) == 0;
   };
   std::vector<std::string> patterns = split(join(only.values, ","), ',');
   for (auto& pattern : patterns) {
@@ -239,18 +236,21 @@ void add_probe_models(Roster& roster, const std::vector<ModelOptions>& models) {
 }
 
 Roster choose_models(const Probe& probe, const Flags& flags, const Environment& outer) {
-  const Settings settings = overridden(probe.settings, flags.settings);
-  if (settings.llama_swap && settings.models_preset)
-    throw InputError(fmt::format("{} and {} were both given; keep one", settings.llama_swap.source,
-                                 settings.models_preset.source));
-  const bool flags_name_roster = flags.settings.llama_swap || flags.settings.models_preset;
+  const Settings settings = probe.settings.overridden_by(flags.settings);
+  if (settings[option::k_llama_swap] && settings[option::k_models_preset])
+    throw InputError(fmt::format("{} and {} were both given; keep one", settings[option::k_llama_swap].source,
+                                 settings[option::k_models_preset].source));
+  const bool flags_name_roster =
+      flags.settings[option::k_llama_swap] || flags.settings[option::k_models_preset];
   if (flags_name_roster && !flags.models.empty())
     throw InputError("-m and a roster were both given; pick models of the roster with --only");
   Roster roster;
-  if (settings.llama_swap) roster = read_llama_swap(settings.llama_swap.text(), outer);
-  if (settings.models_preset) roster = read_models_preset(settings.models_preset.text());
-  if (const OptionValue& file = settings.llama_swap ? settings.llama_swap : settings.models_preset;
-      file && (!settings.only || roster.models.empty()))
+  if (settings[option::k_llama_swap]) roster = read_llama_swap(settings[option::k_llama_swap].text(), outer);
+  if (settings[option::k_models_preset])
+    roster = read_models_preset(settings[option::k_models_preset].text());
+  if (const OptionValue& file =
+          settings[option::k_llama_swap] ? settings[option::k_llama_swap] : settings[option::k_models_preset];
+      file && (!settings[option::k_only] || roster.models.empty()))
     roster.require_models(file.text());
   const std::size_t imported = roster.models.size();
   if (imported == 0)
@@ -259,7 +259,8 @@ Roster choose_models(const Probe& probe, const Flags& flags, const Environment& 
     add_probe_models(roster, probe.models);
   if (flags_name_roster) roster.models.resize(imported);
   if (!flags.models.empty()) roster = {typed_models(flags.models, roster.models)};
-  if (flags.settings.only || (settings.only && flags.models.empty())) keep_only(roster, settings.only);
+  if (flags.settings[option::k_only] || (settings[option::k_only] && flags.models.empty()))
+    keep_only(roster, settings[option::k_only]);
   return roster;
 }
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "config/probe.hpp"
-#include "config/run_options.hpp"
 
 namespace bracket {
 

@@ -1,11 +1,7 @@
 #include "config/job_options.hpp"
 
-#include <fmt/core.h>
-
+#include "config/options.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -29,26 +25,28 @@ std::string text_of(const OptionValue& given) {
 std::string path_of(const OptionValue& given) {
   if (given && trim(given.text()).empty())
     throw InputError(given.source + " is empty; give a path, or remove it");
-  return given ? absolute_path(given.text()) : "";
+  return given.path();
 }
 
 }  // namespace
 
 JobOptions make_job_options(const Settings& settings, const Environment& outer) {
-  JobOptions job{.out = text_of(settings.out),
-                 .results = path_of(settings.results),
-                 .is_quiet = settings.quiet.is_on(),
-                 .skips_unchanged = settings.skip_unchanged.is_on(),
-                 .keeps_seed = static_cast<bool>(settings.seed),
-                 .before = text_of(settings.before),
-                 .after = text_of(settings.after),
-                 .hook = text_of(settings.hook),
-                 .lock = settings.lock ? path_of(settings.lock) : variable(outer, k_lock_variable)};
-  job.locks = !settings.no_lock.is_on() && job.lock != k_no_lock;
-  if (const OptionValue& keep = settings.keep) job.keep = parse_count(keep.source, keep.text(), 1, 1'000'000);
-  job.prunes_named = settings.keep && settings.keep.source == "--keep" && settings.out;
-  if (const OptionValue& wait = settings.lock_wait) job.lock_wait_s = parse_seconds(wait.source, wait.text());
-  if (settings.webhook) job.webhook = parse_webhook(settings.webhook);
+  JobOptions job{.out = text_of(settings[option::k_out]),
+                 .results = path_of(settings[option::k_results]),
+                 .is_quiet = settings[option::k_quiet].is_on(),
+                 .skips_unchanged = settings[option::k_skip_unchanged].is_on(),
+                 .keeps_seed = static_cast<bool>(settings[option::k_seed]),
+                 .before = text_of(settings[option::k_before]),
+                 .after = text_of(settings[option::k_after]),
+                 .hook = text_of(settings[option::k_hook]),
+                 .lock = settings[option::k_lock] ? path_of(settings[option::k_lock])
+                                                  : variable(outer, k_lock_variable)};
+  job.locks = !settings[option::k_no_lock].is_on() && job.lock != k_lock_off;
+  job.keep = settings[option::k_keep].count(1, 1'000'000);
+  job.prunes_named =
+      settings[option::k_keep] && settings[option::k_keep].source == "--keep" && settings[option::k_out];
+  job.lock_wait_s = settings[option::k_lock_wait].seconds();
+  if (settings[option::k_webhook]) job.webhook = parse_webhook(settings[option::k_webhook]);
   return job;
 }
 

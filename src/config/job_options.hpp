@@ -3,8 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "config/option_table.hpp"
-#include "model/plan.hpp"
+#include "check/option.hpp"
+#include "client/url.hpp"
+#include "command/shell.hpp"
 
 namespace bracket {
 
@@ -31,9 +32,9 @@ struct JobOptions {
   std::optional<double> lock_wait_s;
 };
 
-// In the environment: another lock file for every run, or k_no_lock.
+// In the environment: another lock file for every run, or k_lock_off.
 constexpr const char* k_lock_variable = "LLAMA_BRACKET_LOCK";
-constexpr const char* k_no_lock = "none";
+constexpr const char* k_lock_off = "none";
 
 // Throws InputError, naming the value and the fix.
 JobOptions make_job_options(const Settings& settings, const Environment& outer);

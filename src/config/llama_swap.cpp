@@ -1,13 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
+
 #include "command/read_command.hpp"
-#include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "config/rosters.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "util/yaml.hpp"
 
 namespace bracket {

@@ -1,9 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/rosters.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 
 // A preset's key is a flag without its dashes, or the flag's variable.
 namespace bracket {
@@ -86,7 +84,7 @@ struct Entry {
   std::string value;
 };
 
-struct Section {
+struct IniSection {
   std::string name;
   int line = 0;
   std::vector<Entry> entries;
@@ -109,8 +107,8 @@ void add_flag(Words& args, const Entry& entry) {
   if (is_switch && !is_off) args.push_back(flag);
 }
 
-std::vector<Section> read_sections(const std::string& file) {
-  std::vector<Section> sections = {{"default", 1}};
+std::vector<IniSection> read_sections(const std::string& file) {
+  std::vector<IniSection> sections = {{"default", 1}};
   int number = 0;
   for (const auto& typed :
        split(read_text_file(expand_home(file), "--models-preset", k_largest_preset), '\n')) {
@@ -120,7 +118,7 @@ std::vector<Section> read_sections(const std::string& file) {
     if (line.starts_with('[') && line.ends_with(']')) {
       const std::string name(trim(line.substr(1, line.size() - 2)));
       std::erase_if(sections,
-                    [&](const Section& earlier) { return earlier.name == name; });  // as the server does
+                    [&](const IniSection& earlier) { return earlier.name == name; });  // as the server does
       sections.push_back({name, number});
     } else if (equals != std::string_view::npos && equals > 0 && !line.starts_with('-') &&
                !contains(trim(line.substr(0, equals)), " ")) {
@@ -139,9 +137,9 @@ std::vector<Section> read_sections(const std::string& file) {
 
 Roster read_models_preset(const std::string& file) {
   const auto sections = read_sections(file);
-  const auto shared = std::ranges::find_if(sections, [](const Section& it) { return it.name == "*"; });
+  const auto shared = std::ranges::find_if(sections, [](const IniSection& it) { return it.name == "*"; });
   Roster roster;
-  for (const Section& section : sections) {
+  for (const IniSection& section : sections) {
     if (section.name == "*" || (section.name == "default" && section.entries.empty())) continue;
     std::vector<Entry> entries = shared == sections.end() ? std::vector<Entry>() : shared->entries;
     for (const Entry& entry : section.entries) {

@@ -1,12 +1,11 @@
 #include "config/probe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/server_flags.hpp"
+#include "config/options.hpp"
 #include "config/probe_values.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "workload/shipped.hpp"
 
 namespace bracket {
@@ -17,9 +16,9 @@ using Keys = std::vector<std::string>;
 
 enum class Level { probe, model };
 
-Keys with_settings(Keys keys, Level level) {
-  for (const Setting& setting : all_settings()) {
-    if (level == Level::probe || setting.scope == Setting::Scope::model) keys.emplace_back(setting.key);
+Keys with_settings(const ProbeValues& values, Keys keys, Level level) {
+  for (const Option& it : all_options(*values.checks)) {
+    if (level == Level::probe || it.scope == OptionScope::model) keys.emplace_back(it.key);
   }
   return keys;
 }
@@ -28,32 +27,31 @@ void read_settings(const ProbeValues& values, const Yaml& entries, Settings& set
 
 // `checks` may be a map, with each check's settings under its name.
 void read_check_map(const ProbeValues& values, const Yaml& checks, Settings& settings) {
-  constexpr auto k_checks = names(Check{});
-  values.require_map(checks, {k_checks.begin(), k_checks.end()});
-  settings.checks.source = values.place(checks) + ": checks";
-  Keys known = with_settings({}, Level::model);
+  values.require_map(checks, values.checks->names());
+  settings[option::k_checks].source = values.place(checks) + ": checks";
+  Keys known = with_settings(values, {}, Level::model);
   std::erase(known, "checks");
   for (const auto& check : checks.items) {
     const bool is_switch = check.is(scalar);
-    if (is_switch && !values.setting(check, {.shape = Setting::Shape::on_off}).is_on()) continue;
-    settings.checks.values.push_back(check.key);
+    if (is_switch && !values.setting(check, OptionKind::on_off).is_on()) continue;
+    settings[option::k_checks].values.push_back(check.key);
     if (is_switch) continue;
     values.require_map(check, known);
     read_settings(values, check, settings);
   }
-  if (!settings.checks) values.refuse(checks, "no check is left on; name one, or remove checks");
+  if (!settings[option::k_checks]) values.refuse(checks, "no check is left on; name one, or remove checks");
 }
 
 void read_settings(const ProbeValues& values, const Yaml& entries, Settings& settings) {
-  for (const Setting& setting : all_settings()) {
-    const Yaml* entry = entries.find(setting.key);
+  for (const Option& it : all_options(*values.checks)) {
+    const Yaml* entry = entries.find(it.key);
     if (entry == nullptr) continue;
-    if (const OptionValue& earlier = settings.*setting.field)
+    if (const OptionValue& earlier = settings[it])
       values.refuse(*entry, fmt::format("{} is also set at {}; keep one", entry->key, earlier.source));
-    if (setting.field == &Settings::checks && entry->is(map))
+    if (it.key == option::k_checks.key && entry->is(map))
       read_check_map(values, *entry, settings);
     else
-      settings.*setting.field = values.setting(*entry, setting);
+      settings[it] = values.setting(*entry, it.kind);
   }
 }
 
@@ -160,7 +158,7 @@ void read_matrix(const ProbeValues& values, const Yaml& matrix, Probe& probe) {
       values.refuse(group, "the sides are the matrix's builds; keep either sides or builds");
     }
   }
-  if (!probe.settings.rank) probe.settings.rank = {{"true"}, values.place(matrix)};
+  if (!probe.settings[option::k_rank]) probe.settings[option::k_rank] = {{"true"}, values.place(matrix)};
 }
 
 SideOfModel read_side_of_model(const ProbeValues& values, Yaml entry) {
@@ -182,7 +180,8 @@ ModelOptions read_model(const ProbeValues& values, const Yaml& entry) {
     model.path = values.text(entry);
     return model;
   }
-  values.require_map(entry, with_settings({"path", "args", "env", "prefix", "mtp", "sides"}, Level::model));
+  values.require_map(entry,
+                     with_settings(values, {"path", "args", "env", "prefix", "mtp", "sides"}, Level::model));
   if (const Yaml* path = entry.find("path")) model.path = values.text(*path);
   model.layer = values.layer(entry, values.folder);
   read_settings(values, entry, model.settings);
@@ -204,7 +203,8 @@ Probe read_probe(const ProbeValues& values, Yaml root) {
   if (root.is(map)) std::erase_if(root.items, [](const Yaml& entry) { return entry.key.starts_with("x-"); });
   if (root.find("macros") != nullptr || root.find("healthCheckTimeout") != nullptr)
     throw InputError(values.file + ": this looks like llama-swap's config; give it with --llama-swap");
-  values.require_map(root, with_settings({"format", "description", "sides", "matrix", "models", "args", "env",
+  values.require_map(root, with_settings(values,
+                                         {"format", "description", "sides", "matrix", "models", "args", "env",
                                           "prefix", "mtp"},
                                          Level::probe));
   Probe probe{.file = values.file, .layer = values.layer(root, values.folder)};
@@ -220,19 +220,20 @@ Probe read_probe(const ProbeValues& values, Yaml root) {
 
 }  // namespace
 
-Probe load_probe(const std::string& name, const Environment& outer) {
+Probe load_probe(const CheckList& checks, const std::string& name, const Environment& outer) {
   const fs::path path = expand_home(name);
   std::error_code ignored;
   if (fs::exists(path, ignored) && !is_folder(path)) {
     const std::string folder = fs::absolute(path).parent_path().lexically_normal().string();
-    return read_probe({name, folder, outer},
+    return read_probe({name, folder, outer, &checks},
                       parse_yaml(read_text_file(path, "the probe", k_largest_yaml), name));
   }
   Keys shipped;
   for (const auto& [stem, text] : shipped_probes()) {
     const std::string file = stem + ".yaml";
     if (name == stem || name == file || name == "probes/" + file)
-      return read_probe({file, fs::current_path().string(), outer}, parse_yaml(std::string(text), file));
+      return read_probe({file, fs::current_path().string(), outer, &checks},
+                        parse_yaml(std::string(text), file));
     shipped.push_back(stem);
   }
   throw InputError(fmt::format("the probe '{}' is not a file; give the path of one, or one of {}", name,

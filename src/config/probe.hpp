@@ -28,6 +28,6 @@ struct Probe {
 };
 
 // From a path, or the name of a shipped probe. Throws InputError.
-Probe load_probe(const std::string& name, const Environment& outer);
+Probe load_probe(const CheckList& checks, const std::string& name, const Environment& outer);
 
 }  // namespace bracket

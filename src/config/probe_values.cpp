@@ -1,14 +1,12 @@
 #include "config/probe_values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 #include "workload/shipped.hpp"
 
@@ -191,28 +189,27 @@ Layer ProbeValues::layer(const Yaml& entries, const std::string& base) const {
   return result;
 }
 
-OptionValue ProbeValues::setting(const Yaml& node, const Setting& kind) const {
-  using Shape = Setting::Shape;
+OptionValue ProbeValues::setting(const Yaml& node, OptionKind kind) const {
   OptionValue given{.source = fmt::format("{}: {}", place(node), node.key)};
-  if (kind.shape == Shape::json && node.is(map)) {
+  if (kind == OptionKind::json && node.is(map)) {
     given.values = {to_text(as_json(*this, node))};
     return given;
   }
   // The shell expands its variables, some of which are set only once the run is over.
-  if (kind.shape == Shape::command) {
+  if (kind == OptionKind::command) {
     given.values = {fmt::format("cd {} || exit\n{}", shell_quote(folder), raw(node))};
     return given;
   }
-  const bool is_many = kind.shape == Shape::list || kind.shape == Shape::paths;
+  const bool is_many = kind == OptionKind::list || kind == OptionKind::paths;
   if (is_many && node.is(list) && node.items.empty())
     refuse(node, node.key + " is an empty list; fill it, or remove it");
   for (const auto& item : is_many&& node.is(list) ? node.items : std::vector{node}) {
     const bool is_shipped =
-        kind.shape == Shape::paths && shipped_scenarios().contains(text(item)) && !is_file(path(item));
-    const bool is_path = kind.shape == Shape::path || (kind.shape == Shape::paths && !is_shipped);
-    given.values.push_back(kind.shape == Shape::on_off ? on_or_off(*this, item)
-                           : is_path                   ? path(item)
-                                                       : text(item));
+        kind == OptionKind::paths && shipped_scenarios().contains(text(item)) && !is_file(path(item));
+    const bool is_path = kind == OptionKind::path || (kind == OptionKind::paths && !is_shipped);
+    given.values.push_back(kind == OptionKind::on_off ? on_or_off(*this, item)
+                           : is_path                  ? path(item)
+                                                      : text(item));
   }
   return given;
 }

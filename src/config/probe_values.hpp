@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "check/check.hpp"
 #include "command/side.hpp"
-#include "config/option_table.hpp"
 #include "util/yaml.hpp"
 
 namespace bracket {
@@ -14,6 +14,7 @@ struct ProbeValues {
   std::string file;    // for messages
   std::string folder;  // where its relative paths start
   const Environment& outer;
+  const CheckList* checks = nullptr;  // for the keys of options
 
   std::string place(const Yaml& node) const;
   [[noreturn]] void refuse(const Yaml& node, std::string_view problem) const;
@@ -35,7 +36,7 @@ struct ProbeValues {
   Environment variables(const Yaml& node) const;
   // The keys args, env, prefix and mtp of a map. Files that the flags name are found from `base`.
   Layer layer(const Yaml& map, const std::string& base) const;
-  OptionValue setting(const Yaml& node, const Setting& kind) const;
+  OptionValue setting(const Yaml& node, OptionKind kind) const;
 };
 
 }  // namespace bracket

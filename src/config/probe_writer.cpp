@@ -1,11 +1,10 @@
 #include "config/probe_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/secrets.hpp"
+#include "config/options.hpp"
 #include "config/probe.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "util/yaml.hpp"
 
 namespace bracket {
@@ -21,12 +20,6 @@ std::string value(const std::string& text) {
 std::string line_of(Words words) {
   for (auto& word : words) word = shell_quote(word);
   return yaml_scalar(join(words, " "));
-}
-
-std::string numbers(const std::vector<int>& list) {
-  Words words;
-  for (const int number : list) words.push_back(std::to_string(number));
-  return "[" + join(words, ", ") + "]";
 }
 
 class Writer {
@@ -70,52 +63,23 @@ class Writer {
       put_if(2, "command", side.command.program);
   }
 
-  void put_load(const CheckPlan& checks) {
-    const LoadSettings& load = checks.load;
-    const auto range = [](const TokenRange& it) {
-      return it.least == it.most ? std::to_string(it.least) : fmt::format("{}-{}", it.least, it.most);
-    };
-    const auto put_list = [&](const char* key, const auto& items, auto spell) {
-      Words words(items.size());
-      std::ranges::transform(items, words.begin(), spell);
-      if (!words.empty()) put(2, key, "[" + join(words, ", ") + "]");
-    };
-    const auto plain = [](auto number) { return fmt::format("{}", number); };
-    put_list("concurrency", load.concurrency, plain);
-    put_list("rate", load.rates, plain);
-    if (load.arrivals == Arrivals::poisson) put(2, "arrivals", "poisson");
-    if (load.prompts_given) put_list("n-prompt", load.prompts, range);
-    if (load.generated.most > 0 && !checks.includes(Check::speed) && !checks.includes(Check::spec))
-      put(2, "n-gen", range(load.generated));
-    if (load.requests) put(2, "requests", plain(*load.requests));
-    if (load.shared_prefix > 0) put(2, "shared-prefix", plain(load.shared_prefix));
-    for (const auto& [key, seconds] :
-         {std::pair("duration", load.duration_s), {"warmup", load.warm_up_s}, {"drain", load.drain_s}}) {
-      if (seconds) put(2, key, plain(*seconds));
+  void put_checks(const CheckList& checks, const CheckPlan& plan) {
+    Settings settings;
+    if (plan.given) settings[option::k_checks] = {plan.list};
+    settings[option::k_extra_body] = {{plan.extra_body}};
+    settings[option::k_scenarios] = {mapped(plan.scenarios, [](const std::string& it) {
+      return is_file(it) || is_folder(it) ? absolute_path(it) : it;
+    })};
+    for (const Check& check : checks.all()) {
+      if (check.write_options != nullptr) check.write_options(plan, settings);
     }
-    put_if(2, "replay", load.replay);
-  }
-
-  void put_checks(const CheckPlan& checks) {
-    Words list;
-    for (const Check check : checks.list) list.emplace_back(name_of(check));
-    if (checks.given) put(2, "checks", "[" + join(list, ", ") + "]");
-    if (checks.includes(Check::load))
-      put_load(checks);
-    else if (checks.speed.sizes_given)
-      put(2, "n-prompt", numbers(checks.speed.prompt_tokens));
-    if (checks.spec.reply_given) put(2, "n-gen", std::to_string(checks.speed.generated_tokens));
-    if (checks.spec.contexts_given) put(2, "spec-context", numbers(checks.spec.contexts));
-    if (checks.speed.depths != std::vector{0}) put(2, "n-depth", numbers(checks.speed.depths));
-    if (checks.speed.repetitions_given) put(2, "repetitions", std::to_string(checks.speed.repetitions));
-    put_if(2, "corpus", checks.speed.corpus);
-    put_if(2, "chat-template-file", checks.chat_template_file);
-    put_if(2, "extra-body", checks.extra_body);
-    if (checks.tool_tries > 1) put(2, "tool-tries", std::to_string(checks.tool_tries));
-    Words scenarios;
-    for (const auto& name : checks.scenarios)
-      scenarios.push_back(value(is_file(name) || is_folder(name) ? absolute_path(name) : name));
-    if (!scenarios.empty()) put(2, "scenarios", "[" + join(scenarios, ", ") + "]");
+    for (const Option& it : all_options(checks)) {
+      const OptionValue& given = settings[it];
+      if (!given || given.text().empty()) continue;
+      const bool is_list = it.kind == OptionKind::list || it.kind == OptionKind::paths;
+      put(2, std::string(it.key),
+          is_list ? "[" + join(mapped(given.values, value), ", ") + "]" : value(given.text()));
+    }
   }
 
   const std::string& text() const { return m_text; }
@@ -126,7 +90,7 @@ class Writer {
 
 }  // namespace
 
-std::string probe_text(const Plan& plan, const Words& sides) {
+std::string probe_text(const CheckList& checks, const Plan& plan, const Words& sides) {
   const bool is_same_for_all =
       std::ranges::all_of(plan.models, [](const Model& it) { return it.sides.empty(); });
   Writer writer;
@@ -148,7 +112,7 @@ std::string probe_text(const Plan& plan, const Words& sides) {
   for (const auto& model : plan.models) {
     writer.put(1, model.label);
     writer.put_if(2, "path", model.path);
-    writer.put_checks(model.checks);
+    writer.put_checks(checks, model.checks);
     if (is_same_for_all) continue;
     writer.put(2, "sides");
     for (const auto& label : sides) {

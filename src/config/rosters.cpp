@@ -1,11 +1,9 @@
 #include "config/rosters.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/server_flags.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 

@@ -1,6 +1,6 @@
 #include "config/run_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <random>
@@ -10,9 +10,8 @@
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "config/check_plan.hpp"
+#include "config/options.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -77,15 +76,20 @@ std::vector<Side> make_sides(const RunOptions& options, const ModelOptions& type
   return sides;
 }
 
-// A template is all that the parser check needs, so with one and no model that is the check that runs.
-void require_model(Model& model, const RunOptions& options, const Environment& outer) {
+// A template is all that the scripted model needs, so with one and no model, only such checks run.
+void require_model(const CheckList& all_checks, Model& model, const RunOptions& options,
+                   const Environment& outer) {
   const auto lacks_model = [&](const Side& side) {
     return !side.url && served_model(side, model).empty() && !downloads_model(side.command, outer) &&
            (side.is_local() || !names_own_model(side.command));
   };
   CheckPlan& checks = model.checks;
+  const auto scripted = filtered(all_checks.names(), [&](const std::string& it) {
+    const Needs needs = all_checks.codec().needs_of({it});
+    return needs.scripted_model && !needs.users_model;
+  });
   if (!checks.chat_template_file.empty() && !checks.given && std::ranges::all_of(model.sides, lacks_model))
-    checks.list = {Check::parser};
+    all_checks.choose(checks, scripted);
   for (std::size_t i = 0; i < model.sides.size(); ++i) {
     if (!lacks_model(model.sides[i])) continue;
     const std::string template_file =
@@ -93,10 +97,11 @@ void require_model(Model& model, const RunOptions& options, const Environment& o
             ? flag_value(model.sides[i].command.args, {"--chat-template-file"}).value_or("")
             : checks.chat_template_file;
     if (checks.loads_model() || template_file.empty()) {
-      throw InputError(fmt::format("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
-                                   checks.loads_model()
-                                       ? "`llama-bracket model random FILE` writes one to try"
-                                       : "or, for the parser check, --chat-template-file FILE"));
+      throw InputError(
+          fmt::format("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
+                      checks.loads_model()
+                          ? "`llama-bracket model random FILE` writes one to try"
+                          : "or, for the " + join(scripted, " or ") + " check, --chat-template-file FILE"));
     }
     if (model.label.empty()) model.label = fs::path(template_file).filename().string();
   }
@@ -120,26 +125,24 @@ std::string unique_label(const std::string& name, const std::vector<Model>& othe
   return label;
 }
 
-void add_model(Plan& plan, const RunOptions& options, const ModelOptions& typed, const Environment& outer) {
+void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, const ModelOptions& typed,
+               const Environment& outer) {
   const bool launches = !std::ranges::all_of(options.sides, is_running);
+  const bool looks_for_changes = options.sides.size() > 1 && !options.settings()[option::k_rank].is_on();
   Model model{.label = typed.label,
               .path = typed.path,
-              .checks = make_checks(overridden(overridden(options.probe, typed.settings), options.flags))};
+              .checks = make_check_plan(
+                  checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags),
+                  looks_for_changes)};
   if (launches && !typed.path.empty())
     model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
-  // These look for changes, so with one side, or one that only ranks, they run only when named.
-  if (!model.checks.given && (options.sides.size() == 1 || options.settings().rank.is_on())) {
-    std::erase_if(model.checks.list, [&](Check check) {
-      return check == Check::api || check == Check::cache ||
-             (check == Check::recall && !model.checks.deep_recall);
-    });
-  }
+
   model.sides = make_sides(options, typed, model.path, outer);
   if (model.label.empty())
     model.label = model.path.empty() ? own_model_label(model.sides)
                   : launches         ? fs::path(model.path).filename().string()
                                      : model.path;
-  if (options.needs_model) require_model(model, options, outer);
+  if (options.needs_model) require_model(checks, model, options, outer);
   model.label = unique_label(model.label, plan.models);
   for (const auto& other : plan.models) {
     if (typed.source.empty() && other.path == model.path)
@@ -160,10 +163,11 @@ double positive_seconds(const OptionValue& given) {
 
 Limits make_limits(const Settings& settings) {
   Limits limits;
-  if (settings.timeout) limits.silence_s = positive_seconds(settings.timeout);
-  limits.load_s =
-      settings.load_timeout ? positive_seconds(settings.load_timeout) : std::max(30.0, 10 * limits.silence_s);
-  if (settings.prefill_timeout) limits.prefill_s = positive_seconds(settings.prefill_timeout);
+  if (settings[option::k_timeout]) limits.silence_s = positive_seconds(settings[option::k_timeout]);
+  limits.load_s = settings[option::k_load_timeout] ? positive_seconds(settings[option::k_load_timeout])
+                                                   : std::max(30.0, 10 * limits.silence_s);
+  if (settings[option::k_prefill_timeout])
+    limits.prefill_s = positive_seconds(settings[option::k_prefill_timeout]);
   return limits;
 }
 
@@ -199,54 +203,62 @@ bool on_different_hosts(const std::vector<Side>& sides) {
   return hosts.size() > 1;
 }
 
+[[noreturn]] void refuse_untimed_ranking(const CheckList& checks) {
+  const auto timed =
+      filtered(checks.names(), [&](const std::string& it) { return checks.named(it).timed.has_value(); });
+  throw InputError(fmt::format(
+      "ranking needs the {} check, or {}; add one to the checks, or turn ranking off with --no-rank",
+      join({timed.begin(), timed.end() - 1}, " or the "), timed.back()));
+}
+
 }  // namespace
 
 std::string url_key(const Settings& settings) {
-  if (settings.api_key && settings.api_key_file)
-    throw InputError(fmt::format("{} and {} were both given; keep one", settings.api_key.source,
-                                 settings.api_key_file.source));
-  if (settings.api_key_file) return usable_key(read_key_file(settings.api_key_file.text()).front());
-  return settings.api_key ? usable_key(settings.api_key.text()) : "";
+  if (settings[option::k_api_key] && settings[option::k_api_key_file])
+    throw InputError(fmt::format("{} and {} were both given; keep one", settings[option::k_api_key].source,
+                                 settings[option::k_api_key_file].source));
+  if (settings[option::k_api_key_file])
+    return usable_key(read_key_file(settings[option::k_api_key_file].text()).front());
+  return settings[option::k_api_key] ? usable_key(settings[option::k_api_key].text()) : "";
 }
 
-Plan make_plan(const RunOptions& options, const Environment& outer) {
+Plan make_plan(const CheckList& checks, const RunOptions& options, const Environment& outer) {
   const Settings settings = options.settings();
-  Plan plan{
-      .limits = make_limits(settings), .insecure = settings.insecure.is_on(), .skipped = options.skipped};
-  if (const OptionValue& brackets = settings.brackets)
-    plan.brackets = parse_count(brackets.source, brackets.text(), 1, 10'000);
-  if (settings.margin) plan.margin_pct = parse_margin(settings.margin);
-  if (settings.cooldown) plan.cooldown_s = parse_seconds(settings.cooldown.source, settings.cooldown.text());
-  plan.seed = settings.seed ? parse_seed(settings.seed) : std::random_device()();
-  if (const OptionValue& file = settings.ca_file) {
+  Plan plan{.limits = make_limits(settings),
+            .insecure = settings[option::k_insecure].is_on(),
+            .skipped = options.skipped};
+  plan.brackets = settings[option::k_brackets].count(1, 10'000);
+  if (settings[option::k_margin]) plan.margin_pct = parse_margin(settings[option::k_margin]);
+  plan.cooldown_s = settings[option::k_cooldown].seconds().value_or(0);
+  plan.seed = settings[option::k_seed] ? parse_seed(settings[option::k_seed]) : std::random_device()();
+  if (const OptionValue& file = settings[option::k_ca_file]) {
     plan.ca_file = absolute_path(file.text());
     if (!is_file(plan.ca_file))
       throw InputError(
           fmt::format("{} '{}' is not a file; give the path of a PEM certificate", file.source, file.text()));
   }
   const auto models = options.models.empty() ? std::vector<ModelOptions>(1) : options.models;
-  plan.budget_s = settings.budget ? positive_seconds(settings.budget)
-                                  : k_default_budget_per_model_s * static_cast<double>(models.size());
+  plan.budget_s = settings[option::k_budget]
+                      ? positive_seconds(settings[option::k_budget])
+                      : k_default_budget_per_model_s * static_cast<double>(models.size());
 
-  for (const auto& name : split(join(settings.accept.values, ","), ',')) {
+  for (const auto& name : split(join(settings[option::k_accept].values, ","), ',')) {
     if (!trim(name).empty()) plan.accepted.emplace_back(trim(name));
   }
   check_sides(options);
   std::vector<Side> every_side;
   for (const auto& typed : models) {
-    add_model(plan, options, typed, outer);
-    const auto& sides = plan.sides_for(plan.models.back());
-    every_side.insert(every_side.end(), sides.begin(), sides.end());
+    add_model(checks, plan, options, typed, outer);
+    append(every_side, plan.sides_for(plan.models.back()));
   }
   plan.secrets = find_secrets(every_side, outer);
   plan.interleave =
-      plan.compares() && (settings.interleave ? settings.interleave.is_on() : on_different_hosts(plan.sides));
-  plan.ranks = plan.compares() && settings.rank.is_on();
+      plan.compares() && (settings[option::k_interleave] ? settings[option::k_interleave].is_on()
+                                                         : on_different_hosts(plan.sides));
+  plan.ranks = plan.compares() && settings[option::k_rank].is_on();
   if (plan.ranks &&
-      std::ranges::none_of(plan.models, [](const Model& model) { return model.checks.is_timed(); }))
-    throw InputError(
-        "ranking needs the speed or the spec check, or load; add one to the checks, or turn ranking off with "
-        "--no-rank");
+      std::ranges::none_of(plan.models, [](const Model& model) { return model.checks.needs.timed_arms; }))
+    refuse_untimed_ranking(checks);
   return plan;
 }
 

@@ -4,9 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "check/check.hpp"
 #include "command/side.hpp"
-#include "config/option_table.hpp"
-#include "model/plan.hpp"
 
 namespace bracket {
 
@@ -40,13 +39,13 @@ struct RunOptions {
   std::vector<std::string> skipped;
   bool needs_model = true;
 
-  Settings settings() const { return overridden(probe, flags); }
+  Settings settings() const { return probe.overridden_by(flags); }
 };
 
 // From --api-key or --api-key-file; empty without either. Throws InputError.
 std::string url_key(const Settings& settings);
 
 // Throws InputError, naming the value and the fix.
-Plan make_plan(const RunOptions& options, const Environment& outer);
+Plan make_plan(const CheckList& checks, const RunOptions& options, const Environment& outer);
 
 }  // namespace bracket

@@ -1,8 +1,6 @@
 #include "formats/case_notes.hpp"
 
-#include <fmt/core.h>
-
-#include "util/text.hpp"
+#include <fmt/format.h>
 
 namespace bracket {
 namespace {
@@ -27,15 +25,11 @@ Note failure_note(const CaseResult& result) {
 
 // Cases with one and the same story share a row.
 void add_rows(Table& table, const Cases& cases, Change change) {
-  std::vector<std::string> summaries;
-  for (const CaseResult* result : cases) {
-    if (result->change == change) add_once(summaries, result->summary);
-  }
-  for (const auto& summary : summaries) {
-    std::vector<std::string> names;
-    for (const CaseResult* result : cases) {
-      if (result->change == change && result->summary == summary) names.push_back(result->name);
-    }
+  for (const auto& alike :
+       grouped(filtered(cases, [&](const CaseResult* it) { return it->change == change; }),
+               &CaseResult::summary)) {
+    const std::string& summary = alike[0]->summary;
+    const auto names = mapped(alike, &CaseResult::name);
     const bool is_many = change == Change::not_testable && names.size() > 3;
     for (const auto& name : is_many ? std::vector{counted(std::ssize(names), "case")} : names)
       table.rows.push_back({{name},
@@ -68,32 +62,20 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
   page.tables.push_back(std::move(table));
 }
 
-bool is_listed(const CaseResult& result) {
-  return !is_one_of(result.check, {"launch", "speed", "load"}) &&
-         result.name != "greedy-text";  // those are told elsewhere
-}
-
 // Cases with one and the same story share a row.
 void add_stories(Page& page, const Report& report, const char* title, bool (*belongs)(const CaseResult&)) {
   constexpr std::size_t k_most_rows = 6;
-  const bool is_roster = !report.models.empty() && report.models.front().model != report.models.back().model;
-  std::vector<std::pair<const CaseResult*, std::vector<std::string>>> stories;
-  for (const auto& it : report.cases) {
-    if (!is_listed(it) || !belongs(it)) continue;
-    const auto same = std::ranges::find_if(stories, [&](const auto& story) {
-      const CaseResult& first = *story.first;
-      return std::tie(first.model, first.side, first.check, first.summary) ==
-             std::tie(it.model, it.side, it.check, it.summary);
-    });
-    (same == stories.end() ? stories.emplace_back(&it, std::vector<std::string>()) : *same)
-        .second.push_back(it.name);
-  }
+  const auto chosen =
+      pointers_to(report.cases, [&](const CaseResult& it) { return it.is_listed && belongs(it); });
+  const auto stories =
+      grouped(chosen, [](const CaseResult& it) { return std::tie(it.model, it.side, it.check, it.summary); });
   if (stories.empty()) return;
   Table table{title, {{"check"}, {"case"}}};
   for (std::size_t i = 0; i < std::min(stories.size(), k_most_rows); ++i) {
-    const auto& [first, names] = stories[i];
+    const CaseResult* first = stories[i][0];
+    const auto names = mapped(stories[i], &CaseResult::name);
     const std::string where =
-        (is_roster ? first->model + ": " : "") + (report.sides.size() > 2 ? first->side + ": " : "");
+        report.about(first->model) + (report.sides.size() > 2 ? first->side + ": " : "");
     table.rows.push_back(
         {{where + first->check},
          {names.size() > 2 ? fmt::format("{} and {} more", names[0], names.size() - 1) : join(names, ", "),
@@ -113,7 +95,7 @@ Phrase change_phrase(Change change) {
   switch (change) {
     case Change::regressed:
     case Change::fail:
-      return {std::string(name_of(change)), Tone::bad};
+      return {name_of(change), Tone::bad};
     case Change::inconclusive:
       return {"inconclusive", Tone::unsure};
     case Change::fixed:
@@ -137,7 +119,7 @@ void add_news(Page& page, const Report& report) {
 void add_cases(Page& page, const Report& report) {
   Cases group;
   for (const auto& result : report.cases) {
-    if (!is_listed(result)) continue;
+    if (!result.is_listed) continue;
     if (!group.empty() && std::tie(group[0]->model, group[0]->side, group[0]->check) !=
                               std::tie(result.model, result.side, result.check)) {
       add_check(page, report, group);

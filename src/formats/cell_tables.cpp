@@ -1,20 +1,20 @@
 #include "formats/cell_tables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "util/text.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
 
-std::vector<Phrase> speed_row(const Cell& cell, bool compares) {
-  const std::string metric =
-      fmt::format("{} {}", name_of(cell.metric), cell.unit == "tokens/s" ? "t/s" : cell.unit);
-  std::vector<Phrase> row = {{cell.metric == Metric::prefill || cell.metric == Metric::throughput ||
-                                      (cell.workload.is_task() && !cell.workload.is_total())
-                                  ? workload_name(cell.workload)
-                                  : ""},
-                             {metric}};
+std::vector<Phrase> cell_row(const Cell& cell, bool compares) {
+  const std::string metric = fmt::format("{} {}", name_of(cell.metric),
+                                         cell.unit == Unit::tokens_per_s ? "t/s" : name_of(cell.unit));
+  std::vector<Phrase> row = {
+      {cell.metric == Metric::prefill || cell.metric == Metric::throughput || cell.workload.is_part()
+           ? cell.workload.name
+           : ""},
+      {metric}};
   if (compares) row.push_back({figure(cell.old_value)});
   row.push_back({figure(cell.new_value)});
   if (!compares) return row;
@@ -32,8 +32,8 @@ std::vector<Phrase> speed_row(const Cell& cell, bool compares) {
   return row;
 }
 
-Table speed_table(const Report& report, const std::string& model, const std::string& side,
-                  const std::string& kind) {
+Table cell_table(const Report& report, const std::string& model, const std::string& side,
+                 const std::string& kind) {
   Table table{.title = model + kind, .columns = {{"workload"}, {"metric"}}};
   if (!report.compares) {
     table.columns.push_back({side, true});
@@ -80,23 +80,14 @@ Phrase cell_verdict(const Cell& cell) {
   return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", cell.gated ? Tone::unsure : Tone::quiet};
 }
 
-void add_speed(Page& page, const Report& report) {
+void add_cells(Page& page, const Report& report) {
   const Cell* previous = nullptr;
   for (const auto& cell : report.cells) {
     if (previous == nullptr || previous->model != cell.model || previous->side != cell.side ||
-        previous->workload.is_task() != cell.workload.is_task() ||
-        previous->workload.is_speed() != cell.workload.is_speed()) {
-      const bool is_spec = cell.workload.is_task() && !report.is_log;
-      page.tables.push_back(
-          speed_table(report, cell.model, cell.side,
-                      is_spec ? fmt::format(", natural replies of up to {} tokens", cell.workload.generated)
-                      : cell.workload.load ? ", under load (times are medians, but for p90)"
-                                           : ""));
-    }
-    page.tables.back().is_detail =
-        report.ranks || (report.compares && !report.models.empty() &&
-                         report.models.front().model != report.models.back().model);
-    page.tables.back().rows.push_back(speed_row(cell, report.compares));
+        previous->workload.check != cell.workload.check)
+      page.tables.push_back(cell_table(report, cell.model, cell.side, cell.caption));
+    page.tables.back().is_detail = report.ranks || (report.compares && report.is_roster());
+    page.tables.back().rows.push_back(cell_row(cell, report.compares));
     previous = &cell;
   }
 }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "formats/page.hpp"
+#include "model/report.hpp"
 
 namespace bracket {
 
 Phrase cell_verdict(const Cell& cell);
 
-// For each model and candidate, a table of the speed check's cells and one of the spec check's.
-void add_speed(Page& page, const Report& report);
+// A table for each model, candidate and timed check.
+void add_cells(Page& page, const Report& report);
 
 }  // namespace bracket

@@ -1,17 +1,13 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/formats.hpp"
 #include "formats/markup.hpp"
-#include "formats/measures.hpp"
-#include "formats/page.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
 
-enum class Result { passed, failure, error, skipped };
-constexpr auto names(Result /*tag*/) {
-  return name_list("passed", "failure", "error", "skipped");
-}
+BRACKET_NAMED_ENUM(Result, passed, failure, error, skipped);
 
 struct Test {
   std::string suite;
@@ -48,12 +44,11 @@ Test cell_test(const Cell& cell, bool can_fail) {
                             ? Result::skipped
                             : Result::passed;
   std::string message = fmt::format("{}: {} to {} {}", name_of(*cell.verdict), figure(cell.old_value),
-                                    figure(cell.new_value), cell.unit);
+                                    figure(cell.new_value), name_of(cell.unit));
   if (cell.interval_pct)
     message += fmt::format(", {} ({} to {})", signed_pct(*cell.delta_pct),
                            signed_pct(cell.interval_pct->front()), signed_pct(cell.interval_pct->back()));
-  return {suite_name(cell.model, cell.side, check_of(cell)),
-          fmt::format("{} at {}", name_of(cell.metric), workload_name(cell.workload)), result, message};
+  return {suite_name(cell.model, cell.side, cell.workload.check), cell.name(), result, message};
 }
 
 Test case_test(const CaseResult& it, bool can_fail) {
@@ -71,9 +66,7 @@ Test case_test(const CaseResult& it, bool can_fail) {
 }
 
 std::string counts(const Tests& tests) {
-  const auto count = [&](Result result) {
-    return std::ranges::count_if(tests, [&](const Test& it) { return it.result == result; });
-  };
+  const auto count = [&](Result result) { return std::ranges::count(tests, result, &Test::result); };
   return fmt::format(R"(tests="{}" failures="{}" errors="{}" skipped="{}")", tests.size(),
                      count(Result::failure), count(Result::error), count(Result::skipped));
 }
@@ -98,16 +91,13 @@ std::string render_junit(const Report& report) {
     if (cell.can_regress()) tests.push_back(cell_test(cell, can_fail));
   }
   for (const auto& it : report.cases) tests.push_back(case_test(it, can_fail));
-  std::vector<std::string> suites;
-  for (const auto& test : tests) add_once(suites, test.suite);
 
   std::string out = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"llama-bracket\" {} time=\"{:.3f}\">\n",
       counts(tests), report.seconds);
-  for (const auto& suite : suites) {
-    Tests own;
-    std::ranges::copy_if(tests, std::back_inserter(own), [&](const Test& it) { return it.suite == suite; });
-    out += fmt::format("  <testsuite name=\"{}\" {}>\n", as_markup_text(suite), counts(own));
+  for (const auto& group : grouped(tests, &Test::suite)) {
+    const Tests own = mapped(group, [](const Test* it) { return *it; });
+    out += fmt::format("  <testsuite name=\"{}\" {}>\n", as_markup_text(own[0].suite), counts(own));
     for (const auto& test : own) out += render_test(test);
     out += "  </testsuite>\n";
   }

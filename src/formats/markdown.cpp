@@ -1,9 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/formats.hpp"
 #include "formats/page.hpp"
-#include "history/page.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -37,7 +35,7 @@ std::string render_phrase(const Phrase& phrase) {
   return bold ? fmt::format("**{}**", escaped(phrase.text)) : escaped(phrase.text);
 }
 
-std::string render_note(const Note& note) {
+std::string markdown_note(const Note& note) {
   std::string out = fmt::format("- **{}**: {}\n", escaped(note.label.text), escaped(note.text));
   if (note.verbatim.empty()) return out;
   std::string fence = "```";
@@ -47,7 +45,7 @@ std::string render_note(const Note& note) {
   return out + "  " + fence + "\n";
 }
 
-std::string render_table(const Table& table) {
+std::string markdown_table(const Table& table) {
   if (table.rows.empty()) return paragraph(table.title) + "\n\n";
   std::string out = fmt::format("### {}\n\n|", escaped(table.title));
   for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
@@ -62,31 +60,27 @@ std::string render_table(const Table& table) {
   return out + "\n\n";
 }
 
-std::string render_page(const Page& page) {
+}  // namespace
+
+std::string render_markdown(const Page& page) {
   std::string out =
       fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
-  for (const auto& note : page.news) out += render_note(note) + "\n";
-  for (const auto& table : page.tables) out += render_table(table);
+  for (const auto& note : page.news) out += markdown_note(note) + "\n";
+  for (const auto& table : page.tables) out += markdown_table(table);
   if (!page.failures.empty()) out += "### Failing cases\n\n";
-  for (const auto& failure : page.failures) out += render_note(failure.note) + "\n";
+  for (const auto& failure : page.failures) out += markdown_note(failure.note) + "\n";
   if (!page.notes.empty()) out += "### Findings\n\n";
-  for (const auto& note : page.notes) out += render_note(note);
+  for (const auto& note : page.notes) out += markdown_note(note);
   if (!page.sides.empty()) out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
-  for (const auto& side : page.sides) out += render_note(side);
+  for (const auto& side : page.sides) out += markdown_note(side);
   for (const auto& line : page.footer) out += "\n" + paragraph(line) + "\n";
   return out;
 }
 
-}  // namespace
-
 std::string render_markdown(const Report& report) {
   Page page = lay_out(report);
   add_particulars(page, report);
-  return render_page(page);
-}
-
-std::string render_markdown(const History& history, bool verbose) {
-  return render_page(lay_out(history, verbose));
+  return render_markdown(page);
 }
 
 }  // namespace bracket

@@ -1,8 +1,8 @@
 #include "formats/overviews.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "util/text.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -10,8 +10,7 @@ namespace {
 Phrase calls_phrase(const Report& report, const ModelResult& row) {
   std::map<Change, int> counts;
   for (const auto& it : report.cases) {
-    if (it.model == row.model && it.side == row.side && is_one_of(it.check, {"tools", "parser"}))
-      ++counts[it.change];
+    if (it.model == row.model && it.side == row.side && it.is_tool_call) ++counts[it.change];
   }
   if (counts.empty()) return {"-"};
   for (const Change change : {Change::regressed, Change::fail, Change::inconclusive, Change::fixed}) {
@@ -30,8 +29,7 @@ Phrase calls_phrase(const Report& report, const ModelResult& row) {
 Phrase speed_phrase(const Report& report, const ModelResult& row, Metric metric) {
   std::vector<std::string> figures;
   for (const auto& cell : report.cells) {
-    if (cell.model != row.model || cell.side != row.side || cell.metric != metric ||
-        (cell.workload.is_task() && !cell.workload.is_total()))
+    if (cell.model != row.model || cell.side != row.side || cell.metric != metric || cell.workload.is_part())
       continue;
     const bool is_called = cell.verdict == CellVerdict::faster || cell.verdict == CellVerdict::slower;
     figures.push_back(!report.compares ? figure(cell.new_value)
@@ -63,7 +61,8 @@ Table roster_table(const Report& report, const std::string& side) {
                                            : row.verdict == Verdict::pass ? "tied"
                                                                           : "cannot tell")});
     const bool is_fixed = std::ranges::any_of(report.cases, [&](const CaseResult& it) {
-      return it.model == row.model && it.side == side && it.check == "launch" && it.change == Change::fixed;
+      return it.model == row.model && it.side == side && it.check == k_launch_cases &&
+             it.change == Change::fixed;
     });
     cells.push_back(is_fixed ? Phrase{"fixed", Tone::unsure} : verdict_phrase(row.verdict));
     table.remarks.push_back(row.reason);
@@ -85,11 +84,13 @@ std::string tie_remark(const Standing& standing) {
 
 Table ranking_table(const Report& report, const std::string& model, const Workload& workload) {
   const std::string& baseline = report.sides[0].side;
-  Table table{
-      fmt::format("{}, {}: against {}, with ranks (= marks a tie)", model, workload_name(workload), baseline),
-      {{"side"}, {"overall", true}}};
-  const auto titles = workload.load ? std::vector{"throughput", "latency ms"}
-                                    : std::vector{"prefill t/s", "decode t/s", "request s"};
+  Table table{fmt::format("{}, {}: against {}, with ranks (= marks a tie)", model, workload.name, baseline),
+              {{"side"}, {"overall", true}}};
+  const bool has_throughput = std::ranges::any_of(report.cells, [&](const Cell& it) {
+    return it.metric == Metric::throughput && it.workload == workload;
+  });
+  const auto titles = has_throughput ? std::vector{"throughput", "latency ms"}
+                                     : std::vector{"prefill t/s", "decode t/s", "request s"};
   for (const char* title : titles)
     table.columns.insert(table.columns.end(), {{title, true}, {"change", true}, {"#", true}});
   for (const auto& standing : report.ranking) {
@@ -113,15 +114,15 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
 }  // namespace
 
 Phrase verdict_phrase(Verdict verdict) {
-  return {std::string(name_of(verdict)), verdict == Verdict::pass           ? Tone::good
-                                         : verdict == Verdict::inconclusive ? Tone::unsure
-                                                                            : Tone::bad};
+  return {name_of(verdict), verdict == Verdict::pass           ? Tone::good
+                            : verdict == Verdict::inconclusive ? Tone::unsure
+                                                               : Tone::bad};
 }
 
 void add_overviews(Page& page, const Report& report) {
-  const bool is_roster = !report.models.empty() && report.models.front().model != report.models.back().model;
   for (const auto& side : report.sides) {
-    if (is_roster && side.verdict && !report.ranks) page.tables.push_back(roster_table(report, side.side));
+    if (report.is_roster() && side.verdict && !report.ranks)
+      page.tables.push_back(roster_table(report, side.side));
   }
   if (!report.ranks && report.sides.size() <= 2) return;
   std::vector<std::pair<std::string, Workload>> tables;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/page.hpp"
+#include "model/report.hpp"
 
 namespace bracket {
 

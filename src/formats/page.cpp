@@ -1,16 +1,12 @@
 #include "formats/page.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
-#include "checks/load/present.hpp"
-#include "checks/spec/present.hpp"
 #include "formats/case_notes.hpp"
 #include "formats/cell_tables.hpp"
 #include "formats/overviews.hpp"
-#include "formats/resource_tables.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -50,7 +46,7 @@ void add_sides(Page& page, const Report& report) {
       note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.
-    for (const auto& file : side.build && !report.compares && report.load.empty()
+    for (const auto& file : side.build && !report.compares && report.lists_build_files
                                 ? side.build->files
                                 : std::vector<BuildFile>()) {
       note.verbatim.push_back(fmt::format("{}  {}", file.sha256.substr(0, 12), file.path));
@@ -65,21 +61,12 @@ Note finding_note(const Finding& finding) {
                     : finding.severity == Severity::warning ? Tone::unsure
                                                             : Tone::quiet;
   const auto lines = split(finding.message, '\n');
-  return {{finding.severity == Severity::info ? "note" : std::string(name_of(finding.severity)), tone},
+  return {{finding.severity == Severity::info ? "note" : name_of(finding.severity), tone},
           lines[0],
           {lines.begin() + 1, lines.end()}};
 }
 
 }  // namespace
-
-std::string figure(std::optional<double> value) {
-  if (!value) return "-";
-  return fmt::format("{:.{}f}", *value, *value >= 1000 ? 0 : *value >= 10 ? 1 : *value >= 1 ? 2 : 3);
-}
-
-std::string signed_pct(double value) {
-  return std::abs(value) < 0.05 ? "0.0%" : fmt::format("{:+.1f}%", value);
-}
 
 Page lay_out(const Report& report) {
   Page page{.verdict = headline(report, report.verdict, ""), .reason = report.reason};
@@ -87,11 +74,13 @@ Page lay_out(const Report& report) {
   if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
   add_overviews(page, report);
   add_news(page, report);
-  add_speed(page, report);
-  add_load(page, report);
-  add_drafting(page, report);
-  add_cases(page, report);
-  add_resources(page, report);
+  add_cells(page, report);
+  for (const bool timed : {true, false}) {
+    if (!timed) add_cases(page, report);
+    for (const auto& section : report.sections) {
+      if (section.is_timed == timed) append(page.tables, section.tables);
+    }
+  }
   for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));
   if (report.is_log) {
     page.verdict = {"LOG"};

@@ -1,10 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 
+#include "formats/case_notes.hpp"
 #include "formats/formats.hpp"
-#include "formats/measures.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -47,17 +46,18 @@ class Gauges {
 };
 
 // Prometheus wants base units, in the name.
-void add_figure(Gauges& gauges, const std::string& family, const std::string& unit, const Labels& labels,
+void add_figure(Gauges& gauges, const std::string& family, Unit unit, const Labels& labels,
                 std::optional<double> value) {
-  static const std::map<std::string, std::pair<const char*, double>> k_units = {
-      {"tokens/s", {"tokens_per_second", 1}},
-      {"requests/s", {"requests_per_second", 1}},
-      {"ms", {"seconds", 0.001}},
-      {"s", {"seconds", 1}},
-      {"%", {"ratio", 0.01}},
-      {"MiB", {"bytes", 1024 * 1024}},
-      {"tokens", {"tokens", 1}},
-      {"requests", {"requests", 1}}};
+  static const std::map<Unit, std::pair<const char*, double>> k_units = {
+      {Unit::tokens_per_s, {"tokens_per_second", 1}},
+      {Unit::requests_per_s, {"requests_per_second", 1}},
+      {Unit::ms, {"seconds", 0.001}},
+      {Unit::s, {"seconds", 1}},
+      {Unit::percent, {"ratio", 0.01}},
+      {Unit::mib, {"bytes", 1024 * 1024}},
+      {Unit::tokens, {"tokens", 1}},
+      {Unit::requests, {"requests", 1}},
+      {Unit::count, {"items", 1}}};
   const auto& [suffix, scale] = k_units.at(unit);
   if (value)
     gauges.add(fmt::format("{}_{}", family, suffix),
@@ -66,8 +66,8 @@ void add_figure(Gauges& gauges, const std::string& family, const std::string& un
 
 void add_cell(Gauges& gauges, const Cell& cell, const std::string& baseline) {
   Labels labels = {{"model", cell.model},
-                   {"workload", workload_name(cell.workload)},
-                   {"metric", std::string(name_of(cell.metric))},
+                   {"workload", cell.workload.name},
+                   {"metric", name_of(cell.metric)},
                    {"side", baseline}};
   add_figure(gauges, "cell", cell.unit, labels, cell.old_value);
   labels.back().second = cell.side;
@@ -95,10 +95,9 @@ void add_cases(Gauges& gauges, const Report& report) {
   }
   for (const auto& [key, changes] : counts) {
     for (const auto& [change, count] : changes)
-      gauges.add(
-          "cases", "Cases by their result.",
-          {{"model", key[0]}, {"side", key[1]}, {"check", key[2]}, {"change", std::string(name_of(change))}},
-          count);
+      gauges.add("cases", "Cases by their result.",
+                 {{"model", key[0]}, {"side", key[1]}, {"check", key[2]}, {"change", name_of(change)}},
+                 count);
   }
 }
 
@@ -107,8 +106,8 @@ void add_cases(Gauges& gauges, const Report& report) {
 std::string render_prometheus(const Report& report) {
   Gauges gauges;
   gauges.add("exit_code", "0 pass, 1 regression, 3 inconclusive, 4 error.", {}, exit_code(report.verdict));
-  for (const auto name : names(Verdict{}))
-    gauges.add("verdict", "1 for the run's verdict.", {{"verdict", std::string(name)}},
+  for (const auto& name : names(Verdict{}))
+    gauges.add("verdict", "1 for the run's verdict.", {{"verdict", name}},
                name == name_of(report.verdict) ? 1 : 0);
   if (std::tm parts{}; strptime(report.created.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) != nullptr)
     gauges.add("run_timestamp_seconds", "When the run began.", {}, static_cast<double>(timegm(&parts)));
@@ -121,10 +120,12 @@ std::string render_prometheus(const Report& report) {
   }
   for (const auto& cell : report.cells)
     add_cell(gauges, cell, report.sides.empty() ? "" : report.sides[0].side);
-  for (const auto& it : measures_of(report))
-    add_figure(gauges, it.check, it.unit,
-               {{"model", it.model}, {"workload", it.workload}, {"metric", it.name}, {"side", it.side}},
-               it.value);
+  for (const auto& section : report.sections) {
+    for (const auto& [of, name, unit, value] : section.measures)
+      add_figure(gauges, section.check, unit,
+                 {{"model", of.model}, {"workload", of.workload}, {"metric", name}, {"side", of.side}},
+                 value);
+  }
   add_cases(gauges, report);
   return gauges.text();
 }

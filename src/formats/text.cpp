@@ -1,12 +1,9 @@
-#include "util/text.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 
 #include "formats/formats.hpp"
 #include "formats/page.hpp"
-#include "history/page.hpp"
 
 namespace bracket {
 namespace {
@@ -107,7 +104,9 @@ std::string render_failures(const std::vector<FailureNote>& failures, const Term
   return out;
 }
 
-std::string render_page(const Page& page, const Terminal& terminal) {
+}  // namespace
+
+std::string render_text(const Page& page, const Terminal& terminal) {
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
   for (const auto& note : page.news) out += render_note(note, terminal);
   if (!page.news.empty()) out += "\n";
@@ -120,15 +119,9 @@ std::string render_page(const Page& page, const Terminal& terminal) {
   return out;
 }
 
-}  // namespace
-
-std::string render_text(const History& history, const Terminal& terminal) {
-  return render_page(lay_out(history, terminal.verbose), terminal);
-}
-
 std::string render_text(const Report& report, const Terminal& terminal) {
   const Page page = lay_out(report);
-  std::string out = render_page(page, terminal);
+  std::string out = render_text(page, terminal);
   const bool hides =
       std::ranges::any_of(page.tables, [](const Table& it) { return it.is_detail && !it.rows.empty(); });
   if (hides && !terminal.verbose)

@@ -1,6 +1,6 @@
 #include "gguf/header.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <fstream>

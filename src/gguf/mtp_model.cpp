@@ -1,11 +1,12 @@
 #include "gguf/mtp_model.hpp"
 
-#include <fmt/core.h>
-
-#include <cmath>
+#include <fmt/format.h>
 
 #include <array>
+#include <cmath>
+
 #include "gguf/writer.hpp"
+#include "util/lists.hpp"
 #include "util/text.hpp"
 
 namespace bracket {

@@ -1,6 +1,6 @@
 #include "gguf/random_model.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -1,15 +1,15 @@
 #include "gguf/scripted_model.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <cmath>
 
+#include "util/lists.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr std::size_t k_width = 64;
+constexpr std::size_t k_scripted_width = 64;
 constexpr std::size_t k_bits = 12;  // a token's id is spelt in binary, in the first 12 columns
 constexpr std::size_t k_constant_column = k_bits;
 constexpr std::size_t k_copy_column = 32;
@@ -39,34 +39,35 @@ auto longest_match(const Map& tokens, std::string_view text) {
 // After RoPE, a query and a key that are both constant score sum_j cos((distance - delay) * w_j), which has
 // one sharp peak, at the delay.
 void add_delay_line(GgufWriter& gguf) {
-  const auto norm = static_cast<float>(std::sqrt((k_bits + 1.0) / k_width));  // undoes the RMS norm
-  Matrix query(k_width, k_width);
-  Matrix key(k_width, k_width);
-  Matrix value(k_width, k_width);
-  Matrix identity(k_width, k_width);
-  for (std::size_t j = 0; j < k_width / 2; ++j) {
-    const double angle = k_script_delay * std::pow(10000.0, -static_cast<double>(j) / (k_width / 2.0));
+  const auto norm = static_cast<float>(std::sqrt((k_bits + 1.0) / k_scripted_width));  // undoes the RMS norm
+  Matrix query(k_scripted_width, k_scripted_width);
+  Matrix key(k_scripted_width, k_scripted_width);
+  Matrix value(k_scripted_width, k_scripted_width);
+  Matrix identity(k_scripted_width, k_scripted_width);
+  for (std::size_t j = 0; j < k_scripted_width / 2; ++j) {
+    const double angle =
+        k_script_delay * std::pow(10000.0, -static_cast<double>(j) / (k_scripted_width / 2.0));
     key.at(2 * j, k_constant_column) = 16 * norm;
     query.at(2 * j, k_constant_column) = 16 * norm * static_cast<float>(std::cos(angle));
     query.at(2 * j + 1, k_constant_column) = -16 * norm * static_cast<float>(std::sin(angle));
   }
   for (std::size_t bit = 0; bit < k_bits; ++bit) value.at(k_copy_column + bit, bit) = norm;
-  for (std::size_t i = 0; i < k_width; ++i) identity.at(i, i) = 1;
+  for (std::size_t i = 0; i < k_scripted_width; ++i) identity.at(i, i) = 1;
   gguf.add_tensor("blk.0.attn_q.weight", query);
   gguf.add_tensor("blk.0.attn_k.weight", key);
   gguf.add_tensor("blk.0.attn_v.weight", value);
   gguf.add_tensor("blk.0.attn_output.weight", identity);
-  gguf.add_tensor("blk.0.ffn_gate.weight", Matrix(32, k_width));
-  gguf.add_tensor("blk.0.ffn_up.weight", Matrix(32, k_width));
-  gguf.add_tensor("blk.0.ffn_down.weight", Matrix(k_width, 32));
+  gguf.add_tensor("blk.0.ffn_gate.weight", Matrix(32, k_scripted_width));
+  gguf.add_tensor("blk.0.ffn_up.weight", Matrix(32, k_scripted_width));
+  gguf.add_tensor("blk.0.ffn_down.weight", Matrix(k_scripted_width, 32));
   for (const char* name : {"blk.0.attn_norm.weight", "blk.0.ffn_norm.weight", "output_norm.weight"})
-    gguf.add_tensor(name, Matrix(1, k_width, 1));
+    gguf.add_tensor(name, Matrix(1, k_scripted_width, 1));
 }
 
 // Carrier i is embedded as the bits of i, and every other token as those of EOS, which is token 0.
 void add_codes(GgufWriter& gguf, std::size_t speakable) {
-  Matrix embedding(2 * speakable, k_width);
-  Matrix output(2 * speakable, k_width);
+  Matrix embedding(2 * speakable, k_scripted_width);
+  Matrix output(2 * speakable, k_scripted_width);
   for (std::size_t id = 0; id < speakable; ++id) {
     embedding.at(id, k_constant_column) = embedding.at(speakable + id, k_constant_column) = 1;
     for (std::size_t bit = 0; bit < k_bits; ++bit) {
@@ -137,7 +138,7 @@ std::string ScriptedModel::gguf() const {
   }
   GgufWriter gguf;
   gguf.add_llama_shape({.context = k_scripted_context,
-                        .width = k_width,
+                        .width = k_scripted_width,
                         .feed_forward = 32,
                         .blocks = 1,
                         .heads = 1,

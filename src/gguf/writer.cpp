@@ -1,6 +1,7 @@
 #include "gguf/writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
 #include <set>
 
 namespace bracket {

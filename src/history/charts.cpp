@@ -1,11 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "formats/formats.hpp"
 #include "formats/html/chart.hpp"
 #include "formats/html/document.hpp"
-#include "formats/markup.hpp"
-#include "history/page.hpp"
-#include "util/text.hpp"
+#include "history/formats.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {

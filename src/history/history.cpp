@@ -1,10 +1,8 @@
 #include "history/history.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
-
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -24,9 +22,7 @@ struct Row {
 };
 
 const Setup* find_setup(const RunSummary& run, const std::string& model, const std::string& role) {
-  const auto found =
-      std::ranges::find_if(run.setups, [&](const Setup& it) { return it.model == model && it.role == role; });
-  return found == run.setups.end() ? nullptr : &*found;
+  return find_or_null(run.setups, [&](const Setup& it) { return it.model == model && it.role == role; });
 }
 
 Words setup_changes(const Setup& before, const Setup& after) {

@@ -4,16 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "check/check.hpp"
+#include "model/run_summary.hpp"
 #include "stats/trends.hpp"
-#include "verdict/run_summary.hpp"
 
 namespace bracket {
 
 // A side's own figure, or its change against the baseline, which the machine's moods do not enter.
-enum class Basis { own, baseline };
-constexpr auto names(Basis /*tag*/) {
-  return name_list("own", "baseline");
-}
+BRACKET_NAMED_ENUM(Basis, own, baseline);
 
 struct HistoryPoint {
   std::size_t run = 0;
@@ -58,6 +56,9 @@ struct History {
   std::vector<HistorySeries> series;              // by model and cell, the baseline first
   std::vector<std::string> unreadable;
 };
+
+// Of the runs in a results folder. Throws InputError when none can be read.
+History read_history(const CheckList& checks, const fs::path& results);
 
 History trace_history(std::vector<RunSummary> runs);
 

@@ -1,9 +1,8 @@
-#include "history/page.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "formats/overviews.hpp"
-#include "util/text.hpp"
+#include "history/formats.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -69,16 +68,11 @@ Table cells_table(const History& history, const std::vector<const HistorySeries*
 }
 
 void add_cell_tables(Page& page, const History& history) {
-  std::vector<std::vector<const HistorySeries*>> groups;
-  for (const auto& series : history.series) {
-    if (series.is_baseline) continue;
-    const auto same = std::ranges::find_if(groups, [&](const auto& it) {
-      return std::tie(it[0]->model, it[0]->side, it[0]->workload) ==
-             std::tie(series.model, series.side, series.workload);
-    });
-    (same == groups.end() ? groups.emplace_back() : *same).push_back(&series);
-  }
-  for (const auto& group : groups) page.tables.push_back(cells_table(history, group));
+  const auto candidates =
+      pointers_to(history.series, [](const HistorySeries& it) { return !it.is_baseline; });
+  for (const auto& group :
+       grouped(candidates, [](const HistorySeries& it) { return std::tie(it.model, it.side, it.workload); }))
+    page.tables.push_back(cells_table(history, group));
 }
 
 std::string headline(const History& history) {
@@ -121,8 +115,8 @@ Page lay_out(const History& history, bool verbose) {
       const Tone tone = shift.kind == ShiftKind::lately ? Tone::unsure
                         : shift.is_loss                 ? Tone::bad
                                                         : Tone::good;
-      page.news.push_back({{std::string(name_of(shift.kind)), tone},
-                           fmt::format("{}: {}", cell_title(series), shift.message)});
+      page.news.push_back(
+          {{name_of(shift.kind), tone}, fmt::format("{}: {}", cell_title(series), shift.message)});
     }
   }
   if (std::ranges::any_of(history.series,

@@ -1,6 +1,6 @@
 #include "job/job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/secrets.hpp"
 #include "config/probe_writer.hpp"
@@ -12,14 +12,13 @@
 #include "job/start_state.hpp"
 #include "run/runner.hpp"
 #include "run/scheduler.hpp"
-#include "server/host.hpp"
 #include "store/results.hpp"
 #include "store/summary_file.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 #include "verdict/analyze.hpp"
+#include "verdict/run_summary.hpp"
 
 namespace bracket {
 namespace {
@@ -44,7 +43,8 @@ fs::path results_folder(const JobOptions& job) {
 // One stretch of a run, from taking the lock to the end record.
 class Job {
  public:
-  Job(const Plan& plan, const JobOptions& job) : m_options(job), m_progress(plan.secrets, job.is_quiet) {
+  Job(const CheckList& checks, const Plan& plan, const JobOptions& job)
+      : m_checks(checks), m_options(job), m_progress(plan.secrets, job.is_quiet) {
     catch_interrupts();
     m_lock = take_lock(plan, job, [this](const std::string& text) { m_progress.say(text); });
   }
@@ -56,13 +56,13 @@ class Job {
   RunEnd carry_out(RunFolder& folder, const AllInputs& inputs) {
     const double start_s = now_s() - elapsed_s(folder.run());
     // A command that runs this tool again must not wait for our lock.
-    m_env = {{"LLAMA_BRACKET_RUN", folder.path()}, {k_lock_variable, k_no_lock}};
+    m_env = {{"LLAMA_BRACKET_RUN", folder.path()}, {k_lock_variable, k_lock_off}};
     RunEnd end;
     {
       const DeadMansSwitch fallback(m_options.after, m_env, m_lock.get());
       try {
         run_before(folder);
-        take_steps(folder, inputs, m_hashes, m_progress);
+        take_steps(m_checks, folder, inputs, m_hashes, m_progress);
         note_changed_models(folder);
       } catch (const std::exception& error) {
         end.cut_short_by = masked(error.what(), folder.run().plan().secrets);
@@ -75,7 +75,8 @@ class Job {
     end = {now_s() - start_s, end.cut_short_by, own_cpu_s(), own_peak_memory_mb()};
     try {
       if (!problem.empty())
-        folder.append(Finding{Severity::error, k_after_failed, problem + ". Your own server may be down"});
+        folder.append(
+            Finding{Severity::error, FindingCode::after_failed, problem + ". Your own server may be down"});
       folder.append(end);
     } catch (const RunError& error) {
       if (end.cut_short_by.empty()) end.cut_short_by = error.what();
@@ -90,17 +91,18 @@ class Job {
     if (const std::string problem = run_command(folder, "before", m_options.before); !problem.empty())
       throw RunError(problem);
     // It may have built or fetched something.
-    if (folder.run().launches.empty()) folder.set_stamps(stamp_files(folder.run().plan(), m_hashes));
-    require_unchanged(folder.run().manifest, m_hashes);
+    if (folder.run().launches.empty())
+      folder.set_stamps(stamp_files(m_checks, folder.run().plan(), m_hashes));
+    require_unchanged(m_checks, folder.run().manifest, m_hashes);
   }
 
   // Every launch identifies its build, but none its model.
   void note_changed_models(RunFolder& folder) {
-    const auto now = stamp_files(folder.run().plan(), m_hashes);
+    const auto now = stamp_files(m_checks, folder.run().plan(), m_hashes);
     for (const auto& file : folder.run().manifest.start_state.files) {
       if (!file.path.ends_with(".gguf") || has(now, file)) continue;
       folder.append(Finding{
-          Severity::error, k_model_changed,
+          Severity::error, FindingCode::model_changed,
           fmt::format(
               "'{}' changed during the run, so its arms may not have served the same model; run again",
               file.path)});
@@ -121,6 +123,7 @@ class Job {
                : masked(fmt::format("the {} command {}", name, result.problem), folder.run().plan().secrets);
   }
 
+  const CheckList& m_checks;
   const JobOptions& m_options;
   Progress m_progress;
   Fd m_lock;
@@ -128,16 +131,17 @@ class Job {
   Environment m_env;
 };
 
-JobResult conclude(const fs::path& folder, const RunEnd& end, const JobOptions& job) {
+JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd& end,
+                   const JobOptions& job) {
   // From the disk, so that `report` is sure to say the same later.
-  Run run = load_run(folder);
+  Run run = load_run(checks.codec(), folder);
   const bool is_stored = run.end.has_value();
   if (!is_stored) run.end = end;
-  JobResult result{analyze(run)};
+  JobResult result{analyze(checks, run)};
   const Report& report = result.report;
   // A night of failures must not push out the last runs that measured something.
   if (job.keep && run.is_finished()) {
-    Pruning pruning = prune_runs(folder, *job.keep);
+    Pruning pruning = prune_runs(checks.codec(), folder, *job.keep);
     result.warnings = std::move(pruning.problems);
     if (!pruning.deleted.empty())
       Progress({}, job.is_quiet)
@@ -147,8 +151,8 @@ JobResult conclude(const fs::path& folder, const RunEnd& end, const JobOptions& 
     write_file(folder / "report.md", render_markdown(report));
     write_file(folder / "report.html", render_html(report));
     if (!report.best.empty())
-      write_file(folder / k_best_probe, probe_text(ranked_part(run.plan(), report), report.best));
-    if (is_stored) write_summary(folder, summarize_run(run, report));
+      write_file(folder / k_best_probe, probe_text(checks, ranked_part(run.plan(), report), report.best));
+    if (is_stored) write_summary(folder, summarize_run(checks, run, report));
   } catch (const RunError& error) {
     result.warnings.emplace_back(error.what());  // the report itself matters more
   }
@@ -157,15 +161,15 @@ JobResult conclude(const fs::path& folder, const RunEnd& end, const JobOptions& 
 
 }  // namespace
 
-JobResult start_run(Plan plan, const JobOptions& job) {
-  const AllInputs inputs = prepare(plan);
+JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
+  const AllInputs inputs = prepare(checks, plan);
   fs::path path;
   RunEnd end;
   {
-    Job running(plan, job);
-    Manifest manifest = make_manifest(std::move(plan), job, running.hashes());
+    Job running(checks, plan, job);
+    Manifest manifest = make_manifest(checks, std::move(plan), job, running.hashes());
     if (job.skips_unchanged) {
-      EarlierRun earlier = find_unchanged_run(results_folder(job), manifest, running.hashes());
+      EarlierRun earlier = find_unchanged_run(checks, results_folder(job), manifest, running.hashes());
       if (earlier.report) {
         running.progress().say(fmt::format(
             "nothing has changed since {}, so this is that run's verdict; --no-skip-unchanged measures again",
@@ -177,40 +181,41 @@ JobResult start_run(Plan plan, const JobOptions& job) {
         running.progress().say("note: nothing is skipped, since a change in " + earlier.obstacle +
                                " cannot be seen from here");
     }
-    RunFolder folder(job.out, std::move(manifest), job.results);
+    RunFolder folder(checks.codec(), job.out, std::move(manifest), job.results);
     path = folder.path();
     end = running.carry_out(folder, inputs);
   }
-  return conclude(path, end, job);
+  return conclude(checks, path, end, job);
 }
 
-JobResult resume_run(Run run, JobOptions job) {
+JobResult resume_run(const CheckList& checks, Run run, JobOptions job) {
   const fs::path path = run.folder;
   if (job.before.empty()) job.before = run.manifest.start_state.before;
   if (job.lock.empty()) job.lock = run.manifest.start_state.lock;
-  job.locks &= job.lock != k_no_lock;
+  job.locks &= job.lock != k_lock_off;
   if (job.after.empty()) job.after = run.manifest.start_state.after;
   RunEnd end;
   {
-    Job running(run.plan(), job);
-    require_unchanged(run.manifest, running.hashes());
+    Job running(checks, run.plan(), job);
+    require_unchanged(checks, run.manifest, running.hashes());
     AllInputs inputs;
     for (const auto& model : run.plan().models) {
       check_model_files(run.plan(), model);
-      inputs[model.label] = load_inputs(model.checks);
+      CheckPlan stored = model.checks;  // what the run has noted of its files stands
+      inputs[model.label] = load_inputs(checks, stored);
     }
     // While we waited for the lock, another resume may have gone ahead.
-    Run latest = load_run(path);
-    if (latest.is_finished()) return {analyze(latest)};
+    Run latest = load_run(checks.codec(), path);
+    if (latest.is_finished()) return {analyze(checks, latest)};
     latest.manifest.plan = std::move(run.manifest.plan);
     run = {};
-    Resumption resumption = resumption_of(latest);
+    Resumption resumption = resumption_of(checks, latest);
     resumption.created = timestamp();
-    RunFolder folder(std::move(latest));
+    RunFolder folder(checks.codec(), std::move(latest));
     folder.append(resumption);
     end = running.carry_out(folder, inputs);
   }
-  return conclude(path, end, job);
+  return conclude(checks, path, end, job);
 }
 
 }  // namespace bracket

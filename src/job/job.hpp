@@ -3,9 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "check/check.hpp"
 #include "config/job_options.hpp"
-#include "model/report.hpp"
-#include "model/run.hpp"
 
 // A run with all that goes around it: the lock, skipping, `before` and `after`, and the files that it leaves.
 // These throw InputError or RunError only before anything is launched. Later trouble, and an interrupt, end
@@ -18,9 +17,9 @@ struct JobResult {
   std::vector<std::string> warnings;  // about what is not the run itself, and does not change its verdict
 };
 
-JobResult start_run(Plan plan, const JobOptions& job);
+JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job);
 
 // The run has not finished, and has its secrets and its surroundings back.
-JobResult resume_run(Run run, JobOptions job);
+JobResult resume_run(const CheckList& checks, Run run, JobOptions job);
 
 }  // namespace bracket

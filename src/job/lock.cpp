@@ -1,7 +1,7 @@
 #include "job/lock.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -9,7 +9,6 @@
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "config/job_options.hpp"
+#include "model/plan.hpp"
 #include "util/fd.hpp"
 
 namespace bracket {

@@ -1,13 +1,12 @@
 #include "job/notify.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/http.hpp"
 #include "formats/formats.hpp"
 #include "job/shell_commands.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -27,7 +26,7 @@ std::string chat_line(const Report& report) {
 
 std::string post(const Webhook& webhook, const Report& report, int code) {
   const std::string line = chat_line(report);
-  const std::string body = to_text({{"verdict", std::string(name_of(report.verdict))},
+  const std::string body = to_text({{"verdict", name_of(report.verdict)},
                                     {"exit_code", code},
                                     {"reason", report.reason},
                                     {"skipped", report.was_skipped},
@@ -56,7 +55,7 @@ std::vector<std::string> notify(const JobOptions& job, const Report& report, int
     const ShellResult result =
         run_shell({.text = job.hook,
                    .limit_s = k_hook_limit_s,
-                   .env = {{"LLAMA_BRACKET_VERDICT", std::string(name_of(report.verdict))},
+                   .env = {{"LLAMA_BRACKET_VERDICT", name_of(report.verdict)},
                            {"LLAMA_BRACKET_EXIT", std::to_string(code)},
                            {"LLAMA_BRACKET_REASON", shorten(printable(report.reason), 4000)},
                            {"LLAMA_BRACKET_RUN", report.folder},

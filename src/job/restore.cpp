@@ -1,16 +1,12 @@
 #include "job/restore.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 
-#include "client/api.hpp"
+#include "check/exchange.hpp"
 #include "command/secrets.hpp"
 #include "job/start_state.hpp"
-#include "server/host.hpp"
-#include "server/server.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -61,8 +57,8 @@ std::optional<std::string> changed_server(const Plan& plan, const ServerInfo& in
   const Side& side = plan.side(info.side, model);
   if (!side.url || info.context == 0) return std::nullopt;
   try {
-    const Props props =
-        get_props(Server(plan, side, served_model(side, model), {}).endpoint(), plan.limits.load_s);
+    Arm arm = make_arm(plan, side, served_model(side, model));
+    const Props props = Client{arm, Phase::connect, Excused::everything}.props(plan.limits.load_s);
     const bool is_same = props.version == info.build.version && props.model_path == info.model_path &&
                          std::ranges::all_of(props.settings, [&](const auto& it) {
                            return variable(info.settings, it.first) == it.second;
@@ -100,8 +96,8 @@ void restore_secrets(Plan& plan, const ResumeKeys& keys) {
   plan.secrets = find_secrets(every_side, current_environment());
 }
 
-void require_unchanged(const Manifest& manifest, FileHashes& hashes) {
-  auto change = what_changed(manifest, stamp_files(manifest.plan, hashes), describe_host(), hashes);
+void require_unchanged(const CheckList& checks, const Manifest& manifest, FileHashes& hashes) {
+  auto change = what_changed(manifest, stamp_files(checks, manifest.plan, hashes), describe_host(), hashes);
   for (const auto& info : manifest.servers) {
     if (!change) change = changed_server(manifest.plan, info);
   }

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "model/records.hpp"
-#include "server/identity.hpp"
+#include "check/check.hpp"
 
 // Puts things back as they were when a stored run began, for `resume`. These throw InputError.
 
@@ -23,6 +22,6 @@ void restore_start_state(const StartState& state);
 void restore_secrets(Plan& plan, const ResumeKeys& keys);
 
 // The files, the hardware, and what a running server says of itself.
-void require_unchanged(const Manifest& manifest, FileHashes& hashes);
+void require_unchanged(const CheckList& checks, const Manifest& manifest, FileHashes& hashes);
 
 }  // namespace bracket

@@ -29,9 +29,10 @@ std::string unseen_part(const Manifest& manifest) {
 
 }  // namespace
 
-EarlierRun find_unchanged_run(const fs::path& results, const Manifest& wanted, FileHashes& hashes) {
+EarlierRun find_unchanged_run(const CheckList& checks, const fs::path& results, const Manifest& wanted,
+                              FileHashes& hashes) {
   if (std::string part = unseen_part(wanted); !part.empty()) return {.obstacle = std::move(part)};
-  for (const auto& [folder, manifest] : stored_runs(results)) {
+  for (const auto& [folder, manifest] : stored_runs(checks.codec(), results)) {
     if (manifest.start_state.plan_key != wanted.start_state.plan_key ||
         what_changed(manifest, wanted.start_state.files, wanted.host, hashes))
       continue;
@@ -39,9 +40,9 @@ EarlierRun find_unchanged_run(const fs::path& results, const Manifest& wanted, F
     // A side that did not start may have lacked a library, or memory, that it has now.
     if (manifest.servers.size() < manifest.plan.sides.size() * manifest.plan.models.size()) continue;
     try {
-      const Run run = load_run(folder);
+      const Run run = load_run(checks.codec(), folder);
       // What could not be measured once may be measurable now.
-      if (Report report = analyze(run); run.is_finished() && report.verdict != Verdict::error)
+      if (Report report = analyze(checks, run); run.is_finished() && report.verdict != Verdict::error)
         return {std::move(report)};
     } catch (const InputError&) {
       continue;

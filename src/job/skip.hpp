@@ -3,8 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "model/report.hpp"
-#include "server/identity.hpp"
+#include "check/check.hpp"
 
 namespace bracket {
 
@@ -14,6 +13,7 @@ struct EarlierRun {
 };
 
 // The newest run in `results` that finished with a verdict, on the builds, models and plan of `wanted`.
-EarlierRun find_unchanged_run(const fs::path& results, const Manifest& wanted, FileHashes& hashes);
+EarlierRun find_unchanged_run(const CheckList& checks, const fs::path& results, const Manifest& wanted,
+                              FileHashes& hashes);
 
 }  // namespace bracket

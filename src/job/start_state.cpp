@@ -1,18 +1,16 @@
 #include "job/start_state.hpp"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cmath>
 #include <random>
 #include <set>
 
+#include "check/prompt_settings.hpp"
 #include "command/secrets.hpp"
-#include "server/host.hpp"
 #include "server/libraries.hpp"
-#include "store/codec.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -104,14 +102,18 @@ bool bears_on_server(const std::string& name) {
          std::ranges::any_of(k_prefixes, [&](const char* it) { return name.starts_with(it); });
 }
 
-std::vector<FileStamp> stamp_files(const Plan& plan, FileHashes& hashes) {
+std::vector<FileStamp> stamp_files(const CheckList& checks, const Plan& plan, FileHashes& hashes) {
   Paths code;
   Paths data;
   for (const auto& model : plan.models) {
-    const CheckPlan& checks = model.checks;
-    for (const auto& file : {checks.speed.corpus, checks.load.replay, checks.chat_template_file})
-      add_file(data, file);
-    for (const auto& name : checks.scenarios) {
+    add_file(data, model.checks.settings.get<PromptSettings>().corpus);
+    add_file(data, model.checks.chat_template_file);
+    for (const Check* check : checks.in_run_order(&model.checks)) {
+      for (const auto& file :
+           check->files == nullptr ? std::vector<std::string>() : check->files(model.checks))
+        add_file(data, file);
+    }
+    for (const auto& name : model.checks.scenarios) {
       add_file(data, expand_home(name));
       add_from_folder(data, absolute_path(name),
                       [](const fs::path& it) { return it.extension() == ".json"; });
@@ -132,13 +134,13 @@ std::vector<FileStamp> stamp_files(const Plan& plan, FileHashes& hashes) {
   return stamps;
 }
 
-Manifest make_manifest(Plan plan, const JobOptions& job, FileHashes& hashes) {
+Manifest make_manifest(const CheckList& checks, Plan plan, const JobOptions& job, FileHashes& hashes) {
   std::error_code error;
   const fs::path directory = fs::current_path(error);
   StartState state{.directory = error ? "/" : directory,
                    .before = job.before,
                    .after = job.after,
-                   .lock = job.locks ? job.lock : k_no_lock};
+                   .lock = job.locks ? job.lock : k_lock_off};
   if (job.prunes_named) state.prunable_as = (fs::path(job.out) / "").parent_path().filename();
   for (const auto& [name, value] : current_environment()) {
     if (bears_on_server(name)) state.variables[name] = value;
@@ -146,8 +148,8 @@ Manifest make_manifest(Plan plan, const JobOptions& job, FileHashes& hashes) {
   Manifest same_for_all{
       .version = BRACKET_VERSION, .plan = plan, .start_state = {.variables = state.variables}};
   if (!job.keeps_seed) same_for_all.plan.seed = 0;
-  state.plan_key = sha256(encode_manifest(same_for_all));
-  state.files = stamp_files(plan, hashes);
+  state.plan_key = sha256(checks.codec().encode_manifest(same_for_all));
+  state.files = stamp_files(checks, plan, hashes);
   return {.version = BRACKET_VERSION,
           .created = timestamp(),
           .salt = std::random_device()(),

@@ -1,13 +1,12 @@
 #pragma once
 
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <ctime>
+#include "check/check.hpp"
 #include "config/job_options.hpp"
-#include "model/records.hpp"
-#include "server/identity.hpp"
 
 // Whether builds, models and plan are what they were, told without launching anything.
 
@@ -17,10 +16,10 @@ namespace bracket {
 bool bears_on_server(const std::string& name);
 
 // Each local side's binary and libraries, and every input that the plan or a side's flags name.
-std::vector<FileStamp> stamp_files(const Plan& plan, FileHashes& hashes);
+std::vector<FileStamp> stamp_files(const CheckList& checks, const Plan& plan, FileHashes& hashes);
 
 // The manifest of a run that begins now.
-Manifest make_manifest(Plan plan, const JobOptions& job, FileHashes& hashes);
+Manifest make_manifest(const CheckList& checks, Plan plan, const JobOptions& job, FileHashes& hashes);
 
 // What differs from when the run was made, among its files and the hardware; nothing when all is the same.
 std::optional<std::string> what_changed(const Manifest& manifest, const std::vector<FileStamp>& files_now,

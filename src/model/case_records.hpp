@@ -5,36 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "model/plan.hpp"
 #include "util/names.hpp"
 
-// The records of the checks that run once a side.
+// Records of cases, which several checks share.
 
 namespace bracket {
 
-enum class Outcome {
-  pass,
-  retyped,
-  wrong_value,
-  no_call,
-  extra_call,
-  bad_json,
-  breaks_schema,
-  bad_envelope,
-  leaked_markup,
-  http_error,
-  reasoning_used_budget,
-  out_of_tokens,
-  vetoed,
-  crashed,
-  not_testable,
-  differs  // in a check other than the two for tool calls
-};
-constexpr auto names(Outcome /*tag*/) {
-  return name_list("pass", "retyped", "wrong_value", "no_call", "extra_call", "bad_json", "breaks_schema",
-                   "bad_envelope", "leaked_markup", "http_error", "reasoning_used_budget", "out_of_tokens",
-                   "vetoed", "crashed", "not_testable", "differs");
-}
+BRACKET_NAMED_ENUM(Outcome, pass, retyped, wrong_value, no_call, extra_call, bad_json, breaks_schema,
+                   bad_envelope, leaked_markup, http_error, reasoning_used_budget, out_of_tokens, vetoed,
+                   crashed, not_testable,
+                   differs  // in a case that is not a tool call
+
+);
 constexpr bool is_failure(Outcome outcome) {
   return outcome != Outcome::pass && outcome != Outcome::not_testable;
 }
@@ -47,10 +29,7 @@ struct Judgement {
   std::string key_order;  // of a scripted call that passed
 };
 
-enum class Variant { unstreamed, streamed, streamed_by_byte };
-constexpr auto names(Variant /*tag*/) {
-  return name_list("unstreamed", "streamed", "streamed_by_byte");
-}
+BRACKET_NAMED_ENUM(Variant, unstreamed, streamed, streamed_by_byte);
 
 // What it takes to repeat a failure.
 struct Reproduction {
@@ -64,7 +43,7 @@ struct Reproduction {
 // One try of one tool-call case.
 struct Trial {
   int launch = 0;
-  Check check = Check::tools;
+  std::string check;
   std::string name;
   Variant variant = Variant::unstreamed;
   bool informational = false;
@@ -73,13 +52,10 @@ struct Trial {
   double cost_s = 0;
 };
 
-enum class CaseOutcome { works, fails, not_testable };
-constexpr auto names(CaseOutcome /*tag*/) {
-  return name_list("works", "fails", "not_testable");
-}
+BRACKET_NAMED_ENUM(CaseOutcome, works, fails, not_testable);
 
 // All that a client can see of a reply, less the values that differ every time.
-struct Shape {
+struct ReplyShape {
   int status = 0;
   std::string error_type;
   std::string error_text;
@@ -90,39 +66,19 @@ struct Shape {
   std::string text;  // what the model wrote, on which some of the above depends
 };
 
-// One try of a case of the api or the recall check.
+// One try of a case that works or fails.
 struct Observation {
   int launch = 0;
-  Check check = Check::api;
+  std::string check;
   std::string name;
   Variant variant = Variant::unstreamed;
   CaseOutcome outcome = CaseOutcome::works;
   std::string problem;
-  std::optional<Shape> shape;
+  std::optional<ReplyShape> shape;
   int tokens = 0;  // of the reply
   bool ran_to_limit = false;
   bool is_users = false;  // the request is not a shipped one
   std::optional<Reproduction> evidence;
-  double cost_s = 0;
-};
-
-// One turn of the cache check's conversation.
-struct CacheTurn {
-  int launch = 0;
-  bool follows_another = false;  // an unrelated request came between it and the turn before
-  int known_tokens = 0;          // of the turn before, which begin this prompt too
-  int reread_tokens = 0;
-  double first_token_ms = 0;
-  std::string problem;
-  double cost_s = 0;
-};
-
-// How a server's memory grew over distinct prompts.
-struct Growth {
-  int launch = 0;
-  int prompts = 0;
-  std::optional<double> ram_mib;
-  std::optional<double> vram_mib;
   double cost_s = 0;
 };
 

@@ -1,11 +1,11 @@
 #include "model/order.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace bracket {
 
 bool has_brackets(const Plan& plan, const Schedule& schedule) {
-  return !schedule.batches.empty() || (!has_cases_bracket(plan) && plan.checks(schedule.model).has_cases());
+  return !schedule.batches.empty() || (!has_cases_bracket(plan) && plan.checks(schedule.model).needs.cases);
 }
 
 std::vector<std::vector<std::string>> launch_order(const Plan& plan, const Bracket& bracket) {
@@ -25,16 +25,6 @@ std::vector<std::vector<std::string>> launch_order(const Plan& plan, const Brack
     if (!is_cases_bracket) groups.push_back({baseline});
   }
   return groups;
-}
-
-std::vector<Workload> cell_workloads(const Schedule& schedule) {
-  std::vector<Workload> workloads;
-  for (const auto& batch : schedule.batches) {
-    if (batch.workload.is_task()) std::erase(workloads, batch.workload.total());
-    workloads.push_back(batch.workload);
-    if (batch.workload.is_task()) workloads.push_back(batch.workload.total());
-  }
-  return workloads;
 }
 
 std::string bracket_name(const Plan& plan, int number) {

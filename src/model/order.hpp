@@ -13,17 +13,14 @@ inline bool has_cases_bracket(const Plan& plan) {
   return plan.models.size() > 1;
 }
 
-// Whether the model has any work left for brackets, the tools pass aside.
+// Whether the model has any work left for brackets, that of the cases aside.
 bool has_brackets(const Plan& plan, const Schedule& schedule);
 
-// The sides that are up together, turn by turn. The baseline follows every candidate, and opens the first
-// bracket, and the first after a gap. The tools pass lists only the arms that it is sure to need.
+// The sides to launch, in groups that are up together. The baseline follows every candidate, and opens the
+// first bracket, and the first after a gap. The cases' bracket lists only the arms that it is sure to need.
 std::vector<std::vector<std::string>> launch_order(const Plan& plan, const Bracket& bracket);
 
-// The workloads that get cells, in the order that they are shown: a total follows its tasks.
-std::vector<Workload> cell_workloads(const Schedule& schedule);
-
-// "bracket 2", "round 2" or "tools".
+// "bracket 2", "round 2" or "cases".
 std::string bracket_name(const Plan& plan, int number);
 
 }  // namespace bracket

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "checks/load/results.hpp"
-#include "checks/spec/draft_totals.hpp"
+#include "model/case_records.hpp"
+#include "model/finding.hpp"
 #include "model/records.hpp"
-#include "stats/decision.hpp"
+#include "model/section.hpp"
 
 // The result of a run, in the shape of `-o json`. Percentages are new against old.
 namespace bracket {
@@ -17,10 +17,7 @@ namespace bracket {
 constexpr const char* k_best_probe = "best.yaml";
 
 // In rising precedence.
-enum class Verdict { pass, inconclusive, error, regression };
-constexpr auto names(Verdict /*tag*/) {
-  return name_list("pass", "inconclusive", "error", "regression");
-}
+BRACKET_NAMED_ENUM(Verdict, pass, inconclusive, error, regression);
 
 constexpr int exit_code(Verdict verdict) {
   return verdict == Verdict::pass           ? 0
@@ -28,76 +25,6 @@ constexpr int exit_code(Verdict verdict) {
          : verdict == Verdict::inconclusive ? 3
                                             : 4;
 }
-
-enum class Metric { prefill, decode, ttft, request, throughput, latency, tpot, latency_p90 };
-constexpr auto names(Metric /*tag*/) {
-  return name_list("prefill", "decode", "ttft", "request", "throughput", "latency", "tpot", "latency_p90");
-}
-
-// In log rate, so that higher is better in every cell.
-struct Gain {
-  double estimate = 0;
-  double half_width = 0;
-  double alarm_width = 0;
-};
-
-struct Cell {
-  std::string model;
-  std::string side;
-  Workload workload;
-  Metric metric = Metric::prefill;
-  std::string unit;
-  bool higher_is_better = true;
-  bool gated = false;
-  std::optional<double> old_value;
-  std::optional<double> new_value;
-  std::optional<double> delta_pct;
-  std::optional<std::vector<double>> interval_pct;  // low, high
-  std::optional<double> drift_pct;
-  std::optional<bool> within_drift;
-  std::optional<CellVerdict> verdict;  // none when only one side was run
-  bool settled = false;
-  int brackets = 0;
-  std::vector<double> old_arms;
-  std::vector<double> new_arms;
-  std::map<int, double> set_aside;  // by launch, how far off each lay, in percent
-  Stalls stalls;
-  bool unsteady = false;
-  int leans = 0;  // -1 or 1 when the interval shows a change that the stricter run-wide level does not
-  std::optional<double> detectable_pct;
-  std::optional<double> brackets_needed;
-  std::optional<double> noise_ratio;  // request noise over launch noise
-  std::optional<Gain> gain;
-
-  // A single task does not hold up a pass, but when it is `slower` that is a regression.
-  bool can_regress() const { return gated || (workload.is_task() && !workload.is_total() && verdict); }
-  bool is_measured() const { return new_value && (old_value || !verdict); }
-};
-
-struct Acceptance {
-  std::string model;
-  std::string side;
-  Workload workload;
-  DraftTotals totals;
-};
-
-struct CacheResult {
-  std::string model;
-  std::string side;
-  std::vector<CacheTurn> turns;  // from the second on
-};
-
-// The worst that any launch of the side showed, but for the time, which is the median.
-struct MemoryResult {
-  std::string model;
-  std::string side;
-  std::optional<double> ready_s;
-  std::optional<double> peak_ram_mib;
-  std::optional<double> vram_mib;
-  int growth_prompts = 0;
-  std::optional<double> ram_growth_mib;
-  std::optional<double> vram_growth_mib;
-};
 
 // Where one side stands in one cell.
 struct Place {
@@ -129,12 +56,13 @@ struct ModelResult {
   std::optional<std::string> winner;  // the faster of it and the baseline; none when that cannot be told
 };
 
-enum class Change { regressed, fixed, both_pass, both_fail, changed, inconclusive, not_testable, pass, fail };
-constexpr auto names(Change /*tag*/) {
-  return name_list("regressed", "fixed", "both_pass", "both_fail", "changed", "inconclusive", "not_testable",
-                   "pass", "fail");
-}
+BRACKET_NAMED_ENUM(Change, regressed, fixed, both_pass, both_fail, changed, inconclusive, not_testable, pass,
+                   fail);
 
+// Stands for the check of the cases that are about starting, and staying alive.
+constexpr const char* k_launch_cases = "launch";
+
+// What a failing case received, and how to repeat it.
 struct CaseFailure {
   std::string side;
   Outcome kind = Outcome::pass;
@@ -148,6 +76,7 @@ struct CaseFailure {
   std::string curl;
 };
 
+// How one case went on one side, against the baseline where there is one.
 struct CaseResult {
   std::string model;
   std::string side;
@@ -160,6 +89,8 @@ struct CaseResult {
   std::optional<CaseFailure> failure;
   bool is_notable = false;  // a mere change, but one for the first screen
   bool accepted = false;    // it would block, but the user knows of it
+  bool is_listed = true;    // among the cases of a page; otherwise a table or a finding tells of it
+  bool is_tool_call = false;
 };
 
 struct SideResult {
@@ -196,9 +127,20 @@ struct Trace {
   std::string model;
   Workload workload;
   Metric metric = Metric::prefill;
+  Unit unit = Unit::tokens_per_s;
   std::vector<TracePoint> points;
   std::size_t requests = 0;      // more than the points, when those are only a sample
   std::vector<double> old_arms;  // their levels
+};
+
+// A figure that `history` follows, though no cell holds it.
+struct LoneFigure {
+  std::string model;
+  std::string side;
+  std::string workload;
+  Metric metric = Metric::prefill;
+  Unit unit = Unit::tokens_per_s;
+  std::optional<double> value;
 };
 
 struct Report {
@@ -221,16 +163,31 @@ struct Report {
   std::vector<ArmResult> arms;
   std::vector<Cell> cells;
   std::vector<Trace> traces;
-  std::vector<Acceptance> acceptance;
-  std::vector<LoadResult> load;
-  std::vector<Saturation> saturation;
-  std::vector<CacheResult> cache;
-  std::vector<MemoryResult> memory;
+  std::vector<LoneFigure> lone_figures;
   std::vector<CaseResult> cases;
   std::vector<Finding> findings;
   std::vector<ModelResult> models;
   std::vector<Standing> ranking;  // by model, the best first
   std::vector<std::string> best;  // the sides of k_best_probe
+  bool lists_build_files = true;  // of a lone side
+  ByType results;                 // the checks' own rows
+  std::vector<Section> sections;  // what the checks make of those, the timed ones first
+
+  template <class Row>
+  const std::vector<Row>& rows() const {
+    return results.get<std::vector<Row>>();
+  }
+  template <class Row>
+  void add_row(Row row) {
+    results.edit<std::vector<Row>>().push_back(std::move(row));
+  }
+
+  bool is_roster() const { return !models.empty() && models.front().model != models.back().model; }
+  // "name: " in a roster, and otherwise nothing.
+  std::string about(const std::string& model) const { return is_roster() ? model + ": " : ""; }
+  std::size_t place_of(const std::string& side) const {
+    return static_cast<std::size_t>(std::ranges::find(sides, side, &SideResult::side) - sides.begin());
+  }
 };
 
 }  // namespace bracket

@@ -1,50 +1,85 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <deque>
 
+#include "model/finding.hpp"
 #include "model/records.hpp"
 
 namespace bracket {
 
-// A run so far, in memory. The scheduler and the analysis see nothing else.
+// A run so far, in memory. The scheduler and the verdict see nothing else.
 struct Run {
   std::string folder;
   Manifest manifest;
   std::vector<Schedule> schedules;
   std::vector<Bracket> brackets;
   std::vector<Launch> launches;
-  std::vector<Sample> samples;
-  std::vector<Trial> trials;
-  std::vector<Derivation> derivations;
-  std::vector<GreedyText> greedy_texts;
-  std::vector<Observation> observations;
-  std::vector<CacheTurn> cache_turns;
-  std::vector<Growth> growths;
-  std::deque<LoadPass> load_passes;  // a vector would copy their requests as it grows
   std::vector<Finding> findings;
   std::vector<Resumption> resumptions;
   std::optional<RunEnd> end;
+  // What the checks recorded: a list of each type, and for each a function that drops the records from some
+  // launch on. They are deques, since a vector would copy large records as it grows.
+  ByType lists;
+  std::vector<void (*)(Run&, int)> droppers;
+
+  template <class Record>
+  const std::deque<Record>& all() const {
+    return lists.get<std::deque<Record>>();
+  }
 
   bool is_finished() const { return end && end->cut_short_by.empty(); }
-
   const Plan& plan() const { return manifest.plan; }
   const Launch& launch(int id) const { return launches[static_cast<std::size_t>(id)]; }
+  bool has_launch(int id) const { return id >= 0 && id < std::ssize(launches); }
 };
 
-// False, with nothing added, for a record that speaks of a launch that the run does not have.
-bool add_record(Run& run, Record record);
+// Each gives false, and adds nothing, for a record that speaks of a launch that the run does not have.
+bool add_record(Run& run, Schedule schedule);
+bool add_record(Run& run, Bracket bracket);
+bool add_record(Run& run, Launch launch);
+bool add_record(Run& run, LaunchEnd end);
+bool add_record(Run& run, Finding finding);
+bool add_record(Run& run, Resumption resumption);
+bool add_record(Run& run, RunEnd end);
+
+template <class Record>
+void drop_records(Run& run, int first_launch) {
+  std::erase_if(run.lists.edit<std::deque<Record>>(),
+                [&](const Record& it) { return it.launch >= first_launch; });
+}
+
+// A check's record, which needs a member `launch`.
+template <class Record>
+bool add_record(Run& run, Record record) {
+  if (!run.has_launch(record.launch)) return false;
+  Launch& launch = run.launches[static_cast<std::size_t>(record.launch)];
+  if constexpr (requires { record.cost_s; }) launch.work_s += record.cost_s;
+  if constexpr (requires { record.workload; }) launch.is_timed = true;
+  add_once(run.droppers, &drop_records<Record>);
+  run.lists.edit<std::deque<Record>>().push_back(std::move(record));
+  return true;
+}
+
+// Those that this side made with this model, in order.
+template <class Record>
+std::vector<const Record*> records_of(const Run& run, std::string_view side, std::string_view model) {
+  return pointers_to(run.all<Record>(), [&](const Record& it) {
+    return run.launch(it.launch).side == side && run.launch(it.launch).model == model;
+  });
+}
 
 // These give null when there is none.
+template <class Record>
+const Record* first_record(const Run& run, std::string_view side, std::string_view model) {
+  const auto records = records_of<Record>(run, side, model);
+  return records.empty() ? nullptr : records.front();
+}
 const ServerInfo* find_server_info(const Run& run, std::string_view side, std::string_view model);
 const Schedule* find_schedule(const Run& run, std::string_view model);
 const Bracket* last_bracket(const Run& run, std::string_view model);
-const Derivation* find_derivation(const Run& run, std::string_view side, std::string_view model);
-const GreedyText* find_greedy_text(const Run& run, std::string_view side, std::string_view model);
 // The first launch in which this side failed with this model.
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model);
+
 // Whether the side has been seen to serve, and whether it failed before it ever did.
 bool has_served(const Run& run, std::string_view side, std::string_view model);
 bool never_started(const Run& run, std::string_view side, std::string_view model);
@@ -55,29 +90,16 @@ inline bool counts_for_side(const Plan& plan, const Launch& launch) {
   return !is_scripted(launch.purpose) || !plan.checks(launch.model).loads_model();
 }
 
-// Those of `records` that this side made with this model.
-template <class Items, class Item = typename Items::value_type>
-std::vector<const Item*> records_of(const Run& run, const Items& records, std::string_view side,
-                                    std::string_view model) {
-  std::vector<const Item*> found;
-  for (const Item& record : records) {
-    if (run.launch(record.launch).side == side && run.launch(record.launch).model == model)
-      found.push_back(&record);
-  }
-  return found;
-}
+// Whether the side drafted tokens, which makes forced-length decode say little about real use.
+bool drafts(const Run& run, const std::string& side, const std::string& model);
 
-// The tries of a recall case, and how many are wanted: one, or several once a candidate has failed
-// where the baseline did not.
-constexpr std::size_t k_recall_tries = 4;
-std::vector<const Observation*> recall_tries(const Run& run, std::string_view side, std::string_view model,
-                                             std::string_view name);
-bool sides_disagree(const Run& run, std::string_view model, std::string_view name);
+// What is scheduled for one check on this model.
+std::vector<Workload> workloads_of(const Run& run, std::string_view model, std::string_view check);
 
 // In the order that they ran.
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose);
 
-// How many gaps lie before this launch.
+// How often the run had been resumed when this launch began.
 int resumes_before(const Run& run, int launch);
 
 // When the last launch ended.

@@ -1,50 +1,35 @@
 #pragma once
 
-#include <optional>
+#include <any>
 #include <string>
-
-#include "model/plan.hpp"
 
 namespace bracket {
 
-// How hard the load check presses: with so many streams, or at a rate.
-struct LoadLevel {
-  int concurrency = 0;
-  double rate = 0;
-  int most_prompt = 0;  // lengths are drawn from the workload's own up to these
-  int most_generated = 0;
-  bool replays = false;
-
-  bool operator==(const LoadLevel&) const = default;
-  bool is_open() const { return concurrency == 0; }
-};
-
+// One thing that a timed check measures, such as "pp1024+tg256". Its sizes are the check's own business.
 struct Workload {
-  int prompt = 0;
-  int generated = 0;
-  int depth = 0;  // under load, the shared prefix
-  // For the spec check. `generated` is then only a limit, and a `prompt` of 0 is the task alone.
-  std::string task;
-  std::optional<LoadLevel> load;
+  std::string check;
+  std::string name;
+  std::string total;        // the name of the workload that sums up this one and its like, if any does
+  bool is_natural = false;  // its replies end by themselves, and are not forced to a length
+  int context_needed = 0;
+  std::any sizes;
 
-  bool operator==(const Workload&) const = default;
-  bool is_task() const { return !task.empty(); }
-  bool is_speed() const { return !is_task() && !load; }
-  bool is_total() const { return task == k_all_tasks; }
-  Workload total() const { return {prompt, generated, depth, k_all_tasks}; }
-  bool covers(const Workload& other) const {
-    return *this == other || (other.is_task() && *this == other.total());
+  template <class Sizes>
+  const Sizes& as() const {
+    return std::any_cast<const Sizes&>(sizes);
   }
-  int context_needed() const {
-    return depth + (load ? load->most_prompt + load->most_generated : prompt + generated);
+
+  bool operator==(const Workload& other) const { return name == other.name && check == other.check; }
+  bool is_total() const { return total == name; }
+  bool is_part() const { return !total.empty() && !is_total(); }
+  bool covers(const Workload& other) const {
+    return (name == other.name || name == other.total) && check == other.check;
   }
 };
 
-// As llama-bench writes it: "pp1024+tg256 @ d32768". For a task: "python", or "python @ 8k". Under load the
-// level comes first: "c4 pp512+tg128", "2/s replay".
-std::string workload_name(const Workload& workload);
-// That name's two parts.
-std::string level_name(const LoadLevel& level);
-std::string lengths_name(const Workload& workload);
+// As llama-bench writes it: "pp1024+tg256 @ d32768". A length may be a range.
+inline std::string lengths_name(const std::string& prompt, const std::string& reply, int depth) {
+  return "pp" + prompt + "+tg" + reply + (depth == 0 ? "" : " @ d" + std::to_string(depth));
+}
 
 }  // namespace bracket

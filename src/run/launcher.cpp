@@ -1,12 +1,11 @@
 #include "run/launcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "checks/load/run.hpp"
+#include "check/exchange.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -24,18 +23,18 @@ std::string name_on_server(const Plan& plan, const std::string& wanted,
                  Transport::complete, 200);
 }
 
-std::vector<std::string> offered_models(const Endpoint& endpoint, const Limits& limits) {
+std::vector<std::string> offered_models(Arm& arm) {
   try {
-    return list_models(endpoint, quick_call_limit_s(limits));
+    return Client{arm, Phase::connect, Excused::everything}.models();
   } catch (const ApiError&) {
     return {};  // the next call will say what is wrong, if anything is
   }
 }
 
 // Nothing for a server that is not llama-server.
-std::optional<Props> props_if_any(const Endpoint& endpoint, const Limits& limits) {
+std::optional<Props> props_if_any(Arm& arm) {
   try {
-    Props props = get_props(endpoint, quick_call_limit_s(limits));
+    Props props = Client{arm, Phase::connect}.props(quick_call_limit_s(arm));
     return props.context > 0 ? std::optional(std::move(props)) : std::nullopt;
   } catch (const ApiError& error) {
     if (error.transport != Transport::complete) throw;
@@ -43,20 +42,35 @@ std::optional<Props> props_if_any(const Endpoint& endpoint, const Limits& limits
   }
 }
 
+// For a server that is not llama-server: the most of our request fields that it takes.
+void find_request_fields(Arm& arm) {
+  using enum RequestFields;
+  const Client client{arm, Phase::connect, Excused::everything};
+  for (const RequestFields fields : {llama, ignore_eos, openai, no_stream_options}) {
+    arm.server->endpoint().fields = fields;
+    Reply reply;
+    // A server that is too busy to look at a request has not accepted its fields.
+    for (int tries = 0; tries < 3 && (tries == 0 || reply.status == 429 || reply.status >= 500); ++tries)
+      reply = client.chat({.messages = {{"user", "Hello"}}, .ignore_eos = true},
+                          Timeouts{arm.limits.load_s, arm.limits.silence_s});
+    if (reply.status != 400 && reply.status != 422) return;
+  }
+  arm.server->endpoint().fields = openai;  // no field was the cause, and preflight will quote what is
+}
+
 void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
-  const bool takes_any_server = checks.is_load_alone() && !arm.server->is_launched();
+  const bool takes_any_server = checks.takes_any_server() && !arm.server->is_launched();
   if (auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server))
     return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
   try {
     Endpoint& endpoint = arm.server->endpoint();
     if (!arm.server->is_launched())
-      endpoint.model = name_on_server(plan, endpoint.model, offered_models(endpoint, plan.limits));
-    const auto props = takes_any_server ? props_if_any(endpoint, plan.limits)
-                                        : get_props(endpoint, quick_call_limit_s(plan.limits));
+      endpoint.model = name_on_server(plan, endpoint.model, offered_models(arm));
+    const auto props =
+        takes_any_server ? props_if_any(arm) : Client{arm, Phase::connect}.props(quick_call_limit_s(arm));
     arm.props = props.value_or(Props());
-    if (!props) endpoint.fields = find_fields(endpoint, plan.limits);
+    if (!props) find_request_fields(arm);
   } catch (const ApiError& error) {
-    note_broken_call(arm, error.transport, error.what(), 0);
     // A wrong address or key is not the build's failure to serve.
     arm.fail(arm.server->is_launched() ? Ending::failed_request : Ending::failed_to_start,
              fmt::format("failed at {}", error.what()));
@@ -65,9 +79,7 @@ void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
 
 std::vector<pid_t> all_processes(const std::vector<Arm>& arms) {
   std::vector<pid_t> processes;
-  for (const auto& arm : arms) {
-    for (const pid_t pid : arm.server->family()) processes.push_back(pid);
-  }
+  for (const auto& arm : arms) append(processes, arm.server->family());
   return processes;
 }
 
@@ -103,10 +115,8 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
                 .log = side.url ? "" : m_folder.next_log(side.label, purpose),
                 .started_s = clock(),
                 .group = m_folder.next_launch() - company};
-  Arm arm{.side = &side,
-          .launch = launch.id,
-          .model_file = model_file,
-          .server = std::make_unique<Server>(run.plan(), side, model_file, m_folder.path() / launch.log)};
+  Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log);
+  arm.launch = launch.id;
   if (const ServerInfo* info = find_server_info(run, side.label, model_label);
       info != nullptr && purpose == Purpose::arm)
     arm.pace = info->pace;
@@ -123,7 +133,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
   if (side.url && purpose == Purpose::preflight && !model_file.empty() &&
       fs::path(served).filename() != fs::path(model_file).filename()) {
     m_folder.append(
-        Finding{Severity::warning, "setting_changed",
+        Finding{Severity::warning, FindingCode::setting_changed,
                 fmt::format("{} does not know a model {}. It serves only {}, so that is what was measured",
                             side.label, model_file, served)});
   }
@@ -175,12 +185,12 @@ void Launcher::stop(std::vector<Arm>& arms) {
   for (auto& arm : arms) {
     const auto problem = arm.server->stop();
     if (!problem) continue;
-    left_running.push_back(arm.side->label);
+    left_running.push_back(arm.label());
     m_folder.append(Finding{
-        Severity::error, "not_stopped",
+        Severity::error, FindingCode::not_stopped,
         fmt::format(
             "{} {}. Stop it yourself, and give it a stop command that works\nlog: {}\nit was started by: {}",
-            arm.side->label, *problem, arm.server->log().string(), arm.server->command())});
+            arm.label(), *problem, arm.server->log().string(), arm.server->command())});
   }
   for (auto& end : ends) {
     end.at_s = clock();
@@ -194,7 +204,8 @@ void Launcher::stop(std::vector<Arm>& arms) {
 std::string ask_model_name(const Plan& plan) {
   for (const auto& side : plan.sides) {
     if (!side.url) continue;
-    const auto offered = offered_models(Server(plan, side, "", {}).endpoint(), plan.limits);
+    Arm arm = make_arm(plan, side, "");
+    const auto offered = offered_models(arm);
     if (offered.size() == 1 && !fs::path(offered[0]).filename().empty())
       return shorten(fs::path(offered[0]).filename().string(), 200);
   }

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "check/arm.hpp"
-#include "server/host.hpp"
-#include "server/identity.hpp"
+#include "store/run_folder.hpp"
 
 namespace bracket {
 

@@ -1,12 +1,11 @@
 #include "run/outline.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <climits>
-#include "checks/load/fit.hpp"
+
 #include "model/order.hpp"
 #include "server/invocation.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -16,28 +15,16 @@ std::string model_name(const Model& model) {
   return model.label.empty() ? "the server's model" : model.label;
 }
 
-std::string token_list(const std::vector<int>& sizes) {
-  std::vector<std::string> words;
-  words.reserve(sizes.size());
-  for (const int size : sizes) words.push_back(format_tokens(size));
-  return join(words, ",");
-}
-
-PlannedModel planned_model(const Plan& plan, const Model& model) {
+PlannedModel planned_model(const CheckList& checks, const Plan& plan, const Model& model) {
   PlannedModel planned{model_name(model)};
-  for (const Check check : model.checks.list)
-    planned.checks.emplace_back(check == Check::spec && !model.checks.given ? "spec if a side drafts"
-                                                                            : name_of(check));
-  const PromptSettings& speed = model.checks.speed;
-  if (model.checks.includes(Check::speed))
-    planned.workloads = fmt::format("-p {} -n {} -d {} -r {}", token_list(speed.prompt_tokens),
-                                    speed.generated_tokens, token_list(speed.depths), speed.repetitions);
-  if (model.checks.includes(Check::load)) {
-    Schedule levels{model.label};
-    add_load_levels(levels, plan, INT_MAX);
-    for (const auto& batch : levels.batches)
-      planned.workloads += (planned.workloads.empty() ? "" : ", ") + workload_name(batch.workload);
+  std::vector<std::string> workloads;
+  for (const Check* check : checks.in_run_order(&model.checks)) {
+    planned.checks.push_back(check->name +
+                             (model.checks.given || check->only_if.empty() ? "" : " " + check->only_if));
+    if (check->timed && check->timed->outline != nullptr)
+      workloads.push_back(check->timed->outline(plan, model.checks));
   }
+  planned.workloads = join(workloads, ", ");
   return planned;
 }
 
@@ -57,7 +44,7 @@ PlannedCommand planned_command(const Side& side, const Model& model, const Envir
 void add_measuring(Outline& outline, const Plan& plan, const Model& model, int number) {
   Bracket bracket{model.label, number};
   for (std::size_t i = 1; i < plan.sides.size(); ++i) bracket.candidates.push_back(plan.sides[i].label);
-  const int last = number == k_cases_bracket || !plan.compares() || !model.checks.is_timed()
+  const int last = number == k_cases_bracket || !plan.compares() || !model.checks.needs.timed_arms
                        ? number
                        : plan.brackets.value_or(1);
   for (; bracket.number <= last; ++bracket.number) {
@@ -71,10 +58,10 @@ void add_measuring(Outline& outline, const Plan& plan, const Model& model, int n
 
 }  // namespace
 
-Outline outline_of(const Plan& plan, const Environment& outer) {
+Outline outline_of(const CheckList& checks, const Plan& plan, const Environment& outer) {
   Outline outline{.notes = plan.skipped};
   for (const auto& model : plan.models) {
-    outline.models.push_back(planned_model(plan, model));
+    outline.models.push_back(planned_model(checks, plan, model));
     PlannedStage preflight{model_name(model), "preflight"};
     for (const auto& side : plan.sides_for(model)) {
       outline.commands.push_back(planned_command(side, model, outer));
@@ -83,21 +70,21 @@ Outline outline_of(const Plan& plan, const Environment& outer) {
     if (model.checks.loads_model()) outline.order.push_back(std::move(preflight));
   }
   for (const auto& model : plan.models) {
-    PlannedStage parser{model_name(model), "twice over on a scripted model"};
+    PlannedStage scripted{model_name(model), "twice over on a scripted model"};
     for (const auto& side : plan.sides_for(model)) {
-      if (side.is_local()) parser.sides.push_back(side.label);
+      if (side.is_local()) scripted.sides.push_back(side.label);
     }
-    const bool has_pair = plan.baseline().is_local() && (parser.sides.size() > 1 || !plan.compares());
-    if (model.checks.needs_scripted_model() && has_pair) outline.order.push_back(std::move(parser));
+    const bool has_pair = plan.baseline().is_local() && (scripted.sides.size() > 1 || !plan.compares());
+    if (model.checks.needs.scripted_model && has_pair) outline.order.push_back(std::move(scripted));
   }
   for (const auto& model : plan.models) {
-    if (has_cases_bracket(plan) && model.checks.has_cases())
+    if (has_cases_bracket(plan) && model.checks.needs.cases)
       add_measuring(outline, plan, model, k_cases_bracket);
   }
   for (const auto& model : plan.models) {
-    if (model.checks.is_timed() || (!has_cases_bracket(plan) && model.checks.has_cases()))
+    if (model.checks.needs.timed_arms || (!has_cases_bracket(plan) && model.checks.needs.cases))
       add_measuring(outline, plan, model, 1);
-    if (model.checks.is_timed() && plan.compares() && !plan.brackets)
+    if (model.checks.needs.timed_arms && plan.compares() && !plan.brackets)
       outline.then = fmt::format("Each timed model goes on until it is decided, or has had its share of {}.",
                                  format_seconds(plan.budget_s));
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/plan.hpp"
+#include "check/check.hpp"
 
 // What a plan will do if every side starts, for --dry-run.
 namespace bracket {
@@ -37,6 +37,6 @@ struct Outline {
   std::vector<std::string> notes;
 };
 
-Outline outline_of(const Plan& plan, const Environment& outer);
+Outline outline_of(const CheckList& checks, const Plan& plan, const Environment& outer);
 
 }  // namespace bracket

@@ -1,13 +1,14 @@
 #include "run/preflight.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
+#include "check/exchange.hpp"
+#include "check/prompt_settings.hpp"
 #include "command/side.hpp"
 #include "server/gpu.hpp"
 #include "server/libraries.hpp"
-#include "util/text.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -18,26 +19,27 @@ constexpr double k_longest_probe_s = 4;
 // Below a full batch, the cost per token says more about batching than about attention.
 constexpr int k_full_batch = 512;
 
-struct Probe {
+struct Timing {
   double tokens = 0;
   double token_s = 0;
   double decode_s = 0;
 };
 
-std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const CheckPlan& checks, const Inputs& inputs,
-                           std::size_t bytes, int number) {
+std::optional<Timing> time_request(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
+                                   const Inputs& inputs, std::size_t bytes, int number) {
   const PromptName name{manifest.plan.seed,
                         fmt::format("preflight/{:x}/{}/{}", manifest.salt, arm.launch, number),
                         manifest.salt + static_cast<std::size_t>(number)};
   const ChatRequest request{.messages = {{"user", PromptText(name, inputs.corpus).with_body(bytes)}},
                             .max_tokens = k_probe_reply,
                             .ignore_eos = true};
-  const Reply reply = send(arm, request, static_cast<int>(bytes), manifest.plan.limits);
-  // The load check needs no timings, and counts a busy server's refusals by kind.
+  const Reply reply = Client{arm, Phase::preflight}.chat(request, static_cast<int>(bytes));
+  // A check that takes any server needs no timings, and expects a busy one to refuse.
   const bool is_busy = reply.status == 429 || reply.status == 503;
-  if (checks.is_load_alone() && is_busy) return number == 0 ? std::optional(Probe()) : std::nullopt;
-  const bool will_do = checks.is_load_alone() ? reply.ok() || (!reply.refused && !reply.finish_reason.empty())
-                                              : reply.ok() && reply.timings;
+  if (checks.takes_any_server() && is_busy) return number == 0 ? std::optional(Timing()) : std::nullopt;
+  const bool will_do = checks.takes_any_server()
+                           ? reply.ok() || (!reply.refused && !reply.finish_reason.empty())
+                           : reply.ok() && reply.timings;
   if (!will_do) {
     // A longer probe that is refused only ends the probing: the timed requests will show it.
     if (number > 0) return std::nullopt;
@@ -56,10 +58,10 @@ std::optional<Probe> probe(Arm& arm, const Manifest& manifest, const CheckPlan& 
                                      .predicted_n = reply.completion_tokens.value_or(k_probe_reply)});
   const double tokens = std::max(reply.prompt_tokens.value_or(timings.prompt_n), 1);
   const double first_s = reply.first_token_s.value_or(reply.total_s);
-  return Probe{tokens, first_s / tokens, (reply.total_s - first_s) / std::max(timings.predicted_n - 1, 1)};
+  return Timing{tokens, first_s / tokens, (reply.total_s - first_s) / std::max(timings.predicted_n - 1, 1)};
 }
 
-Pace pace_from(const Probe& earlier, const Probe& last) {
+Pace pace_from(const Timing& earlier, const Timing& last) {
   Pace pace{.prefill_s = last.token_s};
   if (earlier.tokens >= k_full_batch && last.tokens > earlier.tokens && last.token_s > earlier.token_s) {
     const double growth = (last.token_s - earlier.token_s) / (last.tokens - earlier.tokens);
@@ -86,8 +88,8 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
       if (!side.is_local() || has(inspected, loading)) continue;
       inspected.push_back(loading);
       for (const auto& problem : check_libraries(command, current_environment())) {
-        findings.push_back({problem.prevents_start ? Severity::error : Severity::warning, "library_path",
-                            fmt::format("{}: {}", side.label, problem.message)});
+        findings.push_back({problem.prevents_start ? Severity::error : Severity::warning,
+                            FindingCode::library_path, fmt::format("{}: {}", side.label, problem.message)});
       }
     }
   }
@@ -95,7 +97,7 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
   for (const auto& process : !inspected.empty() ? query_gpu_processes() : std::vector<GpuProcess>())
     holders.push_back(describe(process));
   if (!holders.empty()) {
-    findings.push_back({Severity::warning, "gpu_busy",
+    findings.push_back({Severity::warning, FindingCode::gpu_busy,
                         fmt::format("the GPU is held by {}. With less free memory --fit quietly offloads "
                                     "less; stop them for a fair run",
                                     join(holders, ", "))});
@@ -107,25 +109,25 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
                                  const Inputs& inputs) {
   const Plan& plan = manifest.plan;
   std::size_t bytes = 100;
-  auto last = probe(arm, manifest, checks, inputs, bytes, 0);
+  auto last = time_request(arm, manifest, checks, inputs, bytes, 0);
   if (!last) return std::nullopt;
-  if (!checks.is_timed() || last->tokens == 0) return pace_from({}, *last);
+  if (!checks.needs.timed_arms || last->tokens == 0) return pace_from({}, *last);
 
   const double affordable_s =
       std::min(k_longest_probe_s,
                plan.budget_s / 25 /
                    static_cast<double>(plan.models.size() * std::max<std::size_t>(plan.sides.size(), 2)));
-  const auto& speed = checks.speed;
-  double most = *std::ranges::max_element(speed.prompt_tokens) + *std::ranges::max_element(speed.depths);
+  const auto& prompts = checks.settings.get<PromptSettings>();
+  double most = std::ranges::max(prompts.prompt_tokens) + std::ranges::max(prompts.depths);
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
-  Probe earlier;
+  Timing earlier;
   // The first request was cold, so there is always a second.
   for (int number = 1; number < 12; ++number) {
     const double growth =
         std::min({4.0, most / last->tokens, affordable_s / (2 * last->token_s * last->tokens)});
     if (growth < 1.5 && number > 1) break;
     bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
-    const auto next = probe(arm, manifest, checks, inputs, bytes, number);
+    const auto next = time_request(arm, manifest, checks, inputs, bytes, number);
     if (!next) break;
     earlier = std::exchange(*last, *next);
   }

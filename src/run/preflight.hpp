@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "check/arm.hpp"
+#include "check/inputs.hpp"
 
 namespace bracket {
 

@@ -6,22 +6,6 @@
 #include "server/invocation.hpp"
 
 namespace bracket {
-namespace {
-
-Inputs take_inputs(Model& model) {
-  CheckPlan& checks = model.checks;
-  Inputs inputs = load_inputs(checks);
-  for (const auto& tool_case : inputs.cases)
-    checks.tool_cases += checks.includes(Check::tools) && tool_case.is_for(Check::tools) ? 1 : 0;
-  for (const auto& task : inputs.tasks) {
-    checks.spec.tasks.push_back(task.name);
-    if (task.is_also_long) checks.spec.long_tasks.push_back(task.name);
-  }
-  if (checks.spec.long_tasks.empty()) checks.spec.long_tasks = checks.spec.tasks;
-  return inputs;
-}
-
-}  // namespace
 
 void spell_mtp_flags(Plan& plan, const Environment& outer) {
   std::map<std::string, std::string> helps;
@@ -37,11 +21,11 @@ void spell_mtp_flags(Plan& plan, const Environment& outer) {
   for (auto& model : plan.models) spell(model.sides);
 }
 
-AllInputs prepare(Plan& plan) {
+AllInputs prepare(const CheckList& checks, Plan& plan) {
   AllInputs inputs;
   for (auto& model : plan.models) {
     check_model_files(plan, model);
-    Inputs own = take_inputs(model);
+    Inputs own = load_inputs(checks, model.checks);
     if (model.label.empty()) model.label = ask_model_name(plan);
     inputs[model.label] = std::move(own);
   }

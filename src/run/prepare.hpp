@@ -1,7 +1,6 @@
 #pragma once
 
 #include "check/inputs.hpp"
-#include "model/plan.hpp"
 
 // What a plan needs from the disk and from the builds, before a run or a dry run. These throw InputError.
 namespace bracket {
@@ -13,6 +12,6 @@ void spell_mtp_flags(Plan& plan, const Environment& outer);
 using AllInputs = std::map<std::string, Inputs>;
 
 // Does all of it for a run: reads each model's files, and notes in the plan what they hold.
-AllInputs prepare(Plan& plan);
+AllInputs prepare(const CheckList& checks, Plan& plan);
 
 }  // namespace bracket

@@ -1,13 +1,12 @@
 #include "run/progress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "command/secrets.hpp"
 #include "util/clock.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

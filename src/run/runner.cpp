@@ -1,20 +1,17 @@
 #include "run/runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
 #include "check/costs.hpp"
 #include "check/scripted/player.hpp"
-#include "checks/checks.hpp"
+#include "model/order.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
-#include "run/prepare.hpp"
-#include "run/progress.hpp"
 #include "run/scheduler.hpp"
 #include "run/server_settings.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -22,8 +19,13 @@ namespace {
 
 class Runner {
  public:
-  Runner(RunFolder& folder, const AllInputs& inputs, FileHashes& hashes, Progress& progress)
-      : m_folder(folder), m_inputs(inputs), m_launcher(folder, hashes), m_progress(progress) {}
+  Runner(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
+         Progress& progress)
+      : m_checks(checks),
+        m_folder(folder),
+        m_inputs(inputs),
+        m_launcher(folder, hashes),
+        m_progress(progress) {}
 
   void run_to_end() {
     for (const auto& note : plan().skipped) m_progress.say("note: " + note);
@@ -33,7 +35,7 @@ class Runner {
       if (std::ranges::none_of(known, [&](const Finding& it) { return it.message == finding.message; }))
         m_folder.append(std::move(finding));
     }
-    for (auto step = next_step(run()); step && !interrupted(); step = next_step(run())) {
+    for (auto step = next_step(m_checks, run()); step && !interrupted(); step = next_step(m_checks, run())) {
       std::visit([this](const auto& it) { take(it); }, *step);
     }
   }
@@ -68,7 +70,7 @@ class Runner {
     later.number = 2;
     later.follows_gap = false;
     const int more = plan().compares() ? plan().brackets.value_or(bracket.number) - bracket.number : 0;
-    double seconds = bracket_cost_s(run(), bracket) + more * bracket_cost_s(run(), later);
+    double seconds = bracket_cost_s(m_checks, run(), bracket) + more * bracket_cost_s(m_checks, run(), later);
     for (const auto& schedule : run().schedules) {
       if (const Bracket* last = last_bracket(run(), schedule.model);
           last == nullptr || last->number == k_cases_bracket)
@@ -103,7 +105,12 @@ class Runner {
     if (arms.size() == step.sides.size() && arms.back().is_up()) {
       m_launcher.begin_watching(arms);
       CheckContext context = context_for(model, bracket, arms);
-      run_checks(context);
+      // A roster has run the checks that are not timed in a bracket of their own.
+      const bool has_cases = !has_cases_bracket(plan()) || bracket.number == k_cases_bracket;
+      for (const Check* check : m_checks.in_run_order(&model.checks)) {
+        context.check = check->name;
+        if (check->run != nullptr && (check->timed || has_cases)) check->run(context);
+      }
     }
     m_launcher.stop(arms);
   }
@@ -158,20 +165,33 @@ class Runner {
     m_launcher.stop(arms);
   }
 
+  void replay_scripts(CheckContext& context, const ScriptedSetup& setup) const {
+    ScriptPlayer player(context, setup);
+    // Backwards, since the first check's cases are the ones that bring a server down.
+    const auto checks = m_checks.in_run_order(&context.checks());
+    std::for_each(checks.rbegin(), checks.rend(), [&](const Check* check) {
+      context.check = check->name;
+      if (check->run_scripted != nullptr) check->run_scripted(context, player);
+    });
+  }
+
   CheckContext context_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
-    return {m_folder,
-            m_inputs.at(model.label),
-            model,
-            bracket,
-            arms,
-            [this] { return m_launcher.clock(); },
-            [this](const std::string& detail) { m_progress.show(detail); },
-            [this](Arm& arm) { m_launcher.restart(arm); }};
+    return {
+        "scripted",
+        m_folder,
+        m_inputs.at(model.label),
+        model,
+        bracket,
+        arms,
+        [this] { return m_launcher.clock(); },
+        [this](const Arm& arm, const std::string& detail) { m_progress.show(arm.label() + ": " + detail); },
+        [this](Arm& arm) { m_launcher.restart(arm); }};
   }
 
   bool adapts() const { return plan().compares() && !plan().brackets; }
   const char* unit() const { return plan().interleave ? "round" : plan().compares() ? "bracket" : "arm"; }
 
+  const CheckList& m_checks;
   RunFolder& m_folder;
   const AllInputs& m_inputs;
   Launcher m_launcher;
@@ -182,8 +202,9 @@ class Runner {
 
 }  // namespace
 
-void take_steps(RunFolder& folder, const AllInputs& inputs, FileHashes& hashes, Progress& progress) {
-  Runner(folder, inputs, hashes, progress).run_to_end();
+void take_steps(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
+                Progress& progress) {
+  Runner(checks, folder, inputs, hashes, progress).run_to_end();
 }
 
 }  // namespace bracket

@@ -4,13 +4,13 @@
 
 #include "run/prepare.hpp"
 #include "run/progress.hpp"
-#include "server/identity.hpp"
 #include "store/run_folder.hpp"
 
 namespace bracket {
 
 // Takes the scheduler's steps until there are none, or an interrupt. Other trouble is thrown, and no server
 // is left running.
-void take_steps(RunFolder& folder, const AllInputs& inputs, FileHashes& hashes, Progress& progress);
+void take_steps(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
+                Progress& progress);
 
 }  // namespace bracket

@@ -1,12 +1,11 @@
 #include "run/scheduler.hpp"
 
+#include <climits>
 #include <cmath>
 
 #include "check/costs.hpp"
-#include "checks/speed/fit.hpp"
-#include "checks/tools/retries.hpp"
-#include "stats/statistics.hpp"
-#include "util/text.hpp"
+#include "check/prompt_settings.hpp"
+#include "model/order.hpp"
 #include "verdict/cells.hpp"
 #include "verdict/ranking.hpp"
 
@@ -14,6 +13,7 @@ namespace bracket {
 namespace {
 
 constexpr int k_most_repetitions = 12;
+constexpr int k_brackets_to_fit = 3;
 
 std::vector<std::string> working_candidates(const Run& run, const std::string& model) {
   std::vector<std::string> labels;
@@ -38,13 +38,13 @@ bool is_measurable(const Run& run, const std::string& model) {
 std::optional<LaunchStep> next_scripted_launch(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
   const CheckPlan& checks = plan.checks(model);
-  if (!checks.needs_scripted_model()) return std::nullopt;
+  if (!checks.needs.scripted_model) return std::nullopt;
   for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
     std::vector<std::string> sides;
     for (const auto& side : plan.sides) {
       const bool is_able = purpose == Purpose::derive
                                ? !checks.loads_model() || has_served(run, side.label, model)
-                               : find_derivation(run, side.label, model) != nullptr;
+                               : first_record<Derivation>(run, side.label, model) != nullptr;
       if (side.is_local() && is_able) sides.push_back(side.label);
     }
     if (sides.empty() || (plan.compares() && (sides.size() < 2 || sides[0] != plan.baseline().label)))
@@ -55,34 +55,62 @@ std::optional<LaunchStep> next_scripted_launch(const Run& run, const std::string
   return std::nullopt;
 }
 
-bool baseline_has_repeats(const Run& run, const std::string& model) {
-  const auto seen = records_of(run, run.observations, run.plan().baseline().label, model);
-  return ToolHistory(run, model).needs_baseline() || std::ranges::any_of(seen, [&](const Observation* it) {
-           return it->check == Check::recall && sides_disagree(run, model, it->name);
-         });
+bool baseline_has_repeats(const CheckList& checks, const Run& run, const std::string& model) {
+  return std::ranges::any_of(checks.in_run_order(&run.plan().checks(model)), [&](const Check* it) {
+    return it->wants_baseline_again != nullptr && it->wants_baseline_again(run, model);
+  });
 }
 
-std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
+// Each timed check fits itself around those that follow it in the report.
+Schedule fit_schedule(const CheckList& checks, const Run& run, const std::string& model, double budget_s) {
+  const Plan& plan = run.plan();
+  const auto candidates = working_candidates(run, model);
+  auto sides = candidates;
+  sides.push_back(plan.baseline().label);
+  const auto contexts = mapped(sides, [&](const std::string& side) {
+    const int context = find_server_info(run, side, model)->context;
+    return context > 0 ? context : INT_MAX;
+  });
+  Fitting fitting{checks,
+                  run,
+                  {model, 1, candidates},
+                  {model},
+                  std::ranges::min(contexts),
+                  std::ranges::max(contexts),
+                  plan.brackets.value_or(plan.compares() ? k_brackets_to_fit : 1),
+                  budget_s};
+  const auto own = checks.in_report_order(&plan.checks(model));
+  std::for_each(own.rbegin(), own.rend(), [&](const Check* it) {
+    if (it->timed) it->timed->fit(fitting);
+  });
+  Schedule& schedule = fitting.schedule;
+  schedule.first_bracket_s = bracket_cost_s(checks, run, {model, 1, candidates, schedule.batches});
+  schedule.next_bracket_s = bracket_cost_s(checks, run, {model, 2, candidates, schedule.batches});
+  return schedule;
+}
+
+std::optional<LaunchStep> next_arm(const CheckList& checks, const Run& run, const Bracket& bracket) {
   std::size_t done = 0;
   for (const Launch* arm : launches_of(run, bracket.model, Purpose::arm))
     done += arm->bracket == bracket.number && arm->group == arm->id ? 1 : 0;
   auto groups = launch_order(run.plan(), bracket);
   const std::string& baseline = run.plan().baseline().label;
-  if (bracket.number == k_cases_bracket && done == groups.size() && baseline_has_repeats(run, bracket.model))
+  if (bracket.number == k_cases_bracket && done == groups.size() &&
+      baseline_has_repeats(checks, run, bracket.model))
     groups.push_back({baseline});
   if (done >= groups.size()) return std::nullopt;
   return LaunchStep{Purpose::arm, bracket.model, groups[done]};
 }
 
-std::optional<Step> next_of_cases_bracket(const Run& run, const Model& model) {
-  if (!model.checks.has_cases() || !can_go_on(run, model.label)) return std::nullopt;
-  if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(run, *pass);
+std::optional<Step> next_of_cases_bracket(const CheckList& checks, const Run& run, const Model& model) {
+  if (!model.checks.needs.cases || !can_go_on(run, model.label)) return std::nullopt;
+  if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(checks, run, *pass);
   if (!is_measurable(run, model.label)) return std::nullopt;
   return Bracket{model.label, k_cases_bracket, working_candidates(run, model.label)};
 }
 
 // Every side is tried with every model before anything is timed.
-std::optional<Step> next_preparation(const Run& run) {
+std::optional<Step> next_preparation(const CheckList& checks, const Run& run) {
   const Plan& plan = run.plan();
   for (const auto& model : plan.models) {
     const std::size_t tried = launches_of(run, model.label, Purpose::preflight).size();
@@ -93,17 +121,19 @@ std::optional<Step> next_preparation(const Run& run) {
     if (auto step = next_scripted_launch(run, model.label)) return step;
   }
   for (const auto& model : plan.models) {
-    if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(run, model) : std::nullopt) return step;
+    if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(checks, run, model) : std::nullopt)
+      return step;
   }
   std::vector<std::string> left;
   for (const auto& model : plan.models) {
-    const bool has_arms = model.checks.is_timed() || (!has_cases_bracket(plan) && model.checks.has_cases());
+    const bool has_arms =
+        model.checks.needs.timed_arms || (!has_cases_bracket(plan) && model.checks.needs.cases);
     if (has_arms && is_measurable(run, model.label)) left.push_back(model.label);
   }
   if (run.schedules.size() >= left.size()) return std::nullopt;
   const std::string& model = left[run.schedules.size()];
   const double share_s = (plan.budget_s - elapsed_s(run)) / static_cast<double>(left.size());
-  return fit_schedule(run, model, working_candidates(run, model), share_s);
+  return fit_schedule(checks, run, model, share_s);
 }
 
 // What a model has left of the budget is shared evenly with the models after it.
@@ -119,9 +149,9 @@ double deadline_s(const Run& run, std::size_t model_index) {
 }
 
 // The cells that another bracket should measure. One that has had no sample will not get one now.
-std::vector<Cell> open_cells(const Run& run, const std::string& model) {
+std::vector<Cell> open_cells(const CheckList& checks, const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
-  const auto cells = cells_of(run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
+  const auto cells = cells_of(checks, run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
   const auto wanted =
       plan.ranks ? contenders(rank_sides(run, model, cells), plan) : working_candidates(run, model);
   std::vector<std::string> losers;
@@ -130,31 +160,30 @@ std::vector<Cell> open_cells(const Run& run, const std::string& model) {
     if (!plan.ranks && plan.sides.size() > 2 && cell.verdict == CellVerdict::slower)
       losers.push_back(cell.side);
   }
-  std::vector<Cell> open;
-  std::ranges::copy_if(cells, std::back_inserter(open), [&](const Cell& cell) {
+  return filtered(cells, [&](const Cell& cell) {
     return cell.gated && cell.is_measured() && has(wanted, cell.side) && !has(losers, cell.side) &&
            !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled);
   });
-  return open;
 }
 
 // Two-stage sampling: for a given time the variance is least at
 // requests = (request noise / launch noise) * sqrt(cost of a launch / cost of a request).
-int best_repetitions(const Run& run, const Bracket& bracket, const Workload& workload,
-                     const std::vector<Cell>& cells) {
+int best_repetitions(const CheckList& checks, const Run& run, const Bracket& bracket,
+                     const Workload& workload, const std::vector<Cell>& cells) {
   const std::string& side = run.plan().baseline().label;
   std::vector<double> ratios;
   for (const auto& cell : cells) {
     if (cell.workload == workload) ratios.push_back(std::clamp(cell.noise_ratio.value_or(2), 1.0, 4.0));
   }
-  const double request_s = std::max(request_cost_s(run, side, bracket.model, workload), 1e-6);
+  const double request_s =
+      std::max(checks.named(workload.check).timed->cost_s(run, side, bracket.model, workload), 1e-6);
   const double best = mean(ratios) * std::sqrt(arm_overhead_s(run, side, bracket.model) / request_s);
   // Two is the least that shows request noise.
   return static_cast<int>(std::clamp(std::round(best), 2.0, static_cast<double>(k_most_repetitions)));
 }
 
-void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
-  const auto cells = open_cells(run, next.model);
+void keep_what_is_open(const CheckList& checks, const Run& run, Bracket& next, double time_left_s) {
+  const auto cells = open_cells(checks, run, next.model);
   std::erase_if(next.batches, [&](const Batch& batch) {
     return std::ranges::none_of(cells,
                                 [&](const Cell& cell) { return cell.workload.covers(batch.workload); });
@@ -162,19 +191,23 @@ void keep_what_is_open(const Run& run, Bracket& next, double time_left_s) {
   std::erase_if(next.candidates, [&](const std::string& side) {
     return std::ranges::none_of(cells, [&](const Cell& cell) { return cell.side == side; });
   });
-  if (run.plan().checks(next.model).speed.repetitions_given || run.plan().interleave) return;
+  if (run.plan().checks(next.model).settings.get<PromptSettings>().repetitions_given || run.plan().interleave)
+    return;
 
   // More brackets beat longer arms when few will fit.
   for (auto& batch : next.batches) {
-    if (batch.workload.is_speed()) batch.repetitions = best_repetitions(run, next, batch.workload, cells);
+    if (checks.named(batch.workload.check).timed->adapts_repetitions)
+      batch.repetitions = best_repetitions(checks, run, next, batch.workload, cells);
   }
   const double affordable_s = time_left_s / std::max(6 - next.number, 1);
-  for (int most = k_most_repetitions - 1; most >= 2 && bracket_cost_s(run, next) > affordable_s; --most) {
+  for (int most = k_most_repetitions - 1; most >= 2 && bracket_cost_s(checks, run, next) > affordable_s;
+       --most) {
     for (auto& batch : next.batches) batch.repetitions = std::min(batch.repetitions, most);
   }
 }
 
-std::optional<Bracket> next_bracket(const Run& run, const Bracket& last, std::size_t model_index) {
+std::optional<Bracket> next_bracket(const CheckList& checks, const Run& run, const Bracket& last,
+                                    std::size_t model_index) {
   const Plan& plan = run.plan();
   Bracket next{last.model, last.number + 1, working_candidates(run, last.model),
                find_schedule(run, last.model)->batches};
@@ -184,13 +217,13 @@ std::optional<Bracket> next_bracket(const Run& run, const Bracket& last, std::si
   if (plan.brackets) return next.number <= *plan.brackets ? std::optional(next) : std::nullopt;
 
   const double time_left_s = deadline_s(run, model_index) - elapsed_s(run);
-  keep_what_is_open(run, next, time_left_s);
-  if (next.batches.empty() || next.candidates.empty() || bracket_cost_s(run, next) > time_left_s)
+  keep_what_is_open(checks, run, next, time_left_s);
+  if (next.batches.empty() || next.candidates.empty() || bracket_cost_s(checks, run, next) > time_left_s)
     return std::nullopt;
   return next;
 }
 
-std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
+std::optional<Step> next_measurement(const CheckList& checks, const Run& run, std::size_t model_index) {
   const std::string& model = run.plan().models[model_index].label;
   const Schedule* schedule = find_schedule(run, model);
   if (schedule == nullptr || !can_go_on(run, model)) return std::nullopt;
@@ -198,27 +231,27 @@ std::optional<Step> next_measurement(const Run& run, std::size_t model_index) {
   const Bracket* last = last_bracket(run, model);
   if (last == nullptr || last->number == k_cases_bracket)
     return Bracket{model, 1, working_candidates(run, model), schedule->batches};
-  if (auto arm = next_arm(run, *last)) return arm;
-  return next_bracket(run, *last, model_index);
+  if (auto arm = next_arm(checks, run, *last)) return arm;
+  return next_bracket(checks, run, *last, model_index);
 }
 
 }  // namespace
 
-std::optional<Step> next_step(const Run& run) {
+std::optional<Step> next_step(const CheckList& checks, const Run& run) {
   // Models are measured one after another, and one that has been left is not taken up again.
   std::size_t first = 0;
   if (run.brackets.empty() || run.brackets.back().number == k_cases_bracket) {
-    if (auto step = next_preparation(run)) return step;
+    if (auto step = next_preparation(checks, run)) return step;
   } else {
     while (run.plan().models[first].label != run.brackets.back().model) ++first;
   }
   for (std::size_t i = first; i < run.plan().models.size(); ++i) {
-    if (auto step = next_measurement(run, i)) return step;
+    if (auto step = next_measurement(checks, run, i)) return step;
   }
   return std::nullopt;
 }
 
-Resumption resumption_of(const Run& run) {
+Resumption resumption_of(const CheckList& checks, const Run& run) {
   const auto count = static_cast<int>(run.launches.size());
   Resumption resumption{
       .launches_kept = count, .brackets_kept = static_cast<int>(run.brackets.size()), .next_launch = count};
@@ -231,7 +264,7 @@ Resumption resumption_of(const Run& run) {
   if (broken != run.launches.end()) {
     resumption.launches_kept = broken->group;
     is_in_bracket = broken->purpose == Purpose::arm;
-  } else if (const auto step = next_step(run); step && std::holds_alternative<LaunchStep>(*step)) {
+  } else if (const auto step = next_step(checks, run); step && std::holds_alternative<LaunchStep>(*step)) {
     is_in_bracket = std::get<LaunchStep>(*step).purpose == Purpose::arm;
   }
   if (!is_in_bracket || run.brackets.empty()) return resumption;

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/run.hpp"
+#include "check/check.hpp"
 
 namespace bracket {
 
@@ -20,9 +20,9 @@ struct LaunchStep {
 using Step = std::variant<LaunchStep, Schedule, Bracket>;
 
 // What to do next, or nothing when the run is over. It depends on the records alone: no clock, no I/O.
-std::optional<Step> next_step(const Run& run);
+std::optional<Step> next_step(const CheckList& checks, const Run& run);
 
 // What to keep of a run that did not finish: all but the launch, or the bracket, that was under way.
-Resumption resumption_of(const Run& run);
+Resumption resumption_of(const CheckList& checks, const Run& run);
 
 }  // namespace bracket

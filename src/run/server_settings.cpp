@@ -6,7 +6,6 @@
 #include "server/help.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {

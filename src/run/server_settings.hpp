@@ -4,6 +4,7 @@
 #include <string>
 
 #include "check/arm.hpp"
+#include "model/run.hpp"
 
 namespace bracket {
 

@@ -1,6 +1,8 @@
 #include "server/gpu.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "server/process.hpp"
 #include "util/text.hpp"

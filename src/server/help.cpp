@@ -1,11 +1,12 @@
 #include "server/help.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
+
 #include "command/side.hpp"
 #include "server/invocation.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/plan.hpp"
+#include "command/command.hpp"
 
 namespace bracket {
 

@@ -1,12 +1,13 @@
 #include "server/host.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "server/gpu.hpp"
 #include "util/files.hpp"
+#include "util/lists.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 
@@ -137,6 +138,11 @@ double own_cpu_s() {
 
 double own_peak_memory_mb() {
   return kib_field("/proc/self/status", "VmHWM") * 1024 / 1e6;
+}
+
+std::string hardware_name(const Host& host) {
+  return fmt::format("{}, {}, {:.0f} GiB{}{}", host.cpu, counted(host.cores, "core"), host.memory_mib / 1024,
+                     host.gpus.empty() ? "" : "; ", join(host.gpus, "; "));
 }
 
 }  // namespace bracket

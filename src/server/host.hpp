@@ -4,9 +4,33 @@
 
 #include <vector>
 
-#include "model/records.hpp"
-
 namespace bracket {
+
+struct Host {
+  std::string name;
+  std::string system;
+  std::string cpu;
+  int cores = 0;
+  double memory_mib = 0;
+  std::vector<std::string> gpus;
+};
+
+// "AMD EPYC, 2 cores, 24 GiB", and the GPUs.
+std::string hardware_name(const Host& host);
+
+// The state of the machine during one launch.
+struct Conditions {
+  std::optional<double> other_cores;  // kept busy by processes that are not ours
+  std::optional<double> steal_pct;
+  std::string governor;
+  double major_faults = 0;
+  double swapped_mib = 0;
+  std::optional<double> gpu_temperature_c;
+  std::optional<double> gpu_clock_mhz;
+  std::optional<double> gpu_memory_mib;
+  std::vector<std::string> other_gpu_processes;
+  std::optional<double> peak_ram_mib;  // the server's, with the pages of the model that it has mapped
+};
 
 Host describe_host();
 

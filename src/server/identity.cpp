@@ -1,7 +1,7 @@
 #include "server/identity.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <sys/stat.h>
 
@@ -11,7 +11,7 @@
 
 #include "server/libraries.hpp"
 #include "util/fd.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

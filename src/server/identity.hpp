@@ -6,10 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "model/records.hpp"
 #include "util/files.hpp"
 
 namespace bracket {
+
+struct BuildFile {
+  std::string path;
+  std::string sha256;
+};
+
+struct Build {
+  std::string id;  // empty when the code cannot be seen, as behind a URL
+  std::vector<BuildFile> files;
+  std::string version;  // as the server states it, which identifies nothing
+  std::string cpu_features;
+};
 
 std::string sha256(std::string_view bytes);
 

@@ -4,7 +4,6 @@
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "server/libraries.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {

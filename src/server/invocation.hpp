@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/plan.hpp"
+#include "command/command.hpp"
 #include "server/process.hpp"
 
 // From a side's command to the exact process of one launch.

@@ -1,13 +1,13 @@
 #include "server/libraries.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
 #include "command/side.hpp"
 #include "server/elf.hpp"
 #include "server/invocation.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

@@ -1,5 +1,6 @@
 #include "server/log.hpp"
 
+#include "util/lists.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
 

@@ -1,22 +1,21 @@
 #include "server/server.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <csignal>
 #include <set>
-
 #include <utility>
+
+#include "client/http.hpp"
 #include "client/reply.hpp"
 #include "command/server_flags.hpp"
 #include "command/side.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
-#include "util/error.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -52,8 +51,8 @@ bool runs_without_port(const std::vector<pid_t>& family, int port) {
 
 }  // namespace
 
-Server::Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log)
-    : m_endpoint{.api_key = side.api_key, .ca_file = plan.ca_file, .insecure = plan.insecure},
+Server::Server(const Side& side, const std::string& model, const fs::path& log, const Security& security)
+    : m_endpoint{.api_key = side.api_key, .ca_file = security.ca_file, .insecure = security.insecure},
       m_is_wrapped(side.command.wrapping != Wrapping::none),
       m_is_remote(side.command.wrapping == Wrapping::ssh) {
   if (side.url) {
@@ -80,7 +79,7 @@ Server::Server(const Plan& plan, const Side& side, const std::string& model, con
             flag_value(command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
-  m_process.emplace(invocation_of(command, outer), log, plan.secrets);
+  m_process.emplace(invocation_of(command, outer), log, security.secrets);
 }
 
 bool Server::answers() const {

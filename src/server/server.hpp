@@ -3,16 +3,22 @@
 #include <optional>
 #include <string>
 
-#include "client/http.hpp"
-#include "model/plan.hpp"
+#include "client/endpoint.hpp"
+#include "command/command.hpp"
 #include "server/process.hpp"
 
 namespace bracket {
 
+struct Security {
+  std::string ca_file;
+  bool insecure = false;
+  std::vector<std::string> secrets;  // masked in the server's log
+};
+
 // A side in service: a process that we launched on a fresh port, or a URL that we only talk to.
 class Server {
  public:
-  Server(const Plan& plan, const Side& side, const std::string& model, const fs::path& log);
+  Server(const Side& side, const std::string& model, const fs::path& log, const Security& security);
 
   // Waits for /health while watching the process. Gives the reason when it does not become ready.
   // With `needs_health` off, a URL that has no /health will do.

@@ -4,9 +4,7 @@
 #include <numeric>
 #include <optional>
 
-#include "stats/evidence.hpp"
 #include "stats/noise.hpp"
-#include "stats/statistics.hpp"
 
 namespace bracket {
 namespace {

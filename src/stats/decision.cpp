@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "stats/statistics.hpp"
-
 namespace bracket {
 namespace {
 

@@ -8,10 +8,7 @@
 
 namespace bracket {
 
-enum class CellVerdict { faster, no_loss, slower, inconclusive };
-constexpr auto names(CellVerdict /*tag*/) {
-  return name_list("faster", "no_loss", "slower", "inconclusive");
-}
+BRACKET_NAMED_ENUM(CellVerdict, faster, no_loss, slower, inconclusive);
 
 struct Rules {
   double margin_pct = 2;

@@ -4,7 +4,6 @@
 #include <cstddef>
 
 #include "stats/evidence.hpp"
-#include "stats/statistics.hpp"
 
 // What the two kinds of evidence share.
 namespace bracket {

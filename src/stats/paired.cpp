@@ -3,9 +3,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "stats/evidence.hpp"
 #include "stats/noise.hpp"
-#include "stats/statistics.hpp"
 
 namespace bracket {
 namespace {

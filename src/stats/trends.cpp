@@ -13,7 +13,7 @@ using Values = std::vector<double>;
 constexpr std::size_t k_shortest_piece = 3;
 constexpr double k_alike_deviations = 4;
 constexpr double k_least_noise = 0.002;
-constexpr double k_false_alarms = 0.002;  // for one row; a history has a dozen
+constexpr double k_row_false_alarms = 0.002;  // for one row; a history has a dozen
 constexpr double k_outlier_deviations = 3.5;
 // Two readings of the same values fit about as well when their squared errors lie within this many variances.
 constexpr double k_about_as_well = 6;
@@ -179,7 +179,8 @@ std::vector<Trend> find_trends(const Values& values, double least) {
   if (values.size() < k_fewest_for_trends) return {};
   const Scatter scatter = scatter_of(values);
   const Values calm = without_bad_nights(values, scatter);
-  const double critical = t_critical(k_false_alarms / static_cast<double>(values.size()), scatter.freedom);
+  const double critical =
+      t_critical(k_row_false_alarms / static_cast<double>(values.size()), scatter.freedom);
   const Partition partition(calm, scatter, critical * critical);
   const auto pieces = partition.best();
 
@@ -199,7 +200,7 @@ std::vector<Trend> find_trends(const Values& values, double least) {
   const auto offset = [&](std::size_t i) {
     return values[i] - values[0] - pieces.back().at(static_cast<double>(i));
   };
-  if (const double limit = t_critical(k_false_alarms, scatter.freedom) * 1.2 * scatter.deviation;
+  if (const double limit = t_critical(k_row_false_alarms, scatter.freedom) * 1.2 * scatter.deviation;
       std::abs(offset(last)) > limit) {
     const std::size_t first =
         std::abs(offset(last - 1)) > limit && offset(last - 1) * offset(last) > 0 ? last - 1 : last;

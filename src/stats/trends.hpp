@@ -10,10 +10,7 @@
 namespace bracket {
 
 // `lately` is the last run or two, which may yet prove to be either a step or a bad night.
-enum class ShiftKind { step, creep, lately };
-constexpr auto names(ShiftKind /*tag*/) {
-  return name_list("step", "creep", "lately");
-}
+BRACKET_NAMED_ENUM(ShiftKind, step, creep, lately);
 
 constexpr std::size_t k_fewest_for_trends = 6;
 

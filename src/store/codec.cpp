@@ -1,10 +1,12 @@
 #include "store/codec.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "command/secrets.hpp"
+#include "model/case_records.hpp"
+#include "model/sample.hpp"
 #include "store/shared_fields.hpp"
-#include "util/text.hpp"
+#include "store/stored_as.hpp"
 
 namespace bracket {
 
@@ -12,18 +14,10 @@ BRACKET_FIELDS(Url, tls, host, port, base_path)
 BRACKET_FIELDS(Command, env, unset, folder, wrapper, program, args, prefers_own_libraries, wrapping, address,
                stop)
 BRACKET_FIELDS(Side, label, url, command, own_model, notes)
-BRACKET_FIELDS(PromptSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
-               repetitions_given, corpus)
-BRACKET_FIELDS(SpecSettings, contexts, contexts_given, reply_tokens, reply_given, repetitions, tasks,
-               long_tasks)
-BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most_growth_mib, most_ready_s)
-BRACKET_FIELDS(TokenRange, least, most)
-BRACKET_FIELDS(GoodputLimits, ttft_ms, tpot_ms, stall_ms, latency_ms)
-BRACKET_FIELDS(LoadSettings, concurrency, rates, arrivals, duration_s, requests, warm_up_s, drain_s, prompts,
-               prompts_given, generated, shared_prefix, replay, goodput)
+
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(CheckPlan, list, given, speed, spec, load, memory, deep_recall, scenarios, tool_cases,
-               tool_tries, tool_max_tokens, chat_template_file, extra_body)
+BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
+               extra_body)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, accepted, skipped)
@@ -34,8 +28,7 @@ BRACKET_FIELDS(FileStamp, path, content)
 BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "services"),
                (start_state, "origin"))
-BRACKET_FIELDS(LoadLevel, concurrency, rate, most_prompt, most_generated, replays)
-BRACKET_FIELDS(Workload, prompt, generated, depth, task, load)
+
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap)
@@ -44,36 +37,24 @@ BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
 BRACKET_FIELDS(DraftCounts, drafted, accepted)
 BRACKET_FIELDS(Drafting, text, loops, forced, logged, log_problem, by_position, longest_gap_ms)
-BRACKET_FIELDS(GreedyText, launch, tokens)
+
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
-BRACKET_FIELDS(Shape, status, error_type, error_text, events, fields, values, prompt_tokens, text)
+BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text)
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
                ran_to_limit, is_users, evidence, cost_s)
 
-BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
-BRACKET_FIELDS(LoadPass, launch, workload, repetition, at_s, is_exact)
-BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, last_token_ms, total_ms,
-               stall_ms, prompt_ms, prompt_tokens, cached_tokens, tokens)
-BRACKET_FIELDS(LoadPassEnd, launch, sending_s, ended_early, busy_share, longest_pause_ms, stall_error_ms,
-               lacked_streams, drafted, examples, cost_s)
+
 BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {
-
-// In the order of Record's alternatives.
-constexpr auto k_record_types =
-    name_list("schedule", "bracket", "launch", "launch_end", "sample", "trial", "derivation", "finding",
-              "run_end", "greedy_text", "observation", "cache_turn", "growth", "load_pass", "load_request",
-              "load_pass_end", "resume");
-static_assert(k_record_types.size() == std::variant_size_v<Record>);
 
 // Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
 bool is_our_word(std::string_view key) {
@@ -95,54 +76,126 @@ Json parse_object(std::string_view text) {
   return std::move(*json);
 }
 
-template <std::size_t Index = 0>
-Record decode_as(std::string_view type, const Json& json) {
-  if constexpr (Index == std::variant_size_v<Record>) {
-    throw std::invalid_argument(fmt::format("record type '{}' is unknown to this version", type));
-  } else {
-    if (type != k_record_types[Index]) return decode_as<Index + 1>(type, json);
-    std::variant_alternative_t<Index, Record> record;
-    decode(json, record);
-    return record;
-  }
-}
-
 }  // namespace
 
-std::string encode_manifest(const Manifest& manifest) {
+Codec::Codec()
+    : m_records{record_named<Schedule>("schedule"),       record_named<Bracket>("bracket"),
+                record_named<Launch>("launch"),           record_named<LaunchEnd>("launch_end"),
+                record_named<Sample>("sample"),           record_named<Trial>("trial"),
+                record_named<Observation>("observation"), record_named<Derivation>("derivation"),
+                record_named<Finding>("finding"),         record_named<Resumption>("resume"),
+                record_named<RunEnd>("run_end")} {}
+
+void Codec::add_check(const std::string& name, const Needs& needs, const Stored& stored) {
+  for (const auto& kind : stored.records) {
+    if (has(mapped(m_records, &StoredRecord::name), kind.name))
+      throw std::logic_error(fmt::format("two kinds of record are named '{}'", kind.name));
+    m_records.push_back(kind);
+  }
+  m_checks.push_back({name, needs, stored});
+}
+
+const Codec::Entry& Codec::check(const std::string& name) const {
+  if (const Entry* found = find_or_null(m_checks, [&](const Entry& it) { return it.name == name; }))
+    return *found;
+  throw std::invalid_argument(fmt::format("the check '{}' is unknown to this version", name));
+}
+
+Needs Codec::needs_of(const std::vector<std::string>& checks) const {
+  Needs all;
+  for (const auto& name : checks) {
+    for (const auto need : {&Needs::users_model, &Needs::scripted_model, &Needs::llama_server,
+                            &Needs::timed_arms, &Needs::cases, &Needs::planted_codes})
+      all.*need |= check(name).needs.*need;
+  }
+  return all;
+}
+
+std::string Codec::encode_manifest(const Manifest& manifest) const {
   Manifest safe = manifest;
   for (auto& side : safe.plan.sides) side.command = masked(side.command);
   for (auto& model : safe.plan.models) {
     for (auto& side : model.sides) side.command = masked(side.command);
   }
-  Json json = encode(safe);
+  Json json = encode(safe, *this);
   mask_strings(json, manifest.plan.secrets);
   return to_text(json, 2) + "\n";
 }
 
-Manifest decode_manifest(std::string_view text) {
+Manifest Codec::decode_manifest(std::string_view text) const {
   const Json json = parse_object(text);
   if (const int format = count_at(json, "format").value_or(0); format != k_format) {
     throw std::invalid_argument(
         fmt::format("it has format {}, and this version reads format {}", format, k_format));
   }
   Manifest manifest;
-  decode(json, manifest);
+  decode(json, manifest, *this);
   if (manifest.plan.sides.empty() || manifest.plan.models.empty())
     throw std::invalid_argument("its plan has no sides or no models");
   return manifest;
 }
 
-std::string encode_record(const Record& record, const std::vector<std::string>& secrets) {
-  Json json = {{"type", std::string(k_record_types.at(record.index()))}};
-  json.update(std::visit([](const auto& fields) { return encode(fields); }, record));
+const StoredRecord& Codec::kind_of(const std::any& record) const {
+  if (const auto* kind =
+          find_or_null(m_records, [&](const StoredRecord& it) { return it.type == record.type(); }))
+    return *kind;
+  throw std::logic_error(
+      fmt::format("no check lists the record {} among those that it stores", record.type().name()));
+}
+
+std::string Codec::encode_record(const std::any& record, const std::vector<std::string>& secrets) const {
+  const StoredRecord& kind = kind_of(record);
+  Json json = {{"type", std::string(kind.name)}};
+  json.update(kind.write(record, *this));
   mask_strings(json, secrets);
   return to_text(json);
 }
 
-Record decode_record(std::string_view line) {
+std::any Codec::decode_record(std::string_view line) const {
   const Json json = parse_object(line);
-  return decode_as(string_at(json, "type"), json);
+  const std::string name = string_at(json, "type");
+  if (const auto* kind = find_or_null(m_records, [&](const StoredRecord& it) { return it.name == name; }))
+    return kind->read(json, *this);
+  throw std::invalid_argument(fmt::format("record type '{}' is unknown to this version", name));
+}
+
+bool Codec::add(Run& run, std::any record) const {
+  const StoredRecord& kind = kind_of(record);
+  return kind.add(run, std::move(record));
+}
+
+Json Codec::write(const Workload& workload) const {
+  return check(workload.check).stored.workload.write(workload);
+}
+
+// A stored workload does not name its check.
+void Codec::read(const Json& json, Workload& workload) const {
+  for (const auto& [name, needs, stored] : m_checks) {
+    if (auto own = stored.workload.read == nullptr ? std::nullopt : stored.workload.read(json)) {
+      workload = std::move(*own);
+      return;
+    }
+  }
+  throw std::invalid_argument("its workload is unknown to this version");
+}
+
+Json Codec::write(const CheckPlan& plan) const {
+  Json json = encode(plan);
+  for (const auto& [name, needs, stored] : m_checks) {
+    if (stored.settings.write == nullptr) continue;
+    const Json own = stored.settings.write(plan);
+    json.update(stored.settings.key.empty() ? own : Json{{stored.settings.key, own}});
+  }
+  return json;
+}
+
+void Codec::read(const Json& json, CheckPlan& plan) const {
+  decode(json, plan);
+  plan.needs = needs_of(plan.list);
+  for (const auto& [name, needs, stored] : m_checks) {
+    const Json& own = stored.settings.key.empty() ? json : member(json, stored.settings.key.c_str());
+    if (stored.settings.read != nullptr && !own.is_null()) stored.settings.read(own, plan);
+  }
 }
 
 }  // namespace bracket

@@ -1,19 +1,76 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include <any>
+#include <typeindex>
 
-#include "model/records.hpp"
+#include "model/run.hpp"
+#include "util/json_fwd.hpp"
 
-// Records as text. Secrets are masked on the way out; the readers throw a std::exception.
 namespace bracket {
 
-std::string encode_manifest(const Manifest& manifest);
-Manifest decode_manifest(std::string_view text);
+class Codec;
 
-// One line, without its line end.
-std::string encode_record(const Record& record, const std::vector<std::string>& secrets);
-Record decode_record(std::string_view line);
+// How one thing of a check's is stored. store/stored_as.hpp makes the first two from a struct's fields.
+struct StoredRecord {
+  std::string_view name;  // its `type` in records.jsonl
+  std::type_index type;
+  Json (*write)(const std::any& record, const Codec& codec);
+  std::any (*read)(const Json& json, const Codec& codec);
+  bool (*add)(Run& run, std::any&& record);
+};
+
+struct StoredSettings {
+  std::string key;  // in the manifest; empty to have its fields beside the shared ones
+  Json (*write)(const CheckPlan& plan) = nullptr;
+  void (*read)(const Json& json, CheckPlan& plan) = nullptr;
+};
+
+struct StoredWorkload {
+  Json (*write)(const Workload& workload) = nullptr;
+  std::optional<Workload> (*read)(const Json& json) = nullptr;  // nothing for another check's
+};
+
+struct Stored {
+  std::vector<StoredRecord> records;
+  StoredSettings settings;
+  StoredWorkload workload;
+};
+
+// Manifests and records as text. Secrets are masked on the way out; the readers throw a std::exception.
+class Codec {
+ public:
+  // It knows the records that no check owns.
+  Codec();
+  void add_check(const std::string& name, const Needs& needs, const Stored& stored);
+  Needs needs_of(const std::vector<std::string>& checks) const;
+
+  std::string encode_manifest(const Manifest& manifest) const;
+  Manifest decode_manifest(std::string_view text) const;
+
+  // One line, without its line end.
+  std::string encode_record(const std::any& record, const std::vector<std::string>& secrets) const;
+  std::any decode_record(std::string_view line) const;
+  // As add_record, for a record of any type that is known here.
+  bool add(Run& run, std::any record) const;
+
+  // The hooks of encode and decode.
+  Json write(const Workload& workload) const;
+  void read(const Json& json, Workload& workload) const;
+  Json write(const CheckPlan& plan) const;
+  void read(const Json& json, CheckPlan& plan) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    Needs needs;
+    Stored stored;
+  };
+
+  const Entry& check(const std::string& name) const;
+  const StoredRecord& kind_of(const std::any& record) const;
+
+  std::vector<StoredRecord> m_records;
+  std::vector<Entry> m_checks;
+};
 
 }  // namespace bracket

@@ -1,12 +1,10 @@
 #include "store/results.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
-#include "store/codec.hpp"
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -78,13 +76,13 @@ std::vector<fs::path> run_folders(const fs::path& results) {
   return folders;
 }
 
-std::vector<StoredRun> stored_runs(const fs::path& results) {
+std::vector<StoredRun> stored_runs(const Codec& codec, const fs::path& results) {
   std::vector<StoredRun> runs;
   for (const auto& folder : run_folders(results)) {
     try {
       if (is_file(folder / k_records))
         runs.push_back(
-            {folder, decode_manifest(read_file(folder / k_manifest, k_largest_manifest).value_or(""))});
+            {folder, codec.decode_manifest(read_file(folder / k_manifest, k_largest_manifest).value_or(""))});
     } catch (const std::exception&) {
       continue;  // another program's, or a later version's
     }
@@ -98,10 +96,10 @@ std::vector<StoredRun> stored_runs(const fs::path& results) {
   return runs;
 }
 
-Pruning prune_runs(const fs::path& current, int keep) {
+Pruning prune_runs(const Codec& codec, const fs::path& current, int keep) {
   Pruning pruning;
   int kept = 1;
-  for (const auto& [folder, manifest] : stored_runs(current.parent_path())) {
+  for (const auto& [folder, manifest] : stored_runs(codec, current.parent_path())) {
     const bool is_unnamed = is_dated(folder) || folder.filename() == manifest.start_state.prunable_as;
     if (folder == current || fs::is_symlink(folder) || !is_unnamed || !holds_only_our_files(folder)) continue;
     if (kept++ < keep || is_going(folder)) continue;

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/records.hpp"
-#include "util/files.hpp"
+#include "store/codec.hpp"
 
 // The folder that holds run folders.
 
@@ -27,7 +26,7 @@ struct StoredRun {
 };
 
 // Those whose manifest is ours, the newest first.
-std::vector<StoredRun> stored_runs(const fs::path& results);
+std::vector<StoredRun> stored_runs(const Codec& codec, const fs::path& results);
 
 struct Pruning {
   std::vector<std::string> deleted;
@@ -37,6 +36,6 @@ struct Pruning {
 // Deletes the runs beside `current`, but for the newest, so that `keep` are left. It passes over a link, a
 // run that is going, one that holds a file that is not ours, and one whose name the user chose without
 // --keep.
-Pruning prune_runs(const fs::path& current, int keep);
+Pruning prune_runs(const Codec& codec, const fs::path& current, int keep);
 
 }  // namespace bracket

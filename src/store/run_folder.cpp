@@ -1,16 +1,14 @@
 #include "store/run_folder.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/file.h>
 
 #include <fstream>
 
-#include <sys/file.h>
 #include "command/secrets.hpp"
-#include "store/codec.hpp"
 #include "store/results.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -36,13 +34,13 @@ std::string example_run(const fs::path& parent) {
 }
 
 // A reader keeps a last record that lacks only its line end, and passes over any other.
-bool fix_last_line(int fd, const fs::path& file) {
+bool fix_last_line(const Codec& codec, int fd, const fs::path& file) {
   std::ifstream lines(file, std::ios::binary);
   off_t whole = 0;
   std::string line;
   while (std::getline(lines, line) && !lines.eof()) whole += std::ssize(line) + 1;
   try {
-    decode_record(line);
+    codec.decode_record(line);
   } catch (const std::exception&) {
     return ftruncate(fd, whole) == 0;
   }
@@ -57,16 +55,20 @@ void flush_to_disk(int records, const fs::path& folder) {
 
 }  // namespace
 
-RunFolder::RunFolder(Run run)
-    : m_run(std::move(run)), m_records(open((path() / k_records).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
+RunFolder::RunFolder(const Codec& codec, Run run)
+    : m_codec(codec),
+      m_run(std::move(run)),
+      m_records(open((path() / k_records).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
   if (m_records && flock(m_records.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw RunError(fmt::format("'{}' is still going; wait for it to end", m_run.folder));
-  if (!m_records || !fix_last_line(m_records.get(), path() / k_records))
+  if (!m_records || !fix_last_line(codec, m_records.get(), path() / k_records))
     throw RunError(fmt::format("cannot write '{}': {}", (path() / k_records).string(), last_error()));
   fs::create_directory(path() / "logs");
 }
 
-RunFolder::RunFolder(const std::string& path, Manifest manifest, const std::string& results) {
+RunFolder::RunFolder(const Codec& codec, const std::string& path, Manifest manifest,
+                     const std::string& results)
+    : m_codec(codec) {
   const fs::path folder =
       path.empty() ? make_dated_folder(results, manifest.created) : make_named_folder(expand_home(path));
   m_records =
@@ -79,18 +81,18 @@ RunFolder::RunFolder(const std::string& path, Manifest manifest, const std::stri
   write_manifest();
 }
 
-void RunFolder::append(Record record) {
+void RunFolder::append(std::any record) {
   if (!m_records) throw RunError("the records can no longer be written");
-  if (!write_all(m_records.get(), encode_record(record, m_run.plan().secrets) + "\n")) {
+  if (!write_all(m_records.get(), m_codec.encode_record(record, m_run.plan().secrets) + "\n")) {
     const std::string cause = last_error();
     m_records.close();  // a later line must not be glued to half of this one
     throw RunError(fmt::format(
         "cannot write '{}': {}; the records before this one are whole, so make room and resume the run",
         (path() / k_records).string(), cause));
   }
-  if (std::holds_alternative<LaunchEnd>(record) || std::holds_alternative<RunEnd>(record))
+  if (record.type() == typeid(LaunchEnd) || record.type() == typeid(RunEnd))
     flush_to_disk(m_records.get(), path());
-  add_record(m_run, std::move(record));
+  m_codec.add(m_run, std::move(record));
 }
 
 void RunFolder::set_stamps(std::vector<FileStamp> files) {
@@ -123,7 +125,7 @@ std::string RunFolder::next_log(std::string_view side, Purpose purpose) const {
 }
 
 void RunFolder::write_manifest() const {
-  write_file(path() / k_manifest, encode_manifest(m_run.manifest));
+  write_file(path() / k_manifest, m_codec.encode_manifest(m_run.manifest));
 }
 
 bool is_going(const fs::path& folder) {
@@ -135,8 +137,8 @@ bool is_run_file(const fs::path& path) {
   return is_file(path) && is_one_of(path.filename().string(), {k_manifest, k_records});
 }
 
-Run load_run(const fs::path& folder) {
-  if (is_run_file(folder)) return load_run(fs::absolute(folder).parent_path());
+Run load_run(const Codec& codec, const fs::path& folder) {
+  if (is_run_file(folder)) return load_run(codec, fs::absolute(folder).parent_path());
   const auto manifest = read_file(folder / k_manifest, k_largest_manifest);
   std::ifstream records(folder / k_records, std::ios::binary);
   if (!manifest || !records) {
@@ -148,12 +150,12 @@ Run load_run(const fs::path& folder) {
   run.folder = fs::canonical(folder).string();
   std::string place = k_manifest;
   try {
-    run.manifest = decode_manifest(*manifest);
+    run.manifest = codec.decode_manifest(*manifest);
     int number = 0;
     for (std::string line; std::getline(records, line);) {
       place = fmt::format("{} line {}", k_records, ++number);
       if (trim(line).empty()) continue;
-      if (!add_record(run, decode_record(line)))
+      if (!codec.add(run, codec.decode_record(line)))
         throw std::invalid_argument("it speaks of a launch that is not recorded");
     }
   } catch (const std::exception& error) {

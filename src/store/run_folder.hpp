@@ -3,9 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "model/run.hpp"
+#include "store/codec.hpp"
 #include "util/fd.hpp"
-#include "util/files.hpp"
 
 namespace bracket {
 
@@ -18,11 +17,12 @@ class RunFolder {
  public:
   // An empty `path` means a new folder in `results`. Throws InputError when the folder cannot be made or is
   // not empty. The other functions throw RunError.
-  RunFolder(const std::string& path, Manifest manifest, const std::string& results = "");
+  RunFolder(const Codec& codec, const std::string& path, Manifest manifest, const std::string& results = "");
   // Takes up a run that was loaded, behind its last whole record.
-  explicit RunFolder(Run run);
+  RunFolder(const Codec& codec, Run run);
 
-  void append(Record record);
+  // A record of any type that the codec knows.
+  void append(std::any record);
   // A side that a resumed run has seen already keeps its first.
   void add_server_info(ServerInfo info);
   void set_stamps(std::vector<FileStamp> files);
@@ -39,6 +39,7 @@ class RunFolder {
  private:
   void write_manifest() const;
 
+  const Codec& m_codec;
   Run m_run;
   Fd m_records;
 };
@@ -50,6 +51,6 @@ bool is_going(const fs::path& folder);
 bool is_run_file(const fs::path& path);
 
 // A last line that was cut short, as by a kill or a full disk, is passed over. Throws InputError.
-Run load_run(const fs::path& folder);
+Run load_run(const Codec& codec, const fs::path& folder);
 
 }  // namespace bracket

@@ -1,9 +1,11 @@
 #pragma once
 
-// For .cpp files only: the JSON form of the types that both run folders and reports hold.
-
-#include "model/records.hpp"
+#include "model/finding.hpp"
+#include "server/host.hpp"
+#include "server/identity.hpp"
 #include "util/json_fields.hpp"
+
+// The JSON form of the types that both run folders and reports hold.
 
 namespace bracket {
 
@@ -12,8 +14,7 @@ BRACKET_FIELDS(BuildFile, path, sha256)
 BRACKET_FIELDS(Build, id, files, version, cpu_features)
 BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapped_mib, gpu_temperature_c,
                gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib)
-BRACKET_FIELDS(CacheTurn, launch, follows_another, known_tokens, reread_tokens, first_token_ms, problem,
-               cost_s)
+
 BRACKET_FIELDS(Finding, severity, code, message)
 
 }  // namespace bracket

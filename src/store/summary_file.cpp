@@ -1,6 +1,6 @@
 #include "store/summary_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "store/run_folder.hpp"
 #include "util/json_fields.hpp"

@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "util/files.hpp"
-#include "verdict/run_summary.hpp"
+#include "model/run_summary.hpp"
 
 // summary.json spares `history` the analysis of every run. It is only a cache, and counts only while the
 // manifest, the records and our version are those that it was made from.

@@ -1,9 +1,10 @@
 #include "util/files.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -32,7 +33,7 @@ std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
 
 // UTF-8 with a stray byte, or cut inside its last character, is still UTF-8: reading it as Windows-1252
 // would garble every other accent in it.
-std::optional<std::string> mend_utf8(std::string_view bytes) {
+std::optional<std::string> repair_utf8(std::string_view bytes) {
   std::string text;
   std::size_t multibyte = 0;
   std::size_t stray = 0;
@@ -52,7 +53,7 @@ std::optional<std::string> decode(std::string bytes) {
     return to_utf8(std::move(bytes), "UTF-16");
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (is_utf8(bytes)) return bytes;
-  if (auto mended = mend_utf8(bytes)) return mended;
+  if (auto repaired = repair_utf8(bytes)) return repaired;
   return to_utf8(std::move(bytes), "WINDOWS-1252");
 }
 

@@ -1,16 +1,15 @@
 #pragma once
 
-// For .cpp files only: the JSON library is slow to compile.
-
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 
-namespace bracket {
+#include "util/json_fwd.hpp"
 
-// Keeps keys in the order that they were written in.
-using Json = nlohmann::ordered_json;
+// For .cpp files only: the JSON library is slow to compile.
+
+namespace bracket {
 
 // Copying and printing recurse, so deeper input is refused instead of overflowing the stack.
 constexpr int k_deepest_json = 100;

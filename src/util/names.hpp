@@ -1,18 +1,22 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
+#include <algorithm>
 #include <optional>
-#include <string_view>
+#include <type_traits>
 
-// An enum that is stored or printed declares `constexpr auto names(Enum)` beside itself, in the order of
-// its values. That one list serves flags, records and reports.
+#include "util/text.hpp"
+
 namespace bracket {
 
-template <class... Names>
-constexpr auto name_list(Names... list) {
-  return std::array{std::string_view(list)...};
-}
+// An enum that is stored or printed is declared as BRACKET_NAMED_ENUM(Colour, red, green). Its values' own
+// names serve flags, records and reports, so a released one is never renamed.
+#define BRACKET_NAMED_ENUM(Enum, ...)                                           \
+  enum class Enum { __VA_ARGS__ };                                              \
+  inline const std::vector<std::string>& names(Enum /*tag*/) {                  \
+    static const auto k_names = split(replace_all(#__VA_ARGS__, " ", ""), ','); \
+    return k_names;                                                             \
+  }                                                                             \
+  static_assert(std::is_enum_v<Enum>)
 
 template <class Enum>
 concept NamedEnum = requires(Enum value) {
@@ -20,17 +24,15 @@ concept NamedEnum = requires(Enum value) {
 };
 
 template <NamedEnum Enum>
-constexpr std::string_view name_of(Enum value) {
+const std::string& name_of(Enum value) {
   return names(value).at(static_cast<std::size_t>(value));
 }
 
 template <NamedEnum Enum>
-constexpr std::optional<Enum> from_name(std::string_view name) {
-  constexpr auto list = names(Enum{});
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    if (list[i] == name) return static_cast<Enum>(i);
-  }
-  return std::nullopt;
+std::optional<Enum> from_name(std::string_view name) {
+  const auto& list = names(Enum{});
+  const auto found = std::find(list.begin(), list.end(), name);
+  return found == list.end() ? std::nullopt : std::optional(static_cast<Enum>(found - list.begin()));
 }
 
 }  // namespace bracket

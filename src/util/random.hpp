@@ -32,4 +32,9 @@ class Random {
   std::uint64_t m_state;
 };
 
+// For a request's `seed`, which servers read as a signed 32-bit number.
+inline std::uint32_t sampler_seed(std::uint64_t seed, std::string_view purpose) {
+  return static_cast<std::uint32_t>(Random(seed, purpose).next() >> 33U);
+}
+
 }  // namespace bracket

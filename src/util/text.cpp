@@ -1,8 +1,10 @@
 #include "util/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
+
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

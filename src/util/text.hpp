@@ -39,14 +39,4 @@ std::string printable(std::string_view text);
 // Removes the colour codes that `--log-colors` puts into a server's log.
 std::string strip_colour(std::string_view text);
 
-template <class Container, class Value>
-bool has(const Container& container, const Value& value) {
-  return std::ranges::find(container, value) != container.end();
-}
-
-template <class Container, class Value>
-void add_once(Container& container, const Value& value) {
-  if (!has(container, value)) container.push_back(value);
-}
-
 }  // namespace bracket

@@ -1,11 +1,12 @@
 #include "util/units.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>
 
 #include "util/error.hpp"
+#include "util/lists.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -131,6 +132,15 @@ std::string format_seconds(double seconds) {
   const long minutes = std::lround(seconds / 60);
   return minutes < 100 ? fmt::format("{} min", minutes)
                        : fmt::format("{} h {} min", minutes / 60, minutes % 60);
+}
+
+std::string figure(std::optional<double> value) {
+  if (!value) return "-";
+  return fmt::format("{:.{}f}", *value, *value >= 1000 ? 0 : *value >= 10 ? 1 : *value >= 1 ? 2 : 3);
+}
+
+std::string signed_pct(double value) {
+  return std::abs(value) < 0.05 ? "0.0%" : fmt::format("{:+.1f}%", value);
 }
 
 }  // namespace bracket

@@ -27,4 +27,9 @@ std::string format_tokens(int tokens);
 // "0.4 s", "45 s", "3 min 20 s", "2 h 5 min".
 std::string format_seconds(double seconds);
 
+// About four digits, or "-".
+std::string figure(std::optional<double> value);
+
+std::string signed_pct(double value);
+
 }  // namespace bracket

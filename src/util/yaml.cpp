@@ -1,10 +1,11 @@
 #include "util/yaml.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <sstream>
@@ -164,7 +165,7 @@ Yaml parse_yaml(const std::string& text, const std::string& file) {
     if (parser.HandleNextDocument(builder)) {
       if (const Yaml second = builder.take(); !second.is(Yaml::Kind::null) || parser)
         refuse(file, second.line,
-               "a second document begins here; remove the --- above, or mend the indentation");
+               "a second document begins here; remove the --- above, or fix the indentation");
     }
     return root;
   } catch (const YAML::Exception& error) {

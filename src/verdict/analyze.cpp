@@ -1,20 +1,16 @@
 #include "verdict/analyze.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "check/assessment.hpp"
-#include "check/traces.hpp"
-#include "util/text.hpp"
+#include "verdict/assess.hpp"
 #include "verdict/summary.hpp"
 
 namespace bracket {
 namespace {
 
-std::string why_it_passes(const Report& report, const std::string& side, bool is_roster) {
-  if (!report.compares && !report.load.empty()) {
-    const auto& found = report.saturation;
-    return "every request completed" + (found.size() == 1 ? "; " + found[0].reason : "");
-  }
+std::string why_it_passes(const Report& report, const VerdictNotes& notes, const std::string& side,
+                          bool is_roster) {
+  if (!notes.why_it_passes.empty()) return notes.why_it_passes;
   if (!report.compares)
     return report.cells.empty() && report.cases.empty() ? "it starts and completes a request"
                                                         : "nothing failed";
@@ -29,21 +25,18 @@ std::string why_it_passes(const Report& report, const std::string& side, bool is
   if (faster.empty())
     return fmt::format("nothing is newly broken, and no gated rate is shown to differ by more than {:g}%",
                        report.margin_pct);
-  const Cell& best = **std::ranges::max_element(
-      faster, [](const auto* a, const auto* b) { return a->gain->estimate < b->gain->estimate; });
-  return fmt::format(
-      "{}{} at {} is {:.1f}% {}, nothing is newly broken, and no gated rate lost more than {:g}%",
-      is_roster ? "with " + best.model + ", " : "", name_of(best.metric), workload_name(best.workload),
-      std::abs(*best.delta_pct), best.higher_is_better ? "faster" : "shorter", report.margin_pct);
+  const Cell& best = *std::ranges::max(faster, {}, [](const Cell* it) { return it->gain->estimate; });
+  return fmt::format("{}{} is {:.1f}% {}, nothing is newly broken, and no gated rate lost more than {:g}%",
+                     is_roster ? "with " + best.model + ", " : "", best.name(), std::abs(*best.delta_pct),
+                     best.higher_is_better ? "faster" : "shorter", report.margin_pct);
 }
 
-void settle(SideResult& result, const Report& report, const std::vector<Objection>& objections,
-            const Plan& plan) {
+void settle(SideResult& result, const Report& report, const VerdictNotes& notes, const Plan& plan) {
   const std::string& baseline = plan.baseline().label;
   const bool is_roster = plan.models.size() > 1;
   result.verdict = Verdict::pass;
   std::vector<std::string> reasons;
-  for (const auto& objection : objections) {
+  for (const auto& objection : notes.objections) {
     if ((objection.side != result.side && objection.side != baseline) || objection.verdict < *result.verdict)
       continue;
     if (objection.verdict > *result.verdict) reasons.clear();
@@ -51,12 +44,13 @@ void settle(SideResult& result, const Report& report, const std::vector<Objectio
     const bool names_model = is_roster && !objection.model.empty();
     add_once(reasons, names_model ? objection.model + ": " + objection.reason : objection.reason);
   }
-  result.reason = reasons.empty() ? why_it_passes(report, result.side, is_roster) : reasons[0];
+  result.reason = reasons.empty() ? why_it_passes(report, notes, result.side, is_roster) : reasons[0];
   const auto accepted = std::ranges::count_if(
       report.cases, [&](const CaseResult& it) { return it.accepted && it.side == result.side; });
   result.has_caveat = result.verdict == Verdict::pass && !reasons.empty();
   if (result.has_caveat)
-    result.reason = fmt::format("{}; but {}", why_it_passes(report, result.side, is_roster), reasons[0]);
+    result.reason =
+        fmt::format("{}; but {}", why_it_passes(report, notes, result.side, is_roster), reasons[0]);
   if (accepted > 0 && result.verdict == Verdict::pass)
     result.reason += fmt::format(" (apart from {})", counted(accepted, "accepted case"));
   if (reasons.size() > 1 && result.verdict != Verdict::error)
@@ -75,26 +69,21 @@ SideResult describe_side(const Run& run, const Side& side) {
 }
 
 // A run that tested nothing has shown nothing to be safe.
-void require_a_test(const Run& run, const Report& report, std::vector<Objection>& objections) {
+void require_a_test(const Run& run, const Report& report, VerdictNotes& notes) {
   const Plan& plan = run.plan();
   if (std::ranges::any_of(plan.models, [](const Model& model) {
-        return model.checks.list.empty() || model.checks.is_timed();
+        return model.checks.list.empty() || model.checks.needs.timed_arms;
       }))
     return;
-  for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
-    const std::string& side = plan.sides[i].label;
-    std::string reason = plan.models[0].checks.list == std::vector{Check::memory}
-                             ? "memory cannot be read at a URL"
-                             : "no case is for these checks";
-    bool tested = std::ranges::any_of(report.memory, [&](const MemoryResult& it) {
-      return it.side == side && plan.checks(it.model).list == std::vector{Check::memory};
-    });
+  for (const auto& side : plan.judged_sides()) {
+    std::string reason = notes.why_untested;
+    bool tested = has(notes.tested_sides, side);
     for (const auto& result : report.cases) {
       if (result.side != side) continue;
       tested |= result.change != Change::not_testable;
       reason = result.summary;
     }
-    if (!tested) objections.push_back({side, Verdict::error, "nothing was testable: " + reason});
+    if (!tested) notes.objections.push_back({side, Verdict::error, "nothing was testable: " + reason});
   }
 }
 
@@ -103,14 +92,14 @@ void note_course(const Run& run, Report& report, std::vector<Objection>& objecti
   if (!run.is_finished()) {
     const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
     objections.push_back({baseline, Verdict::error, "the run did not finish: " + cause});
-    report.findings.push_back({Severity::error, "interrupted",
+    report.findings.push_back({Severity::error, FindingCode::interrupted,
                                fmt::format("the run did not finish: {}. The figures are from what it had "
                                            "measured. To finish it:\nllama-bracket resume {}",
                                            cause, shell_quote(run.folder))});
   }
   for (const auto& it : run.resumptions) {
     report.findings.push_back(
-        {Severity::info, "resumed",
+        {Severity::info, FindingCode::resumed,
          fmt::format("the run was resumed at {}. The work that was under way was done afresh, and "
                      "no arm is held against one from the other side of the gap",
                      it.created)});
@@ -120,12 +109,12 @@ void note_course(const Run& run, Report& report, std::vector<Objection>& objecti
 // These come last, since they hold for a sweep too.
 void note_overriding_faults(Report& report) {
   for (const auto& it : report.findings) {
-    if (it.code != k_model_changed) continue;
+    if (it.code != FindingCode::model_changed) continue;
     report.verdict = Verdict::error;
     report.reason = it.message;
   }
   for (const auto& it : report.findings) {
-    if (it.code != k_after_failed) continue;
+    if (it.code != FindingCode::after_failed) continue;
     report.reason = fmt::format("{}. Apart from that, {}: {}", split(it.message, '\n')[0],
                                 name_of(report.verdict), report.reason);
     report.verdict = std::max(report.verdict, Verdict::error);
@@ -134,7 +123,8 @@ void note_overriding_faults(Report& report) {
 
 void note_plan(const Run& run, Report& report) {
   const Plan& plan = run.plan();
-  for (const auto& note : plan.skipped) report.findings.push_back({Severity::info, "roster_adjusted", note});
+  for (const auto& note : plan.skipped)
+    report.findings.push_back({Severity::info, FindingCode::roster_adjusted, note});
   // A sweep's sides mostly have the same story.
   std::vector<std::string> notes;
   std::map<std::string, std::vector<std::string>> sides_of_note;
@@ -149,24 +139,57 @@ void note_plan(const Run& run, Report& report) {
   for (const auto& note : notes) {
     const auto& sides = sides_of_note[note];
     const bool is_all = sides.size() > 2 && sides.size() == plan.sides.size();
-    report.findings.push_back({Severity::info, "command_adjusted",
+    report.findings.push_back({Severity::info, FindingCode::command_adjusted,
                                fmt::format("{}: {}", is_all ? "every side" : join(sides, ", "), note)});
   }
   std::vector<std::string> urls;
   for (const auto& side : plan.sides) {
     if (side.url) urls.push_back(side.label);
   }
-  if (!urls.empty() && run.plan().compares() && (!run.samples.empty() || !run.load_passes.empty())) {
-    report.findings.push_back({Severity::info, "not_relaunched",
+  if (!urls.empty() && run.plan().compares() && std::ranges::any_of(run.launches, &Launch::is_timed)) {
+    report.findings.push_back({Severity::info, FindingCode::not_relaunched,
                                fmt::format("{}: a running server is never launched again, so the intervals "
                                            "do not cover the luck of a launch",
                                            join(urls, ", "))});
   }
 }
 
+void assess_model(Assessment assessment) {
+  const auto checks = assessment.all_checks.in_report_order(&assessment.checks());
+  const auto call = [&](auto Check::*part, bool timed) {
+    for (const Check* check : checks) {
+      assessment.check = check->name;
+      if (check->*part != nullptr && check->timed.has_value() == timed) (check->*part)(assessment);
+    }
+  };
+  assess_launches(assessment);
+  assess_builds(assessment);
+  call(&Check::assess, false);
+  assess_samples(assessment);
+  call(&Check::assess, true);
+  assess_cells(assessment);
+  for (const bool timed : {false, true}) call(&Check::explain, timed);
+  assess_conditions(assessment);
+}
+
+// Each gets the levels of its cells' old arms, and those that have a cell come first.
+void finish_traces(Report& report) {
+  const auto is_of = [](const Cell& cell, const Trace& trace) {
+    return cell.metric == trace.metric && cell.workload == trace.workload && cell.model == trace.model;
+  };
+  std::erase_if(report.traces, [](const Trace& it) { return it.points.empty(); });
+  for (auto& trace : report.traces) {
+    for (const Cell* cell : pointers_to(report.cells, [&](const Cell& it) { return is_of(it, trace); }))
+      append(trace.old_arms, cell->old_arms);
+  }
+  std::ranges::stable_partition(report.traces, [&](const Trace& trace) {
+    return std::ranges::any_of(report.cells, [&](const Cell& it) { return is_of(it, trace); });
+  });
+}
+
 }  // namespace
 
-Report analyze(const Run& run) {
+Report analyze(const CheckList& checks, const Run& run) {
   const Plan& plan = run.plan();
   Report report{.compares = plan.compares(),
                 .interleaved = plan.interleave,
@@ -192,22 +215,16 @@ Report analyze(const Run& run) {
     arm.resumes = resumes_before(run, launch.id);
   }
 
-  std::vector<Objection> objections;
-  note_course(run, report, objections);
-  for (const auto& model : plan.models) {
-    const Assessment assessment{run, model.label, report, objections};
-    for (const auto assess : {assess_launches, assess_builds, assess_parser, assess_tools, assess_api,
-                              assess_recall, assess_cache, assess_memory, assess_samples, assess_load,
-                              assess_cells, assess_drafting, assess_conditions})
-      assess(assessment);
-  }
-  require_a_test(run, report, objections);
+  VerdictNotes notes;
+  note_course(run, report, notes.objections);
+  for (const auto& model : plan.models) assess_model({"", checks, run, model.label, report, notes});
+  require_a_test(run, report, notes);
   note_plan(run, report);
   for (const auto& pattern : plan.accepted) {
     if (std::ranges::none_of(
             report.cases, [&](const CaseResult& it) { return it.accepted && is_accepted_by(pattern, it); }))
       report.findings.push_back(
-          {Severity::info, "accept_unused",
+          {Severity::info, FindingCode::accept_unused,
            fmt::format(
                "--accept '{}' matches no case that would fail the run; write CASE, CHECK:CASE or CHECK:*",
                pattern)});
@@ -216,7 +233,7 @@ Report analyze(const Run& run) {
   std::optional<Verdict> worst;
   for (const auto& side : plan.sides) {
     SideResult result = describe_side(run, side);
-    if (!plan.compares() || side.label != plan.baseline().label) settle(result, report, objections, plan);
+    if (!plan.compares() || side.label != plan.baseline().label) settle(result, report, notes, plan);
     if (result.verdict > worst) {
       worst = result.verdict;
       report.reason =
@@ -225,12 +242,24 @@ Report analyze(const Run& run) {
     report.sides.push_back(std::move(result));
   }
   report.verdict = worst.value_or(Verdict::error);
-  summarize_models(run, objections, report);
+  summarize_models(run, notes.objections, report);
   conclude_sweep(run, report);
   note_overriding_faults(report);
-  report.traces = traces_of(run, report);
-  std::ranges::stable_sort(report.findings,
-                           [](const Finding& a, const Finding& b) { return a.severity < b.severity; });
+  finish_traces(report);
+  std::ranges::stable_sort(report.findings, {}, &Finding::severity);
+  return with_sections(checks, std::move(report));
+}
+
+Report with_sections(const CheckList& checks, Report report) {
+  for (const Check* check : checks.in_report_order()) {
+    if (check->present == nullptr) continue;
+    Section section = check->present(report);
+    section.check = check->name;
+    section.is_timed = check->timed.has_value();
+    section.run_order = static_cast<std::size_t>(check - checks.all().data());
+    report.sections.push_back(std::move(section));
+  }
+  std::ranges::stable_partition(report.sections, &Section::is_timed);
   return report;
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "model/report.hpp"
-#include "model/run.hpp"
+#include "check/check.hpp"
 
 namespace bracket {
 
 // Works on a run that was cut short too, whose verdict is then never `pass`.
-Report analyze(const Run& run);
+Report analyze(const CheckList& checks, const Run& run);
+
+// Has the checks lay out their results. `analyze` ends with it; a report from elsewhere needs it too.
+Report with_sections(const CheckList& checks, Report report);
 
 }  // namespace bracket

@@ -1,8 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "check/assessment.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
+#include "verdict/assess.hpp"
 
 namespace bracket {
 namespace {
@@ -52,12 +51,12 @@ void check_offload(const Assessment& assessment, const ServerInfo& old_side, con
 
 void compare_settings(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
   if (const auto changes = changed_settings(old_side.settings, new_side.settings); !changes.empty()) {
-    assessment.find(Severity::warning, "setting_changed",
+    assessment.find(Severity::warning, FindingCode::setting_changed,
                     fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
                                 join(changes, "; ")));
   }
   if (const auto changes = changed_defaults(old_side, new_side); !changes.empty()) {
-    assessment.find(Severity::warning, "setting_changed",
+    assessment.find(Severity::warning, FindingCode::setting_changed,
                     fmt::format("{} has other defaults than {}, by its --help: {}", new_side.side,
                                 old_side.side, join(changes, "; ")));
   }
@@ -71,7 +70,7 @@ void compare_settings(const Assessment& assessment, const ServerInfo& old_side, 
   const std::string& after = new_side.build.cpu_features;
   if (!before.empty() && !after.empty() && before != after) {
     assessment.find(
-        Severity::warning, "setting_changed",
+        Severity::warning, FindingCode::setting_changed,
         fmt::format(
             "the builds were compiled differently, which can outweigh any commit: {} has {}; {} has {}",
             old_side.side, before, new_side.side, after));
@@ -89,14 +88,14 @@ void compare_code(const Assessment& assessment, const Side& old_side, const Side
     return replace_all(info.command, "//localhost:", "//127.0.0.1:");
   };
   if (old_side.url && address(old_info) == address(new_info) && old_side.own_model == new_side.own_model) {
-    assessment.find(Severity::warning, "same_build",
+    assessment.find(Severity::warning, FindingCode::same_build,
                     fmt::format("{} and {} are the same server", old_side.label, new_side.label));
   }
   if (old_info.build.id.empty() || old_info.build.id != new_info.build.id) return;
   const bool same = same_experiment(old_side, new_side);
   if (!same && assessment.plan().ranks) return;  // that is what a sweep is for
   assessment.find(
-      same ? Severity::warning : Severity::info, "same_build",
+      same ? Severity::warning : Severity::info, FindingCode::same_build,
       fmt::format("{} and {} are the same code (binary and libraries), {}", old_side.label, new_side.label,
                   same ? "with the same flags, so any difference is noise"
                        : "so only their flags, environment or model are compared"));
@@ -109,7 +108,7 @@ void check_unchanged(const Assessment& assessment, const ServerInfo& info) {
       continue;
     const std::string what = fmt::format("{}'s code changed during the run", info.side);
     assessment.find(
-        Severity::error, "build_changed",
+        Severity::error, FindingCode::build_changed,
         fmt::format("{}: {} ran other files than preflight did. Let the rebuild finish, and run again", what,
                     assessment.arm_name(arm->id)));
     assessment.object(info.side, Verdict::error, what);

@@ -1,25 +1,19 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
-#include "check/assessment.hpp"
 #include "check/costs.hpp"
 #include "check/offload.hpp"
-#include "checks/spec/cells.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
+#include "verdict/assess.hpp"
 #include "verdict/cells.hpp"
 #include "verdict/ranking.hpp"
 
 namespace bracket {
 namespace {
 
-std::string cell_name(const Cell& cell) {
-  return fmt::format("{} at {}", name_of(cell.metric), workload_name(cell.workload));
-}
-
 std::string how_much_slower(const Cell& cell) {
-  return fmt::format("{} is {:.1f}% {}", cell_name(cell), std::abs(*cell.delta_pct),
+  return fmt::format("{} is {:.1f}% {}", cell.name(), std::abs(*cell.delta_pct),
                      cell.higher_is_better ? "slower" : "longer");
 }
 
@@ -29,58 +23,50 @@ double worst_loss_pct(const Cell& cell) {
   return cell.higher_is_better ? -cell.interval_pct->front() : cell.interval_pct->back();
 }
 
-bool only_old_gains_from_loops(const Assessment& assessment, const std::string& side) {
-  return mostly_loops(assessment.run, assessment.baseline(), assessment.model) &&
-         !mostly_loops(assessment.run, side, assessment.model);
-}
-
 void assess_cell(const Assessment& assessment, const Cell& cell) {
-  if (cell.can_regress() && cell.verdict == CellVerdict::slower && cell.workload.is_task() &&
-      only_old_gains_from_loops(assessment, cell.side)) {
-    return assessment.object(
-        cell.side, Verdict::inconclusive,
-        fmt::format("{} is slower, but against looping text, which drafts too well", cell_name(cell)));
+  if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty()) {
+    return assessment.object(cell.side, Verdict::inconclusive,
+                             fmt::format("{} is slower, but {}", cell.name(), cell.unfair_because));
   }
   if (cell.can_regress() && !cell.gated && cell.verdict == CellVerdict::slower) {
     assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (!cell.gated && cell.verdict == CellVerdict::slower) {
     assessment.object(
         cell.side, Verdict::pass,
-        fmt::format("{}, which is not gated, changed by {:+.1f}%", cell_name(cell), *cell.delta_pct));
+        fmt::format("{}, which is not gated, changed by {:+.1f}%", cell.name(), *cell.delta_pct));
   }
-  if (!cell.gated && (assessment.plan().compares() || cell.metric != Metric::prefill)) return;
+  if (!cell.gated && (assessment.compares() || cell.metric != Metric::prefill)) return;
   if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
     assessment.find(
-        Severity::warning, "stalls",
+        Severity::warning, FindingCode::stalls,
         fmt::format("in {}, {} of {} requests on {} were far slower than the rest, and {} of {} on {}. {}",
-                    cell_name(cell), stalls.on_new.hits, stalls.on_new.tries, cell.side, stalls.on_old.hits,
+                    cell.name(), stalls.on_new.hits, stalls.on_new.tries, cell.side, stalls.on_old.hits,
                     stalls.on_old.tries, assessment.baseline(),
                     stalls.counted ? "That is no chance, so the figure includes them"
                                    : "The figure leaves them out"));
   }
   if (!cell.is_measured()) {
     const bool is_failure =
-        !assessment.plan().compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
-    assessment.object(
-        cell.side, is_failure ? Verdict::regression : Verdict::error,
-        fmt::format("{} has no valid sample for {}", cell.new_value ? assessment.baseline() : cell.side,
-                    workload_name(cell.workload)));
+        !assessment.compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
+    assessment.object(cell.side, is_failure ? Verdict::regression : Verdict::error,
+                      fmt::format("{} has no valid sample for {}",
+                                  cell.new_value ? assessment.baseline() : cell.side, cell.workload.name));
   } else if (cell.verdict == CellVerdict::slower) {
     assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (cell.unsteady) {
     assessment.object(cell.side, Verdict::inconclusive,
-                      fmt::format("{} has slow spells in {} that {} has not", cell.side, cell_name(cell),
+                      fmt::format("{} has slow spells in {} that {} has not", cell.side, cell.name(),
                                   assessment.baseline()));
   } else if (cell.leans < 0) {
     assessment.object(
         cell.side, Verdict::inconclusive,
         fmt::format("{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
-                    cell_name(cell), *cell.delta_pct));
+                    cell.name(), *cell.delta_pct));
   } else if (cell.verdict == CellVerdict::inconclusive) {
     assessment.object(cell.side, Verdict::inconclusive,
                       cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
-                                                      worst_loss_pct(cell), cell_name(cell))
-                                        : fmt::format("{} has no complete bracket", cell_name(cell)));
+                                                      worst_loss_pct(cell), cell.name())
+                                        : fmt::format("{} has no complete bracket", cell.name()));
   }
 }
 
@@ -103,26 +89,24 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
       "If the noise and the estimates hold, a decision would take about {:.0f} {}, or {}: raise {}{}, or "
       "accept a larger --margin",
       needed, plan.interleave ? "rounds" : "brackets",
-      format_seconds((needed + 1) * bracket_cost_s(assessment.run, next)),
+      format_seconds((needed + 1) * bracket_cost_s(assessment.all_checks, assessment.run, next)),
       plan.brackets ? "--brackets" : "--budget", plan.interleave ? "" : ", try --interleave");
 }
 
 void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& cells,
                         const std::string& side) {
-  std::vector<const Cell*> open;
-  for (const auto& cell : cells) {
-    if (cell.side == side && cell.gated && cell.verdict == CellVerdict::inconclusive && cell.detectable_pct)
-      open.push_back(&cell);
-  }
+  const auto open = pointers_to(cells, [&](const Cell& it) {
+    return it.side == side && it.gated && it.verdict == CellVerdict::inconclusive && it.detectable_pct;
+  });
   if (open.empty() || assessment.is_lost(side) || last_bracket(assessment.run, assessment.model) == nullptr)
     return;
   const auto [finest, coarsest] = std::ranges::minmax_element(
       open, [](const auto* a, const auto* b) { return a->detectable_pct < b->detectable_pct; });
-  std::string smallest = fmt::format("{:.1f}% in {}", *(*finest)->detectable_pct, cell_name(**finest));
+  std::string smallest = fmt::format("{:.1f}% in {}", *(*finest)->detectable_pct, (*finest)->name());
   if (open.size() > 1)
-    smallest += fmt::format(" and {:.1f}% in {}", *(*coarsest)->detectable_pct, cell_name(**coarsest));
+    smallest += fmt::format(" and {:.1f}% in {}", *(*coarsest)->detectable_pct, (*coarsest)->name());
   assessment.find(
-      Severity::info, "undecided",
+      Severity::info, FindingCode::undecided,
       fmt::format("{}: {} undecided. The smallest change that this run could have seen is {}. {}", side,
                   counted(std::ssize(open), "cell"), smallest, time_to_decide(assessment, open)));
 }
@@ -131,7 +115,7 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>&
   std::map<int, std::vector<std::string>> outliers;
   for (const auto& cell : cells) {
     for (const auto& [launch, offset_pct] : cell.set_aside) {
-      if (cell.gated) add_once(outliers[launch], fmt::format("{} ({:+.0f}%)", cell_name(cell), offset_pct));
+      if (cell.gated) add_once(outliers[launch], fmt::format("{} ({:+.0f}%)", cell.name(), offset_pct));
     }
   }
   std::vector<std::string> lines;
@@ -142,20 +126,18 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>&
                                 shorten(join(names, ", "), 160)));
   }
   if (lines.size() > 2) {
-    std::vector<int> launches;
-    launches.reserve(outliers.size());
-    for (const auto& entry : outliers) launches.push_back(entry.first);
+    const auto launches = mapped(outliers, [](const auto& it) { return it.first; });
     lines = {fmt::format(
         "{} lie far from the arms around them, and are set aside in some cells; -o json lists them",
         assessment.arm_names(launches))};
   }
-  for (const auto& line : lines) assessment.find(Severity::warning, "arm_set_aside", line);
+  for (const auto& line : lines) assessment.find(Severity::warning, FindingCode::arm_set_aside, line);
   std::map<std::string, std::vector<int>> offloads;
   for (const auto& arm : short_of_offload(assessment.run, assessment.model))
     offloads[assessment.run.launch(arm.launch).side + " had " + arm.how].push_back(arm.launch);
   for (const auto& [how, launches] : offloads) {
     assessment.find(
-        Severity::warning, "offload_changed",
+        Severity::warning, FindingCode::offload_changed,
         fmt::format("in {}, {} at other times. That is not comparable, so it is left out. {}",
                     assessment.arm_names(launches), how,
                     assessment.plan().interleave
@@ -164,26 +146,10 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>&
   }
 }
 
-void note_drafting(const Assessment& assessment, const std::string& side) {
-  const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
-  const bool new_drafts = drafts(assessment.run, side, assessment.model);
-  const auto& batches = find_schedule(assessment.run, assessment.model)->batches;
-  if ((!old_drafts && !new_drafts) || batches.empty() || batches.back().workload.is_task()) return;
-  assessment.find(Severity::warning, "decode_not_gated",
-                  fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
-                              "one, so decode is shown but not judged. --checks speed,spec judges it",
-                              new_drafts ? side : assessment.baseline()));
-  if (assessment.plan().compares() && !assessment.checks().given) {
-    assessment.object(side, Verdict::inconclusive, "decode with drafting is not judged");
-  } else {
-    assessment.object(side, Verdict::pass, "decode with drafting is not judged");
-  }
-}
-
 void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
-  if (!assessment.plan().compares() || cells.empty()) return;
+  if (!assessment.compares() || cells.empty()) return;
   const auto standings = rank_sides(assessment.run, assessment.model, cells);
-  assessment.report.ranking.insert(assessment.report.ranking.end(), standings.begin(), standings.end());
+  append(assessment.report.ranking, standings);
   const auto open = contenders(standings, assessment.plan());
   double widest = 0;
   for (const auto& cell : cells) {
@@ -192,7 +158,7 @@ void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
   }
   if (!assessment.plan().ranks || widest == 0) return;
   assessment.find(
-      Severity::info, "undecided",
+      Severity::info, FindingCode::undecided,
       fmt::format("among the sides tied for first, a difference of up to {:.1f}% could be hidden by noise. "
                   "A deeper run of just those can tell more",
                   widest));
@@ -203,33 +169,31 @@ void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
 void assess_cells(const Assessment& assessment) {
   const Schedule* schedule = find_schedule(assessment.run, assessment.model);
   if (schedule == nullptr) return;
-  for (const auto& note : schedule->notes) assessment.find(Severity::info, "workload_fitted", note);
+  for (const auto& note : schedule->notes)
+    assessment.find(Severity::info, FindingCode::workload_fitted, note);
   for (const auto& workload : schedule->too_long) {
-    const std::string what = fmt::format("{} does not fit the context", workload_name(workload));
+    const std::string what = fmt::format("{} does not fit the context", workload.name);
     const ServerInfo* info = find_server_info(assessment.run, assessment.baseline(), assessment.model);
     assessment.find(
-        Severity::error, "context_too_small",
+        Severity::error, FindingCode::context_too_small,
         fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or more for each "
                     "slot, or lower {}",
-                    what, info == nullptr ? 0 : info->context, workload.context_needed() + 1,
-                    workload.is_task() ? "--spec-context or -n" : "-p, -n or -d"));
+                    what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
+                    assessment.all_checks.named(workload.check).timed->size_flags));
     assessment.object(assessment.baseline(), Verdict::error, what);
   }
 
-  std::vector<Cell> cells = cells_of(assessment.run, assessment.model, CellsWanted::all);
+  std::vector<Cell> cells =
+      cells_of(assessment.all_checks, assessment.run, assessment.model, CellsWanted::all);
   report_arms_left_out(assessment, cells);
   for (const auto& side : assessment.judged_sides()) {
     // The worst cell first, since the verdict names only that one.
-    std::vector<const Cell*> own;
-    for (const auto& cell : cells) {
-      if (cell.side == side) own.push_back(&cell);
-    }
+    auto own = pointers_to(cells, [&](const Cell& it) { return it.side == side; });
     std::ranges::stable_sort(own, [](const auto* a, const auto* b) {
       return std::pair(b->gated, worst_loss_pct(*b)) < std::pair(a->gated, worst_loss_pct(*a));
     });
     for (const Cell* cell : own) assess_cell(assessment, *cell);
     if (!assessment.plan().ranks) explain_open_cells(assessment, cells, side);
-    note_drafting(assessment, side);
   }
   add_ranking(assessment, cells);
   std::move(cells.begin(), cells.end(), std::back_inserter(assessment.report.cells));

@@ -1,9 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
-#include "check/assessment.hpp"
-#include "util/text.hpp"
+#include "verdict/assess.hpp"
 
 namespace bracket {
 namespace {
@@ -79,7 +78,7 @@ void check_memory(const Assessment& assessment, const Arms& arms) {
   std::ranges::sort(paged);
   const bool interleaved = assessment.plan().interleave;
   assessment.find(
-      Severity::warning, interleaved ? "crowded_out" : "paging",
+      Severity::warning, interleaved ? FindingCode::crowded_out : FindingCode::paging,
       fmt::format("in {} a server was swapped out, or read its model from disk while it worked. {}",
                   assessment.arm_names(paged),
                   interleaved ? "One may be pushing the other out of memory; run without --interleave"
@@ -110,9 +109,10 @@ void assess_conditions(const Assessment& assessment) {
         fmt::format("the CPU governor was {}, where performance is steadier", join(governors, ", then ")));
   }
   if (!seen.empty()) {
-    assessment.find(Severity::warning, "disturbed", "the machine was not quiet: " + join(seen, "; "));
+    assessment.find(Severity::warning, FindingCode::disturbed,
+                    "the machine was not quiet: " + join(seen, "; "));
   } else if (undecided) {
-    assessment.find(Severity::info, "disturbance_unseen",
+    assessment.find(Severity::info, FindingCode::disturbance_unseen,
                     "no disturbance was seen on this machine (other load, CPU steal, governor, GPU)");
   }
 }

@@ -1,9 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <algorithm>
-
-#include "check/assessment.hpp"
 #include "command/renamed_flags.hpp"
+#include "verdict/assess.hpp"
 
 namespace bracket {
 namespace {
@@ -42,17 +40,17 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
   if (!launch.log.empty())
     message +=
         fmt::format("\nlog: {}/{}\nrun it again: {}", assessment.run.folder, launch.log, launch.command);
-  const char* code = ending == Ending::failed_to_start  ? "launch_failed"
-                     : ending == Ending::failed_request ? "request_failed"
-                     : ending == Ending::crowded_out    ? "crowded_out"
-                                                        : "server_died";
+  const FindingCode code = ending == Ending::failed_to_start  ? FindingCode::launch_failed
+                           : ending == Ending::failed_request ? FindingCode::request_failed
+                           : ending == Ending::crowded_out    ? FindingCode::crowded_out
+                                                              : FindingCode::server_died;
   assessment.find(Severity::error, code, message);
 }
 
 // A failure counts against the candidate only where the baseline is seen to manage the same thing.
 Change change_of(const Assessment& assessment, const std::string& side, const Launch& failure,
                  bool both_failed) {
-  if (!assessment.plan().compares()) return Change::fail;
+  if (!assessment.compares()) return Change::fail;
   if (both_failed) return Change::both_fail;
   const std::string& other = failure.side == side ? assessment.baseline() : side;
   // Nobody listening at a URL says nothing about the build behind it.
@@ -82,7 +80,7 @@ void assess_launches(const Assessment& assessment) {
       report_failure(assessment, launch);
   }
   const Launch* old_failure =
-      assessment.plan().compares() ? first_failure(run, assessment.baseline(), assessment.model) : nullptr;
+      assessment.compares() ? first_failure(run, assessment.baseline(), assessment.model) : nullptr;
   for (const auto& side : assessment.judged_sides()) {
     const Launch* new_failure = first_failure(run, side, assessment.model);
     if (old_failure == nullptr && new_failure == nullptr) continue;
@@ -90,8 +88,13 @@ void assess_launches(const Assessment& assessment) {
     const Change change =
         change_of(assessment, side, failure, old_failure != nullptr && new_failure != nullptr);
     const std::string what = what_happened(assessment, failure);
-    assessment.report.cases.push_back(
-        {assessment.model, side, "launch", never_served(failure) ? "start" : "stay-alive", change, what});
+    assessment.report.cases.push_back({.model = assessment.model,
+                                       .side = side,
+                                       .check = k_launch_cases,
+                                       .name = never_served(failure) ? "start" : "stay-alive",
+                                       .change = change,
+                                       .detail = what,
+                                       .is_listed = false});
 
     if (change == Change::regressed || change == Change::fail) {
       assessment.object(side, Verdict::regression, what);

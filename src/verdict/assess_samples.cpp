@@ -1,10 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
-#include "check/assessment.hpp"
-#include "stats/statistics.hpp"
-#include "util/text.hpp"
+#include "model/sample.hpp"
+#include "verdict/assess.hpp"
 
 namespace bracket {
 namespace {
@@ -13,44 +12,35 @@ using Samples = std::vector<const Sample*>;
 
 struct Exclusion {
   Validity validity;
-  const char* code;
+  FindingCode code;
   const char* what;
   const char* fix;
 };
 
 constexpr std::array<Exclusion, 8> k_exclusions = {{
-    {Validity::cached, "cache_hit", "came from a prompt cache",
+    {Validity::cached, FindingCode::cache_hit, "came from a prompt cache",
      "The server, or a proxy before it, ignores cache_prompt: false"},
-    {Validity::truncated, "truncated", "had a truncated prompt", "Raise the server's -c, or lower -p"},
-    {Validity::cut_short, "cut_short", "ended too soon",
+    {Validity::truncated, FindingCode::truncated, "had a truncated prompt",
+     "Raise the server's -c, or lower -p"},
+    {Validity::cut_short, FindingCode::cut_short, "ended too soon",
      "Look for a limit such as --n-predict, or a stop string"},
-    {Validity::depth_missed, "depth_missed", "did not start from the cached depth",
+    {Validity::depth_missed, FindingCode::depth_missed, "did not start from the cached depth",
      "-d needs a server that reuses its prompt cache"},
-    {Validity::remembered, "remembered", "repeat text that an n-gram drafter would remember", ""},
-    {Validity::unusable, "unusable_reply", "could not be used", ""},
-    {Validity::incomplete, "request_failed", "did not arrive whole", ""},
-    {Validity::failed, "request_failed", "failed", ""},
+    {Validity::remembered, FindingCode::remembered, "repeat text that an n-gram drafter would remember", ""},
+    {Validity::unusable, FindingCode::unusable_reply, "could not be used", ""},
+    {Validity::incomplete, FindingCode::request_failed, "did not arrive whole", ""},
+    {Validity::failed, FindingCode::request_failed, "failed", ""},
 }};
-
-Samples samples_of(const Assessment& assessment, const std::string& side) {
-  Samples samples;
-  for (const auto& sample : assessment.run.samples) {
-    const Launch& launch = assessment.run.launch(sample.launch);
-    if (launch.side == side && launch.model == assessment.model) samples.push_back(&sample);
-  }
-  return samples;
-}
 
 void report_exclusions(const Assessment& assessment, const std::string& side, const Samples& samples) {
   for (const auto& exclusion : k_exclusions) {
-    Samples found;
-    std::ranges::copy_if(samples, std::back_inserter(found),
-                         [&](const Sample* it) { return it->validity == exclusion.validity; });
+    const Samples found =
+        filtered(samples, [&](const Sample* it) { return it->validity == exclusion.validity; });
     if (found.empty()) continue;
     assessment.find(
         Severity::warning, exclusion.code,
         fmt::format("{}: {} of {} replies {}, and no figure uses them. The first, for {} in {}: {}{}{}", side,
-                    found.size(), samples.size(), exclusion.what, workload_name(found[0]->workload),
+                    found.size(), samples.size(), exclusion.what, found[0]->workload.name,
                     assessment.arm_name(found[0]->launch), found[0]->detail,
                     *exclusion.fix == '\0' ? "" : ". ", exclusion.fix));
   }
@@ -74,11 +64,11 @@ void compare_clocks(const Assessment& assessment, const std::string& side, const
     const double server_ms = median(theirs.at(phase));
     if (std::abs(client_ms - server_ms) <= std::max(100.0, 0.2 * server_ms)) continue;
     assessment.find(
-        Severity::warning, "clock_mismatch",
+        Severity::warning, FindingCode::clock_mismatch,
         fmt::format("{}: {} at {} took {:.0f} ms by the server's clock and {:.0f} ms by ours. The rates are "
                     "the server's; "
                     "a queue, a proxy or saving the prompt cache adds time that they do not show",
-                    side, phase == 0 ? "prefill" : "decode", workload_name(workload), server_ms, client_ms));
+                    side, phase == 0 ? "prefill" : "decode", workload.name, server_ms, client_ms));
   }
 }
 
@@ -94,7 +84,7 @@ Tally tally_of(const Samples& samples, const Workload& workload, std::initialize
 
 void compare_failures(const Assessment& assessment, const std::string& side, const Workload& workload,
                       const Samples& old_samples, const Samples& new_samples) {
-  const std::string name = workload_name(workload);
+  const std::string name = workload.name;
   const Tally short_old = tally_of(old_samples, workload, {Validity::cut_short});
   const Tally short_new = tally_of(new_samples, workload, {Validity::cut_short});
   if (!old_samples.empty() && short_new.hits >= 2 && fisher_excess(short_new, short_old) < 0.2) {
@@ -111,7 +101,7 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
   std::string detail =
       fmt::format("{} of {} {} requests failed on {}", on_new.hits, on_new.tries, name, side);
   Change change = Change::fail;
-  if (assessment.plan().compares()) {
+  if (assessment.compares()) {
     detail += fmt::format(", {} of {} on {}", on_old.hits, on_old.tries, assessment.baseline());
     const bool only_new = on_new.hits == on_new.tries && on_old.hits == 0 && on_old.tries > 0;
     const bool both = on_new.hits > 0 && on_old.hits > 0;
@@ -119,12 +109,14 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
              : both                                           ? Change::both_fail
                                                               : Change::inconclusive;
   }
-  assessment.report.cases.push_back(
-      {assessment.model, side, workload.is_task() ? "spec" : "speed", name, change, detail});
-  assessment.object(
-      side,
-      change == Change::regressed || change == Change::fail ? Verdict::regression : Verdict::inconclusive,
-      detail);
+  // The failures of a natural workload are listed beside its check's other cases.
+  assessment.add_failed_requests({.model = assessment.model,
+                                  .side = side,
+                                  .check = workload.check,
+                                  .name = name,
+                                  .change = change,
+                                  .detail = detail,
+                                  .is_listed = workload.is_natural});
 }
 
 }  // namespace
@@ -133,19 +125,21 @@ void assess_samples(const Assessment& assessment) {
   const Schedule* schedule = find_schedule(assessment.run, assessment.model);
   if (schedule == nullptr) return;
   std::vector<Workload> workloads;
-  for (const auto& batch : schedule->batches)
-    add_once(workloads, batch.workload.is_task() ? batch.workload.total() : batch.workload);
+  for (Workload workload : mapped(schedule->batches, &Batch::workload)) {
+    if (workload.is_part()) workload.name = workload.total;
+    add_once(workloads, workload);
+  }
   const Samples old_samples =
-      assessment.plan().compares() ? samples_of(assessment, assessment.baseline()) : Samples();
+      assessment.compares() ? assessment.records<Sample>(assessment.baseline()) : Samples();
   for (const auto& side : assessment.plan().sides) {
-    const Samples samples = samples_of(assessment, side.label);
+    const Samples samples = assessment.records<Sample>(side.label);
     report_exclusions(assessment, side.label, samples);
     // A request that a death or a hang broke off is already reported as that.
     const bool judged = has(assessment.judged_sides(), side.label) &&
                         first_failure(assessment.run, side.label, assessment.model) == nullptr &&
                         first_failure(assessment.run, assessment.baseline(), assessment.model) == nullptr;
     for (const auto& workload : workloads) {
-      if (!workload.is_task()) compare_clocks(assessment, side.label, samples, workload);
+      if (!workload.is_natural) compare_clocks(assessment, side.label, samples, workload);
       if (judged) compare_failures(assessment, side.label, workload, old_samples, samples);
     }
   }

@@ -1,26 +1,11 @@
 #include "verdict/cells.hpp"
 
-#include <algorithm>
 #include <cmath>
-
-#include "check/offload.hpp"
-#include "checks/load/cells.hpp"
-#include "checks/spec/cells.hpp"
-#include "model/order.hpp"
-#include "stats/statistics.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
-// How far one reply's rate may lie off through its text alone, until brackets have shown it.
-constexpr double k_assumed_text_noise = 0.15;
-
-// A pass is one reading, which shows nothing of its own scatter, and how streams fall into batches adds some.
-constexpr double k_assumed_load_noise = 0.08;
-
-struct Series {
-  Cell cell;
+struct Series : CellSource {
   std::vector<ArmReadings> arms;
   int last_bracket = 0;
 };
@@ -33,22 +18,7 @@ double shown_pct(const Cell& cell, double log_change) {
   return 100 * (shown(cell, log_change) - 1);
 }
 
-SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
-  SamplesByLaunch samples(run.launches.size());
-  for (const auto& sample : run.samples) {
-    if (sample.validity == Validity::valid)
-      samples[static_cast<std::size_t>(sample.launch)].push_back(&sample);
-  }
-  for (const auto& arm : short_of_offload(run, model)) samples[static_cast<std::size_t>(arm.launch)].clear();
-  return samples;
-}
-
-void collect(Series& series, const Run& run, const std::vector<const Launch*>& arms,
-             const SamplesByLaunch& samples, const TaskReadings& tasks, const LoadReadings& levels) {
-  const Workload& workload = series.cell.workload;
-  const double text_variance = workload.is_task() && series.cell.metric != Metric::prefill
-                                   ? tasks.text_variance(series.cell.side, workload)
-                                   : 0;
+void collect(Series& series, const Run& run, const std::vector<const Launch*>& arms) {
   for (std::size_t position = 0; position < arms.size(); ++position) {
     const Launch& launch = *arms[position];
     ArmReadings arm{launch.id, launch.bracket, static_cast<double>(position),
@@ -60,17 +30,9 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
     };
     if (!arm.is_new && run.plan().interleave && !is_partner(position - 1) && !is_partner(position + 1))
       continue;
-    for (const Sample* sample : samples[static_cast<std::size_t>(launch.id)]) {
-      const auto rate = !workload.is_task() && sample->workload == workload
-                            ? rate_of(*sample, series.cell.metric)
-                            : std::nullopt;
-      if (rate && *rate > 0 && std::isfinite(*rate))
-        arm.readings.push_back({sample->repetition, std::log(*rate)});
-    }
-    if (workload.is_task()) arm.readings = tasks.of(launch.id, workload, series.cell.metric);
-    if (workload.load) arm.readings = levels.of(launch.id, series.cell);
+    arm.readings = series.readings(launch.id);
     arm.resumes = resumes_before(run, launch.id);
-    arm.text_variance = text_variance / 2;
+    arm.text_variance = series.text_variance / 2;
     if (arm.readings.empty()) continue;
     if (arm.is_new) series.last_bracket = arm.bracket;
     series.arms.push_back(std::move(arm));
@@ -137,144 +99,76 @@ void describe_decision(Cell& cell, const Evidence& evidence, const Decision& dec
     cell.noise_ratio = evidence.request_noise / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
 }
 
-bool is_decode_gated(const Run& run, const std::string& side, const std::string& model) {
-  return !drafts(run, side, model) && !drafts(run, run.plan().baseline().label, model);
+std::vector<const Check*> timed_checks(const CheckList& checks, const Schedule& schedule) {
+  return filtered(checks.in_report_order(), [&](const Check* check) {
+    return std::ranges::any_of(schedule.batches,
+                               [&](const Batch& it) { return it.workload.check == check->name; });
+  });
 }
 
-int count_batches(const Schedule& schedule, const Workload& workload) {
-  return static_cast<int>(
-      std::ranges::count_if(schedule.batches, [&](const Batch& it) { return workload.covers(it.workload); }));
-}
-
-// The tasks under a total share one cell's part of the false alarms.
-int count_gated_cells(const Run& run) {
+int count_gated_cells(const CheckList& checks, const Run& run) {
   int cells = 0;
   for (const auto& schedule : run.schedules) {
-    const auto workloads = cell_workloads(schedule);
-    for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
-      const int rates = is_decode_gated(run, run.plan().sides[i].label, schedule.model) ? 2 : 1;
-      for (const auto& workload : workloads)
-        cells += workload.load         ? (workload.load->is_open() ? 1 : 2)
-                 : workload.is_total() ? 2
-                 : workload.is_task()  ? 0
-                                       : rates;
+    for (const Check* check : timed_checks(checks, schedule)) {
+      for (const auto& side : run.plan().judged_sides())
+        cells += check->timed->gated_cells(run, schedule.model, side);
     }
   }
   return cells;
 }
 
-Rules rules_for(const Workload& workload, const Schedule& schedule, Rules rules) {
-  if (workload.load) rules.assumed_noise = k_assumed_load_noise;
-  if (!workload.is_task()) return rules;
-  const int tasks = count_batches(schedule, workload.total());
-  if (!workload.is_total()) rules.gated_cells *= tasks;
-  rules.assumed_noise =
-      std::max(rules.assumed_noise, k_assumed_text_noise / std::sqrt(workload.is_total() ? tasks : 1));
-  return rules;
-}
-
 // Only cells with the same kind of noise can lend it to each other.
-bool can_lend(const Cell& peer, const Cell& cell) {
-  // A level's throughput and latency are one fact told twice.
-  if (cell.workload.load) return peer.gated && peer.workload.load && peer.workload != cell.workload;
-  if (cell.workload.is_speed()) return peer.gated && peer.workload.is_speed();
-  return peer.workload.is_task() && !peer.workload.is_total() && !cell.workload.is_total();
+bool can_lend(const CheckList& checks, const Cell& peer, const Cell& cell) {
+  return peer.workload.check == cell.workload.check &&
+         checks.named(cell.workload.check).timed->shares_noise(peer, cell);
 }
 
-void judge(std::vector<Series>& all, const Plan& plan, const Schedule& schedule, const Rules& rules) {
+void judge(std::vector<Series>& all, const CheckList& checks, const Plan& plan, const Rules& rules) {
   std::vector<int> looks;
   for (const auto& series : all) add_once(looks, series.last_bracket);
   for (const int look : looks) {
-    std::vector<Evidence> evidence;
-    evidence.reserve(all.size());
-    for (const auto& series : all) evidence.push_back(evidence_until(series, look, plan.interleave));
+    const auto evidence =
+        mapped(all, [&](const Series& it) { return evidence_until(it, look, plan.interleave); });
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (all[i].last_bracket != look || evidence[i].brackets == 0) continue;
       std::vector<const Evidence*> peers;
       for (std::size_t j = 0; j < all.size(); ++j) {
-        if (j != i && can_lend(all[j].cell, all[i].cell) && evidence[j].brackets > 0)
+        if (j != i && can_lend(checks, all[j].cell, all[i].cell) && evidence[j].brackets > 0)
           peers.push_back(&evidence[j]);
       }
-      describe_decision(all[i].cell, evidence[i],
-                        decide(evidence[i], peers, rules_for(all[i].cell.workload, schedule, rules)));
+      Rules own = rules;
+      own.gated_cells *= all[i].sharing;
+      own.assumed_noise = std::max(rules.assumed_noise, all[i].least_noise);
+      describe_decision(all[i].cell, evidence[i], decide(evidence[i], peers, own));
     }
   }
-}
-
-std::vector<Cell> empty_cells(const Workload& workload, bool compares, bool decode_gated) {
-  std::vector<Cell> cells;
-  for (const Metric metric : {Metric::prefill, Metric::decode, Metric::ttft, Metric::request}) {
-    if (workload.is_task() && metric != Metric::decode && (!workload.is_total() || metric == Metric::ttft))
-      continue;
-    const bool is_rate = metric == Metric::prefill || metric == Metric::decode;
-    const bool gates = workload.is_task()
-                           ? workload.is_total() && metric == Metric::decode
-                           : metric == Metric::prefill || (metric == Metric::decode && decode_gated);
-    cells.push_back({.workload = workload,
-                     .metric = metric,
-                     .unit = is_rate                  ? "tokens/s"
-                             : metric == Metric::ttft ? "ms"
-                                                      : "s",
-                     .higher_is_better = is_rate,
-                     .gated = compares && gates,
-                     .verdict = compares ? std::optional(CellVerdict::inconclusive) : std::nullopt});
-  }
-  return cells;
 }
 
 }  // namespace
 
-std::optional<double> rate_of(const Sample& sample, Metric metric) {
-  switch (metric) {
-    case Metric::prefill:
-      return 1000 * sample.prompt_n / sample.prompt_ms;
-    case Metric::decode:
-      return 1000 * (sample.predicted_n - 1.0) / sample.predicted_ms;  // timed from the first token
-    case Metric::ttft:
-      return sample.first_token_ms ? std::optional(1 / *sample.first_token_ms) : std::nullopt;
-    case Metric::request:
-      return 1000 / sample.total_ms;
-    default:
-      return std::nullopt;
-  }
-}
-
-bool drafts(const Run& run, const std::string& side, const std::string& model) {
-  return std::ranges::any_of(run.samples, [&](const Sample& sample) {
-    return sample.drafts().drafted > 0 && run.launch(sample.launch).side == side &&
-           run.launch(sample.launch).model == model;
-  });
-}
-
-std::vector<Cell> cells_of(const Run& run, const std::string& model, CellsWanted wanted) {
+std::vector<Cell> cells_of(const CheckList& checks, const Run& run, const std::string& model,
+                           CellsWanted wanted) {
   const Plan& plan = run.plan();
   const Schedule* schedule = find_schedule(run, model);
   if (schedule == nullptr) return {};
   const auto arms = launches_of(run, model, Purpose::arm);
-  const auto samples = usable_samples(run, model);
-  const TaskReadings tasks(run, model, samples);
-  const LoadReadings levels(run, model);
-  const Rules rules{plan.margin_pct, count_gated_cells(run), !plan.brackets};
-
-  std::vector<Cell> cells;
-  for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i) {
-    const std::string& side = plan.sides[i].label;
-    if (find_server_info(run, side, model) == nullptr) continue;
-    const bool decode_gated = is_decode_gated(run, side, model);
-    std::vector<Series> all;
-    for (const auto& workload : cell_workloads(*schedule)) {
-      for (auto& cell : workload.load ? levels.cells(side, workload)
-                                      : empty_cells(workload, plan.compares(), decode_gated)) {
-        if (wanted == CellsWanted::gated && !cell.gated) continue;
-        cell.model = model;
-        cell.side = side;
-        Series& series = all.emplace_back(Series{std::move(cell)});
-        collect(series, run, arms, samples, tasks, levels);
-        describe_arms(series);
-      }
+  const auto sides =
+      filtered(plan.judged_sides(), [&](const std::string& it) { return has_served(run, it, model); });
+  std::map<std::string, std::vector<Series>> by_side;
+  for (const Check* check : timed_checks(checks, *schedule)) {
+    for (CellSource& source : check->timed->cells(run, model, sides)) {
+      if (wanted == CellsWanted::gated && !source.cell.gated) continue;
+      source.cell.model = model;
+      std::vector<Series>& own = by_side[source.cell.side];
+      collect(own.emplace_back(Series{std::move(source)}), run, arms);
+      describe_arms(own.back());
     }
-    if (plan.compares()) judge(all, plan, *schedule, rules);
-    for (auto& series : all) cells.push_back(std::move(series.cell));
+  }
+  const Rules rules{plan.margin_pct, count_gated_cells(checks, run), !plan.brackets};
+  std::vector<Cell> cells;
+  for (const auto& side : sides) {
+    if (plan.compares()) judge(by_side[side], checks, plan, rules);
+    for (auto& series : by_side[side]) cells.push_back(std::move(series.cell));
   }
   return cells;
 }

@@ -1,13 +1,9 @@
 #include "verdict/ranking.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>
-
-#include "stats/statistics.hpp"
-#include "util/text.hpp"
-#include "verdict/cells.hpp"
 
 namespace bracket {
 namespace {
@@ -43,15 +39,13 @@ bool beats(const Entrant& a, const Entrant& b, double margin) {
 std::string obstacle(const Run& run, const std::string& model, const std::string& side,
                      const std::vector<const Cell*>& own, std::size_t columns) {
   if (std::string reason = failure_reason(run, side, model); !reason.empty()) return reason;
-  if (!own.empty() && own.back()->workload.is_task() && find_server_info(run, side, model)->asks_for_drafts &&
-      !drafts(run, side, model))
-    return "it asks for speculation, and drafted nothing";
+  if (!own.empty() && own.back()->workload.is_natural && !own.back()->unranked_because.empty())
+    return own.back()->unranked_because;
   for (const Cell* cell : own) {
-    if (cell->metric == Metric::latency && !cell->gated)
-      return "its replies under load were not the same work as the baseline's";
+    if (!cell->unranked_because.empty()) return cell->unranked_because;
     if (!cell->gain)
       return fmt::format("it has no {} for {}", cell->new_value ? "complete bracket" : "valid sample",
-                         workload_name(cell->workload));
+                         cell->workload.name);
   }
   return own.size() < columns || own.empty() ? "it was not measured" : "";
 }
@@ -60,16 +54,16 @@ Entrant entrant_of(Standing standing, const std::vector<const Cell*>& own) {
   Entrant entrant{std::move(standing)};
   std::vector<double> estimates;
   std::vector<double> widths;
-  // With drafting, only natural replies say how long a request takes. The spec check alone is about decode.
-  const bool is_natural = own.back()->workload.is_task();
-  const Metric overall = own.front()->workload.is_speed() ? Metric::request
-                         : is_natural                     ? Metric::decode
-                                                          : Metric::latency;
+  // With drafting, only natural replies say how long a request takes. Alone, they are about decode.
+  const bool is_natural = own.back()->workload.is_natural;
+  const bool has_plain_requests = std::ranges::any_of(
+      own, [](const Cell* it) { return it->metric == Metric::request && !it->workload.is_natural; });
+  const Metric overall = has_plain_requests ? Metric::request : is_natural ? Metric::decode : Metric::latency;
   for (const Cell* cell : own) {
     entrant.standing.places.push_back({cell->workload, cell->metric, *cell->new_value, *cell->delta_pct});
     entrant.gains.push_back(*cell->gain);
     entrant.decides.push_back(cell->gated);
-    if (cell->metric != overall || cell->workload.is_task() != is_natural) continue;
+    if (cell->metric != overall || cell->workload.is_natural != is_natural) continue;
     estimates.push_back(cell->gain->estimate);
     widths.push_back(cell->gain->alarm_width);
   }
@@ -84,10 +78,9 @@ Entrant add_baseline(std::vector<Entrant>& entrants, const std::string& label) {
                    entrants.front().decides};
   baseline.standing.side = label;
   for (std::size_t i = 0; i < baseline.gains.size(); ++i) {
-    std::vector<double> levels;
-    levels.reserve(entrants.size());
-    for (const auto& it : entrants)
-      levels.push_back(it.standing.places[i].value / (1 + it.standing.places[i].delta_pct / 100));
+    const auto levels = mapped(entrants, [&](const Entrant& it) {
+      return it.standing.places[i].value / (1 + it.standing.places[i].delta_pct / 100);
+    });
     Place& place = baseline.standing.places[i];
     place.value = mean(levels);
     place.delta_pct = 0;
@@ -145,7 +138,7 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model, const
   std::vector<std::pair<Workload, Metric>> columns;
   for (const auto& cell : cells) {
     if (cell.gain && cell.metric != Metric::ttft && cell.metric != Metric::tpot &&
-        cell.metric != Metric::latency_p90 && (!cell.workload.is_task() || cell.workload.is_total()))
+        cell.metric != Metric::latency_p90 && !cell.workload.is_part())
       add_once(columns, std::pair(cell.workload, cell.metric));
   }
   std::map<std::string, std::vector<const Cell*>> by_side;
@@ -169,10 +162,8 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model, const
   std::ranges::stable_sort(entrants, [](const Entrant& a, const Entrant& b) {
     return std::pair(a.standing.rank, b.request.estimate) < std::pair(b.standing.rank, a.request.estimate);
   });
-  std::vector<Standing> standings;
-  standings.reserve(plan.sides.size());
-  for (auto& entrant : entrants) standings.push_back(std::move(entrant.standing));
-  standings.insert(standings.end(), unranked.begin(), unranked.end());
+  auto standings = mapped(entrants, &Entrant::standing);
+  append(standings, unranked);
   return standings;
 }
 

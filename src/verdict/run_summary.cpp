@@ -1,11 +1,10 @@
 #include "verdict/run_summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "check/prompt_settings.hpp"
 #include "command/secrets.hpp"
-#include "util/files.hpp"
 #include "util/random.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -15,7 +14,8 @@ std::string digest(const std::string& text) {
 }
 
 // All that the user chose, beside the build and the model, that can move a figure.
-std::string flags_of(const Run& run, const Side& side, const Model& model, const ServerInfo& info) {
+std::string flags_of(const CheckList& all_checks, const Run& run, const Side& side, const Model& model,
+                     const ServerInfo& info) {
   const Command command = masked(side.command);
   const CheckPlan& checks = model.checks;
   Environment env = command.env;
@@ -24,9 +24,13 @@ std::string flags_of(const Run& run, const Side& side, const Model& model, const
   std::string text = join(command.wrapper, "\n") + join(command.args, "\n");
   for (const auto& [name, value] : side.url ? info.settings : env)
     text += fmt::format("\n{}={}", name, value);
-  return digest(fmt::format("{} {} {} {} {} {} {} {}", text, checks.extra_body, checks.speed.corpus,
-                            checks.load.replay, name_of(checks.load.arrivals), join(checks.scenarios, " "),
-                            run.plan().interleave, side.url ? to_string(*side.url) : ""));
+  text += fmt::format(" {} {}", checks.extra_body, checks.settings.get<PromptSettings>().corpus);
+  for (const Check& check : all_checks.all()) {
+    if (const std::string key = check.history_key == nullptr ? "" : check.history_key(checks); !key.empty())
+      text += " " + key;
+  }
+  return digest(fmt::format("{} {} {} {}", text, join(checks.scenarios, " "), run.plan().interleave,
+                            side.url ? to_string(*side.url) : ""));
 }
 
 std::string model_file_of(const Run& run, const Side& side, const Model& model) {
@@ -42,7 +46,7 @@ std::string model_file_of(const Run& run, const Side& side, const Model& model) 
   return contents.empty() ? "" : digest(join(contents, " "));
 }
 
-void add_setups(RunSummary& summary, const Run& run) {
+void add_setups(RunSummary& summary, const CheckList& checks, const Run& run) {
   const Plan& plan = run.plan();
   for (const auto& info : run.manifest.servers) {
     const Model& model = plan.model(info.model);
@@ -54,7 +58,7 @@ void add_setups(RunSummary& summary, const Run& run) {
                               : plan.sides.size() > 2 ? side.label
                                                       : "/candidate",
                               info.build.id.empty() ? info.build.version : info.build.id.substr(0, 16),
-                              flags_of(run, side, model, info), model_file,
+                              flags_of(checks, run, side, model, info), model_file,
                               side.is_local() ? served_model(side, model) : info.model_path,
                               !info.build.id.empty() && !model_file.empty()});
   }
@@ -75,37 +79,27 @@ void add_figure(RunSummary& summary, const std::string& model, const std::string
     summary.figures.push_back(std::move(figure));
 }
 
-bool is_followed(const Cell& cell) {
-  if (cell.workload.is_task()) return cell.workload.is_total() && cell.metric == Metric::decode;
-  return cell.workload.load ? cell.gated : cell.higher_is_better;
-}
-
 }  // namespace
 
-RunSummary summarize_run(const Run& run, const Report& report) {
+RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& report) {
   RunSummary summary{.created = report.created,
                      .verdict = report.verdict,
                      .reason = shorten(report.reason, 400),
                      .margin_pct = report.margin_pct,
                      .hardware = hardware_name(report.host),
                      .system = report.host.system + " on " + report.host.name};
-  add_setups(summary, run);
+  add_setups(summary, checks, run);
   if (!run.is_finished()) return summary;
   for (const auto& cell : report.cells) {
-    if (!is_followed(cell)) continue;
-    Figure figure{.workload = workload_name(cell.workload), .metric = cell.metric, .unit = cell.unit};
+    if (!cell.in_history) continue;
+    Figure figure{.workload = cell.workload.name, .metric = cell.metric, .unit = name_of(cell.unit)};
     add_figure(summary, cell.model, run.plan().baseline().label, cell.old_value, figure);
     figure.delta_pct = cell.delta_pct;
     if (cell.gated) figure.verdict = cell.verdict;
     add_figure(summary, cell.model, cell.side, cell.new_value, figure);
   }
-  for (const auto& it : report.load) {
-    if (report.compares || it.failed > 0) continue;
-    const std::string name = workload_name(it.workload);
-    if (!it.workload.load->is_open())
-      add_figure(summary, it.model, it.side, it.tokens_per_s, {0, name, Metric::throughput, "tokens/s"});
-    add_figure(summary, it.model, it.side, it.latency_ms.p50, {0, name, Metric::latency, "ms"});
-  }
+  for (const auto& it : report.lone_figures)
+    add_figure(summary, it.model, it.side, it.value, {0, it.workload, it.metric, name_of(it.unit)});
   return summary;
 }
 

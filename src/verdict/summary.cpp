@@ -1,8 +1,7 @@
 #include "verdict/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "util/text.hpp"
 #include "verdict/ranking.hpp"
 
 namespace bracket {
@@ -11,9 +10,8 @@ namespace {
 constexpr std::size_t k_best_kept = 4;
 
 const Standing* find_standing(const Report& report, const std::string& model, const std::string& side) {
-  const auto found = std::ranges::find_if(
-      report.ranking, [&](const Standing& it) { return it.model == model && it.side == side && it.rank; });
-  return found == report.ranking.end() ? nullptr : &*found;
+  return find_or_null(report.ranking,
+                      [&](const Standing& it) { return it.model == model && it.side == side && it.rank; });
 }
 
 ModelResult model_result(const Run& run, const std::vector<Objection>& objections, const Report& report,
@@ -47,7 +45,7 @@ void note_flips(Report& report, const std::string& side) {
   }
   if (won[0].empty() || won[1].empty()) return;
   report.findings.push_back(
-      {Severity::warning, "winner_flips",
+      {Severity::warning, FindingCode::winner_flips,
        fmt::format("the winner depends on the model: {} is faster than {} with {}, and slower with {}", side,
                    report.sides[0].side, join(won[1], ", "), join(won[0], ", "))});
 }
@@ -67,7 +65,7 @@ double spread_among(const Report& report, const std::string& model, const std::v
   std::map<std::string, std::vector<double>> deltas;
   for (const auto& cell : report.cells) {
     if (cell.model != model || !cell.gated || !cell.delta_pct || !has(sides, cell.side)) continue;
-    auto& list = deltas[fmt::format("{} {}", workload_name(cell.workload), name_of(cell.metric))];
+    auto& list = deltas[fmt::format("{} {}", cell.workload.name, name_of(cell.metric))];
     list.push_back(*cell.delta_pct);
     if (has(sides, report.sides[0].side)) list.push_back(0);
   }
@@ -126,8 +124,8 @@ std::vector<std::string> best_sides(const Report& report) {
 void summarize_models(const Run& run, const std::vector<Objection>& objections, Report& report) {
   const Plan& plan = run.plan();
   for (const auto& model : plan.models) {
-    for (std::size_t i = plan.compares() ? 1 : 0; i < plan.sides.size(); ++i)
-      report.models.push_back(model_result(run, objections, report, model.label, plan.sides[i].label));
+    for (const auto& side : plan.judged_sides())
+      report.models.push_back(model_result(run, objections, report, model.label, side));
   }
   for (std::size_t i = 1; i < plan.sides.size(); ++i) note_flips(report, plan.sides[i].label);
 }
@@ -137,7 +135,7 @@ void conclude_sweep(const Run& run, Report& report) {
   if (plan.ranks || plan.sides.size() > 2) report.best = best_sides(report);
   if (!report.best.empty()) {
     report.findings.push_back(
-        {Severity::info, "best_saved",
+        {Severity::info, FindingCode::best_saved,
          fmt::format("the best sides are saved as a probe, for a deeper run\nllama-bracket run {}",
                      shell_quote(run.folder + "/" + k_best_probe))});
   }
@@ -149,18 +147,19 @@ void conclude_sweep(const Run& run, Report& report) {
       winners.push_back(plan.models.size() > 1 ? fmt::format("{}: {}", model.label, text) : text);
   }
   for (const auto& model : plan.models) {
-    if (!winners.empty() && model.checks.is_timed() && winners_of(report, model.label).empty())
+    if (!winners.empty() && model.checks.needs.timed_arms && winners_of(report, model.label).empty())
       winners.push_back(model.label + ": not ranked");
   }
-  const bool finished = run.end && run.end->cut_short_by.empty();
-  const auto has_finding = [&](std::string_view code) {
-    return std::ranges::any_of(report.findings, [&](const Finding& it) { return it.code == code; });
+  const bool finished = run.is_finished();
+  const auto has_finding = [&](FindingCode code) {
+    return has(mapped(report.findings, &Finding::code), code);
   };
-  report.verdict =
-      finished && !has_finding("build_changed") && !winners.empty() ? Verdict::pass : Verdict::error;
+  report.verdict = finished && !has_finding(FindingCode::build_changed) && !winners.empty() ? Verdict::pass
+                                                                                            : Verdict::error;
   if (report.verdict == Verdict::pass)
-    report.reason = join(winners, "; ") +
-                    (has_finding("looping") ? "; but some of the text loops, which flatters drafting" : "");
+    report.reason =
+        join(winners, "; ") +
+        (has_finding(FindingCode::looping) ? "; but some of the text loops, which flatters drafting" : "");
   else if (!finished)
     report.reason = "the run did not finish, so the ranking is partial";
   else if (winners.empty())

@@ -1,5 +1,7 @@
 #include "workload/api_request.hpp"
 
+#include <fmt/format.h>
+
 #include "workload/scenario_node.hpp"
 
 namespace bracket {

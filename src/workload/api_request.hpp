@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-// A request of the api check; docs/upgrade-checks.md describes the files.
+// A raw request of a scenario file; docs/upgrade-checks.md describes the files.
 namespace bracket {
 
 struct ScenarioNode;

@@ -1,6 +1,8 @@
 #include "workload/codes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "util/random.hpp"
 #include "util/text.hpp"

@@ -1,7 +1,8 @@
 #include "workload/prompt.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <optional>
 #include "util/random.hpp"
 #include "workload/codes.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "util/lists.hpp"
 #include "util/text.hpp"
 
 namespace bracket {

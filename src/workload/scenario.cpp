@@ -1,13 +1,10 @@
 #include "workload/scenario.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
-#include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
 #include "workload/scenario_node.hpp"
 #include "workload/schema.hpp"
 #include "workload/shipped.hpp"
@@ -95,10 +92,11 @@ void read_expectation(const Node& node, const std::vector<Tool>& tools, bool off
     node.refuse(R"(it expects nothing; give "calls", or "content" for a reply with no call)");
 }
 
-void read_options(const Node& node, ToolCase& result) {
+void read_options(const Node& node, const CaseReaders& readers, ToolCase& result) {
   if (const Node only = node["only"]) {
-    only.require(only.json == "tools" || only.json == "parser", R"("tools" or "parser")");
-    result.only = from_name<Check>(only.text());
+    const auto checks = mapped(readers, &CaseReader::check);
+    only.require(only.json.is_string() && has(checks, only.text()), '"' + join(checks, R"(" or ")") + '"');
+    result.only = only.text();
   }
   if (const Node choice = node["tool_choice"]) {
     choice.require(choice.json.is_object() || choice.json == "auto" || choice.json == "none" ||
@@ -127,14 +125,16 @@ void refuse_contradictions(const Node& node, const ToolCase& result) {
     node["parallel_tool_calls"].refuse("it forbids the several calls that are expected; remove it");
 }
 
-ToolCase read_case(const Node& node, const std::vector<Tool>& tools) {
+ToolCase read_case(const Node& node, const std::vector<Tool>& tools, const CaseReaders& readers) {
   node.object({"name", "only", "informational", "system", "prompt", "tools", "tool_choice",
                "parallel_tool_calls", "max_tokens", "expect", "results"});
   ToolCase result{.name = node["name"].text(), .system = node["system"].text_or_empty()};
   node["name"].require(!result.name.empty() && result.name.size() <= 100 && result.name != k_control_case,
                        "a name of 1 to 100 characters, other than \"control\"");
-  read_options(node, result);
-  result.prompt = result.is_for(Check::tools) ? node["prompt"].text() : node["prompt"].text_or_empty();
+  read_options(node, readers, result);
+  const bool needs_prompt = std::ranges::any_of(
+      readers, [&](const CaseReader& it) { return it.needs_prompt && result.is_for(it.check); });
+  result.prompt = needs_prompt ? node["prompt"].text() : node["prompt"].text_or_empty();
   for (const Node& name : node["tools"].items()) result.tools.push_back(find_tool(tools, name));
   read_expectation(node["expect"], tools, !node["tools"], result);
   if (result.tools.empty() && !node["tools"]) result.tools = tools;
@@ -164,7 +164,7 @@ std::vector<fs::path> files_of(const fs::path& source) {
 
 }  // namespace
 
-Scenario parse_scenario(const std::string& source, std::string_view text) {
+Scenario parse_scenario(const std::string& source, std::string_view text, const CaseReaders& readers) {
   const Json json = parse_strictly(source, text);
   const Node top{json, source, ""};
   top.object({"format", "description", "tools", "cases", "tasks", "fill", "requests"});
@@ -182,11 +182,11 @@ Scenario parse_scenario(const std::string& source, std::string_view text) {
   top["cases"].require((!nodes.empty() || !scenario.tasks.empty() || !scenario.requests.empty()) &&
                            nodes.size() <= k_most_cases,
                        fmt::format("a list of 1 to {} cases, or of tasks or requests", k_most_cases));
-  for (const Node& node : nodes) scenario.cases.push_back(read_case(node, tools));
+  for (const Node& node : nodes) scenario.cases.push_back(read_case(node, tools, readers));
   return scenario;
 }
 
-Scenario load_scenarios(const std::vector<std::string>& sources) {
+Scenario load_scenarios(const std::vector<std::string>& sources, const CaseReaders& readers) {
   Scenario all;
   std::map<std::string, std::string> origins;
   const auto add = [&](auto& list, auto items, const std::string& source, const char* kind) {
@@ -199,31 +199,34 @@ Scenario load_scenarios(const std::vector<std::string>& sources) {
       list.push_back(std::move(items[i]));
     }
   };
-  const auto add_file = [&](const std::string& source, std::string_view text) {
-    Scenario scenario = parse_scenario(source, text);
-    for (auto& request : scenario.requests) request.is_users = source != "api";
+  const auto add_file = [&](const std::string& source, Scenario scenario) {
     add(all.cases, std::move(scenario.cases), source, "case");
     add(all.tasks, std::move(scenario.tasks), source, "task");
     add(all.requests, std::move(scenario.requests), source, "request");
   };
   for (const auto& [name, text] : shipped_scenarios()) {
-    if (sources.empty() || name == "api" || (has(sources, name) && !is_file(name) && !is_folder(name)))
-      add_file(name, text);
+    Scenario shipped = parse_scenario(name, text, readers);
+    if (sources.empty() || !shipped.requests.empty() ||
+        (has(sources, name) && !is_file(name) && !is_folder(name)))
+      add_file(name, std::move(shipped));
   }
+  const std::size_t shipped_requests = all.requests.size();
   for (const auto& source : sources) {
     if (shipped_scenarios().contains(source) && !is_file(source) && !is_folder(source)) continue;
     for (const auto& file : files_of(expand_home(source)))
-      add_file(file.string(), read_text_file(file, "--scenarios", k_largest_scenario));
+      add_file(file, parse_scenario(file, read_text_file(file, "--scenarios", k_largest_scenario), readers));
   }
-  if (all.cases.empty()) all.cases = load_scenarios({}).cases;
-  if (all.tasks.empty()) all.tasks = load_scenarios({}).tasks;
+  for (std::size_t i = shipped_requests; i < all.requests.size(); ++i) all.requests[i].is_users = true;
+  if (all.cases.empty()) all.cases = load_scenarios({}, readers).cases;
+  if (all.tasks.empty()) all.tasks = load_scenarios({}, readers).tasks;
   return all;
 }
 
-ToolCase control_case() {
-  ToolCase control = parse_scenario("tool-calls", shipped_scenarios().at("tool-calls")).cases.front();
+ToolCase control_case(const CaseReaders& readers) {
+  ToolCase control =
+      parse_scenario("tool-calls", shipped_scenarios().at("tool-calls"), readers).cases.front();
   control.name = k_control_case;
-  control.only = Check::parser;
+
   return control;
 }
 

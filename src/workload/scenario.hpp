@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "model/plan.hpp"
 #include "workload/api_request.hpp"
 #include "workload/chat.hpp"
 #include "workload/task.hpp"
@@ -13,9 +12,19 @@
 // Scenario files. docs/tool-calls.md describes their cases.
 namespace bracket {
 
+// The name of control_case(), which no scenario may use.
+constexpr const char* k_control_case = "control";
+
+// A check that reads tool-call cases, and so may be named by a case's `only`.
+struct CaseReader {
+  std::string check;
+  bool needs_prompt = false;
+};
+using CaseReaders = std::vector<CaseReader>;
+
 struct ToolCase {
   std::string name;
-  std::optional<Check> only;
+  std::string only;            // the one check that it is for; empty for all
   bool informational = false;  // a difference is `changed`, and never a regression
   std::string system;
   std::string prompt;
@@ -23,10 +32,10 @@ struct ToolCase {
   std::string tool_choice;  // JSON text; empty to leave it out
   std::optional<bool> parallel_tool_calls;
   std::optional<int> max_tokens;
-  Message expected;  // the ideal reply: `tools` looks for its calls, and `parser` has the server say it
+  Message expected;  // the ideal reply: a real model must make its calls, and the scripted one says it
   std::vector<std::string> results;  // one for each call, to send back in a second turn
 
-  bool is_for(Check check) const { return !only || only == check; }
+  bool is_for(std::string_view check) const { return only.empty() || only == check; }
 };
 
 struct Scenario {
@@ -36,14 +45,14 @@ struct Scenario {
 };
 
 // `source` names the text in messages. Throws InputError with the place and the cause.
-Scenario parse_scenario(const std::string& source, std::string_view text);
+Scenario parse_scenario(const std::string& source, std::string_view text, const CaseReaders& readers);
 
 // Each is a file, a folder of .json files, or the name of a shipped scenario. Where they hold no
 // cases, or no tasks, the shipped ones stand in. Their requests join the shipped ones.
-Scenario load_scenarios(const std::vector<std::string>& sources);
+Scenario load_scenarios(const std::vector<std::string>& sources, const CaseReaders& readers);
 
 // The plainest call there is. If it does not come through, nothing can be said of the rest.
-ToolCase control_case();
+ToolCase control_case(const CaseReaders& readers);
 
 // The case's first turn, with `prompt` as the user's text.
 ChatRequest request_for(const ToolCase& tool_case, const std::string& prompt);

@@ -1,12 +1,13 @@
 #pragma once
 
-// For .cpp files only: reading one value of a scenario file.
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "util/lists.hpp"
 #include "util/text.hpp"
+
+// For .cpp files only: reading one value of a scenario file.
 
 namespace bracket {
 

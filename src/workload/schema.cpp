@@ -1,7 +1,5 @@
 #include "workload/schema.hpp"
 
-#define VALIJSON_USE_EXCEPTIONS 1
-
 #include <valijson/adapters/nlohmann_json_adapter.hpp>
 #include <valijson/schema.hpp>
 #include <valijson/schema_parser.hpp>

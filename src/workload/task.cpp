@@ -1,6 +1,7 @@
 #include "workload/task.hpp"
 
-#include "model/plan.hpp"
+#include <fmt/format.h>
+
 #include "util/random.hpp"
 #include "workload/scenario_node.hpp"
 

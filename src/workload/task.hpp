@@ -9,6 +9,9 @@ namespace bracket {
 
 struct ScenarioNode;
 
+// The name of the tasks' total, which no task may have.
+constexpr const char* k_all_tasks = "all tasks";
+
 // A kind of prompt that draws out a long natural reply.
 struct Task {
   std::string name;

@@ -2,7 +2,7 @@
 // Usage: bare-reader PORT STREAMS REQUESTS PROMPT_WORDS TOKENS. Prints the median time to the first byte, in
 // ms.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 
 #include <atomic>

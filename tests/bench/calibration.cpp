@@ -1,13 +1,12 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
 // Usage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep | --tasks]
-#include "support/calibration.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <array>
 #include <future>
 
+#include "support/calibration.hpp"
+#include "util/lists.hpp"
 #include "util/text.hpp"
 
 namespace {

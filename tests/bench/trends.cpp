@@ -1,7 +1,7 @@
 // How often `history` finds a step or a creep in simulated nights, and how often it is wrong. Prints
 // Markdown.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "fast_answers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

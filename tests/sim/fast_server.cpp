@@ -1,7 +1,7 @@
 // A stand-in for a server under load: thousands of streams on one thread, each token at a known time.
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>

@@ -9,7 +9,7 @@ using namespace bracket;
 namespace {
 
 const ToolCase& case_of(const Json& request) {
-  static const auto k_cases = load_scenarios({}).cases;
+  static const auto k_cases = load_scenarios({}, {{"tools", true}, {"parser"}}).cases;
   const auto found = std::ranges::find_if(k_cases, [&](const ToolCase& it) {
     return it.prompt == string_at(request.at("messages").at(0), "content") &&
            it.tool_choice == (request.contains("tool_choice") ? to_text(request["tool_choice"]) : "");

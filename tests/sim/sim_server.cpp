@@ -1,6 +1,6 @@
 // A stand-in for llama-server with known rates and faults. It reports exactly the rates that it is given, so
 // tests of it do not depend on how busy the machine is.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 #include <unistd.h>
 

@@ -1,14 +1,13 @@
-#include "support/calibration.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>
 
+#include "check/prompt_settings.hpp"
+#include "checks/all_checks.hpp"
+#include "support/calibration.hpp"
 #include "support/simulation.hpp"
-#include "util/files.hpp"
 #include "util/random.hpp"
-#include "util/text.hpp"
 #include "verdict/analyze.hpp"
 
 namespace bracket::test {
@@ -108,7 +107,7 @@ void count_run(const Experiment& experiment, int run, Rates& counts) {
   const double loss = std::log1p(-experiment.loss_pct / 100);
   Simulation simulation{.plan = simple_plan(experiment.cells / 2), .most_brackets = experiment.most_brackets};
   simulation.plan.interleave = experiment.interleave;
-  if (experiment.interleave) simulation.plan.models[0].checks.speed.repetitions = 8;
+  if (experiment.interleave) simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions = 8;
   simulation.rates = [&](const SimulatedRequest& request) {
     LogRates rates = weather.at(request);
     if (request.is_new && request.workload == hurt / 2)
@@ -116,7 +115,7 @@ void count_run(const Experiment& experiment, int run, Rates& counts) {
     return rates;
   };
   const Run finished = simulate(simulation);
-  const Report report = analyze(finished);
+  const Report report = analyze(all_checks(), finished);
 
   bool any_change = false;
   int index = 0;
@@ -184,7 +183,7 @@ Rates calibrate_sweep(const Experiment& experiment, int candidates) {
       const double loss = request.side == hurt ? std::log1p(-experiment.loss_pct / 100) : 0;
       return LogRates{noise.prefill + loss, noise.decode + loss};
     };
-    const auto ranking = analyze(simulate(simulation)).ranking;
+    const auto ranking = analyze(all_checks(), simulate(simulation)).ranking;
     const bool splits =
         std::ranges::any_of(ranking, [&](const Standing& it) { return it.side != hurt && it.rank != 1; });
     rates.any_change += splits ? 100.0 / experiment.runs : 0;
@@ -210,7 +209,7 @@ Rates calibrate_tasks(const Experiment& experiment, TextLuck luck) {
       const double loss = request.is_new ? std::log1p(-experiment.loss_pct / 100) : 0;
       return LogRates{0, weather.at(request).decode + ease + loss, std::max(3 * std::exp(ease), 1.0)};
     };
-    const Report report = analyze(simulate(simulation));
+    const Report report = analyze(all_checks(), simulate(simulation));
     bool any_change = false;
     for (const auto& cell : report.cells) {
       any_change |=

@@ -1,5 +1,4 @@
 #include "support/fixtures.hpp"
-
 #include "util/error.hpp"
 
 namespace bracket::test {
@@ -31,7 +30,8 @@ fs::path write_script(const fs::path& path, const std::string& body) {
 
 std::string findings(const Report& report, const std::string& code) {
   std::string text;
-  for (const auto& finding : report.findings) text += finding.code == code ? finding.message + "\n" : "";
+  for (const auto& finding : report.findings)
+    text += name_of(finding.code) == code ? finding.message + "\n" : "";
   return text;
 }
 

@@ -2,14 +2,11 @@
 
 #include <doctest/doctest.h>
 
-#include <functional>
 #include <ostream>
 #include <string>
 #include <vector>
 
 #include "model/report.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 
 // Shows the whole text when it fails.
 #define CHECK_HAS(text, part)                                               \

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdlib>
+
+#include "checks/all_checks.hpp"
 #include "config/combine.hpp"
 #include "server/invocation.hpp"
 #include "support/fixtures.hpp"
@@ -26,8 +28,12 @@ struct Desk {
     write_file(folder.path() / name, text);
     return root + "/" + name;
   }
-  Plan plan(const Probe& probe = {}) const { return make_plan(combine(probe, flags, outer), outer); }
-  Plan plan(const std::string& yaml) const { return plan(load_probe(save("p.yaml", yaml), outer)); }
+  Plan plan(const Probe& probe = {}) const {
+    return make_plan(all_checks(), combine(probe, flags, outer), outer);
+  }
+  Plan plan(const std::string& yaml) const {
+    return plan(load_probe(all_checks(), save("p.yaml", yaml), outer));
+  }
   std::string problem(const std::string& yaml) const {
     return replace_all(refusal([&] { plan(yaml); }), root + "/", "");
   }

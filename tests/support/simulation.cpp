@@ -1,9 +1,12 @@
-#include "support/simulation.hpp"
-
 #include <cmath>
 
+#include "check/prompt_settings.hpp"
+#include "checks/all_checks.hpp"
+#include "checks/load/records.hpp"
+#include "checks/spec/spec.hpp"
+#include "checks/speed/speed.hpp"
 #include "run/scheduler.hpp"
-#include "util/text.hpp"
+#include "support/simulation.hpp"
 
 namespace bracket::test {
 namespace {
@@ -23,7 +26,7 @@ class Simulator {
         go_on();
         return std::move(m_run);
       } catch (const Killed&) {
-        add_record(m_run, resumption_of(m_run));
+        add_record(m_run, resumption_of(all_checks(), m_run));
         m_clock = elapsed_s(m_run);
       }
     }
@@ -32,13 +35,13 @@ class Simulator {
  private:
   struct Killed : std::exception {};
 
-  void record(Record record) {
+  void record(std::any record) {
     if (has(m_simulation.kills, m_records++)) throw Killed();
-    add_record(m_run, std::move(record));
+    all_checks().codec().add(m_run, std::move(record));
   }
 
   void go_on() {
-    while (auto step = next_step(m_run)) {
+    while (auto step = next_step(all_checks(), m_run)) {
       if (const auto* bracket = std::get_if<Bracket>(&*step)) {
         if (bracket->number > m_simulation.most_brackets) break;
         record(*bracket);
@@ -92,8 +95,8 @@ class Simulator {
               m_simulation.rates({m_arms + offset, is_new, static_cast<int>(workload), repetition,
                                   sent / requests, m_run.launch(first + offset).side, bracket.model,
                                   bracket.number, static_cast<int>(m_run.resumptions.size())});
-          batch.workload.load ? add_pass(first + offset, batch.workload, repetition, rates)
-                              : add_sample(first + offset, batch.workload, repetition, rates);
+          batch.workload.check == k_load ? add_pass(first + offset, batch.workload, repetition, rates)
+                                         : add_sample(first + offset, batch.workload, repetition, rates);
         }
       }
     }
@@ -102,7 +105,8 @@ class Simulator {
 
   // Four requests one after another, at the decode rate.
   void add_pass(int launch, const Workload& workload, int repetition, const LogRates& rates) {
-    const double seconds = workload.generated / (k_decode * std::exp(rates.decode));
+    const int generated = load_of(workload).generated;
+    const double seconds = generated / (k_decode * std::exp(rates.decode));
     record(LoadPass{launch, workload, repetition, m_clock, true});
     for (int i = 0; i < 4; ++i) {
       record(LoadRequest{.launch = launch,
@@ -111,7 +115,7 @@ class Simulator {
                          .last_token_ms = 1000 * seconds,
                          .total_ms = 1000 * seconds,
                          .stall_ms = 1,
-                         .tokens = workload.generated});
+                         .tokens = generated});
     }
     record(LoadPassEnd{.launch = launch, .cost_s = 4 * seconds});
     m_clock += 4 * seconds;
@@ -122,15 +126,18 @@ class Simulator {
                   .bracket = m_run.brackets.back().number,
                   .workload = workload,
                   .repetition = repetition};
-    if (workload.is_task()) {
+    const SpeedWorkload sizes = workload.is_natural ? SpeedWorkload{workload.as<TaskWorkload>().prompt,
+                                                                    workload.as<TaskWorkload>().generated}
+                                                    : workload.as<SpeedWorkload>();
+    if (workload.is_natural) {
       sample.drafting = Drafting();
-      sample.drafted = workload.generated;
-      sample.accepted = static_cast<int>((workload.generated - 1) * (1 - 1 / rates.tokens_per_step));
+      sample.drafted = sizes.generated;
+      sample.accepted = static_cast<int>((sizes.generated - 1) * (1 - 1 / rates.tokens_per_step));
     }
-    sample.prompt_n = std::max(workload.prompt, 1);
+    sample.prompt_n = std::max(sizes.prompt, 1);
     sample.prompt_ms = 1000 * sample.prompt_n / (k_prefill * std::exp(rates.prefill));
-    sample.predicted_n = workload.generated;
-    sample.predicted_ms = 1000 * (workload.generated - 1) / (k_decode * std::exp(rates.decode));
+    sample.predicted_n = sizes.generated;
+    sample.predicted_ms = 1000 * (sizes.generated - 1) / (k_decode * std::exp(rates.decode));
     sample.first_token_ms = sample.prompt_ms;
     sample.total_ms = sample.prompt_ms + sample.predicted_ms;
     sample.cost_s = sample.total_ms / 1000;
@@ -148,20 +155,20 @@ class Simulator {
 }  // namespace
 
 Plan simple_plan(int workloads) {
-  Plan plan{.sides = {{.label = "old"}, {.label = "new"}},
-            .models = {{.label = "m", .checks = {{Check::speed}}}},
-            .budget_s = 1e6};
-  for (int i = 1; i <= workloads; ++i) plan.models[0].checks.speed.prompt_tokens.push_back(1024 * i);
-  plan.models[0].checks.speed.sizes_given = true;
-  plan.models[0].checks.speed.repetitions_given = true;
+  Plan plan{.sides = {{.label = "old"}, {.label = "new"}}, .models = {{.label = "m"}}, .budget_s = 1e6};
+  all_checks().choose(plan.models[0].checks, {k_speed});
+  auto& prompts = plan.models[0].checks.settings.edit<PromptSettings>();
+  for (int i = 1; i <= workloads; ++i) prompts.prompt_tokens.push_back(1024 * i);
+  prompts.sizes_given = prompts.repetitions_given = true;
   return plan;
 }
 
 Plan task_plan(int tasks) {
   Plan plan = simple_plan(1);
-  CheckPlan& checks =
-      plan.models[0].checks = {.list = {Check::spec}, .given = true, .spec = {.contexts = {0}}};
-  for (int i = 0; i < tasks; ++i) checks.spec.tasks.push_back(std::to_string(i));
+  CheckPlan& checks = plan.models[0].checks = {.given = true};
+  all_checks().choose(checks, {k_spec});
+  auto& spec = checks.settings.edit<SpecSettings>() = {.contexts = {0}};
+  for (int i = 0; i < tasks; ++i) spec.tasks.push_back(std::to_string(i));
   return plan;
 }
 

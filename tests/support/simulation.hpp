@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
 #include "model/run.hpp"
 
 // Drives the product's scheduler and analysis with made-up rates in place of servers.
@@ -46,5 +44,11 @@ Plan simple_plan(int workloads);
 Plan task_plan(int tasks);
 
 Run simulate(const Simulation& simulation);
+
+// For a test to change what was recorded.
+template <class Record>
+std::deque<Record>& edit_records(Run& run) {
+  return run.lists.edit<std::deque<Record>>();
+}
 
 }  // namespace bracket::test

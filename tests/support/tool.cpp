@@ -1,13 +1,12 @@
-#include "support/tool.hpp"
-
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include "gguf/random_model.hpp"
+#include "support/tool.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "workload/prose.hpp"
@@ -63,6 +62,7 @@ Json ToolRun::test_case(const std::string& check, const std::string& name) const
   for (const auto& found : report.at("cases")) {
     if (found.at("check") == check && found.at("case") == name) return found;
   }
+  FAIL("no ", check, " case ", name, " in ", out);
   return {};
 }
 
@@ -73,13 +73,18 @@ std::string ToolRun::arms() const {
   return join(sides, " ");
 }
 
+std::string tool_path() {
+  const std::string other = variable(current_environment(), "BRACKET_TOOL");
+  return other.empty() ? BRACKET_TOOL : other;
+}
+
 Workspace::Workspace() {
   env["LLAMA_BRACKET_LOCK"] = path("lock");  // tests run side by side
   write_file(model(), make_random_model({prose_words()}));
 }
 
 pid_t Workspace::start(const Words& args) const {
-  return spawn(prefix + Words{BRACKET_TOOL} + args);
+  return spawn(prefix + Words{binary} + args);
 }
 
 pid_t Workspace::spawn(Words words) const {
@@ -90,17 +95,20 @@ pid_t Workspace::spawn(Words words) const {
   posix_spawn_file_actions_addchdir_np(&actions, m_folder.path().c_str());
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "stdout", O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  pid_t tool = 0;
-  const int error = posix_spawn(&tool, words[0].c_str(), &actions, nullptr, c_strings(words).data(),
+  pid_t child = 0;
+  const int error = posix_spawn(&child, words[0].c_str(), &actions, nullptr, c_strings(words).data(),
                                 c_strings(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   REQUIRE(error == 0);
-  return tool;
+  return child;
 }
 
-ToolRun Workspace::finish(pid_t tool) const {
+ToolRun Workspace::finish(pid_t child) const {
   int status = 0;
-  waitpid(tool, &status, 0);
+  waitpid(child, &status, 0);
+  // A sanitizer exits with 1, as a regression does.
+  const std::string said = content_of(path("stderr"));
+  REQUIRE_MESSAGE((!contains(said, "Sanitizer") && !contains(said, "runtime error:")), said);
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), content_of(path("stdout")),
           content_of(path("stderr"))};
 }
@@ -175,6 +183,29 @@ std::string real_build(int number) {
   const std::string folder = variable(current_environment(), "BRACKET_REAL_BUILDS");
   if (folder.empty()) skip_without("real llama-server builds, which scripts/test gets");
   return fmt::format("{}/llama-{}", folder, number);
+}
+
+ToolRun compare_sims(const std::string& old_flags, const std::string& new_flags, const std::string& options) {
+  const Workspace workspace;
+  return workspace.run(Words{"compare", "--old", workspace.sim(old_flags), "--new", workspace.sim(new_flags),
+                             "-m", workspace.model(), "-o", "json"} +
+                       split(options, ' '));
+}
+
+std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change) {
+  const Json result = outcome.test_case(check, name);
+  CHECK_MESSAGE(string_at(result, "change") == change, name, ": ", to_text(result));
+  return string_at(result, "detail");
+}
+
+ToolRun compare_real(int old_number, int new_number, const std::string& options,
+                     const std::string& chat_template, const std::string& flags) {
+  const Workspace workspace;
+  return workspace.run(
+      Words{"compare", "--old", real_build(old_number), "--new", real_build(new_number), "-m", "model.gguf",
+            "-o", "json"} +
+      split(options + " -- -t 1 -c 2048 --jinja" + flags, ' ') +
+      Words{"--chat-template-file", fmt::format("{}/templates/{}.jinja", BRACKET_TEST_DATA, chat_template)});
 }
 
 }  // namespace bracket::test

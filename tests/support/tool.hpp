@@ -2,11 +2,9 @@
 
 #include <sys/types.h>
 
-#include <functional>
 #include <optional>
 #include <string>
 
-#include "command/shell.hpp"
 #include "server/process.hpp"
 #include "support/fixtures.hpp"
 #include "util/json.hpp"
@@ -26,11 +24,15 @@ struct ToolRun {
   std::string findings(const std::string& finding_code) const;
   // The first speed cell with this metric.
   Json cell(const std::string& metric) const;
-  // The case of this name; null when there is none.
+  // The case of this name. A test ends when there is none.
   Json test_case(const std::string& check, const std::string& name) const;
+
   // "old new old".
   std::string arms() const;
 };
+
+// $BRACKET_TOOL, such as a build with sanitizers, or else the one that was built with the tests.
+std::string tool_path();
 
 // A scratch folder to run in, with a random model in it.
 class Workspace {
@@ -43,7 +45,7 @@ class Workspace {
   ToolRun run(const Words& args) const { return finish(start(args)); }
   // Not through Process, whose own cleaning up would hide a server that the tool left behind.
   pid_t start(const Words& args) const;
-  ToolRun finish(pid_t tool) const;
+  ToolRun finish(pid_t child) const;
 
   // The command line of a simulated server that keeps a journal here.
   std::string sim(const std::string& flags = "") const;
@@ -59,6 +61,7 @@ class Workspace {
   ToolRun shell(const std::string& command) const;
 
   Environment env = current_environment();
+  std::string binary = tool_path();
   Words prefix;  // a program that runs the tool, by its full path
 
  private:
@@ -86,5 +89,13 @@ bool is_alive(pid_t pid);
 
 // The folder of a conda-forge build. Without them, the test is skipped.
 std::string real_build(int number);
+
+// `compare` with JSON output, in a workspace of its own. `options` are split at spaces.
+ToolRun compare_sims(const std::string& old_flags, const std::string& new_flags, const std::string& options);
+ToolRun compare_real(int old_number, int new_number, const std::string& options,
+                     const std::string& chat_template, const std::string& flags = "");
+
+// The detail of a case, which must have this change.
+std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change);
 
 }  // namespace bracket::test

@@ -1,9 +1,9 @@
 #include "check/calls/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/json.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 #include "workload/schema.hpp"
 
 namespace bracket {

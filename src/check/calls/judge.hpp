@@ -3,7 +3,7 @@
 #include <string>
 
 #include "client/reply.hpp"
-#include "model/records.hpp"
+#include "model/case_records.hpp"
 #include "workload/scenario.hpp"
 
 // Judges a reply as a client that uses an OpenAI SDK would meet it.

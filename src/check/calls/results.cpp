@@ -1,21 +1,9 @@
 #include "check/calls/results.hpp"
 
-#include <fmt/core.h>
-
-#include "command/shell.hpp"
-#include "util/text.hpp"
+#include <fmt/format.h>
 
 namespace bracket {
 namespace {
-
-void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence) {
-  failure.request = run.folder + "/" + evidence.request;
-  failure.reply = run.folder + "/" + evidence.reply;
-  failure.server = evidence.server;
-  failure.curl = fmt::format(
-      "curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}", shell_quote(evidence.url),
-      evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "", shell_quote("@" + failure.request));
-}
 
 CaseFailure describe_failure(const Run& run, const Trial& trial) {
   const Judgement& judgement = trial.judgement;
@@ -31,35 +19,18 @@ CaseFailure describe_failure(const Run& run, const Trial& trial) {
 
 }  // namespace
 
-CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
-                       const std::string& received) {
-  CaseFailure failure{run.launch(seen.launch).side,
-                      Outcome::differs,
-                      seen.variant,
-                      fmt::format("the {} reply", name_of(seen.variant)),
-                      expected,
-                      received};
-  if (seen.evidence) add_evidence(failure, run, *seen.evidence);
-  return failure;
-}
-
-std::vector<std::string> case_names(const Assessment& assessment, Check check) {
+std::vector<std::string> case_names(const Assessment& assessment) {
   std::vector<std::string> names;
-  for (const auto& trial : assessment.run.trials) {
-    if (trial.check == check && assessment.run.launch(trial.launch).model == assessment.model)
+  for (const auto& trial : assessment.run.all<Trial>()) {
+    if (trial.check == assessment.check && assessment.run.launch(trial.launch).model == assessment.model)
       add_once(names, trial.name);
   }
   return names;
 }
 
-Trials trials_of(const Assessment& assessment, Check check, const std::string& side,
-                 const std::string& name) {
-  Trials trials;
-  for (const auto& trial : assessment.run.trials) {
-    const Launch& launch = assessment.run.launch(trial.launch);
-    if (trial.check == check && trial.name == name && launch.side == side && launch.model == assessment.model)
-      trials.push_back(&trial);
-  }
+Trials trials_of(const Assessment& assessment, const std::string& side, const std::string& name) {
+  Trials trials = assessment.records<Trial>(side);
+  std::erase_if(trials, [&](const Trial* it) { return it->check != assessment.check || it->name != name; });
   if (was_sent(trials))
     std::erase_if(trials,
                   [](const Trial* trial) { return trial->judgement.outcome == Outcome::not_testable; });
@@ -109,6 +80,7 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
                              ? result.blocks
                              : result.change == Change::regressed || result.change == Change::fail);
   result.summary = result.detail;
+  result.is_tool_call = true;
   if (failed != nullptr) {
     result.failure = describe_failure(assessment.run, *failed);
     result.detail += fmt::format(". In {}, expected {}, received {}", result.failure->place,

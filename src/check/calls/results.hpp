@@ -5,14 +5,14 @@
 
 #include "check/assessment.hpp"
 
-// What the checks with cases share in the analysis.
+// From trials of tool calls to cases of a report.
 namespace bracket {
 
 using Trials = std::vector<const Trial*>;
 
-// The cases of a check that any side has a trial of, in order.
-std::vector<std::string> case_names(const Assessment& assessment, Check check);
-Trials trials_of(const Assessment& assessment, Check check, const std::string& side, const std::string& name);
+// The cases of the check that any side has a trial of, in order.
+std::vector<std::string> case_names(const Assessment& assessment);
+Trials trials_of(const Assessment& assessment, const std::string& side, const std::string& name);
 
 // Null when there is none.
 const Trial* first_failed(const Trials& trials);
@@ -22,9 +22,6 @@ std::string untested_reason(const Trials& trials);
 
 // "retyped (streamed)".
 std::string failure_kind(const Trial& trial);
-
-CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
-                       const std::string& received);
 
 // Adds the case to the report, with how to repeat its failure, and objects where it must. `old_trials` are
 // empty when there is one side.

@@ -1,34 +1,35 @@
 #include "check/calls/trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "check/exchange.hpp"
+#include "client/request_body.hpp"
 #include "command/server_flags.hpp"
 #include "command/side.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 
-TrialRun::TrialRun(CheckContext& context, Arm& arm, Check check, const ToolCase& tool_case, Variant variant)
+TrialRun::TrialRun(CheckContext& context, Arm& arm, const ToolCase& tool_case, Variant variant)
     : m_context(context),
       m_arm(arm),
-      m_trial{arm.launch, check, tool_case.name, variant, tool_case.informational},
+      m_trial{arm.launch, context.check, tool_case.name, variant, tool_case.informational},
       m_start_s(context.clock()) {
-  context.show(fmt::format("{}: {} {}", arm.side->label, name_of(check), tool_case.name));
+  context.show(arm, fmt::format("{} {}", context.check, tool_case.name));
 }
 
 Reply TrialRun::send(ChatRequest request) {
   request.stream = m_trial.variant != Variant::unstreamed;
   request.keeps_raw_reply = true;
   note_call("/v1/chat/completions", request);
-  Reply reply = bracket::send(m_arm, request, static_cast<int>(m_request.size()), m_context.plan().limits);
+  Reply reply = Client{m_arm}.chat(request, static_cast<int>(m_request.size()));
   m_reply = std::move(reply.raw);
   return reply;
 }
 
 void TrialRun::note_call(const std::string& path, const ChatRequest& request) {
   m_path = path;
-  m_request = request_body(m_arm.server->endpoint(), request);
+  m_request = request_body(m_arm.endpoint(), request);
   m_reply.clear();
 }
 
@@ -38,18 +39,17 @@ Outcome TrialRun::finish(Judgement judgement) {
   m_trial.judgement = crashed ? Judgement{Outcome::crashed, "the server", "to stay up", "it " + m_arm.detail}
                               : std::move(judgement);
   if (is_failure(m_trial.judgement.outcome) && !m_request.empty())
-    m_trial.evidence =
-        keep_evidence(m_context.folder, m_arm, m_trial.check, m_trial.name, m_path, m_request, m_reply);
-  m_context.revive(m_arm, m_trial.check, m_trial.name);
+    m_trial.evidence = m_context.keep_evidence(m_arm, m_trial.name, m_path, m_request, m_reply);
+  m_context.revive(m_arm, m_trial.name);
   m_trial.cost_s = m_context.clock() - m_start_s;
   m_context.folder.append(m_trial);
   return m_trial.judgement.outcome;
 }
 
-void record_untested(CheckContext& context, int launch, Check check, const ToolCase& tool_case,
+void record_untested(CheckContext& context, int launch, const ToolCase& tool_case,
                      const std::string& reason) {
   context.folder.append(Trial{.launch = launch,
-                              .check = check,
+                              .check = context.check,
                               .name = tool_case.name,
                               .judgement = {Outcome::not_testable, reason}});
 }

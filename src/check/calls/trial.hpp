@@ -2,14 +2,15 @@
 
 #include <string>
 
-#include "check/arm.hpp"
+#include "check/context.hpp"
+#include "client/reply.hpp"
 
 namespace bracket {
 
 // One try of one case on one arm, from its first request to its record.
 class TrialRun {
  public:
-  TrialRun(CheckContext& context, Arm& arm, Check check, const ToolCase& tool_case, Variant variant);
+  TrialRun(CheckContext& context, Arm& arm, const ToolCase& tool_case, Variant variant);
 
   Reply send(ChatRequest request);
   // Notes a call other than chat as the one to repeat, should the trial fail.
@@ -32,8 +33,7 @@ class TrialRun {
 };
 
 // Records that a case was not tried, and why.
-void record_untested(CheckContext& context, int launch, Check check, const ToolCase& tool_case,
-                     const std::string& reason);
+void record_untested(CheckContext& context, int launch, const ToolCase& tool_case, const std::string& reason);
 
 // Whether the side's own flags leave reasoning in the content.
 bool keeps_reasoning_in_content(const Side& side);

@@ -1,10 +1,9 @@
 #include "check/scripted/derive.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "client/api.hpp"
+#include "client/endpoint.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "gguf/scripted_model.hpp"
-#include "model/records.hpp"
+#include "model/case_records.hpp"
 #include "workload/scenario.hpp"
 
 namespace bracket {

@@ -1,11 +1,10 @@
 #include "check/scripted/dialect.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "check/end_tokens.hpp"
 #include "command/server_flags.hpp"
 #include "command/side.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {

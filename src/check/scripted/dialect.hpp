@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "command/command.hpp"
 #include "gguf/scripted_model.hpp"
-#include "model/plan.hpp"
 
-// What the parser check takes from the user's model and command.
+// What the scripted model takes from the user's model and command.
 namespace bracket {
 
 // Everything in a template that looks like a special token, for when no header lists them.

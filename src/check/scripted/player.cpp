@@ -1,15 +1,12 @@
 #include "check/scripted/player.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "check/calls/judge.hpp"
-#include "check/calls/trial.hpp"
 #include "check/scripted/derive.hpp"
 #include "check/scripted/dialect.hpp"
-#include "checks/api/run.hpp"
+#include "client/request_body.hpp"
 #include "util/interrupt.hpp"
 #include "util/random.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -18,26 +15,11 @@ std::string fingerprint(std::string_view bytes) {
   return fmt::format("{:016x}", Random(0, bytes).next());
 }
 
-// The control comes first, whatever the scenarios hold.
-std::vector<const ToolCase*> parser_cases(const Inputs& inputs, const CheckPlan& checks) {
-  std::vector<const ToolCase*> cases = {&inputs.control};
-  for (const auto& tool_case : inputs.cases) {
-    if (tool_case.is_for(Check::parser) && checks.includes(Check::parser)) cases.push_back(&tool_case);
-  }
-  return cases;
-}
-
-std::vector<const ToolCase*> scripted_cases(const Inputs& inputs, const CheckPlan& checks) {
-  auto cases = parser_cases(inputs, checks);
-  for (const auto& speech : inputs.speeches) cases.push_back(&speech);
-  return cases;
-}
-
-std::string words_of(const std::vector<const ToolCase*>& cases) {
+std::string words_of(const std::vector<ToolCase>& cases) {
   std::string text = "name arguments function parameter tool call";
-  for (const ToolCase* tool_case : cases) {
-    text += "\n" + tool_case->expected.content + "\n" + tool_case->expected.reasoning;
-    for (const auto& call : tool_case->expected.calls) text += "\n" + call.name + call.arguments;
+  for (const ToolCase& tool_case : cases) {
+    text += "\n" + tool_case.expected.content + "\n" + tool_case.expected.reasoning;
+    for (const auto& call : tool_case.expected.calls) text += "\n" + call.name + call.arguments;
   }
   return text;
 }
@@ -65,97 +47,6 @@ std::optional<Judgement> find_veto(const ScriptedModel& model, const std::vector
   return std::nullopt;
 }
 
-class ScriptPlayer {
- public:
-  ScriptPlayer(CheckContext& context, const ScriptedSetup& setup)
-      : m_context(context),
-        m_arm(context.arms.front()),
-        m_model(setup.model),
-        m_strictness{true, keeps_reasoning_in_content(setup.side)} {}
-
-  std::string render(const ChatRequest& request) {
-    return apply_template(m_arm.server->endpoint(), request, quick_call_limit_s(m_context.plan().limits));
-  }
-
-  Cue cue_for(const ToolCase& speech, const Script* script) {
-    if (script == nullptr || !script->problem.empty())
-      return {.problem = script == nullptr ? "no script was derived" : script->problem};
-    ChatRequest request = request_for(speech, k_one_carrier);
-    request.thinking = script->thinking;
-    try {
-      const std::string carriers = carriers_for(m_model.cut(script->text, Cut::words),
-                                                m_model.tokens_after_carriers(prompt_tokens(request)));
-      return {carriers, script->thinking,
-              carriers.empty() ? "the reply is too long for the scripted model" : ""};
-    } catch (const ApiError& error) {
-      return {.problem = error.what()};
-    }
-  }
-
-  Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant) {
-    tool_case.expected.reasoning = script.reasoning;
-    const auto tokens =
-        m_model.cut(script.text, variant == Variant::streamed_by_byte ? Cut::bytes : Cut::words);
-    ChatRequest request = request_for(tool_case, k_one_carrier);
-    request.thinking = script.thinking;
-    request.greedy = true;
-    request.max_tokens = static_cast<int>(tokens.size()) + 4;  // so that nothing can run on
-    const std::size_t log_offset = m_arm.server->log_size();
-    try {
-      trial.note_call("/apply-template", request);
-      const std::vector<int>& prompt = prompt_tokens(request);
-      request.messages.back().content = carriers_for(tokens, m_model.tokens_after_carriers(prompt));
-      if (request.messages.back().content.empty() ||
-          std::ssize(prompt) + 2 * std::int64_t{k_script_delay} > k_scripted_context) {
-        return {Outcome::not_testable,
-                fmt::format("the reply must fit {} tokens with the end of its prompt, and the prompt {}",
-                            k_script_delay, k_scripted_context)};
-      }
-      request.wants_token_ids = variant == Variant::unstreamed;
-      Reply reply = trial.send(request);
-      if (reply.refused && request.wants_token_ids &&
-          contains(reply.error, "UTF-8")) {  // the fork cannot list a split character
-        request.wants_token_ids = false;
-        reply = trial.send(request);
-      }
-      if (auto veto = find_veto(m_model, tokens, reply.token_ids)) return *veto;
-      Judgement judgement = judge_reply(tool_case, reply, m_strictness);
-      if (judgement.outcome == Outcome::pass && !tool_case.results.empty())
-        send_back(trial, tool_case, reply);
-      return judgement;
-    } catch (const ApiError& error) {
-      note_broken_call(m_arm, error.transport, error.what(), log_offset);
-      trial.note_reply(error.what());
-      return {Outcome::http_error, "the prompt", "one that renders", error.what()};
-    }
-  }
-
- private:
-  // Many cases share their tools, and so their prompt.
-  const std::vector<int>& prompt_tokens(ChatRequest request) {
-    request.max_tokens = 1;
-    auto& tokens = m_prompts[request_body(m_arm.server->endpoint(), request)];
-    if (tokens.empty())
-      tokens = tokenize(m_arm.server->endpoint(), render(request), true,
-                        quick_call_limit_s(m_context.plan().limits));
-    return tokens;
-  }
-
-  // A template can refuse the very id that the server gave out.
-  void send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply) {
-    ChatRequest request = request_for(tool_case, tool_case.prompt);
-    add_tool_results(request, {"assistant", reply.content, reply.reasoning, reply.calls}, tool_case.results);
-    trial.note_call("/apply-template", request);
-    render(request);
-  }
-
-  CheckContext& m_context;
-  Arm& m_arm;
-  const ScriptedModel& m_model;
-  Strictness m_strictness;
-  std::map<std::string, std::vector<int>> m_prompts;
-};
-
 bool user_sets_thinking(const CheckPlan& checks, const std::string& settings) {
   return contains(checks.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
          contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0");
@@ -166,14 +57,12 @@ bool user_sets_thinking(const CheckPlan& checks, const std::string& settings) {
 // way.
 const Script* choose_script(const Run& run, const Derivation& own, const std::string& name) {
   const auto script_of = [&](const Derivation& derivation) {
-    const auto found =
-        std::ranges::find_if(derivation.scripts, [&](const Script& it) { return it.name == name; });
-    return found == derivation.scripts.end() ? nullptr : &*found;
+    return find_or_null(derivation.scripts, [&](const Script& it) { return it.name == name; });
   };
   const Script* own_script = script_of(own);
   const bool has_own = own_script != nullptr && own_script->problem.empty();
   for (const bool trusted : {true, false}) {
-    for (const auto& derivation : run.derivations) {
+    for (const auto& derivation : run.all<Derivation>()) {
       const Script* script = script_of(derivation);
       const bool is_related = derivation.dialect == own.dialect && derivation.settings == own.settings &&
                               run.launch(derivation.launch).model == run.launch(own.launch).model;
@@ -188,6 +77,87 @@ const Script* choose_script(const Run& run, const Derivation& own, const std::st
 
 }  // namespace
 
+ScriptPlayer::ScriptPlayer(CheckContext& context, const ScriptedSetup& setup)
+    : m_context(context),
+      m_arm(context.arms.front()),
+      m_model(setup.model),
+      m_strictness{true, keeps_reasoning_in_content(setup.side)} {}
+
+Script ScriptPlayer::script_for(const ToolCase& tool_case) const {
+  const auto* own = first_record<Derivation>(m_context.run(), m_arm.label(), m_context.model.label);
+  const Script* script = own == nullptr ? nullptr : choose_script(m_context.run(), *own, tool_case.name);
+  return script == nullptr ? Script{.problem = "no script was derived"} : *script;
+}
+
+Cue ScriptPlayer::cue_for(const ToolCase& speech) {
+  const Script script = script_for(speech);
+  if (!script.problem.empty()) return {.problem = script.problem};
+  ChatRequest request = request_for(speech, k_one_carrier);
+  request.thinking = script.thinking;
+  try {
+    // Should the server have died, the request that follows will record that.
+    const int after = m_model.tokens_after_carriers(prompt_tokens(request, Excused::everything));
+    const std::string carriers = carriers_for(m_model.cut(script.text, Cut::words), after);
+    return {carriers, script.thinking,
+            carriers.empty() ? "the reply is too long for the scripted model" : ""};
+  } catch (const ApiError& error) {
+    return {.problem = error.what()};
+  }
+}
+
+Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant) {
+  tool_case.expected.reasoning = script.reasoning;
+  const auto tokens =
+      m_model.cut(script.text, variant == Variant::streamed_by_byte ? Cut::bytes : Cut::words);
+  ChatRequest request = request_for(tool_case, k_one_carrier);
+  request.thinking = script.thinking;
+  request.greedy = true;
+  request.max_tokens = static_cast<int>(tokens.size()) + 4;  // so that nothing can run on
+
+  try {
+    trial.note_call("/apply-template", request);
+    const std::vector<int>& prompt = prompt_tokens(request, Excused::nothing);
+    request.messages.back().content = carriers_for(tokens, m_model.tokens_after_carriers(prompt));
+    if (request.messages.back().content.empty() ||
+        std::ssize(prompt) + 2 * std::int64_t{k_script_delay} > k_scripted_context) {
+      return {Outcome::not_testable,
+              fmt::format("the reply must fit {} tokens with the end of its prompt, and the prompt {}",
+                          k_script_delay, k_scripted_context)};
+    }
+    request.wants_token_ids = variant == Variant::unstreamed;
+    Reply reply = trial.send(request);
+    if (reply.refused && request.wants_token_ids &&
+        contains(reply.error, "UTF-8")) {  // the fork cannot list a split character
+      request.wants_token_ids = false;
+      reply = trial.send(request);
+    }
+    if (auto veto = find_veto(m_model, tokens, reply.token_ids)) return *veto;
+    Judgement judgement = judge_reply(tool_case, reply, m_strictness);
+    if (judgement.outcome == Outcome::pass && !tool_case.results.empty()) send_back(trial, tool_case, reply);
+    return judgement;
+  } catch (const ApiError& error) {
+    trial.note_reply(error.what());
+    return {Outcome::http_error, "the prompt", "one that renders", error.what()};
+  }
+}
+
+// Many cases share their tools, and so their prompt.
+const std::vector<int>& ScriptPlayer::prompt_tokens(ChatRequest request, Excused excused) {
+  request.max_tokens = 1;
+  const Client client{m_arm, Phase::sizing, excused};
+  auto& tokens = m_prompts[request_body(m_arm.endpoint(), request)];
+  if (tokens.empty()) tokens = client.tokenize(client.apply_template(request), true);
+  return tokens;
+}
+
+// A template can refuse the very id that the server gave out.
+void ScriptPlayer::send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply) {
+  ChatRequest request = request_for(tool_case, tool_case.prompt);
+  add_tool_results(request, {"assistant", reply.content, reply.reasoning, reply.calls}, tool_case.results);
+  trial.note_call("/apply-template", request);
+  Client{m_arm}.apply_template(request);
+}
+
 ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, const Side& side,
                                     const Model& model) {
   const Environment outer = current_environment();
@@ -198,7 +168,7 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
     path = info->model_path;
   const ModelHeader header = is_file(path) ? read_model_header(path) : ModelHeader();
   ScriptedModel scripted(make_dialect(header, inputs.chat_template, side_template(side, outer)),
-                         words_of(scripted_cases(inputs, model.checks)));
+                         words_of(inputs.scripts));
   const std::string bytes = scripted.gguf();
   const std::string file =
       folder.add_file(fmt::format("cases/scripted-{}.gguf", fingerprint(bytes).substr(0, 8)), bytes).string();
@@ -208,59 +178,33 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
   Arm& arm = context.arms.front();
   ScriptPlayer player(context, setup);
-  const Renderer render = [&](const ChatRequest& request) { return player.render(request); };
+  const Renderer render = [&](const ChatRequest& request) {
+    return Client{arm, Phase::sizing, Excused::everything}.apply_template(request);
+  };
   Derivation derivation{arm.launch,
                         fingerprint(fs::path(setup.file).filename().string() +
                                     side_template(setup.side, current_environment())),
                         reasoning_settings(setup.side)};
-  for (const ToolCase* tool_case : scripted_cases(context.inputs, context.checks())) {
+  for (const ToolCase& tool_case : context.inputs.scripts) {
     if (!arm.is_up() || interrupted()) return;
     try {
-      derivation.scripts.push_back(derive_script(*tool_case, setup.model.dialect(), render,
+      derivation.scripts.push_back(derive_script(tool_case, setup.model.dialect(), render,
                                                  !user_sets_thinking(context.checks(), derivation.settings)));
     } catch (const ApiError& error) {
       derivation.scripts.push_back(
-          {.name = tool_case->name,
+          {.name = tool_case.name,
            .problem = fmt::format("rendering it broke the server: {}", error.what())});
       if (!interrupted()) context.restart(arm);
     }
   }
   if (const Script& control = derivation.scripts.front(); control.problem.empty() && arm.is_up()) {
-    TrialRun unrecorded(context, arm, Check::parser, context.inputs.control, Variant::unstreamed);
+    TrialRun unrecorded(context, arm, context.inputs.control(), Variant::unstreamed);
     derivation.reads_own_control =
-        player.play(unrecorded, context.inputs.control, control, Variant::unstreamed).outcome ==
+        player.play(unrecorded, context.inputs.control(), control, Variant::unstreamed).outcome ==
         Outcome::pass;
     if (!arm.is_up() && !interrupted()) context.restart(arm);  // the replay will record that
   }
   context.folder.append(std::move(derivation));
-}
-
-void replay_scripts(CheckContext& context, const ScriptedSetup& setup) {
-  Arm& arm = context.arms.front();
-  const Derivation* own = find_derivation(context.run(), arm.side->label, context.model.label);
-  ScriptPlayer player(context, setup);
-  const auto script_for = [&](const ToolCase& it) {
-    return own == nullptr ? nullptr : choose_script(context.run(), *own, it.name);
-  };
-  run_scripted_api(context,
-                   [&](const ToolCase& speech) { return player.cue_for(speech, script_for(speech)); });
-  if (!context.checks().includes(Check::parser)) return;
-  for (const ToolCase* tool_case : parser_cases(context.inputs, context.checks())) {
-    const Script* script = script_for(*tool_case);
-    if (script == nullptr || !script->problem.empty()) {
-      record_untested(context, arm.launch, Check::parser, *tool_case,
-                      script == nullptr ? "no script was derived" : script->problem);
-      continue;
-    }
-    for (const Variant variant : {Variant::unstreamed, Variant::streamed, Variant::streamed_by_byte}) {
-      if (!arm.is_up() || interrupted()) return;
-      TrialRun trial(context, arm, Check::parser, *tool_case, variant);
-      const Judgement judgement = player.play(trial, *tool_case, *script, variant);
-      // A reply that fits in words may be too long byte by byte. After a veto a stream shows only noise.
-      if (judgement.outcome == Outcome::not_testable && variant != Variant::unstreamed) break;
-      if (trial.finish(judgement) != Outcome::pass) break;
-    }
-  }
 }
 
 }  // namespace bracket

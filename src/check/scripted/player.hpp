@@ -1,13 +1,14 @@
 #pragma once
 
-#include <string>
-
-#include "check/arm.hpp"
+#include "check/calls/judge.hpp"
+#include "check/calls/trial.hpp"
+#include "check/exchange.hpp"
 #include "gguf/scripted_model.hpp"
 
-// The parser check has launches of its own, on the scripted model. First every side derives the scripts from
-// its template; then every side replays the same ones.
 namespace bracket {
+
+// The scripted model says what we choose, and has launches of its own. First every side derives the scripts
+// from its template; then every side replays the same ones.
 
 struct ScriptedSetup {
   Side side;
@@ -19,6 +20,33 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
                                     const Model& model);
 
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup);
-void replay_scripts(CheckContext& context, const ScriptedSetup& setup);
+
+// What a request must hold for the model to say a script.
+struct Cue {
+  std::string carriers;  // the user's message
+  std::optional<bool> thinking;
+  std::string problem;  // why it cannot be said
+};
+
+// Has one arm say the scripts.
+class ScriptPlayer {
+ public:
+  ScriptPlayer(CheckContext& context, const ScriptedSetup& setup);
+
+  Script script_for(const ToolCase& tool_case) const;
+  Cue cue_for(const ToolCase& speech);
+  // Judges what the server makes of the script, as a tool call.
+  Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant);
+
+ private:
+  const std::vector<int>& prompt_tokens(ChatRequest request, Excused excused);
+  void send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply);
+
+  CheckContext& m_context;
+  Arm& m_arm;
+  const ScriptedModel& m_model;
+  Strictness m_strictness;
+  std::map<std::string, std::vector<int>> m_prompts;
+};
 
 }  // namespace bracket

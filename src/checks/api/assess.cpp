@@ -1,10 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
-#include "check/calls/results.hpp"
+#include "checks/api/api.hpp"
 #include "checks/api/shapes.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -12,15 +11,14 @@ namespace {
 using Seen = std::vector<const Observation*>;
 
 Seen seen_on(const Assessment& assessment, const std::string& side) {
-  Seen seen = records_of(assessment.run, assessment.run.observations, side, assessment.model);
-  std::erase_if(seen, [](const Observation* it) { return it->check != Check::api; });
-  return seen;
+  return filtered(assessment.records<Observation>(side),
+                  [](const Observation* it) { return it->check == k_api; });
 }
 
 const Observation* find(const Seen& seen, const std::string& name, Variant variant) {
-  const auto found = std::ranges::find_if(
-      seen, [&](const Observation* it) { return it->name == name && it->variant == variant; });
-  return found == seen.end() ? nullptr : *found;
+  const auto* found =
+      find_or_null(seen, [&](const Observation* it) { return it->name == name && it->variant == variant; });
+  return found == nullptr ? nullptr : *found;
 }
 
 struct Ruling {
@@ -78,7 +76,7 @@ class Comparer {
  private:
   // A case of its own, so that accepting one loss accepts no other.
   void add_loss(const std::string& name, const ShapeChange& change, const Observation& after) const {
-    CaseResult result{m_assessment.model, m_side, "api", name, Change::regressed, change.what};
+    CaseResult result = m_assessment.new_case(m_side, name, Change::regressed, change.what);
     result.failure =
         failure_of(m_assessment.run, after, fmt::format("{} as on {}", change.part, m_assessment.baseline()),
                    change.what);
@@ -91,7 +89,7 @@ class Comparer {
 };
 
 void assess_side(const Assessment& assessment, const std::string& side) {
-  const bool compares = assessment.plan().compares();
+  const bool compares = assessment.compares();
   const Seen old_seen = seen_on(assessment, assessment.baseline());
   const Seen new_seen = seen_on(assessment, side);
   if (old_seen.empty() || new_seen.empty()) return;
@@ -114,10 +112,10 @@ void assess_side(const Assessment& assessment, const std::string& side) {
           !ruling.detail.ends_with(worst.detail) && !worst.detail.ends_with(ruling.detail))
         worst.detail += "; " + ruling.detail;
     }
-    CaseResult result{assessment.model, side, "api", first->name, worst.change, worst.detail};
+    CaseResult result = assessment.new_case(side, first->name, worst.change, worst.detail);
     result.is_notable = worst.is_notable;
     if (first->is_users && worst.change == Change::both_fail)
-      assessment.find(Severity::warning, "request_failed",
+      assessment.find(Severity::warning, FindingCode::request_failed,
                       fmt::format("your request {} fails on both sides: {}", first->name, worst.detail));
     if (worst.witness != nullptr && worst.change != Change::not_testable)
       result.failure =

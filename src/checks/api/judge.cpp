@@ -1,9 +1,8 @@
 #include "checks/api/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -34,7 +33,7 @@ std::string_view without_fence(std::string_view content) {
 }  // namespace
 
 std::string judge_wire(const WireReply& reply, const ApiExpectation& expect) {
-  const Shape& shape = reply.shape;
+  const ReplyShape& shape = reply.shape;
   if (expect.refused) return reply.is_refusal ? "" : "it is answered, where it should be refused";
   if (reply.is_refusal)
     return fmt::format("{}: {}",

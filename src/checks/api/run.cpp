@@ -1,18 +1,14 @@
-#include "checks/api/run.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include "check/calls/trial.hpp"
+#include "checks/api/api.hpp"
 #include "checks/api/judge.hpp"
 #include "command/server_flags.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr std::size_t k_largest_reply = 16U << 20U;
 // A server that will refuse a prompt does so as soon as it has counted it. One that cuts it short would take
 // minutes.
 constexpr double k_refusal_s = 4;
@@ -28,11 +24,12 @@ class RequestRunner {
 
   void try_request(ApiRequest request, const Cue& cue = {}) {
     if (!m_arm.is_up() || interrupted()) return;
-    m_context.show(fmt::format("{}: api {}", m_arm.side->label, request.name));
+    m_context.show(m_arm, fmt::format("api {}", request.name));
     m_is_too_long = contains(request.body, k_too_long_slot);
     if (const std::string problem = cue.problem.empty() ? fill_slots(request.body, cue) : cue.problem;
         !problem.empty())
       return m_context.folder.append(Observation{.launch = m_arm.launch,
+                                                 .check = k_api,
                                                  .name = request.name,
                                                  .outcome = CaseOutcome::not_testable,
                                                  .problem = problem});
@@ -43,18 +40,13 @@ class RequestRunner {
   }
 
  private:
-  const Limits& limits() const { return m_context.plan().limits; }
-
   // The token for the byte 0xE2, which begins a character and cannot end one.
   std::optional<int> lead_byte() {
     // No vocabulary has a token for U+2FFF, which is unassigned, so it falls back to bytes.
-    const Endpoint& endpoint = m_arm.server->endpoint();
-    const Fetched pieces =
-        fetch(endpoint,
-              {"/tokenize",
-               to_text({{"content", "\u2FFF"}, {"with_pieces", true}, {"model", endpoint.model}}),
-               {limits().silence_s + 10, 10}},
-              k_largest_reply);
+    const std::string body =
+        to_text({{"content", "\u2FFF"}, {"with_pieces", true}, {"model", m_arm.endpoint().model}});
+    const Fetched pieces = Client{m_arm, Phase::sizing, Excused::everything}.fetch(
+        "/tokenize", body, m_arm.limits.silence_s + 10);
     const Json json = parse_json(pieces.body).value_or(Json());
     for (const auto& token : member(json, "tokens")) {
       if (const Json& bytes = member(token, "piece"); bytes.is_array() && !bytes.empty() && bytes[0] == 0xE2)
@@ -83,7 +75,7 @@ class RequestRunner {
   std::string body_for(const ApiRequest& request, const Cue& cue, Variant variant) const {
     const auto own = parse_json(request.body);
     if (!own || !own->is_object()) return request.body;
-    const Endpoint& endpoint = m_arm.server->endpoint();
+    const Endpoint& endpoint = m_arm.endpoint();
     Json body = parse_json(endpoint.extra_body).value_or(Json::object());
     body.update(*own);
     if (!endpoint.model.empty()) body["model"] = endpoint.model;
@@ -97,7 +89,7 @@ class RequestRunner {
         m_arm.pace.prefill(m_is_too_long ? m_arm.props.context : static_cast<double>(body.size()) / 2);
     if (m_is_too_long && prefill_s > k_refusal_s) return k_refusal_s + m_arm.props.context / 30'000.0;
     const int tokens = count_at(parse_json(body).value_or(Json()), "max_tokens").value_or(4096);
-    return quick_call_limit_s(limits()) + 10 * (prefill_s + m_arm.pace.decode(tokens, 0));
+    return quick_call_limit_s(m_arm) + 10 * (prefill_s + m_arm.pace.decode(tokens, 0));
   }
 
   std::string problem_of(const ApiRequest& request, const WireReply& reply, const WireReply* whole) const {
@@ -106,7 +98,7 @@ class RequestRunner {
     const bool says_it_all = request.say && !request.expect.is && request.expect.contains.empty() &&
                              !keeps_reasoning_in_content(*m_arm.side);
     if (problem.empty() && says_it_all)
-      problem = judge_speech(reply, *request.say, m_context.inputs.control.expected.calls.at(0).arguments);
+      problem = judge_speech(reply, *request.say, m_context.inputs.control().expected.calls.at(0).arguments);
     if (problem.empty() && whole != nullptr)
       problem = judge_stream(reply, *whole, request.say || request.expect.is);
     return problem;
@@ -114,30 +106,28 @@ class RequestRunner {
 
   WireReply observe(const ApiRequest& request, const Cue& cue, Variant variant, const WireReply* whole) {
     const double start = m_context.clock();
-    const std::size_t log_offset = m_arm.server->log_size();
+
     const std::string body = body_for(request, cue, variant);
-    const Fetched fetched = fetch(m_arm.server->endpoint(),
-                                  {request.path, body, {limit_s(body), limit_s(body)}}, k_largest_reply);
+    const Client client{m_arm, Phase::test_case, m_is_too_long ? Excused::silence : Excused::nothing};
+    const Fetched fetched = client.fetch(request.path, body, limit_s(body));
     const HttpResult& result = fetched.result;
     m_is_still_working = m_is_too_long && result.transport == Transport::silent;
     WireReply reply = read_wire(m_is_still_working ? 200 : result.status, fetched.body);
     reply.shape.values["Content-Type"] = lower(trim(split(result.content_type, ';')[0]));
     Observation seen{.launch = m_arm.launch,
+                     .check = k_api,
                      .name = request.name,
                      .variant = variant,
                      .problem = problem_of(request, reply, whole),
                      .shape = reply.shape,
                      .is_users = request.is_users};
-    if (result.transport != Transport::complete && !m_is_still_working) {
-      note_broken_call(m_arm, result.transport, result.error, log_offset);
+    if (result.transport != Transport::complete && !m_is_still_working)
       seen.problem = m_arm.has_crashed() ? "the server " + m_arm.detail : result.error;
-    }
     if (interrupted()) return reply;
     seen.outcome = seen.problem.empty() ? CaseOutcome::works : CaseOutcome::fails;
     // A change of shape shows only once both sides are in, so every reply is kept.
-    seen.evidence =
-        keep_evidence(m_context.folder, m_arm, Check::api, request.name, request.path, body, fetched.body);
-    m_context.revive(m_arm, Check::api, request.name);
+    seen.evidence = m_context.keep_evidence(m_arm, request.name, request.path, body, fetched.body);
+    m_context.revive(m_arm, request.name);
     seen.cost_s = m_context.clock() - start;
     m_context.folder.append(std::move(seen));
     return reply;
@@ -150,38 +140,38 @@ class RequestRunner {
 };
 
 bool has_had_api(const CheckContext& context, const Arm& arm, bool scripted) {
-  const auto seen =
-      records_of(context.run(), context.run().observations, arm.side->label, context.model.label);
+  const auto seen = context.records<Observation>(arm.label());
   return std::ranges::any_of(seen, [&](const Observation* it) {
-    return it->check == Check::api && is_scripted(context.run().launch(it->launch).purpose) == scripted;
+    return it->check == k_api && is_scripted(context.run().launch(it->launch).purpose) == scripted;
   });
 }
 
 }  // namespace
 
 void run_api(CheckContext& context) {
-  std::vector<ApiRequest> requests = context.inputs.requests;
+  std::vector<ApiRequest> requests = context.inputs.scenario.requests;
   // A server may go on with a prompt that is too long after we have hung up.
   std::ranges::stable_partition(requests,
                                 [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });
   for (Arm& arm : context.arms) {
     if (has_had_api(context, arm, false)) continue;
-    RequestRunner caller(context, arm);
+    RequestRunner runner(context, arm);
     const bool was_scripted = has_had_api(context, arm, true);
     for (const auto& request : requests) {
-      if (!request.say) caller.try_request(request);
+      if (!request.say) runner.try_request(request);
       if (request.say && !was_scripted)
-        caller.try_request(request, {.problem = "it needs every side launched here, on the scripted model"});
+        runner.try_request(request, {.problem = "it needs every side launched here, on the scripted model"});
     }
   }
 }
 
-void run_scripted_api(CheckContext& context, const std::function<Cue(const ToolCase&)>& cue_for) {
+void run_scripted_api(CheckContext& context, ScriptPlayer& player) {
   Arm& arm = context.arms.front();
-  RequestRunner caller(context, arm);
-  auto speech = context.inputs.speeches.begin();
-  for (const auto& request : context.inputs.requests) {
-    if (request.say && arm.is_up()) caller.try_request(request, cue_for(*speech++));
+  RequestRunner runner(context, arm);
+
+  for (const auto& request : context.inputs.scenario.requests) {
+    if (request.say && arm.is_up())
+      runner.try_request(request, player.cue_for(script_of(request, context.inputs)));
   }
 }
 

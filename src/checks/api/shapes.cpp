@@ -1,8 +1,8 @@
 #include "checks/api/shapes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {
@@ -32,7 +32,7 @@ std::string parent_of(const std::string& path) {
 }
 
 // What one side alone has, without all that lies inside such a thing.
-std::vector<std::string> only_in(const Shape& one, const Shape& other) {
+std::vector<std::string> only_in(const ReplyShape& one, const ReplyShape& other) {
   std::vector<std::string> paths;
   for (const auto& [path, types] : one.fields) {
     const std::string parent = parent_of(path);
@@ -45,7 +45,7 @@ std::vector<std::string> only_in(const Shape& one, const Shape& other) {
 
 }  // namespace
 
-std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after) {
+std::vector<ShapeChange> compare_shapes(const ReplyShape& before, const ReplyShape& after) {
   std::vector<ShapeChange> changes;
   if (before.status != after.status)
     changes.push_back({fmt::format("the status was {} and is {}", before.status, after.status)});
@@ -64,8 +64,8 @@ std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after)
   };
   bool has_same_kinds = true;
   for (const bool is_gone : {true, false}) {
-    const Shape& one = is_gone ? before : after;
-    const Shape& other = is_gone ? after : before;
+    const ReplyShape& one = is_gone ? before : after;
+    const ReplyShape& other = is_gone ? after : before;
     for (const auto& kind : one.events) {
       if (has(other.events, kind)) continue;
       has_same_kinds = false;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/records.hpp"
+#include "model/case_records.hpp"
 
 namespace bracket {
 
@@ -14,6 +14,6 @@ struct ShapeChange {
 };
 
 // Between two replies that both work, or two refusals.
-std::vector<ShapeChange> compare_shapes(const Shape& before, const Shape& after);
+std::vector<ShapeChange> compare_shapes(const ReplyShape& before, const ReplyShape& after);
 
 }  // namespace bracket

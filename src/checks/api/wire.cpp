@@ -3,9 +3,7 @@
 #include <set>
 
 #include "client/reply.hpp"
-#include "client/sse.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {

@@ -4,13 +4,13 @@
 #include <string>
 #include <string_view>
 
-#include "model/records.hpp"
+#include "model/case_records.hpp"
 
 namespace bracket {
 
 // A reply of any of the four APIs, streamed or not.
 struct WireReply {
-  Shape shape;
+  ReplyShape shape;
   bool is_refusal = false;  // by its status, or by an error inside a 200
   bool is_malformed = false;
   std::string content;

@@ -1,11 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
-#include "check/assessment.hpp"
+
 #include "checks/load/cells.hpp"
-#include "checks/load/findings.hpp"
-#include "stats/statistics.hpp"
-#include "util/text.hpp"
+#include "checks/load/load.hpp"
 
 namespace bracket {
 namespace {
@@ -14,19 +12,16 @@ using Passes = std::vector<const LoadPass*>;
 using Results = std::vector<LoadResult>;
 
 void add_saturation(const Assessment& assessment, const Results& results) {
-  for (auto first = results.begin(); first != results.end();) {
-    std::vector<const LoadResult*> levels;
-    const std::string lengths = lengths_name(first->workload);
-    for (; first != results.end() && lengths_name(first->workload) == lengths; ++first)
-      levels.push_back(&*first);
-    if (levels.size() > 1) assessment.report.saturation.push_back(find_saturation(levels));
+  for (const auto& levels :
+       grouped(results, [](const LoadResult& it) { return load_of(it.workload).lengths(); })) {
+    if (levels.size() > 1) assessment.report.add_row(find_saturation(levels));
   }
 }
 
 // `before` is the baseline's result, where there is one.
 void judge_level(const Assessment& assessment, const LoadResult& result, const LoadResult* before) {
-  const std::string name = workload_name(result.workload);
-  const bool compares = assessment.plan().compares();
+  const std::string name = result.workload.name;
+  const bool compares = assessment.compares();
   if (result.is_spoilt() && !compares) {
     assessment.object(result.side, Verdict::regression,
                       fmt::format("{} of {} replies at {} were cached, truncated or cut short",
@@ -48,11 +43,9 @@ void judge_level(const Assessment& assessment, const LoadResult& result, const L
              : result.failed > 0 && before->failed > 0                              ? Change::both_fail
                                                                                     : Change::inconclusive;
   }
-  assessment.report.cases.push_back({assessment.model, result.side, "load", name, change, detail});
-  assessment.object(
-      result.side,
-      change == Change::regressed || change == Change::fail ? Verdict::regression : Verdict::inconclusive,
-      detail);
+  CaseResult failures = assessment.new_case(result.side, name, change, detail);
+  failures.is_listed = false;
+  assessment.add_failed_requests(std::move(failures));
 }
 
 void note_unlike_work(const Assessment& assessment, const Passes& passes, const Results& results) {
@@ -71,14 +64,14 @@ void note_unlike_work(const Assessment& assessment, const Passes& passes, const 
                       fmt::format("its replies differ in length from {}'s, so only time per token is judged",
                                   assessment.baseline()));
   if (!is(drafted) && std::ranges::none_of(passes, [](const LoadPass* it) {
-        return it->end && it->end->drafted && !it->workload.load->replays;
+        return it->end && it->end->drafted && !load_of(it->workload).level.replays;
       }))
     return;
-  assessment.find(Severity::warning, "forced_length",
+  assessment.find(Severity::warning, FindingCode::forced_length,
                   side +
                       ": replies that are forced to a length draft unlike natural ones; measure a drafting "
                       "server with --replay");
-  assessment.object(side, assessment.plan().compares() ? Verdict::inconclusive : Verdict::pass,
+  assessment.object(side, assessment.compares() ? Verdict::inconclusive : Verdict::pass,
                     "with drafting, load at forced lengths says little of real use");
 }
 
@@ -87,10 +80,9 @@ void compare_goodput(const Assessment& assessment, const LoadResult& result, con
   if (!result.goodput_pct || !before.goodput_pct) return;
   const auto shares = [&](const std::string& side) {
     std::vector<double> all;
-    for (const LoadPass* pass :
-         records_of(assessment.run, assessment.run.load_passes, side, assessment.model)) {
+    for (const LoadPass* pass : assessment.records<LoadPass>(side)) {
       const auto share = pass->workload == result.workload
-                             ? sum_up_load({pass}, assessment.checks().load.goodput).goodput_pct
+                             ? sum_up_load({pass}, assessment.settings<LoadSettings>().goodput).goodput_pct
                              : std::nullopt;
       if (share) all.insert(std::upper_bound(all.begin(), all.end(), *share), *share);
     }
@@ -108,31 +100,67 @@ void compare_goodput(const Assessment& assessment, const LoadResult& result, con
                             ? Change::both_pass
                         : chance < 0.001 && gap > (on_new.size() < 4 ? 50 : margin) ? Change::regressed
                                                                                     : Change::inconclusive;
-  const std::string name = workload_name(result.workload);
+  const std::string name = result.workload.name;
   const std::string detail =
       fmt::format("{:.1f}% of requests were good at {} on {}, {:.1f}% on {}", *result.goodput_pct, name,
                   result.side, *before.goodput_pct, before.side);
-  assessment.add({assessment.model, result.side, "load", "goodput at " + name, change, detail, detail,
-                  change != Change::both_pass},
-                 detail);
+  CaseResult goodput = assessment.new_case(result.side, "goodput at " + name, change, detail);
+  goodput.summary = detail;
+  goodput.blocks = change != Change::both_pass;
+  goodput.is_listed = false;
+  assessment.add(std::move(goodput), detail);
+}
+
+Trace trace_of(const Assessment& assessment, const Workload& workload) {
+  constexpr std::size_t k_most_points = 1500;
+  const Passes passes = pointers_to(assessment.run.all<LoadPass>(), [&](const LoadPass& it) {
+    return it.workload == workload && assessment.run.launch(it.launch).model == assessment.model;
+  });
+  std::size_t sent = 0;
+  for (const LoadPass* pass : passes) sent += pass->requests.size();
+  Trace trace{assessment.model, workload, Metric::latency, Unit::ms};
+  for (const LoadPass* pass : passes) {
+    for (const auto& it : pass->requests) {
+      if (it.outcome == LoadOutcome::completed && trace.requests++ % (sent / k_most_points + 1) == 0)
+        trace.points.push_back({pass->at_s + it.due_s, it.total_ms, pass->launch});
+    }
+  }
+  return trace;
+}
+
+// With nothing to compare, the levels have no cells, and are themselves the news.
+void sum_up_lone_side(const Assessment& assessment, const Results& results) {
+  Report& report = assessment.report;
+  const auto& found = report.rows<Saturation>();
+  assessment.notes.why_it_passes =
+      "every request completed" + (found.size() == 1 ? "; " + found[0].reason : "");
+  report.lists_build_files = false;
+  for (const auto& it : results) {
+    if (it.failed > 0) continue;
+    if (!load_of(it.workload).level.is_open())
+      report.lone_figures.push_back(
+          {it.model, it.side, it.workload.name, Metric::throughput, Unit::tokens_per_s, it.tokens_per_s});
+    report.lone_figures.push_back(
+        {it.model, it.side, it.workload.name, Metric::latency, Unit::ms, it.latency_ms.p50});
+  }
 }
 
 }  // namespace
 
 void assess_load(const Assessment& assessment) {
   const Run& run = assessment.run;
-  const Schedule* schedule = find_schedule(run, assessment.model);
-  if (schedule == nullptr) return;
+  const auto workloads = workloads_of(run, assessment.model, k_load);
+  for (const auto& workload : workloads) assessment.report.traces.push_back(trace_of(assessment, workload));
   Results baseline;
   for (const auto& side : assessment.plan().sides) {
-    const Passes passes = records_of(run, run.load_passes, side.label, assessment.model);
+    const Passes passes = records_of<LoadPass>(run, side.label, assessment.model);
     Results results;
-    for (const auto& batch : schedule->batches) {
-      Passes own = passes;
-      std::erase_if(
-          own, [&](const LoadPass* it) { return it->workload != batch.workload || it->requests.empty(); });
+    for (const auto& workload : workloads) {
+      const Passes own = filtered(
+          passes, [&](const LoadPass* it) { return it->workload == workload && !it->requests.empty(); });
       if (own.empty()) continue;
-      LoadResult& result = results.emplace_back(sum_up_load(own, assessment.checks().load.goodput));
+      LoadResult& result =
+          results.emplace_back(sum_up_load(own, assessment.settings<LoadSettings>().goodput));
       result.model = assessment.model;
       result.side = side.label;
     }
@@ -143,16 +171,17 @@ void assess_load(const Assessment& assessment) {
         passes, [](const LoadPass* it) { return it->end && it->end->ended_early.empty(); });
     if (is_whole && first_failure(run, side.label, assessment.model) == nullptr)
       add_saturation(assessment, results);
-    assessment.report.load.insert(assessment.report.load.end(), results.begin(), results.end());
+    for (const auto& result : results) assessment.report.add_row(result);
+    if (!assessment.compares()) sum_up_lone_side(assessment, results);
     if (!has(assessment.judged_sides(), side.label)) {
       baseline = std::move(results);
       continue;
     }
     for (const auto& result : results) {
-      const auto before = std::ranges::find_if(
-          baseline, [&](const LoadResult& it) { return it.workload == result.workload; });
-      judge_level(assessment, result, before == baseline.end() ? nullptr : &*before);
-      if (before != baseline.end()) compare_goodput(assessment, result, *before);
+      const LoadResult* before =
+          find_or_null(baseline, [&](const LoadResult& it) { return it.workload == result.workload; });
+      judge_level(assessment, result, before);
+      if (before != nullptr) compare_goodput(assessment, result, *before);
     }
     note_unlike_work(assessment, passes, results);
   }

@@ -1,18 +1,20 @@
 #include "checks/load/cells.hpp"
 
 #include <cmath>
+#include <memory>
 
 #include "check/offload.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr const char* k_tokens = "tokens/s";
+// A pass is one reading, which shows nothing of its own scatter, and how streams fall into batches adds some.
+constexpr double k_assumed_load_noise = 0.08;
 
 // Times are turned over, so that higher is better in every series.
 std::optional<double> rate_of(const LoadResult& result, const Cell& cell) {
   if (cell.metric == Metric::throughput)
-    return cell.unit == k_tokens ? result.tokens_per_s : result.requests_per_s;
+    return cell.unit == Unit::tokens_per_s ? result.tokens_per_s : result.requests_per_s;
   const Percentiles& times = cell.metric == Metric::ttft   ? result.ttft_ms
                              : cell.metric == Metric::tpot ? result.tpot_ms
                                                            : result.latency_ms;
@@ -23,9 +25,9 @@ std::optional<double> rate_of(const LoadResult& result, const Cell& cell) {
 }  // namespace
 
 LoadReadings::LoadReadings(const Run& run, const std::string& model) : m_run(run) {
-  if (run.load_passes.empty() || !run.plan().compares()) return;
+  if (run.all<LoadPass>().empty() || !run.plan().compares()) return;
   const auto short_arms = short_of_offload(run, model);
-  for (const auto& pass : run.load_passes) {
+  for (const auto& pass : run.all<LoadPass>()) {
     const Launch& launch = run.launch(pass.launch);
     if (launch.model != model || !pass.end || !pass.end->ended_early.empty() ||
         std::ranges::any_of(short_arms, [&](const auto& it) { return it.launch == pass.launch; }))
@@ -54,7 +56,7 @@ LoadReadings::Likeness LoadReadings::likeness(const std::string& side, const Wor
   for (const auto& [pass, result] : m_entries) {
     if ((result.side != side && result.side != plan.baseline().label) || result.workload != workload)
       continue;
-    if (pass->end->drafted && !workload.load->replays) return Likeness::drafted;
+    if (pass->end->drafted && !load_of(workload).level.replays) return Likeness::drafted;
     is_forced &= pass->is_exact;
   }
   const auto old_tokens = mean_tokens(plan.baseline().label, workload);
@@ -66,7 +68,6 @@ LoadReadings::Likeness LoadReadings::likeness(const std::string& side, const Wor
 }
 
 std::vector<Cell> LoadReadings::cells(const std::string& side, const Workload& workload) const {
-  if (!m_run.plan().compares()) return {};
   const Likeness how = likeness(side, workload);
   const bool has_tail = std::ranges::any_of(m_entries, [&](const Entry& it) {
     return it.result.workload == workload && it.result.side == side && it.result.latency_ms.p90;
@@ -74,22 +75,29 @@ std::vector<Cell> LoadReadings::cells(const std::string& side, const Workload& w
   std::vector<Cell> cells;
   for (const Metric metric :
        {Metric::throughput, Metric::latency, Metric::latency_p90, Metric::ttft, Metric::tpot}) {
-    if (metric == Metric::tpot && (how == Likeness::uncounted || workload.load->most_generated == 1))
+    if (metric == Metric::tpot && (how == Likeness::uncounted || load_of(workload).level.most_generated == 1))
       continue;
     if (metric == Metric::latency_p90 && !has_tail) continue;
     const bool is_rate = metric == Metric::throughput;
     // An open loop's throughput is the rate that it was given, and shorter replies end sooner on any build.
     const bool gates = how == Likeness::alike
-                           ? metric == Metric::latency || (is_rate && !workload.load->is_open())
+                           ? metric == Metric::latency || (is_rate && !load_of(workload).level.is_open())
                            : how == Likeness::other_lengths && metric == Metric::tpot;
-    cells.push_back({.workload = workload,
-                     .metric = metric,
-                     .unit = !is_rate                     ? "ms"
-                             : how == Likeness::uncounted ? "requests/s"
-                                                          : k_tokens,
-                     .higher_is_better = is_rate,
-                     .gated = gates,
-                     .verdict = CellVerdict::inconclusive});
+    cells.push_back(
+        {.side = side,
+         .workload = workload,
+         .metric = metric,
+         .unit = !is_rate                     ? Unit::ms
+                 : how == Likeness::uncounted ? Unit::requests_per_s
+                                              : Unit::tokens_per_s,
+         .higher_is_better = is_rate,
+         .gated = gates,
+         .in_history = gates,
+         .caption = ", under load (times are medians, but for p90)",
+         .unranked_because = metric == Metric::latency && !gates
+                                 ? "its replies under load were not the same work as the baseline's"
+                                 : "",
+         .verdict = CellVerdict::inconclusive});
   }
   return cells;
 }
@@ -102,6 +110,29 @@ std::vector<Reading> LoadReadings::of(int launch, const Cell& cell) const {
     if (rate && *rate > 0 && std::isfinite(*rate)) readings.push_back({pass->repetition, std::log(*rate)});
   }
   return readings;
+}
+
+std::vector<CellSource> load_cells(const Run& run, const std::string& model,
+                                   const std::vector<std::string>& sides) {
+  if (!run.plan().compares()) return {};
+  const auto readings = std::make_shared<LoadReadings>(run, model);
+  std::vector<CellSource> sources;
+  for (const auto& side : sides) {
+    for (const auto& workload : workloads_of(run, model, k_load)) {
+      for (const Cell& cell : readings->cells(side, workload))
+        sources.push_back({.cell = cell,
+                           .readings = [=](int launch) { return readings->of(launch, cell); },
+                           .least_noise = k_assumed_load_noise});
+    }
+  }
+  return sources;
+}
+
+int gated_load_cells(const Run& run, const std::string& model, const std::string& /*side*/) {
+  int cells = 0;
+  for (const auto& workload : workloads_of(run, model, k_load))
+    cells += load_of(workload).level.is_open() ? 1 : 2;
+  return cells;
 }
 
 }  // namespace bracket

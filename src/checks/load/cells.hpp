@@ -3,9 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
-#include "model/run.hpp"
-#include "stats/evidence.hpp"
+#include "check/check.hpp"
+#include "checks/load/results.hpp"
 
 // How levels of load enter the brackets. docs/load.md says what is gated, and why.
 
@@ -16,7 +15,7 @@ class LoadReadings {
  public:
   LoadReadings(const Run& run, const std::string& model);
 
-  // With no figures yet. None when the run compares nothing.
+  // With no figures yet.
   std::vector<Cell> cells(const std::string& side, const Workload& workload) const;
   std::vector<Reading> of(int launch, const Cell& cell) const;
 
@@ -36,5 +35,10 @@ class LoadReadings {
   const Run& m_run;
   std::vector<Entry> m_entries;
 };
+
+// None when the run compares nothing.
+std::vector<CellSource> load_cells(const Run& run, const std::string& model,
+                                   const std::vector<std::string>& sides);
+int gated_load_cells(const Run& run, const std::string& model, const std::string& side);
 
 }  // namespace bracket

@@ -1,9 +1,9 @@
 #include "checks/load/driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "check/arm_streams.hpp"
 #include "checks/load/judge.hpp"
-#include "server/host.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/open_files.hpp"
@@ -18,11 +18,11 @@ constexpr double k_pause_after_failure_s = 0.1;
 
 class Driver {
  public:
-  Driver(const Endpoint& endpoint, const LevelPlan& drive)
-      : m_plan(drive),
-        m_streams(endpoint, !drive.wants_exact_stalls),
-        m_pacer(drive.traffic),
-        m_deadline_s(drive.traffic.duration_s.value_or(HUGE_VAL) + drive.drain_s) {}
+  Driver(Arm& arm, Phase phase, const LevelPlan& plan)
+      : m_plan(plan),
+        m_streams(arm, phase, !plan.wants_exact_stalls),
+        m_pacer(plan.traffic),
+        m_deadline_s(plan.traffic.duration_s.value_or(HUGE_VAL) + plan.drain_s) {}
 
   LevelEnd run() {
     const double cpu_before_s = own_cpu_s();
@@ -43,7 +43,7 @@ class Driver {
  private:
   struct OpenRequest {
     double due_s = 0;
-    Expected asked;
+    Expected expected;
   };
 
   double elapsed_s() const { return now_s() - m_start_s; }
@@ -57,17 +57,17 @@ class Driver {
     const NextRequest order = m_plan.next_request();
     const auto id = static_cast<std::size_t>(m_streams.open(order.request));
     m_open.resize(std::max(m_open.size(), id + 1));
-    m_open[id] = {due_s, order.asked};
+    m_open[id] = {due_s, order.expected};
     if (m_pacer.has_sent_all()) m_deadline_s = std::min(m_deadline_s, elapsed_s() + m_plan.drain_s);
   }
 
   void take(const StreamEnd& end) {
     const Reply& reply = end.reply;
     if (reply.transport == Transport::interrupted) return;
-    const OpenRequest& flight = m_open[static_cast<std::size_t>(end.id)];
+    const OpenRequest& open = m_open[static_cast<std::size_t>(end.id)];
     const double opened_s = end.opened_s - m_start_s;
-    const double due_s = is_open_loop() ? flight.due_s : opened_s;
-    keep(judge_load(end, flight.asked, due_s, opened_s - due_s));
+    const double due_s = is_open_loop() ? open.due_s : opened_s;
+    keep(judge_load(end, open.expected, due_s, opened_s - due_s));
     m_pacer.note_free(opened_s + reply.total_s + (reply.ok() ? 0 : k_pause_after_failure_s));
     m_end.end.drafted |= reply.timings && reply.timings->draft_n > 0;
     m_end.left_work |= reply.transport == Transport::silent || reply.transport == Transport::abandoned;
@@ -77,7 +77,7 @@ class Driver {
 
   void keep(const JudgedRequest& judged) {
     if (judged.request.outcome != LoadOutcome::completed)
-      m_end.end.examples.try_emplace(std::string(name_of(judged.request.outcome)), judged.problem);
+      m_end.end.examples.try_emplace(name_of(judged.request.outcome), judged.problem);
     m_plan.keep(judged.request);
   }
 
@@ -149,7 +149,7 @@ class Driver {
 
   const LevelPlan& m_plan;
   RaisedFileLimit m_file_limit;
-  Streams m_streams;
+  ArmStreams m_streams;
   Pacer m_pacer;
   double m_start_s = now_s();
   double m_deadline_s;
@@ -161,8 +161,8 @@ class Driver {
 
 }  // namespace
 
-LevelEnd drive_level(const Endpoint& endpoint, const LevelPlan& drive) {
-  return Driver(endpoint, drive).run();
+LevelEnd drive_level(Arm& arm, Phase phase, const LevelPlan& plan) {
+  return Driver(arm, phase, plan).run();
 }
 
 }  // namespace bracket

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <functional>
-
 #include "checks/load/pacer.hpp"
-#include "checks/load/records.hpp"
 #include "checks/load/requests.hpp"
 
 namespace bracket {
@@ -29,6 +26,6 @@ struct LevelEnd {
 };
 
 // Sends one level's requests, and returns once each has ended. Throws RunError.
-LevelEnd drive_level(const Endpoint& endpoint, const LevelPlan& drive);
+LevelEnd drive_level(Arm& arm, Phase phase, const LevelPlan& plan);
 
 }  // namespace bracket

@@ -1,8 +1,6 @@
-#include "checks/load/findings.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include "util/text.hpp"
+#include "checks/load/load.hpp"
 
 namespace bracket {
 namespace {
@@ -14,11 +12,11 @@ constexpr double k_longest_pause_ms = 250;
 constexpr double k_least_fill = 0.75;
 constexpr double k_saturated_share = 0.9;
 
-const char* finding_code(LoadOutcome outcome) {
-  return outcome == LoadOutcome::cached      ? "cache_hit"
-         : outcome == LoadOutcome::truncated ? "truncated"
-         : outcome == LoadOutcome::cut_short ? "cut_short"
-                                             : "request_failed";
+FindingCode finding_code(LoadOutcome outcome) {
+  return outcome == LoadOutcome::cached      ? FindingCode::cache_hit
+         : outcome == LoadOutcome::truncated ? FindingCode::truncated
+         : outcome == LoadOutcome::cut_short ? FindingCode::cut_short
+                                             : FindingCode::request_failed;
 }
 
 const char* fix_for(LoadOutcome outcome) {
@@ -43,14 +41,12 @@ void report_problems(const Assessment& assessment, const Passes& passes, const R
   std::map<LoadOutcome, std::vector<std::string>> places;
   for (const auto& result : results) {
     for (const auto& [outcome, count] : result.problems)
-      places[outcome].push_back(
-          fmt::format("{} of {} at {}", count, result.sent(), workload_name(result.workload)));
+      places[outcome].push_back(fmt::format("{} of {} at {}", count, result.sent(), result.workload.name));
   }
   for (const auto& [outcome, list] : places) {
     std::string example;
     for (const LoadPass* pass : passes) {
-      if (example.empty() && pass->end)
-        example = variable(pass->end->examples, std::string(name_of(outcome)));
+      if (example.empty() && pass->end) example = variable(pass->end->examples, name_of(outcome));
     }
     assessment.find(is_failure(outcome) ? Severity::error : Severity::warning, finding_code(outcome),
                     fmt::format("{}: requests {} as {}, and no figure uses them: {}{}{}{}", results[0].side,
@@ -68,12 +64,12 @@ void report_lateness(const Assessment& assessment, const Passes& passes, const R
   std::vector<std::string> places;
   for (const auto& it : results) {
     if (100 * it.late > it.sent())
-      places.push_back(fmt::format("{} of {} at {}, by up to {:.0f} ms", it.late, it.sent(),
-                                   workload_name(it.workload), it.most_late_ms));
+      places.push_back(fmt::format("{} of {} at {}, by up to {:.0f} ms", it.late, it.sent(), it.workload.name,
+                                   it.most_late_ms));
   }
   if (!places.empty()) {
     assessment.find(
-        Severity::warning, "generator_behind",
+        Severity::warning, FindingCode::generator_behind,
         fmt::format("{}: the generator sent requests over {:g} ms late: {}. The latencies include that. {}",
                     side, k_late_ms, join(places, "; "),
                     any_pass([](const LoadPassEnd& end) { return end.lacked_streams; })
@@ -83,7 +79,7 @@ void report_lateness(const Assessment& assessment, const Passes& passes, const R
   }
   if (places.empty() &&
       any_pass([](const LoadPassEnd& end) { return end.longest_pause_ms > k_longest_pause_ms; })) {
-    assessment.find(Severity::warning, "generator_behind",
+    assessment.find(Severity::warning, FindingCode::generator_behind,
                     fmt::format("{}: the generator was held up for over {:g} ms, which the figures lay on "
                                 "the server. Leave it a free core",
                                 side, k_longest_pause_ms));
@@ -91,9 +87,9 @@ void report_lateness(const Assessment& assessment, const Passes& passes, const R
   }
   if (!any_pass([](const LoadPassEnd& end) { return end.busy_share > k_saturated_share; })) return;
   assessment.find(
-      Severity::warning, "generator_behind",
+      Severity::warning, FindingCode::generator_behind,
       side + ": the generator used a whole core, so the figures may show its limit and not the server's");
-  assessment.object(side, assessment.plan().compares() ? Verdict::inconclusive : Verdict::pass,
+  assessment.object(side, assessment.compares() ? Verdict::inconclusive : Verdict::pass,
                     "the generator was at its limit");
 }
 
@@ -117,7 +113,7 @@ void report_unavailable(const Assessment& assessment, const Passes& passes, cons
                            : "tokens a second, since it counts them only in some replies");
   else if (lacks(&LoadRequest::last_token_ms) && results[0].mean_tokens > 1.0)
     parts.emplace_back("time per token, since it does not stream each token as it comes");
-  if (assessment.checks().load.goodput.any() &&
+  if (assessment.settings<LoadSettings>().goodput.any() &&
       any_level([](const LoadResult& it) { return it.requests_per_s && !it.goodput_pct; }))
     parts.emplace_back("goodput, since a limit is on what it does not tell");
   if (lacks(&LoadRequest::prompt_ms)) parts.emplace_back("queue and prefill time, since it sends no timings");
@@ -125,22 +121,21 @@ void report_unavailable(const Assessment& assessment, const Passes& passes, cons
     parts.emplace_back("time to first token, since it streams no text");
   if (lacks(&LoadRequest::cached_tokens))
     parts.emplace_back("proof of cache misses, since it does not say what it reused");
-  if (!passes[0]->is_exact && !passes[0]->workload.load->replays)
+  if (!passes[0]->is_exact && !load_of(passes[0]->workload).level.replays)
     parts.emplace_back("exact lengths, since it lacks llama-server's /apply-template and /tokenize");
   if (!parts.empty())
-    assessment.find(Severity::info, "unavailable",
+    assessment.find(Severity::info, FindingCode::unavailable,
                     fmt::format("{}: unavailable from this server: {}", results[0].side, join(parts, "; ")));
 }
 
 void report_prefix_misses(const Assessment& assessment, const Results& results) {
   std::vector<std::string> places;
   for (const auto& it : results) {
-    if (it.mean_cached_tokens && *it.mean_cached_tokens < 0.5 * it.workload.depth)
-      places.push_back(
-          fmt::format("{:.0f} tokens at {}", *it.mean_cached_tokens, workload_name(it.workload)));
+    if (it.mean_cached_tokens && *it.mean_cached_tokens < 0.5 * load_of(it.workload).shared_prefix)
+      places.push_back(fmt::format("{:.0f} tokens at {}", *it.mean_cached_tokens, it.workload.name));
   }
   if (places.empty()) return;
-  assessment.find(Severity::warning, "depth_missed",
+  assessment.find(Severity::warning, FindingCode::depth_missed,
                   fmt::format("{}: the server read most of the shared prefix again. On average it reused {}",
                               results[0].side, join(places, ", ")));
 }
@@ -148,14 +143,14 @@ void report_prefix_misses(const Assessment& assessment, const Results& results) 
 void report_short_levels(const Assessment& assessment, const Results& results) {
   std::vector<std::string> names;
   for (const auto& it : results) {
-    const LoadLevel& level = *it.workload.load;
+    const LoadLevel& level = load_of(it.workload).level;
     const bool is_short = level.is_open() ? it.keeps_up != false && it.sending_s < k_least_fill * it.seconds
                                           : it.stream_seconds < k_least_fill * level.concurrency * it.seconds;
-    if (is_short && it.failed == 0) names.push_back(workload_name(it.workload));
+    if (is_short && it.failed == 0) names.push_back(it.workload.name);
   }
   if (names.empty()) return;
   assessment.find(
-      Severity::warning, "level_too_short",
+      Severity::warning, FindingCode::level_too_short,
       fmt::format(
           "{}: much of the time at {} went on waiting for the last replies, so the rates may read low. "
           "Give a longer --duration, or more --requests",

@@ -1,10 +1,8 @@
 #include "checks/load/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
-
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -57,27 +55,27 @@ void copy_counts(const Reply& reply, LoadRequest& request) {
   request.prompt_ms = timings.prompt_ms;
 }
 
-void verify(JudgedRequest& judged, const Expected& asked) {
+void verify(JudgedRequest& judged, const Expected& expected) {
   LoadRequest& request = judged.request;
   const int prompt = request.prompt_tokens.value_or(0);
-  const int most_cached = asked.most_cached.value_or(prompt);
-  if (request.prompt_tokens && prompt < asked.least_prompt) {
+  const int most_cached = expected.most_cached.value_or(prompt);
+  if (request.prompt_tokens && prompt < expected.least_prompt) {
     request.outcome = LoadOutcome::truncated;
     judged.problem = fmt::format("the server kept only {} prompt tokens", prompt);
   } else if (request.cached_tokens > std::max(most_cached < 0 ? prompt + most_cached : most_cached, 0)) {
     request.outcome = LoadOutcome::cached;
     judged.problem =
         fmt::format("the server took {} of {} prompt tokens from a cache", *request.cached_tokens, prompt);
-  } else if (request.tokens && *request.tokens < asked.least_generated) {
+  } else if (request.tokens && *request.tokens < expected.least_generated) {
     request.outcome = LoadOutcome::cut_short;
     judged.problem = fmt::format("the server generated {} tokens of the {} asked for", *request.tokens,
-                                 asked.least_generated);
+                                 expected.least_generated);
   }
 }
 
 }  // namespace
 
-JudgedRequest judge_load(const StreamEnd& end, const Expected& asked, double due_s, double late_s) {
+JudgedRequest judge_load(const StreamEnd& end, const Expected& expected, double due_s, double late_s) {
   const Reply& reply = end.reply;
   JudgedRequest judged{
       {.due_s = to_ms(due_s) / 1000, .sent_ms = to_ms(late_s), .total_ms = to_ms(late_s + reply.total_s)},
@@ -97,7 +95,7 @@ JudgedRequest judge_load(const StreamEnd& end, const Expected& asked, double due
     request.outcome = LoadOutcome::stream_error;
     judged.problem = "the reply ended with the finish_reason " + reply.finish_reason;
   } else {
-    verify(judged, asked);
+    verify(judged, expected);
   }
   return judged;
 }

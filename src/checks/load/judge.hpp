@@ -13,6 +13,6 @@ struct JudgedRequest {
 };
 
 // `late_s` is how long after it was due the stream was opened.
-JudgedRequest judge_load(const StreamEnd& end, const Expected& asked, double due_s, double late_s);
+JudgedRequest judge_load(const StreamEnd& end, const Expected& expected, double due_s, double late_s);
 
 }  // namespace bracket

@@ -1,17 +1,48 @@
 #include "checks/load/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "check/prompt_settings.hpp"
 #include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
 namespace {
 
+constexpr Option k_concurrency{"concurrency",
+                               "LIST",
+                               "Load: streams at once, level by level (1,2,4,8)",
+                               OptionKind::list,
+                               OptionScope::model,
+                               "",
+                               "rate,arrivals"};
+constexpr Option k_rate{"rate",
+                        "LIST",
+                        "Load: requests a second, however slowly they are answered",
+                        OptionKind::list,
+                        OptionScope::model,
+                        "",
+                        "concurrency"};
+constexpr Option k_arrivals{"arrivals", "KIND", "Load: constant (default) or poisson, for --rate"};
+constexpr Option k_duration{
+    "duration", "T",       "Load: how long each level sends (20s)", OptionKind::text, OptionScope::model,
+    "",         "requests"};
+constexpr Option k_requests{
+    "requests", "N",       "Load: how many requests each level sends", OptionKind::text, OptionScope::model,
+    "",         "duration"};
+constexpr Option k_warm_up{"warmup", "T", "Load: untimed load ahead of the first level (one short round)"};
+constexpr Option k_drain{"drain", "T",
+                         "Load: longest wait for a level's last replies (--timeout, and two rounds)"};
+constexpr Option k_shared_prefix{"shared-prefix", "N",
+                                 "Load: tokens that all prompts begin with, and may cache"};
+constexpr Option k_replay{"replay", "FILE", "Load: send these OpenAI requests, one a line", OptionKind::path};
+constexpr Option k_goodput{"goodput", "LIST",
+                           "Load: limits of a good request, like ttft=500ms,tpot=50ms,stall=1s,latency=10s",
+                           OptionKind::list};
+
+constexpr int k_most_rate = 5'000;
 constexpr double k_default_duration_s = 20;
-constexpr int k_shortest_prompt = 32;
+
 constexpr std::size_t k_most_levels = 64;
 
 std::vector<std::string> items_of(const OptionValue& given) {
@@ -113,65 +144,97 @@ GoodputLimits make_goodput(const OptionValue& given) {
 }
 
 void add_levels(LoadSettings& load, const Settings& settings) {
-  refuse_together(settings.concurrency, settings.rate, "a level has either a number of streams or a rate");
-  if (settings.rate)
-    load.rates = make_rates(settings.rate);
+  refuse_together(settings[k_concurrency], settings[k_rate],
+                  "a level has either a number of streams or a rate");
+  if (settings[k_rate])
+    load.rates = make_rates(settings[k_rate]);
   else
-    load.concurrency = make_concurrency(settings.concurrency);
-  const OptionValue& given = settings.arrivals;
+    load.concurrency = make_concurrency(settings[k_concurrency]);
+  const OptionValue& given = settings[k_arrivals];
   if (!given) return;
   const auto arrivals = from_name<Arrivals>(lower(given.text()));
   if (!arrivals)
     throw InputError(
         fmt::format("{} '{}' will not do; choose constant or poisson", given.source, given.text()));
-  if (!settings.rate) throw InputError(given.source + " is for an open loop; add --rate, or remove it");
+  if (!settings[k_rate]) throw InputError(given.source + " is for an open loop; add --rate, or remove it");
   load.arrivals = *arrivals;
 }
 
 void add_extent(LoadSettings& load, const Settings& settings) {
-  const auto seconds = [](const OptionValue& given) {
-    return given ? std::optional(parse_seconds(given.source, given.text())) : std::nullopt;
-  };
-  load.duration_s = seconds(settings.duration);
-  load.warm_up_s = seconds(settings.warm_up);
-  load.drain_s = seconds(settings.drain);
-  for (const OptionValue* given : {&settings.duration, &settings.drain}) {
-    if (seconds(*given) == 0.0)
+  load.duration_s = settings[k_duration].seconds();
+  load.warm_up_s = settings[k_warm_up].seconds();
+  load.drain_s = settings[k_drain].seconds();
+  for (const OptionValue* given : {&settings[k_duration], &settings[k_drain]}) {
+    if (given->seconds() == 0.0)
       throw InputError(given->source + " leaves no time; give more than 0, like 30s");
   }
-  if (const OptionValue& given = settings.requests)
-    load.requests = parse_count(given.source, given.text(), 1, 100'000'000);
-  if (!load.duration_s && !load.requests && !settings.replay) load.duration_s = k_default_duration_s;
+  load.requests = settings[k_requests].count(1, 100'000'000);
+  if (!load.duration_s && !load.requests && !settings[k_replay]) load.duration_s = k_default_duration_s;
   if (load.requests && !load.concurrency.empty() && *load.requests < load.concurrency.back()) {
     throw InputError(fmt::format("{} {} cannot fill {} streams; give {} or more, or a lower --concurrency",
-                                 settings.requests.source, *load.requests, load.concurrency.back(),
+                                 settings[k_requests].source, *load.requests, load.concurrency.back(),
                                  load.concurrency.back()));
   }
 }
 
-}  // namespace
-
-bool asks_for_load(const Settings& settings) {
-  return settings.concurrency || settings.rate || settings.arrivals || settings.duration ||
-         settings.requests || settings.warm_up || settings.drain || settings.shared_prefix ||
-         settings.replay || settings.goodput;
-}
-
 LoadSettings make_load(const Settings& settings) {
-  LoadSettings load{.prompts = make_prompts(settings.prompt_tokens),
-                    .prompts_given = static_cast<bool>(settings.prompt_tokens)};
+  LoadSettings load{.prompts = make_prompts(settings[option::k_prompt_tokens]),
+                    .prompts_given = static_cast<bool>(settings[option::k_prompt_tokens])};
   add_levels(load, settings);
   add_extent(load, settings);
-  if (const OptionValue& tokens = settings.generated_tokens)
+  if (const OptionValue& tokens = settings[option::k_generated_tokens])
     load.generated = make_range(tokens, tokens.text(), 1);
-  else if (!settings.replay)
+  else if (!settings[k_replay])
     load.generated = {128, 128};
-  if (const OptionValue& tokens = settings.shared_prefix; tokens && trim(tokens.text()) != "0")
+  if (const OptionValue& tokens = settings[k_shared_prefix]; tokens && trim(tokens.text()) != "0")
     load.shared_prefix = parse_tokens(tokens.source, tokens.text(), k_shortest_prompt);
-  if (settings.goodput) load.goodput = make_goodput(settings.goodput);
-  if (settings.replay) load.replay = absolute_path(settings.replay.text());
-  refuse_together(settings.replay, settings.shared_prefix, "the file has prompts of its own");
+  if (settings[k_goodput]) load.goodput = make_goodput(settings[k_goodput]);
+  load.replay = settings[k_replay].path();
+  refuse_together(settings[k_replay], settings[k_shared_prefix], "the file has prompts of its own");
   return load;
+}
+
+}  // namespace
+
+std::vector<Option> load_options() {
+  return {k_concurrency, k_rate,  k_arrivals,      k_duration, k_requests,
+          k_warm_up,     k_drain, k_shared_prefix, k_replay,   k_goodput};
+}
+
+void configure_load(Settings& settings, CheckPlan& plan) {
+  using namespace option;
+  if (!plan.includes(k_load)) return;
+  const auto& load = plan.settings.edit<LoadSettings>() = make_load(settings);
+  if (plan.includes("speed")) return;
+  if (settings[k_replay] && settings[k_prompt_tokens])
+    throw InputError(fmt::format("{} has prompts of its own; remove {}", settings[k_replay].source,
+                                 settings[k_prompt_tokens].source));
+  if (settings[k_depths])
+    throw InputError(settings[k_depths].source + " is for the speed check; under load, give --shared-prefix");
+  // They may be ranges, which the checks that are off could not read. Preflight takes its size from here.
+  settings[k_prompt_tokens].values = {std::to_string(load.prompts.back().most)};
+  if (!plan.includes("spec")) settings[k_generated_tokens] = {};
+}
+
+void write_load_options(const CheckPlan& plan, Settings& settings) {
+  if (!plan.includes(k_load)) return;
+  const auto& load = plan.settings.get<LoadSettings>();
+  const auto put = [&](const Option& option, const auto& number) {
+    if (number) settings[option] = {{fmt::format("{}", *number)}};
+  };
+  settings[k_concurrency] = {as_words(load.concurrency)};
+  settings[k_rate] = {as_words(load.rates)};
+  settings[k_replay] = {{load.replay}};
+  if (load.arrivals != Arrivals::constant) settings[k_arrivals] = {{name_of(load.arrivals)}};
+  settings[option::k_prompt_tokens] = {load.prompts_given ? mapped(load.prompts, &TokenRange::text)
+                                                          : std::vector<std::string>()};
+  if (load.generated.most > 0 && !plan.includes("speed") && !plan.includes("spec"))
+    settings[option::k_generated_tokens] = {{load.generated.text()}};
+  if (load.shared_prefix > 0) put(k_shared_prefix, &load.shared_prefix);
+  put(k_requests, load.requests);
+  put(k_duration, load.duration_s);
+  put(k_warm_up, load.warm_up_s);
+  put(k_drain, load.drain_s);
 }
 
 }  // namespace bracket

@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "model/workload.hpp"
+#include "checks/load/records.hpp"
 #include "util/random.hpp"
 
 namespace bracket {

@@ -1,10 +1,13 @@
-#include "checks/load/present.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include "util/text.hpp"
+#include "checks/load/load.hpp"
+#include "store/stored_as.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
+
+BRACKET_FIELDS(Percentiles, p50, p90, p99)
+
 namespace {
 
 using Levels = std::vector<const LoadResult*>;
@@ -44,18 +47,20 @@ Table rates_table(const std::string& title, const Levels& levels) {
                {"good/s", true},
                {"good", true}}};
   for (const LoadResult* it : levels) {
-    table.rows.push_back({{level_name(*it->workload.load)},
-                          {std::to_string(it->completed)},
-                          {std::to_string(it->failed), it->failed > 0 ? Tone::bad : Tone::plain},
-                          {figure(it->requests_per_s)},
-                          {figure(it->tokens_per_s)},
-                          {figure(it->prompt_tokens_per_s)},
-                          {whole(it->mean_prompt_tokens)},
-                          {whole(it->workload.depth > 0 || it->workload.load->replays ? it->mean_cached_tokens
-                                                                                      : std::nullopt)},
-                          {whole(it->mean_tokens)},
-                          {figure(it->goodput_per_s)},
-                          {it->goodput_pct ? fmt::format("{:.1f}%", *it->goodput_pct) : "-"}});
+    table.rows.push_back(
+        {{load_of(it->workload).level.name()},
+         {std::to_string(it->completed)},
+         {std::to_string(it->failed), it->failed > 0 ? Tone::bad : Tone::plain},
+         {figure(it->requests_per_s)},
+         {figure(it->tokens_per_s)},
+         {figure(it->prompt_tokens_per_s)},
+         {whole(it->mean_prompt_tokens)},
+         {whole(load_of(it->workload).shared_prefix > 0 || load_of(it->workload).level.replays
+                    ? it->mean_cached_tokens
+                    : std::nullopt)},
+         {whole(it->mean_tokens)},
+         {figure(it->goodput_per_s)},
+         {it->goodput_pct ? fmt::format("{:.1f}%", *it->goodput_pct) : "-"}});
     table.remarks.push_back(remark_on(*it));
   }
   if (join(table.remarks, "").empty()) table.remarks.clear();
@@ -77,8 +82,8 @@ Table times_table(const Levels& levels) {
     for (const auto& [name, field] :
          {std::pair("p50", &Percentiles::p50), {"p90", &Percentiles::p90}, {"p99", &Percentiles::p99}}) {
       if (!(it->latency_ms.*field)) break;
-      auto& row = table.rows.emplace_back(
-          std::vector<Phrase>{{field == &Percentiles::p50 ? level_name(*it->workload.load) : ""}, {name}});
+      auto& row = table.rows.emplace_back(std::vector<Phrase>{
+          {field == &Percentiles::p50 ? load_of(it->workload).level.name() : ""}, {name}});
       for (const Percentiles* times :
            {&it->ttft_ms, &it->queue_ms, &it->prefill_ms, &it->tpot_ms, &it->stall_ms, &it->latency_ms})
         row.push_back({(times == &it->stall_ms && it->stall_error_ms > 0 && times->*field ? "~" : "") +
@@ -93,28 +98,131 @@ Table times_table(const Levels& levels) {
   return table;
 }
 
+Json level_json(const std::optional<LoadLevel>& level) {
+  return {{"concurrency", level && !level->is_open() ? Json(level->concurrency) : Json()},
+          {"rate", level && level->is_open() ? Json(level->rate) : Json()}};
+}
+
+Json load_json(const LoadResult& it) {
+  Json failures = Json::object();
+  Json exclusions = Json::object();
+  for (const auto& [outcome, count] : it.problems)
+    (is_failure(outcome) ? failures : exclusions)[name_of(outcome)] = count;
+  Json json = {{"model", it.model}, {"side", it.side}, {"workload", it.workload.name}};
+  json.update(level_json(load_of(it.workload).level));
+  json.update({{"seconds", it.seconds},
+               {"completed", it.completed},
+               {"failed", it.failed},
+               {"failures", failures},
+               {"excluded", it.excluded},
+               {"exclusions", exclusions},
+               {"requests_per_s", encode(it.requests_per_s)},
+               {"tokens_per_s", encode(it.tokens_per_s)},
+               {"prompt_tokens_per_s", encode(it.prompt_tokens_per_s)},
+               {"mean_prompt_tokens", encode(it.mean_prompt_tokens)},
+               {"mean_cached_tokens", encode(it.mean_cached_tokens)},
+               {"mean_tokens", encode(it.mean_tokens)},
+               {"ttft_ms", encode(it.ttft_ms)},
+               {"tpot_ms", encode(it.tpot_ms)},
+               {"stall_ms", encode(it.stall_ms)},
+               {"stall_error_ms", it.stall_error_ms},
+               {"latency_ms", encode(it.latency_ms)},
+               {"queue_ms", encode(it.queue_ms)},
+               {"prefill_ms", encode(it.prefill_ms)},
+               {"goodput_per_s", encode(it.goodput_per_s)},
+               {"goodput_pct", encode(it.goodput_pct)},
+               {"late", it.late},
+               {"most_late_ms", it.most_late_ms},
+               {"keeps_up", encode(it.keeps_up)}});
+  return json;
+}
+
+Json saturation_json(const Saturation& it) {
+  Json json = {{"model", it.model}, {"side", it.side}, {"lengths", it.lengths}, {"reason", it.reason}};
+  json.update(level_json(it.level));
+  return json;
+}
+
+std::vector<Chart> load_charts(const Report& report) {
+  std::vector<Chart> charts;
+  for (const auto& it : report.rows<LoadResult>()) {
+    const LoadLevel& level = load_of(it.workload).level;
+    const Mark tick{level.is_open() ? level.rate : level.concurrency,
+                    fmt::format("{:g}", level.is_open() ? level.rate : level.concurrency)};
+    const auto chart_of = [&](const char* what, const char* unit) -> Chart& {
+      return chart_like(charts, {.title = fmt::format("{}{}, {}", report.about(it.model), what,
+                                                      load_of(it.workload).lengths()),
+                                 .x_label = level.is_open() ? "requests a second" : "streams at once",
+                                 .y_label = unit,
+                                 .is_log_x = true,
+                                 .is_from_zero = true});
+    };
+    const std::size_t colour = report.place_of(it.side);
+    for (const auto& [what, times] :
+         {std::pair("latency", it.latency_ms), {"time to first token", it.ttft_ms}}) {
+      Chart& chart = chart_of(what, "ms");
+      add_dot(chart, {it.side + " p50", colour}, tick, times.p50);
+      add_dot(chart, {.name = it.side + " p90", .colour = colour, .is_dashed = true}, tick, times.p90);
+    }
+    add_dot(it.tokens_per_s ? chart_of("throughput", "tokens/s") : chart_of("requests", "requests/s"),
+            {it.side, colour}, tick, it.tokens_per_s ? it.tokens_per_s : it.requests_per_s);
+  }
+  drop_single_ticks(charts);
+  return charts;
+}
+
+void add_measures(Section& section, const LoadResult& it) {
+  const Subject of{it.model, it.side, it.workload.name};
+  section.measure(of, "completed", Unit::requests, it.completed);
+  section.measure(of, "failed", Unit::requests, it.failed);
+  section.measure(of, "excluded", Unit::requests, it.excluded);
+  for (const auto& [outcome, count] : it.problems)
+    section.measure(of, name_of(outcome), Unit::requests, count);
+  section.measure(of, "requests_per_s", Unit::requests_per_s, it.requests_per_s);
+  section.measure(of, "tokens_per_s", Unit::tokens_per_s, it.tokens_per_s);
+  section.measure(of, "prompt_tokens_per_s", Unit::tokens_per_s, it.prompt_tokens_per_s);
+  section.measure(of, "goodput", Unit::requests_per_s, it.goodput_per_s);
+  section.measure(of, "goodput", Unit::percent, it.goodput_pct);
+  for (const auto& [name, times] : {std::pair("ttft", it.ttft_ms),
+                                    {"tpot", it.tpot_ms},
+                                    {"stall", it.stall_ms},
+                                    {"latency", it.latency_ms},
+                                    {"queue", it.queue_ms},
+                                    {"prefill", it.prefill_ms}}) {
+    section.measure(of, fmt::format("{}_p50", name), Unit::ms, times.p50);
+    section.measure(of, fmt::format("{}_p90", name), Unit::ms, times.p90);
+    section.measure(of, fmt::format("{}_p99", name), Unit::ms, times.p99);
+  }
+}
+
 }  // namespace
 
-void add_load(Page& page, const Report& report) {
+Section present_load(const Report& report) {
+  const auto& results = report.rows<LoadResult>();
+  Section section{
+      .fields = {json_field("load", mapped(results, load_json), "findings"),
+                 json_field("saturation", mapped(report.rows<Saturation>(), saturation_json), "findings")},
+      .chart_heading = "Against load",
+      .charts = load_charts(report)};
+  for (const auto& it : results) add_measures(section, it);
   const auto group_of = [](const LoadResult& it) {
-    return std::tuple(it.model, it.side, lengths_name(it.workload));
+    return std::tuple(it.model, it.side, load_of(it.workload).lengths());
   };
-  for (auto next = report.load.begin(); next != report.load.end();) {
-    const auto group = group_of(*next);
-    Levels levels;
-    for (; next != report.load.end() && group_of(*next) == group; ++next) levels.push_back(&*next);
+  for (const Levels& levels : grouped(results, group_of)) {
+    const auto group = group_of(*levels[0]);
     const auto& [model, side, lengths] = group;
-    const std::string title = fmt::format("{} on {}, under load: {}", model, side, lengths);
-    for (Table table : {rates_table(title, levels), times_table(levels)}) {
+    for (Table table : {rates_table(fmt::format("{} on {}, under load: {}", model, side, lengths), levels),
+                        times_table(levels)}) {
       table.is_detail = report.compares;
-      page.tables.push_back(std::move(table));
+      section.tables.push_back(std::move(table));
     }
-    for (const auto& it : report.saturation) {
+    for (const auto& it : report.rows<Saturation>()) {
       if (std::tuple(it.model, it.side, it.lengths) == group && !contains(report.reason, it.reason))
-        page.tables.push_back({.title = fmt::format("{} on {}, {}: {}", model, side, lengths, it.reason),
-                               .is_detail = report.ranks});
+        section.tables.push_back({.title = fmt::format("{} on {}, {}: {}", model, side, lengths, it.reason),
+                                  .is_detail = report.ranks});
     }
   }
+  return section;
 }
 
 }  // namespace bracket

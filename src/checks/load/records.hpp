@@ -1,42 +1,65 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <deque>
 #include <map>
 #include <optional>
 #include <string>
 
-#include "model/workload.hpp"
-#include "util/names.hpp"
-
-// The records of the load check. docs/load.md explains each outcome.
+#include "checks/load/options.hpp"
+#include "model/run.hpp"
 
 namespace bracket {
 
-enum class LoadOutcome {
-  completed,
-  // Answered, but not as it was asked:
-  cached,
-  truncated,
-  cut_short,
-  // Failed:
-  refused,
-  http_503,
-  http_429,
-  http_4xx,
-  http_5xx,
-  context_full,
-  stream_error,
-  cut,
-  malformed,
-  timeout,
-  unfinished,
-  generator
+// How hard one level presses: with so many streams, or at a rate.
+struct LoadLevel {
+  int concurrency = 0;
+  double rate = 0;
+  int most_prompt = 0;  // lengths are drawn from the workload's own up to these
+  int most_generated = 0;
+  bool replays = false;
+
+  bool is_open() const { return concurrency == 0; }
+  std::string name() const {
+    return is_open() ? fmt::format("{:g}/s", rate) : fmt::format("c{}", concurrency);
+  }
 };
-constexpr auto names(LoadOutcome /*tag*/) {
-  return name_list("completed", "cached", "truncated", "cut_short", "refused", "http_503", "http_429",
-                   "http_4xx", "http_5xx", "context_full", "stream_error", "cut", "malformed", "timeout",
-                   "unfinished", "generator");
+
+struct LoadWorkload {
+  int prompt = 0;
+  int generated = 0;
+  int shared_prefix = 0;
+  LoadLevel level;
+
+  std::string lengths() const {
+    return level.replays ? "replay"
+                         : lengths_name(TokenRange{prompt, level.most_prompt}.text(),
+                                        TokenRange{generated, level.most_generated}.text(), shared_prefix);
+  }
+};
+
+// Named "c4 pp512+tg128", or "2/s replay".
+inline Workload load_workload(const LoadWorkload& sizes) {
+  return {.check = k_load,
+          .name = sizes.level.name() + " " + sizes.lengths(),
+          .context_needed = sizes.shared_prefix + sizes.level.most_prompt + sizes.level.most_generated,
+          .sizes = sizes};
 }
+
+inline const LoadWorkload& load_of(const Workload& workload) {
+  return workload.as<LoadWorkload>();
+}
+
+// docs/load.md explains each.
+BRACKET_NAMED_ENUM(LoadOutcome, completed,
+                   // Answered, but not as it was asked:
+                   cached, truncated, cut_short,
+                   // Failed:
+                   refused, http_503, http_429, http_4xx, http_5xx, context_full, stream_error, cut,
+                   malformed, timeout, unfinished, generator
+
+);
 constexpr bool is_failure(LoadOutcome outcome) {
   return outcome >= LoadOutcome::refused;
 }
@@ -82,5 +105,9 @@ struct LoadPass {
   std::deque<LoadRequest> requests;  // in the order that they ended
   std::optional<LoadPassEnd> end;
 };
+
+// These join the pass that is under way.
+bool add_record(Run& run, LoadRequest request);
+bool add_record(Run& run, LoadPassEnd end);
 
 }  // namespace bracket

@@ -1,6 +1,8 @@
 #include "checks/load/replay.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -40,9 +42,9 @@ ReplayedRequest read_request(const Json& line, const std::string& place) {
 
 }  // namespace
 
-std::vector<ReplayedRequest> load_replay(const std::string& path) {
+Replay load_replay(const std::string& path) {
   const std::string text = read_text_file(path, "--replay", k_largest_replay);
-  std::vector<ReplayedRequest> requests;
+  Replay requests;
   // A list, or a single request over many lines, is what `jq` and editors make of such a file.
   if (const auto whole = parse_json(text)) {
     for (const Json& item : whole->is_array() ? *whole : Json::array({*whole}))

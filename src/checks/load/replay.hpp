@@ -14,8 +14,10 @@ struct ReplayedRequest {
   bool wants_cache = false;  // it says cache_prompt: true
 };
 
+using Replay = std::vector<ReplayedRequest>;
+
 // Each line is the body of a chat or a text completion, or a line of OpenAI's batch format that holds one.
 // Throws InputError, naming the line.
-std::vector<ReplayedRequest> load_replay(const std::string& path);
+Replay load_replay(const std::string& path);
 
 }  // namespace bracket

@@ -1,14 +1,15 @@
 #include "checks/load/requests.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 
 #include "check/end_tokens.hpp"
+#include "checks/load/records.hpp"
 #include "checks/load/sizer.hpp"
+#include "client/request_body.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -29,12 +30,12 @@ std::string visit_of(const CheckContext& context, const Arm& arm) {
 
 // The middles of equal parts of the range.
 std::vector<int> prompt_sizes(const Workload& workload) {
-  const long width = workload.load->most_prompt - workload.prompt + 1;
+  const long width = load_of(workload).level.most_prompt - load_of(workload).prompt + 1;
   const long count = width == 1 ? k_fixed_patterns : k_range_patterns;
   std::vector<int> sizes;
   sizes.reserve(static_cast<std::size_t>(count));
   for (long i = 0; i < count; ++i)
-    sizes.push_back(workload.prompt + static_cast<int>(width * (2 * i + 1) / (2 * count)));
+    sizes.push_back(load_of(workload).prompt + static_cast<int>(width * (2 * i + 1) / (2 * count)));
   return sizes;
 }
 
@@ -60,48 +61,47 @@ RequestSource::Pattern RequestSource::cut_at_mark(std::string path, const std::s
 }
 
 RequestSource::RequestSource(const CheckContext& context, Arm& arm, const Workload& workload)
-    : m_generated{workload.generated, workload.load->most_generated} {
-  const std::string visit = fmt::format("{}/{}", visit_of(context, arm), workload_name(workload));
+    : m_generated{load_of(workload).generated, load_of(workload).level.most_generated} {
+  const std::string visit = fmt::format("{}/{}", visit_of(context, arm), workload.name);
   const std::uint64_t seed = context.plan().seed;
   std::size_t opener = Random(seed, visit).below(1000);
   Sizer sizer(context, arm, {seed, visit + "/sample", opener++});
   m_is_exact = m_sends_seed = sizer.is_exact();
-  ChatRequest request{.cache_prompt = workload.depth > 0, .ignore_eos = true};
-  if (m_is_exact)
-    request.banned_tokens =
-        find_end_tokens(arm, served_model(*arm.side, context.model), context.plan().limits);
+  ChatRequest request{.cache_prompt = load_of(workload).shared_prefix > 0, .ignore_eos = true};
+  if (m_is_exact) request.banned_tokens = find_end_tokens(arm);
 
   // As an earlier turn, the prefix can be reused even by a recurrent model.
-  if (workload.depth > 0) {
-    request.messages.push_back({"user", sizer.text({seed, visit + "/prefix", opener++}, {}, workload.depth)});
+  if (load_of(workload).shared_prefix > 0) {
+    request.messages.push_back(
+        {"user", sizer.text({seed, visit + "/prefix", opener++}, {}, load_of(workload).shared_prefix)});
     request.messages.push_back({"assistant", "Go on."});
   }
   const std::vector<Message> before = request.messages;
   request.messages.push_back({"user"});
   for (const int size : prompt_sizes(workload)) {
     if (interrupted() && !m_patterns.empty()) break;
-    const int total = workload.depth + size;
+    const int total = load_of(workload).shared_prefix + size;
     std::string text =
         sizer.text({seed, fmt::format("{}/{}", visit, m_patterns.size()), opener++}, before, total);
     request.messages.back().content = std::move(text.replace(text.find(' ') + 1, k_opening_digits, k_mark));
-    Json body = Json::parse(request_body(arm.server->endpoint(), request));
+    Json body = Json::parse(request_body(arm.endpoint(), request));
     body.erase("max_tokens");
     m_sends_seed &= !body.contains("seed");
     Pattern& pattern =
         m_patterns.emplace_back(cut_at_mark("/v1/chat/completions", to_text(body), k_opening_digits));
-    const int frames = workload.depth > 0 ? 2 : 1;
-    pattern.asked = {.least_prompt = m_is_exact           ? total - std::max(4, total / 50)
-                                     : sizer.is_guessed() ? 0
-                                                          : total * 3 / 4,
-                     .most_cached = workload.depth + (m_is_exact ? 0 : workload.depth / 4) +
-                                    frames * sizer.template_tokens() + k_opening_tokens};
+    const int frames = load_of(workload).shared_prefix > 0 ? 2 : 1;
+    pattern.expected = {.least_prompt = m_is_exact           ? total - std::max(4, total / 50)
+                                        : sizer.is_guessed() ? 0
+                                                             : total * 3 / 4,
+                        .most_cached = load_of(workload).shared_prefix +
+                                       (m_is_exact ? 0 : load_of(workload).shared_prefix / 4) +
+                                       frames * sizer.template_tokens() + k_opening_tokens};
   }
 }
 
-RequestSource::RequestSource(const CheckContext& context, Arm& arm,
-                             const std::vector<ReplayedRequest>& replay)
-    : m_generated(context.checks().load.generated), m_is_replay(true) {
-  const Endpoint& endpoint = arm.server->endpoint();
+RequestSource::RequestSource(const CheckContext& context, Arm& arm, const Replay& replay)
+    : m_generated(context.settings<LoadSettings>().generated), m_is_replay(true) {
+  const Endpoint& endpoint = arm.endpoint();
   Json ours = Json::parse(request_body(endpoint, {}));
   ours.erase("max_tokens");
   Random random(context.plan().seed, visit_of(context, arm));
@@ -120,7 +120,7 @@ RequestSource::RequestSource(const CheckContext& context, Arm& arm,
     pattern.own_limit = line.max_tokens;
     pattern.uses = random.below(1'000'000'000);
     // Tools may stand ahead of the number, so only a hit on the whole prompt is sure to be one.
-    if (!line.wants_cache) pattern.asked.most_cached = -k_replay_digits / 2;
+    if (!line.wants_cache) pattern.expected.most_cached = -k_replay_digits / 2;
   }
 }
 
@@ -155,8 +155,8 @@ NextRequest RequestSource::next(std::optional<int> most_tokens) {
 
   NextRequest order{
       {pattern.path, std::move(body), pattern.own_limit.value_or(tokens > 0 ? tokens : k_no_limit)},
-      pattern.asked};
-  if (m_is_exact) order.asked.least_generated = tokens;
+      pattern.expected};
+  if (m_is_exact) order.expected.least_generated = tokens;
   return order;
 }
 

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "check/arm.hpp"
+#include "check/context.hpp"
+#include "checks/load/options.hpp"
+#include "checks/load/replay.hpp"
 #include "client/streams.hpp"
 #include "util/random.hpp"
 
@@ -20,7 +22,7 @@ struct Expected {
 
 struct NextRequest {
   StreamRequest request;
-  Expected asked;
+  Expected expected;
 };
 
 // Endless distinct requests from a few that were sized ahead. Each gets a number of its own at its start, so
@@ -30,7 +32,7 @@ class RequestSource {
   // Prompts of the workload's lengths. Throws RunError.
   RequestSource(const CheckContext& context, Arm& arm, const Workload& workload);
   // The user's own requests.
-  RequestSource(const CheckContext& context, Arm& arm, const std::vector<ReplayedRequest>& replay);
+  RequestSource(const CheckContext& context, Arm& arm, const Replay& replay);
 
   // Lengths and sampler seeds follow from `draws` alone, so that every arm gets the same work.
   void rewind(std::uint64_t draws);
@@ -46,7 +48,7 @@ class RequestSource {
     std::string tail;
     int digits = 0;
     std::optional<int> own_limit;
-    Expected asked;
+    Expected expected;
     std::uint64_t uses = 0;
   };
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include <functional>
-#include "stats/statistics.hpp"
+#include "model/case_records.hpp"
+#include "model/section.hpp"
 
 namespace bracket {
 namespace {
@@ -134,7 +134,7 @@ LoadResult sum_up_load(const Passes& passes, const GoodputLimits& limits) {
   LoadResult result{.workload = passes.front()->workload};
   std::vector<std::optional<bool>> trends;
   for (const LoadPass* pass : passes) {
-    trends.push_back(result.workload.load->is_open() ? keeps_up(*pass) : std::nullopt);
+    trends.push_back(load_of(result.workload).level.is_open() ? keeps_up(*pass) : std::nullopt);
     // A server that keeps up serves at the rate of sending, however long the last replies take.
     const bool is_steady = trends.back() == true && pass->end && pass->end->ended_early.empty();
     result.seconds += is_steady ? pass->end->sending_s : seconds_of(*pass);

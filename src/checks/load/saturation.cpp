@@ -1,6 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
+
 #include "checks/load/results.hpp"
 
 namespace bracket {
@@ -12,7 +13,7 @@ constexpr double k_least_gain = 0.1;
 constexpr int k_fewest_requests = 3;
 
 std::string name_of(const LoadResult& level) {
-  return level_name(*level.workload.load);
+  return load_of(level.workload).level.name();
 }
 
 double throughput(const LoadResult& level) {
@@ -25,7 +26,8 @@ double gain(const LoadResult& lower, const LoadResult& higher) {
 
 // Between levels that lie close together, half of the added load is gain enough.
 bool helps(const LoadResult& lower, const LoadResult& higher) {
-  const double added = 1.0 * higher.workload.load->concurrency / lower.workload.load->concurrency - 1;
+  const double added =
+      1.0 * load_of(higher.workload).level.concurrency / load_of(lower.workload).level.concurrency - 1;
   return gain(lower, higher) >= std::min(k_least_gain, added / 2);
 }
 
@@ -43,7 +45,7 @@ void judge_closed_loop(Saturation& saturation, const Levels& sound, const LoadRe
         fmt::format("more load still helps at {}, the highest level; try higher ones", name_of(**knee));
     return;
   }
-  saturation.level = (*knee)->workload.load;
+  saturation.level = load_of((*knee)->workload).level;
   saturation.reason = fmt::format("more load stops helping at {}: ", name_of(**knee));
   if (knee + 1 == sound.end()) {
     saturation.reason += "requests fail at " + name_of(*failing);
@@ -52,7 +54,8 @@ void judge_closed_loop(Saturation& saturation, const Levels& sound, const LoadRe
   const LoadResult& best = **std::max_element(
       knee + 1, sound.end(), [](const auto* a, const auto* b) { return throughput(*a) < throughput(*b); });
   // Streams that add no throughput must be waiting. If they are not, they were idle for much of the level.
-  if (const double more = 1.0 * best.workload.load->concurrency / (*knee)->workload.load->concurrency;
+  if (const double more =
+          1.0 * load_of(best.workload).level.concurrency / load_of((*knee)->workload).level.concurrency;
       best.stream_seconds / best.sent() <
       std::sqrt(more) / (1 + k_least_gain) * (*knee)->stream_seconds / (*knee)->sent()) {
     saturation.level.reset();
@@ -93,7 +96,7 @@ void judge_open_loop(Saturation& saturation, const Levels& levels) {
     saturation.reason =
         fmt::format("cannot tell where more load stops helping: {}, but not at a higher level", trouble);
   } else {
-    saturation.level = last.workload.load;
+    saturation.level = load_of(last.workload).level;
     saturation.reason = fmt::format("more load stops helping at {}: {}", name_of(last), trouble);
   }
 }
@@ -102,9 +105,9 @@ void judge_open_loop(Saturation& saturation, const Levels& levels) {
 
 Saturation find_saturation(const Levels& levels) {
   const LoadResult& first = *levels.front();
-  Saturation saturation{first.model, first.side, lengths_name(first.workload)};
+  Saturation saturation{first.model, first.side, load_of(first.workload).lengths()};
   const auto failing = std::ranges::find_if(levels, [](const LoadResult* it) { return it->fails_often(); });
-  if (first.workload.load->is_open())
+  if (load_of(first.workload).level.is_open())
     judge_open_loop(saturation, levels);
   else if (failing == levels.begin())
     saturation.reason = fmt::format("requests fail at {}, the lowest level", name_of(first));

@@ -1,20 +1,19 @@
 #include "checks/load/sizer.hpp"
 
-#include "util/text.hpp"
+#include "check/prompt_frame.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr std::string_view k_placeholder = "Xyzzy";
 constexpr std::size_t k_sample_bytes = 1000;
 constexpr int k_tries = 3;
 
 }  // namespace
 
 Sizer::Sizer(const CheckContext& context, Arm& arm, const PromptName& sample)
-    : m_arm(arm), m_limits(context.plan().limits), m_corpus(context.inputs.corpus) {
+    : m_arm(arm), m_corpus(context.inputs.corpus) {
   try {
-    m_template_tokens = count(replace_all(frame({}), k_placeholder, "a"));
+    m_template_tokens = PromptFrame(arm, {}).tokens("a");
     m_is_exact = true;
     return;
   } catch (const ApiError& error) {
@@ -29,20 +28,10 @@ Sizer::Sizer(const CheckContext& context, Arm& arm, const PromptName& sample)
   m_bytes_per_token = static_cast<double>(prose.size()) / (*whole - *bare);
 }
 
-std::string Sizer::frame(std::vector<Message> before) {
-  before.push_back({"user", std::string(k_placeholder)});
-  return apply_template(m_arm.server->endpoint(), {.messages = std::move(before)},
-                        quick_call_limit_s(m_limits));
-}
-
-int Sizer::count(std::string prompt) {
-  const double limit_s = quick_call_limit_s(m_limits, static_cast<int>(prompt.size()));
-  return static_cast<int>(tokenize(m_arm.server->endpoint(), std::move(prompt), true, limit_s).size());
-}
-
 std::optional<int> Sizer::count_by_usage(const std::string& text) {
   for (int i = 0; i < k_tries && m_arm.is_up(); ++i) {
-    const Reply reply = send(m_arm, {.messages = {{"user", text}}}, static_cast<int>(text.size()), m_limits);
+    const Reply reply =
+        Client{m_arm, Phase::sizing}.chat({.messages = {{"user", text}}}, static_cast<int>(text.size()));
     if (reply.ok() || reply.prompt_tokens) return reply.prompt_tokens;
   }
   return std::nullopt;
@@ -56,13 +45,9 @@ std::string Sizer::text(const PromptName& name, const std::vector<Message>& befo
   const auto guess = static_cast<std::size_t>(std::max(bytes, 1.0));
   if (!m_is_exact) return prompt.with_body(guess);
 
-  const std::string around = frame(before);
-  const auto at = around.rfind(k_placeholder);
-  if (at == std::string::npos)
-    throw RunError("the server's chat template leaves the user's text out of the prompt");
-  SizedPrompt sized = size_prompt(prompt, total, guess, [&](const std::string& content) {
-    return count(std::string(around).replace(at, k_placeholder.size(), content));
-  });
+  const PromptFrame frame(m_arm, {.messages = before});
+  SizedPrompt sized = size_prompt(prompt, total, guess,
+                                  [&](std::string content) { return frame.tokens(std::move(content)); });
   if (before.empty())
     m_bytes_per_token = static_cast<double>(sized.text.size()) / std::max(total - m_template_tokens, 1);
   return std::move(sized.text);

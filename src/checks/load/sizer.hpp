@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "check/arm.hpp"
+#include "check/context.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -23,12 +23,10 @@ class Sizer {
   int template_tokens() const { return m_template_tokens; }
 
  private:
-  std::string frame(std::vector<Message> before);
-  int count(std::string prompt);
   std::optional<int> count_by_usage(const std::string& text);
 
   Arm& m_arm;
-  const Limits& m_limits;
+
   std::string_view m_corpus;
   bool m_is_exact = false;
   bool m_is_guessed = false;

@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include "checks/parser/assess.hpp"
+
+#include <fmt/format.h>
 
 #include "check/calls/results.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -17,12 +18,9 @@ std::string outcome_text(const std::string& side, const Trials& trials) {
 }
 
 const Launch* failed_launch(const Assessment& assessment, const std::string& side) {
-  for (const auto& launch : assessment.run.launches) {
-    if (is_scripted(launch.purpose) && launch.model == assessment.model && launch.side == side &&
-        launch.failed())
-      return &launch;
-  }
-  return nullptr;
+  return find_or_null(assessment.run.launches, [&](const Launch& it) {
+    return is_scripted(it.purpose) && it.model == assessment.model && it.side == side && it.failed();
+  });
 }
 
 // Why nothing can be said of this side's parser; empty when something can.
@@ -34,7 +32,7 @@ std::string obstacle(const Assessment& assessment, const std::vector<std::string
                          side.url ? "a URL" : "wrapped");
   }
   for (const auto& side : sides) {
-    const Trials control = trials_of(assessment, Check::parser, side, k_control_case);
+    const Trials control = trials_of(assessment, side, k_control_case);
     if (const Launch* launch = failed_launch(assessment, side); launch != nullptr && control.empty()) {
       return fmt::format("{} did not serve the scripted model: it {} (log: {})", side, launch->end->detail,
                          launch->log);
@@ -49,17 +47,17 @@ std::string obstacle(const Assessment& assessment, const std::vector<std::string
 }
 
 bool reasons_differently(const Assessment& assessment, const std::string& side) {
-  const Derivation* before = find_derivation(assessment.run, assessment.baseline(), assessment.model);
-  const Derivation* after = find_derivation(assessment.run, side, assessment.model);
+  const Derivation* before =
+      first_record<Derivation>(assessment.run, assessment.baseline(), assessment.model);
+  const Derivation* after = first_record<Derivation>(assessment.run, side, assessment.model);
   return before != nullptr && after != nullptr && before->settings != after->settings;
 }
 
 void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
-  const bool compares = assessment.plan().compares();
-  const Trials old_trials =
-      compares ? trials_of(assessment, Check::parser, assessment.baseline(), name) : Trials();
-  const Trials new_trials = trials_of(assessment, Check::parser, side, name);
-  CaseResult result{assessment.model, side, "parser", name, Change::not_testable};
+  const bool compares = assessment.compares();
+  const Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
+  const Trials new_trials = trials_of(assessment, side, name);
+  CaseResult result = assessment.new_case(side, name);
   if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
     result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
     return add_case(assessment, result, {}, {});
@@ -90,19 +88,20 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
 
 // The model reads its own past calls, so this matters even where the parser is right.
 void compare_rendering(const Assessment& assessment, const std::string& side) {
-  const Derivation* before = find_derivation(assessment.run, assessment.baseline(), assessment.model);
-  const Derivation* after = find_derivation(assessment.run, side, assessment.model);
+  const Derivation* before =
+      first_record<Derivation>(assessment.run, assessment.baseline(), assessment.model);
+  const Derivation* after = first_record<Derivation>(assessment.run, side, assessment.model);
   if (before == nullptr || after == nullptr || before->scripts.size() != after->scripts.size()) return;
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
                                          after->settings, assessment.baseline(), before->settings);
     assessment.object(side, Verdict::pass, what);
-    return assessment.find(Severity::warning, "setting_changed",
+    return assessment.find(Severity::warning, FindingCode::setting_changed,
                            what + ", so the parser check held each to what its own settings ask for");
   }
   if (before->dialect != after->dialect) {
     return assessment.find(
-        Severity::info, "rendering_changed",
+        Severity::info, FindingCode::rendering_changed,
         fmt::format(
             "{} has another template or other markers than {}, so the parser check gave each its own text",
             side, assessment.baseline()));
@@ -118,7 +117,7 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   }
   if (changed.empty()) return;
   assessment.find(
-      Severity::warning, "rendering_changed",
+      Severity::warning, FindingCode::rendering_changed,
       fmt::format(
           "{} writes a turn into the prompt differently from {} in {}. The first is {}:\n{}: {}\n{}: {}",
           side, assessment.baseline(), counted(std::ssize(changed), "case"), before->scripts[changed[0]].name,
@@ -129,7 +128,6 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
 }  // namespace
 
 void assess_parser(const Assessment& assessment) {
-  if (!assessment.checks().includes(Check::parser)) return;
   for (const auto& side : assessment.judged_sides()) {
     std::vector<std::string> sides = {assessment.baseline()};
     add_once(sides, side);
@@ -138,12 +136,12 @@ void assess_parser(const Assessment& assessment) {
           return never_started(assessment.run, it, assessment.model);
         }))
       continue;
-    if (assessment.plan().compares()) compare_rendering(assessment, side);
+    if (assessment.compares()) compare_rendering(assessment, side);
     if (const std::string reason = obstacle(assessment, sides); !reason.empty()) {
-      const Trials control = trials_of(assessment, Check::parser, side, k_control_case);
-      add_case(assessment, {assessment.model, side, "parser", k_control_case, Change::not_testable, reason},
-               {}, control);
-      const Trials old_control = trials_of(assessment, Check::parser, assessment.baseline(), k_control_case);
+      const Trials control = trials_of(assessment, side, k_control_case);
+      add_case(assessment, assessment.new_case(side, k_control_case, Change::not_testable, reason), {},
+               control);
+      const Trials old_control = trials_of(assessment, assessment.baseline(), k_control_case);
       if (was_sent(old_control) && first_failed(old_control) == nullptr) {
         assessment.object(
             side, Verdict::inconclusive,
@@ -151,7 +149,7 @@ void assess_parser(const Assessment& assessment) {
       }
       continue;
     }
-    for (const auto& name : case_names(assessment, Check::parser)) assess_case(assessment, side, name);
+    for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);
   }
 }
 

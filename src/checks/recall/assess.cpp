@@ -1,7 +1,7 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "check/calls/results.hpp"
-#include "util/text.hpp"
+#include "checks/recall/recall.hpp"
+#include "model/sample.hpp"
 
 namespace bracket {
 namespace {
@@ -31,13 +31,9 @@ void compare_length(const Assessment& assessment, const std::string& side, const
     return fmt::format("{}{}", it.ran_to_limit ? "at least " : "", it.tokens);
   };
   const auto [shorter, longer] = std::minmax(before.tokens, after.tokens);
-  CaseResult result{
-      assessment.model,
-      side,
-      "recall",
-      "reply-length",
-      Change::both_pass,
-      fmt::format("{} tokens on {}, {} on {}", length(before), assessment.baseline(), length(after), side)};
+  CaseResult result = assessment.new_case(
+      side, "reply-length", Change::both_pass,
+      fmt::format("{} tokens on {}, {} on {}", length(before), assessment.baseline(), length(after), side));
   if (longer >= 3 * shorter && longer - shorter >= 40) {
     result.change = Change::changed;
     result.is_notable = true;
@@ -52,7 +48,7 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   const Tries old_tries = recall_tries(assessment.run, assessment.baseline(), assessment.model, name);
   const Tries new_tries = recall_tries(assessment.run, side, assessment.model, name);
   if (old_tries.empty()) return;
-  CaseResult result{assessment.model, side, "recall", name, Change::not_testable, new_tries[0]->problem};
+  CaseResult result = assessment.new_case(side, name, Change::not_testable, new_tries[0]->problem);
   if (new_tries[0]->outcome == CaseOutcome::not_testable ||
       old_tries[0]->outcome == CaseOutcome::not_testable)
     return assessment.add(result);
@@ -62,10 +58,10 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   const auto failed =
       std::ranges::find_if(failing, [](const auto* it) { return it->outcome == CaseOutcome::fails; });
   const bool is_control = is_one_of(name, {"codes", "natural-reply"});
-  result.change = assessment.plan().compares() ? change_of(on_old, on_new)
-                  : on_new.hits == 0           ? Change::pass
-                  : is_control                 ? Change::not_testable
-                                               : Change::fail;
+  result.change = assessment.compares() ? change_of(on_old, on_new)
+                  : on_new.hits == 0    ? Change::pass
+                  : is_control          ? Change::not_testable
+                                        : Change::fail;
   if (result.change == Change::not_testable && !is_control) result.change = Change::both_fail;
   result.blocks = result.change == Change::inconclusive;
   if (failed != failing.end()) {
@@ -76,12 +72,12 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
       result.failure =
           failure_of(assessment.run, **failed, name == "natural-reply" ? "a short answer" : "the three codes",
                      result.detail);
-    if (assessment.plan().compares() && result.failure)
+    if (assessment.compares() && result.failure)
       result.detail += fmt::format(" ({} of {} tries failed on {}, {} of {} on {})", on_new.hits,
                                    on_new.tries, side, on_old.hits, on_old.tries, assessment.baseline());
   }
   assessment.add(std::move(result));
-  if (name == "natural-reply" && assessment.plan().compares() && on_old.hits == 0)
+  if (name == "natural-reply" && assessment.compares() && on_old.hits == 0)
     compare_length(assessment, side, *old_tries[0], *new_tries[0]);
 }
 
@@ -96,7 +92,7 @@ struct Recalled {
 
 Recalled recalled_in(const Assessment& assessment, const std::string& side, const Workload& workload) {
   Recalled sum;
-  for (const Sample* sample : records_of(assessment.run, assessment.run.samples, side, assessment.model)) {
+  for (const Sample* sample : assessment.records<Sample>(side)) {
     if (sample->workload != workload || sample->recalled.size() != sum.by_place.size()) continue;
     ++sum.incomplete.tries;
     sum.incomplete.hits += has(sample->recalled, 0) ? 1 : 0;
@@ -110,19 +106,16 @@ void assess_workload(const Assessment& assessment, const std::string& side, cons
   const Recalled before = recalled_in(assessment, assessment.baseline(), workload);
   const Recalled after = recalled_in(assessment, side, workload);
   if (before.incomplete.tries == 0 || after.incomplete.tries == 0) return;
-  CaseResult result{assessment.model,
-                    side,
-                    "recall",
-                    workload_name(workload),
-                    Change::both_pass,
-                    fmt::format("the codes at the start, middle and end came back in {} replies on {}",
-                                after.text(), side)};
-  if (assessment.plan().compares())
+  CaseResult result =
+      assessment.new_case(side, workload.name, Change::both_pass,
+                          fmt::format("the codes at the start, middle and end came back in {} replies on {}",
+                                      after.text(), side));
+  if (assessment.compares())
     result.detail += fmt::format(", and in {} on {}", before.text(), assessment.baseline());
   const double worse = fisher_excess(after.incomplete, before.incomplete);
   if (before.incomplete.hits == before.incomplete.tries && after.incomplete.hits == after.incomplete.tries) {
     result.change = Change::not_testable;
-  } else if (!assessment.plan().compares()) {
+  } else if (!assessment.compares()) {
     result.change = Change::pass;
   } else if (worse < 0.05 && after.incomplete.hits > 1) {
     result.change =
@@ -142,18 +135,17 @@ void assess_recall(const Assessment& assessment) {
   const Schedule* schedule = find_schedule(assessment.run, assessment.model);
   for (const auto& side : assessment.judged_sides()) {
     std::vector<std::string> names;
-    for (const Observation* seen :
-         records_of(assessment.run, assessment.run.observations, side, assessment.model)) {
-      if (seen->check == Check::recall) add_once(names, seen->name);
+    for (const Observation* seen : assessment.records<Observation>(side)) {
+      if (seen->check == k_recall) add_once(names, seen->name);
     }
     for (const auto& name : names) assess_case(assessment, side, name);
     for (const auto& batch : schedule == nullptr ? std::vector<Batch>() : schedule->batches)
       assess_workload(assessment, side, batch.workload);
-    const auto samples = records_of(assessment.run, assessment.run.samples, side, assessment.model);
-    if (!names.empty() && !assessment.checks().deep_recall &&
+    const auto samples = assessment.records<Sample>(side);
+    if (!names.empty() && !assessment.settings<RecallSettings>().deep_recall &&
         std::ranges::all_of(samples, [](const Sample* it) { return it->recalled.empty(); })) {
-      assessment.add({assessment.model, side, "recall", "long-prompts", Change::not_testable,
-                      "they come with the speed check, or with --deep-recall"});
+      assessment.add(assessment.new_case(side, "long-prompts", Change::not_testable,
+                                         "they come with the speed check, or with --deep-recall"));
     }
   }
 }

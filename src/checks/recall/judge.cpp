@@ -1,7 +1,8 @@
 #include "checks/recall/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "util/lists.hpp"
 #include "util/text.hpp"
 #include "workload/repetition.hpp"
 

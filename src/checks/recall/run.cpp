@@ -1,13 +1,11 @@
-#include "checks/recall/run.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include <future>
-
+#include "check/exchange.hpp"
 #include "check/filler.hpp"
 #include "checks/recall/judge.hpp"
+#include "checks/recall/recall.hpp"
+#include "client/request_body.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -36,7 +34,8 @@ class RecallRunner {
     run("codes", &RecallRunner::codes);
     run("after-cache-restore", &RecallRunner::after_restore);
     run("concurrent", &RecallRunner::concurrent);
-    if (m_context.checks().deep_recall) run("near-context-limit", &RecallRunner::near_limit);
+    if (m_context.settings<RecallSettings>().deep_recall)
+      run("near-context-limit", &RecallRunner::near_limit);
   }
 
  private:
@@ -57,16 +56,16 @@ class RecallRunner {
 
   void run(const std::string& name, Answer (RecallRunner::*attempt)(std::size_t)) {
     while (m_arm.is_up() && !interrupted()) {
-      const std::size_t done = tries(m_arm.side->label, name).size();
+      const std::size_t done = tries(m_arm.label(), name).size();
       if (done >= (sides_disagree(m_context.run(), m_context.model.label, name) ? k_recall_tries : 1)) return;
       Observation seen{.launch = m_arm.launch,
-                       .check = Check::recall,
+                       .check = k_recall,
                        .name = name,
                        .variant = Variant::streamed,
                        .outcome = CaseOutcome::not_testable,
                        .problem = obstacle(name)};
       if (seen.problem.empty()) {
-        m_context.show(fmt::format("{}: recall {}", m_arm.side->label, name));
+        m_context.show(m_arm, fmt::format("recall {}", name));
         const double start = m_context.clock();
         if (!m_filler) m_filler.emplace(m_context, m_arm);
         describe(seen, (this->*attempt)(done));
@@ -82,13 +81,13 @@ class RecallRunner {
     seen.tokens = answer.reply.timings.value_or(Timings()).predicted_n;
     seen.ran_to_limit = seen.tokens >= answer.request.max_tokens;
     if (seen.problem.empty()) return;
-    seen.evidence = keep_evidence(m_context.folder, m_arm, Check::recall, seen.name, "/v1/chat/completions",
-                                  request_body(m_arm.server->endpoint(), answer.request), answer.reply.raw);
-    m_context.revive(m_arm, Check::recall, seen.name);
+    seen.evidence = m_context.keep_evidence(m_arm, seen.name, "/v1/chat/completions",
+                                            request_body(m_arm.endpoint(), answer.request), answer.reply.raw);
+    m_context.revive(m_arm, seen.name);
   }
 
   ChatRequest question(std::string text) const {
-    const bool is_deep = m_context.checks().deep_recall;
+    const bool is_deep = m_context.settings<RecallSettings>().deep_recall;
     return {.messages = {{"user", std::move(text)}},
             .max_tokens = is_deep ? 8 * k_answer_tokens : k_answer_tokens,
             .cache_prompt = std::nullopt,
@@ -108,7 +107,7 @@ class RecallRunner {
 
   Answer ask(const ChatRequest& request, const Codes& codes, int tokens,
              const std::vector<Codes>& foreign = {}) {
-    Reply reply = send(m_arm, request, tokens, m_context.plan().limits);
+    Reply reply = Client{m_arm}.chat(request, tokens);
     std::string problem = judge_recall(reply, codes, foreign);
     return {request, std::move(reply), std::move(problem)};
   }
@@ -119,8 +118,9 @@ class RecallRunner {
   Answer natural_reply(std::size_t number) {
     ChatRequest request = question(k_questions.at(number));
     request.thinking.reset();
-    request.max_tokens = size(m_context.checks().deep_recall ? k_deep_tokens : k_natural_tokens, 0.7);
-    Reply reply = send(m_arm, request, 100, m_context.plan().limits);
+    request.max_tokens =
+        size(m_context.settings<RecallSettings>().deep_recall ? k_deep_tokens : k_natural_tokens, 0.7);
+    Reply reply = Client{m_arm}.chat(request, 100);
     std::string problem = judge_text(reply);
     return {request, std::move(reply), std::move(problem)};
   }
@@ -136,8 +136,7 @@ class RecallRunner {
     auto [other, other_codes] = with_codes(fmt::format("between {}", number), size(400, 0.15));
     ChatRequest opening = request;
     opening.max_tokens = other.max_tokens = 2;
-    for (const ChatRequest* earlier : {&opening, &other})
-      send(m_arm, *earlier, 1000, m_context.plan().limits);
+    for (const ChatRequest* earlier : {&opening, &other}) Client{m_arm}.chat(*earlier, 1000);
     request.messages.push_back({"assistant", "One moment."});
     request.messages.push_back({"user", std::string(k_ask_for_codes)});
     return ask(request, codes, 1000, {other_codes});
@@ -145,32 +144,24 @@ class RecallRunner {
 
   Answer concurrent(std::size_t number) {
     const int tokens = size(300, 0.08);
-    const Limits& limits = m_context.plan().limits;
+
     // A server with one slot makes the last wait for all the others.
     const double wait_s =
-        2 * quick_call_limit_s(limits) +
+        2 * quick_call_limit_s(m_arm) +
         10.0 * k_concurrent * (m_arm.pace.prefill(tokens) + m_arm.pace.decode(k_answer_tokens, tokens));
-    const std::size_t log_offset = m_arm.server->log_size();
     std::vector<Codes> all;
-    std::vector<Answer> answers;
-    std::vector<std::future<Reply>> replies;
-    for (std::size_t i = 0; i < k_concurrent; ++i) {
-      auto [request, codes] = with_codes(fmt::format("concurrent {} {}", number, i), tokens);
-      all.push_back(codes);
-      answers.push_back({request});
-      replies.push_back(
-          std::async(std::launch::async, chat, m_arm.server->endpoint(), request, Timeouts{wait_s, wait_s}));
-    }
-    for (std::size_t i = 0; i < k_concurrent; ++i) {
-      const Reply& reply = answers[i].reply = replies[i].get();
-      answers[i].problem = judge_recall(reply, all[i], all);
-      if (!reply.ok()) note_broken_call(m_arm, reply.transport, reply.error, log_offset);
-    }
+    std::vector<ChatRequest> requests;
+    for (std::size_t i = 0; i < k_concurrent; ++i)
+      std::tie(requests.emplace_back(), all.emplace_back()) =
+          with_codes(fmt::format("concurrent {} {}", number, i), tokens);
+    const auto replies = Client{m_arm}.chat_at_once(requests, {wait_s, wait_s});
+    std::vector<Answer> answers(k_concurrent);
+    for (std::size_t i = 0; i < k_concurrent; ++i)
+      answers[i] = {requests[i], replies[i], judge_recall(replies[i], all[i], all)};
     const auto gravity = [](const Answer& it) {
       return it.problem == k_foreign_code ? 2 : it.problem.empty() ? 0 : 1;
     };
-    return *std::ranges::max_element(
-        answers, [&](const Answer& a, const Answer& b) { return gravity(a) < gravity(b); });
+    return *std::ranges::max_element(answers, {}, gravity);
   }
 
   Answer near_limit(std::size_t number) {

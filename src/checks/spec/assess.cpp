@@ -1,11 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
-#include "check/assessment.hpp"
-#include "checks/spec/cells.hpp"
-#include "model/order.hpp"
-#include "util/text.hpp"
+#include "check/timed_sample.hpp"
+#include "checks/spec/spec.hpp"
 
 namespace bracket {
 namespace {
@@ -13,14 +11,8 @@ namespace {
 using Samples = std::vector<const Sample*>;
 
 Samples replies_of(const Assessment& assessment, const std::string& side) {
-  Samples samples;
-  for (const auto& sample : assessment.run.samples) {
-    const Launch& launch = assessment.run.launch(sample.launch);
-    if (sample.drafting && sample.validity == Validity::valid && launch.side == side &&
-        launch.model == assessment.model)
-      samples.push_back(&sample);
-  }
-  return samples;
+  return filtered(assessment.records<Sample>(side),
+                  [](const Sample* it) { return it->drafting && it->validity == Validity::valid; });
 }
 
 DraftTotals totals_of(const Samples& samples, const std::optional<Workload>& workload = {}) {
@@ -32,9 +24,9 @@ DraftTotals totals_of(const Samples& samples, const std::optional<Workload>& wor
 }
 
 void add_rows(const Assessment& assessment, const std::string& side, const Samples& samples) {
-  for (const auto& workload : cell_workloads(*find_schedule(assessment.run, assessment.model))) {
+  for (const auto& workload : tasks_and_totals(assessment.run, assessment.model)) {
     if (const DraftTotals totals = totals_of(samples, workload); totals.requests > 0)
-      assessment.report.acceptance.push_back({assessment.model, side, workload, totals});
+      assessment.report.add_row(Acceptance{assessment.model, side, workload, totals});
   }
 }
 
@@ -49,18 +41,18 @@ void check_log(const Assessment& assessment, const std::string& side, const Samp
   }
   if (!unread.empty()) {
     assessment.find(
-        Severity::info, "log_unread",
+        Severity::info, FindingCode::log_unread,
         fmt::format(
             "{}: the log gives no acceptance for {} of {} requests ({}), so the counts are the replies'",
             side, unread.size(), samples.size(), unread[0]->drafting->log_problem));
   }
   if (differing.empty()) return;
   const Sample& first = *differing[0];
-  assessment.find(Severity::warning, "acceptance_mismatch",
+  assessment.find(Severity::warning, FindingCode::acceptance_mismatch,
                   fmt::format("{}: the log and the reply disagree in {} of {} requests. For {} in {}, the "
                               "log has {} of {} accepted and "
                               "the reply {} of {}. The figures are the replies'",
-                              side, differing.size(), samples.size(), workload_name(first.workload),
+                              side, differing.size(), samples.size(), first.workload.name,
                               assessment.arm_name(first.launch), first.drafting->logged->accepted,
                               first.drafting->logged->drafted, first.accepted, first.drafted));
 }
@@ -72,7 +64,7 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
   const bool is_old = side == assessment.baseline();
   if (totals.looping > 0) {
     const bool counts = mostly_loops(assessment.run, side, assessment.model);
-    assessment.find(Severity::warning, "looping",
+    assessment.find(Severity::warning, FindingCode::looping,
                     fmt::format("{}: {} of {} replies loop, which inflates acceptance. {}", side,
                                 totals.looping, totals.requests,
                                 counts ? "Its figures say little about real use"
@@ -83,15 +75,15 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
                         side + " drafted looping text, which flatters it");
   }
   if (samples[0]->drafting->forced) {
-    assessment.find(Severity::warning, "forced_length",
+    assessment.find(Severity::warning, FindingCode::forced_length,
                     side +
                         " runs with ignore_eos. A reply that is forced past its end inflates acceptance; "
                         "remove the setting");
     assessment.object(side, is_old ? Verdict::pass : Verdict::inconclusive,
                       side + " drafted past the end of its replies");
   }
-  if (assessment.plan().side(side, assessment.plan().model(assessment.model)).url) {
-    assessment.find(Severity::info, "remembered",
+  if (assessment.side(side).url) {
+    assessment.find(Severity::info, FindingCode::remembered,
                     side +
                         " is a running server. If it drafts from n-grams, it may remember an earlier run; "
                         "restart it first");
@@ -100,13 +92,13 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
 
 void check_no_drafts(const Assessment& assessment, const std::string& side, const DraftTotals& own,
                      const DraftTotals& old) {
-  const bool is_url = assessment.plan().side(side, assessment.plan().model(assessment.model)).url.has_value();
+  const bool is_url = assessment.side(side).url.has_value();
   const bool asks = find_server_info(assessment.run, side, assessment.model)->asks_for_drafts;
   if (own.drafted > 0 || !(asks || (is_url && old.drafted > 0))) return;
   const std::string what =
       fmt::format("{} {} nothing in {}", side, asks ? "asks for speculation, and drafted" : "drafted",
                   counted(own.requests, "request"));
-  assessment.find(Severity::warning, "no_drafts",
+  assessment.find(Severity::warning, FindingCode::no_drafts,
                   what + (asks ? ". Either no drafter is on (a length alone starts none, and -md can need "
                                  "--spec-type), or it was never sure enough (see its p-min)"
                                : ", though the baseline drafts"));
@@ -115,10 +107,10 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
   const bool old_surely_drafts =
       old.drafting > 0 &&
       (old.drafting == old.requests || fisher_excess(old_tally, {0, static_cast<int>(own.requests)}) < 0.01);
-  const bool fails = asks && (old_surely_drafts || !assessment.plan().compares());
+  const bool fails = asks && (old_surely_drafts || !assessment.compares());
   if (!fails) return assessment.object(side, Verdict::pass, what);
-  assessment.add({assessment.model, side, "spec", "drafts",
-                  assessment.plan().compares() ? Change::regressed : Change::fail, what, what, true},
+  assessment.add({assessment.model, side, k_spec, "drafts",
+                  assessment.compares() ? Change::regressed : Change::fail, what, what, true},
                  what);
 }
 
@@ -127,7 +119,7 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
   Tally measured;
   bool old_has_more = false;
   for (const auto& cell : assessment.report.cells) {
-    if (cell.model != assessment.model || cell.side != side || !cell.workload.is_task() ||
+    if (cell.model != assessment.model || cell.side != side || cell.workload.check != k_spec ||
         cell.workload.is_total())
       continue;
     ++measured.tries;
@@ -137,9 +129,9 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
   if (measured.hits == measured.tries) return;
   const std::string what =
       fmt::format("only {} of {} tasks gave a rate on {}", measured.hits, measured.tries, side);
-  assessment.find(Severity::warning, "tasks_missing", what + ", and the total stands on those");
+  assessment.find(Severity::warning, FindingCode::tasks_missing, what + ", and the total stands on those");
   assessment.object(side,
-                    assessment.plan().compares() && (old_has_more || 2 * measured.hits < measured.tries)
+                    assessment.compares() && (old_has_more || 2 * measured.hits < measured.tries)
                         ? Verdict::inconclusive
                         : Verdict::pass,
                     what);
@@ -147,14 +139,12 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
 
 void compare_depth(const Assessment& assessment, const std::string& side, const DraftTotals& own,
                    const DraftTotals& old) {
-  const auto& sides = assessment.plan().sides_for(assessment.plan().model(assessment.model));
   const bool same_flags =
-      assessment.plan().side(side, assessment.plan().model(assessment.model)).command.args ==
-      sides[0].command.args;
+      assessment.side(side).command.args == assessment.side(assessment.baseline()).command.args;
   if (!same_flags || own.drafted == 0 || old.drafted == 0 || own.depth == old.depth ||
       std::abs(std::log(own.drafts_per_step() / old.drafts_per_step())) < 0.25)
     return;
-  assessment.find(Severity::warning, "depth_changed",
+  assessment.find(Severity::warning, FindingCode::depth_changed,
                   fmt::format("with the same flags, {} drafts {:.1f} tokens a step and {} {:.1f}. Their "
                               "defaults may differ, so set the depth yourself",
                               assessment.baseline(), old.drafts_per_step(), side, own.drafts_per_step()));
@@ -167,10 +157,10 @@ void explain(const Assessment& assessment, const Cell& cell, const DraftTotals& 
   const double steps = cell.gain->estimate - drafts;
   const bool is_drafts = drafts * cell.gain->estimate > steps * cell.gain->estimate;
   const bool is_faster = cell.verdict == CellVerdict::faster;
-  assessment.find(Severity::info, "speed_explained",
+  assessment.find(Severity::info, FindingCode::speed_explained,
                   fmt::format("{} is {} in {} mainly because {}: {:.2f} tokens a step against {:.2f} "
                               "({:+.0f}%), and {:+.0f}% steps a second",
-                              cell.side, is_faster ? "faster" : "slower", workload_name(cell.workload),
+                              cell.side, is_faster ? "faster" : "slower", cell.workload.name,
                               is_drafts ? (is_faster ? "its drafts yield more" : "its drafts yield less")
                                         : (is_faster ? "its steps are faster" : "its steps are slower"),
                               own.tokens_per_step(), old.tokens_per_step(), 100 * std::expm1(drafts),
@@ -178,8 +168,9 @@ void explain(const Assessment& assessment, const Cell& cell, const DraftTotals& 
 }
 
 void compare_greedy_text(const Assessment& assessment, const std::string& side) {
-  const GreedyText* before = find_greedy_text(assessment.run, assessment.baseline(), assessment.model);
-  const GreedyText* after = find_greedy_text(assessment.run, side, assessment.model);
+  const GreedyText* before =
+      first_record<GreedyText>(assessment.run, assessment.baseline(), assessment.model);
+  const GreedyText* after = first_record<GreedyText>(assessment.run, side, assessment.model);
   if (before == nullptr || after == nullptr || before->tokens.empty() || after->tokens.empty()) return;
   const auto& a = before->tokens;
   const auto& b = after->tokens;
@@ -191,16 +182,23 @@ void compare_greedy_text(const Assessment& assessment, const std::string& side) 
                                                       ? "one is a prefix of the other"
                                                       : fmt::format("different from token {}", shared + 1),
                                                   a.size(), assessment.baseline(), b.size(), side);
-  assessment.report.cases.push_back(
-      {assessment.model, side, "spec", "greedy-text", a == b ? Change::both_pass : Change::changed, detail});
+  CaseResult result =
+      assessment.new_case(side, k_greedy_case, a == b ? Change::both_pass : Change::changed, detail);
+  result.is_listed = false;
+  assessment.report.cases.push_back(std::move(result));
 }
 
 }  // namespace
 
 void assess_drafting(const Assessment& assessment) {
   const Samples old_samples =
-      assessment.plan().compares() ? replies_of(assessment, assessment.baseline()) : Samples();
+      assessment.compares() ? replies_of(assessment, assessment.baseline()) : Samples();
   const DraftTotals old = totals_of(old_samples);
+  for (const auto& workload : tasks_and_totals(assessment.run, assessment.model)) {
+    if (workload.is_total())
+      assessment.report.traces.push_back(
+          trace_of_samples(assessment.run, assessment.model, workload, Metric::decode));
+  }
   for (const auto& side : assessment.plan().sides) {
     const Samples samples = replies_of(assessment, side.label);
     if (samples.empty()) continue;

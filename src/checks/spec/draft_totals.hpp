@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/records.hpp"
+#include "model/sample.hpp"
 
 namespace bracket {
 

@@ -1,8 +1,7 @@
-#include "checks/spec/fit.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "check/costs.hpp"
+#include "checks/spec/spec.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -12,19 +11,17 @@ constexpr int k_shortest_long_context = 2048;
 constexpr int k_shortest_reply = 64;
 
 bool is_wanted(const Run& run, const std::string& model) {
-  const CheckPlan& checks = run.plan().checks(model);
-  const auto& services = run.manifest.servers;
-  return checks.includes(Check::spec) &&
-         (checks.given || std::ranges::any_of(services, [&](const ServerInfo& it) {
-            return it.model == model && (it.asks_for_drafts || it.drafts);
-          }));
+  return run.plan().checks(model).given ||
+         std::ranges::any_of(run.manifest.servers, [&](const ServerInfo& it) {
+           return it.model == model && (it.asks_for_drafts || it.drafts);
+         });
 }
 
 std::vector<Batch> batches_of(const SpecSettings& spec) {
   std::vector<Batch> batches;
   for (const int context : spec.contexts) {
     for (const auto& task : context == 0 ? spec.tasks : spec.long_tasks)
-      batches.push_back({{context, spec.reply_tokens, 0, task}, spec.repetitions});
+      batches.push_back({task_workload({context, spec.reply_tokens, task}), spec.repetitions});
   }
   return batches;
 }
@@ -38,16 +35,19 @@ bool shrink_context(SpecSettings& spec) {
 
 }  // namespace
 
-Schedule fit_tasks(const Run& run, Bracket first, int context, int brackets, double budget_s) {
-  Schedule schedule;
-  if (!is_wanted(run, first.model)) return schedule;
-  const SpecSettings& asked = run.plan().checks(first.model).spec;
+void fit_tasks(Fitting& fitting) {
+  Bracket next = fitting.first;
+  if (!is_wanted(fitting.run, next.model)) return;
+  Schedule& schedule = fitting.schedule;
+  const CheckPlan& plan = fitting.run.plan().checks(next.model);
+  const double budget_s = (plan.includes("speed") ? 0.5 : 1) * fitting.budget_s;
+  const auto& asked = plan.settings.get<SpecSettings>();
   SpecSettings spec = asked;
-  const auto is_too_long = [&](int size) { return size + spec.reply_tokens >= context; };
+  const auto is_too_long = [&](int size) { return size + spec.reply_tokens >= fitting.least_context; };
   const auto is_too_slow = [&] {
-    first.batches = batches_of(spec);
-    first.number = 2;
-    return (brackets + 0.5) * bracket_cost_s(run, first) > budget_s;
+    next.batches = batches_of(spec);
+    next.number = 2;
+    return (fitting.brackets + 0.5) * bracket_cost_s(fitting.checks, fitting.run, next) > budget_s;
   };
   while ((is_too_long(spec.contexts.back()) || is_too_slow()) && shrink_context(spec)) {
   }
@@ -60,11 +60,11 @@ Schedule fit_tasks(const Run& run, Bracket first, int context, int brackets, dou
         spec.reply_tokens));
   }
   for (const int size : spec.contexts) {
-    if (is_too_long(size)) schedule.too_long.push_back({size, spec.reply_tokens, 0, k_all_tasks});
+    if (is_too_long(size)) schedule.too_long.push_back(task_workload({size, spec.reply_tokens, k_all_tasks}));
   }
   std::erase_if(spec.contexts, is_too_long);
-  schedule.batches = batches_of(spec);
-  return schedule;
+  const auto batches = batches_of(spec);
+  schedule.batches.insert(schedule.batches.begin(), batches.begin(), batches.end());
 }
 
 }  // namespace bracket

@@ -1,27 +1,48 @@
-#include "checks/spec/log_report.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include "util/text.hpp"
+#include "checks/spec/spec.hpp"
+#include "checks/spec/timing_log.hpp"
 
 namespace bracket {
+namespace {
 
-void LogTotals::add(const LoggedRequest& request) {
-  garbled += request.is_whole() ? 0 : 1;
-  if (request.is_garbled) return;
-  ++requests;
-  prompt_tokens += request.prompt_n;
-  prompt_ms += request.prompt_ms;
-  if (request.predicted_n < 2) return;  // decode is timed from the first token
-  decoded_tokens += request.predicted_n - 1;
-  decode_ms += request.predicted_ms;
-  if (!request.drafts) return;
-  drafting.add({.predicted_n = request.predicted_n,
-                .predicted_ms = request.predicted_ms,
-                .drafting = Drafting{.logged = request.drafts, .by_position = request.by_position}});
-}
+struct LogTotals {
+  std::int64_t requests = 0;
+  std::int64_t garbled = 0;
+  double prompt_tokens = 0;
+  double prompt_ms = 0;
+  double decoded_tokens = 0;
+  double decode_ms = 0;
+  DraftTotals drafting;  // of the requests that drafted
 
-Report log_report(const LogTotals& totals, const std::string& name) {
+  void add(const LoggedRequest& request) {
+    garbled += request.is_whole() ? 0 : 1;
+    if (request.is_garbled) return;
+    ++requests;
+    prompt_tokens += request.timings.prompt_n;
+    prompt_ms += request.timings.prompt_ms;
+    if (request.timings.predicted_n < 2) return;  // decode is timed from the first token
+    decoded_tokens += request.timings.predicted_n - 1;
+    decode_ms += request.timings.predicted_ms;
+    if (!request.drafts) return;
+    drafting.add({.predicted_n = request.timings.predicted_n,
+                  .predicted_ms = request.timings.predicted_ms,
+                  .drafting = Drafting{.logged = request.drafts, .by_position = request.by_position}});
+  }
+};
+
+}  // namespace
+
+Report log_report(const std::string& file) {
+  const fs::path path = file == "-" ? "/dev/stdin" : file;
+  const std::string name = path.filename();
+  LogTotals totals;
+  TimingLogReader reader([&](const LoggedRequest& request) { totals.add(request); });
+  read_timing_log(path, reader);
+  if (totals.requests == 0)
+    throw InputError(fmt::format(
+        "'{}' holds no timings that can be read; give a run folder, or llama-server's stderr as plain text",
+        file));
   Report report{.verdict = Verdict::pass,
                 .reason = fmt::format("{}, as the server timed them. Their sizes and the load on it are "
                                       "whatever they were, so compare with care",
@@ -32,26 +53,25 @@ Report log_report(const LogTotals& totals, const std::string& name) {
   const auto add_rate = [&](Metric metric, double tokens, double ms) {
     report.cells.push_back({.model = name,
                             .side = "log",
-                            .workload = {.task = "all requests"},
+                            .workload = task_workload({.task = "all requests"}),
                             .metric = metric,
-                            .unit = "tokens/s",
+
                             .new_value = ms > 0 ? std::optional(1000 * tokens / ms) : std::nullopt});
   };
   add_rate(Metric::prefill, totals.prompt_tokens, totals.prompt_ms);
   add_rate(Metric::decode, totals.decoded_tokens, totals.decode_ms);
   if (totals.drafting.drafted > 0) {
-    report.acceptance.push_back({name,
-                                 "log",
-                                 {.task = fmt::format("the {} that drafted", totals.drafting.requests)},
-                                 totals.drafting});
-    if (totals.drafts_from_checkpoints)
-      report.findings.push_back({Severity::warning, "acceptance_overstated",
+    report.add_row(Acceptance{
+        name, "log", task_workload({.task = fmt::format("the {} that drafted", totals.drafting.requests)}),
+        totals.drafting});
+    if (reader.drafts_from_checkpoints())
+      report.findings.push_back({Severity::warning, FindingCode::acceptance_overstated,
                                  "it drafted from checkpoints. Some builds, such as b9222, then count "
                                  "replayed tokens as accepted"});
   }
   if (totals.garbled > 0) {
     report.findings.push_back(
-        {Severity::warning, "log_unread",
+        {Severity::warning, FindingCode::log_unread,
          fmt::format(
              "in {} of timings a line is missing or cannot be read, and what it would say is left out",
              counted(totals.garbled, "block"))});

@@ -1,20 +1,17 @@
 #include "checks/spec/timing_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>
 #include <cstring>
 #include <fstream>
 
-#include "util/error.hpp"
-#include "util/text.hpp"
-
 namespace bracket {
 namespace {
 
 constexpr std::size_t k_longest_line = 4096;
-enum Stage { prefill = 1, decode, acceptance, positions };
+enum Stage { prefill_line = 1, decode_line, acceptance_line, positions_line };
 
 // Reads the figures of a line in order, and remembers whether all went well.
 class Scanner {
@@ -100,12 +97,12 @@ void TimingLogReader::feed(std::string_view piece) {
 
 void TimingLogReader::finish() {
   // Half an acceptance line must not leave the request as one that drafted nothing.
-  m_request.has_garbled_drafts |= m_stage == decode && contains(m_partial, "draft");
+  m_request.has_garbled_drafts |= m_stage == decode_line && contains(m_partial, "draft");
   close_block();
 }
 
 void TimingLogReader::close_block() {
-  m_request.is_garbled |= m_stage < decode;
+  m_request.is_garbled |= m_stage < decode_line;
   if (m_stage > 0) m_on_request(m_request);
   m_request = {};
   m_stage = 0;
@@ -122,17 +119,19 @@ void TimingLogReader::read_line(std::string_view line) {
     // llama_perf's lines are sums over the life of the process.
     if (contains(line, "llama_perf") || contains(line, "llama_print_timings")) return;
     const bool is_prompt = contains(line, "prompt eval time");
-    advance_to(is_prompt ? prefill : decode);
+    advance_to(is_prompt ? prefill_line : decode_line);
     const std::string text = strip_colour(*time);
-    m_request.is_garbled |= is_prompt ? !read_time(text, m_request.prompt_ms, m_request.prompt_n)
-                                      : !read_time(text, m_request.predicted_ms, m_request.predicted_n);
+    m_request.is_garbled |=
+        is_prompt ? !read_time(text, m_request.timings.prompt_ms, m_request.timings.prompt_n)
+                  : !read_time(text, m_request.timings.predicted_ms, m_request.timings.predicted_n);
   } else if (const auto counts = after(line, "draft acceptance")) {
-    advance_to(acceptance);
+    advance_to(acceptance_line);
     m_request.drafts = read_acceptance(strip_colour(*counts));
-    if (m_request.drafts && m_request.drafts->accepted > m_request.predicted_n) m_request.drafts.reset();
+    if (m_request.drafts && m_request.drafts->accepted > m_request.timings.predicted_n)
+      m_request.drafts.reset();
     m_request.has_garbled_drafts = !m_request.drafts;
-  } else if (const auto shares = m_stage == acceptance ? after(line, "acc per pos") : std::nullopt) {
-    advance_to(positions);
+  } else if (const auto shares = m_stage == acceptance_line ? after(line, "acc per pos") : std::nullopt) {
+    advance_to(positions_line);
     m_request.by_position = read_positions(strip_colour(*shares));
   } else if (after(line, "speculative ")) {
     m_saw_checkpoints |= contains(line, k_checkpoints_line);
@@ -163,9 +162,9 @@ std::optional<LoggedRequest> find_logged(std::string_view log, const Sample& sam
   constexpr double k_rounding_ms = 0.011;
   std::optional<LoggedRequest> found;
   TimingLogReader reader([&](const LoggedRequest& it) {
-    if (it.prompt_n == sample.prompt_n && it.predicted_n == sample.predicted_n &&
-        std::abs(it.prompt_ms - sample.prompt_ms) < k_rounding_ms &&
-        std::abs(it.predicted_ms - sample.predicted_ms) < k_rounding_ms)
+    if (it.timings.prompt_n == sample.prompt_n && it.timings.predicted_n == sample.predicted_n &&
+        std::abs(it.timings.prompt_ms - sample.prompt_ms) < k_rounding_ms &&
+        std::abs(it.timings.predicted_ms - sample.predicted_ms) < k_rounding_ms)
       found = it;
   });
   reader.feed(log);

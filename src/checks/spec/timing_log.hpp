@@ -1,13 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/records.hpp"
-#include "util/files.hpp"
+#include "client/reply.hpp"
+#include "model/sample.hpp"
 
 // The block of timings that a server logs after each request. Its `statistics` lines are cumulative, and
 // count drafts that were never tried, so they are passed over.
@@ -17,10 +16,7 @@ namespace bracket {
 constexpr std::string_view k_checkpoints_line = "speculative decoding will use checkpoints";
 
 struct LoggedRequest {
-  int prompt_n = 0;
-  double prompt_ms = 0;
-  int predicted_n = 0;
-  double predicted_ms = 0;
+  Timings timings;
   std::optional<DraftCounts> drafts;
   std::vector<double> by_position;
   bool is_garbled = false;  // a line of its times is missing or cannot be read

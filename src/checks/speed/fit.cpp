@@ -1,79 +1,54 @@
-#include "checks/speed/fit.hpp"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
-
-#include <climits>
 #include <cmath>
 
 #include "check/costs.hpp"
-#include "checks/load/fit.hpp"
-#include "checks/spec/fit.hpp"
-#include "util/text.hpp"
+#include "check/prompt_settings.hpp"
+#include "checks/speed/speed.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr int k_brackets_to_fit = 3;
 constexpr int k_smallest_default = 128;
 // Rounds are what the interval is made of, so there should be room for this many.
 constexpr int k_rounds_wanted = 16;
+constexpr int k_fewest_rounds = 6;
 constexpr int k_pairs_wanted = 250;  // over all rounds
 constexpr int k_fewest_pairs = 4;
 constexpr int k_most_pairs = 32;
 
 class Fitter {
  public:
-  Fitter(const Run& run, const std::string& model, const std::vector<std::string>& candidates)
-      : m_run(run),
-        m_checks(run.plan().checks(model)),
-        m_speed(m_checks.speed),
-        m_bracket{model, 1, candidates},
+  explicit Fitter(const Fitting& fitting)
+      : m_fitting(fitting),
+        m_run(fitting.run),
+        m_speed(m_run.plan().checks(fitting.first.model).settings.get<PromptSettings>()),
+        m_bracket(fitting.first),
         m_sizes(m_speed.prompt_tokens),
-        m_repetitions(m_speed.repetitions) {
-    std::vector<std::string> sides = candidates;
-    sides.push_back(run.plan().baseline().label);
-    for (const auto& side : sides) {
-      const int context = find_server_info(run, side, model)->context;
-      m_least_context = std::min(m_least_context, context > 0 ? context : INT_MAX);
-      m_most_context = std::max(m_most_context, context > 0 ? context : INT_MAX);
-    }
-    if (run.plan().interleave && !m_speed.repetitions_given) m_repetitions = k_fewest_pairs;
-  }
+        m_repetitions(m_run.plan().interleave && !m_speed.repetitions_given ? k_fewest_pairs
+                                                                            : m_speed.repetitions) {}
 
-  Schedule fit(double budget_s) {
-    const double share = m_checks.includes(Check::speed) ? 0.5 : 1;
-    Schedule schedule = fit_tasks(m_run, m_bracket, m_least_context, brackets_to_fit(), share * budget_s);
-    schedule.model = m_bracket.model;
-    add_load_levels(schedule, m_run.plan(), m_most_context);
-    m_tasks = schedule.batches;
-    if (m_checks.includes(Check::speed)) {
-      fit_context(schedule);
-      fit_budget(schedule, budget_s);
-      if (m_run.plan().interleave) fit_pairs(schedule, budget_s);
-      for (const auto& workload : workloads()) {
-        if (!fits(workload, m_most_context)) schedule.too_long.push_back(workload);
-      }
-      schedule.batches = batches();
+  void fit(Schedule& schedule, double budget_s) {
+    fit_context(schedule);
+    fit_budget(schedule, budget_s);
+    if (m_run.plan().interleave) fit_pairs(schedule, budget_s);
+    for (const auto& workload : workloads()) {
+      if (workload.context_needed >= m_fitting.most_context) schedule.too_long.push_back(workload);
     }
-    m_bracket.batches = schedule.batches;
-    schedule.first_bracket_s = cost_s(1);
-    schedule.next_bracket_s = cost_s(2) - cost_s(1);
-    return schedule;
+    schedule.batches = batches();
   }
 
  private:
   // A reply that just fills the context ends one token early.
-  static bool fits(const Workload& workload, int context) { return workload.context_needed() < context; }
-
-  int brackets_to_fit() const {
-    return m_run.plan().brackets.value_or(m_run.plan().compares() ? k_brackets_to_fit : 1);
+  bool fits_all_sides(const SpeedWorkload& sizes) const {
+    return speed_workload(sizes).context_needed < m_fitting.least_context;
   }
 
   std::vector<Workload> workloads() const {
     std::vector<Workload> all;
     for (const int depth : m_speed.depths) {
-      for (const int size : m_sizes) add_once(all, Workload{size, m_speed.generated_tokens, depth});
+      for (const int size : m_sizes) add_once(all, speed_workload({size, m_speed.generated_tokens, depth}));
     }
     return all;
   }
@@ -82,18 +57,18 @@ class Fitter {
   std::vector<Batch> batches() const {
     std::vector<Batch> all;
     for (const auto& workload : workloads()) {
-      if (fits(workload, m_most_context)) all.push_back({workload, m_repetitions});
+      if (workload.context_needed < m_fitting.most_context) all.push_back({workload, m_repetitions});
     }
-    all.insert(all.end(), m_tasks.begin(), m_tasks.end());
+    append(all, m_fitting.schedule.batches);
     return all;
   }
 
   double cost_s(int brackets) {
-    if (m_checks.includes(Check::speed)) m_bracket.batches = batches();
+    m_bracket.batches = batches();
     m_bracket.number = 1;
-    const double first_s = bracket_cost_s(m_run, m_bracket);
+    const double first_s = bracket_cost_s(m_fitting.checks, m_run, m_bracket);
     m_bracket.number = 2;
-    return first_s + (brackets - 1) * bracket_cost_s(m_run, m_bracket);
+    return first_s + (brackets - 1) * bracket_cost_s(m_fitting.checks, m_run, m_bracket);
   }
 
   // A long prompt that has come down to the short one is dropped.
@@ -105,10 +80,7 @@ class Fitter {
   }
 
   std::string flags() const {
-    std::vector<std::string> sizes;
-    sizes.reserve(m_sizes.size());
-    for (const int size : m_sizes) sizes.push_back(format_tokens(size));
-    const std::string prompts = m_speed.sizes_given ? "" : "-p " + join(sizes, ",");
+    const std::string prompts = m_speed.sizes_given ? "" : "-p " + join(mapped(m_sizes, format_tokens), ",");
     return std::string(
         trim(m_speed.repetitions_given ? prompts : fmt::format("{} -r {}", prompts, m_repetitions)));
   }
@@ -117,19 +89,19 @@ class Fitter {
     if (m_speed.sizes_given) return;
     int depth = 0;
     for (const int it : m_speed.depths)
-      depth = fits({k_smallest_default, m_speed.generated_tokens, it}, m_least_context) ? std::max(depth, it)
-                                                                                        : depth;
+      depth =
+          fits_all_sides({k_smallest_default, m_speed.generated_tokens, it}) ? std::max(depth, it) : depth;
     const std::string before = flags();
-    while (!fits({m_sizes.back(), m_speed.generated_tokens, depth}, m_least_context) && shrink_longest()) {
+    while (!fits_all_sides({m_sizes.back(), m_speed.generated_tokens, depth}) && shrink_longest()) {
     }
     if (flags() != before)
       schedule.notes.push_back(fmt::format("shrank the default {} to {}, to fit the context of {} tokens",
-                                           before, flags(), m_least_context));
+                                           before, flags(), m_fitting.least_context));
   }
 
   void fit_budget(Schedule& schedule, double budget_s) {
     const Plan& plan = m_run.plan();
-    const int brackets = brackets_to_fit();
+    const int brackets = m_fitting.brackets;
     const std::string before = flags();
     if (cost_s(brackets) > budget_s && !m_speed.repetitions_given) m_repetitions = 2;
     const int fewer = m_repetitions;
@@ -170,7 +142,7 @@ class Fitter {
     const auto affordable = [&](int pairs) {
       const double round_s = round_cost_s(pairs);
       return rounds * round_s <= budget_s ||
-             (requests_s(pairs) < round_cost_s(0) && 2 * k_brackets_to_fit * round_s <= budget_s);
+             (requests_s(pairs) < round_cost_s(0) && k_fewest_rounds * round_s <= budget_s);
     };
     while (m_repetitions < k_most_pairs && affordable(m_repetitions + 2)) m_repetitions += 2;
   }
@@ -179,26 +151,23 @@ class Fitter {
     m_bracket.batches = batches();
     m_bracket.number = 2;
     for (auto& batch : m_bracket.batches)
-      batch.repetitions = batch.workload.is_speed() ? pairs : batch.repetitions;
-    return bracket_cost_s(m_run, m_bracket);
+      batch.repetitions = batch.workload.check == k_speed ? pairs : batch.repetitions;
+    return bracket_cost_s(m_fitting.checks, m_run, m_bracket);
   }
 
+  const Fitting& m_fitting;
   const Run& m_run;
-  const CheckPlan& m_checks;
   const PromptSettings& m_speed;
   Bracket m_bracket;
-  std::vector<Batch> m_tasks;  // and levels of load
+
   std::vector<int> m_sizes;
   int m_repetitions;
-  int m_least_context = INT_MAX;
-  int m_most_context = 0;
 };
 
 }  // namespace
 
-Schedule fit_schedule(const Run& run, const std::string& model, const std::vector<std::string>& candidates,
-                      double budget_s) {
-  return Fitter(run, model, candidates).fit(budget_s);
+void fit_speed(Fitting& fitting) {
+  Fitter(fitting).fit(fitting.schedule, fitting.budget_s);
 }
 
 }  // namespace bracket

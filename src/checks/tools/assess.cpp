@@ -1,8 +1,8 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "check/calls/results.hpp"
 #include "checks/tools/retries.hpp"
-#include "util/text.hpp"
+#include "checks/tools/tools.hpp"
 
 namespace bracket {
 namespace {
@@ -32,12 +32,11 @@ int gravity(const ToolHistory::Ruling& ruling) {
 
 void assess_case(const Assessment& assessment, const ToolHistory& history, const std::string& side,
                  const std::string& name) {
-  const bool compares = assessment.plan().compares();
-  Trials old_trials = compares ? trials_of(assessment, Check::tools, assessment.baseline(), name) : Trials();
-  Trials new_trials = trials_of(assessment, Check::tools, side, name);
-  CaseResult result{assessment.model, side, "tools", name};
+  const bool compares = assessment.compares();
+  Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
+  Trials new_trials = trials_of(assessment, side, name);
+  CaseResult result = assessment.new_case(side, name);
   if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
-    result.change = Change::not_testable;
     result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
     return add_case(assessment, result, {}, {});
   }
@@ -65,10 +64,10 @@ void assess_case(const Assessment& assessment, const ToolHistory& history, const
 void note_if_none_worked(const Assessment& assessment, const std::string& side) {
   const Trial* example = nullptr;
   bool all_refused = true;
-  for (const auto& trial : assessment.run.trials) {
+  for (const auto& trial : assessment.run.all<Trial>()) {
     const Launch& launch = assessment.run.launch(trial.launch);
     const Outcome outcome = trial.judgement.outcome;
-    if (trial.check != Check::tools || launch.model != assessment.model ||
+    if (trial.check != k_tools || launch.model != assessment.model ||
         (launch.side != side && launch.side != assessment.baseline()) || outcome == Outcome::not_testable)
       continue;
     if (outcome == Outcome::pass) return;
@@ -81,7 +80,7 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
           ? example->judgement.received
           : failure_kind(*example) +
                 (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
-  const bool tested_nothing = all_refused && assessment.checks().list == std::vector{Check::tools};
+  const bool tested_nothing = all_refused && assessment.checks().list.size() == 1;
   assessment.object(side, tested_nothing ? Verdict::error : Verdict::pass,
                     fmt::format("no case of the tools check worked on either side ({})", cause));
 }
@@ -92,9 +91,8 @@ void assess_tools(const Assessment& assessment) {
   const ToolHistory history(assessment.run, assessment.model);
   for (const auto& side : assessment.judged_sides()) {
     if (!history.has_tried(side)) continue;
-    for (const auto& name : case_names(assessment, Check::tools))
-      assess_case(assessment, history, side, name);
-    if (assessment.plan().compares()) note_if_none_worked(assessment, side);
+    for (const auto& name : case_names(assessment)) assess_case(assessment, history, side, name);
+    if (assessment.compares()) note_if_none_worked(assessment, side);
   }
 }
 

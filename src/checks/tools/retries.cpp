@@ -1,9 +1,8 @@
 #include "checks/tools/retries.hpp"
 
-#include <algorithm>
 #include <span>
 
-#include "util/text.hpp"
+#include "checks/tools/tools.hpp"
 
 namespace bracket {
 namespace {
@@ -29,7 +28,7 @@ Tally tally_of(std::span<const Outcome> outcomes, bool (*counts)(Outcome)) {
 }  // namespace
 
 // The first tries only pick the case. The test is on the repeats alone, so the 1% need be shared only among
-// the cases in dispute.
+// the cases on which the sides disagree.
 struct ToolHistory::Disagreement {
   Tally old_first;
   Tally new_first;
@@ -46,11 +45,10 @@ struct ToolHistory::Disagreement {
 };
 
 ToolHistory::ToolHistory(const Run& run, const std::string& model)
-    : m_plan(run.plan()), m_first_tries(m_plan.checks(model).tool_tries) {
-  for (const auto& trial : run.trials) {
+    : m_plan(run.plan()), m_first_tries(m_plan.checks(model).settings.get<ToolsSettings>().tries) {
+  for (const auto& trial : run.all<Trial>()) {
     const Launch& launch = run.launch(trial.launch);
-    if (trial.check == Check::tools && launch.model == model &&
-        trial.judgement.outcome != Outcome::not_testable)
+    if (trial.check == k_tools && launch.model == model && trial.judgement.outcome != Outcome::not_testable)
       m_outcomes[{launch.side, trial.name, trial.variant}].push_back(trial.judgement.outcome);
   }
 }

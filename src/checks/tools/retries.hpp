@@ -7,10 +7,9 @@
 
 #include "model/report.hpp"
 #include "model/run.hpp"
-#include "stats/statistics.hpp"
 
 // A real model slips at random, so one failure proves nothing. Where the sides' first tries disagree, the
-// case is in dispute and is repeated on both. docs/tool-calls.md explains the rule.
+// case is repeated on both. docs/tool-calls.md explains the rule.
 namespace bracket {
 
 // The outcomes of the tools check on one model, as the run stood when this was made.

@@ -1,10 +1,9 @@
-#include "checks/tools/run.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "check/calls/judge.hpp"
 #include "check/calls/trial.hpp"
 #include "checks/tools/retries.hpp"
+#include "checks/tools/tools.hpp"
 #include "util/interrupt.hpp"
 #include "util/random.hpp"
 
@@ -22,11 +21,8 @@ class CaseRunner {
   CaseRunner(CheckContext& context, Arm& arm)
       : m_context(context),
         m_arm(arm),
-        m_strictness{.reasoning_in_content = keeps_reasoning_in_content(*arm.side)} {
-    for (const auto& tool_case : context.inputs.cases) {
-      if (tool_case.is_for(Check::tools)) m_cases.push_back(&tool_case);
-    }
-  }
+        m_strictness{.reasoning_in_content = keeps_reasoning_in_content(*arm.side)},
+        m_cases(context.inputs.cases_for(k_tools)) {}
 
   // Tries each case that this side has not tried yet.
   void screen() {
@@ -36,14 +32,14 @@ class CaseRunner {
         return give_up(before);
       for (const Variant variant : k_variants) {
         if (!before.of(side(), m_cases[i]->name, variant).empty()) continue;
-        for (int attempt = 0; attempt < m_context.checks().tool_tries && can_go_on(); ++attempt) {
+        for (int attempt = 0; attempt < m_context.settings<ToolsSettings>().tries && can_go_on(); ++attempt) {
           if (try_case(*m_cases[i], variant, attempt) == Outcome::crashed) break;
         }
       }
     }
   }
 
-  // One more try of each case in dispute. False when none is wanted.
+  // One more try of each case on which the sides disagree. False when none is wanted.
   bool repeat(bool has_time) {
     const ToolHistory before = history();
     bool repeated = false;
@@ -58,19 +54,19 @@ class CaseRunner {
   }
 
  private:
-  const std::string& side() const { return m_arm.side->label; }
+  const std::string& side() const { return m_arm.label(); }
   bool can_go_on() const { return m_arm.is_up() && !interrupted(); }
   ToolHistory history() const { return {m_context.run(), m_context.model.label}; }
 
   void give_up(const ToolHistory& before) {
     for (std::size_t i = k_cases_to_give_up; i < m_cases.size() && !before.has_tried(side()); ++i) {
-      record_untested(m_context, m_arm.launch, Check::tools, *m_cases[i],
+      record_untested(m_context, m_arm.launch, *m_cases[i],
                       fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));
     }
   }
 
   Reply ask(TrialRun& trial, const ToolCase& tool_case, ChatRequest request) {
-    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_context.checks().tool_max_tokens;
+    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_context.checks().max_tokens;
     request.max_tokens = given.value_or(m_thinks ? k_thinking_tokens : k_reply_tokens);
     Reply reply = trial.send(request);
     // The fork says "stop" at the limit too.
@@ -83,13 +79,11 @@ class CaseRunner {
   }
 
   Outcome try_case(const ToolCase& tool_case, Variant variant, int attempt) {
-    TrialRun trial(m_context, m_arm, Check::tools, tool_case, variant);
+    TrialRun trial(m_context, m_arm, tool_case, variant);
     ChatRequest request = request_for(tool_case, tool_case.prompt);
     // The same seed on every side, so that equal builds slip together and need no repeats.
-    request.seed = static_cast<std::uint32_t>(
-        Random(m_context.plan().seed, fmt::format("{}/{}/{}", tool_case.name, name_of(variant), attempt))
-            .next() >>
-        33U);
+    request.seed = sampler_seed(m_context.plan().seed,
+                                fmt::format("{}/{}/{}", tool_case.name, name_of(variant), attempt));
     const Reply reply = ask(trial, tool_case, request);
     const Judgement judgement = judge_reply(tool_case, reply, m_strictness);
     if (judgement.outcome != Outcome::pass || tool_case.results.empty()) return trial.finish(judgement);
@@ -122,7 +116,7 @@ void run_tools(CheckContext& context) {
   // Candidates first: what the baseline must repeat depends on them.
   for (const bool is_baseline : {false, true}) {
     for (std::size_t i = 0; i < runners.size(); ++i) {
-      if ((context.arms[i].side->label == plan.baseline().label) != is_baseline) continue;
+      if ((context.arms[i].label() == plan.baseline().label) != is_baseline) continue;
       const double deadline_s = context.clock() + allowance_s;
       while (runners[i].repeat(plan.brackets || context.clock() < deadline_s)) {
       }

@@ -1,7 +1,8 @@
 #include "formats/html/chart.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "formats/markup.hpp"

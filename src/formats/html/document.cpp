@@ -1,6 +1,8 @@
 #include "formats/html/document.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "formats/markup.hpp"
 
@@ -47,7 +49,7 @@ circle { fill: currentColor } path { fill: none } .grid { stroke: var(--rule) } 
 footer { margin-top: 1.5rem; font-size: .85rem } footer p { margin: .1rem 0 }
 )css";
 
-std::string render_table(const Table& table) {
+std::string html_table(const Table& table) {
   const std::string title = as_markup_text(table.title);
   if (table.rows.empty()) return "<p>" + title + "</p>\n";
   const auto kind = [&](std::size_t column) {
@@ -102,7 +104,7 @@ std::string render_document(const Page& page, const std::string& pictures, const
       as_markup_text(page.verdict.text), k_style, tone_class(page.verdict.tone), as_markup_text(page.reason),
       render_notes("Changes", page.news) + pictures);
   if (!page.tables.empty()) html += "<h2>Figures</h2>\n";
-  for (const auto& table : page.tables) html += render_table(table);
+  for (const auto& table : page.tables) html += html_table(table);
   html += cases + render_notes("Findings", page.notes) + render_notes("Sides", page.sides) + "<footer>";
   for (const auto& line : page.footer) html += "<p>" + as_markup_text(line) + "</p>";
   return html + "</footer></body></html>\n";

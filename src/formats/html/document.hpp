@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "formats/page.hpp"
+#include "model/page.hpp"
 
 namespace bracket {
 

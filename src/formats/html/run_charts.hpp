@@ -1,17 +1,10 @@
 #pragma once
 
-#include <vector>
-
-#include "formats/html/chart.hpp"
 #include "model/report.hpp"
-
-// Each gives only the charts that the run has the figures for.
 
 namespace bracket {
 
-std::vector<Chart> request_charts(const Report& report);
-std::vector<Chart> prompt_length_charts(const Report& report);
-std::vector<Chart> draft_depth_charts(const Report& report);
-std::vector<Chart> load_charts(const Report& report);
+// Every request over time, and then the charts of the checks in the order that they ran.
+std::string render_run_charts(const Report& report);
 
 }  // namespace bracket

@@ -1,13 +1,14 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
 #include "formats/case_notes.hpp"
 #include "formats/cell_tables.hpp"
-#include "formats/formats.hpp"
 #include "formats/html/document.hpp"
 #include "formats/html/run_charts.hpp"
 #include "formats/markup.hpp"
+#include "formats/page.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -15,10 +16,10 @@ namespace {
 std::string delta_row(const Report& report, const Cell& cell, double reach_pct) {
   const auto place = [&](double pct) { return 50 + 48 * std::clamp(pct / reach_pct, -1.0, 1.0); };
   const Phrase verdict = cell_verdict(cell);
-  const bool is_roster = report.models.front().model != report.models.back().model;
-  const std::string name = fmt::format(
-      "{}{}{} at {}{}", is_roster ? cell.model + ": " : "", report.sides.size() > 2 ? cell.side + ": " : "",
-      name_of(cell.metric), workload_name(cell.workload), cell.higher_is_better ? "" : " (less is better)");
+
+  const std::string name =
+      fmt::format("{}{}{}{}", report.about(cell.model), report.sides.size() > 2 ? cell.side + ": " : "",
+                  cell.name(), cell.higher_is_better ? "" : " (less is better)");
   return fmt::format(
       R"(<span>{0}</span><svg class="{1}" role="img" aria-label="{0}"><rect x="{2:.2f}%" width="{3:.2f}%" height="22"/>)"
       R"(<line class="zero" x1="50%" x2="50%" y2="22"/><line x1="{4:.2f}%" x2="{5:.2f}%" y1="11" y2="11"/><circle cx="{6:.2f}%" cy="11" r="5"/></svg>)"
@@ -101,10 +102,7 @@ std::string render_cases(const Report& report) {
 std::string render_html(const Report& report) {
   Page page = lay_out(report);
   add_particulars(page, report);
-  const std::string charts = render_deltas(report) + render_charts("Every request", request_charts(report)) +
-                             render_charts("Against prompt length", prompt_length_charts(report)) +
-                             render_charts("Against draft depth", draft_depth_charts(report)) +
-                             render_charts("Against load", load_charts(report));
+  const std::string charts = render_deltas(report) + render_run_charts(report);
   // What is broken matters more than any speed.
   const bool is_broken = std::ranges::any_of(report.cases, [](const CaseResult& it) { return it.blocks; });
   return is_broken ? render_document(page, render_cases(report) + charts, "")

@@ -1,0 +1,38 @@
+
+#include "check/check.hpp"
+
+namespace bracket {
+
+CheckList::CheckList(std::vector<Check> checks) : m_checks(std::move(checks)) {
+  for (const Check& check : m_checks) {
+    const Needs needs{.users_model = check.run != nullptr,
+                      .scripted_model = check.run_scripted != nullptr,
+                      .llama_server = !check.takes_any_server,
+                      .timed_arms = check.timed.has_value(),
+                      .cases = check.run != nullptr && !check.timed,
+                      .planted_codes = check.plants_codes};
+    m_codec.add_check(check.name, needs, check.stored);
+  }
+}
+
+const Check& CheckList::named(std::string_view name) const {
+  return m_checks.at(
+      static_cast<std::size_t>(std::ranges::find(m_checks, name, &Check::name) - m_checks.begin()));
+}
+
+std::vector<const Check*> CheckList::in_run_order(const CheckPlan* plan) const {
+  return pointers_to(m_checks, [&](const Check& it) { return plan == nullptr || plan->includes(it.name); });
+}
+
+std::vector<const Check*> CheckList::in_report_order(const CheckPlan* plan) const {
+  auto checks = in_run_order(plan);
+  std::ranges::stable_sort(checks, {}, &Check::report_order);
+  return checks;
+}
+
+void CheckList::choose(CheckPlan& plan, const std::vector<std::string>& chosen) const {
+  plan.list = filtered(names(), [&](const std::string& name) { return has(chosen, name); });
+  plan.needs = m_codec.needs_of(plan.list);
+}
+
+}  // namespace bracket

@@ -1,0 +1,139 @@
+#pragma once
+
+#include "check/option.hpp"
+#include "model/report.hpp"
+#include "store/codec.hpp"
+#include "workload/scenario.hpp"
+
+namespace bracket {
+
+// What a check is. docs/code.md shows how to add one. Any function may be left out.
+
+struct Assessment;
+struct CheckContext;
+struct Inputs;
+class CheckList;
+class ScriptPlayer;
+
+// The schedule of one model, while its timed checks fill it.
+struct Fitting {
+  const CheckList& checks;
+  const Run& run;
+  Bracket first;
+  Schedule schedule;
+  int least_context = 0;  // among the sides
+  int most_context = 0;
+  int brackets = 0;  // so many should fit the budget
+  double budget_s = 0;
+};
+
+// A cell with no figures yet, and what they are to be made from.
+struct CellSource {
+  Cell cell;
+  std::function<std::vector<Reading>(int launch)> readings;
+  double text_variance = 0;  // what the choice of prompts is known to add to a reading
+  double least_noise = 0;    // what to assume of an arm, where that is more than usual
+  int sharing = 1;           // so many cells share one gated cell's part of the false alarms
+};
+
+// What a check has that measures workloads in bracket after bracket.
+struct Timed {
+  // Puts its batches ahead of those that the schedule has.
+  void (*fit)(Fitting& fitting) = nullptr;
+  // Of one repetition on one arm.
+  double (*cost_s)(const Run& run, const std::string& side, const std::string& model,
+                   const Workload& workload) = nullptr;
+  std::vector<CellSource> (*cells)(const Run& run, const std::string& model,
+                                   const std::vector<std::string>& sides) = nullptr;
+  // Its part of the run's 1% chance of a false alarm, in cells.
+  int (*gated_cells)(const Run& run, const std::string& model, const std::string& side) = nullptr;
+  // Whether another of its cells has the same kind of noise, and so says something of this one's.
+  bool (*shares_noise)(const Cell& peer, const Cell& cell) = nullptr;
+  std::string (*outline)(const Plan& plan,
+                         const CheckPlan& checks) = nullptr;  // its workloads, for --dry-run
+  std::string size_flags;           // those to lower when a workload does not fit the context
+  bool adapts_repetitions = false;  // later brackets repeat a request as often as pays best
+};
+
+// A command of the check's name, which runs just that check on one side.
+struct OwnCommand {
+  std::string help;
+  std::vector<std::string> without;                 // shared options that mean nothing to it
+  std::map<std::string, std::string> option_helps;  // for those that mean something else
+};
+
+enum class ByDefault { always, when_comparing, never };
+
+struct Check {
+  std::string name;
+  ByDefault runs = ByDefault::always;  // without --checks
+  std::string only_if;                 // for --dry-run, when by default it may find nothing to do
+
+  // What it needs.
+  bool takes_any_server = false;  // so no llama-server, and no scenario
+  bool reads_tool_cases = false;
+  bool plants_codes = false;  // in the timed prompts of other checks
+
+  // Its options.
+  std::vector<Option> options;
+  bool options_turn_it_on = true;   // so that no limit goes unchecked
+  std::string_view options_follow;  // a shared option's key, for their place in --help
+  // Reads them into `plan.settings`, whether or not the check is on. Throws InputError.
+  void (*configure)(Settings& settings, CheckPlan& plan) = nullptr;
+  // The reverse, for the probe that a sweep writes.
+  void (*write_options)(const CheckPlan& plan, Settings& settings) = nullptr;
+  // Reads the user's files before anything is launched. Throws InputError.
+  void (*prepare)(CheckPlan& plan, Inputs& inputs) = nullptr;
+  // Those files. A run is neither skipped nor resumed once one has changed.
+  std::vector<std::string> (*files)(const CheckPlan& plan) = nullptr;
+  // Its settings that move a figure. `history` compares only runs in which they are equal, so a new
+  // one must be empty by default.
+  std::string (*history_key)(const CheckPlan& plan) = nullptr;
+
+  Stored stored;
+
+  // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
+  double (*cost_s)(const CheckPlan& plan, const Pace& pace) = nullptr;
+  void (*run)(CheckContext& context) = nullptr;
+  // Whether a candidate has left the baseline something to try again.
+  bool (*wants_baseline_again)(const Run& run, const std::string& model) = nullptr;
+  // What it needs the scripted model to be able to say, and its requests to that model.
+  std::vector<ToolCase> (*scripts)(const Inputs& inputs) = nullptr;
+  void (*run_scripted)(CheckContext& context, ScriptPlayer& player) = nullptr;
+  std::optional<Timed> timed;
+
+  // Its judgement of one model: before the cells are judged, and after.
+  void (*assess)(const Assessment& assessment) = nullptr;
+  void (*explain)(const Assessment& assessment) = nullptr;
+  // Its part of the report. It is asked even when it is off, so that its JSON keys are always there.
+  Section (*present)(const Report& report) = nullptr;
+
+  std::optional<OwnCommand> command;
+  // For `report LOG`. Throws InputError.
+  Report (*read_log)(const std::string& file) = nullptr;
+
+  int report_order = 100;  // the lowest first; of equal faults, the headline names the first
+};
+
+// The checks that the program has, in the order that they run. All else learns of them from here.
+class CheckList {
+ public:
+  explicit CheckList(std::vector<Check> checks);
+
+  const std::vector<Check>& all() const { return m_checks; }
+  std::vector<std::string> names() const { return mapped(m_checks, &Check::name); }
+  const Check& named(std::string_view name) const;
+  // Just those of `plan`, if one is given.
+  std::vector<const Check*> in_run_order(const CheckPlan* plan = nullptr) const;
+  std::vector<const Check*> in_report_order(const CheckPlan* plan = nullptr) const;
+  const Codec& codec() const { return m_codec; }
+
+  // Makes these the plan's checks.
+  void choose(CheckPlan& plan, const std::vector<std::string>& chosen) const;
+
+ private:
+  std::vector<Check> m_checks;
+  Codec m_codec;
+};
+
+}  // namespace bracket

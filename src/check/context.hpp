@@ -1,0 +1,63 @@
+#pragma once
+
+#include "check/arm.hpp"
+#include "check/inputs.hpp"
+#include "store/run_folder.hpp"
+
+namespace bracket {
+
+// What a check is handed when it runs.
+struct CheckContext {
+  std::string check;  // its name
+  RunFolder& folder;  // takes its records
+  const Inputs& inputs;
+  const Model& model;
+  const Bracket& bracket;
+  std::vector<Arm>& arms;         // those that are up together: one, or with interleaving two
+  std::function<double()> clock;  // seconds since the run began
+  std::function<void(const Arm&, const std::string&)> show;  // what is being done just now
+  std::function<void(Arm&)> restart;  // a fresh process for a launched arm; it is up again unless that fails
+
+  const Run& run() const { return folder.run(); }
+  const Plan& plan() const { return folder.run().plan(); }
+  const CheckPlan& checks() const { return model.checks; }
+
+  template <class Own>
+  const Own& settings() const {
+    return model.checks.settings.get<Own>();
+  }
+
+  // What the side has recorded with this model, in this arm or an earlier one.
+  template <class Record>
+  std::vector<const Record*> records(const std::string& side) const {
+    return records_of<Record>(run(), side, model.label);
+  }
+
+  // A side is launched many times, so work that is done once a side asks this first.
+  template <class Record>
+  bool is_due(const Arm& arm) const {
+    return arm.is_up() && records<Record>(arm.label()).empty();
+  }
+
+  // The bracket's batches that are this check's.
+  std::vector<Batch> batches() const;
+
+  // Whether to go on: no arm has failed, and the run is not interrupted.
+  bool all_up() const;
+
+  // Calls `work` with the place of each arm, backwards in odd rounds: old, new, new, old.
+  void alternate(int round, const std::function<void(std::size_t)>& work) const;
+
+  // For the names of prompts. A launched server is new each time, so the arms of a bracket can get the same
+  // prompts. A URL is one process for good, and may even be both sides.
+  std::string visit(const Arm& arm) const;
+
+  // Keeps a case's request to `path`, and its reply, in the run folder.
+  Reproduction keep_evidence(const Arm& arm, const std::string& name, const std::string& path,
+                             const std::string& request, const std::string& reply) const;
+
+  // Starts a launched arm again if this case has brought it down, and says so.
+  void revive(Arm& arm, const std::string& name) const;
+};
+
+}  // namespace bracket

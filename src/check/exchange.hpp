@@ -1,0 +1,58 @@
+#pragma once
+
+#include "check/arm.hpp"
+#include "client/reply.hpp"
+
+namespace bracket {
+
+// The one path to a server. Every request goes through a Client or through ArmStreams, and so ends in
+// report_exchange. A rule that should hold for every exchange belongs there.
+
+// The failures that the caller expects, and that so say nothing of the server's health.
+enum class Excused { nothing, silence, everything };
+
+// One request, and how it ended.
+struct Exchange {
+  Phase phase = Phase::test_case;
+  Transport transport = Transport::complete;
+  std::string_view error;        // empty when nothing went wrong
+  const Reply* reply = nullptr;  // of a completion
+  std::size_t log_offset = 0;    // the server's log before this is not about it
+  Excused excused = Excused::nothing;
+};
+
+// When the exchange shows the server to be dead or hung, or the run interrupted, the arm is no longer up.
+void report_exchange(Arm& arm, const Exchange& exchange);
+
+// That same conclusion, from a failure that no one exchange shows.
+void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset);
+
+// Sends requests to one arm: Client{arm, Phase::timed}.chat(request, 1024).
+struct Client {
+  Arm& arm;
+  Phase phase = Phase::test_case;
+  Excused excused = Excused::nothing;
+
+  // A failure is part of the reply. The time limits follow from `prompt_tokens`, which may be rough.
+  Reply chat(const ChatRequest& request, int prompt_tokens) const;
+  Reply chat(const ChatRequest& request, const Timeouts& timeouts) const;
+  std::vector<Reply> chat_at_once(const std::vector<ChatRequest>& requests, const Timeouts& timeouts) const;
+  // Any path; a GET when the body is empty. An HTTP error is the caller's to judge.
+  Fetched fetch(const std::string& path, const std::string& body, double limit_s) const;
+
+  // These throw ApiError.
+  Props props(double limit_s) const;
+  std::vector<std::string> models() const;
+  // The prompt that the server's chat template makes of the request.
+  std::string apply_template(const ChatRequest& request) const;
+  // Markers in the text become their own tokens. `as_prompt` adds BOS where the model wants it.
+  std::vector<int> tokenize(std::string text, bool as_prompt) const;
+};
+
+// The longest wait for a first token.
+double prefill_limit_s(const Arm& arm, int prompt_tokens);
+
+// The limit for a call that does no inference, such as tokenizing so many bytes.
+double quick_call_limit_s(const Arm& arm, std::size_t bytes = 0);
+
+}  // namespace bracket

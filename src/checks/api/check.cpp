@@ -1,0 +1,34 @@
+
+#include "checks/api/api.hpp"
+
+namespace bracket {
+namespace {
+
+std::vector<ToolCase> api_scripts(const Inputs& inputs) {
+  return mapped(filtered(inputs.scenario.requests, [](const ApiRequest& it) { return it.say.has_value(); }),
+                [&](const ApiRequest& it) { return script_of(it, inputs); });
+}
+
+}  // namespace
+
+ToolCase script_of(const ApiRequest& request, const Inputs& inputs) {
+  const Speech& speech = request.say.value();
+  ToolCase script =
+      speech.call ? inputs.control() : ToolCase{.expected = {"assistant", speech.content, speech.reasoning}};
+  script.name = "api/" + request.name;
+  return script;
+}
+
+// Sends what clients of the four APIs send, and compares the shapes of the replies.
+Check api_check() {
+  return {.name = k_api,
+          .runs = ByDefault::when_comparing,
+          .cost_s = [](const CheckPlan& /*plan*/,
+                       const Pace& pace) { return 100 * (pace.prefill(40) + pace.decode(4, 0)); },
+          .run = run_api,
+          .scripts = api_scripts,
+          .run_scripted = run_scripted_api,
+          .assess = assess_api};
+}
+
+}  // namespace bracket

@@ -1,0 +1,214 @@
+
+#include <fmt/format.h>
+
+#include "check/assessment.hpp"
+#include "check/exchange.hpp"
+#include "check/filler.hpp"
+#include "store/stored_as.hpp"
+#include "util/interrupt.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr Option k_memory_growth{"memory-growth", "N", "Watch memory over N distinct prompts"};
+constexpr Option k_max_ram{"max-ram", "SIZE", "Fail a side whose peak RAM is over this, like 24G"};
+constexpr Option k_max_vram{"max-vram", "SIZE", "The same for VRAM"};
+constexpr Option k_max_growth{"max-growth", "SIZE", "The same for growth, of either"};
+constexpr Option k_max_ready{"max-ready", "T", "The same for the time to ready"};
+
+struct MemorySettings {
+  int growth_prompts = 0;
+  std::optional<double> most_ram_mib;
+  std::optional<double> most_vram_mib;
+  std::optional<double> most_growth_mib;
+  std::optional<double> most_ready_s;
+};
+BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most_growth_mib, most_ready_s)
+
+// How a server's memory grew over distinct prompts.
+struct Growth {
+  int launch = 0;
+  int prompts = 0;
+  std::optional<double> ram_mib;
+  std::optional<double> vram_mib;
+  double cost_s = 0;
+};
+BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
+
+// The worst that any launch of the side showed, but for the time, which is the median.
+struct MemoryResult {
+  std::string model;
+  std::string side;
+  std::optional<double> ready_s;
+  std::optional<double> peak_ram_mib;
+  std::optional<double> vram_mib;
+  int growth_prompts = 0;
+  std::optional<double> ram_growth_mib;
+  std::optional<double> vram_growth_mib;
+};
+BRACKET_FIELDS(MemoryResult, model, side, ready_s, peak_ram_mib, vram_mib, growth_prompts, ram_growth_mib,
+               vram_growth_mib)
+
+constexpr int k_default_growth_prompts = 40;
+constexpr int k_growth_tokens = 1024;
+
+void configure_memory(Settings& settings, CheckPlan& plan) {
+  plan.settings.edit<MemorySettings>() = {
+      settings[k_memory_growth]
+          .count(4, 100'000)
+          .value_or(settings[k_max_growth] ? k_default_growth_prompts : 0),
+      settings[k_max_ram].mib(), settings[k_max_vram].mib(), settings[k_max_growth].mib(),
+      settings[k_max_ready].seconds()};
+}
+
+std::optional<double> rise(std::optional<double> before, std::optional<double> after) {
+  return before && after ? std::optional(*after - *before) : std::nullopt;
+}
+
+void watch_growth(CheckContext& context, Arm& arm, int prompts) {
+  const double start = context.clock();
+  const Filler filler(context, arm);
+  const int tokens = filler.fitting(k_growth_tokens, 0.2);
+  Growth growth{arm.launch};
+  Footprint before;
+  // One prompt more, since the first only brings the buffers to their size.
+  for (int number = 0; number <= prompts && arm.is_up(); ++number) {
+    context.show(arm, fmt::format("memory, prompt {}", number));
+    const ChatRequest request{.messages = {{"user", filler.text(fmt::format("growth {}", number), tokens)}},
+                              .max_tokens = 4,
+                              .cache_prompt = std::nullopt};
+    const bool is_answered = Client{arm}.chat(request, tokens).ok();
+    if (number == 0) before = read_footprint(arm.server->family());
+    growth.prompts += number > 0 && is_answered ? 1 : 0;
+  }
+  if (!arm.is_up() || interrupted()) return;
+  const Footprint after = read_footprint(arm.server->family());
+  growth.ram_mib = rise(before.ram_mib, after.ram_mib);
+  growth.vram_mib = rise(before.vram_mib, after.vram_mib);
+  growth.cost_s = context.clock() - start;
+  context.folder.append(growth);
+}
+
+void run_memory(CheckContext& context) {
+  const int prompts = context.settings<MemorySettings>().growth_prompts;
+  for (Arm& arm : context.arms) {
+    if (prompts > 0 && arm.side->is_local() && context.is_due<Growth>(arm))
+      watch_growth(context, arm, prompts);
+  }
+}
+
+// Preflight is left out of the time, since it is the one that reads the model from the disk.
+MemoryResult memory_of(const Assessment& assessment, const std::string& side) {
+  MemoryResult result{assessment.model, side};
+  std::vector<double> ready_s;
+  for (const Launch* arm : launches_of(assessment.run, assessment.model, Purpose::arm)) {
+    if (arm->side != side || arm->log.empty() || !arm->end || arm->end->ending == Ending::failed_to_start)
+      continue;
+    ready_s.push_back(arm->ready_s - arm->started_s);
+    result.peak_ram_mib = std::max(result.peak_ram_mib, arm->end->conditions.peak_ram_mib);
+    result.vram_mib = std::max(result.vram_mib, arm->end->conditions.gpu_memory_mib);
+  }
+  if (!ready_s.empty()) result.ready_s = median(ready_s);
+  for (const Growth* growth : assessment.records<Growth>(side)) {
+    if (growth->prompts == 0) continue;
+    result.growth_prompts = growth->prompts;
+    result.ram_growth_mib = growth->ram_mib;
+    result.vram_growth_mib = growth->vram_mib;
+  }
+  return result;
+}
+
+void check_limit(const Assessment& assessment, const std::string& side, const char* name,
+                 std::optional<double> limit, std::optional<double> value, std::optional<double> old_value,
+                 const char* unit) {
+  if (!limit) return;
+  CaseResult result = assessment.new_case(side, name, Change::inconclusive,
+                                          "it has a limit, but could not be read on this side");
+  result.blocks = !value;
+  if (value) {
+    result.change = *value > *limit ? Change::fail : Change::pass;
+    result.detail = fmt::format("{:.1f} {}, against a limit of {:g} {}", *value, unit, *limit, unit);
+    if (old_value && assessment.compares())
+      result.detail += fmt::format("; {} has {:.1f}", assessment.baseline(), *old_value);
+  }
+  assessment.add(std::move(result));
+}
+
+void assess_memory(const Assessment& assessment) {
+  const auto& limits = assessment.settings<MemorySettings>();
+  const bool is_alone = assessment.checks().list.size() == 1;
+  if (is_alone) assessment.notes.why_untested = "memory cannot be read at a URL";
+  const MemoryResult old = memory_of(assessment, assessment.baseline());
+  for (const auto& side : assessment.plan().sides) {
+    const MemoryResult result = memory_of(assessment, side.label);
+    if (result.ready_s) assessment.report.add_row(result);
+    if (result.ready_s && is_alone) assessment.notes.tested_sides.push_back(side.label);
+    if ((assessment.compares() && side.label == assessment.baseline()) ||
+        !has_served(assessment.run, side.label, assessment.model))
+      continue;
+    check_limit(assessment, side.label, "time-to-ready", limits.most_ready_s, result.ready_s, old.ready_s,
+                "s");
+    check_limit(assessment, side.label, "peak-ram", limits.most_ram_mib, result.peak_ram_mib,
+                old.peak_ram_mib, "MiB");
+    check_limit(assessment, side.label, "vram", limits.most_vram_mib, result.vram_mib, old.vram_mib, "MiB");
+    check_limit(assessment, side.label, "growth", limits.most_growth_mib,
+                std::max(result.ram_growth_mib, result.vram_growth_mib),
+                std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
+  }
+}
+
+// With the sides' figures in turn.
+std::string memory_line(const std::vector<const MemoryResult*>& sides) {
+  std::vector<std::string> parts;
+  const auto add = [&](const std::string& name, std::optional<double> MemoryResult::*field, int digits,
+                       const char* unit) {
+    const auto figures = mapped(sides, [&](const MemoryResult* it) {
+      return it->*field ? fmt::format("{:.{}f}", *(it->*field), digits) : "-";
+    });
+    if (std::ranges::count(figures, "-") < std::ssize(figures))
+      parts.push_back(fmt::format("{} {} {}", name, join(figures, " / "), unit));
+  };
+  const int prompts = std::ranges::max(mapped(sides, &MemoryResult::growth_prompts));
+  add("ready in", &MemoryResult::ready_s, 1, "s");
+  add("peak RAM", &MemoryResult::peak_ram_mib, 0, "MiB");
+  add("VRAM", &MemoryResult::vram_mib, 0, "MiB");
+  add(fmt::format("over {} prompts RAM grew", prompts), &MemoryResult::ram_growth_mib, 0, "MiB");
+  add("VRAM grew", &MemoryResult::vram_growth_mib, 0, "MiB");
+  return fmt::format("{}: memory of {}: {}", sides[0]->model, join(mapped(sides, &MemoryResult::side), " / "),
+                     join(parts, ", "));
+}
+
+Section present_memory(const Report& report) {
+  const auto& rows = report.rows<MemoryResult>();
+  Section section{.fields = {json_field("memory", rows)}};
+  for (const auto& sides : grouped(rows, &MemoryResult::model))
+    section.tables.push_back({memory_line(sides)});
+  for (const auto& it : rows) {
+    section.measure({it.model, it.side}, "ready", Unit::s, it.ready_s);
+    section.measure({it.model, it.side}, "peak_ram", Unit::mib, it.peak_ram_mib);
+    section.measure({it.model, it.side}, "vram", Unit::mib, it.vram_mib);
+    section.measure({it.model, it.side}, "ram_growth", Unit::mib, it.ram_growth_mib);
+    section.measure({it.model, it.side}, "vram_growth", Unit::mib, it.vram_growth_mib);
+  }
+  return section;
+}
+
+}  // namespace
+
+// Peaks, and the time to ready, are read from every arm. Growth takes requests of its own.
+Check memory_check() {
+  return {.name = "memory",
+          .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
+          .configure = configure_memory,
+          .stored = {.records = {record_named<Growth>("growth")},
+                     .settings = settings_named<MemorySettings>("memory")},
+          .cost_s =
+              [](const CheckPlan& plan, const Pace& pace) {
+                return plan.settings.get<MemorySettings>().growth_prompts * pace.prefill(k_growth_tokens);
+              },
+          .run = run_memory,
+          .assess = assess_memory,
+          .present = present_memory};
+}
+
+}  // namespace bracket

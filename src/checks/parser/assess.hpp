@@ -1,0 +1,9 @@
+#pragma once
+
+#include "check/assessment.hpp"
+
+namespace bracket {
+
+void assess_parser(const Assessment& assessment);
+
+}  // namespace bracket

@@ -1,0 +1,111 @@
+#include <fmt/format.h>
+
+#include <cmath>
+#include <memory>
+
+#include "check/timed_sample.hpp"
+#include "checks/speed/speed.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+bool is_decode_gated(const Run& run, const std::string& side, const std::string& model) {
+  return !drafts(run, side, model) && !drafts(run, run.plan().baseline().label, model);
+}
+
+std::vector<Reading> readings_of(const std::vector<const Sample*>& samples, const Workload& workload,
+                                 Metric metric) {
+  std::vector<Reading> readings;
+  for (const Sample* sample : samples) {
+    const auto rate = sample->workload == workload ? rate_of(*sample, metric) : std::nullopt;
+    if (rate && *rate > 0 && std::isfinite(*rate)) readings.push_back({sample->repetition, std::log(*rate)});
+  }
+  return readings;
+}
+
+void note_drafting(const Assessment& assessment, const std::string& side) {
+  const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
+  const bool new_drafts = drafts(assessment.run, side, assessment.model);
+  const auto& batches = find_schedule(assessment.run, assessment.model)->batches;
+  if ((!old_drafts && !new_drafts) || batches.back().workload.is_natural) return;
+  assessment.find(Severity::warning, FindingCode::decode_not_gated,
+                  fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
+                              "one, so decode is shown but not judged. --checks speed,spec judges it",
+                              new_drafts ? side : assessment.baseline()));
+  if (assessment.compares() && !assessment.checks().given) {
+    assessment.object(side, Verdict::inconclusive, "decode with drafting is not judged");
+  } else {
+    assessment.object(side, Verdict::pass, "decode with drafting is not judged");
+  }
+}
+
+}  // namespace
+
+std::vector<CellSource> speed_cells(const Run& run, const std::string& model,
+                                    const std::vector<std::string>& sides) {
+  const auto samples = std::make_shared<SamplesByLaunch>(usable_samples(run, model));
+  std::vector<CellSource> sources;
+  for (const auto& side : sides) {
+    const bool gates_decode = is_decode_gated(run, side, model);
+    for (const auto& workload : workloads_of(run, model, k_speed)) {
+      for (const Metric metric : {Metric::prefill, Metric::decode, Metric::ttft, Metric::request}) {
+        Cell cell = sample_cell(run, side, workload, metric,
+                                metric == Metric::prefill || (metric == Metric::decode && gates_decode));
+        cell.in_history = cell.higher_is_better;
+        sources.push_back({std::move(cell), [=](int launch) {
+                             return readings_of((*samples)[static_cast<std::size_t>(launch)], workload,
+                                                metric);
+                           }});
+      }
+    }
+  }
+  return sources;
+}
+
+int gated_speed_cells(const Run& run, const std::string& model, const std::string& side) {
+  return static_cast<int>(workloads_of(run, model, k_speed).size()) *
+         (is_decode_gated(run, side, model) ? 2 : 1);
+}
+
+void trace_speed(const Assessment& assessment) {
+  for (const auto& workload : workloads_of(assessment.run, assessment.model, k_speed)) {
+    for (const Metric metric : {Metric::prefill, Metric::decode})
+      assessment.report.traces.push_back(
+          trace_of_samples(assessment.run, assessment.model, workload, metric));
+  }
+}
+
+void explain_speed(const Assessment& assessment) {
+  if (workloads_of(assessment.run, assessment.model, k_speed).empty()) return;
+  for (const auto& side : assessment.judged_sides()) note_drafting(assessment, side);
+}
+
+Section present_speed(const Report& report) {
+  std::vector<Chart> charts;
+  for (const auto& cell : report.cells) {
+    if (cell.workload.check != k_speed || !cell.higher_is_better) continue;
+    const auto& workload = cell.workload.as<SpeedWorkload>();
+    // With one prompt size at several depths, it is the depth that varies.
+    const bool by_depth = std::ranges::all_of(report.cells, [&](const Cell& it) {
+      return it.model != cell.model || it.workload.check != k_speed ||
+             it.workload.as<SpeedWorkload>().prompt == workload.prompt;
+    });
+    const std::string depth =
+        workload.depth > 0 && !by_depth ? " at a depth of " + format_tokens(workload.depth) : "";
+    Chart& chart = chart_like(
+        charts, {.title = fmt::format("{}{}{}", report.about(cell.model), name_of(cell.metric), depth),
+                 .x_label = by_depth ? "tokens of prompt and depth" : "prompt tokens",
+                 .y_label = name_of(cell.unit),
+                 .is_log_x = true,
+                 .is_from_zero = true});
+    const int tokens = workload.prompt + (by_depth ? workload.depth : 0);
+    const Mark tick{static_cast<double>(tokens), format_tokens(tokens)};
+    add_dot(chart, {report.sides[0].side, 0}, tick, cell.old_value);
+    add_dot(chart, {cell.side, report.place_of(cell.side)}, tick, cell.new_value);
+  }
+  drop_single_ticks(charts);
+  return {.chart_heading = "Against prompt length", .charts = std::move(charts)};
+}
+
+}  // namespace bracket

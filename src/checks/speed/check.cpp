@@ -1,0 +1,104 @@
+
+#include <fmt/format.h>
+
+#include "check/costs.hpp"
+#include "check/prompt_settings.hpp"
+#include "checks/speed/speed.hpp"
+#include "store/stored_as.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(PromptSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
+               repetitions_given, corpus)
+BRACKET_FIELDS(SpeedWorkload, prompt, generated, depth)
+
+namespace {
+
+void configure_speed(Settings& settings, CheckPlan& plan) {
+  using namespace option;
+  // Alternating cancels only the noise that outlasts a pair of requests, so they should be short.
+  const bool is_short = settings[k_interleave].is_on();
+  auto& prompts = plan.settings.edit<PromptSettings>() = {
+      .prompt_tokens = settings[k_prompt_tokens]
+                           .token_list(k_shortest_prompt)
+                           .value_or(is_short ? std::vector{512} : std::vector{1024, 32768}),
+      .depths = settings[k_depths].token_list(0).value_or(std::vector{0}),
+      // Decode is timed from the first token, so it needs a second.
+      .generated_tokens = settings[k_generated_tokens].tokens(2).value_or(is_short ? 16 : 256),
+      .repetitions = settings[k_repetitions].count(1, k_most_given_repetitions).value_or(3),
+      .sizes_given = static_cast<bool>(settings[k_prompt_tokens]),
+      .repetitions_given = static_cast<bool>(settings[k_repetitions]),
+      .corpus = settings[k_corpus].path()};
+  for (const int depth : prompts.depths) {
+    if (depth > 0 && depth < k_shortest_prompt)
+      throw InputError(fmt::format("{} '{}' is too shallow; give 0, or {} or more", settings[k_depths].source,
+                                   depth, k_shortest_prompt));
+  }
+}
+
+void write_speed_options(const CheckPlan& plan, Settings& settings) {
+  const auto& prompts = plan.settings.get<PromptSettings>();
+  if (prompts.sizes_given) settings[option::k_prompt_tokens] = {as_words(prompts.prompt_tokens)};
+  if (prompts.depths != std::vector{0}) settings[option::k_depths] = {as_words(prompts.depths)};
+  if (prompts.repetitions_given) settings[option::k_repetitions] = {{std::to_string(prompts.repetitions)}};
+  settings[option::k_corpus] = {{prompts.corpus}};
+}
+
+// Format 1 gives the workloads of speed, spec and load the same five keys.
+Json write_workload(const Workload& workload) {
+  Json json = encode(workload.as<SpeedWorkload>());
+  json.update({{"task", ""}, {"load", nullptr}});
+  return json;
+}
+
+std::optional<Workload> read_workload(const Json& json) {
+  if (!json.contains("prompt") || !string_at(json, "task").empty() || !member(json, "load").is_null())
+    return std::nullopt;
+  SpeedWorkload sizes;
+  decode(json, sizes);
+  return speed_workload(sizes);
+}
+
+double request_cost_s(const Run& run, const std::string& side, const std::string& model,
+                      const Workload& workload) {
+  const auto& [prompt, generated, depth] = workload.as<SpeedWorkload>();
+  const Pace pace = pace_of(run, side, model);
+  const double depth_share_s =
+      pace.prefill(depth) / run.plan().checks(model).settings.get<PromptSettings>().repetitions;
+  return sample_cost_s(run, side, model, workload)
+      .value_or(depth_share_s + pace.prefill(prompt, depth) + pace.decode(generated, depth + prompt));
+}
+
+std::string outline(const Plan& /*plan*/, const CheckPlan& checks) {
+  const auto& prompts = checks.settings.get<PromptSettings>();
+  return fmt::format("-p {} -n {} -d {} -r {}", join(mapped(prompts.prompt_tokens, format_tokens), ","),
+                     prompts.generated_tokens, join(mapped(prompts.depths, format_tokens), ","),
+                     prompts.repetitions);
+}
+
+}  // namespace
+
+// Prefill and decode, on prompts that no cache has seen.
+Check speed_check() {
+  return {.name = k_speed,
+
+          .configure = configure_speed,
+          .write_options = write_speed_options,
+          .stored = {.settings = settings_named<PromptSettings>(k_speed),
+                     .workload = {write_workload, read_workload}},
+          .run = run_speed,
+          .timed = Timed{.fit = fit_speed,
+                         .cost_s = request_cost_s,
+                         .cells = speed_cells,
+                         .gated_cells = gated_speed_cells,
+                         .shares_noise = [](const Cell& peer, const Cell& /*cell*/) { return peer.gated; },
+                         .outline = outline,
+                         .size_flags = "-p, -n or -d",
+                         .adapts_repetitions = true},
+          .assess = trace_speed,
+          .explain = explain_speed,
+          .present = present_speed};
+}
+
+}  // namespace bracket

@@ -1,0 +1,52 @@
+
+#include "checks/tools/retries.hpp"
+#include "checks/tools/tools.hpp"
+#include "store/stored_as.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr Option k_tool_tries{"tool-tries", "N", "Tries of each case before the sides are compared (1)"};
+
+void configure_tools(Settings& settings, CheckPlan& plan) {
+  plan.settings.edit<ToolsSettings>().tries = settings[k_tool_tries].count(1, 60).value_or(1);
+}
+
+void write_tools_options(const CheckPlan& plan, Settings& settings) {
+  if (const int tries = plan.settings.get<ToolsSettings>().tries; tries > 1)
+    settings[k_tool_tries] = {{std::to_string(tries)}};
+}
+
+void count_cases(CheckPlan& plan, Inputs& inputs) {
+  plan.settings.edit<ToolsSettings>().cases = static_cast<int>(inputs.cases_for(k_tools).size());
+}
+
+double tools_cost_s(const CheckPlan& plan, const Pace& pace) {
+  const auto& [cases, tries] = plan.settings.get<ToolsSettings>();
+  return 2.0 * cases * tries * (pace.prefill(100) + pace.decode(60, 300));
+}
+
+}  // namespace
+
+BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
+
+// The user's model on the scenarios, streamed and not, with repeats where the sides disagree.
+Check tools_check() {
+  return {
+      .name = k_tools,
+      .reads_tool_cases = true,
+      .options = {k_tool_tries},
+      .options_turn_it_on = false,
+      .options_follow = option::k_scenarios.key,
+      .configure = configure_tools,
+      .write_options = write_tools_options,
+      .prepare = count_cases,
+      .stored = {.settings = settings_named<ToolsSettings>("")},
+      .cost_s = tools_cost_s,
+      .run = run_tools,
+      .wants_baseline_again =
+          [](const Run& run, const std::string& model) { return ToolHistory(run, model).needs_baseline(); },
+      .assess = assess_tools};
+}
+
+}  // namespace bracket

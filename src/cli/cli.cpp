@@ -1,0 +1,296 @@
+#include "cli/cli.hpp"
+
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "cli/commands.hpp"
+#include "config/options.hpp"
+#include "util/error.hpp"
+#include "workload/shipped.hpp"
+
+namespace bracket {
+namespace {
+
+// Everything that the command line can say.
+struct Typed {
+  const CheckList& checks;
+  Flags flags;
+  bool dry_run = false;
+  std::string path;
+  std::string model_kind;
+};
+
+// CLI11 would split a value such as "[a,b]" of a list option, so each use is taken as it stands.
+CLI::Option* add_list(CLI::App& app, const std::string& name, const char* type,
+                      std::vector<std::string>& list, const std::string& help) {
+  return app
+      .add_option(
+          name,
+          [&list](const CLI::results_t& values) {
+            list = values;
+            return true;
+          },
+          help)
+      ->type_name(type)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+void add_setting(CLI::App& app, Typed& typed, const Option& option) {
+  OptionValue& given = typed.flags.settings[option];
+  const std::string flag = fmt::format("--{}", option.key);
+  const std::string help =
+      std::string(option.help) + (option.key == option::k_checks.key ? join(typed.checks.names(), ", ") : "");
+  given.source = option.short_flag.empty() ? flag : std::string(option.short_flag);
+  const std::string spellings = option.short_flag.empty() ? flag : given.source + "," + flag;
+  if (option.kind == OptionKind::on_off) {
+    app.add_flag_callback(
+        spellings, [&given] { given.values = {"true"}; }, help);
+    // These are the ones that a probe may have turned on.
+    if (option.scope == OptionScope::comparing || is_one_of(option.key, {"quiet", "skip-unchanged"}))
+      app.add_flag_callback(
+          fmt::format("--no-{}", option.key), [&given] { given.values = {"false"}; }, "The opposite");
+    return;
+  }
+  CLI::Option* added = add_list(app, spellings, std::string(option.value_name).c_str(), given.values, help);
+  if (option.kind != OptionKind::list && option.kind != OptionKind::paths)
+    added->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+}
+
+void add_some_settings(CLI::App& app, Typed& typed, std::initializer_list<std::string_view> keys) {
+  for (const Option& option : all_options(typed.checks)) {
+    if (is_one_of(option.key, keys)) add_setting(app, typed, option);
+  }
+}
+
+// Each scope takes in those before it.
+void add_settings(CLI::App& app, Typed& typed, OptionScope widest) {
+  add_list(app, "-m,--model", "FILE", typed.flags.models,
+           "A GGUF model; may be repeated. For a URL, the name to ask for");
+  for (const Option& option : all_options(typed.checks)) {
+    if (option.scope <= widest) add_setting(app, typed, option);
+  }
+  if (widest != OptionScope::serving)
+    app.add_flag("--dry-run", typed.dry_run, "Print every command and the order, and launch nothing");
+  app.footer(
+      "A SIDE is a llama-server binary, its build folder, a quoted command line or an http(s):// URL;\n"
+      "label=SIDE names it. Flags after -- go to every server that is launched.");
+}
+
+void add_wrapping_options(CLI::App& app, const std::string& flag, SideOptions& side) {
+  app.add_option(flag + "-url", side.url,
+                 "Where it answers, when it is started through docker, ssh or the like")
+      ->type_name("URL");
+  app.add_option(flag + "-stop", side.stop, "A command that stops it")->type_name("COMMAND");
+}
+
+void add_side_options(CLI::App& app, SideOptions& side) {
+  add_list(app, side.flag + "-args", "FLAGS", side.args, "Server flags for that side only");
+  add_list(app, side.flag + "-env", "NAME=VALUE", side.env, "Environment for that side only");
+  app.add_option(side.flag + "-api-key", side.api_key, "A key for that URL only")->type_name("KEY");
+  app.add_option(side.flag + "-model", side.model, "A model for that side only")->type_name("FILE");
+  add_wrapping_options(app, side.flag, side);
+}
+
+// An unset variable in a script must not leave a probe's own side in its place.
+std::string refuse_empty(const std::string& text) {
+  return trim(text).empty() ? "it names no server" : "";
+}
+
+void add_two_sides(CLI::App& app, Typed& typed) {
+  Flags& flags = typed.flags;
+  app.add_option("--old", flags.old_side.text,
+                 "The baseline (with --llama-swap, by default the binary there)")
+      ->type_name("SIDE")
+      ->check(refuse_empty);
+  add_list(app, "--new", "SIDE", flags.new_texts, "A candidate; may be repeated");
+  add_settings(app, typed, OptionScope::comparing);
+  add_side_options(app, flags.old_side);
+  add_side_options(app, flags.new_side);
+}
+
+void add_one_side(CLI::App& app, const std::string& name, SideOptions& side) {
+  app.add_option(name, side.text, "The one build or server")->type_name("SIDE")->check(refuse_empty);
+  add_wrapping_options(app, "--server", side);
+}
+
+// It is `check --checks NAME`, without the other checks' options.
+void add_own_command(CLI::App& app, Typed& typed, const Check& check) {
+  CLI::App& command = *app.add_subcommand(check.name, check.command->help);
+  add_one_side(command, "--server", typed.flags.only_side);
+  add_settings(command, typed, OptionScope::model);
+  std::vector<std::string> without = check.command->without;
+  without.emplace_back(option::k_checks.key);
+  for (const Check& other : typed.checks.all()) {
+    if (&other != &check)
+      append(without, mapped(other.options, [](const Option& it) { return std::string(it.key); }));
+  }
+  for (const auto& key : without) command.remove_option(command.get_option("--" + key));
+  for (const auto& [key, help] : check.command->option_helps)
+    command.get_option("--" + key)->description(help);
+}
+
+void add_commands(CLI::App& app, Typed& typed) {
+  CLI::App& compare = *app.add_subcommand("compare", "Run old, new, old, and say whether to switch");
+  add_two_sides(compare, typed);
+  compare.get_option("--new")->required();
+
+  CLI::App& check = *app.add_subcommand("check", "Run the checks on one side, comparing nothing");
+  add_one_side(check, "--server", typed.flags.only_side);
+  add_settings(check, typed, OptionScope::model);
+
+  for (const Check& it : typed.checks.all()) {
+    if (it.command) add_own_command(app, typed, it);
+  }
+
+  CLI::App& run = *app.add_subcommand("run", "Carry out a probe: a saved plan of sides, models and checks");
+  const auto shipped = mapped(shipped_probes(), [](const auto& it) { return it.first; });
+  run.add_option("PROBE", typed.path, "A YAML file, or one of " + join(shipped, ", "))->required();
+  add_one_side(run, "--server", typed.flags.only_side);
+  add_two_sides(run, typed);
+
+  CLI::App& doctor = *app.add_subcommand("doctor", "See that a side finds its libraries, starts and answers");
+  add_one_side(doctor, "SIDE", typed.flags.only_side);
+  doctor.get_option("SIDE")->required();
+  add_settings(doctor, typed, OptionScope::serving);
+
+  CLI::App& report = *app.add_subcommand("report", "Print a run's report again, or sum up a server's log");
+  report.add_option("RUN", typed.path, "The run folder, or a log file")->required();
+  add_some_settings(report, typed, {"output", "verbose"});
+
+  CLI::App& resume = *app.add_subcommand("resume", "Finish a run that was killed or interrupted");
+  resume.add_option("RUN", typed.path, "The run folder")->required();
+  add_some_settings(resume, typed,
+                    {"output", "verbose", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
+                     "lock-wait", "api-key", "api-key-file"});
+  for (SideOptions* side : {&typed.flags.old_side, &typed.flags.new_side})
+    resume.add_option(side->flag + "-api-key", side->api_key, "A key for that URL only")->type_name("KEY");
+
+  CLI::App& history = *app.add_subcommand("history", "Show runs over time, and when a change began");
+  history.add_option("RESULTS", typed.path,
+                     "The folder that holds the runs (results/, or else the nightly probe's)");
+  add_some_settings(history, typed, {"output", "verbose"});
+  history.get_option("-o")->description("text, md, json, csv or html");
+  history.get_option("-v")->description("Show every run, not only the last ten");
+
+  CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
+  model.add_option("KIND", typed.model_kind, "random, or mtp")->required();
+  model.add_option("FILE", typed.path, "The .gguf file to write")->required();
+}
+
+// Only the first stray word is named, since the next may be a key.
+void refuse_strays(const CLI::App& app) {
+  const auto strays = app.remaining(true);
+  if (strays.empty()) return;
+  const std::string word = strays[0].substr(0, strays[0].find('='));
+  const bool has_command = !app.get_subcommands().empty();
+  std::vector<std::string> known;
+  if (has_command) {
+    for (const CLI::Option* option : app.get_subcommands()[0]->get_options())
+      known.push_back(option->get_name());
+  } else {
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  }
+  const std::string guess = word.size() > 4 ? nearest(word, known) : "";
+  const std::string fix = !has_command ? "choose from " + join(known, ", ")
+                          : word.starts_with('-')
+                              ? "flags for llama-server go after --, and --help lists ours"
+                              : "put a command line, or a list of flags, in quotes";
+  throw InputError(fmt::format("'{}' is not understood; {}{}", word,
+                               guess.empty() ? "" : fmt::format("did you mean {}? Otherwise, ", guess), fix));
+}
+
+// CLI11 would read -ngl as "-n gl", and then complain of something else.
+void refuse_server_flags(const std::vector<std::string>& words) {
+  for (std::size_t i = 1; i < words.size() && words[i - 1] != "--"; ++i) {
+    const std::string& word = words[i];
+    const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-api-key");
+    const bool is_word = word.size() > 2 && word[0] == '-' &&
+                         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
+    if (is_word && !is_value && !(word[1] == 'o' && from_name<Format>(word.substr(2)))) {
+      throw InputError(fmt::format(
+          "'{}' is not understood; flags for llama-server go after --, and --help lists ours", word));
+    }
+  }
+}
+
+int dispatch(const CheckList& checks, const std::string& command, Typed& typed,
+             const std::vector<std::string>& server_flags) {
+  if (!server_flags.empty() && is_one_of(command, {"report", "model", "history", "resume"}))
+    throw InputError(command + (command == "resume" ? " keeps the run's own flags" : " launches no server") +
+                     "; remove what follows --");
+  Flags& flags = typed.flags;
+  if (command == "report") return report_command(checks, typed.path, flags.settings);
+  if (command == "resume") return resume_command(checks, typed.path, flags);
+  if (command == "history") return history_command(checks, typed.path, flags.settings);
+  if (command == "model") return model_command(typed.model_kind, typed.path);
+
+  flags.server_flags = server_flags;
+  if (has(checks.names(), command)) flags.settings[option::k_checks] = {{command}, command};
+  if (command == "doctor") flags.only_side.flag = "SIDE";
+  const Environment outer = current_environment();
+  const RunOptions options =
+      combine(command == "run" ? load_probe(checks, typed.path, outer) : Probe(), flags, outer);
+  if (command == "doctor") return doctor_command(checks, options);
+  return typed.dry_run ? dry_run_command(checks, options) : run_command(checks, options);
+}
+
+int parse_and_dispatch(const CheckList& checks, const std::vector<std::string>& words) {
+  CLI::App app("Tells whether you can switch to a new llama-server build, and whether it is faster.",
+               "llama-bracket");
+  app.set_version_flag("--version", "llama-bracket " BRACKET_VERSION);
+  app.allow_extras()->require_subcommand(0, 1);
+  Typed typed{checks};
+  add_commands(app, typed);
+
+  refuse_server_flags(words);
+  const auto separator = std::ranges::find(words, "--");
+  try {
+    std::vector<std::string> ours(std::make_reverse_iterator(separator),
+                                  words.rend());  // CLI11 reads from the back
+    app.parse(ours);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    refuse_strays(app);
+    throw InputError(fmt::format("{}; --help lists the options", error.what()));
+  }
+  refuse_strays(app);
+  if (app.get_subcommands().empty()) {
+    write_all(STDERR_FILENO, app.help());
+    return k_exit_bad_input;
+  }
+  return dispatch(checks, app.get_subcommands()[0]->get_name(), typed,
+                  {separator == words.end() ? separator : separator + 1, words.end()});
+}
+
+// `env -i` and some service managers set neither, and probes and commands count on both.
+void supply_home_and_path() {
+  if (const passwd* user = std::getenv("HOME") == nullptr ? getpwuid(getuid()) : nullptr)
+    setenv("HOME", user->pw_dir, 0);
+  setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 0);
+}
+
+int fail(const std::exception& error, int code) {
+  write_all(STDERR_FILENO, "llama-bracket: " + printable(error.what()) + "\n");
+  return code;
+}
+
+}  // namespace
+int run_cli(const CheckList& checks, const std::vector<std::string>& words) {
+  // A closed socket or a full quota is an error to report, not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  supply_home_and_path();
+  try {
+    return parse_and_dispatch(checks, words);
+  } catch (const InputError& error) {
+    return fail(error, k_exit_bad_input);
+  } catch (const std::exception& error) {
+    return fail(error, k_exit_error);
+  }
+}
+
+}  // namespace bracket

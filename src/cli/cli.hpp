@@ -1,0 +1,10 @@
+#pragma once
+
+#include "check/check.hpp"
+
+namespace bracket {
+
+// The whole program, with these checks and these arguments. Gives the exit code.
+int run_cli(const CheckList& checks, const std::vector<std::string>& words);
+
+}  // namespace bracket

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "client/url.hpp"
+#include "util/error.hpp"
+
+namespace bracket {
+
+// Where a server is, and how an exchange with it can end.
+
+// The request fields that a server takes. Some refuse what they do not know.
+enum class RequestFields { llama, ignore_eos, openai, no_stream_options };
+
+struct Endpoint {
+  Url url;
+  std::string api_key;
+  std::string ca_file;
+  bool insecure = false;
+  std::string model;       // sent with each request, for servers that hold several
+  std::string extra_body;  // a JSON object whose fields go into each chat request
+  RequestFields fields = RequestFields::llama;
+};
+
+// How an exchange ended, whatever its HTTP status.
+enum class Transport { complete, unreachable, cut, silent, too_large, interrupted, not_http, abandoned };
+
+struct Timeouts {
+  double first_s = 60;    // until the first progress
+  double silence_s = 60;  // from one progress to the next
+};
+
+// What a piece of the body meant to its reader. Keep-alive comments are not progress.
+enum class ReadResult { nothing_new, progress, enough, too_large };
+
+struct HttpRequest {
+  std::string path;
+  std::string body;  // empty for a GET
+  Timeouts timeouts;
+};
+
+struct HttpResult {
+  Transport transport = Transport::complete;
+  int status = 0;
+  std::string error;  // for every transport but `complete`
+  double seconds = 0;
+  std::string content_type;
+};
+
+struct Fetched {
+  HttpResult result;
+  std::string body;
+
+  bool ok() const { return result.transport == Transport::complete && result.status == 200; }
+};
+
+// A call that should have given a value failed.
+struct ApiError : RunError {
+  ApiError(const std::string& message, Transport how, int http_status)
+      : RunError(message), transport(how), status(http_status) {}
+  Transport transport;
+  int status;
+};
+
+// What /props says.
+struct Props {
+  int context = 0;  // of one slot; 0 when the server does not say
+  bool is_router = false;
+  std::string model_path;
+  std::string eos_token;
+  std::string version;
+  std::map<std::string, std::string> settings;  // those that can bear on a comparison
+};
+
+}  // namespace bracket

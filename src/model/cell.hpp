@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/workload.hpp"
+#include "stats/decision.hpp"
+
+namespace bracket {
+
+BRACKET_NAMED_ENUM(Metric, prefill, decode, ttft, request, throughput, latency, tpot, latency_p90);
+
+enum class Unit { tokens_per_s, requests_per_s, ms, s, percent, mib, tokens, requests, count };
+
+inline const std::vector<std::string>& names(Unit /*tag*/) {
+  static const auto k_names = split("tokens/s requests/s ms s % MiB tokens requests count", ' ');
+  return k_names;
+}
+
+// In log rate, so that higher is better in every cell.
+struct Gain {
+  double estimate = 0;
+  double half_width = 0;
+  double alarm_width = 0;
+};
+
+// One metric of one workload on one side, and against the baseline where there is one.
+struct Cell {
+  std::string model;
+  std::string side;
+  Workload workload;
+  Metric metric = Metric::prefill;
+  Unit unit = Unit::tokens_per_s;
+  bool higher_is_better = true;
+  bool gated = false;  // a pass needs it decided
+  bool in_history = false;
+  std::string caption;           // follows the model's name over its check's table
+  std::string unranked_because;  // why it keeps its side out of a ranking, if it does
+  std::string unfair_because;    // why `slower` would prove nothing, if so
+  std::optional<double> old_value;
+  std::optional<double> new_value;
+  std::optional<double> delta_pct;
+  std::optional<std::vector<double>> interval_pct;  // low, high
+  std::optional<double> drift_pct;
+  std::optional<bool> within_drift;
+  std::optional<CellVerdict> verdict;  // none when only one side was run
+  bool settled = false;
+  int brackets = 0;
+  std::vector<double> old_arms;
+  std::vector<double> new_arms;
+  std::map<int, double> set_aside;  // by launch, how far off each lay, in percent
+  Stalls stalls;
+  bool unsteady = false;
+  int leans = 0;  // -1 or 1 when the interval shows a change that the stricter run-wide level does not
+  std::optional<double> detectable_pct;
+  std::optional<double> brackets_needed;
+  std::optional<double> noise_ratio;  // request noise over launch noise
+  std::optional<Gain> gain;
+
+  // One part of a total does not hold up a pass, but when it is `slower` that is a regression.
+  bool can_regress() const { return gated || (workload.is_part() && verdict); }
+  std::string name() const { return name_of(metric) + " at " + workload.name; }
+  bool is_measured() const { return new_value && (old_value || !verdict); }
+};
+
+}  // namespace bracket

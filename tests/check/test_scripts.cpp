@@ -1,0 +1,111 @@
+#include "check/inputs.hpp"
+#include "check/scripted/derive.hpp"
+#include "check/scripted/dialect.hpp"
+#include "checks/all_checks.hpp"
+#include "client/endpoint.hpp"
+#include "server/invocation.hpp"
+#include "support/fixtures.hpp"
+#include "support/property.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+Dialect json_dialect() {
+  return make_dialect({}, data_file("templates/json-calls.jinja"), "");
+}
+
+// A template in code: `closing` ends each turn, and `opening` begins the one that is asked for.
+Script derive_with(const std::string& closing, const std::string& opening, bool writes_calls = true) {
+  return derive_script(
+      control_case(case_readers(all_checks())), json_dialect(),
+      [&](const ChatRequest& request) {
+        std::string prompt;
+        for (const auto& message : request.messages) {
+          prompt += message.role + ":" +
+                    (message.reasoning.empty() ? "" : "<think>" + message.reasoning + "</think>") +
+                    message.content;
+          if (writes_calls && !message.calls.empty())
+            prompt += message.calls[0].name + message.calls[0].arguments;
+          prompt += closing;
+        }
+        return request.ends_with_history ? prompt : prompt + opening;
+      },
+      true);
+}
+
+}  // namespace
+
+TEST_CASE("a script is what the history holds beyond the prompt") {
+  CHECK(derive_with("<|im_end|>\n", "assistant:").text == R"(get_time{"city":"Oslo"}<|im_end|>)");
+  CHECK(derive_with("[unknown end]", "assistant:").text == R"(get_time{"city":"Oslo"})");
+  const Script thinking = derive_with("<|im_end|>", "assistant:<think>");
+  CHECK(thinking.text == thinking.reasoning + R"(</think>get_time{"city":"Oslo"}<|im_end|>)");
+  CHECK_FALSE(thinking.reasoning.empty());
+}
+
+TEST_CASE("a template that gives no script says why") {
+  CHECK(derive_with("<|im_end|>", "assistant:", false).problem ==
+        "the template drops the call, so it has no tool support");
+  CHECK_HAS(derive_with("<|im_end|>", "model:").problem, "unlike the turn that it asks for");
+  const Renderer broken = [](const ChatRequest& /*request*/) -> std::string {
+    throw ApiError("HTTP 500: no tools", Transport::complete, 500);
+  };
+  CHECK(derive_script(control_case(case_readers(all_checks())), json_dialect(), broken, true).problem ==
+        "the template does not render: HTTP 500: no tools");
+}
+
+TEST_CASE("markers come from the header or else are guessed") {
+  CHECK(guess_markers("{{ '<|a|>' + x[0] + '[INST]<b><think>' }}{% if a < b %}<|a|>") ==
+        Words{"<|a|>", "[INST]", "<think>"});
+  const Dialect dialect = make_dialect(
+      {"<go>",
+       "",
+       {{1, {"<stop>"}}, {2, {"<go>", TokenType::user_defined}}, {3, {"<unused7>"}}, {4, {"<|eot_id|>"}}},
+       {1}},
+      "", "");
+  CHECK(dialect.endings == Words{"<stop>", "<|eot_id|>"});
+  CHECK(dialect.markers.size() == 3);
+  CHECK(dialect.markers.at(1).type == TokenType::user_defined);
+}
+
+TEST_CASE("any text can be cut and is then said unchanged") {
+  const ScriptedModel model(json_dialect(), "Oslo 東京 \uE000 \u2581");
+  CHECK(model.cut("<tool_call>Oslo<|im_end|>", Cut::words).size() == 3);
+  CHECK(model.cut("<tool_call>東京", Cut::bytes).size() == 8);
+  CHECK(model.gguf().size() < 400'000);
+  check_property(
+      [&] {
+        const auto parts = *rc::gen::container<Words>(rc::gen::element<std::string>(
+            "<tool_call>", "<", "Oslo", " ", "\n", "東", "\uE000", "\u2581", "\"}", "\xFF"));
+        std::string said;
+        for (const int token : model.cut(join(parts, ""), *rc::gen::element(Cut::words, Cut::bytes)))
+          said += model.text_of(token);
+        RC_ASSERT(said == join(parts, "") + "</s>");
+      },
+      50);
+}
+
+TEST_CASE("the scripted model is served with only the side's template and reasoning settings") {
+  const Side side{.command = {.env = {{"LLAMA_ARG_CTX_SIZE", "9"}, {"LLAMA_ARG_THINK", "none"}},
+                              .program = "s",
+                              .args = {"-ngl", "99", "--chat-template-file", "t.jinja", "-md", "draft.gguf",
+                                       "--reasoning_budget", "0", "--api-key", "k"}}};
+  const Environment outer = {{"LLAMA_ARG_SPEC_TYPE", "draft-mtp"}};
+  const Command command = scripted_side(side, outer).command;
+  CHECK(command_line(command) ==
+        "env -u LLAMA_ARG_SPEC_TYPE LLAMA_ARG_DEVICE=none LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_THINK=none s "
+        "--jinja --no-prefill-assistant "
+        "-c 8192 -np 1 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
+  CHECK_FALSE(invocation_of(command, outer).env.contains("LLAMA_ARG_SPEC_TYPE"));
+}
+
+TEST_CASE("a boolean that the template prints as Python is scripted as JSON") {
+  ToolCase tool_case = control_case(case_readers(all_checks()));
+  tool_case.expected.calls.at(0).arguments = R"({"city":true})";
+  const Renderer render = [](const ChatRequest& request) {
+    return std::string(k_one_carrier) + (request.ends_with_history ? "get_time city=True</s>" : "");
+  };
+  CHECK(derive_script(tool_case, json_dialect(), render, true).text == "get_time city=true</s>");
+}

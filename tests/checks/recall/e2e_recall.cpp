@@ -1,0 +1,41 @@
+#include <fmt/format.h>
+
+#include "support/tool.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+TEST_CASE("recall passes a model that recalls and names what a broken build does") {
+  const ToolRun sound = compare_sims("", "", "--checks recall");
+  CHECK(sound.code == 0);
+  for (const char* name : {"natural-reply", "reply-length", "codes", "after-cache-restore", "concurrent"})
+    detail(sound, "recall", name, "both_pass");
+  for (const auto& [style, name, problem] : {std::tuple{"gibberish", "natural-reply", "gibberish"},
+                                             {"loop", "natural-reply", "loops"},
+                                             {"ends", "codes", "ends at once"},
+                                             {"mixes", "concurrent", "a code of another request"},
+                                             {"bad-restore", "after-cache-restore", "does not come back"}}) {
+    const ToolRun outcome = compare_sims("", fmt::format("--sim-text {}", style), "--checks recall");
+    CHECK(outcome.code == 1);
+    CHECK_HAS(detail(outcome, "recall", name, "regressed"), problem);
+  }
+  CHECK_HAS(
+      detail(compare_sims("", "--sim-text rambles", "--checks recall"), "recall", "reply-length", "changed"),
+      "30 tokens on old, at least 256 on new");
+}
+
+TEST_CASE("recall rides on the speed check's prompts and goes to the limit when asked") {
+  const ToolRun outcome = compare_sims("-c 8192", "-c 8192 --sim-text forgets",
+                                       "--checks speed,recall -p 1k,4k -n 64 --brackets 1 --deep-recall");
+  detail(outcome, "recall", "pp1024+tg64", "both_pass");
+  CHECK_HAS(detail(outcome, "recall", "pp4096+tg64", "regressed"),
+            "came back in 3, 0 and 3 of 3 replies on new");
+  CHECK_HAS(detail(outcome, "recall", "near-context-limit", "regressed"), "the code at the middle");
+}
+
+TEST_CASE("a model that cannot recall is not testable") {
+  const ToolRun outcome =
+      compare_sims("--sim-text untrained", "--sim-text untrained", "--checks speed,recall -p 1k -n 64");
+  for (const char* name : {"codes", "concurrent", "pp1024+tg64"})
+    detail(outcome, "recall", name, "not_testable");
+}

@@ -1,0 +1,87 @@
+#include "support/fixtures.hpp"
+#include "support/property.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+PastedCommand parse(const std::string& text) {
+  return parse_command(text, {{"HOME", "/home/u"}, {"MODELS", "/my models"}});
+}
+
+std::string words(const std::string& text) {
+  return join(parse(text).words, "|");
+}
+
+}  // namespace
+
+TEST_CASE("a command with prefixes and continuations is split as a shell would") {
+  const auto command = parse(
+      "CUDA_VISIBLE_DEVICES=0,1 llama-server \\\n  -ngl 99 \\  \r\n  --chat-template-kwargs '{\"k\":true}'");
+  CHECK(command.env == Environment{{"CUDA_VISIBLE_DEVICES", "0,1"}});
+  CHECK(command.words == Words{"llama-server", "-ngl", "99", "--chat-template-kwargs", "{\"k\":true}"});
+  CHECK(words("s -ot exps=CPU\\\n-fa on") == "s|-ot|exps=CPU|-fa|on");
+  CHECK(words("s -m /a/\\\nb.gguf") == "s|-m|/a/b.gguf");
+  CHECK(words("s \\ -c 1 \\") == "s|-c|1");
+  CHECK(words("s --samplers \"a;b\" ^\r\n -c 1 `\r\n -t 2") == "s|--samplers|a;b|-c|1|-t|2");
+  CHECK(words("s\u00A0-c\u00A01 ''") == "s|-c|1|");
+}
+
+TEST_CASE("what only a shell could do is dropped and named") {
+  const auto command = parse("nohup ./s -fa > $LOG 2>&1 &");
+  CHECK(command.words == Words{"./s", "-fa"});
+  CHECK(command.dropped == Words{"nohup", "> $LOG", "2>&1", "&"});
+  CHECK(words("s -c 1 2>&1 | tee log.txt") == "s|-c|1");
+  CHECK(words("s -t 2 &>log-$(date +%F) & disown") == "s|-t|2");
+  CHECK(words("me@box:~/llama$ ./s -c 1") == "./s|-c|1");
+  for (const char* pasted :
+       {"$ ./s", "# ./s", "(venv) me@box:~$ ./s", "cmd: |\n  # a comment\n  ./s", "# a comment\n./s"})
+    CHECK(words(pasted) == "./s");
+}
+
+TEST_CASE("patterns and JSON arrive whole") {
+  CHECK(words(R"(s -ot "blk\.(1|2)\.ffn_.*=CPU" -ot ffn_.*_exps.=CPU -ot '^a$')") ==
+        R"(s|-ot|blk\.(1|2)\.ffn_.*=CPU|-ot|ffn_.*_exps.=CPU|-ot|^a$)");
+  for (const char* json : {R"({"k": true})", R"("{"k": true}")", R"("{\"k\": true}")", R"('{"k": true}')"}) {
+    CHECK(words(std::string("s --kwargs ") + json + " -c 1") == R"(s|--kwargs|{"k": true}|-c|1)");
+  }
+}
+
+TEST_CASE("variables and blocks of settings are expanded") {
+  const auto command = parse(
+      "cd ~/llama && export LLAMA_ARG_PORT=1\nCMD=\"./s -c 8\"\nLD_LIBRARY_PATH=~/lib:$LD_LIBRARY_PATH\ntime "
+      "$CMD");
+  CHECK(command.folder == "/home/u/llama");
+  CHECK(command.words == Words{"./s", "-c", "8"});
+  CHECK(command.env.at("LD_LIBRARY_PATH") == "/home/u/lib:");
+  CHECK(words("s\n  # --old-flag 1\n  -m \"${MODELS}/a#1.gguf\" --port ${PORT} -c ${N:-4}") ==
+        "s|-m|/my models/a#1.gguf|--port|${PORT}|-c|4");
+}
+
+TEST_CASE("a command that needs a shell is refused with the fix") {
+  CHECK_HAS(refusal([] { parse("s -ot a|b=CPU"); }), "quote a pattern");
+  CHECK_HAS(refusal([] { parse("s --samplers a;b"); }), "quote a value");
+  CHECK_HAS(refusal([] { parse("s -m $(ls)"); }), "write its value");
+  CHECK_HAS(refusal([] { parse("s -m $NOPE"); }), "$NOPE is not set");
+  CHECK_HAS(refusal([] { parse("s -m 'a"); }), "closing '");
+}
+
+TEST_CASE("quoted words are read back unchanged") {
+  check_property([](const Words& original) {
+    Words quoted;
+    for (const auto& word : original) quoted.push_back(shell_quote(word));
+    RC_ASSERT(split_words(join(quoted, " "), {}) == original);
+  });
+}
+
+TEST_CASE("any text is either split or refused") {
+  check_property(
+      [] {
+        const auto text =
+            *rc::gen::container<std::string>(rc::gen::elementOf(std::string("a= \n\\'\"$(){}~#&|;<>^`2-")));
+        const std::string outcome = refusal([&] { parse(text); });
+        RC_ASSERT(outcome == "accepted" || contains(outcome, "; "));
+      },
+      2000);
+}

@@ -1,0 +1,53 @@
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "checks/all_checks.hpp"
+#include "support/fixtures.hpp"
+#include "util/json.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+const Words k_runs = {"golden/every-check", "golden/one-side", "golden/open-loop",   "golden/closed-loop",
+                      "golden/sweep",       "golden/roster",   "golden/real-builds", "golden/resumed"};
+
+// The keys inside the three maps are a server's words, not ours.
+void add_keys(const std::string& prefix, const Json& json, std::set<std::string>& keys) {
+  for (const auto& item : json.items()) {
+    if (json.is_object()) keys.insert(prefix + item.key());
+    if (item.value().is_structured() && !is_one_of(item.key(), {"fields", "values", "examples"}))
+      add_keys(json.is_object() ? prefix + item.key() + "." : prefix, item.value(), keys);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("each kind of record is written again as format 1 has it, under the same keys") {
+  std::map<std::string, std::set<std::string>> keys;
+  for (const auto& run : k_runs) {
+    for (const auto& line : split(trim(data_file(run + "/records.jsonl")), '\n')) {
+      const std::string written =
+          all_checks().codec().encode_record(all_checks().codec().decode_record(line), {});
+      REQUIRE(written == line);
+      const Json json = Json::parse(written);
+      add_keys("", json, keys[json.at("type")]);
+    }
+  }
+  std::string table;
+  for (const auto& [type, own] : keys)
+    table += fmt::format("{}: {}\n", type, join({own.begin(), own.end()}, " "));
+  CHECK(keys.size() == 17);
+  CHECK(table == data_file("golden/record-keys.txt"));
+}
+
+TEST_CASE("a manifest is written again with the same keys and values") {
+  for (const auto& run : k_runs) {
+    const std::string stored = data_file(run + "/manifest.json");
+    CHECK(nlohmann::json::parse(all_checks().codec().encode_manifest(
+              all_checks().codec().decode_manifest(stored))) == nlohmann::json::parse(stored));
+  }
+}
