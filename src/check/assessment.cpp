@@ -1,6 +1,5 @@
 #include "check/assessment.hpp"
 
-#include <fmt/format.h>
 #include <fnmatch.h>
 
 namespace bracket {
@@ -72,7 +71,7 @@ std::string Assessment::arm_name(int launch) const {
 
 std::string Assessment::arm_names(const std::vector<int>& launches) const {
   constexpr std::size_t k_most_named = 6;
-  std::vector<std::string> numbers;
+  Strings numbers;
   for (std::size_t i = 0; i < std::min(launches.size(), k_most_named); ++i)
     numbers.push_back(arm_number(run, launches[i]));
   const std::string more =

@@ -20,7 +20,7 @@ struct VerdictNotes {
   std::vector<Objection> objections;
   std::string why_it_passes;  // in a check's own words, for a lone side
   // For a run with nothing timed and no case:
-  std::vector<std::string> tested_sides;
+  Strings tested_sides;
   std::string why_untested = "no case is for these checks";
 };
 
@@ -38,7 +38,7 @@ struct Assessment {
   bool compares() const { return plan().compares(); }
   // The side that the others are held against. When there is only one, it is that one.
   const std::string& baseline() const { return plan().baseline().label; }
-  std::vector<std::string> judged_sides() const { return plan().judged_sides(); }
+  Strings judged_sides() const { return plan().judged_sides(); }
   const Side& side(const std::string& label) const { return plan().side(label, plan().model(model)); }
 
   template <class Own>
@@ -51,6 +51,15 @@ struct Assessment {
     return records_of<Record>(run, side, model);
   }
 
+  // These give null when there is none.
+  template <class Record>
+  const Record* first(const std::string& side) const {
+    return first_record<Record>(run, side, model);
+  }
+  const ServerInfo* server(const std::string& side) const { return find_server_info(run, side, model); }
+  const Launch* failure(const std::string& side) const { return first_failure(run, side, model); }
+  const Schedule* schedule() const { return find_schedule(run, model); }
+
   // A case of this check, to fill in and add.
   CaseResult new_case(const std::string& side, const std::string& name, Change change = Change::not_testable,
                       const std::string& detail = "") const {
@@ -59,8 +68,29 @@ struct Assessment {
 
   // A finding gets the model's name in front when there are several.
   void find(Severity severity, FindingCode code, const std::string& message) const;
+  void warn(FindingCode code, const std::string& message) const { find(Severity::warning, code, message); }
+  void inform(FindingCode code, const std::string& message) const { find(Severity::info, code, message); }
+
   // The verdict on the side can be no better than this.
   void object(const std::string& side, Verdict verdict, const std::string& reason) const;
+
+  // The same three, with a format and its arguments.
+  template <class First, class... Rest>
+  void warn(FindingCode code, fmt::format_string<const First&, const Rest&...> format, const First& first,
+            const Rest&... rest) const {
+    warn(code, fmt::format(format, first, rest...));
+  }
+  template <class First, class... Rest>
+  void inform(FindingCode code, fmt::format_string<const First&, const Rest&...> format, const First& first,
+              const Rest&... rest) const {
+    inform(code, fmt::format(format, first, rest...));
+  }
+  template <class First, class... Rest>
+  void object(const std::string& side, Verdict verdict,
+              fmt::format_string<const First&, const Rest&...> format, const First& first,
+              const Rest&... rest) const {
+    object(side, verdict, fmt::format(format, first, rest...));
+  }
 
   // Adds the case to the report. One that blocks is objected to for `reason`, unless the user has accepted
   // it.

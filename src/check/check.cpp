@@ -30,7 +30,7 @@ std::vector<const Check*> CheckList::in_report_order(const CheckPlan* plan) cons
   return checks;
 }
 
-void CheckList::choose(CheckPlan& plan, const std::vector<std::string>& chosen) const {
+void CheckList::choose(CheckPlan& plan, const Strings& chosen) const {
   plan.list = filtered(names(), [&](const std::string& name) { return has(chosen, name); });
   plan.needs = m_codec.needs_of(plan.list);
 }

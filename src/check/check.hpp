@@ -43,8 +43,7 @@ struct Timed {
   // Of one repetition on one arm.
   double (*cost_s)(const Run& run, const std::string& side, const std::string& model,
                    const Workload& workload) = nullptr;
-  std::vector<CellSource> (*cells)(const Run& run, const std::string& model,
-                                   const std::vector<std::string>& sides) = nullptr;
+  std::vector<CellSource> (*cells)(const Run& run, const std::string& model, const Strings& sides) = nullptr;
   // Its part of the run's 1% chance of a false alarm, in cells.
   int (*gated_cells)(const Run& run, const std::string& model, const std::string& side) = nullptr;
   // Whether another of its cells has the same kind of noise, and so says something of this one's.
@@ -58,7 +57,7 @@ struct Timed {
 // A command of the check's name, which runs just that check on one side.
 struct OwnCommand {
   std::string help;
-  std::vector<std::string> without;                 // shared options that mean nothing to it
+  Strings without;                                  // shared options that mean nothing to it
   std::map<std::string, std::string> option_helps;  // for those that mean something else
 };
 
@@ -85,7 +84,7 @@ struct Check {
   // Reads the user's files before anything is launched. Throws InputError.
   void (*prepare)(CheckPlan& plan, Inputs& inputs) = nullptr;
   // Those files. A run is neither skipped nor resumed once one has changed.
-  std::vector<std::string> (*files)(const CheckPlan& plan) = nullptr;
+  Strings (*files)(const CheckPlan& plan) = nullptr;
   // Its settings that move a figure. `history` compares only runs in which they are equal, so a new
   // one must be empty by default.
   std::string (*history_key)(const CheckPlan& plan) = nullptr;
@@ -121,7 +120,7 @@ class CheckList {
   explicit CheckList(std::vector<Check> checks);
 
   const std::vector<Check>& all() const { return m_checks; }
-  std::vector<std::string> names() const { return mapped(m_checks, &Check::name); }
+  Strings names() const { return mapped(m_checks, &Check::name); }
   const Check& named(std::string_view name) const;
   // Just those of `plan`, if one is given.
   std::vector<const Check*> in_run_order(const CheckPlan* plan = nullptr) const;
@@ -129,7 +128,7 @@ class CheckList {
   const Codec& codec() const { return m_codec; }
 
   // Makes these the plan's checks.
-  void choose(CheckPlan& plan, const std::vector<std::string>& chosen) const;
+  void choose(CheckPlan& plan, const Strings& chosen) const;
 
  private:
   std::vector<Check> m_checks;

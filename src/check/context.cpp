@@ -1,8 +1,6 @@
 
 #include "check/context.hpp"
 
-#include <fmt/format.h>
-
 #include "util/interrupt.hpp"
 
 namespace bracket {

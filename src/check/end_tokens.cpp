@@ -6,51 +6,29 @@
 namespace bracket {
 namespace {
 
-const std::vector<std::string>& known_endings() {
-  static const std::vector<std::string> k_endings = {"<|im_end|>",
-                                                     "<|eot_id|>",
-                                                     "<|eom_id|>",
-                                                     "<|end|>",
-                                                     "<|return|>",
-                                                     "<|call|>",
-                                                     "<|endoftext|>",
-                                                     "<|end_of_text|>",
-                                                     "<end_of_turn>",
-                                                     "<turn|>",
-                                                     "<|tool_response>",
-                                                     "<eos>",
-                                                     "</s>",
-                                                     "<EOT>",
-                                                     "[EOT]",
-                                                     "[EOS]",
-                                                     "<end_of_utterance>",
-                                                     "<\uFF5Cend\u2581of\u2581sentence\uFF5C>"};
-  return k_endings;
-}
+const auto k_endings = split(
+    "<|im_end|> <|eot_id|> <|eom_id|> <|end|> <|return|> <|call|> <|endoftext|> <|end_of_text|> "
+    "<end_of_turn> <turn|> <|tool_response> <eos> </s> <EOT> [EOT] [EOS] <end_of_utterance> "
+    "<\uFF5Cend\u2581of\u2581sentence\uFF5C>",
+    ' ');
 
 // Code models also stop at these, which no template writes.
-const std::vector<std::string>& file_separators() {
-  static const std::vector<std::string> k_separators = {"<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"};
-  return k_separators;
-}
+const Strings k_file_separators = {"<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"};
 
 }  // namespace
 
-std::vector<std::string> ending_markers(const std::vector<std::string>& markers) {
-  std::vector<std::string> endings;
-  for (const auto& marker : known_endings()) {
-    // In gpt-oss's format <|end|> only closes a channel.
-    if (has(markers, marker) && (marker != "<|end|>" || !has(markers, "<|return|>")))
-      endings.push_back(marker);
-  }
-  return endings;
+Strings ending_markers(const Strings& markers) {
+  // In gpt-oss's format <|end|> only closes a channel.
+  return filtered(k_endings, [&](const std::string& it) {
+    return has(markers, it) && (it != "<|end|>" || !has(markers, "<|return|>"));
+  });
 }
 
 std::vector<int> find_end_tokens(Arm& arm) {
   std::map<std::string, int> ids;
   std::vector<int> tokens;
-  std::vector<std::string> candidates = known_endings();
-  append(candidates, file_separators());
+  Strings candidates = k_endings;
+  append(candidates, k_file_separators);
   if (arm.side->is_local() && !arm.model_file.empty()) {
     const ModelHeader header = read_model_header(arm.model_file);
     tokens = header.end_tokens;
@@ -66,7 +44,7 @@ std::vector<int> find_end_tokens(Arm& arm) {
 
   const auto endings = ending_markers(mapped(ids, [](const auto& it) { return it.first; }));
   for (const auto& [text, id] : ids) {
-    if (has(endings, text) || has(file_separators(), text) || text == arm.props.eos_token)
+    if (has(endings, text) || has(k_file_separators, text) || text == arm.props.eos_token)
       add_once(tokens, id);
   }
   return tokens;

@@ -9,7 +9,7 @@ namespace bracket {
 
 // Token texts at which llama.cpp ends a reply, whether or not the model's header says so. `markers` are
 // those that the model has.
-std::vector<std::string> ending_markers(const std::vector<std::string>& markers);
+Strings ending_markers(const Strings& markers);
 
 // Every token that could end a reply. Some builds ignore `ignore_eos`, and banning these works on all.
 // Throws ApiError.

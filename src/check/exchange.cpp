@@ -1,7 +1,5 @@
 #include "check/exchange.hpp"
 
-#include <fmt/format.h>
-
 #include <future>
 
 #include "client/api.hpp"
@@ -96,7 +94,7 @@ Props Client::props(double limit_s) const {
   return reported_call(*this, [&] { return get_props(arm.endpoint(), limit_s); });
 }
 
-std::vector<std::string> Client::models() const {
+Strings Client::models() const {
   return reported_call(*this, [&] { return list_models(arm.endpoint(), quick_call_limit_s(arm)); });
 }
 

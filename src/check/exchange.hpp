@@ -42,7 +42,7 @@ struct Client {
 
   // These throw ApiError.
   Props props(double limit_s) const;
-  std::vector<std::string> models() const;
+  Strings models() const;
   // The prompt that the server's chat template makes of the request.
   std::string apply_template(const ChatRequest& request) const;
   // Markers in the text become their own tokens. `as_prompt` adds BOS where the model wants it.

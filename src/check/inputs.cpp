@@ -1,7 +1,5 @@
 #include "check/inputs.hpp"
 
-#include <fmt/format.h>
-
 #include "check/prompt_settings.hpp"
 #include "check/scripted/dialect.hpp"
 #include "util/error.hpp"
@@ -12,7 +10,7 @@ namespace bracket {
 
 void check_model_files(const Plan& plan, const Model& model) {
   const Environment outer = current_environment();
-  std::vector<std::string> paths;
+  Strings paths;
   for (const auto& side : plan.sides_for(model)) {
     if (!side.is_local()) continue;
     if (model.checks.needs.scripted_model) side_template(side, outer);
@@ -23,12 +21,11 @@ void check_model_files(const Plan& plan, const Model& model) {
       read_model_header(path);
     } catch (const InputError& error) {
       if (plan.models.size() == 1) throw;
-      throw InputError(fmt::format("{}: {}. Or leave it out, by naming the others with --only", model.label,
-                                   error.what()));
+      throw InputError("{}: {}. Or leave it out, by naming the others with --only", model.label,
+                       error.what());
     }
     if (!is_file(path))
-      throw InputError(
-          fmt::format("model '{}' does not exist; give the first file of the split model", path));
+      throw InputError("model '{}' does not exist; give the first file of the split model", path);
   }
 }
 
@@ -55,9 +52,9 @@ Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
         read_text_file(plan.chat_template_file, "--chat-template-file", k_largest_template);
     if (!contains(inputs.chat_template, "messages") || parse_json(inputs.chat_template)) {
       throw InputError(
-          fmt::format("--chat-template-file '{}' is not a Jinja chat template; give a .jinja file, or the "
-                      "model itself with -m",
-                      plan.chat_template_file));
+          "--chat-template-file '{}' is not a Jinja chat template; give a .jinja file, or the model itself "
+          "with -m",
+          plan.chat_template_file);
     }
   }
   return inputs;

@@ -1,9 +1,5 @@
 #include "check/offload.hpp"
 
-#include <fmt/format.h>
-
-#include <map>
-
 namespace bracket {
 namespace {
 

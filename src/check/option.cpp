@@ -1,8 +1,8 @@
 
 #include "check/option.hpp"
 
+#include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -31,6 +31,12 @@ std::string OptionValue::path() const {
   return *this ? absolute_path(text()) : "";
 }
 
+void refuse_together(const OptionValue& one, const OptionValue& other, const std::string& why) {
+  if (one && other)
+    throw InputError("{} and {} were both given{}; keep one", one.source, other.source,
+                     why.empty() ? "" : ", but " + why);
+}
+
 const OptionValue& Settings::operator[](const Option& option) const {
   static const OptionValue k_not_given;
   const auto found = m_values.find(option.key);
@@ -43,7 +49,7 @@ OptionValue& Settings::operator[](const Option& option) {
 
 Settings Settings::overridden_by(const Settings& higher) const {
   Settings all = higher;
-  std::vector<std::string> replaced;
+  Strings replaced;
   for (const auto& [key, entry] : higher.m_values) {
     if (entry.second) append(replaced, split(entry.first.replaces, ','));
   }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "util/lists.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 
@@ -30,8 +29,8 @@ struct Option {
 
 // An option's value as it was typed.
 struct OptionValue {
-  std::vector<std::string> values;  // none when it was not given; a switch is "true" or "false"
-  std::string source;               // for messages: "-p", or "sweep.yaml:3: n-prompt"
+  Strings values;      // none when it was not given; a switch is "true" or "false"
+  std::string source;  // for messages: "-p", or "sweep.yaml:3: n-prompt"
 
   explicit operator bool() const { return !values.empty(); }
   const std::string& text() const { return values.back(); }
@@ -46,8 +45,11 @@ struct OptionValue {
   std::string path() const;  // absolute, or empty
 };
 
+// Throws InputError when both are given.
+void refuse_together(const OptionValue& one, const OptionValue& other, const std::string& why = "");
+
 template <class Number>
-std::vector<std::string> as_words(const std::vector<Number>& numbers) {
+Strings as_words(const std::vector<Number>& numbers) {
   return mapped(numbers, [](Number it) { return fmt::format("{}", it); });
 }
 

@@ -1,7 +1,5 @@
 #include "check/timed_sample.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <cstdlib>
 
@@ -17,27 +15,23 @@ using Ruling = std::pair<Validity, std::string>;
 
 Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expected) {
   const int slack = std::max(2, sample.sent_tokens / 100);
-  if (sample.prompt_tokens < sample.sent_tokens - slack) {
+  if (sample.prompt_tokens < sample.sent_tokens - slack)
     return {Validity::truncated,
             fmt::format("the server kept {} of {} prompt tokens", sample.prompt_tokens, sample.sent_tokens)};
-  }
-  if (expected.context > 0 && sample.sent_tokens + expected.generated > expected.context) {
+  if (expected.context > 0 && sample.sent_tokens + expected.generated > expected.context)
     return {Validity::truncated,
             fmt::format("prompt and reply do not fit the context of {} tokens", expected.context)};
-  }
-  if (sample.prompt_tokens > sample.sent_tokens + slack) {
+  if (sample.prompt_tokens > sample.sent_tokens + slack)
     return {Validity::unusable, fmt::format("the server counted {} prompt tokens where {} were sent",
                                             sample.prompt_tokens, sample.sent_tokens)};
-  }
   const std::string evaluated =
       fmt::format("the server evaluated {} of {} prompt tokens", sample.prompt_n, sample.prompt_tokens);
   const int harmless = std::min(expected.template_tokens + 8, expected.prompt / 2);
   if (reused > expected.depth + harmless) return {Validity::cached, evaluated};
   // The template's last few tokens may be read again, but not so many that it is another workload.
-  if (reused < expected.depth - std::max(16, expected.prompt / 50)) {
+  if (reused < expected.depth - std::max(16, expected.prompt / 50))
     return {Validity::depth_missed,
             fmt::format("{}, although {} should have been in its cache", evaluated, expected.depth)};
-  }
   return {Validity::valid, ""};
 }
 
@@ -50,17 +44,15 @@ Ruling judge(const Sample& sample, const Reply& reply, const Expectation& expect
   const int asked = expected.generated;
   // A natural reply ends when it likes, but a few tokens cannot be timed.
   const int least = sample.workload.is_natural ? std::min(asked, 16) : asked;
-  if (sample.predicted_n < least || sample.predicted_n > asked + k_overshoot) {
+  if (sample.predicted_n < least || sample.predicted_n > asked + k_overshoot)
     return {sample.predicted_n < least ? Validity::cut_short : Validity::unusable,
             fmt::format("the server generated {} tokens of the {} asked for", sample.predicted_n, asked)};
-  }
   constexpr double k_least_ms = 1e-3;
   constexpr double k_most_ms = 1e10;
   if (sample.prompt_n == 0 || std::min(sample.prompt_ms, sample.predicted_ms) < k_least_ms ||
-      std::max(sample.prompt_ms, sample.predicted_ms) > k_most_ms) {
+      std::max(sample.prompt_ms, sample.predicted_ms) > k_most_ms)
     return {Validity::unusable, fmt::format("the server timed prefill at {} ms and decode at {} ms",
                                             sample.prompt_ms, sample.predicted_ms)};
-  }
   return {Validity::valid, ""};
 }
 

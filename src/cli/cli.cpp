@@ -1,6 +1,5 @@
 #include "cli/cli.hpp"
 
-#include <fmt/format.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -25,8 +24,8 @@ struct Typed {
 };
 
 // CLI11 would split a value such as "[a,b]" of a list option, so each use is taken as it stands.
-CLI::Option* add_list(CLI::App& app, const std::string& name, const char* type,
-                      std::vector<std::string>& list, const std::string& help) {
+CLI::Option* add_list(CLI::App& app, const std::string& name, const char* type, Strings& list,
+                      const std::string& help) {
   return app
       .add_option(
           name,
@@ -122,7 +121,7 @@ void add_own_command(CLI::App& app, Typed& typed, const Check& check) {
   CLI::App& command = *app.add_subcommand(check.name, check.command->help);
   add_one_side(command, "--server", typed.flags.only_side);
   add_settings(command, typed, OptionScope::model);
-  std::vector<std::string> without = check.command->without;
+  Strings without = check.command->without;
   without.emplace_back(option::k_checks.key);
   for (const Check& other : typed.checks.all()) {
     if (&other != &check)
@@ -187,7 +186,7 @@ void refuse_strays(const CLI::App& app) {
   if (strays.empty()) return;
   const std::string word = strays[0].substr(0, strays[0].find('='));
   const bool has_command = !app.get_subcommands().empty();
-  std::vector<std::string> known;
+  Strings known;
   if (has_command) {
     for (const CLI::Option* option : app.get_subcommands()[0]->get_options())
       known.push_back(option->get_name());
@@ -199,26 +198,24 @@ void refuse_strays(const CLI::App& app) {
                           : word.starts_with('-')
                               ? "flags for llama-server go after --, and --help lists ours"
                               : "put a command line, or a list of flags, in quotes";
-  throw InputError(fmt::format("'{}' is not understood; {}{}", word,
-                               guess.empty() ? "" : fmt::format("did you mean {}? Otherwise, ", guess), fix));
+  throw InputError("'{}' is not understood; {}{}", word,
+                   guess.empty() ? "" : fmt::format("did you mean {}? Otherwise, ", guess), fix);
 }
 
 // CLI11 would read -ngl as "-n gl", and then complain of something else.
-void refuse_server_flags(const std::vector<std::string>& words) {
+void refuse_server_flags(const Strings& words) {
   for (std::size_t i = 1; i < words.size() && words[i - 1] != "--"; ++i) {
     const std::string& word = words[i];
     const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-api-key");
     const bool is_word = word.size() > 2 && word[0] == '-' &&
                          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
-    if (is_word && !is_value && !(word[1] == 'o' && from_name<Format>(word.substr(2)))) {
-      throw InputError(fmt::format(
-          "'{}' is not understood; flags for llama-server go after --, and --help lists ours", word));
-    }
+    if (is_word && !is_value && !(word[1] == 'o' && from_name<Format>(word.substr(2))))
+      throw InputError("'{}' is not understood; flags for llama-server go after --, and --help lists ours",
+                       word);
   }
 }
 
-int dispatch(const CheckList& checks, const std::string& command, Typed& typed,
-             const std::vector<std::string>& server_flags) {
+int dispatch(const CheckList& checks, const std::string& command, Typed& typed, const Strings& server_flags) {
   if (!server_flags.empty() && is_one_of(command, {"report", "model", "history", "resume"}))
     throw InputError(command + (command == "resume" ? " keeps the run's own flags" : " launches no server") +
                      "; remove what follows --");
@@ -238,7 +235,7 @@ int dispatch(const CheckList& checks, const std::string& command, Typed& typed,
   return typed.dry_run ? dry_run_command(checks, options) : run_command(checks, options);
 }
 
-int parse_and_dispatch(const CheckList& checks, const std::vector<std::string>& words) {
+int parse_and_dispatch(const CheckList& checks, const Strings& words) {
   CLI::App app("Tells whether you can switch to a new llama-server build, and whether it is faster.",
                "llama-bracket");
   app.set_version_flag("--version", "llama-bracket " BRACKET_VERSION);
@@ -249,13 +246,13 @@ int parse_and_dispatch(const CheckList& checks, const std::vector<std::string>& 
   refuse_server_flags(words);
   const auto separator = std::ranges::find(words, "--");
   try {
-    std::vector<std::string> ours(std::make_reverse_iterator(separator),
-                                  words.rend());  // CLI11 reads from the back
+    Strings ours(std::make_reverse_iterator(separator),
+                 words.rend());  // CLI11 reads from the back
     app.parse(ours);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     refuse_strays(app);
-    throw InputError(fmt::format("{}; --help lists the options", error.what()));
+    throw InputError("{}; --help lists the options", error.what());
   }
   refuse_strays(app);
   if (app.get_subcommands().empty()) {
@@ -279,7 +276,7 @@ int fail(const std::exception& error, int code) {
 }
 
 }  // namespace
-int run_cli(const CheckList& checks, const std::vector<std::string>& words) {
+int run_cli(const CheckList& checks, const Strings& words) {
   // A closed socket or a full quota is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -5,6 +5,6 @@
 namespace bracket {
 
 // The whole program, with these checks and these arguments. Gives the exit code.
-int run_cli(const CheckList& checks, const std::vector<std::string>& words);
+int run_cli(const CheckList& checks, const Strings& words);
 
 }  // namespace bracket

@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "config/options.hpp"
-#include "gguf/random_model.hpp"
+#include "gguf/small_models.hpp"
 #include "job/job.hpp"
 #include "workload/prose.hpp"
 

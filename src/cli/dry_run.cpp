@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "cli/commands.hpp"
 #include "command/secrets.hpp"
 #include "config/job_options.hpp"
@@ -17,8 +15,8 @@ BRACKET_FIELDS(Outline, models, commands, order, then, notes)
 
 namespace {
 
-std::vector<std::string> lines_of(const Outline& outline) {
-  std::vector<std::string> lines;
+Strings lines_of(const Outline& outline) {
+  Strings lines;
   const auto add_if = [&](const char* label, const std::string& text) {
     if (!text.empty()) lines.push_back(fmt::format("    {}{}", label, text));
   };
@@ -67,7 +65,7 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
   }
   std::string text;
   if (format == Format::json) text = to_text(encode(outline), 2) + "\n";
-  for (const auto& line : format == Format::json ? std::vector<std::string>() : lines_of(outline))
+  for (const auto& line : format == Format::json ? Strings() : lines_of(outline))
     text += printable(line) + "\n";
   write_all(STDOUT_FILENO, masked(text, plan.secrets));
   return 0;

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "cli/commands.hpp"
 #include "history/formats.hpp"
 #include "store/results.hpp"
@@ -20,8 +18,8 @@ fs::path default_results() {
 int history_command(const CheckList& checks, const std::string& results, const Settings& settings) {
   const Output output = parse_output(settings);
   if (output.format == Format::junit || output.format == Format::prom)
-    throw InputError(fmt::format("-o {} is for a single run; choose from text, md, json, csv, html",
-                                 name_of(output.format)));
+    throw InputError("-o {} is for a single run; choose from text, md, json, csv, html",
+                     name_of(output.format));
   const History history =
       read_history(checks, results.empty() ? default_results() : fs::path(expand_home(results)));
   const std::string text = output.format == Format::md     ? render_markdown(lay_out(history, output.verbose))

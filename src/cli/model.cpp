@@ -1,8 +1,5 @@
-#include <fmt/format.h>
-
 #include "cli/commands.hpp"
-#include "gguf/mtp_model.hpp"
-#include "gguf/random_model.hpp"
+#include "gguf/small_models.hpp"
 #include "util/error.hpp"
 #include "workload/prose.hpp"
 
@@ -10,8 +7,8 @@ namespace bracket {
 
 int model_command(const std::string& kind, const std::string& file) {
   if (kind != "random" && kind != "mtp")
-    throw InputError(fmt::format(
-        "'{}' is not a model of this version; write `model random FILE` or `model mtp FILE`", kind));
+    throw InputError("'{}' is not a model of this version; write `model random FILE` or `model mtp FILE`",
+                     kind);
   const std::string bytes = kind == "mtp" ? make_mtp_model() : make_random_model({prose_words()});
   std::error_code ignored;
   // The name of a real model, given by mistake, must not cost its owner a download.
@@ -19,13 +16,13 @@ int model_command(const std::string& kind, const std::string& file) {
       (!is_file(file) ||
        (!fs::is_empty(file) && !contains(read_file(file, 4096).value_or(""),
                                          kind == "mtp" ? k_mtp_model_name : k_random_model_name)))) {
-    throw InputError(fmt::format("'{}' exists and is not a {} model of ours; remove it, or give another name",
-                                 file, kind));
+    throw InputError("'{}' exists and is not a {} model of ours; remove it, or give another name", file,
+                     kind);
   }
   try {
     write_file(file, bytes);
   } catch (const RunError& error) {
-    throw InputError(fmt::format("{}; give a path in a folder that exists and is writable", error.what()));
+    throw InputError("{}; give a path in a folder that exists and is writable", error.what());
   }
   fmt::print(stderr, "wrote {} ({:.1f} MB)\n", printable(file), static_cast<double>(bytes.size()) / 1e6);
   return 0;

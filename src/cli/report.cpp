@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 
 #include "cli/commands.hpp"
@@ -46,17 +45,16 @@ Output parse_output(const Settings& settings) {
   if (const auto format = from_name<Format>(name))
     return {*format, settings[option::k_verbose].is_on(), settings[option::k_quiet].is_on()};
 
-  throw InputError(fmt::format("{} '{}' is not a format of this version; choose from {}", given.source, name,
-                               join(names(Format{}), ", ")));
+  throw InputError("{} '{}' is not a format of this version; choose from {}", given.source, name,
+                   join(names(Format{}), ", "));
 }
 
 int print_report(const Report& report, const Output& output) {
   if (output.is_quiet && report.verdict == Verdict::pass) return 0;
   // A reader that has seen enough, such as `head`, is no failure.
-  if (!write_all(STDOUT_FILENO, render(report, output)) && errno != EPIPE) {
-    throw RunError(fmt::format("cannot write the report: {}; `llama-bracket report {}` prints it again",
-                               last_error(), report.folder));
-  }
+  if (!write_all(STDOUT_FILENO, render(report, output)) && errno != EPIPE)
+    throw RunError("cannot write the report: {}; `llama-bracket report {}` prints it again", last_error(),
+                   report.folder);
   return exit_code(report.verdict);
 }
 

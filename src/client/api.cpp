@@ -1,15 +1,11 @@
 #include "client/api.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cctype>
 
 #include "client/http.hpp"
 #include "client/request_body.hpp"
 #include "util/json.hpp"
 #include "util/random.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -49,7 +45,7 @@ std::string url_encoded(std::string_view text) {
 std::string setting_text(const Json& value) {
   if (value.is_number_float()) return fmt::format("{:.5g}", value.get<double>());
   if (value.is_array() && std::ranges::all_of(value, [](const Json& it) { return it.is_string(); }))
-    return shorten(join(value.get<std::vector<std::string>>(), ";"), 120);
+    return shorten(join(value.get<Strings>(), ";"), 120);
   return shorten(value.is_string() ? value.get<std::string>() : to_text(value), 120);
 }
 
@@ -144,9 +140,9 @@ Props get_props(const Endpoint& endpoint, double limit_s) {
   return parse_props(call(endpoint, "/props?model=" + url_encoded(endpoint.model), "", limit_s));
 }
 
-std::vector<std::string> list_models(const Endpoint& endpoint, double limit_s) {
+Strings list_models(const Endpoint& endpoint, double limit_s) {
   const Json json = parse_json(call(endpoint, "/v1/models", "", limit_s)).value_or(Json());
-  std::vector<std::string> models;
+  Strings models;
   for (const auto& entry : member(json, "data")) models.push_back(string_at(entry, "id"));
   return models;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/reply.hpp"
+#include "util/text.hpp"
 
 // llama-server's endpoints. Checks reach them through check/exchange.hpp, which describes each.
 namespace bracket {
@@ -14,7 +15,7 @@ Reply chat(const Endpoint& endpoint, const ChatRequest& request, const Timeouts&
 
 Props parse_props(std::string_view body);
 Props get_props(const Endpoint& endpoint, double limit_s);
-std::vector<std::string> list_models(const Endpoint& endpoint, double limit_s);
+Strings list_models(const Endpoint& endpoint, double limit_s);
 
 std::string apply_template(const Endpoint& endpoint, const ChatRequest& request, double limit_s);
 

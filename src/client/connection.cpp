@@ -1,7 +1,6 @@
 #include "client/connection.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
@@ -71,7 +70,7 @@ Destination find_destination(const Endpoint& endpoint) {
   addrinfo* first = nullptr;
   if (const int error = getaddrinfo(url.host.c_str(), std::to_string(url.port).c_str(), &hints, &first);
       error != 0)
-    throw RunError(fmt::format("cannot look up {}: {}", url.host, gai_strerror(error)));
+    throw RunError("cannot look up {}: {}", url.host, gai_strerror(error));
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
   // "localhost" has two addresses, and a server mostly listens on one.
   const addrinfo* chosen = first;

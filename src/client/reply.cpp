@@ -1,9 +1,5 @@
 #include "client/reply.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "util/json.hpp"
 #include "util/text.hpp"
 

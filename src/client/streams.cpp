@@ -1,13 +1,10 @@
 #include "client/streams.hpp"
 
-#include <fmt/format.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <utility>
 
 #include "client/response_parser.hpp"
 #include "util/clock.hpp"

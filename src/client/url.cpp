@@ -1,9 +1,5 @@
 #include "client/url.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "util/error.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -34,8 +30,7 @@ Url parse_url(std::string_view text) {
   rest = rest.substr(0, colon);
   if (rest.starts_with('[') && rest.ends_with(']')) rest = rest.substr(1, rest.size() - 2);
   url.host = lower(rest);
-  if (url.host.empty())
-    throw InputError(fmt::format("'{}' names no host; write it like http://host:8080", text));
+  if (url.host.empty()) throw InputError("'{}' names no host; write it like http://host:8080", text);
 
   for (const std::string_view tail : {"/", "/chat/completions", "/v1", "/"}) {
     if (path.ends_with(tail)) path.remove_suffix(tail.size());

@@ -16,16 +16,16 @@ BRACKET_NAMED_ENUM(Wrapping, none, ssh, other);
 // How to start a server. Host, port and model are left out, because each launch adds its own. A wrapped
 // command keeps its host and port, and its `program` is docker, ssh or the like.
 struct Command {
-  Environment env;                   // on top of the inherited environment
-  std::vector<std::string> unset;    // inherited variables to take away
-  std::string folder;                // empty for the present one
-  std::vector<std::string> wrapper;  // numactl and the like
+  Environment env;     // on top of the inherited environment
+  Strings unset;       // inherited variables to take away
+  std::string folder;  // empty for the present one
+  Strings wrapper;     // numactl and the like
   std::string program;
-  std::vector<std::string> args;
+  Strings args;
   bool prefers_own_libraries = false;  // it was given as a binary or a folder
   Wrapping wrapping = Wrapping::none;
-  std::string address;            // where a wrapped server answers; may hold k_port_placeholder
-  std::vector<std::string> stop;  // run ahead of any signal; may hold k_port_placeholder
+  std::string address;  // where a wrapped server answers; may hold k_port_placeholder
+  Strings stop;         // run ahead of any signal; may hold k_port_placeholder
 
   std::optional<int> mtp_depth;  // 0 for off; it becomes flags once the build's spelling is known
 
@@ -37,9 +37,9 @@ struct Side {
   std::string label;
   std::optional<Url> url;  // a server that is already running; otherwise `command` starts one
   Command command;
-  std::string own_model;           // served in place of the plan's model
-  std::string api_key;             // never stored
-  std::vector<std::string> notes;  // what was changed in the user's command, or reaches it unseen
+  std::string own_model;  // served in place of the plan's model
+  std::string api_key;    // never stored
+  Strings notes;          // what was changed in the user's command, or reaches it unseen
 
   bool operator==(const Side&) const = default;
   // Whether its process, its libraries and its model file are on this machine for us to read.

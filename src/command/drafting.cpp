@@ -1,7 +1,5 @@
 #include "command/drafting.hpp"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "command/server_flags.hpp"
@@ -22,11 +20,10 @@ bool is_drafting_variable(std::string_view name, bool counts_model) {
 }
 
 // The fork's other settings for MTP, as ",p_min=0.5".
-std::string other_fork_settings(const std::vector<std::string>& types) {
+std::string other_fork_settings(const Strings& types) {
   std::string kept;
   for (const auto& type : types) {
-    for (const auto& setting :
-         type.starts_with("mtp:") ? split(type.substr(4), ',') : std::vector<std::string>())
+    for (const auto& setting : type.starts_with("mtp:") ? split(type.substr(4), ',') : Strings())
       kept += setting.starts_with("n_max=") ? "" : "," + setting;
   }
   return kept;
@@ -73,13 +70,11 @@ void spell_mtp_depth(Side& side, std::string_view help, const Environment& outer
     side.notes.emplace_back("its own settings for drafting gave way to the probe's mtp");
   if (depth == 0) return;
 
-  std::vector<std::string> flags = {"--spec-type", "draft-mtp", "--spec-draft-n-max", std::to_string(depth)};
+  Strings flags = {"--spec-type", "draft-mtp", "--spec-draft-n-max", std::to_string(depth)};
   if (!contains(help, "draft-mtp")) {
-    if (!contains(help, "n_max=")) {
-      throw InputError(fmt::format("{}: {} --help {}; MTP needs llama.cpp b9222 or later, or ik_llama.cpp",
-                                   side.label, command.program,
-                                   help.empty() ? "fails, as `doctor` can explain" : "shows no MTP"));
-    }
+    if (!contains(help, "n_max="))
+      throw InputError("{}: {} --help {}; MTP needs llama.cpp b9222 or later, or ik_llama.cpp", side.label,
+                       command.program, help.empty() ? "fails, as `doctor` can explain" : "shows no MTP");
     flags = {"--spec-type", fmt::format("mtp:n_max={}{}", depth, other_fork_settings(types))};
   }
   command.args.insert(command.args.end(), flags.begin(), flags.end());

@@ -1,7 +1,5 @@
 #include "command/read_command.hpp"
 
-#include <fmt/format.h>
-
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
@@ -15,9 +13,9 @@ fs::path server_in(const fs::path& folder) {
     if (is_file(folder / place)) return folder / place;
   }
   throw InputError(
-      fmt::format("folder '{}' holds no llama-server, nor do its bin/ and build/bin/; build it, or give the "
-                  "binary's path",
-                  folder.string()));
+      "folder '{}' holds no llama-server, nor do its bin/ and build/bin/; build it, or give the binary's "
+      "path",
+      folder.string());
 }
 
 }  // namespace
@@ -28,23 +26,22 @@ std::string resolve_program(const std::string& word, const std::string& folder, 
     const auto found = find_on_path(word, variable(env, "PATH"));
     if (found) return found->string();
     if (contains(word, ":"))
-      throw InputError(fmt::format("'{0}' is not a program; for a running server write http://{0}", word));
+      throw InputError("'{0}' is not a program; for a running server write http://{0}", word);
     if (!is_file(path) && !is_folder(path))
-      throw InputError(fmt::format("'{}' is not on PATH and not in this folder; give its full path", word));
+      throw InputError("'{}' is not on PATH and not in this folder; give its full path", word);
   }
   if (is_folder(path)) path = server_in(path);
-  if (!is_file(path)) {
-    throw InputError(fmt::format(
+  if (!is_file(path))
+    throw InputError(
         "'{}' does not exist; give a llama-server binary, its build folder, a command line or a URL",
-        path.string()));
-  }
+        path.string());
   if (!is_program(path))
-    throw InputError(fmt::format(
-        "'{}' is not executable; give the llama-server binary, or run chmod +x on it", path.string()));
+    throw InputError("'{}' is not executable; give the llama-server binary, or run chmod +x on it",
+                     path.string());
   return fs::absolute(path).lexically_normal().string();
 }
 
-std::size_t program_index(const std::vector<std::string>& words) {
+std::size_t program_index(const Strings& words) {
   const std::string first = base_name(words[0]);
   if (!is_one_of(first, {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf", "prlimit",
                          "timeout", "time"}))
@@ -55,7 +52,7 @@ std::size_t program_index(const std::vector<std::string>& words) {
   for (std::size_t i = 1; i < words.size(); ++i) {
     if (contains(words[i], "/") && is_program(words[i])) return i;
   }
-  throw InputError(fmt::format("no server follows '{}'; give the path of llama-server after it", first));
+  throw InputError("no server follows '{}'; give the path of llama-server after it", first);
 }
 
 PastedCommand unwrapped(PastedCommand pasted, const Environment& outer) {
@@ -77,7 +74,7 @@ PastedCommand unwrapped(PastedCommand pasted, const Environment& outer) {
 }
 
 Command read_command(std::string_view text, const std::string& folder, const std::string& base,
-                     const Environment& outer, std::vector<std::string>& notes) {
+                     const Environment& outer, Strings& notes) {
   Command command{.folder = folder};
   const fs::path start = folder.empty() ? base : folder;
   if (const fs::path path = start / expand_home(text); !text.empty() && (is_file(path) || is_folder(path))) {
@@ -92,7 +89,7 @@ Command read_command(std::string_view text, const std::string& folder, const std
         "it names no server; give a llama-server binary, its build folder, a command line or a URL");
   if (!pasted.folder.empty()) command.folder = fs::absolute(start / pasted.folder).string();
   if (!command.folder.empty() && !is_folder(command.folder))
-    throw InputError(fmt::format("cd '{}': no such folder; correct the path", command.folder));
+    throw InputError("cd '{}': no such folder; correct the path", command.folder);
   if (!pasted.dropped.empty())
     notes.push_back(fmt::format("dropped `{}`, since it runs without a shell and logs to the run folder",
                                 join(pasted.dropped, " ")));

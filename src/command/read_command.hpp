@@ -10,13 +10,13 @@ namespace bracket {
 
 // Relative paths start at `folder`, the working folder, or without one at `base`. Either may be empty.
 Command read_command(std::string_view text, const std::string& folder, const std::string& base,
-                     const Environment& outer, std::vector<std::string>& notes);
+                     const Environment& outer, Strings& notes);
 
 // Looks through `sh -c '...'` and a plain `env`, whose variables join the command's own.
 PastedCommand unwrapped(PastedCommand pasted, const Environment& outer);
 
 // Where the server's own words begin, behind numactl and the like.
-std::size_t program_index(const std::vector<std::string>& words);
+std::size_t program_index(const Strings& words);
 
 // The full path of a program, found as a shell in `folder` would.
 std::string resolve_program(const std::string& word, const std::string& folder, const Environment& env);

@@ -1,7 +1,5 @@
 #include "command/renamed_flags.hpp"
 
-#include <fmt/format.h>
-
 #include "util/lists.hpp"
 #include "util/text.hpp"
 
@@ -53,7 +51,7 @@ constexpr Spelling k_spellings[] = {
     {"--cache-reuse", "--cache-reuse N", "", ""},
 };
 
-std::vector<std::string> words_in(std::string_view text) {
+Strings words_in(std::string_view text) {
   std::string spaced(text);
   std::replace_if(
       spaced.begin(), spaced.end(),

@@ -1,7 +1,5 @@
 #include "command/secrets.hpp"
 
-#include <fmt/format.h>
-
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
@@ -17,7 +15,7 @@ constexpr std::size_t k_shortest_searched = 6;
 const Spellings k_secret_flags = {"--api-key", "--hf-token", "-hft"};
 
 // Assignments also stand inside a wrapper's options: --env=A_KEY=x, -eA_KEY=x, --export=ALL,A_KEY=x.
-Environment secret_assignments(const std::vector<std::string>& words) {
+Environment secret_assignments(const Strings& words) {
   Environment found;
   for (const auto& word : words) {
     for (auto equals = word.find('='); equals != std::string::npos && equals > 0;
@@ -33,7 +31,7 @@ Environment secret_assignments(const std::vector<std::string>& words) {
   return found;
 }
 
-void mask_words(std::vector<std::string>& words) {
+void mask_words(Strings& words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string name = words[i].substr(0, words[i].find('='));
     const bool is_secret_flag = has_flag({name}, k_secret_flags);
@@ -50,19 +48,18 @@ void mask_words(std::vector<std::string>& words) {
 
 }  // namespace
 
-std::vector<std::string> read_key_file(const std::string& path) {
-  std::vector<std::string> keys;
+Strings read_key_file(const std::string& path) {
+  Strings keys;
   for (const auto& line : split(read_text_file(expand_home(path), "--api-key-file", 1U << 20U), '\n')) {
     if (const auto key = trim(line); !key.empty() && !key.starts_with('#')) keys.emplace_back(key);
   }
-  if (keys.empty())
-    throw InputError(fmt::format("--api-key-file '{}' holds no key; put one on its first line", path));
+  if (keys.empty()) throw InputError("--api-key-file '{}' holds no key; put one on its first line", path);
   return keys;
 }
 
-std::vector<std::string> server_api_keys(const Command& command, const Environment& outer) {
+Strings server_api_keys(const Command& command, const Environment& outer) {
   const Environment env = server_environment(command, outer);
-  std::vector<std::string> keys;
+  Strings keys;
   const auto words = delivered_words(command);
   auto lists = flag_values(words, {"--api-key"});
   lists.push_back(variable(secret_assignments(words), "LLAMA_API_KEY"));
@@ -87,8 +84,8 @@ bool is_secret_name(std::string_view name) {
          contains(name, "PASSWORD");
 }
 
-std::vector<std::string> find_secrets(const std::vector<Side>& sides, const Environment& outer) {
-  std::vector<std::string> secrets;
+Strings find_secrets(const std::vector<Side>& sides, const Environment& outer) {
+  Strings secrets;
   for (const auto& side : sides) {
     add_once(secrets, side.api_key);
     if (side.url) continue;
@@ -106,7 +103,7 @@ std::vector<std::string> find_secrets(const std::vector<Side>& sides, const Envi
   return secrets;
 }
 
-std::string masked(std::string_view text, const std::vector<std::string>& secrets) {
+std::string masked(std::string_view text, const Strings& secrets) {
   std::string result(text);
   for (const auto& secret : secrets) result = replace_all(result, secret, k_mask);
   return result;

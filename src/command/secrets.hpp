@@ -12,18 +12,18 @@ namespace bracket {
 constexpr std::string_view k_mask = "***";
 
 // One key a line. Throws InputError.
-std::vector<std::string> read_key_file(const std::string& path);
+Strings read_key_file(const std::string& path);
 
 // The keys that a launched server will accept.
-std::vector<std::string> server_api_keys(const Command& command, const Environment& outer);
+Strings server_api_keys(const Command& command, const Environment& outer);
 
 // Whether a variable of this name holds a credential.
 bool is_secret_name(std::string_view name);
 
 // Every credential of the sides that is long enough to be told from ordinary words in a log or a reply.
-std::vector<std::string> find_secrets(const std::vector<Side>& sides, const Environment& outer);
+Strings find_secrets(const std::vector<Side>& sides, const Environment& outer);
 
-std::string masked(std::string_view text, const std::vector<std::string>& secrets);
+std::string masked(std::string_view text, const Strings& secrets);
 // Masks by position, so it covers short keys too.
 Command masked(Command command);
 

@@ -1,11 +1,8 @@
 #include "command/server_flags.hpp"
 
-#include <fmt/format.h>
-
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/lists.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -17,13 +14,13 @@ bool is_flag(std::string_view word, Spellings flag) {
 
 }  // namespace
 
-bool has_flag(const std::vector<std::string>& args, Spellings flag) {
+bool has_flag(const Strings& args, Spellings flag) {
   return std::ranges::any_of(args, [&](const auto& word) { return is_flag(word, flag); });
 }
 
-std::vector<std::string> remove_flag(std::vector<std::string>& args, Spellings flag) {
-  std::vector<std::string> kept;
-  std::vector<std::string> values;
+Strings remove_flag(Strings& args, Spellings flag) {
+  Strings kept;
+  Strings values;
   for (std::size_t i = 0; i < args.size(); ++i) {
     const auto equals = args[i].find('=');
     if (is_flag(args[i], flag) && i + 1 < args.size()) {
@@ -38,23 +35,23 @@ std::vector<std::string> remove_flag(std::vector<std::string>& args, Spellings f
   return values;
 }
 
-std::vector<std::string> flag_values(const std::vector<std::string>& args, Spellings flag) {
+Strings flag_values(const Strings& args, Spellings flag) {
   auto copy = args;
   return remove_flag(copy, flag);
 }
 
-std::optional<std::string> flag_value(const std::vector<std::string>& args, Spellings flag) {
+std::optional<std::string> flag_value(const Strings& args, Spellings flag) {
   const auto values = flag_values(args, flag);
   if (values.empty()) return std::nullopt;
   return values.back();
 }
 
-void refuse_typography(const std::vector<std::string>& args) {
+void refuse_typography(const Strings& args) {
   for (const auto& word : args) {
     for (const char* mark : {"\u2013", "\u2014", "\u2018", "\u201C"}) {
       if (word.starts_with(mark))
-        throw InputError(fmt::format(
-            "a word begins with the typographic '{}'; type a plain - or a plain quote in its place", mark));
+        throw InputError(
+            "a word begins with the typographic '{}'; type a plain - or a plain quote in its place", mark);
     }
   }
 }
@@ -63,30 +60,15 @@ bool looks_like_flag(std::string_view word) {
   return word.starts_with('-') && !to_number(word);
 }
 
-void anchor_paths(std::vector<std::string>& args, const std::string& base) {
+void anchor_paths(Strings& args, const std::string& base) {
+  const auto file_flags = split(
+      "-m --model -md --model-draft --spec-draft-model -mm --mmproj --lora --control-vector "
+      "--chat-template-file --grammar-file -jf --json-schema-file --api-key-file --ssl-key-file "
+      "--ssl-cert-file --slot-save-path --log-file -lcs --lookup-cache-static -lcd --lookup-cache-dynamic",
+      ' ');
   for (std::size_t i = 1; i < args.size(); ++i) {
-    const bool names_file = is_flag(args[i - 1], {"-m",
-                                                  "--model",
-                                                  "-md",
-                                                  "--model-draft",
-                                                  "--spec-draft-model",
-                                                  "-mm",
-                                                  "--mmproj",
-                                                  "--lora",
-                                                  "--control-vector",
-                                                  "--chat-template-file",
-                                                  "--grammar-file",
-                                                  "-jf",
-                                                  "--json-schema-file",
-                                                  "--api-key-file",
-                                                  "--ssl-key-file",
-                                                  "--ssl-cert-file",
-                                                  "--slot-save-path",
-                                                  "--log-file",
-                                                  "-lcs",
-                                                  "--lookup-cache-static",
-                                                  "-lcd",
-                                                  "--lookup-cache-dynamic"});
+    const bool names_file =
+        std::ranges::any_of(file_flags, [&](const std::string& it) { return is_flag(args[i - 1], {it}); });
     if (names_file && !args[i].empty()) args[i] = (fs::path(base) / expand_home(args[i])).string();
   }
 }

@@ -1,15 +1,13 @@
 #include "command/shell.hpp"
 
-#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "util/error.hpp"
-#include "util/text.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {
@@ -157,21 +155,20 @@ class Lexer {
     if (braced && take(":-"))
       fallback = read_until('}');
     else if (braced && !take("}"))
-      throw InputError(fmt::format("${{{}... is not a plain variable; write its value instead", name));
+      throw InputError("${{{}... is not a plain variable; write its value instead", name);
     if (name == "PORT") return std::string(k_port_placeholder);
     std::string value = variable(m_own.contains(name) ? m_own : m_outer, name);
     if (fallback && value.empty()) return *fallback;
     // Search paths are extended with `new:$OLD` whether or not there is an old value.
     if (m_own.contains(name) || m_outer.contains(name) || name.ends_with("LIBRARY_PATH")) return value;
-    throw InputError(fmt::format("${} is not set; export it, or write its value in its place", name));
+    throw InputError("${} is not set; export it, or write its value in its place", name);
   }
 
   std::string read_unexpanded() { return take("(") ? "$(" + read_until(')') + ")" : "$"; }
 
   std::string read_until(char closer) {
     const auto end = m_rest.find(closer);
-    if (end == std::string_view::npos)
-      throw InputError(fmt::format("a closing {} is missing; add it", closer));
+    if (end == std::string_view::npos) throw InputError("a closing {} is missing; add it", closer);
     std::string text(m_rest.substr(0, end));
     m_rest.remove_prefix(end + 1);
     return text;
@@ -242,7 +239,7 @@ class Lexer {
   std::string_view m_rest;
   const Environment& m_own;
   const Environment& m_outer;
-  std::vector<std::string> m_ready;
+  Strings m_ready;
   bool m_expands = true;
 };
 
@@ -285,16 +282,16 @@ PastedCommand parse_command(std::string_view text, const Environment& outer) {
     if (token->kind == Token::Kind::word) {
       if (!ended_by.empty() && token->text != "disown") {
         throw InputError(
-            fmt::format("a second command follows '{}'; give only the server's command, and quote a value "
-                        "that holds '{}'",
-                        ended_by, ended_by));
+            "a second command follows '{}'; give only the server's command, and quote a value that holds "
+            "'{}'",
+            ended_by, ended_by);
       }
       if (!ended_by.empty()) continue;
       if (!command.words.empty() || !take_preamble(command, token->text, lexer))
         command.words.push_back(std::move(token->text));
     } else if (token->kind == Token::Kind::pipe && !trim(token->text.substr(1)).starts_with("tee ")) {
-      throw InputError(fmt::format("'{}' needs a shell; remove the pipe, or quote a pattern that holds '|'",
-                                   shorten(token->text, 30)));
+      throw InputError("'{}' needs a shell; remove the pipe, or quote a pattern that holds '|'",
+                       shorten(token->text, 30));
     } else {
       if (token->kind != Token::Kind::separator) command.dropped.push_back(token->text);
       if (token->kind != Token::Kind::redirect && !command.words.empty()) ended_by = token->text;
@@ -303,14 +300,13 @@ PastedCommand parse_command(std::string_view text, const Environment& outer) {
   return command;
 }
 
-std::vector<std::string> split_words(std::string_view text, const Environment& outer) {
+Strings split_words(std::string_view text, const Environment& outer) {
   Lexer lexer(text, outer, outer);
-  std::vector<std::string> words;
+  Strings words;
   while (auto token = lexer.next()) {
-    if (token->kind != Token::Kind::word) {
-      throw InputError(fmt::format("'{}' needs a shell; remove it, or quote the value that holds it",
-                                   shorten(token->text, 30)));
-    }
+    if (token->kind != Token::Kind::word)
+      throw InputError("'{}' needs a shell; remove it, or quote the value that holds it",
+                       shorten(token->text, 30));
     words.push_back(std::move(token->text));
   }
   return words;
@@ -347,6 +343,10 @@ Environment current_environment() {
 std::string variable(const Environment& env, const std::string& name) {
   const auto found = env.find(name);
   return found == env.end() ? "" : found->second;
+}
+
+Strings assignments(const Environment& env) {
+  return mapped(env, [](const auto& it) { return it.first + "=" + it.second; });
 }
 
 }  // namespace bracket

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "util/text.hpp"
+
 namespace bracket {
 
 using Environment = std::map<std::string, std::string>;
@@ -13,10 +15,10 @@ using Environment = std::map<std::string, std::string>;
 constexpr std::string_view k_port_placeholder = "${PORT}";
 
 struct PastedCommand {
-  Environment env;                   // assignments and exports ahead of the program
-  std::string folder;                // from a leading `cd`
-  std::vector<std::string> words;    // the program and its arguments
-  std::vector<std::string> dropped;  // redirects, `&` and the like, which only a shell could honour
+  Environment env;     // assignments and exports ahead of the program
+  std::string folder;  // from a leading `cd`
+  Strings words;       // the program and its arguments
+  Strings dropped;     // redirects, `&` and the like, which only a shell could honour
 };
 
 // Splits a command as people paste it, without a shell. Variables expand from its own assignments, then
@@ -24,7 +26,7 @@ struct PastedCommand {
 PastedCommand parse_command(std::string_view text, const Environment& outer);
 
 // The same splitting for a bare list of flags or assignments.
-std::vector<std::string> split_words(std::string_view text, const Environment& outer);
+Strings split_words(std::string_view text, const Environment& outer);
 
 // Expands ${NAME} and ${NAME:-fallback} in a value that is not split. $${ is a plain ${.
 std::string expand_variables(std::string_view text, const Environment& outer);
@@ -35,6 +37,9 @@ void assign(Environment& env, std::string_view assignment);
 
 // Quotes a word, where needed, so that a shell reads it back unchanged.
 std::string shell_quote(std::string_view word);
+
+// NAME=value for each.
+Strings assignments(const Environment& env);
 
 Environment current_environment();
 // Empty when it is not set.

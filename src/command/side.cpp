@@ -1,7 +1,5 @@
 #include "command/side.hpp"
 
-#include <fmt/format.h>
-
 #include "command/read_command.hpp"
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
@@ -21,7 +19,7 @@ void add_variables(Environment& env, const SideOptions& options, const Environme
     } else if (is_assignment(text)) {  // one value with spaces, whose quotes the user's shell took
       assign(env, text);
     } else {
-      throw InputError(fmt::format("'{}' is not an assignment; write a variable like NAME=value", text));
+      throw InputError("'{}' is not an assignment; write a variable like NAME=value", text);
     }
   }
 }
@@ -40,7 +38,7 @@ Layer upper_layers(const SideOptions& options, const Environment& outer) {
 
 // A -- that undoes one side's flag would make a sweep compare equals.
 void note_overridden(Side& side, const SideOptions& options) {
-  std::vector<std::string> flags;
+  Strings flags;
   for (const auto& word : options.shared_args) {
     if (looks_like_flag(word) && has(options.above.args, word)) add_once(flags, word);
   }
@@ -63,9 +61,8 @@ void add_layers(Command& command, const Layer& below, const Layer& upper, const 
 }
 
 // Removes a setting that each launch makes itself, and gives the values that it had.
-std::vector<std::string> take_setting(Command& command, Spellings flag, const std::string& name,
-                                      const Environment& outer) {
-  std::vector<std::string> values = remove_flag(command.args, flag);
+Strings take_setting(Command& command, Spellings flag, const std::string& name, const Environment& outer) {
+  Strings values = remove_flag(command.args, flag);
   if (const auto value = variable(server_environment(command, outer), name); !value.empty())
     values.insert(values.begin(), value);
   command.env.erase(name);
@@ -74,7 +71,7 @@ std::vector<std::string> take_setting(Command& command, Spellings flag, const st
 }
 
 void take_address(Side& side, const Environment& outer) {
-  std::vector<std::string> replaced;
+  Strings replaced;
   for (const auto& host : take_setting(side.command, {"--host"}, "LLAMA_ARG_HOST", outer))
     replaced.push_back("--host " + host);
   for (const auto& port : take_setting(side.command, {"--port"}, "LLAMA_ARG_PORT", outer)) {
@@ -91,11 +88,10 @@ void take_model(Side& side, const SideOptions& options, const Environment& outer
   if (!options.model.empty())
     side.own_model =
         fs::absolute(fs::path(options.base) / expand_home(options.model)).lexically_normal().string();
-  if (overridden && downloads_model(side.command, outer)) {
+  if (overridden && downloads_model(side.command, outer))
     throw InputError(
         "its flags download a model (-hf or the like), and a model file was given too; keep only one of "
         "them");
-  }
   if (own.empty()) return;
   if (overridden) {
     side.notes.push_back(
@@ -106,7 +102,7 @@ void take_model(Side& side, const SideOptions& options, const Environment& outer
 }
 
 void note_inherited(Side& side, const Environment& outer) {
-  std::vector<std::string> inherited;
+  Strings inherited;
   for (const auto& [name, value] : outer) {
     const bool replaced = side.command.env.contains(name) ||
                           is_one_of(name, {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"});
@@ -121,12 +117,10 @@ void note_inherited(Side& side, const Environment& outer) {
 
 void use_running_server(Side& side, const SideOptions& options, const Layer& upper, const std::string& url) {
   if (upper.args.size() > options.shared_args.size() || !upper.env.empty() || !upper.prefix.empty() ||
-      upper.mtp_depth || !options.stop.empty()) {
+      upper.mtp_depth || !options.stop.empty())
     throw InputError(
         "a running server cannot take flags, variables, a prefix, a stop command or an MTP depth of its own; "
-        "remove them, "
-        "or give a command line");
-  }
+        "remove them, or give a command line");
   side.url = parse_url(url);
   side.own_model = options.model;
   if (!options.shared_args.empty() || !options.below.args.empty())
@@ -151,7 +145,7 @@ Side read_side(const SideOptions& options, Environment outer) {
   if (side.is_local()) {
     add_layers(command, options.below, upper, outer);
     for (auto& word : command.args)
-      word = replace_all(word, k_model_placeholder, fs::path(options.plan_model).filename().string());
+      word = replace_all(word, k_model_placeholder, base_name(options.plan_model));
     take_address(side, outer);
     take_model(side, options, outer);
     note_inherited(side, outer);
@@ -174,13 +168,11 @@ void Layer::add(const Layer& upper) {
   if (upper.mtp_depth) mtp_depth = upper.mtp_depth;
 }
 
-void refuse_undoing_sweep(const SideOptions& side, const std::vector<std::string>& later,
-                          std::string_view whose) {
+void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose) {
   for (const auto& flag : side.swept) {
     const bool adds_up = is_one_of(flag, {"-ot", "--override-tensor", "--override-kv", "--lora"});
     if (has(later, flag) && !adds_up)
-      throw InputError(
-          fmt::format("the matrix varies {}, and {} would override it; remove one of them", flag, whose));
+      throw InputError("the matrix varies {}, and {} would override it; remove one of them", flag, whose);
   }
 }
 
@@ -196,7 +188,7 @@ std::string take_label(std::string& text) {
     return "";
   std::string label = text.substr(0, end);
   if (label.size() > 64)
-    throw InputError(fmt::format("the label '{}' is over 64 characters; shorten it", shorten(label, 20)));
+    throw InputError("the label '{}' is over 64 characters; shorten it", shorten(label, 20));
   text.erase(0, end + 1);
   return label;
 }
@@ -205,7 +197,7 @@ Side make_side(const SideOptions& options, const Environment& outer) {
   try {
     return read_side(options, outer);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", options.flag, error.what()));
+    throw InputError("{}: {}", options.flag, error.what());
   }
 }
 

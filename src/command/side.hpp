@@ -9,9 +9,9 @@ namespace bracket {
 
 // What one place in a probe or a roster adds to a server's command.
 struct Layer {
-  std::vector<std::string> args;
+  Strings args;
   Environment env;
-  std::vector<std::string> prefix;  // numactl and the like
+  Strings prefix;  // numactl and the like
   std::optional<int> mtp_depth;
 
   bool operator==(const Layer&) const = default;
@@ -24,27 +24,26 @@ struct SideOptions {
   std::string flag;  // for messages: "--old", or "sweep.yaml:3: side old"
   std::string default_label;
   std::string text;
-  Layer below;                           // the probe's and the model's; it goes ahead of the flags in `text`
-  Layer above;                           // the side's, from a probe
-  std::vector<std::string> shared_args;  // after --, already split by the user's shell
-  std::vector<std::string> args;         // each is split like a command line
-  std::vector<std::string> env;          // the same
+  Layer below;          // the probe's and the model's; it goes ahead of the flags in `text`
+  Layer above;          // the side's, from a probe
+  Strings shared_args;  // after --, already split by the user's shell
+  Strings args;         // each is split like a command line
+  Strings env;          // the same
   std::string model;
   std::string api_key;  // for a URL, in place of the shared one
   std::string url;      // where a wrapped server answers
   std::string stop;
   std::string folder;
-  std::string base;                // where relative paths start: the folder of the probe, if any
-  std::vector<std::string> parts;  // of a matrix: the build and the variants that it combines
-  std::vector<std::string> swept;  // the flags that those variants set
-  std::string plan_model;          // the path of the model that it will serve, if the plan has one
+  std::string base;        // where relative paths start: the folder of the probe, if any
+  Strings parts;           // of a matrix: the build and the variants that it combines
+  Strings swept;           // the flags that those variants set
+  std::string plan_model;  // the path of the model that it will serve, if the plan has one
   bool has_roster = false;
   bool is_from_flag = false;  // so no file may replace `text`
 };
 
 // Throws InputError when `later` flags would undo what a matrix varies, so that equals would be ranked.
-void refuse_undoing_sweep(const SideOptions& side, const std::vector<std::string>& later,
-                          std::string_view whose);
+void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose);
 
 // "old", "new", "new2" and so on.
 std::string default_label(std::size_t index);

@@ -1,7 +1,5 @@
 #include "command/wrapped.hpp"
 
-#include <fmt/format.h>
-
 #include "command/read_command.hpp"
 #include "command/server_flags.hpp"
 #include "util/error.hpp"
@@ -11,14 +9,12 @@
 namespace bracket {
 namespace {
 
-using Words = std::vector<std::string>;
-
-bool mentions(const Words& words, std::string_view part) {
+bool mentions(const Strings& words, std::string_view part) {
   return std::ranges::any_of(words, [&](const auto& word) { return contains(word, part); });
 }
 
 // The caller's shell leaves $PORT alone inside single quotes, and the far shell has never heard of it.
-void spell_port_with_braces(Words& words) {
+void spell_port_with_braces(Strings& words) {
   for (auto& word : words) word = replace_all(word, "$PORT", k_port_placeholder);
 }
 
@@ -30,7 +26,7 @@ struct SshLine {
   std::size_t remote_start = 0;
 };
 
-SshLine read_ssh_line(const Words& args) {
+SshLine read_ssh_line(const Strings& args) {
   SshLine line;
   std::size_t& i = line.remote_start;
   for (; i < args.size() && (line.host.empty() || args[i].starts_with('-')); ++i) {
@@ -50,8 +46,8 @@ SshLine read_ssh_line(const Words& args) {
 }
 
 // A shell's blanks, with the quotes kept, so that the pieces mean the same when ssh joins them again.
-Words split_keeping_quotes(std::string_view text) {
-  Words words(1);
+Strings split_keeping_quotes(std::string_view text) {
+  Strings words(1);
   char quote = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char letter = text[i];
@@ -76,16 +72,15 @@ std::string complete_ssh(Command& command) {
   if (line.remote_start >= command.args.size())
     throw InputError("ssh is given no command; add the server's, like: ssh HOST llama-server --port ${PORT}");
   const auto start = command.args.begin() + static_cast<std::ptrdiff_t>(line.remote_start);
-  const Words remote = split_keeping_quotes(trim(join({start, command.args.end()}, " ")));
+  const Strings remote = split_keeping_quotes(trim(join({start, command.args.end()}, " ")));
   command.args.erase(start, command.args.end());
   command.args.insert(command.args.end(), remote.begin(), remote.end());
   if (line.detaches || has(remote, "&") || has(remote, "nohup"))
     throw InputError("ssh must stay for as long as the server runs; remove -f, nohup or &");
-  if (command.stop.empty() && line.terminals < 2) {
+  if (command.stop.empty() && line.terminals < 2)
     throw InputError(
         "ending ssh would leave the server running; add -tt to ssh, or give a stop command like: ssh HOST "
         "\"pkill -f '[l]lama-server.*--port ${PORT}'\"");
-  }
   if (line.forwards) return "127.0.0.1";
   return contains(line.host, ":") ? "[" + line.host + "]" : line.host;
 }
@@ -104,11 +99,10 @@ void refuse_what_stays_outside(const Command& command, const Layer& added) {
   const bool passes_variables_on =
       !is_one_of(base_name(command.program), {"ssh", "docker", "podman", "sudo", "doas"});
   for (const auto& [name, value] : added.env) {
-    if (!passes_variables_on && !has(command.args, name)) {
-      throw InputError(fmt::format(
+    if (!passes_variables_on && !has(command.args, name))
+      throw InputError(
           "{0} would not reach the server; write it into the command, or pass it on with docker's -e {0}",
-          name));
-    }
+          name);
   }
 }
 
@@ -127,31 +121,31 @@ void choose_model(Side& side, const SideOptions& options) {
     const std::string own = flag_value(delivered_words(command), {"-m", "--model"}).value_or("a download");
     if (base_name(own) != base_name(path)) {
       throw InputError(
-          fmt::format("its command serves {}, and the run's model is {}; make them agree, or give the other "
-                      "side its model with --old-model or --new-model",
-                      own, path));
+          "its command serves {}, and the run's model is {}; make them agree, or give the other side its "
+          "model with --old-model or --new-model",
+          own, path);
     }
   }
 }
 
 }  // namespace
 
-Wrapping wrapping_of(const Words& words) {
+Wrapping wrapping_of(const Strings& words) {
   const std::string first = base_name(words[0]);
   if (first == "ssh") return Wrapping::ssh;
   return is_one_of(first, {"docker", "podman", "srun", "sudo", "doas"}) ? Wrapping::other : Wrapping::none;
 }
 
-Words read_stop_command(const SideOptions& options, const Command& command, const Environment& outer) {
+Strings read_stop_command(const SideOptions& options, const Command& command, const Environment& outer) {
   if (trim(options.stop).empty()) return {};
   try {
-    Words words = split_words(options.stop, outer);
+    Strings words = split_words(options.stop, outer);
     if (words.empty()) return {};
     words[0] = resolve_program(words[0], command.folder.empty() ? options.base : command.folder, outer);
     spell_port_with_braces(words);
     return words;
   } catch (const InputError& error) {
-    throw InputError(fmt::format("its stop command: {}", error.what()));
+    throw InputError("its stop command: {}", error.what());
   }
 }
 
@@ -163,8 +157,7 @@ void complete_wrapped(Side& side, const SideOptions& options, const Layer& added
   if (is_one_of(program, {"docker", "podman"}) || has(command.args, "docker") || has(command.args, "podman"))
     check_container(command);
   if (is_one_of(program, {"sudo", "doas"}) && command.stop.empty())
-    throw InputError(
-        fmt::format("a server started through {} ignores our signals; give a stop command", program));
+    throw InputError("a server started through {} ignores our signals; give a stop command", program);
   refuse_what_stays_outside(command, added);
   for (const auto& [name, value] : added.env) command.env[name] = value;
   for (const auto& word : added.args) {
@@ -178,19 +171,17 @@ void complete_wrapped(Side& side, const SideOptions& options, const Layer& added
       });
   command.address = replace_all(options.url, "$PORT", k_port_placeholder);
   if (command.address.empty()) command.address = fmt::format("http://{}:{}", host, k_port_placeholder);
-  if (!takes_port && contains(command.address, k_port_placeholder)) {
+  if (!takes_port && contains(command.address, k_port_placeholder))
     throw InputError(
         "nothing says where the server will answer; write ${PORT} for the port in its command, or give its "
         "url (--old-url, --new-url, --server-url)");
-  }
   if (!looks_like_url(command.address))
-    throw InputError(
-        fmt::format("its url '{}' lacks http://; write it like http://host:${{PORT}}", options.url));
+    throw InputError("its url '{}' lacks http://; write it like http://host:${{PORT}}", options.url);
   parse_url(replace_all(command.address, k_port_placeholder, "1"));
 }
 
 bool names_own_model(const Command& command) {
-  const Words words = delivered_words(command);
+  const Strings words = delivered_words(command);
   // docker has an -m of its own, for memory.
   const auto files = flag_values(words, {"-m", "--model"});
   return mentions(files, ".gguf") || mentions(files, "/") || mentions(words, "LLAMA_ARG_MODEL=") ||
@@ -201,8 +192,8 @@ std::string for_wrapper(const Command& command, const std::string& word) {
   return command.wrapping == Wrapping::ssh ? shell_quote(word) : word;
 }
 
-Words delivered_words(const Command& command) {
-  Words words = command.args;
+Strings delivered_words(const Command& command) {
+  Strings words = command.args;
   for (auto& word : words) {
     const bool is_quoted =
         word.size() > 1 && word.front() == word.back() && contains("\"'", word.substr(0, 1));

@@ -12,11 +12,10 @@ namespace bracket {
 // Stands for the file name of the model, which a container or another machine keeps in a folder of its own.
 constexpr std::string_view k_model_placeholder = "${MODEL_FILE}";
 
-Wrapping wrapping_of(const std::vector<std::string>& words);
+Wrapping wrapping_of(const Strings& words);
 
 // Empty when the side has none.
-std::vector<std::string> read_stop_command(const SideOptions& options, const Command& command,
-                                           const Environment& outer);
+Strings read_stop_command(const SideOptions& options, const Command& command, const Environment& outer);
 
 // Adds the flags, finds the address, and makes sure that the server can be stopped.
 void complete_wrapped(Side& side, const SideOptions& options, const Layer& added);
@@ -28,6 +27,6 @@ bool names_own_model(const Command& command);
 std::string for_wrapper(const Command& command, const std::string& word);
 
 // The words as the server will get them: ssh hands its own to a shell, which splits them again.
-std::vector<std::string> delivered_words(const Command& command);
+Strings delivered_words(const Command& command);
 
 }  // namespace bracket

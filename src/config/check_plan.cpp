@@ -1,9 +1,6 @@
 
-#include "config/check_plan.hpp"
-
-#include <fmt/format.h>
-
 #include "config/options.hpp"
+#include "config/run_options.hpp"
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/units.hpp"
@@ -11,11 +8,11 @@
 namespace bracket {
 namespace {
 
-std::vector<std::string> named_checks(const CheckList& checks, const OptionValue& given) {
+Strings named_checks(const CheckList& checks, const OptionValue& given) {
   return mapped(split(join(given.values, ","), ','), [&](const std::string& name) {
     if (has(checks.names(), trim(name))) return std::string(trim(name));
-    throw InputError(fmt::format("{} '{}' is not a check of this version; choose from {}", given.source, name,
-                                 join(checks.names(), ", ")));
+    throw InputError("{} '{}' is not a check of this version; choose from {}", given.source, name,
+                     join(checks.names(), ", "));
   });
 }
 
@@ -27,15 +24,13 @@ bool is_turned_on(const Check& check, const Settings& settings) {
 
 void add_extra_body(CheckPlan& checks, const OptionValue& given, bool no_think) {
   auto body = parse_json(given ? given.text() : "{}");
-  if (!body || !body->is_object()) {
-    throw InputError(
-        fmt::format(R"({} '{}' is not a JSON object; write it in single quotes, like '{{"top_k": 20}}')",
-                    given.source, shorten(given.text(), 80)));
-  }
+  if (!body || !body->is_object())
+    throw InputError(R"({} '{}' is not a JSON object; write it in single quotes, like '{{"top_k": 20}}')",
+                     given.source, shorten(given.text(), 80));
   for (const char* key : {"messages", "tools", "tool_choice", "stream"}) {
     if (body->contains(key))
-      throw InputError(fmt::format("{} sets '{}', which would change every case; set it in a scenario",
-                                   given.source, key));
+      throw InputError("{} sets '{}', which would change every case; set it in a scenario", given.source,
+                       key);
   }
   // Most requests need a limit of their own.
   for (const char* key : {"max_tokens", "max_completion_tokens", "n_predict"}) {
@@ -52,7 +47,7 @@ void add_extra_body(CheckPlan& checks, const OptionValue& given, bool no_think) 
 
 CheckPlan make_check_plan(const CheckList& checks, Settings settings, bool looks_for_changes) {
   const OptionValue named = settings[option::k_checks];
-  std::vector<std::string> chosen = named ? named_checks(checks, named) : std::vector<std::string>();
+  Strings chosen = named ? named_checks(checks, named) : Strings();
   for (const Check& check : checks.all()) {
     const bool is_default =
         check.runs == ByDefault::always || (check.runs == ByDefault::when_comparing && looks_for_changes);

@@ -1,6 +1,5 @@
 #include "config/combine.hpp"
 
-#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include "command/server_flags.hpp"
@@ -36,7 +35,7 @@ SideOptions served_by(SideOptions side, std::string text, const std::string& fla
 }
 
 // A candidate takes over from the probe's side of the same label, or without a label, of the same place.
-Sides with_candidates(const Sides& from_probe, const std::vector<std::string>& texts) {
+Sides with_candidates(const Sides& from_probe, const Strings& texts) {
   Sides sides = {from_probe[0]};
   std::vector<std::size_t> taken;
   for (const auto& text : texts) {
@@ -138,11 +137,9 @@ Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_build
 Sides multiplied(Sides sides, const Probe& probe) {
   auto count = static_cast<double>(sides.size());
   for (const Axis& axis : probe.matrix) count *= static_cast<double>(axis.size());
-  if (count > k_most_combinations) {
-    throw InputError(
-        fmt::format("{} makes {:.0f} combinations, and the limit is {}; sweep fewer groups at a time",
-                    probe.file.empty() ? "--new" : probe.file, count, k_most_combinations));
-  }
+  if (count > k_most_combinations)
+    throw InputError("{} makes {:.0f} combinations, and the limit is {}; sweep fewer groups at a time",
+                     probe.file.empty() ? "--new" : probe.file, count, k_most_combinations);
   const bool is_one_build = sides.size() == 1;
   for (const Axis& axis : probe.matrix) {
     Sides product;
@@ -163,18 +160,18 @@ Sides multiplied(Sides sides, const Probe& probe) {
 }
 
 std::string model_name(const ModelOptions& model) {
-  return model.label.empty() ? fs::path(model.path).filename().string() : model.label;
+  return model.label.empty() ? base_name(model.path) : model.label;
 }
 
 std::string pick_from(const std::string& typed, const Roster& roster) {
   const auto names = mapped(roster.models, model_name);
-  if (const std::string guess = nearest(typed, names); !guess.empty()) return "did you mean '" + guess + "'?";
-  return names.empty() ? "give a roster to pick from" : "choose from " + shorten(join(names, ", "), 400);
+  return suggestion(
+      typed, names,
+      names.empty() ? "give a roster to pick from" : "choose from " + shorten(join(names, ", "), 400));
 }
 
 // -m replaces the probe's models. One that the probe knows keeps its flags.
-std::vector<ModelOptions> typed_models(const std::vector<std::string>& paths,
-                                       const std::vector<ModelOptions>& known) {
+std::vector<ModelOptions> typed_models(const Strings& paths, const std::vector<ModelOptions>& known) {
   std::vector<ModelOptions> models;
   for (const auto& path : paths) {
     if (path.empty()) throw InputError("-m is empty; give the path of a .gguf file");
@@ -194,7 +191,7 @@ void keep_only(Roster& roster, const OptionValue& only) {
     return model_name(model) == pattern || has(model.aliases, pattern) ||
            fnmatch(pattern.c_str(), model_name(model).c_str(), 0) == 0;
   };
-  std::vector<std::string> patterns = split(join(only.values, ","), ',');
+  Strings patterns = split(join(only.values, ","), ',');
   for (auto& pattern : patterns) {
     pattern = std::string(trim(pattern));
     for (const auto& [name, problem] : roster.broken) {
@@ -202,10 +199,9 @@ void keep_only(Roster& roster, const OptionValue& only) {
     }
     if (std::ranges::any_of(roster.models, [&](const auto& it) { return matches(pattern, it); })) continue;
     if (roster.skipped.contains(pattern))
-      throw InputError(fmt::format("{} '{}' cannot be run: {}; pick another", only.source, pattern,
-                                   roster.skipped[pattern]));
-    throw InputError(
-        fmt::format("{} '{}' matches no model; {}", only.source, pattern, pick_from(pattern, roster)));
+      throw InputError("{} '{}' cannot be run: {}; pick another", only.source, pattern,
+                       roster.skipped[pattern]);
+    throw InputError("{} '{}' matches no model; {}", only.source, pattern, pick_from(pattern, roster));
   }
   std::erase_if(roster.models, [&](const ModelOptions& model) {
     return std::ranges::none_of(patterns, [&](const auto& it) { return matches(it, model); });
@@ -220,10 +216,9 @@ void add_probe_models(Roster& roster, const std::vector<ModelOptions>& models) {
     const auto found =
         std::ranges::find_if(roster.models, [&](const ModelOptions& it) { return it.label == model.label; });
     if (found == roster.models.end()) {
-      if (model.path.empty() && !has_flag(model.layer.args, {"-m", "--model", "-hf"})) {
-        throw InputError(fmt::format("{}: the roster has no model '{}'; {}", model.source, model.label,
-                                     pick_from(model.label, roster)));
-      }
+      if (model.path.empty() && !has_flag(model.layer.args, {"-m", "--model", "-hf"}))
+        throw InputError("{}: the roster has no model '{}'; {}", model.source, model.label,
+                         pick_from(model.label, roster));
       roster.models.push_back(model);
       continue;
     }
@@ -237,9 +232,7 @@ void add_probe_models(Roster& roster, const std::vector<ModelOptions>& models) {
 
 Roster choose_models(const Probe& probe, const Flags& flags, const Environment& outer) {
   const Settings settings = probe.settings.overridden_by(flags.settings);
-  if (settings[option::k_llama_swap] && settings[option::k_models_preset])
-    throw InputError(fmt::format("{} and {} were both given; keep one", settings[option::k_llama_swap].source,
-                                 settings[option::k_models_preset].source));
+  refuse_together(settings[option::k_llama_swap], settings[option::k_models_preset]);
   const bool flags_name_roster =
       flags.settings[option::k_llama_swap] || flags.settings[option::k_models_preset];
   if (flags_name_roster && !flags.models.empty())
@@ -265,7 +258,7 @@ Roster choose_models(const Probe& probe, const Flags& flags, const Environment& 
 }
 
 void check_side_names(const Probe& probe, const Sides& sides) {
-  std::vector<std::string> known;
+  Strings known;
   for (const Sides* list : {&probe.sides, &sides}) {
     for (const auto& side : *list) {
       known.push_back(side.default_label);
@@ -274,11 +267,9 @@ void check_side_names(const Probe& probe, const Sides& sides) {
   }
   for (const auto& model : probe.models) {
     for (const auto& [name, own] : model.sides) {
-      if (has(known, name)) continue;
-      const std::string guess = nearest(name, known);
-      throw InputError(fmt::format(
-          "{}: no side is named '{}'; {}", own.source, name,
-          guess.empty() ? "use a name from sides or the matrix" : "did you mean '" + guess + "'?"));
+      if (!has(known, name))
+        throw InputError("{}: no side is named '{}'; {}", own.source, name,
+                         suggestion(name, known, "use a name from sides or the matrix"));
     }
   }
 }

@@ -14,10 +14,10 @@ struct Flags {
   Settings settings;
   SideOptions old_side{.flag = "--old"};
   SideOptions new_side{.flag = "--new"};  // all but the text, for every candidate
-  std::vector<std::string> new_texts;
+  Strings new_texts;
   SideOptions only_side{.flag = "--server"};
-  std::vector<std::string> models;
-  std::vector<std::string> server_flags;  // after --
+  Strings models;
+  Strings server_flags;  // after --
 };
 
 // Lays the flags over the probe, which may be empty, reads the roster that either names, and multiplies the

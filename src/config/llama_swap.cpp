@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "command/read_command.hpp"
@@ -12,8 +10,6 @@ namespace bracket {
 namespace {
 
 using Macros = std::map<std::string, std::string>;
-using Words = std::vector<std::string>;
-
 constexpr int k_deepest_macro = 32;
 constexpr std::size_t k_most_expansions = 10'000;
 
@@ -23,7 +19,7 @@ void add_macros(Macros& macros, const Yaml* node) {
 }
 
 std::string without_comment_lines(std::string_view text) {
-  Words lines = split(text, '\n');
+  Strings lines = split(text, '\n');
   std::erase_if(lines, [](const std::string& line) { return trim(line).starts_with('#'); });
   return join(lines, "\n");
 }
@@ -36,15 +32,13 @@ struct Expander {
   std::string value_of(const std::string& name, int depth) {
     if (name == "PORT") return std::string(k_port_placeholder);
     if (name.starts_with("env.")) {
-      if (!outer.contains(name.substr(4)))
-        throw InputError(fmt::format("${} is not set; export it", name.substr(4)));
+      if (!outer.contains(name.substr(4))) throw InputError("${} is not set; export it", name.substr(4));
       return outer.at(name.substr(4));
     }
     if (!macros.contains(name))
-      throw InputError(
-          fmt::format("the macro ${{{}}} is not defined; add it under macros", shorten(name, 60)));
+      throw InputError("the macro ${{{}}} is not defined; add it under macros", shorten(name, 60));
     if (depth > k_deepest_macro || ++expansions > k_most_expansions)
-      throw InputError(fmt::format("the macro ${{{}}} expands without end; take the loop out", name));
+      throw InputError("the macro ${{{}}} expands without end; take the loop out", name);
     return expand(without_comment_lines(macros.at(name)), depth + 1);
   }
 
@@ -63,8 +57,8 @@ struct Expander {
 };
 
 // llama-swap runs no shell: it honours quotes and backslashes, and `|`, `$` and `;` are plain text.
-Words split_as_llama_swap(std::string_view text) {
-  Words words;
+Strings split_as_llama_swap(std::string_view text) {
+  Strings words;
   bool in_word = false;
   char quote = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -84,12 +78,12 @@ Words split_as_llama_swap(std::string_view text) {
       words.back() += letter;
     }
   }
-  if (quote != 0) throw InputError(fmt::format("a closing {} is missing; add it", quote));
+  if (quote != 0) throw InputError("a closing {} is missing; add it", quote);
   return words;
 }
 
 bool is_llama_server(const std::string& word) {
-  const std::string name = lower(fs::path(word).filename().string());
+  const std::string name = lower(base_name(word));
   return !is_assignment(word) && !word.starts_with('-') && contains(name, "llama") &&
          contains(name, "server");
 }
@@ -103,10 +97,10 @@ void read_entry(Roster& roster, ModelOptions model, const Yaml& entry, Macros ma
   Expander expander{macros, outer};
   const PastedCommand pasted =
       unwrapped({.words = split_as_llama_swap(expander.expand(without_comment_lines(command->text)))}, outer);
-  const Words& words = pasted.words;
+  const Strings& words = pasted.words;
   if (words.empty()) throw InputError("its cmd is empty; fill it, or remove the entry");
   const auto program = std::ranges::find_if(words, is_llama_server);
-  const std::string first = fs::path(words[0]).filename().string();
+  const std::string first = base_name(words[0]);
   if (wrapping_of(words) != Wrapping::none) {
     roster.skipped[entry.key] = fmt::format("it runs through {}, where the binary cannot be changed", first);
     return;
@@ -141,7 +135,7 @@ Roster read_llama_swap(const std::string& file, const Environment& outer) {
   const Yaml root = parse_yaml(read_text_file(expand_home(file), "--llama-swap", k_largest_yaml), file);
   const Yaml* models = root.find("models");
   if (models == nullptr || !models->is(Yaml::Kind::map))
-    throw InputError(fmt::format("{} has no map of models; give llama-swap's config.yaml", file));
+    throw InputError("{} has no map of models; give llama-swap's config.yaml", file);
   Macros macros;
   add_macros(macros, root.find("macros"));
   Roster roster;

@@ -1,13 +1,9 @@
-#include <fmt/format.h>
-
 #include "config/rosters.hpp"
 #include "util/error.hpp"
 
 // A preset's key is a flag without its dashes, or the flag's variable.
 namespace bracket {
 namespace {
-
-using Words = std::vector<std::string>;
 
 constexpr std::size_t k_largest_preset = 1U << 20U;
 
@@ -18,26 +14,19 @@ bool is_among(const std::string& key, std::string_view spaced) {
 // Those that take one dash.
 constexpr std::string_view k_short =
     "t tb C Cr Cb Crb lcs lcd c n b ub ctxcp cms cram kvu no-kvu fa p f bf e r sp s l j jf bs kvo nkvo nr "
-    "ctk ctv dt "
-    "np cb nocb mm mmu dio ndio lm dev ot cmoe ncmoe ngl sm ts mg fitt fitc a m mu dr hf hfr hff hft ag "
-    "no-ag to "
-    "rea sps v lv hfd hfrd td tbd Cd Crd Cbd ctkd ctvd otd cmoed ncmoed devd ngld md";
+    "ctk ctv dt np cb nocb mm mmu dio ndio lm dev ot cmoe ncmoe ngl sm ts mg fitt fitc a m mu dr hf hfr hff "
+    "hft ag no-ag to rea sps v lv hfd hfrd td tbd Cd Crd Cbd ctkd ctvd otd cmoed ncmoed devd ngld md";
 // Those that take no value, and are left out when false.
 constexpr std::string_view k_switches =
     "swa-full sp special spm-infill ignore-eos bs backend-sampling no-host mlock cmoe cpu-moe check-tensors "
-    "reuse-port "
-    "embedding embeddings rerank reranking metrics props lora-init-without-apply log-disable v verbose "
-    "log-verbose "
-    "offline spec-draft-cpu-moe cmoed cpu-moe-draft spec-default";
+    "reuse-port embedding embeddings rerank reranking metrics props lora-init-without-apply log-disable v "
+    "verbose log-verbose offline spec-draft-cpu-moe cmoed cpu-moe-draft spec-default";
 // Those that take no value, and have a --no- form.
 constexpr std::string_view k_pairs =
     "kv-unified cache-idle-slots context-shift perf escape warmup kv-offload repack cont-batching "
-    "mmproj-auto "
-    "mmproj-offload mmap direct-io op-offload cors-credentials ui-mcp-proxy webui-mcp-proxy agent ui webui "
-    "cache-prompt "
-    "slots models-autoload jinja reasoning-preserve skip-chat-parsing prefill-assistant log-prefix "
-    "log-timestamps "
-    "spec-draft-backend-sampling";
+    "mmproj-auto mmproj-offload mmap direct-io op-offload cors-credentials ui-mcp-proxy webui-mcp-proxy "
+    "agent ui webui cache-prompt slots models-autoload jinja reasoning-preserve skip-chat-parsing "
+    "prefill-assistant log-prefix log-timestamps spec-draft-backend-sampling";
 // The router's own, which a single server does not know.
 constexpr std::string_view k_for_the_router = "version load-on-startup stop-timeout";
 
@@ -90,7 +79,7 @@ struct IniSection {
   std::vector<Entry> entries;
 };
 
-void add_flag(Words& args, const Entry& entry) {
+void add_flag(Strings& args, const Entry& entry) {
   const std::string& name = entry.name;
   const bool is_negative = name.starts_with("no-") && is_among(name.substr(3), k_pairs);
   const bool is_off = is_one_of(lower(entry.value), {"false", "off", "0", "disabled"});
@@ -126,8 +115,8 @@ std::vector<IniSection> read_sections(const std::string& file) {
       if (!is_among(name, k_for_the_router))
         sections.back().entries.push_back({name, std::string(trim(line.substr(equals + 1)))});
     } else if (!line.empty()) {
-      throw InputError(fmt::format(
-          "{}:{}: this is neither [a model] nor a setting; write it like `ctx-size = 4096`", file, number));
+      throw InputError("{}:{}: this is neither [a model] nor a setting; write it like `ctx-size = 4096`",
+                       file, number);
     }
   }
   return sections;

@@ -1,7 +1,5 @@
 #include "config/probe.hpp"
 
-#include <fmt/format.h>
-
 #include "command/server_flags.hpp"
 #include "config/options.hpp"
 #include "config/probe_values.hpp"
@@ -12,11 +10,9 @@ namespace bracket {
 namespace {
 
 using enum Yaml::Kind;
-using Keys = std::vector<std::string>;
-
 enum class Level { probe, model };
 
-Keys with_settings(const ProbeValues& values, Keys keys, Level level) {
+Strings with_settings(const ProbeValues& values, Strings keys, Level level) {
   for (const Option& it : all_options(*values.checks)) {
     if (level == Level::probe || it.scope == OptionScope::model) keys.emplace_back(it.key);
   }
@@ -29,7 +25,7 @@ void read_settings(const ProbeValues& values, const Yaml& entries, Settings& set
 void read_check_map(const ProbeValues& values, const Yaml& checks, Settings& settings) {
   values.require_map(checks, values.checks->names());
   settings[option::k_checks].source = values.place(checks) + ": checks";
-  Keys known = with_settings(values, {}, Level::model);
+  Strings known = with_settings(values, {}, Level::model);
   std::erase(known, "checks");
   for (const auto& check : checks.items) {
     const bool is_switch = check.is(scalar);
@@ -47,7 +43,7 @@ void read_settings(const ProbeValues& values, const Yaml& entries, Settings& set
     const Yaml* entry = entries.find(it.key);
     if (entry == nullptr) continue;
     if (const OptionValue& earlier = settings[it])
-      values.refuse(*entry, fmt::format("{} is also set at {}; keep one", entry->key, earlier.source));
+      values.refuse(*entry, "{} is also set at {}; keep one", entry->key, earlier.source);
     if (it.key == option::k_checks.key && entry->is(map))
       read_check_map(values, *entry, settings);
     else
@@ -72,8 +68,7 @@ std::vector<Yaml> named_entries(const ProbeValues& values, const Yaml& node) {
 // It becomes part of the names of log files.
 std::string usable_name(const ProbeValues& values, const Yaml& entry, const std::string& name) {
   if (name.empty() || name.size() > 64 || contains(name, "/") || printable(name) != name)
-    values.refuse(
-        entry, fmt::format("'{}' will not do as a name; use 1 to 64 characters and no /", shorten(name, 70)));
+    values.refuse(entry, "'{}' will not do as a name; use 1 to 64 characters and no /", shorten(name, 70));
   return name;
 }
 
@@ -91,7 +86,7 @@ SideOptions read_side(const ProbeValues& values, const Yaml& entry, std::size_t 
   if (const Yaml* folder = entry.find("folder")) {
     side.folder = values.path(*folder);
     if (!is_folder(side.folder))
-      values.refuse(*folder, fmt::format("'{}' is not a folder; correct the path", side.folder));
+      values.refuse(*folder, "'{}' is not a folder; correct the path", side.folder);
   }
   const ProbeValues inside{values.file, side.folder.empty() ? values.folder : side.folder, values.outer};
   if (const Yaml* command = entry.find("command")) side.text = inside.command(*command);
@@ -111,10 +106,10 @@ std::vector<SideOptions> read_sides(const ProbeValues& values, const Yaml& node)
 }
 
 // "-ctk q8_0" gives "ctk-q8_0".
-std::string name_from_words(const std::vector<std::string>& words) {
-  std::vector<std::string> parts;
+std::string name_from_words(const Strings& words) {
+  Strings parts;
   for (const auto& word : words) {
-    const std::string last = fs::path(word).filename().string();
+    const std::string last = base_name(word);
     parts.push_back(looks_like_flag(last) ? last.substr(std::min(last.find_first_not_of('-'), last.size()))
                                           : last);
   }
@@ -139,8 +134,8 @@ Axis read_axis(const ProbeValues& values, const Yaml& node) {
     choice.layer = values.layer(entry, values.folder);
     usable_name(values, entry, choice.name);
     if (std::ranges::any_of(axis, [&](const Choice& other) { return other.name == choice.name; }))
-      values.refuse(entry, fmt::format("two entries of {} are named '{}'; name each, as `name: flags`",
-                                       node.key, choice.name));
+      values.refuse(entry, "two entries of {} are named '{}'; name each, as `name: flags`", node.key,
+                    choice.name);
     axis.push_back(std::move(choice));
   }
   return axis;
@@ -197,8 +192,7 @@ Probe read_probe(const ProbeValues& values, Yaml root) {
     throw InputError(values.file + ": the probe is empty; docs/probes.md shows what goes in one");
   if (const Yaml* format = root.find("format");
       format != nullptr && values.text(*format) != std::to_string(k_probe_format))
-    values.refuse(*format, fmt::format("this version reads probes of format {}; write that, or upgrade",
-                                       k_probe_format));
+    values.refuse(*format, "this version reads probes of format {}; write that, or upgrade", k_probe_format);
   // A place to keep anchors.
   if (root.is(map)) std::erase_if(root.items, [](const Yaml& entry) { return entry.key.starts_with("x-"); });
   if (root.find("macros") != nullptr || root.find("healthCheckTimeout") != nullptr)
@@ -228,7 +222,7 @@ Probe load_probe(const CheckList& checks, const std::string& name, const Environ
     return read_probe({name, folder, outer, &checks},
                       parse_yaml(read_text_file(path, "the probe", k_largest_yaml), name));
   }
-  Keys shipped;
+  Strings shipped;
   for (const auto& [stem, text] : shipped_probes()) {
     const std::string file = stem + ".yaml";
     if (name == stem || name == file || name == "probes/" + file)
@@ -236,8 +230,8 @@ Probe load_probe(const CheckList& checks, const std::string& name, const Environ
                         parse_yaml(std::string(text), file));
     shipped.push_back(stem);
   }
-  throw InputError(fmt::format("the probe '{}' is not a file; give the path of one, or one of {}", name,
-                               join(shipped, ", ")));
+  throw InputError("the probe '{}' is not a file; give the path of one, or one of {}", name,
+                   join(shipped, ", "));
 }
 
 }  // namespace bracket

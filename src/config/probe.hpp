@@ -30,4 +30,7 @@ struct Probe {
 // From a path, or the name of a shipped probe. Throws InputError.
 Probe load_probe(const CheckList& checks, const std::string& name, const Environment& outer);
 
+// A probe that ranks just these sides of the plan, the first as its baseline. It works from any folder.
+std::string probe_text(const CheckList& checks, const Plan& plan, const Strings& sides);
+
 }  // namespace bracket

@@ -1,7 +1,5 @@
 #include "config/probe_values.hpp"
 
-#include <fmt/format.h>
-
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
@@ -51,7 +49,7 @@ std::string on_or_off(const ProbeValues& values, const Yaml& node) {
   const std::string word = lower(values.text(node));
   if (is_one_of(word, {"true", "yes", "on", "1"})) return "true";
   if (is_one_of(word, {"false", "no", "off", "0"})) return "false";
-  values.refuse(node, fmt::format("{} is '{}'; write true or false", node.key, shorten(word, 40)));
+  values.refuse(node, "{} is '{}'; write true or false", node.key, shorten(word, 40));
 }
 
 }  // namespace
@@ -61,21 +59,16 @@ std::string ProbeValues::place(const Yaml& node) const {
 }
 
 void ProbeValues::refuse(const Yaml& node, std::string_view problem) const {
-  throw InputError(fmt::format("{}: {}", place(node), problem));
+  throw InputError("{}: {}", place(node), problem);
 }
 
-void ProbeValues::refuse_key(const Yaml& entry, const std::vector<std::string>& known) const {
-  const std::string guess = nearest(lower(entry.key), known);
-  refuse(entry,
-         fmt::format("the key '{}' is not known here; {}", shorten(entry.key, 60),
-                     guess.empty() ? "choose from " + join(known, ", ") : "did you mean '" + guess + "'?"));
-}
-
-void ProbeValues::require_map(const Yaml& node, const std::vector<std::string>& known) const {
+void ProbeValues::require_map(const Yaml& node, const Strings& known) const {
   if (!node.is(map) && !node.is(null))
-    refuse(node, fmt::format("lines like `key: value` belong here; the keys are {}", join(known, ", ")));
+    refuse(node, "lines like `key: value` belong here; the keys are {}", join(known, ", "));
   for (const auto& entry : node.items) {
-    if (!has(known, entry.key)) refuse_key(entry, known);
+    if (!has(known, entry.key))
+      refuse(entry, "the key '{}' is not known here; {}", shorten(entry.key, 60),
+             suggestion(lower(entry.key), known, "choose from " + join(known, ", ")));
   }
 }
 
@@ -97,9 +90,9 @@ std::string ProbeValues::path(const Yaml& node) const {
   return (fs::path(folder) / expand_home(typed)).lexically_normal().string();
 }
 
-std::vector<std::string> ProbeValues::words(const Yaml& node) const {
-  if (node.is(map)) refuse(node, fmt::format("{} takes one string or a list, like [-ngl, 99]", node.key));
-  std::vector<std::string> all;
+Strings ProbeValues::words(const Yaml& node) const {
+  if (node.is(map)) refuse(node, "{} takes one string or a list, like [-ngl, 99]", node.key);
+  Strings all;
   for (const auto& item : one_or_many(node)) {
     const std::string typed = raw(item);
     // "- -ngl 99" is a flag with its value, and "- /my models/a.gguf" is one word.
@@ -114,29 +107,28 @@ std::vector<std::string> ProbeValues::words(const Yaml& node) const {
   return all;
 }
 
-std::vector<std::string> ProbeValues::flags(const Yaml& node) const {
+Strings ProbeValues::flags(const Yaml& node) const {
   auto all = words(node);
   at_line_of(*this, node, [&](const Environment& /*env*/) { refuse_typography(all); });
   constexpr std::string_view k_commas = "inside [ ], a value with a comma needs quotes";
   if (!all.empty() && !looks_like_flag(all[0])) {
     refuse(node,
-           fmt::format(
-               "'{}' is not a flag; write one like -t 8. In a matrix, other things go in the groups builds, "
-               "env, prefix and mtp; and {}",
-               shorten(all[0], 60), k_commas));
+           "'{}' is not a flag; write one like -t 8. In a matrix, other things go in the groups builds, env, "
+           "prefix and mtp; and {}",
+           shorten(all[0], 60), k_commas);
   }
   for (std::size_t i = 1; i < node.items.size(); ++i) {
     const std::string& before = node.items[i - 1].text;
     if (before.starts_with('-') && contains(before, " ") && !node.items[i].text.starts_with('-'))
-      refuse(node.items[i], fmt::format("'{}' follows '{}', which has its value; {}",
-                                        shorten(node.items[i].text, 60), shorten(before, 60), k_commas));
+      refuse(node.items[i], "'{}' follows '{}', which has its value; {}", shorten(node.items[i].text, 60),
+             shorten(before, 60), k_commas);
   }
   return all;
 }
 
 std::string ProbeValues::command(const Yaml& node) const {
   if (node.is(list)) {
-    std::vector<std::string> quoted = words(node);
+    Strings quoted = words(node);
     for (auto& word : quoted) word = shell_quote(word);
     return join(quoted, " ");
   }
@@ -156,17 +148,15 @@ Environment ProbeValues::variables(const Yaml& node) const {
   if (node.is(map)) {
     for (const auto& entry : node.items) {
       if (!is_assignment(entry.key + "=") || contains(entry.key, "="))
-        refuse(entry,
-               fmt::format("'{}' is not a variable's name; write NAME: value", shorten(entry.key, 60)));
+        refuse(entry, "'{}' is not a variable's name; write NAME: value", shorten(entry.key, 60));
       if (text(entry) == k_mask && entry.key != "LLAMA_API_KEY")
-        refuse(entry, fmt::format("the value of {0} was not saved; write ${{{0}}} in its place", entry.key));
+        refuse(entry, "the value of {0} was not saved; write ${{{0}}} in its place", entry.key);
       env[entry.key] = expand_home(text(entry));
     }
     return env;
   }
   for (const auto& word : words(node)) {
-    if (!is_assignment(word))
-      refuse(node, fmt::format("'{}' is not an assignment; write NAME=value", shorten(word, 60)));
+    if (!is_assignment(word)) refuse(node, "'{}' is not an assignment; write NAME=value", shorten(word, 60));
     const auto value = word.find('=') + 1;
     assign(env, word.substr(0, value) + expand_home(word.substr(value)));
   }

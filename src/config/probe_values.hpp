@@ -18,9 +18,14 @@ struct ProbeValues {
 
   std::string place(const Yaml& node) const;
   [[noreturn]] void refuse(const Yaml& node, std::string_view problem) const;
+  template <class First, class... Rest>
+  [[noreturn]] void refuse(const Yaml& node, fmt::format_string<const First&, const Rest&...> format,
+                           const First& first, const Rest&... rest) const {
+    refuse(node, fmt::format(format, first, rest...));
+  }
+
   // Also refuses a key that is not one of `known`. Nothing at all counts as an empty map.
-  void require_map(const Yaml& node, const std::vector<std::string>& known) const;
-  [[noreturn]] void refuse_key(const Yaml& entry, const std::vector<std::string>& known) const;
+  void require_map(const Yaml& node, const Strings& known) const;
 
   // As typed, for what is split like a command line later.
   std::string raw(const Yaml& node) const;
@@ -28,9 +33,9 @@ struct ProbeValues {
   std::string text(const Yaml& node) const;
   std::string path(const Yaml& node) const;
   // One string, split like a command line, or a list.
-  std::vector<std::string> words(const Yaml& node) const;
+  Strings words(const Yaml& node) const;
   // Words that are a server's flags.
-  std::vector<std::string> flags(const Yaml& node) const;
+  Strings flags(const Yaml& node) const;
   // Words as one line, to be split later.
   std::string command(const Yaml& node) const;
   Environment variables(const Yaml& node) const;

@@ -1,7 +1,3 @@
-#include "config/probe_writer.hpp"
-
-#include <fmt/format.h>
-
 #include "command/secrets.hpp"
 #include "config/options.hpp"
 #include "config/probe.hpp"
@@ -10,14 +6,12 @@
 namespace bracket {
 namespace {
 
-using Words = std::vector<std::string>;
-
 // For a value that a probe expands; the port stays a placeholder.
 std::string value(const std::string& text) {
   return yaml_scalar(replace_all(replace_all(text, "${", "$${"), "$${PORT}", k_port_placeholder));
 }
 
-std::string line_of(Words words) {
+std::string line_of(Strings words) {
   for (auto& word : words) word = shell_quote(word);
   return yaml_scalar(join(words, " "));
 }
@@ -36,7 +30,7 @@ class Writer {
     const Command& command = side.command;
     put_if(depth, "model", side.own_model);
     if (side.url) return;
-    Words words = {command.program};
+    Strings words = {command.program};
     const bool is_bare = command.prefers_own_libraries;
     if (!is_bare) words.insert(words.end(), command.args.begin(), command.args.end());
     if (!is_bare) words.insert(words.begin(), command.wrapper.begin(), command.wrapper.end());
@@ -90,7 +84,7 @@ class Writer {
 
 }  // namespace
 
-std::string probe_text(const CheckList& checks, const Plan& plan, const Words& sides) {
+std::string probe_text(const CheckList& checks, const Plan& plan, const Strings& sides) {
   const bool is_same_for_all =
       std::ranges::all_of(plan.models, [](const Model& it) { return it.sides.empty(); });
   Writer writer;

@@ -1,7 +1,5 @@
 #include "config/rosters.hpp"
 
-#include <fmt/format.h>
-
 #include "command/server_flags.hpp"
 #include "util/error.hpp"
 
@@ -33,11 +31,9 @@ void Roster::add(ModelOptions model) {
 void Roster::require_models(const std::string& file) const {
   if (!broken.empty()) throw InputError(broken.begin()->second);
   if (!models.empty()) return;
-  std::vector<std::string> reasons;
-  reasons.reserve(skipped.size());
-  for (const auto& [name, reason] : skipped) reasons.push_back(fmt::format("{}: {}", name, reason));
-  throw InputError(fmt::format("{} has no model that llama-server chats with{}; give another file, or -m",
-                               file, reasons.empty() ? "" : " (" + shorten(join(reasons, "; "), 400) + ")"));
+  const auto reasons = mapped(skipped, [](const auto& it) { return it.first + ": " + it.second; });
+  throw InputError("{} has no model that llama-server chats with{}; give another file, or -m", file,
+                   reasons.empty() ? "" : " (" + shorten(join(reasons, "; "), 400) + ")");
 }
 
 }  // namespace bracket

@@ -1,7 +1,5 @@
 #include "config/run_options.hpp"
 
-#include <fmt/format.h>
-
 #include <charconv>
 #include <random>
 #include <set>
@@ -9,7 +7,6 @@
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
-#include "config/check_plan.hpp"
 #include "config/options.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
@@ -33,12 +30,11 @@ void check_sides(const RunOptions& options) {
   std::set<std::string> labels;
   for (const auto& side : options.sides) {
     if (!labels.insert(side.default_label).second)
-      throw InputError(fmt::format("two sides are labelled '{}'; name one differently, with label=SIDE",
-                                   side.default_label));
+      throw InputError("two sides are labelled '{}'; name one differently, with label=SIDE",
+                       side.default_label);
     if (!side.model.empty() && options.models.size() > 1)
-      throw InputError(
-          fmt::format("{}: its own model would replace all {} models; keep one model, or drop its own",
-                      side.flag, options.models.size()));
+      throw InputError("{}: its own model would replace all {} models; keep one model, or drop its own",
+                       side.flag, options.models.size());
   }
 }
 
@@ -47,7 +43,7 @@ SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::str
   side.plan_model = path;
   side.below.add(typed.layer);
   if (side.text.empty() && side.url.empty()) side.text = typed.program;
-  std::vector<std::string> names = side.parts;
+  Strings names = side.parts;
   add_once(names, side.default_label);
   for (const auto& name : names) {
     const auto own = typed.sides.find(name);
@@ -97,19 +93,18 @@ void require_model(const CheckList& all_checks, Model& model, const RunOptions& 
             ? flag_value(model.sides[i].command.args, {"--chat-template-file"}).value_or("")
             : checks.chat_template_file;
     if (checks.loads_model() || template_file.empty()) {
-      throw InputError(
-          fmt::format("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
-                      checks.loads_model()
-                          ? "`llama-bracket model random FILE` writes one to try"
-                          : "or, for the " + join(scripted, " or ") + " check, --chat-template-file FILE"));
+      throw InputError("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
+                       checks.loads_model()
+                           ? "`llama-bracket model random FILE` writes one to try"
+                           : "or, for the " + join(scripted, " or ") + " check, --chat-template-file FILE");
     }
-    if (model.label.empty()) model.label = fs::path(template_file).filename().string();
+    if (model.label.empty()) model.label = base_name(template_file);
   }
 }
 
 std::string own_model_label(const std::vector<Side>& sides) {
   for (const auto& side : sides) {
-    if (!side.own_model.empty()) return fs::path(side.own_model).filename().string();
+    if (!side.own_model.empty()) return base_name(side.own_model);
     if (const auto repository = flag_value(side.command.args, {"-hf", "-hfr", "--hf-repo"}))
       return *repository;
   }
@@ -140,13 +135,13 @@ void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, c
   model.sides = make_sides(options, typed, model.path, outer);
   if (model.label.empty())
     model.label = model.path.empty() ? own_model_label(model.sides)
-                  : launches         ? fs::path(model.path).filename().string()
+                  : launches         ? base_name(model.path)
                                      : model.path;
   if (options.needs_model) require_model(checks, model, options, outer);
   model.label = unique_label(model.label, plan.models);
   for (const auto& other : plan.models) {
     if (typed.source.empty() && other.path == model.path)
-      throw InputError(fmt::format("-m '{}' is given twice; remove one", typed.path));
+      throw InputError("-m '{}' is given twice; remove one", typed.path);
   }
   if (plan.models.empty()) plan.sides = model.sides;
   if (model.sides == plan.sides) model.sides.clear();
@@ -156,8 +151,7 @@ void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, c
 double positive_seconds(const OptionValue& given) {
   const double seconds = parse_seconds(given.source, given.text());
   if (seconds <= 0)
-    throw InputError(
-        fmt::format("{} '{}' leaves no time; give more than 0, like 45s", given.source, given.text()));
+    throw InputError("{} '{}' leaves no time; give more than 0, like 45s", given.source, given.text());
   return seconds;
 }
 
@@ -174,10 +168,9 @@ Limits make_limits(const Settings& settings) {
 double parse_margin(const OptionValue& given) {
   const std::string_view text = given.text();
   const auto margin = to_number(trim(text.ends_with('%') ? text.substr(0, text.size() - 1) : text));
-  if (!margin || *margin <= 0 || *margin >= 100) {
-    throw InputError(fmt::format(
-        "{} '{}' will not do; give a percentage above 0 and below 100, like 2 or 0.5", given.source, text));
-  }
+  if (!margin || *margin <= 0 || *margin >= 100)
+    throw InputError("{} '{}' will not do; give a percentage above 0 and below 100, like 2 or 0.5",
+                     given.source, text);
   return *margin;
 }
 
@@ -185,16 +178,14 @@ std::uint64_t parse_seed(const OptionValue& given) {
   const std::string_view text = given.text();
   std::uint64_t seed = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    throw InputError(
-        fmt::format("{} '{}' will not do; give a whole number of 0 or more", given.source, text));
-  }
+  if (error != std::errc() || end != text.data() + text.size())
+    throw InputError("{} '{}' will not do; give a whole number of 0 or more", given.source, text);
   return seed;
 }
 
 // Servers on different hosts cannot crowd each other out, and only alternating can cancel their noise.
 bool on_different_hosts(const std::vector<Side>& sides) {
-  std::vector<std::string> hosts;
+  Strings hosts;
   for (const auto& side : sides) {
     if (!side.url) return false;
     add_once(hosts,
@@ -206,17 +197,15 @@ bool on_different_hosts(const std::vector<Side>& sides) {
 [[noreturn]] void refuse_untimed_ranking(const CheckList& checks) {
   const auto timed =
       filtered(checks.names(), [&](const std::string& it) { return checks.named(it).timed.has_value(); });
-  throw InputError(fmt::format(
+  throw InputError(
       "ranking needs the {} check, or {}; add one to the checks, or turn ranking off with --no-rank",
-      join({timed.begin(), timed.end() - 1}, " or the "), timed.back()));
+      join({timed.begin(), timed.end() - 1}, " or the "), timed.back());
 }
 
 }  // namespace
 
 std::string url_key(const Settings& settings) {
-  if (settings[option::k_api_key] && settings[option::k_api_key_file])
-    throw InputError(fmt::format("{} and {} were both given; keep one", settings[option::k_api_key].source,
-                                 settings[option::k_api_key_file].source));
+  refuse_together(settings[option::k_api_key], settings[option::k_api_key_file]);
   if (settings[option::k_api_key_file])
     return usable_key(read_key_file(settings[option::k_api_key_file].text()).front());
   return settings[option::k_api_key] ? usable_key(settings[option::k_api_key].text()) : "";
@@ -234,8 +223,7 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   if (const OptionValue& file = settings[option::k_ca_file]) {
     plan.ca_file = absolute_path(file.text());
     if (!is_file(plan.ca_file))
-      throw InputError(
-          fmt::format("{} '{}' is not a file; give the path of a PEM certificate", file.source, file.text()));
+      throw InputError("{} '{}' is not a file; give the path of a PEM certificate", file.source, file.text());
   }
   const auto models = options.models.empty() ? std::vector<ModelOptions>(1) : options.models;
   plan.budget_s = settings[option::k_budget]

@@ -22,12 +22,12 @@ struct ModelOptions {
   std::string label;   // the roster's name for it; without one, the file's
   std::string source;  // for messages: "config.yaml:12"; empty for -m
   std::string base;    // where a relative path starts
-  std::vector<std::string> aliases;
+  Strings aliases;
   Layer layer;
   std::string program;  // the binary that the roster serves it with, for a side that names none
   std::map<std::string, SideOfModel> sides;
   Settings settings;
-  std::vector<std::string> notes;
+  Strings notes;
 };
 
 // A run as flags and files describe it, before anything is validated.
@@ -36,7 +36,7 @@ struct RunOptions {
   std::vector<ModelOptions> models;
   Settings flags;  // these win over a model's settings,
   Settings probe;  // and those over these
-  std::vector<std::string> skipped;
+  Strings skipped;
   bool needs_model = true;
 
   Settings settings() const { return probe.overridden_by(flags); }
@@ -47,5 +47,9 @@ std::string url_key(const Settings& settings);
 
 // Throws InputError, naming the value and the fix.
 Plan make_plan(const CheckList& checks, const RunOptions& options, const Environment& outer);
+
+// `looks_for_changes` is false with one side, and in a sweep. Throws InputError, naming the value and the
+// fix.
+CheckPlan make_check_plan(const CheckList& checks, Settings settings, bool looks_for_changes);
 
 }  // namespace bracket

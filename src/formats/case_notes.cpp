@@ -1,6 +1,4 @@
-#include "formats/case_notes.hpp"
-
-#include <fmt/format.h>
+#include "formats/page.hpp"
 
 namespace bracket {
 namespace {
@@ -42,7 +40,7 @@ void add_rows(Table& table, const Cases& cases, Change change) {
 void add_check(Page& page, const Report& report, const Cases& cases) {
   const CaseResult& first = *cases.front();
   Table table{.columns = {{"case"}, {"result"}, {"detail"}}, .is_detail = true};
-  std::vector<std::string> counts;
+  Strings counts;
   for (const Change change : k_order) {
     const auto count =
         std::ranges::count_if(cases, [&](const CaseResult* it) { return it->change == change; });

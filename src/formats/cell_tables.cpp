@@ -1,7 +1,4 @@
-#include "formats/cell_tables.hpp"
-
-#include <fmt/format.h>
-
+#include "formats/page.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

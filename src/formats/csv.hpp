@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include "util/text.hpp"
 
 namespace bracket {

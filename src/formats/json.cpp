@@ -7,54 +7,23 @@ BRACKET_FIELDS(SideResult, side, verdict, reason, command, build)
 BRACKET_FIELDS(CaseFailure, side, kind, variant, place, expected, received, request, reply, server, curl)
 BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers, conditions)
 
+BRACKET_FIELDS(Cell, model, side, workload, metric, unit, higher_is_better, gated, (old_value, "old"),
+               (new_value, "new"), delta_pct, interval_pct, drift_pct, within_drift, verdict, brackets,
+               old_arms, new_arms, set_aside, detectable_pct, brackets_needed)
+BRACKET_FIELDS(CaseResult, model, side, check, (name, "case"), change, detail, accepted, failure)
+BRACKET_FIELDS(Place, workload, metric, value, delta_pct, rank, tied)
+BRACKET_FIELDS(Standing, model, side, rank, tied_with, places, reason)
 BRACKET_FIELDS(ModelResult, model, side, verdict, reason, winner)
 
 namespace {
 
-Json cell_json(const Cell& cell) {
-  const auto set_aside = mapped(cell.set_aside, [](const auto& it) { return it.first; });
-  return {{"model", cell.model},
-          {"side", cell.side},
-          {"workload", cell.workload.name},
-          {"metric", encode(cell.metric)},
-          {"unit", encode(cell.unit)},
-          {"higher_is_better", cell.higher_is_better},
-          {"gated", cell.gated},
-          {"old", encode(cell.old_value)},
-          {"new", encode(cell.new_value)},
-          {"delta_pct", encode(cell.delta_pct)},
-          {"interval_pct", encode(cell.interval_pct)},
-          {"drift_pct", encode(cell.drift_pct)},
-          {"within_drift", encode(cell.within_drift)},
-          {"verdict", encode(cell.verdict)},
-          {"brackets", cell.brackets},
-          {"old_arms", encode(cell.old_arms)},
-          {"new_arms", encode(cell.new_arms)},
-          {"set_aside", encode(set_aside)},
-          {"detectable_pct", encode(cell.detectable_pct)},
-          {"brackets_needed", encode(cell.brackets_needed)}};
-}
-
-Json case_json(const CaseResult& result) {
-  return {{"model", result.model},           {"side", result.side},
-          {"check", result.check},           {"case", result.name},
-          {"change", encode(result.change)}, {"detail", result.detail},
-          {"accepted", result.accepted},     {"failure", encode(result.failure)}};
-}
-
-Json standing_json(const Standing& standing) {
-  Json places = Json::array();
-  for (const auto& place : standing.places) {
-    places.push_back({{"workload", place.workload.name},
-                      {"metric", encode(place.metric)},
-                      {"value", place.value},
-                      {"delta_pct", place.delta_pct},
-                      {"rank", place.rank},
-                      {"tied", place.tied}});
+// A report names a workload, and lists just the launches that were set aside.
+struct ByName {
+  static Json write(const Workload& workload) { return workload.name; }
+  static Json write(const std::map<int, double>& set_aside) {
+    return mapped(set_aside, [](const auto& it) { return it.first; });
   }
-  return {{"model", standing.model},         {"side", standing.side}, {"rank", encode(standing.rank)},
-          {"tied_with", standing.tied_with}, {"places", places},      {"reason", standing.reason}};
-}
+};
 
 }  // namespace
 
@@ -64,11 +33,11 @@ std::string render_json(const Report& report) {
                        {"reason", report.reason},
                        {"sides", encode(report.sides)},
                        {"arms", encode(report.arms)},
-                       {"speed", mapped(report.cells, cell_json)},  // the cells of every timed check
-                       {"cases", mapped(report.cases, case_json)},
+                       {"speed", encode(report.cells, ByName())},  // the cells of every timed check
+                       {"cases", encode(report.cases)},
                        {"findings", encode(report.findings)},
                        {"models", encode(report.models)},
-                       {"ranking", mapped(report.ranking, standing_json)},
+                       {"ranking", encode(report.ranking, ByName())},
                        {"ranks", report.ranks},
                        {"skipped", report.was_skipped},
                        {"margin_pct", report.margin_pct},

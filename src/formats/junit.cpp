@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "formats/formats.hpp"
 #include "formats/markup.hpp"
 #include "util/units.hpp"
@@ -14,7 +12,7 @@ struct Test {
   std::string name;
   Result result = Result::passed;
   std::string message;
-  std::vector<std::string> lines;
+  Strings lines;
 };
 
 using Tests = std::vector<Test>;

@@ -1,7 +1,4 @@
-#include "formats/overviews.hpp"
-
-#include <fmt/format.h>
-
+#include "formats/page.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -27,7 +24,7 @@ Phrase calls_phrase(const Report& report, const ModelResult& row) {
 }
 
 Phrase speed_phrase(const Report& report, const ModelResult& row, Metric metric) {
-  std::vector<std::string> figures;
+  Strings figures;
   for (const auto& cell : report.cells) {
     if (cell.model != row.model || cell.side != row.side || cell.metric != metric || cell.workload.is_part())
       continue;

@@ -1,12 +1,7 @@
 #include "formats/page.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
-#include "formats/case_notes.hpp"
-#include "formats/cell_tables.hpp"
-#include "formats/overviews.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

@@ -12,4 +12,22 @@ Page lay_out(const Report& report);
 // What someone else needs to know of the builds and the machine, for a page that will be shared.
 void add_particulars(Page& page, const Report& report);
 
+Phrase verdict_phrase(Verdict verdict);
+
+// A row for each model of a roster, and a ranking where there are more than two sides.
+void add_overviews(Page& page, const Report& report);
+
+Phrase cell_verdict(const Cell& cell);
+
+// A table for each model, candidate and timed check.
+void add_cells(Page& page, const Report& report);
+
+Phrase change_phrase(Change change);
+
+// What is newly broken, and what is fixed, in a few rows.
+void add_news(Page& page, const Report& report);
+
+// A table for each check with what did not simply pass, and a note on how to repeat each failure.
+void add_cases(Page& page, const Report& report);
+
 }  // namespace bracket

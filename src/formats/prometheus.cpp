@@ -1,9 +1,7 @@
-#include <fmt/format.h>
-
 #include <ctime>
 
-#include "formats/case_notes.hpp"
 #include "formats/formats.hpp"
+#include "formats/page.hpp"
 
 namespace bracket {
 namespace {
@@ -16,7 +14,7 @@ class Gauges {
   void add(const std::string& name, const std::string& help, const Labels& labels,
            std::optional<double> value) {
     if (!value) return;
-    std::vector<std::string> pairs;
+    Strings pairs;
     for (const auto& [label, text] : labels) {
       if (!text.empty())
         pairs.push_back(fmt::format("{}=\"{}\"", label,

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <numeric>
 
 #include "formats/formats.hpp"

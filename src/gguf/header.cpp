@@ -1,11 +1,8 @@
 #include "gguf/header.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <fstream>
 
-#include "gguf/format.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
 
@@ -24,19 +21,18 @@ constexpr std::size_t k_most_special_bytes = 8U << 20U;
 class Cursor {
  public:
   explicit Cursor(const fs::path& path) : m_path(path), m_file(path, std::ios::binary) {
-    if (!m_file) {
-      throw InputError(fmt::format("model '{}' cannot be opened: {}; give the path of a .gguf file",
-                                   path.string(), last_error()));
-    }
+    if (!m_file)
+      throw InputError("model '{}' cannot be opened: {}; give the path of a .gguf file", path.string(),
+                       last_error());
     if (!is_file(path))
-      throw InputError(fmt::format("model '{}' is not a file; give the path of a .gguf file", path.string()));
+      throw InputError("model '{}' is not a file; give the path of a .gguf file", path.string());
     m_size = fs::file_size(path);
   }
 
   [[noreturn]] void refuse(std::string_view cause) const {
-    throw InputError(fmt::format(
+    throw InputError(
         "model '{}' has a truncated or corrupt GGUF header: {} at byte {}; download or convert it again",
-        m_path.string(), cause, m_at));
+        m_path.string(), cause, m_at);
   }
 
   template <class Number>
@@ -106,9 +102,9 @@ void check_signature(Cursor& cursor, const fs::path& path) {
   constexpr std::uint32_t k_magic = 0x46554747;  // "GGUF"
   if (cursor.size() < 4 || cursor.number<std::uint32_t>() != k_magic) {
     throw InputError(
-        fmt::format("model '{}' is not a GGUF file ({} bytes, with no GGUF signature); check the path, or "
-                    "download it again",
-                    path.string(), cursor.size()));
+        "model '{}' is not a GGUF file ({} bytes, with no GGUF signature); check the path, or download it "
+        "again",
+        path.string(), cursor.size());
   }
   const auto version = cursor.number<std::uint32_t>();
   if (version != 2 && version != 3) cursor.refuse(fmt::format("version {} is not 2 or 3", version));

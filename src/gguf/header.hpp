@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -34,5 +35,23 @@ fs::path first_shard(const fs::path& path);
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a
 // GGUF, cut short or corrupt.
 ModelHeader read_model_header(const fs::path& path);
+
+static_assert(std::endian::native == std::endian::little, "GGUF numbers are read and written as they lie");
+
+enum class GgufType : std::uint32_t {
+  u8,
+  i8,
+  u16,
+  i16,
+  u32,
+  i32,
+  f32,
+  boolean,
+  string,
+  array,
+  u64,
+  i64,
+  f64
+};
 
 }  // namespace bracket

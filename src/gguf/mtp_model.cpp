@@ -1,13 +1,9 @@
-#include "gguf/mtp_model.hpp"
-
-#include <fmt/format.h>
-
 #include <array>
 #include <cmath>
 
+#include "gguf/small_models.hpp"
 #include "gguf/writer.hpp"
 #include "util/lists.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -23,10 +19,8 @@ constexpr std::size_t k_ring = 45;
 // The ring, and then the decoy that the head drafts in place of a miss.
 constexpr std::string_view k_words =
     "amber birch cedar dune elm fern grove heath iris jade kelp larch moss nettle oak pine quartz reed sage "
-    "thorn "
-    "umber vine willow yarrow zinc aspen brook clover daisy ember flint gorse hazel ivy juniper kale lichen "
-    "maple "
-    "nutmeg olive poppy quince rowan spruce tansy wrong";
+    "thorn umber vine willow yarrow zinc aspen brook clover daisy ember flint gorse hazel ivy juniper kale "
+    "lichen maple nutmeg olive poppy quince rowan spruce tansy wrong";
 // They leave runs of 0 to 8 predictable words, so that every depth gives another acceptance.
 constexpr std::array<std::size_t, 9> k_misses = {0, 1, 3, 6, 10, 15, 21, 28, 36};
 

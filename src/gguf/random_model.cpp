@@ -1,9 +1,6 @@
-#include "gguf/random_model.hpp"
-
-#include <fmt/format.h>
-
 #include <cmath>
 
+#include "gguf/small_models.hpp"
 #include "gguf/writer.hpp"
 #include "util/random.hpp"
 

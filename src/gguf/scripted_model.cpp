@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "util/lists.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
@@ -150,7 +149,7 @@ std::string ScriptedModel::gguf() const {
   };
   add_id("bos", m_dialect.bos);
   add_id("unknown", "<unk>");
-  const std::vector<std::string> roles = {"eos", "eot", "eom"};
+  const Strings roles = {"eos", "eot", "eom"};
   for (std::size_t i = 0; i < std::min(roles.size(), m_dialect.endings.size()); ++i)
     add_id(roles[i], m_dialect.endings[i]);
   gguf.add_bool("tokenizer.ggml.add_bos_token", false);

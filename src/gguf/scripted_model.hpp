@@ -20,7 +20,7 @@ struct Dialect {
   std::string chat_template;
   std::string tool_template;
   std::vector<SpecialToken> markers;
-  std::vector<std::string> endings;  // the markers that end a reply; the first is EOS
+  Strings endings;  // the markers that end a reply; the first is EOS
   std::string bos;
 };
 

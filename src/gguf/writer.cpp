@@ -1,7 +1,5 @@
 #include "gguf/writer.hpp"
 
-#include <fmt/format.h>
-
 #include <set>
 
 namespace bracket {
@@ -42,7 +40,7 @@ void Vocabulary::add_bytes() {
   for (int byte = 0; byte < 256; ++byte) add(fmt::format("<0x{:02X}>", byte), TokenType::byte);
 }
 
-void Vocabulary::add_words(const std::vector<std::string>& words) {
+void Vocabulary::add_words(const Strings& words) {
   const std::string space = "\u2581";
   std::set<std::string> pieces = {space};
   for (char letter = '!'; letter <= '~'; ++letter) pieces.emplace(1, letter);

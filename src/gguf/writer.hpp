@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "gguf/format.hpp"
 #include "gguf/header.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 
@@ -28,13 +28,13 @@ struct Matrix {
 
 // A SentencePiece vocabulary. Space is written U+2581.
 struct Vocabulary {
-  std::vector<std::string> texts;
+  Strings texts;
   std::vector<TokenType> types;
 
   int add(std::string text, TokenType type);
   void add_bytes();
   // Each word, with the space before it, becomes one token; so does each printable letter.
-  void add_words(const std::vector<std::string>& words);
+  void add_words(const Strings& words);
   std::size_t size() const { return texts.size(); }
 };
 

@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-
-#include "formats/html/chart.hpp"
 #include "formats/html/document.hpp"
 #include "history/formats.hpp"
 #include "util/units.hpp"

@@ -1,13 +1,9 @@
 #include "history/history.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 namespace bracket {
 namespace {
-
-using Words = std::vector<std::string>;
 
 // One point's surroundings.
 struct PointSetup {
@@ -25,23 +21,23 @@ const Setup* find_setup(const RunSummary& run, const std::string& model, const s
   return find_or_null(run.setups, [&](const Setup& it) { return it.model == model && it.role == role; });
 }
 
-Words setup_changes(const Setup& before, const Setup& after) {
-  Words changed;
+Strings setup_changes(const Setup& before, const Setup& after) {
+  Strings changed;
   if (before.build != after.build) changed.emplace_back("build");
   if (before.flags != after.flags) changed.emplace_back("flags");
   if (before.model_file != after.model_file) changed.emplace_back("model");
   return changed;
 }
 
-Words machine_changes(const RunSummary& before, const RunSummary& after) {
-  Words changed;
+Strings machine_changes(const RunSummary& before, const RunSummary& after) {
+  Strings changed;
   if (before.hardware != after.hardware) changed.emplace_back("hardware");
   if (before.system != after.system) changed.emplace_back("system");
   return changed;
 }
 
-Words changes_between(const PointSetup& before, const PointSetup& after) {
-  Words changed = setup_changes(*before.own, *after.own);
+Strings changes_between(const PointSetup& before, const PointSetup& after) {
+  Strings changed = setup_changes(*before.own, *after.own);
   for (auto& it : machine_changes(*before.run, *after.run)) changed.push_back(std::move(it));
   // What changed on both sides is told once.
   if (before.baseline != nullptr && after.baseline != nullptr) {
@@ -117,11 +113,10 @@ void add_shifts(Row& row, const History& history, Basis basis) {
       groups[basis == Basis::own ? point.setup : point.pairing].push_back(i);
   }
   for (const auto& [number, members] : groups) {
-    std::vector<double> values;
-    values.reserve(members.size());
-    for (const std::size_t i : members)
-      values.push_back(basis == Basis::own ? std::log(series.points[i].value)
-                                           : std::log1p(*series.points[i].delta_pct / 100));
+    auto values = mapped(members, [&](const std::size_t i) {
+      return basis == Basis::own ? std::log(series.points[i].value)
+                                 : std::log1p(*series.points[i].delta_pct / 100);
+    });
     for (const Trend& trend :
          find_trends(values, std::log1p(row.setups[members.back()].run->margin_pct / 100))) {
       Shift shift{trend, basis, 100 * std::expm1(trend.size),
@@ -171,8 +166,8 @@ void guess_model_files(std::vector<RunSummary>& runs) {
 }
 
 // Each side is held against the last run that had it.
-std::vector<Words> changes_by_run(const std::vector<RunSummary>& runs) {
-  std::vector<Words> changes(runs.size());
+std::vector<Strings> changes_by_run(const std::vector<RunSummary>& runs) {
+  std::vector<Strings> changes(runs.size());
   std::map<std::pair<std::string, std::string>, const Setup*> latest;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     bool has_new_model = false;
@@ -180,12 +175,12 @@ std::vector<Words> changes_by_run(const std::vector<RunSummary>& runs) {
       const Setup*& before = latest[{setup.model, setup.role}];
       has_new_model |= i > 0 && std::none_of(runs[i - 1].setups.begin(), runs[i - 1].setups.end(),
                                              [&](const Setup& it) { return it.model == setup.model; });
-      for (const auto& it : before == nullptr ? Words() : setup_changes(*before, setup))
+      for (const auto& it : before == nullptr ? Strings() : setup_changes(*before, setup))
         add_once(changes[i], it == "model" ? it : fmt::format("{} of {}", it, setup.side));
       before = &setup;
     }
     if (has_new_model && !runs[i - 1].setups.empty()) add_once(changes[i], "model");
-    for (auto& it : i == 0 ? Words() : machine_changes(runs[i - 1], runs[i]))
+    for (auto& it : i == 0 ? Strings() : machine_changes(runs[i - 1], runs[i]))
       changes[i].push_back(std::move(it));
   }
   return changes;
@@ -212,10 +207,7 @@ std::vector<Row> rows_of(const std::vector<RunSummary>& runs) {
           {&runs[i], &setup, is_baseline ? nullptr : find_setup(runs[i], setup.model, k_baseline_role)});
     }
   }
-  std::vector<Row> ordered;
-  ordered.reserve(rows.size());
-  for (auto& [key, row] : rows) ordered.push_back(std::move(row));
-  return ordered;
+  return mapped(rows, [](const auto& it) { return it.second; });
 }
 
 }  // namespace

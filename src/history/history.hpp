@@ -19,7 +19,7 @@ struct HistoryPoint {
   std::optional<double> delta_pct;
   std::optional<CellVerdict> verdict;
   // Since the point before: build, flags, model, hardware, system, baseline.
-  std::vector<std::string> changed;
+  Strings changed;
   // Only points that share these numbers are compared: their own values, and their changes against the
   // baseline.
   std::size_t setup = 0;
@@ -31,8 +31,8 @@ struct Shift : Trend {
   Basis basis = Basis::own;
   double change_pct = 0;
   bool is_loss = false;
-  std::vector<std::string> across;  // what else changed in those runs
-  bool is_seen = true;              // their builds and models are all known by content
+  Strings across;       // what else changed in those runs
+  bool is_seen = true;  // their builds and models are all known by content
   std::string message;
 };
 
@@ -51,10 +51,10 @@ struct HistorySeries {
 
 struct History {
   std::string folder;
-  std::vector<RunSummary> runs;                   // the oldest first
-  std::vector<std::vector<std::string>> changes;  // by run: "build of new", "hardware"
-  std::vector<HistorySeries> series;              // by model and cell, the baseline first
-  std::vector<std::string> unreadable;
+  std::vector<RunSummary> runs;       // the oldest first
+  std::vector<Strings> changes;       // by run: "build of new", "hardware"
+  std::vector<HistorySeries> series;  // by model and cell, the baseline first
+  Strings unreadable;
 };
 
 // Of the runs in a results folder. Throws InputError when none can be read.

@@ -1,6 +1,4 @@
-#include <fmt/format.h>
-
-#include "formats/overviews.hpp"
+#include "formats/page.hpp"
 #include "history/formats.hpp"
 #include "util/units.hpp"
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <atomic>
 #include <thread>
 
@@ -9,7 +7,6 @@
 #include "store/summary_file.hpp"
 #include "util/error.hpp"
 #include "verdict/analyze.hpp"
-#include "verdict/run_summary.hpp"
 
 namespace bracket {
 namespace {
@@ -58,7 +55,7 @@ History read_history(const CheckList& checks, const fs::path& results) {
     }
   }
   std::vector<RunSummary> runs;
-  std::vector<std::string> problems;
+  Strings problems;
   for (auto& it : found)
     it.summary ? runs.push_back(std::move(*it.summary)) : problems.push_back(std::move(it.problem));
   if (runs.empty()) {

@@ -1,9 +1,7 @@
 #include "job/job.hpp"
 
-#include <fmt/format.h>
-
 #include "command/secrets.hpp"
-#include "config/probe_writer.hpp"
+#include "config/probe.hpp"
 #include "formats/formats.hpp"
 #include "job/lock.hpp"
 #include "job/restore.hpp"
@@ -18,7 +16,6 @@
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
 #include "verdict/analyze.hpp"
-#include "verdict/run_summary.hpp"
 
 namespace bracket {
 namespace {

@@ -14,7 +14,7 @@ namespace bracket {
 
 struct JobResult {
   Report report;
-  std::vector<std::string> warnings;  // about what is not the run itself, and does not change its verdict
+  Strings warnings;  // about what is not the run itself, and does not change its verdict
 };
 
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job);

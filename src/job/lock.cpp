@@ -1,7 +1,6 @@
 #include "job/lock.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -37,8 +36,8 @@ Fd open_lock(const std::string& path) {
   if (file) fchmod(file.get(), 0644);
   if (!file && errno == EEXIST) file = Fd(open(path.c_str(), k_flags));
   if (!file)
-    throw InputError(fmt::format("the lock '{}' cannot be opened: {}; give another with --lock, or --no-lock",
-                                 path, last_error()));
+    throw InputError("the lock '{}' cannot be opened: {}; give another with --lock, or --no-lock", path,
+                     last_error());
   return file;
 }
 

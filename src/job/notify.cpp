@@ -1,7 +1,5 @@
 #include "job/notify.hpp"
 
-#include <fmt/format.h>
-
 #include "client/http.hpp"
 #include "formats/formats.hpp"
 #include "job/shell_commands.hpp"
@@ -49,8 +47,8 @@ std::string post(const Webhook& webhook, const Report& report, int code) {
 
 }  // namespace
 
-std::vector<std::string> notify(const JobOptions& job, const Report& report, int code) {
-  std::vector<std::string> problems;
+Strings notify(const JobOptions& job, const Report& report, int code) {
+  Strings problems;
   if (!job.hook.empty()) {
     const ShellResult result =
         run_shell({.text = job.hook,

@@ -10,6 +10,6 @@ namespace bracket {
 
 // Hands the verdict and our exit `code` to the routine's hook and webhook, and gives what went wrong with
 // them.
-std::vector<std::string> notify(const JobOptions& job, const Report& report, int code);
+Strings notify(const JobOptions& job, const Report& report, int code);
 
 }  // namespace bracket

@@ -1,7 +1,5 @@
 #include "job/restore.hpp"
 
-#include <fmt/format.h>
-
 #include <random>
 
 #include "check/exchange.hpp"
@@ -17,17 +15,16 @@ std::string secret_for(const Side& side, std::string name, const std::string& ke
   if (is_api_key && !key.empty()) return key;
   if (is_api_key && side.is_local())
     return fmt::format("resumed-{:x}{:x}", std::random_device()(), std::random_device()());
-  if (is_api_key)
-    throw InputError(fmt::format("the key of {} was not stored; give it with --api-key", side.label));
+  if (is_api_key) throw InputError("the key of {} was not stored; give it with --api-key", side.label);
   if (name.starts_with('-')) name = "HF_TOKEN";
   std::string value = variable(current_environment(), name);
   if (value.empty())
-    throw InputError(fmt::format("{} needs {}, which was not stored; set that variable, and resume again",
-                                 side.label, name));
+    throw InputError("{} needs {}, which was not stored; set that variable, and resume again", side.label,
+                     name);
   return value;
 }
 
-void restore_words(std::vector<std::string>& words, const Side& side, const std::string& key) {
+void restore_words(Strings& words, const Side& side, const std::string& key) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     std::string& word = words[i];
     if (word == k_mask && i > 0) word = secret_for(side, words[i - 1], key);
@@ -65,7 +62,7 @@ std::optional<std::string> changed_server(const Plan& plan, const ServerInfo& in
                          });
     return is_same ? std::nullopt : std::optional("the server at " + to_string(*side.url));
   } catch (const ApiError& error) {
-    throw InputError(fmt::format("{} must be serving for the run to go on: {}", side.label, error.what()));
+    throw InputError("{} must be serving for the run to go on: {}", side.label, error.what());
   }
 }
 
@@ -103,9 +100,9 @@ void require_unchanged(const CheckList& checks, const Manifest& manifest, FileHa
   }
   if (change) {
     throw InputError(
-        fmt::format("{} has changed since the run began, so its two halves would not measure the same thing; "
-                    "put it back as it was, or start a new run",
-                    *change));
+        "{} has changed since the run began, so its two halves would not measure the same thing; put it back "
+        "as it was, or start a new run",
+        *change);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "job/shell_commands.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -12,7 +11,6 @@
 #include "server/process.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -22,12 +20,11 @@ constexpr std::size_t k_most_output = 1U << 20U;
 
 // In a session of its own, out of reach of our terminal's Ctrl-C. `fds` become its 0, 1, 2 and 3; a negative
 // one is /dev/null. Gives -1, with errno set, when it cannot start.
-pid_t spawn_shell(std::vector<std::string> arguments, const Environment& extra, std::array<int, 4> fds) {
+pid_t spawn_shell(Strings arguments, const Environment& extra, std::array<int, 4> fds) {
   arguments.insert(arguments.begin(), {"/bin/sh", "-c"});
   Environment env = extra;
   env.merge(current_environment());
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : env) variables.push_back(fmt::format("{}={}", name, value));
+  auto variables = assignments(env);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -1,7 +1,6 @@
 #include "job/start_state.hpp"
 
 #include <fmt/chrono.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cmath>
@@ -22,9 +21,8 @@ constexpr std::size_t k_sampled = 1U << 20U;
 
 template <class Test>
 void add_from_folder(Paths& paths, const fs::path& folder, Test is_wanted) {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (is_wanted(entry->path()) && is_file(entry->path())) paths.insert(entry->path());
+  for (const auto& entry : list_folder(folder)) {
+    if (is_wanted(entry) && is_file(entry)) paths.insert(entry);
   }
 }
 
@@ -109,8 +107,7 @@ std::vector<FileStamp> stamp_files(const CheckList& checks, const Plan& plan, Fi
     add_file(data, model.checks.settings.get<PromptSettings>().corpus);
     add_file(data, model.checks.chat_template_file);
     for (const Check* check : checks.in_run_order(&model.checks)) {
-      for (const auto& file :
-           check->files == nullptr ? std::vector<std::string>() : check->files(model.checks))
+      for (const auto& file : check->files == nullptr ? Strings() : check->files(model.checks))
         add_file(data, file);
     }
     for (const auto& name : model.checks.scenarios) {

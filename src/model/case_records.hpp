@@ -59,7 +59,7 @@ struct ReplyShape {
   int status = 0;
   std::string error_type;
   std::string error_text;
-  std::vector<std::string> events;            // their kinds in order, with repeats folded
+  Strings events;                             // their kinds in order, with repeats folded
   std::map<std::string, std::string> fields;  // the types by path, like "null|string"
   std::map<std::string, std::string> values;  // those that clients branch on, such as finish_reason
   int prompt_tokens = 0;

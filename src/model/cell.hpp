@@ -14,7 +14,7 @@ BRACKET_NAMED_ENUM(Metric, prefill, decode, ttft, request, throughput, latency, 
 
 enum class Unit { tokens_per_s, requests_per_s, ms, s, percent, mib, tokens, requests, count };
 
-inline const std::vector<std::string>& names(Unit /*tag*/) {
+inline const Strings& names(Unit /*tag*/) {
   static const auto k_names = split("tokens/s requests/s ms s % MiB tokens requests count", ' ');
   return k_names;
 }

@@ -1,17 +1,15 @@
 #include "model/order.hpp"
 
-#include <fmt/format.h>
-
 namespace bracket {
 
 bool has_brackets(const Plan& plan, const Schedule& schedule) {
   return !schedule.batches.empty() || (!has_cases_bracket(plan) && plan.checks(schedule.model).needs.cases);
 }
 
-std::vector<std::vector<std::string>> launch_order(const Plan& plan, const Bracket& bracket) {
+std::vector<Strings> launch_order(const Plan& plan, const Bracket& bracket) {
   const std::string& baseline = plan.baseline().label;
   const bool is_cases_bracket = bracket.number == k_cases_bracket;
-  std::vector<std::vector<std::string>> groups;
+  std::vector<Strings> groups;
   if (is_cases_bracket || ((bracket.number == 1 || bracket.follows_gap) && !plan.interleave))
     groups.push_back({baseline});
   for (const auto& candidate : bracket.candidates) {

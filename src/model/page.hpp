@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "util/text.hpp"
+
 namespace bracket {
 
 // A report in words and tables, which the formats for people then set. Its text is raw: each format escapes.
@@ -23,16 +25,16 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<Phrase>> rows;
-  std::vector<std::string> remarks;  // one for each row, or none; too long to be a column on a screen
-  bool is_detail = false;            // left off a screen without -v
-  bool has_brief = false;            // its title stays there
+  Strings remarks;         // one for each row, or none; too long to be a column on a screen
+  bool is_detail = false;  // left off a screen without -v
+  bool has_brief = false;  // its title stays there
 };
 
 struct Note {
   Phrase label;
   std::string text;
-  std::vector<std::string> verbatim;  // commands and paths, which must not be wrapped
-  bool is_detail = false;             // as in a Table
+  Strings verbatim;        // commands and paths, which must not be wrapped
+  bool is_detail = false;  // as in a Table
 };
 
 struct FailureNote {
@@ -48,7 +50,7 @@ struct Page {
   std::vector<Table> tables;
   std::vector<FailureNote> failures;
   std::vector<Note> notes;
-  std::vector<std::string> footer;
+  Strings footer;
 };
 
 }  // namespace bracket

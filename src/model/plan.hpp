@@ -32,14 +32,14 @@ struct Needs {
 
 // What is done with one model.
 struct CheckPlan {
-  std::vector<std::string> list;  // in the order that they run; CheckList::choose sets it, and `needs`
+  Strings list;  // in the order that they run; CheckList::choose sets it, and `needs`
   Needs needs;
-  bool given = false;                  // the user named them
-  std::vector<std::string> scenarios;  // none means those that are shipped
-  std::string chat_template_file;      // for the scripted model
-  std::string extra_body;              // a JSON object whose fields go into every request
-  std::optional<int> max_tokens;       // taken out of that, since few requests may obey it
-  ByType settings;                     // each check's own
+  bool given = false;              // the user named them
+  Strings scenarios;               // none means those that are shipped
+  std::string chat_template_file;  // for the scripted model
+  std::string extra_body;          // a JSON object whose fields go into every request
+  std::optional<int> max_tokens;   // taken out of that, since few requests may obey it
+  ByType settings;                 // each check's own
 
   bool includes(std::string_view check) const { return has(list, check); }
   // With no check at all, the run is a preflight of the user's model on llama-server.
@@ -68,16 +68,14 @@ struct Plan {
   std::uint64_t seed = 0;
   std::string ca_file;
   bool insecure = false;
-  std::vector<std::string> accepted;  // patterns for the cases whose change the user knows of
-  std::vector<std::string> skipped;   // what was left out of a roster or a probe, and why
-  std::vector<std::string> secrets;   // never stored, and masked in all that is
+  Strings accepted;  // patterns for the cases whose change the user knows of
+  Strings skipped;   // what was left out of a roster or a probe, and why
+  Strings secrets;   // never stored, and masked in all that is
 
   bool compares() const { return sides.size() > 1; }
   const Side& baseline() const { return sides.front(); }
   // The sides that get a verdict: the candidates, or the only side.
-  std::vector<std::string> judged_sides() const {
-    return mapped(std::span(sides).subspan(compares() ? 1 : 0), &Side::label);
-  }
+  Strings judged_sides() const { return mapped(std::span(sides).subspan(compares() ? 1 : 0), &Side::label); }
   const std::vector<Side>& sides_for(const Model& it) const { return it.sides.empty() ? sides : it.sides; }
   const Model& model(std::string_view label) const { return labelled(models, label); }
   const CheckPlan& checks(std::string_view model_label) const { return model(model_label).checks; }

@@ -87,7 +87,7 @@ struct Schedule {
   std::string model;
   std::vector<Batch> batches;
   std::vector<Workload> too_long;  // asked for, but over every side's context
-  std::vector<std::string> notes;
+  Strings notes;
   double first_bracket_s = 0;  // estimates
   double next_bracket_s = 0;
 };
@@ -100,7 +100,7 @@ constexpr int k_cases_bracket = 0;
 struct Bracket {
   std::string model;
   int number = 0;  // from 1
-  std::vector<std::string> candidates;
+  Strings candidates;
   std::vector<Batch> batches;
   bool follows_gap = false;  // the arm before it ran before a resume, so it opens with an old arm of its own
 };

@@ -41,7 +41,7 @@ struct Standing {
   std::string model;
   std::string side;
   std::optional<int> rank;
-  std::vector<std::string> tied_with;
+  Strings tied_with;
   std::vector<Place> places;
   std::string reason;      // why it has no rank
   bool is_beaten = false;  // by some side, clearly
@@ -168,7 +168,7 @@ struct Report {
   std::vector<Finding> findings;
   std::vector<ModelResult> models;
   std::vector<Standing> ranking;  // by model, the best first
-  std::vector<std::string> best;  // the sides of k_best_probe
+  Strings best;                   // the sides of k_best_probe
   bool lists_build_files = true;  // of a lone side
   ByType results;                 // the checks' own rows
   std::vector<Section> sections;  // what the checks make of those, the timed ones first

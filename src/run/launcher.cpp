@@ -1,7 +1,5 @@
 #include "run/launcher.hpp"
 
-#include <fmt/format.h>
-
 #include "check/exchange.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
@@ -11,8 +9,7 @@ namespace bracket {
 namespace {
 
 // A running server has its own name for its model, which need not be the path that the user gave.
-std::string name_on_server(const Plan& plan, const std::string& wanted,
-                           const std::vector<std::string>& offered) {
+std::string name_on_server(const Plan& plan, const std::string& wanted, const Strings& offered) {
   if (offered.empty() || has(offered, wanted)) return wanted;
   for (const auto& name : offered) {
     if (base_name(name) == base_name(wanted)) return name;
@@ -23,7 +20,7 @@ std::string name_on_server(const Plan& plan, const std::string& wanted,
                  Transport::complete, 200);
 }
 
-std::vector<std::string> offered_models(Arm& arm) {
+Strings offered_models(Arm& arm) {
   try {
     return Client{arm, Phase::connect, Excused::everything}.models();
   } catch (const ApiError&) {
@@ -181,7 +178,7 @@ void Launcher::stop(std::vector<Arm>& arms) {
       ends.back().conditions = conditions_of(arm, m_counters[i], all_processes(arms));
   }
   m_counters.clear();
-  std::vector<std::string> left_running;
+  Strings left_running;
   for (auto& arm : arms) {
     const auto problem = arm.server->stop();
     if (!problem) continue;
@@ -207,7 +204,7 @@ std::string ask_model_name(const Plan& plan) {
     Arm arm = make_arm(plan, side, "");
     const auto offered = offered_models(arm);
     if (offered.size() == 1 && !fs::path(offered[0]).filename().empty())
-      return shorten(fs::path(offered[0]).filename().string(), 200);
+      return shorten(base_name(offered[0]), 200);
   }
   return "model";
 }

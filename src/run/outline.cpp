@@ -1,7 +1,5 @@
 #include "run/outline.hpp"
 
-#include <fmt/format.h>
-
 #include <climits>
 
 #include "model/order.hpp"
@@ -17,7 +15,7 @@ std::string model_name(const Model& model) {
 
 PlannedModel planned_model(const CheckList& checks, const Plan& plan, const Model& model) {
   PlannedModel planned{model_name(model)};
-  std::vector<std::string> workloads;
+  Strings workloads;
   for (const Check* check : checks.in_run_order(&model.checks)) {
     planned.checks.push_back(check->name +
                              (model.checks.given || check->only_if.empty() ? "" : " " + check->only_if));

@@ -10,7 +10,7 @@ namespace bracket {
 
 struct PlannedModel {
   std::string model;
-  std::vector<std::string> checks;
+  Strings checks;
   std::string workloads;
 };
 
@@ -20,13 +20,13 @@ struct PlannedCommand {
   std::string command;  // or the URL of a running server
   std::string url;
   std::string stop;
-  std::vector<std::string> notes;
+  Strings notes;
 };
 
 struct PlannedStage {
   std::string model;
   std::string stage;
-  std::vector<std::string> sides;  // a launch each; those that are up together are joined by "and"
+  Strings sides;  // a launch each; those that are up together are joined by "and"
 };
 
 struct Outline {
@@ -34,7 +34,7 @@ struct Outline {
   std::vector<PlannedCommand> commands;
   std::vector<PlannedStage> order;
   std::string then;  // what depends on the results
-  std::vector<std::string> notes;
+  Strings notes;
 };
 
 Outline outline_of(const CheckList& checks, const Plan& plan, const Environment& outer);

@@ -1,9 +1,5 @@
 #include "run/preflight.hpp"
 
-#include <fmt/format.h>
-
-#include <utility>
-
 #include "check/exchange.hpp"
 #include "check/prompt_settings.hpp"
 #include "command/side.hpp"
@@ -93,7 +89,7 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
       }
     }
   }
-  std::vector<std::string> holders;
+  Strings holders;
   for (const auto& process : !inspected.empty() ? query_gpu_processes() : std::vector<GpuProcess>())
     holders.push_back(describe(process));
   if (!holders.empty()) {

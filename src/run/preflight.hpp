@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "check/arm.hpp"
@@ -15,5 +17,11 @@ std::vector<Finding> inspect_sides(const Plan& plan);
 // When it cannot, the arm has failed.
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
                                  const Inputs& inputs);
+
+// Each build's --help, by its program, since a sweep has many sides to a build.
+using HelpTexts = std::map<std::string, std::string>;
+
+// Adds all the settings that are in force on an arm that has served its preflight.
+void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, HelpTexts& helps);
 
 }  // namespace bracket

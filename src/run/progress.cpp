@@ -1,6 +1,5 @@
 #include "run/progress.hpp"
 
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -26,7 +25,7 @@ bool is_capable_terminal(int fd) {
   return isatty(fd) != 0 && (term == nullptr || std::string_view(term) != "dumb");
 }
 
-Progress::Progress(std::vector<std::string> secrets, bool is_quiet)
+Progress::Progress(Strings secrets, bool is_quiet)
     : m_secrets(std::move(secrets)),
       m_is_quiet(is_quiet),
       m_redraws(!is_quiet && is_capable_terminal(STDERR_FILENO)) {

@@ -7,6 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "util/text.hpp"
+
 namespace bracket {
 
 // Whether this descriptor is a terminal that can redraw a line and show colour.
@@ -16,7 +18,7 @@ bool is_capable_terminal(int fd);
 class Progress {
  public:
   // A quiet one says nothing.
-  Progress(std::vector<std::string> secrets, bool is_quiet);
+  Progress(Strings secrets, bool is_quiet);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -34,7 +36,7 @@ class Progress {
   std::string time_left() const;
   void draw() const;
 
-  std::vector<std::string> m_secrets;
+  Strings m_secrets;
   bool m_is_quiet;
   bool m_redraws;
   std::string m_stage;

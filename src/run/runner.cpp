@@ -1,16 +1,11 @@
 #include "run/runner.hpp"
 
-#include <fmt/format.h>
-
-#include <utility>
-
 #include "check/costs.hpp"
 #include "check/scripted/player.hpp"
 #include "model/order.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
 #include "run/scheduler.hpp"
-#include "run/server_settings.hpp"
 #include "util/interrupt.hpp"
 #include "util/units.hpp"
 

@@ -15,8 +15,8 @@ namespace {
 constexpr int k_most_repetitions = 12;
 constexpr int k_brackets_to_fit = 3;
 
-std::vector<std::string> working_candidates(const Run& run, const std::string& model) {
-  std::vector<std::string> labels;
+Strings working_candidates(const Run& run, const std::string& model) {
+  Strings labels;
   for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
     const std::string& label = run.plan().sides[i].label;
     if (find_server_info(run, label, model) != nullptr && first_failure(run, label, model) == nullptr)
@@ -40,7 +40,7 @@ std::optional<LaunchStep> next_scripted_launch(const Run& run, const std::string
   const CheckPlan& checks = plan.checks(model);
   if (!checks.needs.scripted_model) return std::nullopt;
   for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
-    std::vector<std::string> sides;
+    Strings sides;
     for (const auto& side : plan.sides) {
       const bool is_able = purpose == Purpose::derive
                                ? !checks.loads_model() || has_served(run, side.label, model)
@@ -124,7 +124,7 @@ std::optional<Step> next_preparation(const CheckList& checks, const Run& run) {
     if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(checks, run, model) : std::nullopt)
       return step;
   }
-  std::vector<std::string> left;
+  Strings left;
   for (const auto& model : plan.models) {
     const bool has_arms =
         model.checks.needs.timed_arms || (!has_cases_bracket(plan) && model.checks.needs.cases);
@@ -154,7 +154,7 @@ std::vector<Cell> open_cells(const CheckList& checks, const Run& run, const std:
   const auto cells = cells_of(checks, run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
   const auto wanted =
       plan.ranks ? contenders(rank_sides(run, model, cells), plan) : working_candidates(run, model);
-  std::vector<std::string> losers;
+  Strings losers;
   for (const auto& cell : cells) {
     // A lone candidate is measured to the end, since its report is all that the run is for.
     if (!plan.ranks && plan.sides.size() > 2 && cell.verdict == CellVerdict::slower)

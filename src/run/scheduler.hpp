@@ -13,7 +13,7 @@ namespace bracket {
 struct LaunchStep {
   Purpose purpose = Purpose::arm;
   std::string model;
-  std::vector<std::string> sides;
+  Strings sides;
 };
 
 // A Schedule or a Bracket is a decision, and is carried out by recording it.

@@ -1,7 +1,6 @@
-#include "run/server_settings.hpp"
-
 #include "command/drafting.hpp"
 #include "command/secrets.hpp"
+#include "run/preflight.hpp"
 #include "server/elf.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
@@ -12,10 +11,10 @@ namespace {
 
 // Empty for a build that is linked into one file, where it cannot be told.
 std::string backends_of(const Build& build) {
-  std::vector<std::string> backends;
+  Strings backends;
   bool is_modular = false;
   for (const auto& file : build.files) {
-    const std::string name = fs::path(file.path).filename().string();
+    const std::string name = base_name(file.path);
     is_modular |= name.starts_with("libggml-");
     for (const char* backend : {"cuda", "hip", "vulkan", "sycl", "opencl", "musa", "cann"}) {
       if (name.starts_with(std::string("libggml-") + backend)) add_once(backends, backend);
@@ -26,12 +25,12 @@ std::string backends_of(const Build& build) {
 
 // Those that the side takes over from the caller's shell, where the other side may set its own.
 std::string inherited_variables(const Command& command, const Environment& outer) {
-  std::vector<std::string> assignments;
+  Strings inherited;
   for (const auto& [name, value] : invocation_of(command, outer).env) {
     if (name.starts_with("LLAMA_ARG_") && !command.env.contains(name))
-      assignments.push_back(name + "=" + (is_secret_name(name) ? std::string(k_mask) : value));
+      inherited.push_back(name + "=" + (is_secret_name(name) ? std::string(k_mask) : value));
   }
-  return assignments.empty() ? "none" : join(assignments, " ");
+  return inherited.empty() ? "none" : join(inherited, " ");
 }
 
 }  // namespace
@@ -42,8 +41,7 @@ void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, HelpTex
   info.asks_for_drafts = !arm.side->url && draft_request(command, outer).is_made;
   info.drafts = arm.has_drafted;
   auto& settings = info.settings = arm.props.settings;
-  if (!arm.props.model_path.empty())
-    settings["model file"] = fs::path(arm.props.model_path).filename().string();
+  if (!arm.props.model_path.empty()) settings["model file"] = base_name(arm.props.model_path);
   if (const auto layers = run.launch(arm.launch).gpu_layers) settings["GPU layers"] = std::to_string(*layers);
   if (!arm.side->is_local()) return;
   settings["config file"] = config_files(read_log(arm.server->log()));

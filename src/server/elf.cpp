@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <vector>
 
 namespace bracket {
 namespace {
@@ -35,9 +34,8 @@ std::optional<std::string> read_search_path(const fs::path& path, const std::vec
   }
   for (const auto& segment : segments) {
     if (entry && segment.p_type == PT_LOAD && strings >= segment.p_vaddr &&
-        strings - segment.p_vaddr < segment.p_filesz) {
+        strings - segment.p_vaddr < segment.p_filesz)
       return read_c_string(path, strings - segment.p_vaddr + segment.p_offset + *entry);
-    }
   }
   return std::nullopt;
 }
@@ -47,9 +45,8 @@ std::optional<std::string> read_search_path(const fs::path& path, const std::vec
 std::optional<ElfInfo> read_elf(const fs::path& path) {
   const auto header = read_table<Elf64_Ehdr>(path, 0, 1);
   if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0 ||
-      header[0].e_ident[EI_CLASS] != ELFCLASS64) {
+      header[0].e_ident[EI_CLASS] != ELFCLASS64)
     return std::nullopt;
-  }
   ElfInfo info;
   const auto segments = read_table<Elf64_Phdr>(path, header[0].e_phoff, header[0].e_phnum);
   for (const auto& segment : segments) {

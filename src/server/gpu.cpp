@@ -1,11 +1,6 @@
 #include "server/gpu.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "server/process.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -24,22 +19,13 @@ std::optional<double> leading_number(std::string_view field) {
   return to_number(field.substr(0, field.find(' ')));
 }
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
-    entries.push_back(entry->path());
-  std::ranges::sort(entries);
-  return entries;
-}
-
 std::string first_line(const fs::path& path) {
   return std::string(trim(read_file(path, 256).value_or("")));
 }
 
 std::vector<Gpu> kernel_gpus() {
   std::vector<Gpu> gpus;
-  for (const auto& node : entries_of("/sys/class/drm")) {
+  for (const auto& node : list_folder("/sys/class/drm")) {
     if (!node.filename().string().starts_with("renderD")) continue;
     std::error_code ignored;
     const std::string driver = fs::read_symlink(node / "device/driver", ignored).filename().string();
@@ -55,8 +41,8 @@ std::vector<Gpu> kernel_gpus() {
 // ROCm lists each process that has the GPU open.
 std::vector<GpuProcess> rocm_processes() {
   std::vector<GpuProcess> processes;
-  for (const auto& entry : entries_of("/sys/class/kfd/kfd/proc")) {
-    if (const auto pid = to_number(entry.filename().string())) {
+  for (const auto& entry : list_folder("/sys/class/kfd/kfd/proc")) {
+    if (const auto pid = to_number(base_name(entry))) {
       processes.push_back(
           {.pid = static_cast<pid_t>(*pid), .name = first_line("/proc" / entry.filename() / "comm")});
     }

@@ -12,7 +12,6 @@
 #include <charconv>
 #include <csignal>
 #include <cstring>
-#include <string_view>
 
 #include "util/clock.hpp"
 #include "util/files.hpp"

@@ -1,7 +1,5 @@
 #include "server/help.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
 
 #include "command/side.hpp"
@@ -31,8 +29,8 @@ std::string plain_value(std::string_view text) {
 }
 
 // Each flag's entry on one line.
-std::vector<std::string> entries_of(std::string_view help) {
-  std::vector<std::string> entries(1);
+Strings help_entries(std::string_view help) {
+  Strings entries(1);
   for (const auto& line : split(help, '\n')) {
     if (trim(line).starts_with('-') && line.find('-') < 12) entries.emplace_back();
     entries.back().append(trim(line)).append(" ");
@@ -59,10 +57,10 @@ std::map<std::string, std::string> defaults_in(std::string_view help, const Comm
                                                const Environment& outer) {
   const Environment env = server_environment(command, outer);
   std::map<std::string, std::string> defaults;
-  for (const auto& entry : entries_of(help)) {
+  for (const auto& entry : help_entries(help)) {
     const auto at = entry.find("default: ");
     if (at == std::string::npos) continue;
-    std::vector<std::string> flags;
+    Strings flags;
     for (const auto& word : split(replace_all(entry, ",", ""), ' ')) {
       if (!word.empty() && !word.starts_with('-')) break;
       if (!word.empty()) flags.push_back(word);

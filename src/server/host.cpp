@@ -1,6 +1,5 @@
 #include "server/host.hpp"
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -8,7 +7,6 @@
 #include "server/gpu.hpp"
 #include "util/files.hpp"
 #include "util/lists.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

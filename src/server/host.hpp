@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "util/text.hpp"
+
 namespace bracket {
 
 struct Host {
@@ -12,7 +14,7 @@ struct Host {
   std::string cpu;
   int cores = 0;
   double memory_mib = 0;
-  std::vector<std::string> gpus;
+  Strings gpus;
 };
 
 // "AMD EPYC, 2 cores, 24 GiB", and the GPUs.
@@ -28,7 +30,7 @@ struct Conditions {
   std::optional<double> gpu_temperature_c;
   std::optional<double> gpu_clock_mhz;
   std::optional<double> gpu_memory_mib;
-  std::vector<std::string> other_gpu_processes;
+  Strings other_gpu_processes;
   std::optional<double> peak_ram_mib;  // the server's, with the pages of the model that it has mapped
 };
 

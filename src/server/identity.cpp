@@ -1,7 +1,6 @@
 #include "server/identity.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <sys/stat.h>
 
@@ -32,8 +31,8 @@ class Sha256 {
   std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> m_context{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
-std::vector<std::string> mapped_llama_libraries(pid_t pid) {
-  std::vector<std::string> libraries;
+Strings mapped_llama_libraries(pid_t pid) {
+  Strings libraries;
   for (const auto& line :
        split(read_file(fmt::format("/proc/{}/maps", pid), 64U << 20U).value_or(""), '\n')) {
     const auto path = line.find('/');
@@ -50,13 +49,13 @@ bool only_runs_other_code(const fs::path& program) {
          is_one_of(name, {"sh", "bash", "dash", "zsh", "perl", "node", "uv", "conda", "mamba", "micromamba"});
 }
 
-std::vector<std::string> code_files(const fs::path& program, const std::vector<pid_t>& family) {
+Strings code_files(const fs::path& program, const std::vector<pid_t>& family) {
   std::error_code ignored;
   for (const pid_t pid : family) {
     const std::string binary =
         replace_all(fs::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).string(), " (deleted)", "");
     auto files = mapped_llama_libraries(pid);
-    if (files.empty() && !contains(fs::path(binary).filename().string(), "llama-server")) continue;
+    if (files.empty() && !contains(base_name(binary), "llama-server")) continue;
     files.insert(files.begin(), binary);
     return files;
   }
@@ -90,7 +89,7 @@ std::string FileHashes::of(const fs::path& path) {
 
 Build identify_build(const fs::path& program, const std::vector<pid_t>& family, FileHashes& hashes) {
   Build build;
-  std::vector<std::string> sums;
+  Strings sums;
   for (const auto& path : code_files(program, family)) {
     build.files.push_back({path, hashes.of(path)});
     sums.push_back(build.files.back().sha256);

@@ -8,8 +8,8 @@
 namespace bracket {
 namespace {
 
-std::vector<std::string> words_of(const Command& command) {
-  std::vector<std::string> words = command.wrapper;
+Strings words_of(const Command& command) {
+  Strings words = command.wrapper;
   words.push_back(command.program);
   words.insert(words.end(), command.args.begin(), command.args.end());
   return words;
@@ -38,7 +38,7 @@ Command launch_command(const Command& command, const std::string& model, std::st
   for (auto& [name, value] : launch.env) value = replace_all(value, k_port_placeholder, port);
   launch.address = replace_all(launch.address, k_port_placeholder, port);
   const bool is_wrapped = command.wrapping != Wrapping::none;
-  std::vector<std::string> added;
+  Strings added;
   if (!model.empty() && !(is_wrapped && names_own_model(command)))
     added = {"-m", for_wrapper(command, model)};
   if (!is_wrapped) added.insert(added.end(), {"--host", "127.0.0.1", "--port", std::string(port)});
@@ -59,7 +59,7 @@ Invocation invocation_of(const Command& command, const Environment& outer) {
 
 std::string command_line(const Command& command) {
   const Command safe = masked(command);
-  std::vector<std::string> words;
+  Strings words;
   if (!safe.folder.empty()) words = {"cd", shell_quote(safe.folder), "&&"};
   if (!safe.unset.empty()) words.push_back("env -u " + join(safe.unset, " -u "));
   for (const auto& [name, value] : safe.env) words.push_back(name + "=" + shell_quote(value));
@@ -68,7 +68,7 @@ std::string command_line(const Command& command) {
 }
 
 std::string stop_line(const Command& command) {
-  std::vector<std::string> words = masked(command).stop;
+  Strings words = masked(command).stop;
   for (auto& word : words) word = shell_quote(word);
   return join(words, " ");
 }

@@ -1,9 +1,5 @@
 #include "server/libraries.hpp"
 
-#include <fmt/format.h>
-
-#include <map>
-
 #include "command/side.hpp"
 #include "server/elf.hpp"
 #include "server/invocation.hpp"
@@ -13,7 +9,7 @@ namespace bracket {
 namespace {
 
 struct Resolution {
-  std::vector<std::string> missing;
+  Strings missing;
   std::vector<fs::path> llama_libraries;
 };
 
@@ -29,11 +25,7 @@ fs::path build_root(const fs::path& program) {
 }
 
 bool holds_llama_library(const fs::path& folder) {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    if (is_llama_library(entry->path())) return true;
-  }
-  return false;
+  return std::ranges::any_of(list_folder(folder), is_llama_library);
 }
 
 // The loader lists the libraries and never runs the program.
@@ -55,9 +47,9 @@ Resolution resolve(const fs::path& program, const std::string& loader, Environme
 
 // One message for each kind of fault, because a source build repeats it in every library.
 void check_search_paths(const std::vector<fs::path>& files, std::vector<LibraryProblem>& problems) {
-  std::vector<std::string> with_empty_entry;
-  std::vector<std::string> with_lost_folder;
-  std::vector<std::string> lost_folders;
+  Strings with_empty_entry;
+  Strings with_lost_folder;
+  Strings lost_folders;
   for (const auto& file : files) {
     const auto search_path = read_elf(file).value_or(ElfInfo()).search_path;
     if (!search_path || search_path->empty()) continue;
@@ -65,9 +57,9 @@ void check_search_paths(const std::vector<fs::path>& files, std::vector<LibraryP
       const std::string origin = file.parent_path().string();
       const std::string folder = replace_all(replace_all(entry, "${ORIGIN}", origin), "$ORIGIN", origin);
       if (entry.empty()) {
-        add_once(with_empty_entry, file.filename().string());
+        add_once(with_empty_entry, base_name(file));
       } else if (!contains(folder, "$") && !is_folder(fs::path("/") / folder)) {
-        add_once(with_lost_folder, file.filename().string());
+        add_once(with_lost_folder, base_name(file));
         add_once(lost_folders, entry);
       }
     }
@@ -76,12 +68,10 @@ void check_search_paths(const std::vector<fs::path>& files, std::vector<LibraryP
       "Rebuild with -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON, or set it with patchelf --set-rpath";
   if (!with_empty_entry.empty()) {
     problems.push_back(
-        {false,
-         fmt::format(
-             "the RUNPATH of {} has an empty entry, so it can load libraries from whatever folder it is "
-             "started in. "
-             "Start it from a folder with no libraries in it, or remove the entry with patchelf --set-rpath",
-             join(with_empty_entry, ", "))});
+        {false, fmt::format("the RUNPATH of {} has an empty entry, so it can load libraries from whatever "
+                            "folder it is started in. Start it from a folder with no libraries in it, or "
+                            "remove the entry with patchelf --set-rpath",
+                            join(with_empty_entry, ", "))});
   }
   if (!lost_folders.empty()) {
     problems.push_back(
@@ -91,9 +81,8 @@ void check_search_paths(const std::vector<fs::path>& files, std::vector<LibraryP
   }
 }
 
-std::map<std::string, std::vector<std::string>> foreign_by_folder(const Resolution& resolution,
-                                                                  const fs::path& root) {
-  std::map<std::string, std::vector<std::string>> foreign;
+std::map<std::string, Strings> foreign_by_folder(const Resolution& resolution, const fs::path& root) {
+  std::map<std::string, Strings> foreign;
   for (const auto& library : resolution.llama_libraries) {
     if (!library.string().starts_with((root / "").string()))
       foreign[library.parent_path().string()].push_back(library.filename().string());
@@ -104,14 +93,14 @@ std::map<std::string, std::vector<std::string>> foreign_by_folder(const Resoluti
 }  // namespace
 
 bool is_llama_library(const fs::path& path) {
-  const std::string name = path.filename().string();
+  const std::string name = base_name(path);
   return contains(name, ".so") &&
          (name.starts_with("libllama") || name.starts_with("libggml") || name.starts_with("libmtmd"));
 }
 
-std::vector<std::string> own_library_folders(const fs::path& program) {
+Strings own_library_folders(const fs::path& program) {
   const fs::path root = build_root(program);
-  std::vector<std::string> folders;
+  Strings folders;
   if (root == "/usr" || root == "/") return folders;
   // Mainline builds into bin/ and installs into lib/; the fork leaves each library where it was compiled.
   for (const fs::path& folder : {real_path(program).parent_path(), root / "lib", root / "lib64", root / "src",
@@ -125,11 +114,10 @@ std::vector<LibraryProblem> check_libraries(const Command& command, const Enviro
   const fs::path program = real_path(command.program);
   const auto elf = read_elf(program);
   if (!elf || elf->interpreter.empty()) return {};
-  if (!is_file(elf->interpreter)) {
+  if (!is_file(elf->interpreter))
     return {{true,
              fmt::format("its loader {} does not exist, so it was built for another system. Rebuild it here",
                          elf->interpreter)}};
-  }
   const Resolution by_itself = resolve(program, elf->interpreter, server_environment(command, outer));
   const Resolution in_run =
       resolve(program, elf->interpreter, server_environment(with_own_libraries(command, outer), outer));

@@ -12,7 +12,7 @@ namespace bracket {
 bool is_llama_library(const fs::path& path);
 
 // The folders of the program's own build that hold llama libraries. Empty for a system-wide install.
-std::vector<std::string> own_library_folders(const fs::path& program);
+Strings own_library_folders(const fs::path& program);
 
 struct LibraryProblem {
   bool prevents_start = false;

@@ -75,7 +75,7 @@ std::string line_that_matters(std::string_view log) {
 std::string cpu_features(std::string_view log) {
   const auto start = log.find("system_info");
   if (start == std::string_view::npos) return "";
-  std::vector<std::string> features;
+  Strings features;
   for (const auto& field : split(log.substr(start, log.find('\n', start) - start), '|')) {
     std::string_view name = trim(field);
     if (!name.ends_with(" = 1")) continue;
@@ -88,7 +88,7 @@ std::string cpu_features(std::string_view log) {
 
 std::string config_files(std::string_view log) {
   constexpr std::string_view k_marker = "using config file:";
-  std::vector<std::string> files;
+  Strings files;
   for (const auto& line : split(log, '\n')) {
     if (const auto at = line.find(k_marker); at != std::string::npos)
       add_once(files, shorten(trim(line.substr(at + k_marker.size())), 200));

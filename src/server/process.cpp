@@ -1,12 +1,10 @@
 #include "server/process.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -14,7 +12,6 @@
 #include "server/guard.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -24,10 +21,8 @@ namespace {
 constexpr double k_longest_stop_s = 240;
 
 void add_children(pid_t parent, std::vector<pid_t>& family) {
-  std::error_code error;
-  for (fs::directory_iterator thread(fmt::format("/proc/{}/task", parent), error), end;
-       !error && thread != end; thread.increment(error)) {
-    for (const auto& word : split(read_file(thread->path() / "children", 65536).value_or(""), ' ')) {
+  for (const auto& thread : list_folder(fmt::format("/proc/{}/task", parent))) {
+    for (const auto& word : split(read_file(thread / "children", 65536).value_or(""), ' ')) {
       if (const auto child = to_number(word)) family.push_back(static_cast<pid_t>(*child));
     }
   }
@@ -35,7 +30,7 @@ void add_children(pid_t parent, std::vector<pid_t>& family) {
 
 }  // namespace
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
+std::vector<char*> c_strings(Strings& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);
   for (auto& text : strings) pointers.push_back(text.data());
@@ -50,20 +45,19 @@ std::string describe(const Exit& exit) {
   return fmt::format("was killed by signal {} (SIG{})", exit.signal, name == nullptr ? "?" : name);
 }
 
-Process::Process(const Invocation& invocation, const fs::path& log, const std::vector<std::string>& secrets) {
+Process::Process(const Invocation& invocation, const fs::path& log, const Strings& secrets) {
   const Fd log_file(open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (!log_file) throw RunError(fmt::format("cannot write '{}': {}", log.string(), last_error()));
+  if (!log_file) throw RunError("cannot write '{}': {}", log.string(), last_error());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw RunError("cannot open a socket: " + last_error());
   m_control = Fd(ends[0]);
   const Fd guard_end(ends[1]);
 
-  std::vector<std::string> arguments = invocation.argv;
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : invocation.env) variables.push_back(fmt::format("{}={}", name, value));
+  Strings arguments = invocation.argv;
+  auto variables = assignments(invocation.env);
   const auto argv = c_strings(arguments);
-  std::vector<std::string> stop_arguments = invocation.stop;
+  Strings stop_arguments = invocation.stop;
   const auto stop_argv = c_strings(stop_arguments);
   const auto envp = c_strings(variables);
   const char* folder = invocation.folder.empty() ? nullptr : invocation.folder.c_str();

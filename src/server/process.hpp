@@ -13,10 +13,10 @@
 namespace bracket {
 
 struct Invocation {
-  std::vector<std::string> argv;  // argv[0] is a full path
-  Environment env;                // the whole of it
+  Strings argv;     // argv[0] is a full path
+  Environment env;  // the whole of it
   std::string folder;
-  std::vector<std::string> stop;  // a command that ends it, tried ahead of any signal
+  Strings stop;  // a command that ends it, tried ahead of any signal
 };
 
 struct Exit {
@@ -26,7 +26,7 @@ struct Exit {
 };
 
 // For execve: pointers into the strings, and a null.
-std::vector<char*> c_strings(std::vector<std::string>& strings);
+std::vector<char*> c_strings(Strings& strings);
 
 // "exited with code 1", "was killed by SIGSEGV".
 std::string describe(const Exit& exit);
@@ -36,7 +36,7 @@ std::string describe(const Exit& exit);
 class Process {
  public:
   // Its stdout and stderr go to `log`, less the secrets. Throws RunError.
-  Process(const Invocation& invocation, const fs::path& log, const std::vector<std::string>& secrets);
+  Process(const Invocation& invocation, const fs::path& log, const Strings& secrets);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

@@ -1,12 +1,10 @@
 #include "server/server.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <csignal>
 #include <set>
-#include <utility>
 
 #include "client/http.hpp"
 #include "client/reply.hpp"
@@ -31,9 +29,8 @@ int fresh_port() {
     address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     socklen_t size = sizeof address;
     auto* generic = reinterpret_cast<sockaddr*>(&address);
-    if (!probe || bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
+    if (!probe || bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0)
       throw RunError("no loopback port is free: " + last_error());
-    }
     const int port = ntohs(address.sin_port);
     if (used.insert(port).second || attempt == 100) return port;
   }
@@ -41,7 +38,7 @@ int fresh_port() {
 
 // Whether a llama-server is running that has never heard of this port.
 bool runs_without_port(const std::vector<pid_t>& family, int port) {
-  std::vector<std::string> commands;
+  Strings commands;
   for (const pid_t pid : family) {
     if (read_file(fmt::format("/proc/{}/comm", pid), 100) == "llama-server\n")
       commands.push_back(read_file(fmt::format("/proc/{}/cmdline", pid), 1U << 20U).value_or(""));

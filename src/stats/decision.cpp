@@ -1,6 +1,5 @@
 #include "stats/decision.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 namespace bracket {

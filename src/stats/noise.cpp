@@ -1,16 +1,15 @@
 #include "stats/noise.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
+
+#include "util/lists.hpp"
 
 namespace bracket {
 
 // Nearly as precise as the mean, and as hard to upset as the median.
 double level_of(const ArmReadings& arm, double request_noise) {
-  std::vector<double> values;
-  values.reserve(arm.readings.size());
-  for (const auto& reading : arm.readings) values.push_back(reading.value);
+  auto values = mapped(arm.readings, [&](const auto& reading) { return reading.value; });
   const double centre = median(values);
   std::erase_if(values, [&](double value) { return std::abs(value - centre) > 3 * request_noise; });
   return values.empty() ? centre : mean(values);

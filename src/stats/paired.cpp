@@ -1,9 +1,9 @@
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
 #include "stats/noise.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {
@@ -77,9 +77,7 @@ std::vector<Round> make_rounds(std::span<const ArmReadings> arms, double request
 // A round in which one side had an unlucky launch.
 void set_outliers_aside(std::vector<Round>& rounds, Evidence& evidence) {
   evidence.unsteady = is_unsteady(evidence.stalls, 0, 0, static_cast<int>(rounds.size()));
-  std::vector<double> ratios;
-  ratios.reserve(rounds.size());
-  for (const auto& round : rounds) ratios.push_back(round.ratio);
+  auto ratios = mapped(rounds, [&](const auto& round) { return round.ratio; });
   const double centre = median(ratios);
   for (double& ratio : ratios) ratio -= centre;
   const double deviation = robust_deviation(ratios);

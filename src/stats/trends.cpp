@@ -1,6 +1,5 @@
 #include "stats/trends.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "stats/statistics.hpp"

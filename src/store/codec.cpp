@@ -1,7 +1,5 @@
 #include "store/codec.hpp"
 
-#include <fmt/format.h>
-
 #include "command/secrets.hpp"
 #include "model/case_records.hpp"
 #include "model/sample.hpp"
@@ -62,7 +60,7 @@ bool is_our_word(std::string_view key) {
                          "showing", "check", "outcome", "variant", "log", "request", "reply", "arrivals"});
 }
 
-void mask_strings(Json& json, const std::vector<std::string>& secrets) {
+void mask_strings(Json& json, const Strings& secrets) {
   if (json.is_string()) json = masked(json.get_ref<const std::string&>(), secrets);
   if (!json.is_structured()) return;
   for (const auto& item : json.items()) {
@@ -101,7 +99,7 @@ const Codec::Entry& Codec::check(const std::string& name) const {
   throw std::invalid_argument(fmt::format("the check '{}' is unknown to this version", name));
 }
 
-Needs Codec::needs_of(const std::vector<std::string>& checks) const {
+Needs Codec::needs_of(const Strings& checks) const {
   Needs all;
   for (const auto& name : checks) {
     for (const auto need : {&Needs::users_model, &Needs::scripted_model, &Needs::llama_server,
@@ -143,7 +141,7 @@ const StoredRecord& Codec::kind_of(const std::any& record) const {
       fmt::format("no check lists the record {} among those that it stores", record.type().name()));
 }
 
-std::string Codec::encode_record(const std::any& record, const std::vector<std::string>& secrets) const {
+std::string Codec::encode_record(const std::any& record, const Strings& secrets) const {
   const StoredRecord& kind = kind_of(record);
   Json json = {{"type", std::string(kind.name)}};
   json.update(kind.write(record, *this));

@@ -42,13 +42,13 @@ class Codec {
   // It knows the records that no check owns.
   Codec();
   void add_check(const std::string& name, const Needs& needs, const Stored& stored);
-  Needs needs_of(const std::vector<std::string>& checks) const;
+  Needs needs_of(const Strings& checks) const;
 
   std::string encode_manifest(const Manifest& manifest) const;
   Manifest decode_manifest(std::string_view text) const;
 
   // One line, without its line end.
-  std::string encode_record(const std::any& record, const std::vector<std::string>& secrets) const;
+  std::string encode_record(const std::any& record, const Strings& secrets) const;
   std::any decode_record(std::string_view line) const;
   // As add_record, for a record of any type that is known here.
   bool add(Run& run, std::any record) const;

@@ -1,6 +1,5 @@
 #include "store/results.hpp"
 
-#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include "store/run_folder.hpp"
@@ -61,19 +60,12 @@ fs::path make_dated_folder(const std::string& results, const std::string& create
   if (std::error_code ignored; !folder && results.empty())
     folder = try_dated_folder(fallback_results(), name, ignored);
   if (folder) return *folder;
-  throw InputError(
-      fmt::format("cannot make a run folder in '{}': {}; name another place with --results or --out",
-                  first.string(), error.message()));
+  throw InputError("cannot make a run folder in '{}': {}; name another place with --results or --out",
+                   first.string(), error.message());
 }
 
 std::vector<fs::path> run_folders(const fs::path& results) {
-  std::vector<fs::path> folders;
-  std::error_code error;
-  for (fs::directory_iterator entry(results, error), end; !error && entry != end; entry.increment(error)) {
-    if (is_file(entry->path() / k_manifest)) folders.push_back(entry->path());
-  }
-  std::ranges::sort(folders);
-  return folders;
+  return filtered(list_folder(results), [](const fs::path& it) { return is_file(it / k_manifest); });
 }
 
 std::vector<StoredRun> stored_runs(const Codec& codec, const fs::path& results) {

@@ -29,8 +29,8 @@ struct StoredRun {
 std::vector<StoredRun> stored_runs(const Codec& codec, const fs::path& results);
 
 struct Pruning {
-  std::vector<std::string> deleted;
-  std::vector<std::string> problems;
+  Strings deleted;
+  Strings problems;
 };
 
 // Deletes the runs beside `current`, but for the newest, so that `keep` are left. It passes over a link, a

@@ -1,7 +1,6 @@
 #include "store/run_folder.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <fstream>
@@ -14,8 +13,7 @@ namespace bracket {
 namespace {
 
 [[noreturn]] void refuse_folder(const fs::path& folder, const std::string& cause) {
-  throw InputError(
-      fmt::format("cannot use '{}' as the run folder: {}; name another with --out", folder.string(), cause));
+  throw InputError("cannot use '{}' as the run folder: {}; name another with --out", folder.string(), cause);
 }
 
 fs::path make_named_folder(const fs::path& folder) {
@@ -60,9 +58,9 @@ RunFolder::RunFolder(const Codec& codec, Run run)
       m_run(std::move(run)),
       m_records(open((path() / k_records).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
   if (m_records && flock(m_records.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw RunError(fmt::format("'{}' is still going; wait for it to end", m_run.folder));
+    throw RunError("'{}' is still going; wait for it to end", m_run.folder);
   if (!m_records || !fix_last_line(codec, m_records.get(), path() / k_records))
-    throw RunError(fmt::format("cannot write '{}': {}", (path() / k_records).string(), last_error()));
+    throw RunError("cannot write '{}': {}", (path() / k_records).string(), last_error());
   fs::create_directory(path() / "logs");
 }
 
@@ -86,9 +84,9 @@ void RunFolder::append(std::any record) {
   if (!write_all(m_records.get(), m_codec.encode_record(record, m_run.plan().secrets) + "\n")) {
     const std::string cause = last_error();
     m_records.close();  // a later line must not be glued to half of this one
-    throw RunError(fmt::format(
+    throw RunError(
         "cannot write '{}': {}; the records before this one are whole, so make room and resume the run",
-        (path() / k_records).string(), cause));
+        (path() / k_records).string(), cause);
   }
   if (record.type() == typeid(LaunchEnd) || record.type() == typeid(RunEnd))
     flush_to_disk(m_records.get(), path());
@@ -134,18 +132,17 @@ bool is_going(const fs::path& folder) {
 }
 
 bool is_run_file(const fs::path& path) {
-  return is_file(path) && is_one_of(path.filename().string(), {k_manifest, k_records});
+  return is_file(path) && is_one_of(base_name(path), {k_manifest, k_records});
 }
 
 Run load_run(const Codec& codec, const fs::path& folder) {
   if (is_run_file(folder)) return load_run(codec, fs::absolute(folder).parent_path());
   const auto manifest = read_file(folder / k_manifest, k_largest_manifest);
   std::ifstream records(folder / k_records, std::ios::binary);
-  if (!manifest || !records) {
-    throw InputError(fmt::format(
+  if (!manifest || !records)
+    throw InputError(
         "'{}' is not a run folder: {} cannot be read; give the folder that a run printed, such as {}",
-        folder.string(), manifest ? k_records : k_manifest, example_run(folder)));
-  }
+        folder.string(), manifest ? k_records : k_manifest, example_run(folder));
   Run run;
   run.folder = fs::canonical(folder).string();
   std::string place = k_manifest;
@@ -160,11 +157,9 @@ Run load_run(const Codec& codec, const fs::path& folder) {
     }
   } catch (const std::exception& error) {
     // Only a line with no line end reaches the end of the file.
-    if (!records.eof()) {
-      throw InputError(
-          fmt::format("'{}': {} cannot be read: {}; restore the file, or use the version that wrote it",
-                      folder.string(), place, error.what()));
-    }
+    if (!records.eof())
+      throw InputError("'{}': {} cannot be read: {}; restore the file, or use the version that wrote it",
+                       folder.string(), place, error.what());
   }
   return run;
 }

@@ -1,7 +1,5 @@
 #include "store/summary_file.hpp"
 
-#include <fmt/format.h>
-
 #include "store/run_folder.hpp"
 #include "util/json_fields.hpp"
 

@@ -1,10 +1,8 @@
 #include "util/files.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <iconv.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -76,18 +74,15 @@ std::optional<std::string> read_file(const fs::path& path, std::size_t limit, st
 
 std::string read_text_file(const fs::path& path, std::string_view what, std::size_t limit) {
   auto bytes = read_file(path, limit + 1);
-  if (!bytes) {
-    throw InputError(fmt::format("{} '{}' cannot be read: {}; give the path of a text file", what,
-                                 path.string(), last_error()));
-  }
-  if (bytes->size() > limit) {
-    throw InputError(fmt::format("{} '{}' is over the limit of {} KiB; give a smaller file", what,
-                                 path.string(), limit >> 10U));
-  }
+  if (!bytes)
+    throw InputError("{} '{}' cannot be read: {}; give the path of a text file", what, path.string(),
+                     last_error());
+  if (bytes->size() > limit)
+    throw InputError("{} '{}' is over the limit of {} KiB; give a smaller file", what, path.string(),
+                     limit >> 10U);
   auto text = decode(std::move(*bytes));
-  if (!text || text->find('\0') != std::string::npos) {
-    throw InputError(fmt::format("{} '{}' is not text; save it as plain UTF-8", what, path.string()));
-  }
+  if (!text || text->find('\0') != std::string::npos)
+    throw InputError("{} '{}' is not text; save it as plain UTF-8", what, path.string());
   if (contains(*text, "\r")) return replace_all(replace_all(*text, "\r\n", "\n"), "\r", "\n");
   return std::move(*text);
 }
@@ -107,7 +102,7 @@ void write_file(const fs::path& path, std::string_view content) {
   if (file && write_all(file.get(), content) && rename(partial.c_str(), path.c_str()) == 0) return;
   const std::string cause = last_error();
   unlink(partial.c_str());
-  throw RunError(fmt::format("cannot write '{}': {}", path.string(), cause));
+  throw RunError("cannot write '{}': {}", path.string(), cause);
 }
 
 std::string last_error() {
@@ -148,16 +143,23 @@ bool is_program(const fs::path& path) {
 
 TempFolder::TempFolder() {
   std::string name = (fs::temp_directory_path() / "llama-bracket-XXXXXX").string();
-  if (mkdtemp(name.data()) == nullptr) {
-    throw RunError(
-        fmt::format("cannot create '{}': {}; set TMPDIR to a writable folder", name, last_error()));
-  }
+  if (mkdtemp(name.data()) == nullptr)
+    throw RunError("cannot create '{}': {}; set TMPDIR to a writable folder", name, last_error());
   m_path = name;
 }
 
 TempFolder::~TempFolder() {
   std::error_code ignored;
   if (!m_kept) fs::remove_all(m_path, ignored);
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
+    entries.push_back(entry->path());
+  std::ranges::sort(entries);
+  return entries;
 }
 
 }  // namespace bracket

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace bracket {
 
@@ -31,9 +32,12 @@ std::string expand_home(std::string_view path);
 // With "~" expanded, and the present folder in front of a relative path.
 std::string absolute_path(std::string_view typed);
 
-inline std::string base_name(const std::string& path) {
-  return fs::path(path).filename().string();
+inline std::string base_name(const fs::path& path) {
+  return path.filename().string();
 }
+
+// Sorted. Empty when the folder cannot be read.
+std::vector<fs::path> list_folder(const fs::path& folder);
 
 // The program that running `name` would start, or nothing.
 std::optional<fs::path> find_on_path(std::string_view name, std::string_view search_path);

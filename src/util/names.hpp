@@ -12,7 +12,7 @@ namespace bracket {
 // names serve flags, records and reports, so a released one is never renamed.
 #define BRACKET_NAMED_ENUM(Enum, ...)                                           \
   enum class Enum { __VA_ARGS__ };                                              \
-  inline const std::vector<std::string>& names(Enum /*tag*/) {                  \
+  inline const Strings& names(Enum /*tag*/) {                                   \
     static const auto k_names = split(replace_all(#__VA_ARGS__, " ", ""), ','); \
     return k_names;                                                             \
   }                                                                             \

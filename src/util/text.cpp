@@ -1,7 +1,5 @@
 #include "util/text.hpp"
 
-#include <fmt/format.h>
-
 #include <numeric>
 
 #include "util/lists.hpp"
@@ -41,8 +39,8 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(k_blank) - first + 1);
 }
 
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
+Strings split(std::string_view text, char separator) {
+  Strings parts;
   while (true) {
     const auto end = text.find(separator);
     parts.emplace_back(text.substr(0, end));
@@ -51,7 +49,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
   }
 }
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+std::string join(const Strings& parts, std::string_view separator) {
   std::string text;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (i > 0) text += separator;
@@ -89,7 +87,7 @@ std::string counted(long long count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string nearest(std::string_view typed, const std::vector<std::string>& choices) {
+std::string nearest(std::string_view typed, const Strings& choices) {
   std::string best;
   std::size_t best_distance = std::min<std::size_t>(typed.size() / 3 + 2, 5);
   for (const auto& choice : choices) {
@@ -176,6 +174,11 @@ std::string strip_colour(std::string_view text) {
     text = end == std::string_view::npos ? "" : text.substr(end + 1);
   }
   return result.append(text);
+}
+
+std::string suggestion(std::string_view typed, const Strings& choices, const std::string& otherwise) {
+  const std::string guess = nearest(typed, choices);
+  return guess.empty() ? otherwise : "did you mean '" + guess + "'?";
 }
 
 }  // namespace bracket

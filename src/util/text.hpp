@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <initializer_list>
 #include <string>
@@ -8,9 +10,11 @@
 
 namespace bracket {
 
+using Strings = std::vector<std::string>;
+
 std::string_view trim(std::string_view text);
-std::vector<std::string> split(std::string_view text, char separator);
-std::string join(const std::vector<std::string>& parts, std::string_view separator);
+Strings split(std::string_view text, char separator);
+std::string join(const Strings& parts, std::string_view separator);
 std::string lower(std::string_view text);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 bool contains(std::string_view text, std::string_view part);
@@ -20,7 +24,10 @@ bool is_one_of(std::string_view text, std::initializer_list<std::string_view> ch
 std::string counted(long long count, std::string_view noun);
 
 // The choice that `typed` is most likely a slip for, or nothing when none is close.
-std::string nearest(std::string_view typed, const std::vector<std::string>& choices);
+std::string nearest(std::string_view typed, const Strings& choices);
+
+// "did you mean 'x'?" with that choice, or else `otherwise`.
+std::string suggestion(std::string_view typed, const Strings& choices, const std::string& otherwise);
 
 // Length of the well-formed UTF-8 character at the front of `text`, or 0.
 std::size_t utf8_length(std::string_view text);

@@ -1,7 +1,5 @@
 #include "util/units.hpp"
 
-#include <fmt/format.h>
-
 #include <charconv>
 #include <cmath>
 
@@ -20,10 +18,8 @@ constexpr double k_most_seconds = 30 * 86400;
 void add_range(std::vector<int>& sizes, std::string_view flag, std::string_view text, int least) {
   const auto dash = text.find('-');
   const auto sign = text.find_first_of("+*", dash);
-  if (sign == std::string_view::npos) {
-    throw InputError(
-        fmt::format("{} '{}' is a range with no step; write it like 1k-8k*2 or 256-1024+256", flag, text));
-  }
+  if (sign == std::string_view::npos)
+    throw InputError("{} '{}' is a range with no step; write it like 1k-8k*2 or 256-1024+256", flag, text);
   const bool multiplies = text[sign] == '*';
   const int first = parse_tokens(flag, text.substr(0, dash), multiplies ? std::max(least, 1) : least);
   const int last = parse_tokens(flag, text.substr(dash + 1, sign - dash - 1), first);
@@ -55,12 +51,10 @@ int parse_tokens(std::string_view flag, std::string_view text, int least) {
   const int scale = digits.ends_with('k') ? k_kilo : digits.ends_with('m') ? k_kilo * k_kilo : 1;
   if (scale > 1) digits.pop_back();
   const auto number = to_number(digits);
-  if (!number || *number * scale != std::floor(*number * scale)) {
-    throw InputError(fmt::format("{} '{}' is not a number of tokens; write it like 512 or 32k", flag, text));
-  }
-  if (*number * scale < least || *number * scale > k_most_tokens) {
-    throw InputError(fmt::format("{} '{}' is out of range; give from {} to 16M tokens", flag, text, least));
-  }
+  if (!number || *number * scale != std::floor(*number * scale))
+    throw InputError("{} '{}' is not a number of tokens; write it like 512 or 32k", flag, text);
+  if (*number * scale < least || *number * scale > k_most_tokens)
+    throw InputError("{} '{}' is out of range; give from {} to 16M tokens", flag, text, least);
   return static_cast<int>(*number * scale);
 }
 
@@ -73,19 +67,16 @@ std::vector<int> parse_token_list(std::string_view flag, std::string_view text, 
     } else {
       add_once(sizes, parse_tokens(flag, item, least));
     }
-    if (sizes.size() > k_most_sizes) {
-      throw InputError(fmt::format("{} '{}' is more than {} sizes; give fewer", flag, text, k_most_sizes));
-    }
+    if (sizes.size() > k_most_sizes)
+      throw InputError("{} '{}' is more than {} sizes; give fewer", flag, text, k_most_sizes);
   }
   return sizes;
 }
 
 int parse_count(std::string_view flag, std::string_view text, int least, int most) {
   const auto number = to_number(trim(text));
-  if (!number || *number != std::floor(*number) || *number < least || *number > most) {
-    throw InputError(
-        fmt::format("{} '{}' will not do; give a whole number from {} to {}", flag, text, least, most));
-  }
+  if (!number || *number != std::floor(*number) || *number < least || *number > most)
+    throw InputError("{} '{}' will not do; give a whole number from {} to {}", flag, text, least, most);
   return static_cast<int>(*number);
 }
 
@@ -104,10 +95,9 @@ double parse_seconds(std::string_view flag, std::string_view text) {
     total = total.value_or(0) + *number * unit;
     rest.remove_prefix(next_at);
   }
-  if (!total || *total < 0 || *total > k_most_seconds) {
-    throw InputError(fmt::format(
-        "{} '{}' is not a duration of up to 30 days; write it like 45s, 20m or 1h30m", flag, text));
-  }
+  if (!total || *total < 0 || *total > k_most_seconds)
+    throw InputError("{} '{}' is not a duration of up to 30 days; write it like 45s, 20m or 1h30m", flag,
+                     text);
   return *total;
 }
 
@@ -117,7 +107,7 @@ double parse_mib(std::string_view flag, std::string_view text) {
   const std::string unit = lower(trim(text.substr(unit_at)));
   if (number && is_one_of(unit, {"m", "mb", "mib", "g", "gb", "gib"}))
     return *number * (unit[0] == 'g' ? 1024 : 1);
-  throw InputError(fmt::format("{} '{}' is not a size; write it like 512M or 24G", flag, text));
+  throw InputError("{} '{}' is not a size; write it like 512M or 24G", flag, text);
 }
 
 std::string format_tokens(int tokens) {

@@ -1,11 +1,9 @@
 #include "util/yaml.hpp"
 
-#include <fmt/format.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
-#include <algorithm>
 #include <map>
 #include <set>
 #include <sstream>
@@ -22,7 +20,7 @@ constexpr std::size_t k_most_values = 100'000;  // with aliases expanded
 constexpr std::size_t k_most_bytes = 8 * k_largest_yaml;
 
 [[noreturn]] void refuse(const std::string& file, int line, std::string_view problem) {
-  throw InputError(fmt::format("{}:{}: {}", file, line, problem));
+  throw InputError("{}:{}: {}", file, line, problem);
 }
 
 class TreeBuilder : public YAML::EventHandler {
@@ -70,11 +68,10 @@ class TreeBuilder : public YAML::EventHandler {
     m_bytes += node.key.size() + node.text.size();
     if (depth > k_deepest)
       refuse(m_file, node.line, fmt::format("it is nested more than {} deep; flatten it", k_deepest));
-    if (++m_values > k_most_values || m_bytes > k_most_bytes) {
+    if (++m_values > k_most_values || m_bytes > k_most_bytes)
       refuse(m_file, node.line,
              fmt::format("with its aliases expanded it is over {} values or {} MiB; use fewer", k_most_values,
                          k_most_bytes >> 20U));
-    }
   }
 
   void weigh(const Yaml& node, std::size_t depth) {

@@ -1,9 +1,6 @@
 #include "verdict/analyze.hpp"
 
-#include <fmt/format.h>
-
 #include "verdict/assess.hpp"
-#include "verdict/summary.hpp"
 
 namespace bracket {
 namespace {
@@ -35,7 +32,7 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   const std::string& baseline = plan.baseline().label;
   const bool is_roster = plan.models.size() > 1;
   result.verdict = Verdict::pass;
-  std::vector<std::string> reasons;
+  Strings reasons;
   for (const auto& objection : notes.objections) {
     if ((objection.side != result.side && objection.side != baseline) || objection.verdict < *result.verdict)
       continue;
@@ -100,8 +97,8 @@ void note_course(const Run& run, Report& report, std::vector<Objection>& objecti
   for (const auto& it : run.resumptions) {
     report.findings.push_back(
         {Severity::info, FindingCode::resumed,
-         fmt::format("the run was resumed at {}. The work that was under way was done afresh, and "
-                     "no arm is held against one from the other side of the gap",
+         fmt::format("the run was resumed at {}. The work that was under way was done afresh, and no arm is "
+                     "held against one from the other side of the gap",
                      it.created)});
   }
 }
@@ -126,8 +123,8 @@ void note_plan(const Run& run, Report& report) {
   for (const auto& note : plan.skipped)
     report.findings.push_back({Severity::info, FindingCode::roster_adjusted, note});
   // A sweep's sides mostly have the same story.
-  std::vector<std::string> notes;
-  std::map<std::string, std::vector<std::string>> sides_of_note;
+  Strings notes;
+  std::map<std::string, Strings> sides_of_note;
   for (const auto& model : plan.models) {
     for (const auto& side : plan.sides_for(model)) {
       for (const auto& note : side.notes) {
@@ -142,7 +139,7 @@ void note_plan(const Run& run, Report& report) {
     report.findings.push_back({Severity::info, FindingCode::command_adjusted,
                                fmt::format("{}: {}", is_all ? "every side" : join(sides, ", "), note)});
   }
-  std::vector<std::string> urls;
+  Strings urls;
   for (const auto& side : plan.sides) {
     if (side.url) urls.push_back(side.label);
   }

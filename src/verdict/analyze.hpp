@@ -1,6 +1,11 @@
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "check/check.hpp"
+#include "model/run_summary.hpp"
 
 namespace bracket {
 
@@ -9,5 +14,7 @@ Report analyze(const CheckList& checks, const Run& run);
 
 // Has the checks lay out their results. `analyze` ends with it; a report from elsewhere needs it too.
 Report with_sections(const CheckList& checks, Report report);
+
+RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& report);
 
 }  // namespace bracket

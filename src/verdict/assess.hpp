@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "check/assessment.hpp"
 
 namespace bracket {
@@ -15,5 +17,13 @@ void assess_samples(const Assessment& assessment);
 void assess_cells(const Assessment& assessment);
 // What else the machine was doing. Comes last, since it says more when something is inconclusive.
 void assess_conditions(const Assessment& assessment);
+
+// What can be said only once every model has been assessed.
+
+// A row for each model and candidate, and a finding where the winner flips between models.
+void summarize_models(const Run& run, const std::vector<Objection>& objections, Report& report);
+
+// A sweep passes once it has ranked, whatever its candidates' verdicts.
+void conclude_sweep(const Run& run, Report& report);
 
 }  // namespace bracket

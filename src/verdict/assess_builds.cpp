@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "util/units.hpp"
 #include "verdict/assess.hpp"
 
@@ -9,8 +7,8 @@ namespace {
 using Values = std::map<std::string, std::string>;
 
 // What only one side reports cannot be compared.
-std::vector<std::string> changed_settings(const Values& old_values, const Values& new_values) {
-  std::vector<std::string> changes;
+Strings changed_settings(const Values& old_values, const Values& new_values) {
+  Strings changes;
   for (const auto& [name, before] : old_values) {
     const auto after = new_values.find(name);
     if (after != new_values.end() && after->second != before)
@@ -20,8 +18,8 @@ std::vector<std::string> changed_settings(const Values& old_values, const Values
 }
 
 // A flag is the same one while any of its names is.
-std::vector<std::string> changed_defaults(const ServerInfo& old_side, const ServerInfo& new_side) {
-  std::vector<std::string> changes;
+Strings changed_defaults(const ServerInfo& old_side, const ServerInfo& new_side) {
+  Strings changes;
   for (const auto& [old_names, before] : old_side.defaults) {
     if (!old_side.asks_for_drafts && (contains(old_names, "draft") || contains(old_names, "spec"))) continue;
     const auto names = split(old_names, ' ');
@@ -39,41 +37,34 @@ void check_offload(const Assessment& assessment, const ServerInfo& old_side, con
   const auto layers = [](const ServerInfo& it) { return to_number(variable(it.settings, "GPU layers")); };
   const std::string backends = variable(old_side.settings, "GPU backends");
   if (layers(new_side) && layers(new_side) < layers(old_side)) {
-    assessment.object(
-        new_side.side, Verdict::pass,
-        fmt::format("it has {} layers on the GPU, down from {}", variable(new_side.settings, "GPU layers"),
-                    variable(old_side.settings, "GPU layers")));
+    assessment.object(new_side.side, Verdict::pass, "it has {} layers on the GPU, down from {}",
+                      variable(new_side.settings, "GPU layers"), variable(old_side.settings, "GPU layers"));
   } else if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
-    assessment.object(new_side.side, Verdict::pass,
-                      fmt::format("it loads no GPU backend, where {} loads {}", old_side.side, backends));
+    assessment.object(new_side.side, Verdict::pass, "it loads no GPU backend, where {} loads {}",
+                      old_side.side, backends);
   }
 }
 
 void compare_settings(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
   if (const auto changes = changed_settings(old_side.settings, new_side.settings); !changes.empty()) {
-    assessment.find(Severity::warning, FindingCode::setting_changed,
-                    fmt::format("{} runs with other settings than {}: {}", new_side.side, old_side.side,
-                                join(changes, "; ")));
+    assessment.warn(FindingCode::setting_changed, "{} runs with other settings than {}: {}", new_side.side,
+                    old_side.side, join(changes, "; "));
   }
   if (const auto changes = changed_defaults(old_side, new_side); !changes.empty()) {
-    assessment.find(Severity::warning, FindingCode::setting_changed,
-                    fmt::format("{} has other defaults than {}, by its --help: {}", new_side.side,
-                                old_side.side, join(changes, "; ")));
+    assessment.warn(FindingCode::setting_changed, "{} has other defaults than {}, by its --help: {}",
+                    new_side.side, old_side.side, join(changes, "; "));
   }
   check_offload(assessment, old_side, new_side);
-  if (assessment.checks().loads_model() && new_side.context > 0 && new_side.context < old_side.context) {
-    assessment.object(
-        new_side.side, Verdict::pass,
-        fmt::format("its context is {} tokens, down from {}", new_side.context, old_side.context));
-  }
+  if (assessment.checks().loads_model() && new_side.context > 0 && new_side.context < old_side.context)
+    assessment.object(new_side.side, Verdict::pass, "its context is {} tokens, down from {}",
+                      new_side.context, old_side.context);
   const std::string& before = old_side.build.cpu_features;
   const std::string& after = new_side.build.cpu_features;
   if (!before.empty() && !after.empty() && before != after) {
-    assessment.find(
-        Severity::warning, FindingCode::setting_changed,
-        fmt::format(
-            "the builds were compiled differently, which can outweigh any commit: {} has {}; {} has {}",
-            old_side.side, before, new_side.side, after));
+    assessment.warn(
+        FindingCode::setting_changed,
+        "the builds were compiled differently, which can outweigh any commit: {} has {}; {} has {}",
+        old_side.side, before, new_side.side, after);
   }
 }
 
@@ -87,10 +78,8 @@ void compare_code(const Assessment& assessment, const Side& old_side, const Side
   const auto address = [](const ServerInfo& info) {
     return replace_all(info.command, "//localhost:", "//127.0.0.1:");
   };
-  if (old_side.url && address(old_info) == address(new_info) && old_side.own_model == new_side.own_model) {
-    assessment.find(Severity::warning, FindingCode::same_build,
-                    fmt::format("{} and {} are the same server", old_side.label, new_side.label));
-  }
+  if (old_side.url && address(old_info) == address(new_info) && old_side.own_model == new_side.own_model)
+    assessment.warn(FindingCode::same_build, "{} and {} are the same server", old_side.label, new_side.label);
   if (old_info.build.id.empty() || old_info.build.id != new_info.build.id) return;
   const bool same = same_experiment(old_side, new_side);
   if (!same && assessment.plan().ranks) return;  // that is what a sweep is for
@@ -121,9 +110,9 @@ void check_unchanged(const Assessment& assessment, const ServerInfo& info) {
 void assess_builds(const Assessment& assessment) {
   const auto& sides = assessment.plan().sides_for(assessment.plan().model(assessment.model));
   const Side& baseline = sides.front();
-  const ServerInfo* old_info = find_server_info(assessment.run, baseline.label, assessment.model);
+  const ServerInfo* old_info = assessment.server(baseline.label);
   for (const auto& side : sides) {
-    const ServerInfo* info = find_server_info(assessment.run, side.label, assessment.model);
+    const ServerInfo* info = assessment.server(side.label);
     if (info == nullptr) continue;
     check_unchanged(assessment, *info);
     if (old_info == nullptr || info == old_info) continue;

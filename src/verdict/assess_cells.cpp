@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "check/costs.hpp"
@@ -24,44 +22,39 @@ double worst_loss_pct(const Cell& cell) {
 }
 
 void assess_cell(const Assessment& assessment, const Cell& cell) {
-  if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty()) {
-    return assessment.object(cell.side, Verdict::inconclusive,
-                             fmt::format("{} is slower, but {}", cell.name(), cell.unfair_because));
-  }
+  if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty())
+    return assessment.object(cell.side, Verdict::inconclusive, "{} is slower, but {}", cell.name(),
+                             cell.unfair_because);
   if (cell.can_regress() && !cell.gated && cell.verdict == CellVerdict::slower) {
     assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (!cell.gated && cell.verdict == CellVerdict::slower) {
-    assessment.object(
-        cell.side, Verdict::pass,
-        fmt::format("{}, which is not gated, changed by {:+.1f}%", cell.name(), *cell.delta_pct));
+    assessment.object(cell.side, Verdict::pass, "{}, which is not gated, changed by {:+.1f}%", cell.name(),
+                      *cell.delta_pct);
   }
   if (!cell.gated && (assessment.compares() || cell.metric != Metric::prefill)) return;
   if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
-    assessment.find(
-        Severity::warning, FindingCode::stalls,
-        fmt::format("in {}, {} of {} requests on {} were far slower than the rest, and {} of {} on {}. {}",
-                    cell.name(), stalls.on_new.hits, stalls.on_new.tries, cell.side, stalls.on_old.hits,
-                    stalls.on_old.tries, assessment.baseline(),
-                    stalls.counted ? "That is no chance, so the figure includes them"
-                                   : "The figure leaves them out"));
+    assessment.warn(
+        FindingCode::stalls,
+        "in {}, {} of {} requests on {} were far slower than the rest, and {} of {} on {}. {}", cell.name(),
+        stalls.on_new.hits, stalls.on_new.tries, cell.side, stalls.on_old.hits, stalls.on_old.tries,
+        assessment.baseline(),
+        stalls.counted ? "That is no chance, so the figure includes them" : "The figure leaves them out");
   }
   if (!cell.is_measured()) {
     const bool is_failure =
         !assessment.compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
     assessment.object(cell.side, is_failure ? Verdict::regression : Verdict::error,
-                      fmt::format("{} has no valid sample for {}",
-                                  cell.new_value ? assessment.baseline() : cell.side, cell.workload.name));
+                      "{} has no valid sample for {}", cell.new_value ? assessment.baseline() : cell.side,
+                      cell.workload.name);
   } else if (cell.verdict == CellVerdict::slower) {
     assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (cell.unsteady) {
-    assessment.object(cell.side, Verdict::inconclusive,
-                      fmt::format("{} has slow spells in {} that {} has not", cell.side, cell.name(),
-                                  assessment.baseline()));
+    assessment.object(cell.side, Verdict::inconclusive, "{} has slow spells in {} that {} has not", cell.side,
+                      cell.name(), assessment.baseline());
   } else if (cell.leans < 0) {
-    assessment.object(
-        cell.side, Verdict::inconclusive,
-        fmt::format("{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
-                    cell.name(), *cell.delta_pct));
+    assessment.object(cell.side, Verdict::inconclusive,
+                      "{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
+                      cell.name(), *cell.delta_pct);
   } else if (cell.verdict == CellVerdict::inconclusive) {
     assessment.object(cell.side, Verdict::inconclusive,
                       cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
@@ -105,44 +98,39 @@ void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& c
   std::string smallest = fmt::format("{:.1f}% in {}", *(*finest)->detectable_pct, (*finest)->name());
   if (open.size() > 1)
     smallest += fmt::format(" and {:.1f}% in {}", *(*coarsest)->detectable_pct, (*coarsest)->name());
-  assessment.find(
-      Severity::info, FindingCode::undecided,
-      fmt::format("{}: {} undecided. The smallest change that this run could have seen is {}. {}", side,
-                  counted(std::ssize(open), "cell"), smallest, time_to_decide(assessment, open)));
+  assessment.inform(FindingCode::undecided,
+                    "{}: {} undecided. The smallest change that this run could have seen is {}. {}", side,
+                    counted(std::ssize(open), "cell"), smallest, time_to_decide(assessment, open));
 }
 
 void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>& cells) {
-  std::map<int, std::vector<std::string>> outliers;
+  std::map<int, Strings> outliers;
   for (const auto& cell : cells) {
     for (const auto& [launch, offset_pct] : cell.set_aside) {
       if (cell.gated) add_once(outliers[launch], fmt::format("{} ({:+.0f}%)", cell.name(), offset_pct));
     }
   }
-  std::vector<std::string> lines;
-  lines.reserve(outliers.size());
-  for (const auto& [launch, names] : outliers) {
-    lines.push_back(fmt::format("{} ({}) lies far from the arms around it, and is set aside in {}",
-                                assessment.arm_name(launch), assessment.run.launch(launch).side,
-                                shorten(join(names, ", "), 160)));
-  }
-  if (lines.size() > 2) {
-    const auto launches = mapped(outliers, [](const auto& it) { return it.first; });
-    lines = {fmt::format(
+  if (outliers.size() > 2) {
+    assessment.warn(
+        FindingCode::arm_set_aside,
         "{} lie far from the arms around them, and are set aside in some cells; -o json lists them",
-        assessment.arm_names(launches))};
+        assessment.arm_names(mapped(outliers, [](const auto& it) { return it.first; })));
+    outliers.clear();
   }
-  for (const auto& line : lines) assessment.find(Severity::warning, FindingCode::arm_set_aside, line);
+  for (const auto& [launch, names] : outliers)
+    assessment.warn(
+        FindingCode::arm_set_aside, "{} ({}) lies far from the arms around it, and is set aside in {}",
+        assessment.arm_name(launch), assessment.run.launch(launch).side, shorten(join(names, ", "), 160));
   std::map<std::string, std::vector<int>> offloads;
   for (const auto& arm : short_of_offload(assessment.run, assessment.model))
     offloads[assessment.run.launch(arm.launch).side + " had " + arm.how].push_back(arm.launch);
   for (const auto& [how, launches] : offloads) {
-    assessment.find(
-        Severity::warning, FindingCode::offload_changed,
-        fmt::format("in {}, {} at other times. That is not comparable, so it is left out. {}",
+    assessment.warn(FindingCode::offload_changed,
+                    "in {}, {} at other times. That is not comparable, so it is left out. {}",
                     assessment.arm_names(launches), how,
                     assessment.plan().interleave
                         ? "The two servers do not fit on the GPU together; run without --interleave"
-                        : "Free the GPU, or fix the offload with -ngl and --fit off"));
+                        : "Free the GPU, or fix the offload with -ngl and --fit off");
   }
 }
 
@@ -157,29 +145,26 @@ void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
       widest = std::max(widest, cell.detectable_pct.value_or(0));
   }
   if (!assessment.plan().ranks || widest == 0) return;
-  assessment.find(
-      Severity::info, FindingCode::undecided,
-      fmt::format("among the sides tied for first, a difference of up to {:.1f}% could be hidden by noise. "
-                  "A deeper run of just those can tell more",
-                  widest));
+  assessment.inform(FindingCode::undecided,
+                    "among the sides tied for first, a difference of up to {:.1f}% could be hidden by noise. "
+                    "A deeper run of just those can tell more",
+                    widest);
 }
 
 }  // namespace
 
 void assess_cells(const Assessment& assessment) {
-  const Schedule* schedule = find_schedule(assessment.run, assessment.model);
+  const Schedule* schedule = assessment.schedule();
   if (schedule == nullptr) return;
-  for (const auto& note : schedule->notes)
-    assessment.find(Severity::info, FindingCode::workload_fitted, note);
+  for (const auto& note : schedule->notes) assessment.inform(FindingCode::workload_fitted, note);
   for (const auto& workload : schedule->too_long) {
     const std::string what = fmt::format("{} does not fit the context", workload.name);
-    const ServerInfo* info = find_server_info(assessment.run, assessment.baseline(), assessment.model);
-    assessment.find(
-        Severity::error, FindingCode::context_too_small,
-        fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or more for each "
-                    "slot, or lower {}",
-                    what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
-                    assessment.all_checks.named(workload.check).timed->size_flags));
+    const ServerInfo* info = assessment.server(assessment.baseline());
+    assessment.find(Severity::error, FindingCode::context_too_small,
+                    fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or "
+                                "more for each slot, or lower {}",
+                                what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
+                                assessment.all_checks.named(workload.check).timed->size_flags));
     assessment.object(assessment.baseline(), Verdict::error, what);
   }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "verdict/assess.hpp"
@@ -37,8 +35,8 @@ Range range_of(const Arms& arms, Gauge Conditions::*gauge, double threshold) {
   return range;
 }
 
-std::vector<std::string> disturbances(const Assessment& assessment, const Arms& arms) {
-  std::vector<std::string> seen;
+Strings disturbances(const Assessment& assessment, const Arms& arms) {
+  Strings seen;
   if (const Range load = range_of(arms, &Conditions::other_cores, k_busy_cores); !load.over.empty()) {
     seen.push_back(fmt::format("other processes kept up to {:.1f} cores busy ({})", load.most,
                                assessment.arm_names(load.over)));
@@ -57,7 +55,7 @@ std::vector<std::string> disturbances(const Assessment& assessment, const Arms& 
         fmt::format("the GPU's clock moved between {:.0f} and {:.0f} MHz", clock.least, clock.most));
   }
   std::vector<int> shared;
-  std::vector<std::string> others;
+  Strings others;
   for (const Launch* arm : arms) {
     for (const auto& process : arm->end->conditions.other_gpu_processes) {
       add_once(shared, arm->id);
@@ -77,30 +75,29 @@ void check_memory(const Assessment& assessment, const Arms& arms) {
   if (paged.empty()) return;
   std::ranges::sort(paged);
   const bool interleaved = assessment.plan().interleave;
-  assessment.find(
-      Severity::warning, interleaved ? FindingCode::crowded_out : FindingCode::paging,
-      fmt::format("in {} a server was swapped out, or read its model from disk while it worked. {}",
+  assessment.warn(interleaved ? FindingCode::crowded_out : FindingCode::paging,
+                  "in {} a server was swapped out, or read its model from disk while it worked. {}",
                   assessment.arm_names(paged),
                   interleaved ? "One may be pushing the other out of memory; run without --interleave"
-                              : "The model may not fit in memory"));
+                              : "The model may not fit in memory");
 }
 
 }  // namespace
 
 void assess_conditions(const Assessment& assessment) {
-  Arms arms = launches_of(assessment.run, assessment.model, Purpose::arm);
-  std::erase_if(arms, [](const Launch* arm) { return !arm->end; });
+  const Arms arms = filtered(launches_of(assessment.run, assessment.model, Purpose::arm),
+                             [](const Launch* it) { return it->end.has_value(); });
   const auto& cells = assessment.report.cells;
   if (std::ranges::none_of(cells, [&](const Cell& cell) { return cell.model == assessment.model; })) return;
   check_memory(assessment, arms);
 
-  std::vector<std::string> seen = disturbances(assessment, arms);
+  Strings seen = disturbances(assessment, arms);
   const bool undecided = std::ranges::any_of(cells, [&](const Cell& cell) {
     return cell.model == assessment.model && cell.gated && cell.verdict == CellVerdict::inconclusive &&
            cell.interval_pct && !assessment.is_lost(cell.side);
   });
   // Most machines scale their clocks, so that is only worth a word when there is noise to explain.
-  std::vector<std::string> governors;
+  Strings governors;
   for (const Launch* arm : arms) {
     if (!arm->end->conditions.governor.empty()) add_once(governors, arm->end->conditions.governor);
   }
@@ -109,11 +106,10 @@ void assess_conditions(const Assessment& assessment) {
         fmt::format("the CPU governor was {}, where performance is steadier", join(governors, ", then ")));
   }
   if (!seen.empty()) {
-    assessment.find(Severity::warning, FindingCode::disturbed,
-                    "the machine was not quiet: " + join(seen, "; "));
+    assessment.warn(FindingCode::disturbed, "the machine was not quiet: " + join(seen, "; "));
   } else if (undecided) {
-    assessment.find(Severity::info, FindingCode::disturbance_unseen,
-                    "no disturbance was seen on this machine (other load, CPU steal, governor, GPU)");
+    assessment.inform(FindingCode::disturbance_unseen,
+                      "no disturbance was seen on this machine (other load, CPU steal, governor, GPU)");
   }
 }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "command/renamed_flags.hpp"
 #include "verdict/assess.hpp"
 
@@ -57,9 +55,8 @@ Change change_of(const Assessment& assessment, const std::string& side, const La
   const bool unreachable = failure.log.empty() && failure.purpose == Purpose::preflight &&
                            failure.end->ending == Ending::failed_to_start;
   if (failure.end->ending == Ending::crowded_out || unreachable ||
-      !has_served(assessment.run, other, assessment.model)) {
+      !has_served(assessment.run, other, assessment.model))
     return Change::inconclusive;
-  }
   if (failure.side == side) return Change::regressed;
   return never_started(assessment.run, assessment.baseline(), assessment.model) ? Change::fixed
                                                                                 : Change::inconclusive;
@@ -99,17 +96,15 @@ void assess_launches(const Assessment& assessment) {
     if (change == Change::regressed || change == Change::fail) {
       assessment.object(side, Verdict::regression, what);
     } else if (old_failure != nullptr && new_failure != nullptr) {
-      assessment.object(side, Verdict::error,
-                        fmt::format("{}, and {}", what_happened(assessment, *old_failure), what));
+      assessment.object(side, Verdict::error, "{}, and {}", what_happened(assessment, *old_failure), what);
     } else if (change != Change::fixed) {
       assessment.object(side, Verdict::error, what);
     } else if (!any_model_ran_on(run, side)) {
       assessment.object(side, Verdict::error, what + ", so there is nothing to compare with");
     } else {
-      assessment.object(
-          side, Verdict::pass,
-          fmt::format("{}, so on {} the model was only seen to start and answer (`check` tests one side)",
-                      what, side));
+      assessment.object(side, Verdict::pass,
+                        "{}, so on {} the model was only seen to start and answer (`check` tests one side)",
+                        what, side);
     }
   }
 }

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "model/sample.hpp"
@@ -37,8 +35,8 @@ void report_exclusions(const Assessment& assessment, const std::string& side, co
     const Samples found =
         filtered(samples, [&](const Sample* it) { return it->validity == exclusion.validity; });
     if (found.empty()) continue;
-    assessment.find(
-        Severity::warning, exclusion.code,
+    assessment.warn(
+        exclusion.code,
         fmt::format("{}: {} of {} replies {}, and no figure uses them. The first, for {} in {}: {}{}{}", side,
                     found.size(), samples.size(), exclusion.what, found[0]->workload.name,
                     assessment.arm_name(found[0]->launch), found[0]->detail,
@@ -63,12 +61,11 @@ void compare_clocks(const Assessment& assessment, const std::string& side, const
     const double client_ms = median(ours.at(phase));
     const double server_ms = median(theirs.at(phase));
     if (std::abs(client_ms - server_ms) <= std::max(100.0, 0.2 * server_ms)) continue;
-    assessment.find(
-        Severity::warning, FindingCode::clock_mismatch,
-        fmt::format("{}: {} at {} took {:.0f} ms by the server's clock and {:.0f} ms by ours. The rates are "
-                    "the server's; "
-                    "a queue, a proxy or saving the prompt cache adds time that they do not show",
-                    side, phase == 0 ? "prefill" : "decode", workload.name, server_ms, client_ms));
+    assessment.warn(
+        FindingCode::clock_mismatch,
+        "{}: {} at {} took {:.0f} ms by the server's clock and {:.0f} ms by ours. The rates are the "
+        "server's; a queue, a proxy or saving the prompt cache adds time that they do not show",
+        side, phase == 0 ? "prefill" : "decode", workload.name, server_ms, client_ms);
   }
 }
 
@@ -87,12 +84,10 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
   const std::string name = workload.name;
   const Tally short_old = tally_of(old_samples, workload, {Validity::cut_short});
   const Tally short_new = tally_of(new_samples, workload, {Validity::cut_short});
-  if (!old_samples.empty() && short_new.hits >= 2 && fisher_excess(short_new, short_old) < 0.2) {
-    assessment.object(
-        side, Verdict::inconclusive,
-        fmt::format("{} of {} {} replies ended too soon on {}, {} of {} on {}", short_new.hits,
-                    short_new.tries, name, side, short_old.hits, short_old.tries, assessment.baseline()));
-  }
+  if (!old_samples.empty() && short_new.hits >= 2 && fisher_excess(short_new, short_old) < 0.2)
+    assessment.object(side, Verdict::inconclusive, "{} of {} {} replies ended too soon on {}, {} of {} on {}",
+                      short_new.hits, short_new.tries, name, side, short_old.hits, short_old.tries,
+                      assessment.baseline());
   const Tally on_old =
       tally_of(old_samples, workload, {Validity::failed, Validity::incomplete, Validity::truncated});
   const Tally on_new =
@@ -122,7 +117,7 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
 }  // namespace
 
 void assess_samples(const Assessment& assessment) {
-  const Schedule* schedule = find_schedule(assessment.run, assessment.model);
+  const Schedule* schedule = assessment.schedule();
   if (schedule == nullptr) return;
   std::vector<Workload> workloads;
   for (Workload workload : mapped(schedule->batches, &Batch::workload)) {
@@ -136,8 +131,8 @@ void assess_samples(const Assessment& assessment) {
     report_exclusions(assessment, side.label, samples);
     // A request that a death or a hang broke off is already reported as that.
     const bool judged = has(assessment.judged_sides(), side.label) &&
-                        first_failure(assessment.run, side.label, assessment.model) == nullptr &&
-                        first_failure(assessment.run, assessment.baseline(), assessment.model) == nullptr;
+                        assessment.failure(side.label) == nullptr &&
+                        assessment.failure(assessment.baseline()) == nullptr;
     for (const auto& workload : workloads) {
       if (!workload.is_natural) compare_clocks(assessment, side.label, samples, workload);
       if (judged) compare_failures(assessment, side.label, workload, old_samples, samples);

@@ -1,7 +1,5 @@
 #include "verdict/ranking.hpp"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <numbers>
 
@@ -167,8 +165,8 @@ std::vector<Standing> rank_sides(const Run& run, const std::string& model, const
   return standings;
 }
 
-std::vector<std::string> contenders(const std::vector<Standing>& standings, const Plan& plan) {
-  std::vector<std::string> first;
+Strings contenders(const std::vector<Standing>& standings, const Plan& plan) {
+  Strings first;
   for (const auto& standing : standings) {
     if (standing.rank && !standing.is_beaten) first.push_back(standing.side);
   }

@@ -13,7 +13,7 @@ namespace bracket {
 std::vector<Standing> rank_sides(const Run& run, const std::string& model, const std::vector<Cell>& cells);
 
 // The candidates that no side has clearly beaten, while there is more than one such side.
-std::vector<std::string> contenders(const std::vector<Standing>& standings, const Plan& plan);
+Strings contenders(const std::vector<Standing>& standings, const Plan& plan);
 
 // Whether two such cells that look alike really do lie within the margin of each other.
 bool is_fine_enough_to_rank(const Cell& cell, const Plan& plan);

@@ -1,10 +1,7 @@
-#include "verdict/run_summary.hpp"
-
-#include <fmt/format.h>
-
 #include "check/prompt_settings.hpp"
 #include "command/secrets.hpp"
 #include "util/random.hpp"
+#include "verdict/analyze.hpp"
 
 namespace bracket {
 namespace {
@@ -34,7 +31,7 @@ std::string flags_of(const CheckList& all_checks, const Run& run, const Side& si
 }
 
 std::string model_file_of(const Run& run, const Side& side, const Model& model) {
-  std::vector<std::string> contents;
+  Strings contents;
   for (const auto& file : run.manifest.start_state.files) {
     const auto names_it = [&](const std::string& word) {
       return word.ends_with(".gguf") && base_name(word) == base_name(file.path);

@@ -1,7 +1,4 @@
-#include "verdict/summary.hpp"
-
-#include <fmt/format.h>
-
+#include "verdict/assess.hpp"
 #include "verdict/ranking.hpp"
 
 namespace bracket {
@@ -39,7 +36,7 @@ ModelResult model_result(const Run& run, const std::vector<Objection>& objection
 }
 
 void note_flips(Report& report, const std::string& side) {
-  std::array<std::vector<std::string>, 2> won;
+  std::array<Strings, 2> won;
   for (const auto& result : report.models) {
     if (result.side == side && result.winner) won.at(result.winner == side ? 1 : 0).push_back(result.model);
   }
@@ -61,7 +58,7 @@ std::string broken_case(const Report& report, const Standing& standing) {
 }
 
 // How far apart the sides that share first place measured, in a gated cell.
-double spread_among(const Report& report, const std::string& model, const std::vector<std::string>& sides) {
+double spread_among(const Report& report, const std::string& model, const Strings& sides) {
   std::map<std::string, std::vector<double>> deltas;
   for (const auto& cell : report.cells) {
     if (cell.model != model || !cell.gated || !cell.delta_pct || !has(sides, cell.side)) continue;
@@ -76,9 +73,9 @@ double spread_among(const Report& report, const std::string& model, const std::v
 }
 
 std::string winners_of(const Report& report, const std::string& model) {
-  std::vector<std::string> first;
-  std::vector<std::string> named;
-  std::vector<std::string> unbeaten;
+  Strings first;
+  Strings named;
+  Strings unbeaten;
   for (const auto& it : report.ranking) {
     if (it.model != model || !it.rank || it.is_beaten) continue;
     (it.rank == 1 ? first : unbeaten).push_back(it.side);
@@ -101,11 +98,11 @@ std::string winners_of(const Report& report, const std::string& model) {
 }
 
 // Rank by rank, so that each model's winner is among them.
-std::vector<std::string> best_sides(const Report& report) {
+Strings best_sides(const Report& report) {
   auto standings = report.ranking;
   std::erase_if(standings, [&](const Standing& it) { return !it.rank || !broken_case(report, it).empty(); });
   std::map<std::string, std::size_t> seen;
-  std::vector<std::string> best = {report.sides[0].side};
+  Strings best = {report.sides[0].side};
   std::vector<std::pair<std::size_t, std::size_t>> order;
   order.reserve(standings.size());
   for (std::size_t i = 0; i < standings.size(); ++i) order.emplace_back(seen[standings[i].model]++, i);
@@ -116,7 +113,7 @@ std::vector<std::string> best_sides(const Report& report) {
     const bool is_loser = baseline != nullptr && baseline->rank < it.rank && !has(it.tied_with, best[0]);
     if (place == 0 || (best.size() <= k_best_kept && !is_loser)) add_once(best, it.side);
   }
-  return best.size() > 1 ? best : std::vector<std::string>();
+  return best.size() > 1 ? best : Strings();
 }
 
 }  // namespace
@@ -140,7 +137,7 @@ void conclude_sweep(const Run& run, Report& report) {
                      shell_quote(run.folder + "/" + k_best_probe))});
   }
   if (!plan.ranks) return;
-  std::vector<std::string> winners;
+  Strings winners;
   for (const auto& model : plan.models) {
     const std::string text = winners_of(report, model.label);
     if (!text.empty())

@@ -1,7 +1,5 @@
 #include "workload/api_request.hpp"
 
-#include <fmt/format.h>
-
 #include "workload/scenario_node.hpp"
 
 namespace bracket {
@@ -48,10 +46,7 @@ std::vector<ApiRequest> read_requests(const ScenarioNode& top) {
   const auto nodes = top["requests"].items();
   top["requests"].require(nodes.size() <= k_most_requests,
                           fmt::format("at most {} requests", k_most_requests));
-  std::vector<ApiRequest> requests;
-  requests.reserve(nodes.size());
-  for (const auto& node : nodes) requests.push_back(read_request(node));
-  return requests;
+  return mapped(nodes, [&](const auto& node) { return read_request(node); });
 }
 
 }  // namespace bracket

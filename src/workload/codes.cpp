@@ -1,9 +1,6 @@
 #include "workload/codes.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
+#include "util/lists.hpp"
 #include "util/random.hpp"
 #include "util/text.hpp"
 
@@ -31,9 +28,7 @@ std::string plant(std::string text, const Codes& codes) {
 }
 
 std::vector<int> find_codes(std::string_view reply, const Codes& codes) {
-  std::vector<int> found;
-  for (const auto& code : codes) found.push_back(contains(reply, code) ? 1 : 0);
-  return found;
+  return mapped(codes, [&](const auto& code) { return contains(reply, code) ? 1 : 0; });
 }
 
 }  // namespace bracket

@@ -1,14 +1,9 @@
 #include "workload/prompt.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
-#include <optional>
 
 #include "util/error.hpp"
 #include "util/files.hpp"
-#include "util/text.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {
@@ -40,8 +35,7 @@ std::size_t next_size(const Guess& under, const std::optional<Guess>& over, int 
 std::string load_corpus(const std::string& path) {
   std::string text = read_text_file(path, "--corpus", k_largest_corpus);
   const std::string_view content = trim(text);
-  if (content.empty())
-    throw InputError(fmt::format("--corpus '{}' is empty; give a file with text in it", path));
+  if (content.empty()) throw InputError("--corpus '{}' is empty; give a file with text in it", path);
   text.erase(static_cast<std::size_t>(content.data() - text.data()) + content.size());
   text.erase(0, static_cast<std::size_t>(content.data() - text.data()));
   return text;
@@ -97,11 +91,10 @@ SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess,
       break;
     size = std::min(next_size(under, over, tokens, attempt), largest);
   }
-  if (under.tokens == 0 && over) {
-    throw RunError(fmt::format(
+  if (under.tokens == 0 && over)
+    throw RunError(
         "a prompt of {} tokens cannot be made: the chat template and the opening take {}; give a larger size",
-        tokens, over->tokens));
-  }
+        tokens, over->tokens);
   // One character can be several tokens, so the last few are made up with letters.
   SizedPrompt sized{prompt.with_body(under.size), under.tokens, under.size};
   for (int attempt = 0; attempt < 8 && sized.tokens < close_enough; ++attempt) {
@@ -109,11 +102,10 @@ SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess,
     longer.insert(longer.size() - prompt.request_size(), attempt % 2 == 0 ? " a" : ".");
     if (const int now = count(longer); now <= tokens) sized = {std::move(longer), now, under.size};
   }
-  if (tokens - sized.tokens > std::max(tokens / 100, 1)) {
-    throw RunError(fmt::format(
+  if (tokens - sized.tokens > std::max(tokens / 100, 1))
+    throw RunError(
         "a prompt of {} tokens cannot be made: the server's tokenizer counts {} for the nearest text", tokens,
-        sized.tokens));
-  }
+        sized.tokens);
   return sized;
 }
 

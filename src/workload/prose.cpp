@@ -3,16 +3,13 @@
 #include <map>
 
 #include "util/lists.hpp"
-#include "util/text.hpp"
 
 namespace bracket {
 namespace {
 
-using Words = std::vector<std::string>;
-
 // A capital letter in a sentence pattern stands for any word of its class.
-const std::map<char, Words>& word_classes() {
-  static const std::map<char, Words> k_classes = {
+const std::map<char, Strings>& word_classes() {
+  static const std::map<char, Strings> k_classes = {
       {'P', split("baker captain farmer teacher doctor clerk miller pilot judge nurse painter driver sailor "
                   "student mayor "
                   "keeper merchant builder writer neighbour engineer gardener visitor owner printer surveyor",
@@ -50,9 +47,9 @@ const std::map<char, Words>& word_classes() {
   return k_classes;
 }
 
-const std::vector<Words>& patterns() {
-  static const std::vector<Words> k_patterns = [] {
-    std::vector<Words> all;
+const std::vector<Strings>& patterns() {
+  static const std::vector<Strings> k_patterns = [] {
+    std::vector<Strings> all;
     for (const char* pattern : {
              "The P V the A T R the T .",
              "On W the A P I , and then D V the T .",
@@ -76,9 +73,9 @@ const std::vector<Words>& patterns() {
   return k_patterns;
 }
 
-const Words& openers() {
-  static const Words k_openers = [] {
-    Words all;
+const Strings& openers() {
+  static const Strings k_openers = [] {
+    Strings all;
     for (const char word_class : {'T', 'P', 'A'}) {
       for (std::string word : word_classes().at(word_class)) {
         word[0] = static_cast<char>(word[0] - 'a' + 'A');
@@ -100,7 +97,7 @@ bool is_class(const std::string& word) {
 
 void append_sentence(std::string& text, Random& random) {
   for (const auto& slot : patterns()[random.below(patterns().size())]) {
-    const Words* choices = is_class(slot) ? &word_classes().at(slot[0]) : nullptr;
+    const Strings* choices = is_class(slot) ? &word_classes().at(slot[0]) : nullptr;
     if (!is_punctuation(slot) && !text.empty() && text.back() != '\n') text += ' ';
     text += choices == nullptr ? slot : (*choices)[random.below(choices->size())];
   }
@@ -124,8 +121,8 @@ std::size_t opener_count() {
   return openers().size();
 }
 
-std::vector<std::string> prose_words() {
-  Words words = openers();
+Strings prose_words() {
+  Strings words = openers();
   for (const auto& [name, members] : word_classes())
     words.insert(words.end(), members.begin(), members.end());
   for (const auto& pattern : patterns()) {

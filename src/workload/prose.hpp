@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "util/random.hpp"
+#include "util/text.hpp"
 
 // English-looking text from a small grammar. Random token ids would route a mixture of experts unlike any
 // real request.
@@ -17,6 +18,6 @@ std::string opener(std::size_t number);
 std::size_t opener_count();
 
 // Every word that the two above can write.
-std::vector<std::string> prose_words();
+Strings prose_words();
 
 }  // namespace bracket

@@ -1,7 +1,5 @@
 #include "workload/scenario.hpp"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "util/files.hpp"
@@ -19,24 +17,22 @@ using Node = ScenarioNode;
 
 Json parse_strictly(const std::string& source, std::string_view text) {
   if (is_nested_too_deeply(text))
-    throw InputError(
-        fmt::format("scenario '{}' is nested more than {} deep; flatten it", source, k_deepest_json));
+    throw InputError("scenario '{}' is nested more than {} deep; flatten it", source, k_deepest_json);
   std::vector<std::set<std::string>> keys;
   const auto refuse_repeats = [&](int /*depth*/, Json::parse_event_t event, Json& value) {
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
-      throw InputError(fmt::format("scenario '{}': key {} is given twice in one object; remove one", source,
-                                   shorten(to_text(value), 40)));
-    }
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second)
+      throw InputError("scenario '{}': key {} is given twice in one object; remove one", source,
+                       shorten(to_text(value), 40));
     return true;
   };
   try {
     return Json::parse(text, refuse_repeats, true, true);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    throw InputError(fmt::format("scenario '{}' is not valid JSON: {}", source,
-                                 shorten(what.substr(what.find("] ") + 2), 300)));
+    throw InputError("scenario '{}' is not valid JSON: {}", source,
+                     shorten(what.substr(what.find("] ") + 2), 300));
   }
 }
 
@@ -51,18 +47,18 @@ Tool read_tool(const Node& node) {
   try {
     schema_violation(tool.schema, "{}");
   } catch (const std::exception& error) {
-    parameters.refuse(fmt::format("it is not a JSON Schema that can be checked: {}", error.what()));
+    parameters.refuse("it is not a JSON Schema that can be checked: {}", error.what());
   }
   return tool;
 }
 
 const Tool& find_tool(const std::vector<Tool>& tools, const Node& name) {
-  std::vector<std::string> known;
+  Strings known;
   for (const auto& tool : tools) {
     if (tool.name == name.text()) return tool;
     known.push_back(tool.name);
   }
-  name.refuse(fmt::format("there is no tool '{}' here; choose from: {}", name.text(), join(known, ", ")));
+  name.refuse("there is no tool '{}' here; choose from: {}", name.text(), join(known, ", "));
 }
 
 void read_expectation(const Node& node, const std::vector<Tool>& tools, bool offers_what_it_calls,
@@ -77,11 +73,11 @@ void read_expectation(const Node& node, const std::vector<Tool>& tools, bool off
     call["arguments"].require(call["arguments"].json.is_object(), "an object");
     const std::string arguments = to_text(call["arguments"].json);
     if (const auto violation = schema_violation(tool.schema, arguments); !violation.empty()) {
-      call["arguments"].refuse(fmt::format("they do not fit the schema of {}: {}", tool.name, violation));
+      call["arguments"].refuse("they do not fit the schema of {}: {}", tool.name, violation);
     }
     if (const auto key = undeclared_key(tool.schema, arguments); !key.empty())
-      call["arguments"].refuse(
-          fmt::format("{} has no parameter '{}'; correct it, or add it to the schema", tool.name, key));
+      call["arguments"].refuse("{} has no parameter '{}'; correct it, or add it to the schema", tool.name,
+                               key);
     // Nine letters and digits, which is the only form of id that every template takes.
     result.expected.calls.push_back(
         {fmt::format("call{:05}", result.expected.calls.size()), tool.name, arguments});
@@ -119,8 +115,7 @@ void refuse_contradictions(const Node& node, const ToolCase& result) {
   const auto& calls = result.expected.calls;
   if (choice.json.is_object()) find_tool(result.tools, choice["function"]["name"]);
   if (choice && choice.json != "auto" && (choice.json == "none") != calls.empty())
-    choice.refuse(fmt::format("it contradicts the {} expected; change one of them",
-                              counted(std::ssize(calls), "call")));
+    choice.refuse("it contradicts the {} expected; change one of them", counted(std::ssize(calls), "call"));
   if (calls.size() > 1 && result.parallel_tool_calls == false)
     node["parallel_tool_calls"].refuse("it forbids the several calls that are expected; remove it");
 }
@@ -148,17 +143,14 @@ ToolCase read_case(const Node& node, const std::vector<Tool>& tools, const CaseR
 
 std::vector<fs::path> files_of(const fs::path& source) {
   if (!is_folder(source)) return {source};
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(source, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = lower(entry->path().filename().string());
-    if (name.ends_with(".json") && !name.starts_with('.'))
-      files.push_back(entry->path());  // macOS leaves "._name.json" behind
-  }
+  auto files = filtered(list_folder(source), [](const fs::path& it) {
+    // macOS leaves "._name.json" behind.
+    return lower(base_name(it)).ends_with(".json") && !base_name(it).starts_with('.');
+  });
   if (files.empty())
-    throw InputError(fmt::format("--scenarios '{}' holds no .json file; give a scenario, or a folder of them",
-                                 source.string()));
-  std::ranges::sort(files);
+    throw InputError("--scenarios '{}' holds no .json file; give a scenario, or a folder of them",
+                     source.string());
+
   return files;
 }
 
@@ -174,7 +166,7 @@ Scenario parse_scenario(const std::string& source, std::string_view text, const 
   for (const Node& node : top["tools"].items()) {
     Tool tool = read_tool(node);
     if (std::ranges::any_of(tools, [&](const Tool& it) { return it.name == tool.name; }))
-      node.refuse(fmt::format("a tool '{}' is already defined; rename one", tool.name));
+      node.refuse("a tool '{}' is already defined; rename one", tool.name);
     tools.push_back(std::move(tool));
   }
   Scenario scenario{.tasks = read_tasks(top), .requests = read_requests(top)};
@@ -186,15 +178,14 @@ Scenario parse_scenario(const std::string& source, std::string_view text, const 
   return scenario;
 }
 
-Scenario load_scenarios(const std::vector<std::string>& sources, const CaseReaders& readers) {
+Scenario load_scenarios(const Strings& sources, const CaseReaders& readers) {
   Scenario all;
   std::map<std::string, std::string> origins;
   const auto add = [&](auto& list, auto items, const std::string& source, const char* kind) {
     for (std::size_t i = 0; i < items.size(); ++i) {
       if (const auto [earlier, is_new] = origins.emplace(kind + items[i].name, source); !is_new) {
-        throw InputError(
-            fmt::format("scenario '{0}', at {1}s[{2}].name: '{3}' already has a {1} '{4}'; rename one",
-                        source, kind, i, earlier->second, items[i].name));
+        throw InputError("scenario '{0}', at {1}s[{2}].name: '{3}' already has a {1} '{4}'; rename one",
+                         source, kind, i, earlier->second, items[i].name);
       }
       list.push_back(std::move(items[i]));
     }
@@ -240,7 +231,7 @@ ChatRequest request_for(const ToolCase& tool_case, const std::string& prompt) {
   return request;
 }
 
-void add_tool_results(ChatRequest& request, const Message& reply, const std::vector<std::string>& results) {
+void add_tool_results(ChatRequest& request, const Message& reply, const Strings& results) {
   request.messages.push_back(reply);
   for (std::size_t i = 0; i < reply.calls.size(); ++i) {
     request.messages.push_back(

@@ -33,7 +33,7 @@ struct ToolCase {
   std::optional<bool> parallel_tool_calls;
   std::optional<int> max_tokens;
   Message expected;  // the ideal reply: a real model must make its calls, and the scripted one says it
-  std::vector<std::string> results;  // one for each call, to send back in a second turn
+  Strings results;   // one for each call, to send back in a second turn
 
   bool is_for(std::string_view check) const { return only.empty() || only == check; }
 };
@@ -49,7 +49,7 @@ Scenario parse_scenario(const std::string& source, std::string_view text, const 
 
 // Each is a file, a folder of .json files, or the name of a shipped scenario. Where they hold no
 // cases, or no tasks, the shipped ones stand in. Their requests join the shipped ones.
-Scenario load_scenarios(const std::vector<std::string>& sources, const CaseReaders& readers);
+Scenario load_scenarios(const Strings& sources, const CaseReaders& readers);
 
 // The plainest call there is. If it does not come through, nothing can be said of the rest.
 ToolCase control_case(const CaseReaders& readers);
@@ -57,6 +57,6 @@ ToolCase control_case(const CaseReaders& readers);
 // The case's first turn, with `prompt` as the user's text.
 ChatRequest request_for(const ToolCase& tool_case, const std::string& prompt);
 // Adds the reply and the case's results to the conversation.
-void add_tool_results(ChatRequest& request, const Message& reply, const std::vector<std::string>& results);
+void add_tool_results(ChatRequest& request, const Message& reply, const Strings& results);
 
 }  // namespace bracket

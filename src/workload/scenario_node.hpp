@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include "util/error.hpp"
 #include "util/json.hpp"
 #include "util/lists.hpp"
@@ -18,8 +16,14 @@ struct ScenarioNode {
   std::string path;
 
   [[noreturn]] void refuse(const std::string& cause) const {
-    throw InputError(fmt::format("scenario '{}', at {}: {}", source, path.empty() ? "the top" : path, cause));
+    throw InputError("scenario '{}', at {}: {}", source, path.empty() ? "the top" : path, cause);
   }
+  template <class First, class... Rest>
+  [[noreturn]] void refuse(fmt::format_string<const First&, const Rest&...> format, const First& first,
+                           const Rest&... rest) const {
+    refuse(fmt::format(format, first, rest...));
+  }
+
   void require(bool holds, std::string_view wanted) const {
     if (!holds)
       refuse(json.is_null() ? fmt::format("it is missing; give {}", wanted)
@@ -32,14 +36,12 @@ struct ScenarioNode {
   }
 
   // A typo in a key would change the experiment, so none is passed over.
-  const ScenarioNode& object(const std::vector<std::string>& keys) const {
+  const ScenarioNode& object(const Strings& keys) const {
     require(json.is_object(), "an object");
     for (const auto& item : json.items()) {
-      if (has(keys, item.key())) continue;
-      const std::string guess = nearest(item.key(), keys);
-      refuse(fmt::format("key '{}' is unknown; {}", shorten(item.key(), 40),
-                         guess.empty() ? "the keys here are " + join(keys, ", ")
-                                       : fmt::format("did you mean '{}'?", guess)));
+      if (!has(keys, item.key()))
+        refuse("key '{}' is unknown; {}", shorten(item.key(), 40),
+               suggestion(item.key(), keys, "the keys here are " + join(keys, ", ")));
     }
     return *this;
   }

@@ -5,10 +5,10 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
+#include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
-
 namespace {
 
 using Value = nlohmann::json;

@@ -1,7 +1,5 @@
 #include "workload/task.hpp"
 
-#include <fmt/format.h>
-
 #include "util/random.hpp"
 #include "workload/scenario_node.hpp"
 
@@ -13,8 +11,7 @@ constexpr std::size_t k_most_tasks = 100;
 // A long text may be written as a list of lines.
 std::string read_text(const ScenarioNode& node) {
   if (!node.json.is_array()) return node.text();
-  std::vector<std::string> lines;
-  for (const auto& line : node.items()) lines.push_back(line.text());
+  auto lines = mapped(node.items(), [&](const auto& line) { return line.text(); });
   return join(lines, "\n");
 }
 
@@ -23,8 +20,7 @@ void add_slots(Task& task, const ScenarioNode& fill, bool must_be_used) {
   for (const auto& entry : fill.json.items()) {
     const ScenarioNode slot = fill[entry.key().c_str()];
     if (!contains(task.prompt, "{" + entry.key() + "}")) {
-      if (must_be_used)
-        slot.refuse(fmt::format("the prompt has no {{{}}}; add it, or remove the slot", entry.key()));
+      if (must_be_used) slot.refuse("the prompt has no {{{}}}; add it, or remove the slot", entry.key());
       continue;
     }
     slot.require(!slot.items().empty(), "a list of choices");

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "util/text.hpp"
+
 namespace bracket {
 
 struct ScenarioNode;
@@ -16,7 +18,7 @@ constexpr const char* k_all_tasks = "all tasks";
 struct Task {
   std::string name;
   std::string prompt;  // with a {slot} for each key of `fill`
-  std::map<std::string, std::vector<std::string>> fill;
+  std::map<std::string, Strings> fill;
   bool is_also_long = false;  // it is also asked at the end of a long context
 };
 

@@ -1,7 +1,5 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
 // Usage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep | --tasks]
-#include <fmt/format.h>
-
 #include <array>
 #include <future>
 

@@ -1,8 +1,6 @@
 // How often `history` finds a step or a creep in simulated nights, and how often it is wrong. Prints
 // Markdown.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "stats/trends.hpp"

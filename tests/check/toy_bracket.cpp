@@ -1,7 +1,5 @@
 // llama-bracket with two more checks, which no file under src/ knows of.
 
-#include <fmt/format.h>
-
 #include "check/assessment.hpp"
 #include "check/context.hpp"
 #include "check/exchange.hpp"

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "support/tool.hpp"
 #include "util/yaml.hpp"
 

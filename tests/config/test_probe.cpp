@@ -1,8 +1,5 @@
-#include <fmt/format.h>
-
 #include "check/prompt_settings.hpp"
 #include "config/options.hpp"
-#include "config/probe_writer.hpp"
 #include "support/probes.hpp"
 #include "support/property.hpp"
 #include "util/yaml.hpp"

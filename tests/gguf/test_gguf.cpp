@@ -1,5 +1,5 @@
 #include "gguf/header.hpp"
-#include "gguf/random_model.hpp"
+#include "gguf/small_models.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 

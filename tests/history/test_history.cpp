@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "formats/formats.hpp"
 #include "history/formats.hpp"
 #include "support/fixtures.hpp"

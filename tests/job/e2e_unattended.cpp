@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <csignal>
 
 #include "support/tool.hpp"

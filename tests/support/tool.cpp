@@ -1,11 +1,10 @@
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
-#include "gguf/random_model.hpp"
+#include "gguf/small_models.hpp"
 #include "support/tool.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"

@@ -1,7 +1,5 @@
 #include "check/calls/judge.hpp"
 
-#include <fmt/format.h>
-
 #include "util/json.hpp"
 #include "util/lists.hpp"
 #include "workload/schema.hpp"
@@ -64,9 +62,7 @@ Fault compare_values(const std::string& place, const Value& expected, const Valu
 }
 
 std::string call_names(const std::vector<ToolCall>& calls) {
-  std::vector<std::string> names;
-  names.reserve(calls.size());
-  for (const auto& call : calls) names.push_back(call.name);
+  auto names = mapped(calls, [&](const auto& call) { return call.name; });
   return shorten(fmt::format("{} ({})", counted(std::ssize(calls), "call"), join(names, ", ")),
                  k_longest_shown);
 }
@@ -119,7 +115,7 @@ Fault check_schemas(const ToolCase& tool_case, const Reply& reply) {
 }
 
 Fault check_envelope(const ToolCase& tool_case, const Reply& reply) {
-  std::vector<std::string> ids;
+  Strings ids;
   for (const auto& call : reply.calls) {
     if (call.id.empty() || has(ids, call.id))
       return Judgement{Outcome::bad_envelope, "id", "one of its own for each call", visible(call.id)};
@@ -155,11 +151,10 @@ Fault check_markup(const ToolCase& tool_case, const Reply& reply, const Strictne
 Fault check_delivery(const Reply& reply) {
   if (!reply.ok())
     return Judgement{Outcome::http_error, "the reply", "HTTP 200 and a complete body", reply.error};
-  if (reply.finish_reason == "length" && reply.calls.empty() && is_still_reasoning(reply)) {
+  if (reply.finish_reason == "length" && reply.calls.empty() && is_still_reasoning(reply))
     return Judgement{Outcome::reasoning_used_budget, "the reply",
                      "an answer within max_tokens (try --no-think)",
                      fmt::format("{} bytes of reasoning", reply.reasoning.size() + reply.content.size())};
-  }
   if (!reply.framing_fault.empty())
     return Judgement{Outcome::bad_envelope, "tool_calls",
                      "each with an index of its own and the type \"function\"", reply.framing_fault};
@@ -197,7 +192,7 @@ Fault check_text(const ToolCase& tool_case, const Reply& reply, const Strictness
 }
 
 std::string key_order(const Reply& reply) {
-  std::vector<std::string> keys;
+  Strings keys;
   for (const auto& call : reply.calls) {
     const Json arguments = parse_json(call.arguments).value_or(Json::object());
     for (const auto& item : arguments.items()) keys.push_back(item.key());

@@ -1,7 +1,5 @@
 #include "check/calls/results.hpp"
 
-#include <fmt/format.h>
-
 namespace bracket {
 namespace {
 
@@ -19,8 +17,8 @@ CaseFailure describe_failure(const Run& run, const Trial& trial) {
 
 }  // namespace
 
-std::vector<std::string> case_names(const Assessment& assessment) {
-  std::vector<std::string> names;
+Strings case_names(const Assessment& assessment) {
+  Strings names;
   for (const auto& trial : assessment.run.all<Trial>()) {
     if (trial.check == assessment.check && assessment.run.launch(trial.launch).model == assessment.model)
       add_once(names, trial.name);

@@ -11,7 +11,7 @@ namespace bracket {
 using Trials = std::vector<const Trial*>;
 
 // The cases of the check that any side has a trial of, in order.
-std::vector<std::string> case_names(const Assessment& assessment);
+Strings case_names(const Assessment& assessment);
 Trials trials_of(const Assessment& assessment, const std::string& side, const std::string& name);
 
 // Null when there is none.

@@ -1,7 +1,5 @@
 #include "check/calls/trial.hpp"
 
-#include <fmt/format.h>
-
 #include "check/exchange.hpp"
 #include "client/request_body.hpp"
 #include "command/server_flags.hpp"

@@ -1,7 +1,5 @@
 #include "check/scripted/derive.hpp"
 
-#include <fmt/format.h>
-
 #include "client/endpoint.hpp"
 #include "util/json.hpp"
 
@@ -91,8 +89,7 @@ class Deriver {
   std::string history_with(ChatRequest request, const Message& reply, bool with_results) const {
     request.ends_with_history = true;
     if (with_results)
-      add_tool_results(request, reply,
-                       std::vector<std::string>(reply.calls.size(), std::string(k_probe_content)));
+      add_tool_results(request, reply, Strings(reply.calls.size(), std::string(k_probe_content)));
     else
       request.messages.push_back(reply);
     return after_user_text(m_render(request));

@@ -1,7 +1,5 @@
 #include "check/scripted/dialect.hpp"
 
-#include <fmt/format.h>
-
 #include "check/end_tokens.hpp"
 #include "command/server_flags.hpp"
 #include "command/side.hpp"
@@ -37,8 +35,8 @@ bool is_chat_setting(std::string_view variable_name) {
 
 }  // namespace
 
-std::vector<std::string> guess_markers(std::string_view chat_template) {
-  std::vector<std::string> markers;
+Strings guess_markers(std::string_view chat_template) {
+  Strings markers;
   for (auto at = chat_template.find_first_of("<["); at != std::string_view::npos && markers.size() < 500;
        at = chat_template.find_first_of("<[", at + 1)) {
     const std::string_view rest = chat_template.substr(at, k_longest_marker);
@@ -54,7 +52,7 @@ Dialect make_dialect(const ModelHeader& header, const std::string& chat_template
   Dialect dialect{.chat_template = chat_template.empty() ? header.chat_template : chat_template,
                   .tool_template = chat_template.empty() ? header.tool_template : ""};
   const std::string templates = dialect.chat_template + dialect.tool_template + side_template;
-  std::vector<std::string> texts;
+  Strings texts;
   const auto add = [&](const SpecialToken& token) {
     if (has(texts, token.text)) return;
     texts.push_back(token.text);
@@ -91,7 +89,7 @@ std::string side_template(const Side& side, const Environment& outer) {
 }
 
 std::string reasoning_settings(const Side& side) {
-  std::vector<std::string> settings;
+  Strings settings;
   for (const auto& [name, value] : side.command.env) {
     if (contains(name, "THINK") || contains(name, "REASONING") || name.ends_with("KWARGS"))
       settings.push_back(fmt::format("{}={}", name, value));

@@ -11,7 +11,7 @@
 namespace bracket {
 
 // Everything in a template that looks like a special token, for when no header lists them.
-std::vector<std::string> guess_markers(std::string_view chat_template);
+Strings guess_markers(std::string_view chat_template);
 
 // `header` may be empty. `chat_template`, if not, replaces its own; `side_template` is one that the side's
 // flags will put over both.

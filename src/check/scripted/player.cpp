@@ -1,7 +1,5 @@
 #include "check/scripted/player.hpp"
 
-#include <fmt/format.h>
-
 #include "check/scripted/derive.hpp"
 #include "check/scripted/dialect.hpp"
 #include "client/request_body.hpp"
@@ -119,11 +117,10 @@ Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& 
     const std::vector<int>& prompt = prompt_tokens(request, Excused::nothing);
     request.messages.back().content = carriers_for(tokens, m_model.tokens_after_carriers(prompt));
     if (request.messages.back().content.empty() ||
-        std::ssize(prompt) + 2 * std::int64_t{k_script_delay} > k_scripted_context) {
+        std::ssize(prompt) + 2 * std::int64_t{k_script_delay} > k_scripted_context)
       return {Outcome::not_testable,
               fmt::format("the reply must fit {} tokens with the end of its prompt, and the prompt {}",
                           k_script_delay, k_scripted_context)};
-    }
     request.wants_token_ids = variant == Variant::unstreamed;
     Reply reply = trial.send(request);
     if (reply.refused && request.wants_token_ids &&
@@ -182,8 +179,7 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
     return Client{arm, Phase::sizing, Excused::everything}.apply_template(request);
   };
   Derivation derivation{arm.launch,
-                        fingerprint(fs::path(setup.file).filename().string() +
-                                    side_template(setup.side, current_environment())),
+                        fingerprint(base_name(setup.file) + side_template(setup.side, current_environment())),
                         reasoning_settings(setup.side)};
   for (const ToolCase& tool_case : context.inputs.scripts) {
     if (!arm.is_up() || interrupted()) return;

@@ -1,9 +1,7 @@
-#include <fmt/format.h>
-
 #include <set>
 
 #include "checks/api/api.hpp"
-#include "checks/api/shapes.hpp"
+#include "checks/api/wire.hpp"
 
 namespace bracket {
 namespace {
@@ -58,7 +56,7 @@ class Comparer {
     Ruling same = works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
     // How two servers quote a model's nonsense back at us is no news.
     if (!works && before.shape->status == after.shape->status && after.shape->status != 400) return same;
-    std::vector<std::string> news;
+    Strings news;
     bool is_notable = false;
     for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
       // A change of shape shows in every reply of an API, so it is told once.
@@ -115,8 +113,8 @@ void assess_side(const Assessment& assessment, const std::string& side) {
     CaseResult result = assessment.new_case(side, first->name, worst.change, worst.detail);
     result.is_notable = worst.is_notable;
     if (first->is_users && worst.change == Change::both_fail)
-      assessment.find(Severity::warning, FindingCode::request_failed,
-                      fmt::format("your request {} fails on both sides: {}", first->name, worst.detail));
+      assessment.warn(FindingCode::request_failed, "your request {} fails on both sides: {}", first->name,
+                      worst.detail);
     if (worst.witness != nullptr && worst.change != Change::not_testable)
       result.failure =
           failure_of(assessment.run, *worst.witness,

@@ -1,7 +1,4 @@
-#include "checks/api/judge.hpp"
-
-#include <fmt/format.h>
-
+#include "checks/api/wire.hpp"
 #include "util/json.hpp"
 
 namespace bracket {

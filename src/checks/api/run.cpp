@@ -1,7 +1,5 @@
-#include <fmt/format.h>
-
 #include "checks/api/api.hpp"
-#include "checks/api/judge.hpp"
+#include "checks/api/wire.hpp"
 #include "command/server_flags.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"

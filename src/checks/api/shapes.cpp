@@ -1,7 +1,4 @@
-#include "checks/api/shapes.hpp"
-
-#include <fmt/format.h>
-
+#include "checks/api/wire.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
@@ -32,8 +29,8 @@ std::string parent_of(const std::string& path) {
 }
 
 // What one side alone has, without all that lies inside such a thing.
-std::vector<std::string> only_in(const ReplyShape& one, const ReplyShape& other) {
-  std::vector<std::string> paths;
+Strings only_in(const ReplyShape& one, const ReplyShape& other) {
+  Strings paths;
   for (const auto& [path, types] : one.fields) {
     const std::string parent = parent_of(path);
     if (!other.fields.contains(path) && !has(one.events, path) &&

@@ -3,8 +3,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/case_records.hpp"
+#include "workload/api_request.hpp"
 
 namespace bracket {
 
@@ -20,5 +22,24 @@ struct WireReply {
 };
 
 WireReply read_wire(int status, std::string_view body);
+
+// Each gives what is wrong with the reply, or nothing.
+
+std::string judge_wire(const WireReply& reply, const ApiExpectation& expect);
+
+// For a reply of the scripted model.
+std::string judge_speech(const WireReply& reply, const Speech& speech, const std::string& arguments);
+
+// Greedy text may differ by a rounding, so only known text must be the very same.
+std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known);
+
+struct ShapeChange {
+  std::string what;
+  std::string part;  // the field or the event; empty for what is about this one request, such as its status
+  bool is_loss = false;  // a client that relies on the old shape would break
+};
+
+// Between two replies that both work, or two refusals.
+std::vector<ShapeChange> compare_shapes(const ReplyShape& before, const ReplyShape& after);
 
 }  // namespace bracket

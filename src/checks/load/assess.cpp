@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "checks/load/cells.hpp"
@@ -22,11 +20,10 @@ void add_saturation(const Assessment& assessment, const Results& results) {
 void judge_level(const Assessment& assessment, const LoadResult& result, const LoadResult* before) {
   const std::string name = result.workload.name;
   const bool compares = assessment.compares();
-  if (result.is_spoilt() && !compares) {
+  if (result.is_spoilt() && !compares)
     assessment.object(result.side, Verdict::regression,
-                      fmt::format("{} of {} replies at {} were cached, truncated or cut short",
-                                  result.excluded, result.sent(), name));
-  }
+                      "{} of {} replies at {} were cached, truncated or cut short", result.excluded,
+                      result.sent(), name);
   if (compares && before == nullptr) return;
   if (result.failed == 0 && (before == nullptr || before->failed == 0)) return;
   std::string detail = fmt::format("{} of {} requests failed at {}", result.failed, result.sent(), name);
@@ -61,16 +58,15 @@ void note_unlike_work(const Assessment& assessment, const Passes& passes, const 
                       "a server counts no tokens, so nothing shows that the sides did the same work");
   if (is(other_lengths))
     assessment.object(side, Verdict::pass,
-                      fmt::format("its replies differ in length from {}'s, so only time per token is judged",
-                                  assessment.baseline()));
+                      "its replies differ in length from {}'s, so only time per token is judged",
+                      assessment.baseline());
   if (!is(drafted) && std::ranges::none_of(passes, [](const LoadPass* it) {
         return it->end && it->end->drafted && !load_of(it->workload).level.replays;
       }))
     return;
-  assessment.find(Severity::warning, FindingCode::forced_length,
-                  side +
-                      ": replies that are forced to a length draft unlike natural ones; measure a drafting "
-                      "server with --replay");
+  assessment.warn(FindingCode::forced_length, side +
+                                                  ": replies that are forced to a length draft unlike "
+                                                  "natural ones; measure a drafting server with --replay");
   assessment.object(side, assessment.compares() ? Verdict::inconclusive : Verdict::pass,
                     "with drafting, load at forced lengths says little of real use");
 }

@@ -112,8 +112,7 @@ std::vector<Reading> LoadReadings::of(int launch, const Cell& cell) const {
   return readings;
 }
 
-std::vector<CellSource> load_cells(const Run& run, const std::string& model,
-                                   const std::vector<std::string>& sides) {
+std::vector<CellSource> load_cells(const Run& run, const std::string& model, const Strings& sides) {
   if (!run.plan().compares()) return {};
   const auto readings = std::make_shared<LoadReadings>(run, model);
   std::vector<CellSource> sources;

@@ -37,8 +37,7 @@ class LoadReadings {
 };
 
 // None when the run compares nothing.
-std::vector<CellSource> load_cells(const Run& run, const std::string& model,
-                                   const std::vector<std::string>& sides);
+std::vector<CellSource> load_cells(const Run& run, const std::string& model, const Strings& sides);
 int gated_load_cells(const Run& run, const std::string& model, const std::string& side);
 
 }  // namespace bracket

@@ -1,9 +1,6 @@
 #include "checks/load/driver.hpp"
 
-#include <fmt/format.h>
-
 #include "check/arm_streams.hpp"
-#include "checks/load/judge.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/open_files.hpp"

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "checks/load/load.hpp"
 
 namespace bracket {
@@ -38,7 +36,7 @@ const char* fix_for(LoadOutcome outcome) {
 }
 
 void report_problems(const Assessment& assessment, const Passes& passes, const Results& results) {
-  std::map<LoadOutcome, std::vector<std::string>> places;
+  std::map<LoadOutcome, Strings> places;
   for (const auto& result : results) {
     for (const auto& [outcome, count] : result.problems)
       places[outcome].push_back(fmt::format("{} of {} at {}", count, result.sent(), result.workload.name));
@@ -61,33 +59,32 @@ void report_lateness(const Assessment& assessment, const Passes& passes, const R
   const auto any_pass = [&](auto test) {
     return std::ranges::any_of(passes, [&](const LoadPass* it) { return it->end && test(*it->end); });
   };
-  std::vector<std::string> places;
+  Strings places;
   for (const auto& it : results) {
     if (100 * it.late > it.sent())
       places.push_back(fmt::format("{} of {} at {}, by up to {:.0f} ms", it.late, it.sent(), it.workload.name,
                                    it.most_late_ms));
   }
   if (!places.empty()) {
-    assessment.find(
-        Severity::warning, FindingCode::generator_behind,
-        fmt::format("{}: the generator sent requests over {:g} ms late: {}. The latencies include that. {}",
+    assessment.warn(FindingCode::generator_behind,
+                    "{}: the generator sent requests over {:g} ms late: {}. The latencies include that. {}",
                     side, k_late_ms, join(places, "; "),
                     any_pass([](const LoadPassEnd& end) { return end.lacked_streams; })
                         ? "It had no stream free; raise `ulimit -n`, or lower --rate"
-                        : "Leave it a free core, or run it on another machine"));
+                        : "Leave it a free core, or run it on another machine");
     assessment.object(side, Verdict::pass, "the generator fell behind");
   }
   if (places.empty() &&
       any_pass([](const LoadPassEnd& end) { return end.longest_pause_ms > k_longest_pause_ms; })) {
-    assessment.find(Severity::warning, FindingCode::generator_behind,
-                    fmt::format("{}: the generator was held up for over {:g} ms, which the figures lay on "
-                                "the server. Leave it a free core",
-                                side, k_longest_pause_ms));
+    assessment.warn(FindingCode::generator_behind,
+                    "{}: the generator was held up for over {:g} ms, which the figures lay on the server. "
+                    "Leave it a free core",
+                    side, k_longest_pause_ms);
     assessment.object(side, Verdict::pass, "the generator fell behind");
   }
   if (!any_pass([](const LoadPassEnd& end) { return end.busy_share > k_saturated_share; })) return;
-  assessment.find(
-      Severity::warning, FindingCode::generator_behind,
+  assessment.warn(
+      FindingCode::generator_behind,
       side + ": the generator used a whole core, so the figures may show its limit and not the server's");
   assessment.object(side, assessment.compares() ? Verdict::inconclusive : Verdict::pass,
                     "the generator was at its limit");
@@ -105,7 +102,7 @@ void report_unavailable(const Assessment& assessment, const Passes& passes, cons
     }
     return has_any;
   };
-  std::vector<std::string> parts;
+  Strings parts;
   const auto any_level = [&](auto test) { return std::ranges::any_of(results, test); };
   if (any_level([](const LoadResult& it) { return it.completed > 0 && !it.mean_tokens; }))
     parts.emplace_back(lacks(&LoadRequest::tokens)
@@ -124,24 +121,24 @@ void report_unavailable(const Assessment& assessment, const Passes& passes, cons
   if (!passes[0]->is_exact && !load_of(passes[0]->workload).level.replays)
     parts.emplace_back("exact lengths, since it lacks llama-server's /apply-template and /tokenize");
   if (!parts.empty())
-    assessment.find(Severity::info, FindingCode::unavailable,
-                    fmt::format("{}: unavailable from this server: {}", results[0].side, join(parts, "; ")));
+    assessment.inform(FindingCode::unavailable, "{}: unavailable from this server: {}", results[0].side,
+                      join(parts, "; "));
 }
 
 void report_prefix_misses(const Assessment& assessment, const Results& results) {
-  std::vector<std::string> places;
+  Strings places;
   for (const auto& it : results) {
     if (it.mean_cached_tokens && *it.mean_cached_tokens < 0.5 * load_of(it.workload).shared_prefix)
       places.push_back(fmt::format("{:.0f} tokens at {}", *it.mean_cached_tokens, it.workload.name));
   }
   if (places.empty()) return;
-  assessment.find(Severity::warning, FindingCode::depth_missed,
-                  fmt::format("{}: the server read most of the shared prefix again. On average it reused {}",
-                              results[0].side, join(places, ", ")));
+  assessment.warn(FindingCode::depth_missed,
+                  "{}: the server read most of the shared prefix again. On average it reused {}",
+                  results[0].side, join(places, ", "));
 }
 
 void report_short_levels(const Assessment& assessment, const Results& results) {
-  std::vector<std::string> names;
+  Strings names;
   for (const auto& it : results) {
     const LoadLevel& level = load_of(it.workload).level;
     const bool is_short = level.is_open() ? it.keeps_up != false && it.sending_s < k_least_fill * it.seconds
@@ -149,12 +146,10 @@ void report_short_levels(const Assessment& assessment, const Results& results) {
     if (is_short && it.failed == 0) names.push_back(it.workload.name);
   }
   if (names.empty()) return;
-  assessment.find(
-      Severity::warning, FindingCode::level_too_short,
-      fmt::format(
-          "{}: much of the time at {} went on waiting for the last replies, so the rates may read low. "
-          "Give a longer --duration, or more --requests",
-          results[0].side, join(names, ", ")));
+  assessment.warn(FindingCode::level_too_short,
+                  "{}: much of the time at {} went on waiting for the last replies, so the rates may read "
+                  "low. Give a longer --duration, or more --requests",
+                  results[0].side, join(names, ", "));
 }
 
 }  // namespace

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "check/costs.hpp"
@@ -14,11 +12,9 @@ constexpr int k_typical_replay_requests = 50;
 constexpr int k_typical_replay_tokens = 200;
 
 std::vector<LoadLevel> levels_of(const LoadSettings& load) {
-  std::vector<LoadLevel> levels;
-  levels.reserve(load.concurrency.size() + load.rates.size());
-  for (const int streams : load.concurrency) levels.push_back({.concurrency = streams});
-  for (const double rate : load.rates) levels.push_back({.rate = rate});
-  return levels;
+  if (load.rates.empty())
+    return mapped(load.concurrency, [](int streams) { return LoadLevel{.concurrency = streams}; });
+  return mapped(load.rates, [](double rate) { return LoadLevel{.rate = rate}; });
 }
 
 }  // namespace

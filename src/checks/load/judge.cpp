@@ -1,8 +1,6 @@
-#include "checks/load/judge.hpp"
-
-#include <fmt/format.h>
-
 #include <cmath>
+
+#include "checks/load/requests.hpp"
 
 namespace bracket {
 namespace {

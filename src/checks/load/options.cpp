@@ -1,7 +1,5 @@
 #include "checks/load/options.hpp"
 
-#include <fmt/format.h>
-
 #include "check/prompt_settings.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
@@ -45,18 +43,12 @@ constexpr double k_default_duration_s = 20;
 
 constexpr std::size_t k_most_levels = 64;
 
-std::vector<std::string> items_of(const OptionValue& given) {
+Strings items_of(const OptionValue& given) {
   auto items = split(join(given.values, ","), ',');
   if (items.size() > k_most_levels)
-    throw InputError(fmt::format("{} has more than {} items; give fewer", given.source, k_most_levels));
+    throw InputError("{} has more than {} items; give fewer", given.source, k_most_levels);
   for (auto& item : items) item = std::string(trim(item));
   return items;
-}
-
-void refuse_together(const OptionValue& one, const OptionValue& other, std::string_view why) {
-  if (one && other)
-    throw InputError(
-        fmt::format("{} and {} were both given, but {}; keep one", one.source, other.source, why));
 }
 
 std::vector<int> make_concurrency(const OptionValue& given) {
@@ -64,11 +56,9 @@ std::vector<int> make_concurrency(const OptionValue& given) {
   std::vector<int> levels;
   for (const auto& item : items_of(given)) {
     const bool is_series = item.find_first_of("*+") != std::string::npos;
-    if (!is_series && to_number(item) > k_most_streams) {
-      throw InputError(
-          fmt::format("{} '{}' is over the limit of {} streams; give fewer, or run a second generator",
-                      given.source, item, k_most_streams));
-    }
+    if (!is_series && to_number(item) > k_most_streams)
+      throw InputError("{} '{}' is over the limit of {} streams; give fewer, or run a second generator",
+                       given.source, item, k_most_streams);
     for (const int streams : is_series ? parse_token_list(given.source, item, 1)
                                        : std::vector{parse_count(given.source, item, 1, k_most_streams)})
       add_once(levels, parse_count(given.source, std::to_string(streams), 1, k_most_streams));
@@ -82,13 +72,12 @@ std::vector<double> make_rates(const OptionValue& given) {
   for (const auto& item : items_of(given)) {
     const auto rate = to_number(item.ends_with("/s") ? item.substr(0, item.size() - 2) : item);
     if (!rate || *rate < 0.001)
-      throw InputError(fmt::format("{} '{}' will not do; give requests a second, from 0.001 up, like 0.5,2,8",
-                                   given.source, item));
-    if (*rate > k_most_rate) {
-      throw InputError(fmt::format(
+      throw InputError("{} '{}' will not do; give requests a second, from 0.001 up, like 0.5,2,8",
+                       given.source, item);
+    if (*rate > k_most_rate)
+      throw InputError(
           "{} '{}' is over the limit of {} requests a second; give less, or run a second generator",
-          given.source, item, k_most_rate));
-    }
+          given.source, item, k_most_rate);
     add_once(rates, *rate);
   }
   std::ranges::sort(rates);
@@ -102,7 +91,7 @@ TokenRange make_range(const OptionValue& given, std::string_view text, int least
   const int last =
       dash == std::string_view::npos ? first : parse_tokens(given.source, text.substr(dash + 1), least);
   if (last < first)
-    throw InputError(fmt::format("{} '{}' is backwards; write the smaller number first", given.source, text));
+    throw InputError("{} '{}' is backwards; write the smaller number first", given.source, text);
   return {first, last};
 }
 
@@ -134,9 +123,9 @@ GoodputLimits make_goodput(const OptionValue& given) {
     // Other tools read a bare number as milliseconds, and our other flags as seconds.
     if (limit == nullptr || value.empty() || to_number(trim(value))) {
       throw InputError(
-          fmt::format("{} '{}' will not do; give ttft, tpot, stall or latency, each with its unit, "
-                      "like ttft=500ms,latency=10s",
-                      given.source, item));
+          "{} '{}' will not do; give ttft, tpot, stall or latency, each with its unit, like "
+          "ttft=500ms,latency=10s",
+          given.source, item);
     }
     *limit = 1000 * parse_seconds(given.source, value);
   }
@@ -154,8 +143,7 @@ void add_levels(LoadSettings& load, const Settings& settings) {
   if (!given) return;
   const auto arrivals = from_name<Arrivals>(lower(given.text()));
   if (!arrivals)
-    throw InputError(
-        fmt::format("{} '{}' will not do; choose constant or poisson", given.source, given.text()));
+    throw InputError("{} '{}' will not do; choose constant or poisson", given.source, given.text());
   if (!settings[k_rate]) throw InputError(given.source + " is for an open loop; add --rate, or remove it");
   load.arrivals = *arrivals;
 }
@@ -170,11 +158,10 @@ void add_extent(LoadSettings& load, const Settings& settings) {
   }
   load.requests = settings[k_requests].count(1, 100'000'000);
   if (!load.duration_s && !load.requests && !settings[k_replay]) load.duration_s = k_default_duration_s;
-  if (load.requests && !load.concurrency.empty() && *load.requests < load.concurrency.back()) {
-    throw InputError(fmt::format("{} {} cannot fill {} streams; give {} or more, or a lower --concurrency",
-                                 settings[k_requests].source, *load.requests, load.concurrency.back(),
-                                 load.concurrency.back()));
-  }
+  if (load.requests && !load.concurrency.empty() && *load.requests < load.concurrency.back())
+    throw InputError("{} {} cannot fill {} streams; give {} or more, or a lower --concurrency",
+                     settings[k_requests].source, *load.requests, load.concurrency.back(),
+                     load.concurrency.back());
 }
 
 LoadSettings make_load(const Settings& settings) {
@@ -207,8 +194,8 @@ void configure_load(Settings& settings, CheckPlan& plan) {
   const auto& load = plan.settings.edit<LoadSettings>() = make_load(settings);
   if (plan.includes("speed")) return;
   if (settings[k_replay] && settings[k_prompt_tokens])
-    throw InputError(fmt::format("{} has prompts of its own; remove {}", settings[k_replay].source,
-                                 settings[k_prompt_tokens].source));
+    throw InputError("{} has prompts of its own; remove {}", settings[k_replay].source,
+                     settings[k_prompt_tokens].source);
   if (settings[k_depths])
     throw InputError(settings[k_depths].source + " is for the speed check; under load, give --shared-prefix");
   // They may be ranges, which the checks that are off could not read. Preflight takes its size from here.
@@ -227,7 +214,7 @@ void write_load_options(const CheckPlan& plan, Settings& settings) {
   settings[k_replay] = {{load.replay}};
   if (load.arrivals != Arrivals::constant) settings[k_arrivals] = {{name_of(load.arrivals)}};
   settings[option::k_prompt_tokens] = {load.prompts_given ? mapped(load.prompts, &TokenRange::text)
-                                                          : std::vector<std::string>()};
+                                                          : Strings()};
   if (load.generated.most > 0 && !plan.includes("speed") && !plan.includes("spec"))
     settings[option::k_generated_tokens] = {{load.generated.text()}};
   if (load.shared_prefix > 0) put(k_shared_prefix, &load.shared_prefix);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include "check/option.hpp"
 #include "model/plan.hpp"
 

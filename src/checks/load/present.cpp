@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "checks/load/load.hpp"
 #include "store/stored_as.hpp"
 #include "util/units.hpp"
@@ -7,6 +5,9 @@
 namespace bracket {
 
 BRACKET_FIELDS(Percentiles, p50, p90, p99)
+BRACKET_FIELDS(LoadResult, requests_per_s, tokens_per_s, prompt_tokens_per_s, mean_prompt_tokens,
+               mean_cached_tokens, mean_tokens, ttft_ms, tpot_ms, stall_ms, stall_error_ms, latency_ms,
+               queue_ms, prefill_ms, goodput_per_s, goodput_pct, late, most_late_ms, keeps_up)
 
 namespace {
 
@@ -26,7 +27,7 @@ std::string whole(std::optional<double> value) {
 }
 
 std::string remark_on(const LoadResult& level) {
-  std::vector<std::string> parts;
+  Strings parts;
   for (const auto& [outcome, count] : level.problems)
     parts.push_back(fmt::format("{} {}", count, name_of(outcome)));
   if (level.keeps_up == false) parts.emplace_back("a queue builds up");
@@ -115,25 +116,8 @@ Json load_json(const LoadResult& it) {
                {"failed", it.failed},
                {"failures", failures},
                {"excluded", it.excluded},
-               {"exclusions", exclusions},
-               {"requests_per_s", encode(it.requests_per_s)},
-               {"tokens_per_s", encode(it.tokens_per_s)},
-               {"prompt_tokens_per_s", encode(it.prompt_tokens_per_s)},
-               {"mean_prompt_tokens", encode(it.mean_prompt_tokens)},
-               {"mean_cached_tokens", encode(it.mean_cached_tokens)},
-               {"mean_tokens", encode(it.mean_tokens)},
-               {"ttft_ms", encode(it.ttft_ms)},
-               {"tpot_ms", encode(it.tpot_ms)},
-               {"stall_ms", encode(it.stall_ms)},
-               {"stall_error_ms", it.stall_error_ms},
-               {"latency_ms", encode(it.latency_ms)},
-               {"queue_ms", encode(it.queue_ms)},
-               {"prefill_ms", encode(it.prefill_ms)},
-               {"goodput_per_s", encode(it.goodput_per_s)},
-               {"goodput_pct", encode(it.goodput_pct)},
-               {"late", it.late},
-               {"most_late_ms", it.most_late_ms},
-               {"keeps_up", encode(it.keeps_up)}});
+               {"exclusions", exclusions}});
+  json.update(encode(it));
   return json;
 }
 

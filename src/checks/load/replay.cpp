@@ -1,9 +1,5 @@
 #include "checks/load/replay.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/json.hpp"
@@ -20,11 +16,10 @@ ReplayedRequest read_request(const Json& line, const std::string& place) {
   const bool is_chat =
       messages.is_array() && !messages.empty() &&
       std::ranges::all_of(messages, [](const Json& it) { return !string_at(it, "role").empty(); });
-  if (!is_chat && string_at(body, "prompt").empty()) {
+  if (!is_chat && string_at(body, "prompt").empty())
     throw InputError(
         place +
         R"( is not a request; write it like {"messages": [{"role": "user", "content": "Hello"}]} or {"prompt": "Hello"})");
-  }
   if (count_at(body, "n") > 1)
     throw InputError(place + " asks for several replies in one stream; remove its n");
   ReplayedRequest request{.path = is_chat ? "/v1/chat/completions" : "/v1/completions",
@@ -33,8 +28,7 @@ ReplayedRequest read_request(const Json& line, const std::string& place) {
   for (const char* key : {"max_tokens", "max_completion_tokens", "n_predict"}) {
     const Json& limit = member(body, key);
     if (!limit.is_null() && !limit.is_number())
-      throw InputError(
-          fmt::format("{} has {} for {}; give a number", place, shorten(to_text(limit), 40), key));
+      throw InputError("{} has {} for {}; give a number", place, shorten(to_text(limit), 40), key);
     if (count_at(body, key) > 0) request.max_tokens = count_at(body, key);
   }
   return request;
@@ -57,13 +51,11 @@ Replay load_replay(const std::string& path) {
       if (trim(line).empty()) continue;
       const auto json = parse_json(line);
       if (!json)
-        throw InputError(
-            fmt::format("{} is not JSON: {}; put one whole request on each line", place, shorten(line, 60)));
+        throw InputError("{} is not JSON: {}; put one whole request on each line", place, shorten(line, 60));
       requests.push_back(read_request(*json, place));
     }
   }
-  if (requests.empty())
-    throw InputError(fmt::format("--replay '{}' holds no request; put one on each line", path));
+  if (requests.empty()) throw InputError("--replay '{}' holds no request; put one on each line", path);
   return requests;
 }
 

@@ -1,11 +1,8 @@
 #include "checks/load/requests.hpp"
 
-#include <fmt/format.h>
-
 #include <numeric>
 
 #include "check/end_tokens.hpp"
-#include "checks/load/records.hpp"
 #include "checks/load/sizer.hpp"
 #include "client/request_body.hpp"
 #include "util/interrupt.hpp"

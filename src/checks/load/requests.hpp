@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "check/context.hpp"
-#include "checks/load/options.hpp"
+#include "checks/load/records.hpp"
 #include "checks/load/replay.hpp"
 #include "client/streams.hpp"
 #include "util/random.hpp"
@@ -63,5 +63,13 @@ class RequestSource {
   std::vector<std::size_t> m_deck;
   std::size_t m_dealt = 0;
 };
+
+struct JudgedRequest {
+  LoadRequest request;
+  std::string problem;
+};
+
+// `late_s` is how long after it was due the stream was opened.
+JudgedRequest judge_load(const StreamEnd& end, const Expected& expected, double due_s, double late_s);
 
 }  // namespace bracket

@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include <utility>
-
 #include "check/exchange.hpp"
 #include "check/timed_sample.hpp"
 #include "checks/load/driver.hpp"
@@ -168,17 +164,17 @@ void prepare_load(CheckPlan& plan, Inputs& inputs) {
       load.rates.empty() ? load.concurrency.back() : static_cast<int>(std::ceil(load.rates.back()));
   if (streams > room_for_streams()) {
     throw InputError(
-        fmt::format("{} {} needs {} open files, and the limit is {}; raise it with `ulimit -n {}` (as root, "
-                    "or LimitNOFILE= in a service), or give less",
-                    load.rates.empty() ? "--concurrency" : "--rate", streams, streams + k_other_files,
-                    most_open_files(), 2 * streams + k_other_files));
+        "{} {} needs {} open files, and the limit is {}; raise it with `ulimit -n {}` (as root, or "
+        "LimitNOFILE= in a service), or give less",
+        load.rates.empty() ? "--concurrency" : "--rate", streams, streams + k_other_files, most_open_files(),
+        2 * streams + k_other_files);
   }
   if (!load.duration_s && !load.requests && load.rates.empty() &&
       replayed < static_cast<std::size_t>(streams)) {
-    throw InputError(fmt::format(
-        "--replay '{}' has too few requests ({}) to fill {} streams; add --duration or --requests, "
-        "and it goes round again, or give a lower --concurrency",
-        load.replay, replayed, streams));
+    throw InputError(
+        "--replay '{}' has too few requests ({}) to fill {} streams; add --duration or --requests, and it "
+        "goes round again, or give a lower --concurrency",
+        load.replay, replayed, streams);
   }
 }
 

@@ -1,6 +1,4 @@
 
-#include <fmt/format.h>
-
 #include "check/assessment.hpp"
 #include "check/exchange.hpp"
 #include "check/filler.hpp"
@@ -159,7 +157,7 @@ void assess_memory(const Assessment& assessment) {
 
 // With the sides' figures in turn.
 std::string memory_line(const std::vector<const MemoryResult*>& sides) {
-  std::vector<std::string> parts;
+  Strings parts;
   const auto add = [&](const std::string& name, std::optional<double> MemoryResult::*field, int digits,
                        const char* unit) {
     const auto figures = mapped(sides, [&](const MemoryResult* it) {

@@ -1,7 +1,5 @@
 #include "checks/parser/assess.hpp"
 
-#include <fmt/format.h>
-
 #include "check/calls/results.hpp"
 
 namespace bracket {
@@ -24,8 +22,8 @@ const Launch* failed_launch(const Assessment& assessment, const std::string& sid
 }
 
 // Why nothing can be said of this side's parser; empty when something can.
-std::string obstacle(const Assessment& assessment, const std::vector<std::string>& sides) {
-  std::vector<std::string> failures;
+std::string obstacle(const Assessment& assessment, const Strings& sides) {
+  Strings failures;
   for (const auto& side : assessment.plan().sides) {
     if (!side.is_local() && has(sides, side.label))
       return fmt::format("{} is {}, and the check must launch the server on a model of its own", side.label,
@@ -47,9 +45,8 @@ std::string obstacle(const Assessment& assessment, const std::vector<std::string
 }
 
 bool reasons_differently(const Assessment& assessment, const std::string& side) {
-  const Derivation* before =
-      first_record<Derivation>(assessment.run, assessment.baseline(), assessment.model);
-  const Derivation* after = first_record<Derivation>(assessment.run, side, assessment.model);
+  const Derivation* before = assessment.first<Derivation>(assessment.baseline());
+  const Derivation* after = assessment.first<Derivation>(side);
   return before != nullptr && after != nullptr && before->settings != after->settings;
 }
 
@@ -88,23 +85,21 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
 
 // The model reads its own past calls, so this matters even where the parser is right.
 void compare_rendering(const Assessment& assessment, const std::string& side) {
-  const Derivation* before =
-      first_record<Derivation>(assessment.run, assessment.baseline(), assessment.model);
-  const Derivation* after = first_record<Derivation>(assessment.run, side, assessment.model);
+  const Derivation* before = assessment.first<Derivation>(assessment.baseline());
+  const Derivation* after = assessment.first<Derivation>(side);
   if (before == nullptr || after == nullptr || before->scripts.size() != after->scripts.size()) return;
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
                                          after->settings, assessment.baseline(), before->settings);
     assessment.object(side, Verdict::pass, what);
-    return assessment.find(Severity::warning, FindingCode::setting_changed,
+    return assessment.warn(FindingCode::setting_changed,
                            what + ", so the parser check held each to what its own settings ask for");
   }
   if (before->dialect != after->dialect) {
-    return assessment.find(
-        Severity::info, FindingCode::rendering_changed,
-        fmt::format(
-            "{} has another template or other markers than {}, so the parser check gave each its own text",
-            side, assessment.baseline()));
+    return assessment.inform(
+        FindingCode::rendering_changed,
+        "{} has another template or other markers than {}, so the parser check gave each its own text", side,
+        assessment.baseline());
   }
   const auto shown = [](const Script& script) {
     return script.problem.empty() ? shorten(printable(script.opening + script.text), 300) : script.problem;
@@ -116,20 +111,18 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
     if (a.opening != b.opening || a.text != b.text) changed.push_back(i);
   }
   if (changed.empty()) return;
-  assessment.find(
-      Severity::warning, FindingCode::rendering_changed,
-      fmt::format(
-          "{} writes a turn into the prompt differently from {} in {}. The first is {}:\n{}: {}\n{}: {}",
-          side, assessment.baseline(), counted(std::ssize(changed), "case"), before->scripts[changed[0]].name,
-          assessment.baseline(), shown(before->scripts[changed[0]]), side,
-          shown(after->scripts[changed[0]])));
+  assessment.warn(
+      FindingCode::rendering_changed,
+      "{} writes a turn into the prompt differently from {} in {}. The first is {}:\n{}: {}\n{}: {}", side,
+      assessment.baseline(), counted(std::ssize(changed), "case"), before->scripts[changed[0]].name,
+      assessment.baseline(), shown(before->scripts[changed[0]]), side, shown(after->scripts[changed[0]]));
 }
 
 }  // namespace
 
 void assess_parser(const Assessment& assessment) {
   for (const auto& side : assessment.judged_sides()) {
-    std::vector<std::string> sides = {assessment.baseline()};
+    Strings sides = {assessment.baseline()};
     add_once(sides, side);
     // A side that does not run at all is reported as that.
     if (std::ranges::any_of(sides, [&](const std::string& it) {
@@ -142,11 +135,9 @@ void assess_parser(const Assessment& assessment) {
       add_case(assessment, assessment.new_case(side, k_control_case, Change::not_testable, reason), {},
                control);
       const Trials old_control = trials_of(assessment, assessment.baseline(), k_control_case);
-      if (was_sent(old_control) && first_failed(old_control) == nullptr) {
-        assessment.object(
-            side, Verdict::inconclusive,
-            fmt::format("a plain tool call parses on {}, but {}", assessment.baseline(), reason));
-      }
+      if (was_sent(old_control) && first_failed(old_control) == nullptr)
+        assessment.object(side, Verdict::inconclusive, "a plain tool call parses on {}, but {}",
+                          assessment.baseline(), reason);
       continue;
     }
     for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "checks/recall/recall.hpp"
 #include "model/sample.hpp"
 
@@ -132,9 +130,9 @@ void assess_workload(const Assessment& assessment, const std::string& side, cons
 }  // namespace
 
 void assess_recall(const Assessment& assessment) {
-  const Schedule* schedule = find_schedule(assessment.run, assessment.model);
+  const Schedule* schedule = assessment.schedule();
   for (const auto& side : assessment.judged_sides()) {
-    std::vector<std::string> names;
+    Strings names;
     for (const Observation* seen : assessment.records<Observation>(side)) {
       if (seen->check == k_recall) add_once(names, seen->name);
     }

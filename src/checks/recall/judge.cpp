@@ -1,9 +1,4 @@
-#include "checks/recall/judge.hpp"
-
-#include <fmt/format.h>
-
-#include "util/lists.hpp"
-#include "util/text.hpp"
+#include "checks/recall/recall.hpp"
 #include "workload/repetition.hpp"
 
 namespace bracket {
@@ -38,7 +33,7 @@ std::string judge_recall(const Reply& reply, const Codes& codes, const std::vect
     if (other != codes && has(find_codes(text, other), 1)) return k_foreign_code;
   }
   const auto found = find_codes(text, codes);
-  std::vector<std::string> lost;
+  Strings lost;
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (found[i] == 0) lost.emplace_back(k_code_places.at(i));
   }

@@ -1,8 +1,5 @@
-#include <fmt/format.h>
-
 #include "check/exchange.hpp"
 #include "check/filler.hpp"
-#include "checks/recall/judge.hpp"
 #include "checks/recall/recall.hpp"
 #include "client/request_body.hpp"
 #include "util/interrupt.hpp"

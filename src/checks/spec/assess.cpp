@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "check/timed_sample.hpp"
@@ -40,21 +38,19 @@ void check_log(const Assessment& assessment, const std::string& side, const Samp
       differing.push_back(sample);
   }
   if (!unread.empty()) {
-    assessment.find(
-        Severity::info, FindingCode::log_unread,
-        fmt::format(
-            "{}: the log gives no acceptance for {} of {} requests ({}), so the counts are the replies'",
-            side, unread.size(), samples.size(), unread[0]->drafting->log_problem));
+    assessment.inform(
+        FindingCode::log_unread,
+        "{}: the log gives no acceptance for {} of {} requests ({}), so the counts are the replies'", side,
+        unread.size(), samples.size(), unread[0]->drafting->log_problem);
   }
   if (differing.empty()) return;
   const Sample& first = *differing[0];
-  assessment.find(Severity::warning, FindingCode::acceptance_mismatch,
-                  fmt::format("{}: the log and the reply disagree in {} of {} requests. For {} in {}, the "
-                              "log has {} of {} accepted and "
-                              "the reply {} of {}. The figures are the replies'",
-                              side, differing.size(), samples.size(), first.workload.name,
-                              assessment.arm_name(first.launch), first.drafting->logged->accepted,
-                              first.drafting->logged->drafted, first.accepted, first.drafted));
+  assessment.warn(FindingCode::acceptance_mismatch,
+                  "{}: the log and the reply disagree in {} of {} requests. For {} in {}, the log has {} of "
+                  "{} accepted and the reply {} of {}. The figures are the replies'",
+                  side, differing.size(), samples.size(), first.workload.name,
+                  assessment.arm_name(first.launch), first.drafting->logged->accepted,
+                  first.drafting->logged->drafted, first.accepted, first.drafted);
 }
 
 // Text that is too easy to draft flatters its side, which matters unless the other side gains from it too.
@@ -64,41 +60,37 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
   const bool is_old = side == assessment.baseline();
   if (totals.looping > 0) {
     const bool counts = mostly_loops(assessment.run, side, assessment.model);
-    assessment.find(Severity::warning, FindingCode::looping,
-                    fmt::format("{}: {} of {} replies loop, which inflates acceptance. {}", side,
-                                totals.looping, totals.requests,
-                                counts ? "Its figures say little about real use"
-                                       : "They are in the counts, and left out of the rates"));
+    assessment.warn(FindingCode::looping, "{}: {} of {} replies loop, which inflates acceptance. {}", side,
+                    totals.looping, totals.requests,
+                    counts ? "Its figures say little about real use"
+                           : "They are in the counts, and left out of the rates");
     const bool is_fair = is_old || mostly_loops(assessment.run, assessment.baseline(), assessment.model);
     if (counts)
       assessment.object(side, is_fair ? Verdict::pass : Verdict::inconclusive,
                         side + " drafted looping text, which flatters it");
   }
   if (samples[0]->drafting->forced) {
-    assessment.find(Severity::warning, FindingCode::forced_length,
-                    side +
-                        " runs with ignore_eos. A reply that is forced past its end inflates acceptance; "
-                        "remove the setting");
+    assessment.warn(FindingCode::forced_length, side +
+                                                    " runs with ignore_eos. A reply that is forced past its "
+                                                    "end inflates acceptance; remove the setting");
     assessment.object(side, is_old ? Verdict::pass : Verdict::inconclusive,
                       side + " drafted past the end of its replies");
   }
-  if (assessment.side(side).url) {
-    assessment.find(Severity::info, FindingCode::remembered,
-                    side +
-                        " is a running server. If it drafts from n-grams, it may remember an earlier run; "
-                        "restart it first");
-  }
+  if (assessment.side(side).url)
+    assessment.inform(FindingCode::remembered, side +
+                                                   " is a running server. If it drafts from n-grams, it may "
+                                                   "remember an earlier run; restart it first");
 }
 
 void check_no_drafts(const Assessment& assessment, const std::string& side, const DraftTotals& own,
                      const DraftTotals& old) {
   const bool is_url = assessment.side(side).url.has_value();
-  const bool asks = find_server_info(assessment.run, side, assessment.model)->asks_for_drafts;
+  const bool asks = assessment.server(side)->asks_for_drafts;
   if (own.drafted > 0 || !(asks || (is_url && old.drafted > 0))) return;
   const std::string what =
       fmt::format("{} {} nothing in {}", side, asks ? "asks for speculation, and drafted" : "drafted",
                   counted(own.requests, "request"));
-  assessment.find(Severity::warning, FindingCode::no_drafts,
+  assessment.warn(FindingCode::no_drafts,
                   what + (asks ? ". Either no drafter is on (a length alone starts none, and -md can need "
                                  "--spec-type), or it was never sure enough (see its p-min)"
                                : ", though the baseline drafts"));
@@ -129,7 +121,7 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
   if (measured.hits == measured.tries) return;
   const std::string what =
       fmt::format("only {} of {} tasks gave a rate on {}", measured.hits, measured.tries, side);
-  assessment.find(Severity::warning, FindingCode::tasks_missing, what + ", and the total stands on those");
+  assessment.warn(FindingCode::tasks_missing, what + ", and the total stands on those");
   assessment.object(side,
                     assessment.compares() && (old_has_more || 2 * measured.hits < measured.tries)
                         ? Verdict::inconclusive
@@ -144,10 +136,10 @@ void compare_depth(const Assessment& assessment, const std::string& side, const 
   if (!same_flags || own.drafted == 0 || old.drafted == 0 || own.depth == old.depth ||
       std::abs(std::log(own.drafts_per_step() / old.drafts_per_step())) < 0.25)
     return;
-  assessment.find(Severity::warning, FindingCode::depth_changed,
-                  fmt::format("with the same flags, {} drafts {:.1f} tokens a step and {} {:.1f}. Their "
-                              "defaults may differ, so set the depth yourself",
-                              assessment.baseline(), old.drafts_per_step(), side, own.drafts_per_step()));
+  assessment.warn(FindingCode::depth_changed,
+                  "with the same flags, {} drafts {:.1f} tokens a step and {} {:.1f}. Their defaults may "
+                  "differ, so set the depth yourself",
+                  assessment.baseline(), old.drafts_per_step(), side, own.drafts_per_step());
 }
 
 // The rate is tokens a step times steps a second, so the two parts make up the whole change.
@@ -157,20 +149,19 @@ void explain(const Assessment& assessment, const Cell& cell, const DraftTotals& 
   const double steps = cell.gain->estimate - drafts;
   const bool is_drafts = drafts * cell.gain->estimate > steps * cell.gain->estimate;
   const bool is_faster = cell.verdict == CellVerdict::faster;
-  assessment.find(Severity::info, FindingCode::speed_explained,
-                  fmt::format("{} is {} in {} mainly because {}: {:.2f} tokens a step against {:.2f} "
-                              "({:+.0f}%), and {:+.0f}% steps a second",
-                              cell.side, is_faster ? "faster" : "slower", cell.workload.name,
-                              is_drafts ? (is_faster ? "its drafts yield more" : "its drafts yield less")
-                                        : (is_faster ? "its steps are faster" : "its steps are slower"),
-                              own.tokens_per_step(), old.tokens_per_step(), 100 * std::expm1(drafts),
-                              100 * std::expm1(steps)));
+  assessment.inform(FindingCode::speed_explained,
+                    "{} is {} in {} mainly because {}: {:.2f} tokens a step against {:.2f} ({:+.0f}%), and "
+                    "{:+.0f}% steps a second",
+                    cell.side, is_faster ? "faster" : "slower", cell.workload.name,
+                    is_drafts ? (is_faster ? "its drafts yield more" : "its drafts yield less")
+                              : (is_faster ? "its steps are faster" : "its steps are slower"),
+                    own.tokens_per_step(), old.tokens_per_step(), 100 * std::expm1(drafts),
+                    100 * std::expm1(steps));
 }
 
 void compare_greedy_text(const Assessment& assessment, const std::string& side) {
-  const GreedyText* before =
-      first_record<GreedyText>(assessment.run, assessment.baseline(), assessment.model);
-  const GreedyText* after = first_record<GreedyText>(assessment.run, side, assessment.model);
+  const GreedyText* before = assessment.first<GreedyText>(assessment.baseline());
+  const GreedyText* after = assessment.first<GreedyText>(side);
   if (before == nullptr || after == nullptr || before->tokens.empty() || after->tokens.empty()) return;
   const auto& a = before->tokens;
   const auto& b = after->tokens;

@@ -1,7 +1,4 @@
-#include <fmt/format.h>
-
 #include <cmath>
-#include <memory>
 
 #include "check/timed_sample.hpp"
 #include "checks/spec/spec.hpp"
@@ -156,11 +153,9 @@ std::vector<Reading> TaskReadings::of(int launch, const Workload& workload, Metr
       offsets[value.sample->repetition].push_back(value.log_rates.at(metric) -
                                                   m_typical.at(task_of(own)).at(metric));
   }
-  std::vector<Reading> readings;
-  readings.reserve(offsets.size());
-  for (const auto& [repetition, values] : offsets)
-    readings.push_back({repetition, typical(workload, metric) + mean(values)});
-  return readings;
+  return mapped(offsets, [&](const auto& it) {
+    return Reading{it.first, typical(workload, metric) + mean(it.second)};
+  });
 }
 
 }  // namespace
@@ -175,8 +170,7 @@ bool mostly_loops(const Run& run, const std::string& side, const std::string& mo
   return loops.hits > 0 && 2 * loops.hits >= loops.tries;
 }
 
-std::vector<CellSource> task_cells(const Run& run, const std::string& model,
-                                   const std::vector<std::string>& sides) {
+std::vector<CellSource> task_cells(const Run& run, const std::string& model, const Strings& sides) {
   const auto readings = std::make_shared<TaskReadings>(run, model);
   const auto workloads = tasks_and_totals(run, model);
   const bool old_loops = mostly_loops(run, run.plan().baseline().label, model);

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "check/costs.hpp"
 #include "checks/spec/spec.hpp"
 #include "util/units.hpp"

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "checks/spec/spec.hpp"
 #include "checks/spec/timing_log.hpp"
 
@@ -40,9 +38,9 @@ Report log_report(const std::string& file) {
   TimingLogReader reader([&](const LoggedRequest& request) { totals.add(request); });
   read_timing_log(path, reader);
   if (totals.requests == 0)
-    throw InputError(fmt::format(
+    throw InputError(
         "'{}' holds no timings that can be read; give a run folder, or llama-server's stderr as plain text",
-        file));
+        file);
   Report report{.verdict = Verdict::pass,
                 .reason = fmt::format("{}, as the server timed them. Their sizes and the load on it are "
                                       "whatever they were, so compare with care",

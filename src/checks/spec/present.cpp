@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "checks/spec/spec.hpp"
 #include "store/stored_as.hpp"
 #include "util/units.hpp"
@@ -23,9 +21,9 @@ void add_row(Table& table, const Acceptance& row) {
                         {figure(totals.steps_per_s())},
                         {figure(1000 / totals.steps_per_s())},
                         {totals.longest_gap_ms > 0 ? figure(totals.longest_gap_ms) : "-"}});
-  std::vector<std::string> remarks;
-  std::vector<std::string> shares;
-  for (const double share : totals.by_position_pct()) shares.push_back(fmt::format("{:.0f}", share));
+  Strings remarks;
+  auto shares =
+      mapped(totals.by_position_pct(), [&](const double share) { return fmt::format("{:.0f}", share); });
   if (!shares.empty()) remarks.push_back(fmt::format("by position: {}%", join(shares, " ")));
   if (drafts && totals.looping > 0)
     remarks.push_back(fmt::format("{} of {} loop", totals.looping, totals.requests));
@@ -49,7 +47,7 @@ void add_model(Section& section, const Report& report, const std::vector<const A
   if (!tasks.rows.empty()) section.tables.push_back(std::move(tasks));
   section.tables.push_back(std::move(totals));
 
-  std::map<std::string, std::vector<std::string>> sides_by_result;
+  std::map<std::string, Strings> sides_by_result;
   for (const auto& result : report.cases) {
     if (result.model == model && result.check == k_spec && result.name == k_greedy_case)
       sides_by_result[result.detail].push_back(result.side);

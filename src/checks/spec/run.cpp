@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "check/exchange.hpp"
 #include "check/timed_sample.hpp"
 #include "checks/spec/spec.hpp"
@@ -60,8 +58,7 @@ class TaskTimer {
     guarded([&] {
       const std::string prompt = prompt_for(workload, repetition, name);
       if (m_arm.props.context > 0 && m_sample.sent_tokens + sizes.generated >= m_arm.props.context)
-        throw RunError(
-            fmt::format("the task and its reply do not fit the context of {} tokens", m_arm.props.context));
+        throw RunError("the task and its reply do not fit the context of {} tokens", m_arm.props.context);
       m_sample.log_offset = m_arm.server->log_size();
       m_sample.at_s = m_context.clock();
 
@@ -83,12 +80,11 @@ class TaskTimer {
     if (!m_context.is_due<GreedyText>(m_arm)) return;
     if (m_request.uses_draft_model && m_arm.has_drafted &&
         contains(read_log(m_arm.server->log()), k_checkpoints_line)) {
-      m_context.folder.append(Finding{
-          Severity::warning, FindingCode::acceptance_overstated,
-          fmt::format(
-              "{} drafts for {} from checkpoints. Some builds, such as b9222, then count replayed tokens as "
-              "accepted, so trust its speed and not its acceptance",
-              side(), m_context.model.label)});
+      m_context.folder.append(
+          Finding{Severity::warning, FindingCode::acceptance_overstated,
+                  fmt::format("{} drafts for {} from checkpoints. Some builds, such as b9222, then count "
+                              "replayed tokens as accepted, so trust its speed and not its acceptance",
+                              side(), m_context.model.label)});
     }
     GreedyText text{m_arm.launch};
     guarded([&] {

@@ -15,8 +15,8 @@ struct SpecSettings {
   int reply_tokens = 256;
   bool reply_given = false;
   int repetitions = 1;
-  std::vector<std::string> tasks;  // known once the scenarios are read
-  std::vector<std::string> long_tasks;
+  Strings tasks;  // known once the scenarios are read
+  Strings long_tasks;
 };
 
 struct TaskWorkload {
@@ -51,8 +51,7 @@ void fit_tasks(Fitting& fitting);
 
 void run_spec(CheckContext& context);
 
-std::vector<CellSource> task_cells(const Run& run, const std::string& model,
-                                   const std::vector<std::string>& sides);
+std::vector<CellSource> task_cells(const Run& run, const std::string& model, const Strings& sides);
 
 // Whether at least half of the side's replies were drafted and loop. Looping replies then count, for want of
 // others.

@@ -1,7 +1,5 @@
 #include "checks/spec/timing_log.hpp"
 
-#include <fmt/format.h>
-
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -142,8 +140,7 @@ void TimingLogReader::read_line(std::string_view line) {
 void read_timing_log(const fs::path& path, TimingLogReader& reader) {
   std::ifstream file(path, std::ios::binary);
   if (!file)
-    throw InputError(
-        fmt::format("'{}' cannot be read: {}; give a log or a run folder", path.string(), last_error()));
+    throw InputError("'{}' cannot be read: {}; give a log or a run folder", path.string(), last_error());
   std::string buffer(1U << 18U, '\0');
   std::optional<bool> is_utf16;  // as PowerShell redirects
   char last = '\n';

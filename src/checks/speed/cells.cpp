@@ -1,7 +1,4 @@
-#include <fmt/format.h>
-
 #include <cmath>
-#include <memory>
 
 #include "check/timed_sample.hpp"
 #include "checks/speed/speed.hpp"
@@ -27,12 +24,12 @@ std::vector<Reading> readings_of(const std::vector<const Sample*>& samples, cons
 void note_drafting(const Assessment& assessment, const std::string& side) {
   const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
   const bool new_drafts = drafts(assessment.run, side, assessment.model);
-  const auto& batches = find_schedule(assessment.run, assessment.model)->batches;
+  const auto& batches = assessment.schedule()->batches;
   if ((!old_drafts && !new_drafts) || batches.back().workload.is_natural) return;
-  assessment.find(Severity::warning, FindingCode::decode_not_gated,
-                  fmt::format("{} drafts tokens. A reply that is forced to a length drafts unlike a natural "
-                              "one, so decode is shown but not judged. --checks speed,spec judges it",
-                              new_drafts ? side : assessment.baseline()));
+  assessment.warn(FindingCode::decode_not_gated,
+                  "{} drafts tokens. A reply that is forced to a length drafts unlike a natural one, so "
+                  "decode is shown but not judged. --checks speed,spec judges it",
+                  new_drafts ? side : assessment.baseline());
   if (assessment.compares() && !assessment.checks().given) {
     assessment.object(side, Verdict::inconclusive, "decode with drafting is not judged");
   } else {
@@ -42,8 +39,7 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
 
 }  // namespace
 
-std::vector<CellSource> speed_cells(const Run& run, const std::string& model,
-                                    const std::vector<std::string>& sides) {
+std::vector<CellSource> speed_cells(const Run& run, const std::string& model, const Strings& sides) {
   const auto samples = std::make_shared<SamplesByLaunch>(usable_samples(run, model));
   std::vector<CellSource> sources;
   for (const auto& side : sides) {

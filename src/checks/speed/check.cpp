@@ -1,6 +1,4 @@
 
-#include <fmt/format.h>
-
 #include "check/costs.hpp"
 #include "check/prompt_settings.hpp"
 #include "checks/speed/speed.hpp"
@@ -32,8 +30,8 @@ void configure_speed(Settings& settings, CheckPlan& plan) {
       .corpus = settings[k_corpus].path()};
   for (const int depth : prompts.depths) {
     if (depth > 0 && depth < k_shortest_prompt)
-      throw InputError(fmt::format("{} '{}' is too shallow; give 0, or {} or more", settings[k_depths].source,
-                                   depth, k_shortest_prompt));
+      throw InputError("{} '{}' is too shallow; give 0, or {} or more", settings[k_depths].source, depth,
+                       k_shortest_prompt);
   }
 }
 

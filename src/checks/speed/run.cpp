@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "check/end_tokens.hpp"
 #include "check/prompt_frame.hpp"
 #include "check/timed_sample.hpp"

@@ -27,8 +27,7 @@ void fit_speed(Fitting& fitting);
 // A warm-up, then the bracket's timed requests.
 void run_speed(CheckContext& context);
 
-std::vector<CellSource> speed_cells(const Run& run, const std::string& model,
-                                    const std::vector<std::string>& sides);
+std::vector<CellSource> speed_cells(const Run& run, const std::string& model, const Strings& sides);
 int gated_speed_cells(const Run& run, const std::string& model, const std::string& side);
 void trace_speed(const Assessment& assessment);
 void explain_speed(const Assessment& assessment);

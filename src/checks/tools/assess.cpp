@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "check/calls/results.hpp"
 #include "checks/tools/retries.hpp"
 #include "checks/tools/tools.hpp"
@@ -82,7 +80,7 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
                 (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
   const bool tested_nothing = all_refused && assessment.checks().list.size() == 1;
   assessment.object(side, tested_nothing ? Verdict::error : Verdict::pass,
-                    fmt::format("no case of the tools check worked on either side ({})", cause));
+                    "no case of the tools check worked on either side ({})", cause);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "checks/tools/retries.hpp"
 
-#include <span>
-
 #include "checks/tools/tools.hpp"
 
 namespace bracket {

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "check/calls/judge.hpp"
 #include "check/calls/trial.hpp"
 #include "checks/tools/retries.hpp"
@@ -103,8 +101,7 @@ class CaseRunner {
 }  // namespace
 
 void run_tools(CheckContext& context) {
-  std::vector<CaseRunner> runners;
-  runners.reserve(context.arms.size());
+  std::deque<CaseRunner> runners;
   for (Arm& arm : context.arms) runners.emplace_back(context, arm);
   // Twice, because a side that gave up must go on once another side turns out to make calls.
   for (int pass = 0; pass < 2; ++pass) {

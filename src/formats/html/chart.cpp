@@ -1,10 +1,6 @@
-#include "formats/html/chart.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
 
+#include "formats/html/document.hpp"
 #include "formats/markup.hpp"
 
 namespace bracket {

@@ -1,9 +1,5 @@
 #include "formats/html/document.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "formats/markup.hpp"
 
 namespace bracket {
@@ -78,7 +74,7 @@ std::string render_notes(const char* heading, const std::vector<Note>& notes) {
   for (const auto& note : notes) {
     html += fmt::format("<p><b class=\"{}\">{}</b>: {}</p>\n", tone_class(note.label.tone),
                         as_markup_text(note.label.text), as_markup_text(note.text));
-    std::vector<std::string> lines(note.verbatim.size());
+    Strings lines(note.verbatim.size());
     std::ranges::transform(note.verbatim, lines.begin(), as_markup_text);
     if (!lines.empty()) html += "<pre>" + join(lines, "\n") + "</pre>\n";
   }

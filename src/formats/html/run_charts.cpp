@@ -1,9 +1,5 @@
 
-#include "formats/html/run_charts.hpp"
-
-#include <fmt/format.h>
-
-#include "formats/html/chart.hpp"
+#include "formats/html/document.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

@@ -1,11 +1,6 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
-#include "formats/case_notes.hpp"
-#include "formats/cell_tables.hpp"
 #include "formats/html/document.hpp"
-#include "formats/html/run_charts.hpp"
 #include "formats/markup.hpp"
 #include "formats/page.hpp"
 #include "util/units.hpp"

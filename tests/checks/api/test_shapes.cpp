@@ -1,7 +1,6 @@
 #include "checks/all_checks.hpp"
 #include "checks/api/api.hpp"
-#include "checks/api/judge.hpp"
-#include "checks/api/shapes.hpp"
+#include "checks/api/wire.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 #include "verdict/analyze.hpp"

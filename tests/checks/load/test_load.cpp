@@ -1,12 +1,12 @@
 #include <cmath>
 
 #include "checks/all_checks.hpp"
-#include "checks/load/judge.hpp"
 #include "checks/load/pacer.hpp"
+#include "checks/load/requests.hpp"
 #include "checks/load/results.hpp"
 #include "client/response_parser.hpp"
-#include "config/check_plan.hpp"
 #include "config/options.hpp"
+#include "config/run_options.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"

@@ -1,6 +1,4 @@
 // Known faults of real builds' parsers.
-#include <fmt/format.h>
-
 #include "gguf/scripted_model.hpp"
 #include "support/tool.hpp"
 

@@ -1,5 +1,5 @@
 // Against real llama-server builds. These assert counts and outcomes, never a speed.
-#include "gguf/random_model.hpp"
+#include "gguf/small_models.hpp"
 #include "support/tool.hpp"
 #include "workload/prose.hpp"
 
