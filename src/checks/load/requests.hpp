@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "check/arm_streams.hpp"
 #include "check/context.hpp"
 #include "checks/load/records.hpp"
 #include "checks/load/replay.hpp"
-#include "client/streams.hpp"
 #include "util/random.hpp"
 
 namespace bracket {
