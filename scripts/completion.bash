@@ -2,7 +2,7 @@
 # Bash completion for llama-bracket. Commands, options and probes come from its --help, so they cannot go stale.
 
 _llama_bracket() {
-  local tool=${1/#\~/$HOME} word=$2 before=$3 command=${COMP_WORDS[1]} choices='' chosen=''
+  local tool=${1/#\~/$HOME} word=$2 before=$3 command=${COMP_WORDS[1]} choices='' chosen='' kinds
   COMPREPLY=()
   # What follows -- is the server's.
   [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
@@ -14,8 +14,8 @@ _llama_bracket() {
   elif [[ $before == --checks ]]; then
     [[ $word != *,* ]] || chosen=${word%,*},
     choices=$("$tool" "$command" --help | sed -n 's/.*Exactly these of: //p' | tr -d ,)
-  elif [[ $before == --arrivals ]]; then
-    choices='constant poisson'
+  elif [[ $before == --* ]] && kinds=$("$tool" "$command" --help 2>/dev/null | grep -- " $before KIND "); then
+    choices=$(grep -oE '[a-z]+ \(default\)(, [a-z]+)* or [a-z]+' <<<"$kinds" | sed 's/ (default)\|,\| or / /g')
   elif [[ $word == -* ]]; then
     choices=$("$tool" "$command" --help 2>/dev/null | grep -oE '^ +(-[a-z], *)?--[a-z-]+' | grep -oE -- '--[a-z-]+')
   elif [[ $before == run && $COMP_CWORD == 2 ]]; then

@@ -54,20 +54,6 @@ BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
 
 namespace {
 
-// Our own words are left alone: with a key such as "failed", masking them would make the run unreadable.
-bool is_our_word(std::string_view key) {
-  return is_one_of(key, {"type", "purpose", "ending", "validity", "severity", "code", "list", "wrapping",
-                         "showing", "check", "outcome", "variant", "log", "request", "reply", "arrivals"});
-}
-
-void mask_strings(Json& json, const Strings& secrets) {
-  if (json.is_string()) json = masked(json.get_ref<const std::string&>(), secrets);
-  if (!json.is_structured()) return;
-  for (const auto& item : json.items()) {
-    if (!is_our_word(item.key())) mask_strings(item.value(), secrets);
-  }
-}
-
 Json parse_object(std::string_view text) {
   auto json = parse_json(text);
   if (!json || !json->is_object()) throw std::invalid_argument("it is not a JSON object");
@@ -82,7 +68,17 @@ Codec::Codec()
                 record_named<Sample>("sample"),           record_named<Trial>("trial"),
                 record_named<Observation>("observation"), record_named<Derivation>("derivation"),
                 record_named<Finding>("finding"),         record_named<Resumption>("resume"),
-                record_named<RunEnd>("run_end")} {}
+                record_named<RunEnd>("run_end")},
+      m_unmasked_keys{"type",    "purpose", "ending",  "validity", "severity", "code",    "list", "wrapping",
+                      "showing", "check",   "outcome", "variant",  "log",      "request", "reply"} {}
+
+void Codec::mask_strings(Json& json, const Strings& secrets) const {
+  if (json.is_string()) json = masked(json.get_ref<const std::string&>(), secrets);
+  if (!json.is_structured()) return;
+  for (const auto& item : json.items()) {
+    if (!has(m_unmasked_keys, item.key())) mask_strings(item.value(), secrets);
+  }
+}
 
 void Codec::add_check(const std::string& name, const Needs& needs, const Stored& stored) {
   for (const auto& kind : stored.records) {
@@ -90,6 +86,7 @@ void Codec::add_check(const std::string& name, const Needs& needs, const Stored&
       throw std::logic_error(fmt::format("two kinds of record are named '{}'", kind.name));
     m_records.push_back(kind);
   }
+  append(m_unmasked_keys, stored.unmasked_keys);
   m_checks.push_back({name, needs, stored});
 }
 

@@ -34,6 +34,8 @@ struct Stored {
   std::vector<StoredRecord> records;
   StoredSettings settings;
   StoredWorkload workload;
+  // Its fields that hold an enum. Masking an API key such as "failed" in them would make the run unreadable.
+  Strings unmasked_keys;
 };
 
 // Manifests and records as text. Secrets are masked on the way out; the readers throw a std::exception.
@@ -68,8 +70,10 @@ class Codec {
 
   const Entry& check(const std::string& name) const;
   const StoredRecord& kind_of(const std::any& record) const;
+  void mask_strings(Json& json, const Strings& secrets) const;
 
   std::vector<StoredRecord> m_records;
+  Strings m_unmasked_keys;
   std::vector<Entry> m_checks;
 };
 

@@ -150,6 +150,7 @@ TEST_CASE_FIXTURE(Workspace, "the package names its libraries, completes in bash
   };
   CHECK(complete("re") == "report resume\n");
   CHECK(complete("load --conc") == "--concurrency\n");
+  CHECK(complete("load --arrivals ''") == "constant poisson\n");
   CHECK(complete("run ni") == "nightly\n");
   CHECK(complete("report -o j") == "json junit\n");
   CHECK(complete("compare --checks speed,lo") == "speed,load\n");

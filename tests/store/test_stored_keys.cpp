@@ -49,3 +49,10 @@ TEST_CASE("a manifest is written again with the same keys and values") {
               all_checks().codec().decode_manifest(stored))) == nlohmann::json::parse(stored));
   }
 }
+
+TEST_CASE("a run still opens when its API key is a word that a check stores as an enum") {
+  const Codec& codec = all_checks().codec();
+  Manifest manifest = codec.decode_manifest(data_file("golden/open-loop/manifest.json"));
+  manifest.plan.secrets = {"constant", "poisson"};
+  CHECK_NOTHROW(codec.decode_manifest(codec.encode_manifest(manifest)));
+}

@@ -89,7 +89,8 @@ Check load_check() {
       .stored = {{record_named<LoadPass>("load_pass"), record_named<LoadRequest>("load_request"),
                   record_named<LoadPassEnd>("load_pass_end")},
                  settings_named<LoadSettings>(k_load),
-                 {[](const Workload& it) { return write_workload(load_of(it)); }, read_workload}},
+                 {[](const Workload& it) { return write_workload(load_of(it)); }, read_workload},
+                 {"arrivals"}},
       .run = run_load,
       .timed =
           Timed{.fit = fit_load,
