@@ -63,7 +63,8 @@ target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}" P
 target_link_libraries(bracket PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL
                                      OpenSSL::Crypto PkgConfig::yaml Threads::Threads PRIVATE CLI11::CLI11)
 
-compile_by_folder(bracket)
+compile_by_folder(bracket ${library_headers})
+
 add_executable(llama-bracket src/cli/main.cpp)
 target_link_libraries(llama-bracket PRIVATE bracket)
 include(cmake/package.cmake)

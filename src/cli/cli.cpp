@@ -209,7 +209,7 @@ void refuse_server_flags(const Strings& words) {
     const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-api-key");
     const bool is_word = word.size() > 2 && word[0] == '-' &&
                          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
-    if (is_word && !is_value && !(word[1] == 'o' && from_name<Format>(word.substr(2))))
+    if (is_word && !is_value && (word[1] != 'o' || !from_name<Format>(word.substr(2))))
       throw InputError("'{}' is not understood; flags for llama-server go after --, and --help lists ours",
                        word);
   }

@@ -24,13 +24,13 @@ constexpr time_t k_connect_s = 5;
 class Watchdog {
  public:
   Watchdog(httplib::Client& client, double limit_s) : m_client(client), m_deadline(now_s() + limit_s) {
-    const std::lock_guard lock(watcher().mutex);
+    const std::scoped_lock lock(watcher().mutex);
     watcher().requests.push_back(this);
   }
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() {
-    const std::lock_guard lock(watcher().mutex);
+    const std::scoped_lock lock(watcher().mutex);
     std::erase(watcher().requests, this);
   }
 
@@ -45,7 +45,7 @@ class Watchdog {
     Watcher& operator=(const Watcher&) = delete;
     ~Watcher() {
       {
-        const std::lock_guard lock(mutex);
+        const std::scoped_lock lock(mutex);
         closed = true;
       }
       wake.notify_one();

@@ -96,7 +96,8 @@ Strings ProbeValues::words(const Yaml& node) const {
   for (const auto& item : one_or_many(node)) {
     const std::string typed = raw(item);
     // "- -ngl 99" is a flag with its value, and "- /my models/a.gguf" is one word.
-    if (node.is(list) && !(typed.starts_with('-') && typed.find_first_of(" \n") != std::string::npos)) {
+    const bool is_flag_and_value = typed.starts_with('-') && typed.find_first_of(" \n") != std::string::npos;
+    if (node.is(list) && !is_flag_and_value) {
       all.push_back(expand_home(text(item)));
       continue;
     }

@@ -142,8 +142,8 @@ void add_shifts(Row& row, const History& history, Basis basis) {
                  shift.earliest <= std::max(it.latest, it.until);
         });
       };
-      if (!is_told(series) && !(basis == Basis::own && baseline != nullptr && is_told(*baseline)))
-        series.shifts.push_back(std::move(shift));
+      const bool baseline_tells = basis == Basis::own && baseline != nullptr && is_told(*baseline);
+      if (!is_told(series) && !baseline_tells) series.shifts.push_back(std::move(shift));
     }
   }
 }

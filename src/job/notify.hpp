@@ -8,7 +8,7 @@
 
 namespace bracket {
 
-// Hands the verdict and our exit `code` to the routine's hook and webhook, and gives what went wrong with
+// Hands the verdict and our exit `code` to the job's hook and webhook, and gives what went wrong with
 // them.
 Strings notify(const JobOptions& job, const Report& report, int code);
 

@@ -39,7 +39,7 @@ Progress::Progress(Strings secrets, bool is_quiet)
 Progress::~Progress() {
   if (!m_redraws) return;
   {
-    const std::lock_guard lock(m_mutex);
+    const std::scoped_lock lock(m_mutex);
     m_done = true;
   }
   m_wake.notify_one();
@@ -49,26 +49,26 @@ Progress::~Progress() {
 
 void Progress::say(const std::string& text) {
   if (m_is_quiet) return;
-  const std::lock_guard lock(m_mutex);
+  const std::scoped_lock lock(m_mutex);
   write_all(STDERR_FILENO,
             fmt::format("{}{}\n", m_redraws ? k_clear_line : "", printable(masked(text, m_secrets))));
 }
 
 void Progress::begin(const std::string& stage) {
   if (!m_redraws) return say(stage + (m_expected_end ? " (" + time_left() + ")" : ""));
-  const std::lock_guard lock(m_mutex);
+  const std::scoped_lock lock(m_mutex);
   m_stage = stage;
   m_detail.clear();
   draw();
 }
 
 void Progress::show(const std::string& detail) {
-  const std::lock_guard lock(m_mutex);
+  const std::scoped_lock lock(m_mutex);
   m_detail = detail;
 }
 
 void Progress::expect(double seconds, std::optional<double> at_most_s) {
-  const std::lock_guard lock(m_mutex);
+  const std::scoped_lock lock(m_mutex);
   m_expected_end = now_s() + seconds;
   m_latest_end = at_most_s && *at_most_s > seconds ? std::optional(now_s() + *at_most_s) : std::nullopt;
 }

@@ -49,6 +49,7 @@ struct ScenarioNode {
   std::vector<ScenarioNode> items() const {
     require(json.is_null() || json.is_array(), "a list");
     std::vector<ScenarioNode> nodes;
+    nodes.reserve(json.size());
     for (std::size_t i = 0; i < json.size(); ++i)
       nodes.push_back({json[i], source, fmt::format("{}[{}]", path, i)});
     return nodes;

@@ -36,7 +36,7 @@ Reply stream_of(const std::vector<Json>& deltas, const std::string& finish = "to
 
 std::string kind(const std::string& name, const std::vector<Json>& deltas,
                  const std::string& finish = "tool_calls", const Strictness& strictness = {}) {
-  return std::string(name_of(judge_reply(shipped(name), stream_of(deltas, finish), strictness).outcome));
+  return name_of(judge_reply(shipped(name), stream_of(deltas, finish), strictness).outcome);
 }
 
 const char* const k_oslo = R"({"city": "Oslo"})";

@@ -53,7 +53,7 @@ models:
   CHECK_HAS(workspace.run({"report", "run"}).out, "fixed");
 }
 
-TEST_CASE("a roster's tools pass repeats a disputed case on both sides") {
+TEST_CASE("a roster's tools pass repeats on both sides a case that only one fails") {
   const Workspace workspace;
   write_file(workspace.path("p.yaml"), fmt::format(R"(
 sides: {{old: {0}, new: {0}}}

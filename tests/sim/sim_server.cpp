@@ -162,7 +162,7 @@ void stream(const Answer& answer, httplib::DataSink& sink) {
     if (!put(event({{"content", word}})) || (token == 2 && !strike(answer.fault, sink))) return;
   }
   static std::mutex logging;  // a real server logs from one thread
-  const std::lock_guard lock(logging);
+  const std::scoped_lock lock(logging);
   put(closing_events(answer));
   log_timings(answer);
 }
@@ -243,7 +243,7 @@ class Simulator {
 
  private:
   Answer answer_to(const Json& request) {
-    const std::lock_guard lock(m_mutex);
+    const std::scoped_lock lock(m_mutex);
     const std::string prompt = prompt_of(request);
     const auto tokens = tokens_of(prompt);
     Answer answer{.prompt_tokens = static_cast<int>(tokens.size()),

@@ -80,6 +80,7 @@ class Weather {
     const double shared = std::sqrt(m_model.shared) * normal();
     const double odd = m_random.uniform() < m_model.odd_arms ? m_model.odd_size : 0;
     std::vector<double> luck;
+    luck.reserve(m_cells);
     for (std::size_t cell = 0; cell < m_cells; ++cell) {
       luck.push_back(odd + size * (cell == 0 ? m_model.loud_cell : 1) *
                                (shared + std::sqrt(1 - m_model.shared) * normal()));

@@ -11,7 +11,7 @@
 // Shows the whole text when it fails.
 #define CHECK_HAS(text, part)                                               \
   do {                                                                      \
-    const std::string whole_text(text);                                     \
+    const auto whole_text = std::string(text);                              \
     CHECK_MESSAGE(bracket::contains(whole_text, part), "in: ", whole_text); \
   } while (false)
 

@@ -45,8 +45,8 @@ std::string obstacle(const Assessment& assessment, const Strings& sides) {
 }
 
 bool reasons_differently(const Assessment& assessment, const std::string& side) {
-  const Derivation* before = assessment.first<Derivation>(assessment.baseline());
-  const Derivation* after = assessment.first<Derivation>(side);
+  const auto* before = assessment.first<Derivation>(assessment.baseline());
+  const auto* after = assessment.first<Derivation>(side);
   return before != nullptr && after != nullptr && before->settings != after->settings;
 }
 
@@ -85,8 +85,8 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
 
 // The model reads its own past calls, so this matters even where the parser is right.
 void compare_rendering(const Assessment& assessment, const std::string& side) {
-  const Derivation* before = assessment.first<Derivation>(assessment.baseline());
-  const Derivation* after = assessment.first<Derivation>(side);
+  const auto* before = assessment.first<Derivation>(assessment.baseline());
+  const auto* after = assessment.first<Derivation>(side);
   if (before == nullptr || after == nullptr || before->scripts.size() != after->scripts.size()) return;
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,

@@ -86,7 +86,8 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
                      const DraftTotals& old) {
   const bool is_url = assessment.side(side).url.has_value();
   const bool asks = assessment.server(side)->asks_for_drafts;
-  if (own.drafted > 0 || !(asks || (is_url && old.drafted > 0))) return;
+  const bool should_draft = asks || (is_url && old.drafted > 0);
+  if (own.drafted > 0 || !should_draft) return;
   const std::string what =
       fmt::format("{} {} nothing in {}", side, asks ? "asks for speculation, and drafted" : "drafted",
                   counted(own.requests, "request"));
@@ -160,8 +161,8 @@ void explain(const Assessment& assessment, const Cell& cell, const DraftTotals& 
 }
 
 void compare_greedy_text(const Assessment& assessment, const std::string& side) {
-  const GreedyText* before = assessment.first<GreedyText>(assessment.baseline());
-  const GreedyText* after = assessment.first<GreedyText>(side);
+  const auto* before = assessment.first<GreedyText>(assessment.baseline());
+  const auto* after = assessment.first<GreedyText>(side);
   if (before == nullptr || after == nullptr || before->tokens.empty() || after->tokens.empty()) return;
   const auto& a = before->tokens;
   const auto& b = after->tokens;

@@ -59,7 +59,7 @@ void add_model(Section& section, const Report& report, const std::vector<const A
 
 Json acceptance_json(const Acceptance& row) {
   const DraftTotals& totals = row.totals;
-  const auto if_known = [](bool known, auto value) { return known ? Json(value) : Json(); };
+  const auto if_known = [](bool known, const auto& value) { return known ? Json(value) : Json(); };
   const bool replies_say = totals.reply_drafted > 0 || totals.drafted == 0;
   return {{"model", row.model},
           {"side", row.side},

@@ -14,8 +14,8 @@ struct Settled {
   int most_tries = 0;
 };
 
-// Old, new, old on cases that fail at these rates. With `disputed`, the first tries disagree for certain.
-Settled settle(int cases, double old_rate, double new_rate, std::uint64_t seed, bool disputed = false) {
+// Old, new, old on cases that fail at these rates. With `first_differ`, the first tries disagree for certain.
+Settled settle(int cases, double old_rate, double new_rate, std::uint64_t seed, bool first_differ = false) {
   Run run{.manifest = {.plan = simple_plan(0)},
           .launches = {{.id = 0, .side = "old", .model = "m"}, {.id = 1, .side = "new", .model = "m"}}};
   Random random(seed);
@@ -27,8 +27,8 @@ Settled settle(int cases, double old_rate, double new_rate, std::uint64_t seed, 
          .judgement = {random.uniform() < rate ? Outcome::no_call : Outcome::pass}});
   };
   for (int number = 0; number < cases; ++number) {
-    add(0, number, disputed ? 0 : old_rate);
-    add(1, number, disputed ? 1 : new_rate);
+    add(0, number, first_differ ? 0 : old_rate);
+    add(1, number, first_differ ? 1 : new_rate);
   }
   Settled settled;
   for (const int launch : {1, 0}) {
