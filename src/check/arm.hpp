@@ -10,7 +10,7 @@ namespace bracket {
 // What an exchange with a server is for.
 enum class Phase { connect, preflight, warm_up, sizing, timed, traffic, test_case };
 
-// One side while it is in service.
+// One side's server, from its launch to its stop. A bracket is three of them: old, new, old.
 struct Arm {
   const Side* side = nullptr;
   int launch = 0;

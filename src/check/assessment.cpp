@@ -16,7 +16,7 @@ std::string arm_number(const Run& run, int launch) {
 
 }  // namespace
 
-void Assessment::find(Severity severity, FindingCode code, const std::string& message) const {
+void Assessment::add_finding(Severity severity, FindingCode code, const std::string& message) const {
   report.findings.push_back({severity, code, about_model(*this, message)});
 }
 

@@ -67,9 +67,13 @@ struct Assessment {
   }
 
   // A finding gets the model's name in front when there are several.
-  void find(Severity severity, FindingCode code, const std::string& message) const;
-  void warn(FindingCode code, const std::string& message) const { find(Severity::warning, code, message); }
-  void inform(FindingCode code, const std::string& message) const { find(Severity::info, code, message); }
+  void add_finding(Severity severity, FindingCode code, const std::string& message) const;
+  void warn(FindingCode code, const std::string& message) const {
+    add_finding(Severity::warning, code, message);
+  }
+  void inform(FindingCode code, const std::string& message) const {
+    add_finding(Severity::info, code, message);
+  }
 
   // The verdict on the side can be no better than this.
   void object(const std::string& side, Verdict verdict, const std::string& reason) const;

@@ -29,7 +29,7 @@ std::string Filler::text(const std::string& id, int tokens) const {
   return prose + ".";
 }
 
-int Filler::fitting(int wanted, double share) const {
+int Filler::at_most(int wanted, double share) const {
   return m_context_size > 0 ? std::min(wanted, static_cast<int>(share * m_context_size)) : wanted;
 }
 

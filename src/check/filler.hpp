@@ -16,7 +16,7 @@ class Filler {
   std::string text(const std::string& id, int tokens) const;
   std::uint64_t seed() const { return m_seed; }
   // `wanted`, or less, so as to stay within this share of the context.
-  int fitting(int wanted, double share) const;
+  int at_most(int wanted, double share) const;
 
  private:
   std::uint64_t m_seed;

@@ -22,7 +22,7 @@ std::vector<ShortOffload> short_of_offload(const Run& run, const std::string& mo
   // Interleaved arms may all be short of room, and only preflight saw each side alone.
   auto witnesses =
       run.plan().interleave ? launches_of(run, model, Purpose::preflight) : std::vector<const Launch*>();
-  witnesses.insert(witnesses.end(), arms.begin(), arms.end());
+  append(witnesses, arms);
   std::map<std::string_view, Offload> fullest;
   for (const Launch* launch : witnesses) {
     Offload& most = fullest[launch->side];

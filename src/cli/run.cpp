@@ -53,7 +53,7 @@ int resume_command(const CheckList& checks, const std::string& folder, const Fla
   const ResumeKeys keys{url_key(flags.settings), flags.old_side.api_key, flags.new_side.api_key};
   Run run = load_run(checks.codec(), folder);
   if (run.is_finished()) return print_report(analyze(checks, run), output);
-  if (is_going(run.folder)) throw RunError("'{}' is still going; wait for it to end", folder);
+  if (is_running(run.folder)) throw RunError("'{}' is still going; wait for it to end", folder);
   return run_and_notify(checks, job, output, [&] {
     restore_start_state(run.manifest.start_state);
     restore_secrets(run.manifest.plan, keys);

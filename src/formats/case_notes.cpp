@@ -56,7 +56,7 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
   table.title = fmt::format("{}: {}{}, {}", first.model, first.check,
                             report.sides.size() > 2 ? " on " + first.side : "",
                             has_one_story ? "not testable: " + first.summary : join(counts, ", "));
-  table.has_brief = true;
+  table.keeps_title = true;
   page.tables.push_back(std::move(table));
 }
 

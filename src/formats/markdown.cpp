@@ -77,7 +77,7 @@ std::string render_markdown(const Page& page) {
 
 std::string render_markdown(const Report& report) {
   Page page = lay_out(report);
-  add_particulars(page, report);
+  add_builds_and_host(page, report);
   return render_markdown(page);
 }
 

@@ -88,7 +88,7 @@ Page lay_out(const Report& report) {
   return page;
 }
 
-void add_particulars(Page& page, const Report& report) {
+void add_builds_and_host(Page& page, const Report& report) {
   if (report.is_log) return;
   for (std::size_t i = 0; i < page.sides.size(); ++i) {
     if (const auto& build = report.sides[i].build; build && !build->cpu_features.empty())

@@ -10,7 +10,7 @@ namespace bracket {
 Page lay_out(const Report& report);
 
 // What someone else needs to know of the builds and the machine, for a page that will be shared.
-void add_particulars(Page& page, const Report& report);
+void add_builds_and_host(Page& page, const Report& report);
 
 Phrase verdict_phrase(Verdict verdict);
 

@@ -82,7 +82,7 @@ std::string render_tables(const std::vector<Table>& tables, const Terminal& term
   bool is_in_briefs = false;
   for (const auto& table : tables) {
     const bool is_hidden = table.is_detail && !terminal.verbose;
-    if (is_hidden && !table.has_brief) continue;
+    if (is_hidden && !table.keeps_title) continue;
     // Lines that stand alone are set close together.
     const bool is_brief = is_hidden || table.rows.empty();
     if (is_brief && is_in_briefs) out.pop_back();

@@ -153,8 +153,7 @@ void read_token_texts(Cursor& cursor, const TokenTable& tokens, ModelHeader& hea
   }
 }
 
-}  // namespace
-
+// The file of a split model that holds its metadata; any other path is returned as it is.
 fs::path first_shard(const fs::path& path) {
   constexpr std::string_view k_shape = "-00000-of-00000.gguf";
   std::string name = path.string();
@@ -166,6 +165,8 @@ fs::path first_shard(const fs::path& path) {
   }
   return name.replace(start + 1, 5, "00001");
 }
+
+}  // namespace
 
 ModelHeader read_model_header(const fs::path& path) {
   const fs::path file = first_shard(path);

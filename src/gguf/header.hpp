@@ -29,9 +29,6 @@ struct ModelHeader {
   int bos_token = -1;
 };
 
-// The file of a split model that holds its metadata; any other path is returned as it is.
-fs::path first_shard(const fs::path& path);
-
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a
 // GGUF, cut short or corrupt.
 ModelHeader read_model_header(const fs::path& path);

@@ -25,9 +25,9 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<std::vector<Phrase>> rows;
-  Strings remarks;         // one for each row, or none; too long to be a column on a screen
-  bool is_detail = false;  // left off a screen without -v
-  bool has_brief = false;  // its title stays there
+  Strings remarks;           // one for each row, or none; too long to be a column on a screen
+  bool is_detail = false;    // left off a screen without -v
+  bool keeps_title = false;  // on a screen, even then
 };
 
 struct Note {

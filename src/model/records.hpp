@@ -56,7 +56,7 @@ struct FileStamp {
 
 // What it takes, beside the plan, to tell whether another run is the same one, or to take this one up again.
 struct StartState {
-  std::string directory;  // empty in a run from before version 0.2, which has no origin
+  std::string directory;  // empty in a run from before version 0.2, which stored none of this
   Environment variables;  // the inherited ones that bear on a server
   std::string plan_key;
   std::vector<FileStamp> files;
@@ -92,8 +92,7 @@ struct Schedule {
   double next_bracket_s = 0;
 };
 
-// In a roster every model's cases are tried before any is timed, in a bracket of this
-// number.
+// In a roster every model's cases are tried before any is timed, in a bracket of this number.
 constexpr int k_cases_bracket = 0;
 
 // Written as a bracket begins. With interleaving it is one round, in which the baseline meets each candidate.

@@ -55,8 +55,8 @@ struct Sample {
   double last_token_ms = 0;
   double total_ms = 0;
   std::optional<Drafting> drafting;
-  std::vector<int>
-      recalled;  // 1 or 0 for the codes planted at the start, the middle and the end, if any were
+  // 1 or 0 for the codes planted at the start, the middle and the end, if any were.
+  std::vector<int> recalled;
 
   // From the reply, or else from the log.
   DraftCounts drafts() const {

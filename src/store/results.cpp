@@ -94,7 +94,7 @@ Pruning prune_runs(const Codec& codec, const fs::path& current, int keep) {
   for (const auto& [folder, manifest] : stored_runs(codec, current.parent_path())) {
     const bool is_unnamed = is_dated(folder) || folder.filename() == manifest.start_state.prunable_as;
     if (folder == current || fs::is_symlink(folder) || !is_unnamed || !holds_only_our_files(folder)) continue;
-    if (kept++ < keep || is_going(folder)) continue;
+    if (kept++ < keep || is_running(folder)) continue;
     std::error_code error;
     fs::remove_all(folder, error);
     if (error)

@@ -126,7 +126,7 @@ void RunFolder::write_manifest() const {
   write_file(path() / k_manifest, m_codec.encode_manifest(m_run.manifest));
 }
 
-bool is_going(const fs::path& folder) {
+bool is_running(const fs::path& folder) {
   const Fd records(open((folder / k_records).c_str(), O_RDONLY | O_CLOEXEC));
   return records && flock(records.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }

@@ -45,7 +45,7 @@ class RunFolder {
 };
 
 // Whether some process is writing this run just now.
-bool is_going(const fs::path& folder);
+bool is_running(const fs::path& folder);
 
 // The manifest or the records, either of which stands for its folder.
 bool is_run_file(const fs::path& path);

@@ -83,7 +83,7 @@ void compare_code(const Assessment& assessment, const Side& old_side, const Side
   if (old_info.build.id.empty() || old_info.build.id != new_info.build.id) return;
   const bool same = same_experiment(old_side, new_side);
   if (!same && assessment.plan().ranks) return;  // that is what a sweep is for
-  assessment.find(
+  assessment.add_finding(
       same ? Severity::warning : Severity::info, FindingCode::same_build,
       fmt::format("{} and {} are the same code (binary and libraries), {}", old_side.label, new_side.label,
                   same ? "with the same flags, so any difference is noise"
@@ -96,7 +96,7 @@ void check_unchanged(const Assessment& assessment, const ServerInfo& info) {
         arm->build_id == info.build.id)
       continue;
     const std::string what = fmt::format("{}'s code changed during the run", info.side);
-    assessment.find(
+    assessment.add_finding(
         Severity::error, FindingCode::build_changed,
         fmt::format("{}: {} ran other files than preflight did. Let the rebuild finish, and run again", what,
                     assessment.arm_name(arm->id)));

@@ -160,11 +160,12 @@ void assess_cells(const Assessment& assessment) {
   for (const auto& workload : schedule->too_long) {
     const std::string what = fmt::format("{} does not fit the context", workload.name);
     const ServerInfo* info = assessment.server(assessment.baseline());
-    assessment.find(Severity::error, FindingCode::context_too_small,
-                    fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or "
-                                "more for each slot, or lower {}",
-                                what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
-                                assessment.all_checks.named(workload.check).timed->size_flags));
+    assessment.add_finding(
+        Severity::error, FindingCode::context_too_small,
+        fmt::format("{} of {} tokens a slot, so it was not measured. Give the server -c {} or "
+                    "more for each slot, or lower {}",
+                    what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
+                    assessment.all_checks.named(workload.check).timed->size_flags));
     assessment.object(assessment.baseline(), Verdict::error, what);
   }
 

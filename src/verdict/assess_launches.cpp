@@ -42,7 +42,7 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
                            : ending == Ending::failed_request ? FindingCode::request_failed
                            : ending == Ending::crowded_out    ? FindingCode::crowded_out
                                                               : FindingCode::server_died;
-  assessment.find(Severity::error, code, message);
+  assessment.add_finding(Severity::error, code, message);
 }
 
 // A failure counts against the candidate only where the baseline is seen to manage the same thing.

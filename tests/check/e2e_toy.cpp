@@ -22,7 +22,7 @@ TEST_CASE_FIXTURE(Toy,
                   "a check from outside gets a flag, help and completion, and is off until it is asked for") {
   const std::string help = run({"compare", "--help"}).out;
   CHECK_HAS(help, "--least-greeting N");
-  CHECK_HAS(help, "api, toy");
+  CHECK_HAS(help, ", toy");
   CHECK_FALSE(contains(run({"load", "--help"}).out, "--least-greeting"));
   const ToolRun completion =
       shell(fmt::format("source {0}/scripts/completion.bash; COMP_WORDS=(x check --least); COMP_CWORD=2; "

@@ -45,8 +45,16 @@ TEST_CASE("each kind of record is written again as format 1 has it, under the sa
 TEST_CASE("a manifest is written again with the same keys and values") {
   for (const auto& run : k_runs) {
     const std::string stored = data_file(run + "/manifest.json");
-    CHECK(nlohmann::json::parse(all_checks().codec().encode_manifest(
-              all_checks().codec().decode_manifest(stored))) == nlohmann::json::parse(stored));
+    const Codec& codec = all_checks().codec();
+    const std::string written = codec.encode_manifest(codec.decode_manifest(stored));
+    const auto changes = nlohmann::json::diff(nlohmann::json::parse(stored), nlohmann::json::parse(written));
+    // A check that is newer than the run adds its settings.
+    for (const auto& change : changes) {
+      const fs::path place = change.at("path").get<std::string>();
+      const bool is_new_check = change.at("op") == "add" && place.parent_path().filename() == "checks";
+      CHECK_MESSAGE(is_new_check, change.dump());
+    }
+    CHECK(codec.encode_manifest(codec.decode_manifest(written)) == written);
   }
 }
 

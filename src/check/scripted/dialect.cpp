@@ -58,8 +58,8 @@ Dialect make_dialect(const ModelHeader& header, const std::string& chat_template
     texts.push_back(token.text);
     dialect.markers.push_back(token);
   };
-  std::size_t spare =
-      200;  // a template can put a marker together from parts, so some that it does not name are kept
+  // A template can put a marker together from parts, so some that it does not name are kept.
+  std::size_t spare = 200;
   for (const auto& [id, token] : header.special_tokens) {
     const bool is_named = contains(templates, token.text) && !trim(token.text).empty();
     if (is_named || !ending_markers({token.text}).empty() ||

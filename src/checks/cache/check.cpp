@@ -36,8 +36,8 @@ constexpr int k_turns = 6;
 
 void converse(CheckContext& context, Arm& arm) {
   const Filler filler(context, arm);
-  const int opening = filler.fitting(k_opening_tokens, 0.35);
-  const int addition = filler.fitting(k_turn_tokens, 0.03);
+  const int opening = filler.at_most(k_opening_tokens, 0.35);
+  const int addition = filler.at_most(k_turn_tokens, 0.03);
   // Whether the prompt is cached is the server's own setting, and the very thing to test.
   ChatRequest request{.messages = {{"user", filler.text("cache", opening) +
                                                 "\n\nGo through the files that these notes name."}},

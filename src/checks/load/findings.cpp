@@ -46,11 +46,12 @@ void report_problems(const Assessment& assessment, const Passes& passes, const R
     for (const LoadPass* pass : passes) {
       if (example.empty() && pass->end) example = variable(pass->end->examples, name_of(outcome));
     }
-    assessment.find(is_failure(outcome) ? Severity::error : Severity::warning, finding_code(outcome),
-                    fmt::format("{}: requests {} as {}, and no figure uses them: {}{}{}{}", results[0].side,
-                                is_failure(outcome) ? "failed" : "were left out", name_of(outcome),
-                                join(list, ", "), example.empty() ? "" : ". The first: ",
-                                example.substr(0, example.find_last_not_of('.') + 1), fix_for(outcome)));
+    assessment.add_finding(
+        is_failure(outcome) ? Severity::error : Severity::warning, finding_code(outcome),
+        fmt::format("{}: requests {} as {}, and no figure uses them: {}{}{}{}", results[0].side,
+                    is_failure(outcome) ? "failed" : "were left out", name_of(outcome), join(list, ", "),
+                    example.empty() ? "" : ". The first: ",
+                    example.substr(0, example.find_last_not_of('.') + 1), fix_for(outcome)));
   }
 }
 

@@ -34,8 +34,8 @@ struct LoadSettings {
   std::vector<int> concurrency;  // one of these two is empty
   std::vector<double> rates;
   Arrivals arrivals = Arrivals::constant;
-  std::optional<double>
-      duration_s;  // a level ends at the first of these; with neither, a replay is sent once
+  // A level ends at the first of these two; with neither, a replay is sent once.
+  std::optional<double> duration_s;
   std::optional<int> requests;
   std::optional<double> warm_up_s;
   std::optional<double> drain_s;

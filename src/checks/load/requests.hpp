@@ -15,8 +15,8 @@ namespace bracket {
 // What was asked for, to hold the reply against.
 struct Expected {
   int least_prompt = 0;  // any shorter, and the server has truncated it
-  std::optional<int>
-      most_cached;  // none when the cache is wanted; negative counts back from the prompt's end
+  // None when the cache is wanted; negative counts back from the prompt's end.
+  std::optional<int> most_cached;
   int least_generated = 0;
 };
 

@@ -66,7 +66,7 @@ std::optional<double> rise(std::optional<double> before, std::optional<double> a
 void watch_growth(CheckContext& context, Arm& arm, int prompts) {
   const double start = context.clock();
   const Filler filler(context, arm);
-  const int tokens = filler.fitting(k_growth_tokens, 0.2);
+  const int tokens = filler.at_most(k_growth_tokens, 0.2);
   Growth growth{arm.launch};
   Footprint before;
   // One prompt more, since the first only brings the buffers to their size.

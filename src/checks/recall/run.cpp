@@ -98,7 +98,7 @@ class RecallRunner {
     const Codes codes = make_codes(filler.seed(), id);
     ChatRequest request =
         question(fmt::format("{}\n{}", plant(filler.text(id, tokens), codes), k_ask_for_codes));
-    request.max_tokens = filler.fitting(request.max_tokens, 0.05);
+    request.max_tokens = filler.at_most(request.max_tokens, 0.05);
     return {std::move(request), codes};
   }
 
@@ -109,7 +109,7 @@ class RecallRunner {
     return {request, std::move(reply), std::move(problem)};
   }
 
-  int size(int wanted, double share) const { return m_filler.value().fitting(wanted, share); }
+  int size(int wanted, double share) const { return m_filler.value().at_most(wanted, share); }
 
   // Thinking stays as the user has it, since a build that begins to think uses up a client's budget.
   Answer natural_reply(std::size_t number) {

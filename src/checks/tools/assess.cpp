@@ -13,7 +13,7 @@ std::string counts(const std::string& side, const Trials& trials) {
                      failed == nullptr ? "" : ", " + failure_kind(*failed));
 }
 
-int gravity(const ToolHistory::Ruling& ruling) {
+int gravity(const ToolOutcomes::Ruling& ruling) {
   switch (ruling.change) {
     case Change::regressed:
       return 5;
@@ -28,7 +28,7 @@ int gravity(const ToolHistory::Ruling& ruling) {
   }
 }
 
-void assess_case(const Assessment& assessment, const ToolHistory& history, const std::string& side,
+void assess_case(const Assessment& assessment, const ToolOutcomes& outcomes, const std::string& side,
                  const std::string& name) {
   const bool compares = assessment.compares();
   Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
@@ -43,8 +43,8 @@ void assess_case(const Assessment& assessment, const ToolHistory& history, const
     result.detail = counts(side, new_trials);
     return add_case(assessment, result, {}, new_trials);
   }
-  const auto plain = history.rule(side, name, Variant::unstreamed);
-  const auto streamed = history.rule(side, name, Variant::streamed);
+  const auto plain = outcomes.rule(side, name, Variant::unstreamed);
+  const auto streamed = outcomes.rule(side, name, Variant::streamed);
   const Variant graver = gravity(streamed) > gravity(plain) ? Variant::streamed : Variant::unstreamed;
   // Counts from the way of sending that is in order would only water the others down.
   if (gravity(streamed) != gravity(plain)) {
@@ -86,10 +86,10 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
 }  // namespace
 
 void assess_tools(const Assessment& assessment) {
-  const ToolHistory history(assessment.run, assessment.model);
+  const ToolOutcomes outcomes(assessment.run, assessment.model);
   for (const auto& side : assessment.judged_sides()) {
-    if (!history.has_tried(side)) continue;
-    for (const auto& name : case_names(assessment)) assess_case(assessment, history, side, name);
+    if (!outcomes.has_tried(side)) continue;
+    for (const auto& name : case_names(assessment)) assess_case(assessment, outcomes, side, name);
     if (assessment.compares()) note_if_none_worked(assessment, side);
   }
 }

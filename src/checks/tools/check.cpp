@@ -45,7 +45,7 @@ Check tools_check() {
       .cost_s = tools_cost_s,
       .run = run_tools,
       .wants_baseline_again =
-          [](const Run& run, const std::string& model) { return ToolHistory(run, model).needs_baseline(); },
+          [](const Run& run, const std::string& model) { return ToolOutcomes(run, model).needs_baseline(); },
       .assess = assess_tools};
 }
 

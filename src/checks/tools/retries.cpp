@@ -27,7 +27,7 @@ Tally tally_of(std::span<const Outcome> outcomes, bool (*counts)(Outcome)) {
 
 // The first tries only pick the case. The test is on the repeats alone, so the 1% need be shared only among
 // the cases on which the sides disagree.
-struct ToolHistory::Disagreement {
+struct ToolOutcomes::Disagreement {
   Tally old_first;
   Tally new_first;
   Tally old_repeats;
@@ -42,7 +42,7 @@ struct ToolHistory::Disagreement {
   }
 };
 
-ToolHistory::ToolHistory(const Run& run, const std::string& model)
+ToolOutcomes::ToolOutcomes(const Run& run, const std::string& model)
     : m_plan(run.plan()), m_first_tries(m_plan.checks(model).settings.get<ToolsSettings>().tries) {
   for (const auto& trial : run.all<Trial>()) {
     const Launch& launch = run.launch(trial.launch);
@@ -51,18 +51,18 @@ ToolHistory::ToolHistory(const Run& run, const std::string& model)
   }
 }
 
-const std::vector<Outcome>& ToolHistory::of(const std::string& side, const std::string& name,
-                                            Variant variant) const {
+const std::vector<Outcome>& ToolOutcomes::of(const std::string& side, const std::string& name,
+                                             Variant variant) const {
   static const std::vector<Outcome> k_none;
   const auto found = m_outcomes.find({side, name, variant});
   return found == m_outcomes.end() ? k_none : found->second;
 }
 
-bool ToolHistory::has_tried(const std::string& side) const {
+bool ToolOutcomes::has_tried(const std::string& side) const {
   return std::ranges::any_of(m_outcomes, [&](const auto& entry) { return std::get<0>(entry.first) == side; });
 }
 
-bool ToolHistory::never_calls() const {
+bool ToolOutcomes::never_calls() const {
   return std::ranges::all_of(m_outcomes, [](const auto& entry) {
     return std::ranges::all_of(entry.second, [](Outcome outcome) {
       return has(std::array{Outcome::no_call, Outcome::http_error, Outcome::reasoning_used_budget}, outcome);
@@ -70,8 +70,8 @@ bool ToolHistory::never_calls() const {
   });
 }
 
-ToolHistory::Disagreement ToolHistory::disagreement(const std::string& candidate, const std::string& name,
-                                                    Variant variant) const {
+ToolOutcomes::Disagreement ToolOutcomes::disagreement(const std::string& candidate, const std::string& name,
+                                                      Variant variant) const {
   const std::span<const Outcome> on_old = of(m_plan.baseline().label, name, variant);
   const std::span<const Outcome> on_new = of(candidate, name, variant);
   const auto tally_with = [&](bool (*counts)(Outcome)) {
@@ -94,7 +94,7 @@ ToolHistory::Disagreement ToolHistory::disagreement(const std::string& candidate
   return on_faults.new_first.hits > on_faults.old_first.hits ? on_faults : result;
 }
 
-double ToolHistory::level(const std::string& candidate) const {
+double ToolOutcomes::level(const std::string& candidate) const {
   const auto disagreements = std::ranges::count_if(m_outcomes, [&](const auto& entry) {
     const auto& [side, name, variant] = entry.first;
     return side == candidate && disagreement(candidate, name, variant).exists();
@@ -103,8 +103,8 @@ double ToolHistory::level(const std::string& candidate) const {
          static_cast<double>(m_plan.models.size() * (m_plan.sides.size() - 1));
 }
 
-bool ToolHistory::wants_repeat(const std::string& side, const std::string& name, Variant variant,
-                               bool has_time) const {
+bool ToolOutcomes::wants_repeat(const std::string& side, const std::string& name, Variant variant,
+                                bool has_time) const {
   const bool is_baseline = side == m_plan.baseline().label;
   return std::any_of(m_plan.sides.begin() + 1, m_plan.sides.end(), [&](const Side& candidate) {
     if (!is_baseline && candidate.label != side) return false;
@@ -122,7 +122,7 @@ bool ToolHistory::wants_repeat(const std::string& side, const std::string& name,
   });
 }
 
-bool ToolHistory::needs_baseline() const {
+bool ToolOutcomes::needs_baseline() const {
   const std::string& baseline = m_plan.baseline().label;
   return std::ranges::any_of(m_outcomes, [&](const auto& entry) {
     const auto& [side, name, variant] = entry.first;
@@ -131,8 +131,8 @@ bool ToolHistory::needs_baseline() const {
   });
 }
 
-ToolHistory::Ruling ToolHistory::rule(const std::string& candidate, const std::string& name,
-                                      Variant variant) const {
+ToolOutcomes::Ruling ToolOutcomes::rule(const std::string& candidate, const std::string& name,
+                                        Variant variant) const {
   const Disagreement found = disagreement(candidate, name, variant);
   if (found.old_first.tries == 0 || found.new_first.tries == 0)
     return {Change::inconclusive, found.new_first.hits > 0};

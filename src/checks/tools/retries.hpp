@@ -13,9 +13,9 @@
 namespace bracket {
 
 // The outcomes of the tools check on one model, as the run stood when this was made.
-class ToolHistory {
+class ToolOutcomes {
  public:
-  ToolHistory(const Run& run, const std::string& model);
+  ToolOutcomes(const Run& run, const std::string& model);
 
   // Of those that were really sent, in order.
   const std::vector<Outcome>& of(const std::string& side, const std::string& name, Variant variant) const;

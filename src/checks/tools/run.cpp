@@ -24,9 +24,9 @@ class CaseRunner {
 
   // Tries each case that this side has not tried yet.
   void screen() {
-    const ToolHistory before = history();
+    const ToolOutcomes before = outcomes();
     for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
-      if (i == k_cases_to_give_up && m_context.checks().scenarios.empty() && history().never_calls())
+      if (i == k_cases_to_give_up && m_context.checks().scenarios.empty() && outcomes().never_calls())
         return give_up(before);
       for (const Variant variant : k_variants) {
         if (!before.of(side(), m_cases[i]->name, variant).empty()) continue;
@@ -39,7 +39,7 @@ class CaseRunner {
 
   // One more try of each case on which the sides disagree. False when none is wanted.
   bool repeat(bool has_time) {
-    const ToolHistory before = history();
+    const ToolOutcomes before = outcomes();
     bool repeated = false;
     for (const ToolCase* tool_case : m_cases) {
       for (const Variant variant : k_variants) {
@@ -54,9 +54,9 @@ class CaseRunner {
  private:
   const std::string& side() const { return m_arm.label(); }
   bool can_go_on() const { return m_arm.is_up() && !interrupted(); }
-  ToolHistory history() const { return {m_context.run(), m_context.model.label}; }
+  ToolOutcomes outcomes() const { return {m_context.run(), m_context.model.label}; }
 
-  void give_up(const ToolHistory& before) {
+  void give_up(const ToolOutcomes& before) {
     for (std::size_t i = k_cases_to_give_up; i < m_cases.size() && !before.has_tried(side()); ++i) {
       record_untested(m_context, m_arm.launch, *m_cases[i],
                       fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));

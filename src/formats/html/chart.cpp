@@ -118,8 +118,7 @@ std::string legend(const Chart& chart) {
   return html;
 }
 
-}  // namespace
-
+// A <figure>; empty when there is no dot.
 std::string render_chart(const Chart& chart) {
   Axis x(k_left, k_right, chart.is_log_x);
   Axis y(k_bottom, k_top, false);
@@ -160,6 +159,8 @@ std::string render_chart(const Chart& chart) {
       "<figcaption>{4}<p>{5}</p></figcaption></figure>\n",
       as_markup_text(chart.title), k_width, k_height, svg, legend(chart), as_markup_text(chart.caption));
 }
+
+}  // namespace
 
 std::string render_charts(const std::string& heading, const std::vector<Chart>& charts) {
   std::string html;

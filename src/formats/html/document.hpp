@@ -17,9 +17,6 @@ const char* tone_class(Tone tone);
 
 // Charts as inline SVG, with no script. All text is raw, and is escaped here.
 
-// A <figure>; empty when there is no dot.
-std::string render_chart(const Chart& chart);
-
 // The charts in a grid under a heading; empty when there is nothing to draw.
 std::string render_charts(const std::string& heading, const std::vector<Chart>& charts);
 

@@ -96,7 +96,7 @@ std::string render_cases(const Report& report) {
 
 std::string render_html(const Report& report) {
   Page page = lay_out(report);
-  add_particulars(page, report);
+  add_builds_and_host(page, report);
   const std::string charts = render_deltas(report) + render_run_charts(report);
   // What is broken matters more than any speed.
   const bool is_broken = std::ranges::any_of(report.cases, [](const CaseResult& it) { return it.blocks; });

@@ -10,7 +10,7 @@ using namespace bracket::test;
 namespace {
 
 struct Settled {
-  std::vector<ToolHistory::Ruling> rulings;
+  std::vector<ToolOutcomes::Ruling> rulings;
   int most_tries = 0;
 };
 
@@ -33,19 +33,19 @@ Settled settle(int cases, double old_rate, double new_rate, std::uint64_t seed, 
   Settled settled;
   for (const int launch : {1, 0}) {
     for (int tries = 1;; ++tries) {
-      const ToolHistory history(run, "m");
+      const ToolOutcomes outcomes(run, "m");
       const std::size_t before = run.all<Trial>().size();
       for (int number = 0; number < cases; ++number) {
-        if (history.wants_repeat(run.launch(launch).side, std::to_string(number), Variant::unstreamed, true))
+        if (outcomes.wants_repeat(run.launch(launch).side, std::to_string(number), Variant::unstreamed, true))
           add(launch, number, launch == 0 ? old_rate : new_rate);
       }
       settled.most_tries = std::max(settled.most_tries, tries);
       if (run.all<Trial>().size() == before) break;
     }
   }
-  const ToolHistory history(run, "m");
+  const ToolOutcomes outcomes(run, "m");
   for (int number = 0; number < cases; ++number)
-    settled.rulings.push_back(history.rule("new", std::to_string(number), Variant::unstreamed));
+    settled.rulings.push_back(outcomes.rule("new", std::to_string(number), Variant::unstreamed));
   return settled;
 }
 
