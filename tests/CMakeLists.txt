@@ -5,7 +5,15 @@ include(doctest)
 add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp sim/sim_speech.cpp)
 add_executable(fast-server sim/fast_server.cpp sim/fast_answers.cpp)
 add_executable(bare-reader bench/bare_reader.cpp)
-add_executable(toy-bracket check/toy_bracket.cpp)
+
+# The example of docs/code.md is compiled and tested as it stands there.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/code.md)
+file(READ ${PROJECT_SOURCE_DIR}/docs/code.md page)
+string(REGEX REPLACE ".*```cpp\n(.*)\n```.*" "\\1" example "${page}")
+string(REPLACE "brevity_check" "documented_check" example "${example}")
+file(CONFIGURE OUTPUT documented_check.cpp CONTENT "@example@\n" @ONLY)
+add_executable(toy-bracket check/toy_bracket.cpp ${CMAKE_CURRENT_BINARY_DIR}/documented_check.cpp)
+
 # scripts/fuzz links these with libFuzzer. They are compiled here so that they cannot rot.
 add_library(fuzz-targets OBJECT fuzz/gguf.cpp fuzz/events.cpp)
 foreach(target sim-server fast-server bare-reader toy-bracket fuzz-targets)

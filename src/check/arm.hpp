@@ -22,13 +22,13 @@ struct Arm {
   // What its exchanges have shown:
   std::map<Phase, int> exchanges;
   bool has_drafted = false;
-  Ending ending = Ending::stopped;
-  std::string detail;
+  std::optional<Ending> ending;  // none while it is up
+  std::string detail;            // why it ended
 
   const std::string& label() const { return side->label; }
   const Endpoint& endpoint() const { return server->endpoint(); }
   // Whether it can take another request.
-  bool is_up() const { return ending == Ending::stopped; }
+  bool is_up() const { return !ending; }
   bool has_crashed() const { return ending == Ending::died || ending == Ending::hung; }
   // The first failure stands.
   void fail(Ending how, std::string why) {

@@ -20,8 +20,14 @@ void Assessment::add_finding(Severity severity, FindingCode code, const std::str
   report.findings.push_back({severity, code, about_model(*this, message)});
 }
 
-void Assessment::object(const std::string& side, Verdict verdict, const std::string& reason) const {
+void Assessment::add_objection(const std::string& side, Verdict verdict, const std::string& reason) const {
   notes.objections.push_back({side, verdict, reason, model});
+}
+
+Change Assessment::change_of(bool old_works, bool new_works) const {
+  if (!compares()) return new_works ? Change::pass : Change::fail;
+  if (old_works) return new_works ? Change::both_pass : Change::regressed;
+  return new_works ? Change::fixed : Change::both_fail;
 }
 
 bool is_accepted_by(const std::string& pattern, const CaseResult& result) {
@@ -36,8 +42,9 @@ void Assessment::add(CaseResult result, const std::string& reason) const {
                     std::ranges::any_of(patterns, [&](const auto& it) { return is_accepted_by(it, result); });
   result.blocks &= !result.accepted;
   if (result.blocks)
-    object(result.side, result.change == Change::inconclusive ? Verdict::inconclusive : Verdict::regression,
-           reason);
+    add_objection(result.side,
+                  result.change == Change::inconclusive ? Verdict::inconclusive : Verdict::regression,
+                  reason);
   report.cases.push_back(std::move(result));
 }
 
@@ -54,11 +61,11 @@ void Assessment::add(CaseResult result) const {
 
 void Assessment::add_failed_requests(CaseResult result) const {
   const bool is_proven = result.change == Change::regressed || result.change == Change::fail;
-  object(result.side, is_proven ? Verdict::regression : Verdict::inconclusive, result.detail);
+  add_objection(result.side, is_proven ? Verdict::regression : Verdict::inconclusive, result.detail);
   report.cases.push_back(std::move(result));
 }
 
-bool Assessment::is_lost(const std::string& side) const {
+bool Assessment::has_failed(const std::string& side) const {
   return std::ranges::any_of(notes.objections, [&](const Objection& it) {
     return (it.side == side || it.side == baseline()) && (it.model == model || it.model.empty()) &&
            it.verdict > Verdict::inconclusive;

@@ -34,7 +34,7 @@ struct Assessment {
   VerdictNotes& notes;
 
   const Plan& plan() const { return run.plan(); }
-  const CheckPlan& checks() const { return plan().checks(model); }
+  const CheckPlan& check_plan() const { return plan().checks(model); }
   bool compares() const { return plan().compares(); }
   // The side that the others are held against. When there is only one, it is that one.
   const std::string& baseline() const { return plan().baseline().label; }
@@ -43,7 +43,7 @@ struct Assessment {
 
   template <class Own>
   const Own& settings() const {
-    return checks().settings.get<Own>();
+    return check_plan().settings.get<Own>();
   }
 
   template <class Record>
@@ -59,6 +59,9 @@ struct Assessment {
   const ServerInfo* server(const std::string& side) const { return find_server_info(run, side, model); }
   const Launch* failure(const std::string& side) const { return first_failure(run, side, model); }
   const Schedule* schedule() const { return find_schedule(run, model); }
+
+  // For a case that either works or fails. With one side, only `new_works` counts.
+  Change change_of(bool old_works, bool new_works) const;
 
   // A case of this check, to fill in and add.
   CaseResult new_case(const std::string& side, const std::string& name, Change change = Change::not_testable,
@@ -76,7 +79,7 @@ struct Assessment {
   }
 
   // The verdict on the side can be no better than this.
-  void object(const std::string& side, Verdict verdict, const std::string& reason) const;
+  void add_objection(const std::string& side, Verdict verdict, const std::string& reason) const;
 
   // The same three, with a format and its arguments.
   template <class First, class... Rest>
@@ -90,14 +93,13 @@ struct Assessment {
     inform(code, fmt::format(format, first, rest...));
   }
   template <class First, class... Rest>
-  void object(const std::string& side, Verdict verdict,
-              fmt::format_string<const First&, const Rest&...> format, const First& first,
-              const Rest&... rest) const {
-    object(side, verdict, fmt::format(format, first, rest...));
+  void add_objection(const std::string& side, Verdict verdict,
+                     fmt::format_string<const First&, const Rest&...> format, const First& first,
+                     const Rest&... rest) const {
+    add_objection(side, verdict, fmt::format(format, first, rest...));
   }
 
-  // Adds the case to the report. One that blocks is objected to for `reason`, unless the user has accepted
-  // it.
+  // Adds the case to the report. If it `blocks` and --accept does not name it, the side fails for `reason`.
   void add(CaseResult result, const std::string& reason) const;
   // The same, for a case that blocks if it has regressed or fails.
   void add(CaseResult result) const;
@@ -106,7 +108,7 @@ struct Assessment {
   void add_failed_requests(CaseResult result) const;
 
   // Whether the side already has a regression or an error against it, so that more time would change nothing.
-  bool is_lost(const std::string& side) const;
+  bool has_failed(const std::string& side) const;
 
   // "arm 3", counting as the report lists them.
   std::string arm_name(int launch) const;

@@ -15,7 +15,7 @@ struct Inputs;
 class CheckList;
 class ScriptPlayer;
 
-// The schedule of one model, while its timed checks fill it.
+// The schedule of one model, while the timed checks fit their workloads to its context and the budget.
 struct Fitting {
   const CheckList& checks;
   const Run& run;
@@ -33,7 +33,7 @@ struct CellSource {
   std::function<std::vector<Reading>(int launch)> readings;
   double text_variance = 0;  // what the choice of prompts is known to add to a reading
   double least_noise = 0;    // what to assume of an arm, where that is more than usual
-  int sharing = 1;           // so many cells share one gated cell's part of the false alarms
+  int sharing = 1;           // so many cells together count as one of `gated_cells`
 };
 
 // What a check has that measures workloads in bracket after bracket.
@@ -44,7 +44,7 @@ struct Timed {
   double (*cost_s)(const Run& run, const std::string& side, const std::string& model,
                    const Workload& workload) = nullptr;
   std::vector<CellSource> (*cells)(const Run& run, const std::string& model, const Strings& sides) = nullptr;
-  // Its part of the run's 1% chance of a false alarm, in cells.
+  // How many of its cells can fail a side. All such cells share the run's 1% chance of a false alarm.
   int (*gated_cells)(const Run& run, const std::string& model, const std::string& side) = nullptr;
   // Whether another of its cells has the same kind of noise, and so says something of this one's.
   bool (*shares_noise)(const Cell& peer, const Cell& cell) = nullptr;
@@ -66,17 +66,17 @@ enum class ByDefault { always, when_comparing, never };
 struct Check {
   std::string name;
   ByDefault runs = ByDefault::always;  // without --checks
-  std::string only_if;                 // for --dry-run, when by default it may find nothing to do
+  std::string only_if;  // for --dry-run, like "if a side drafts", where it may have nothing to do
 
   // What it needs.
-  bool takes_any_server = false;  // so no llama-server, and no scenario
+  bool takes_any_server = false;  // it works on any OpenAI-compatible server, and reads no scenario
   bool reads_tool_cases = false;
-  bool plants_codes = false;  // in the timed prompts of other checks
+  bool plants_codes = false;  // other checks' timed prompts should hide codes, and ask for them back
 
   // Its options.
   std::vector<Option> options;
-  bool options_turn_it_on = true;   // so that no limit goes unchecked
-  std::string_view options_follow;  // a shared option's key, for their place in --help
+  bool options_turn_it_on = true;   // giving one adds the check to the run, also beside --checks
+  std::string_view options_follow;  // the key of the shared option that they follow in --help
   // Reads them into `plan.settings`, whether or not the check is on. Throws InputError.
   void (*configure)(Settings& settings, CheckPlan& plan) = nullptr;
   // The reverse, for the probe that a sweep writes.
@@ -94,14 +94,14 @@ struct Check {
   // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
   double (*cost_s)(const CheckPlan& plan, const Pace& pace) = nullptr;
   void (*run)(CheckContext& context) = nullptr;
-  // Whether a candidate has left the baseline something to try again.
+  // Whether the baseline needs another launch, to repeat a case that only a candidate has failed.
   bool (*wants_baseline_again)(const Run& run, const std::string& model) = nullptr;
   // What it needs the scripted model to be able to say, and its requests to that model.
   std::vector<ToolCase> (*scripts)(const Inputs& inputs) = nullptr;
   void (*run_scripted)(CheckContext& context, ScriptPlayer& player) = nullptr;
   std::optional<Timed> timed;
 
-  // Its judgement of one model: before the cells are judged, and after.
+  // Its judgement of one model. Only `explain` can see the verdicts of the timed cells.
   void (*assess)(const Assessment& assessment) = nullptr;
   void (*explain)(const Assessment& assessment) = nullptr;
   // Its part of the report. It is asked even when it is off, so that its JSON keys are always there.

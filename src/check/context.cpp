@@ -15,6 +15,10 @@ std::string file_safe(std::string name) {
 
 }  // namespace
 
+void CheckContext::record(std::any record) const {
+  if (!interrupted()) folder.append(std::move(record));
+}
+
 std::vector<Batch> CheckContext::batches() const {
   return filtered(bracket.batches, [&](const Batch& it) { return it.workload.check == check; });
 }

@@ -20,7 +20,7 @@ struct CheckContext {
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }
-  const CheckPlan& checks() const { return model.checks; }
+  const CheckPlan& check_plan() const { return model.checks; }
 
   template <class Own>
   const Own& settings() const {
@@ -39,6 +39,9 @@ struct CheckContext {
     return arm.is_up() && records<Record>(arm.label()).empty();
   }
 
+  // Stores the record, unless the run is interrupted: a request that we broke off says nothing of the server.
+  void record(std::any record) const;
+
   // The bracket's batches that are this check's.
   std::vector<Batch> batches() const;
 
@@ -48,8 +51,8 @@ struct CheckContext {
   // Calls `work` with the place of each arm, backwards in odd rounds: old, new, new, old.
   void alternate(int round, const std::function<void(std::size_t)>& work) const;
 
-  // For the names of prompts. A launched server is new each time, so the arms of a bracket can get the same
-  // prompts. A URL is one process for good, and may even be both sides.
+  // A part of each prompt's name. It is empty for a launched server, so that all arms get the same prompts,
+  // and new with each arm for a URL, whose server remembers what it was sent before.
   std::string visit(const Arm& arm) const;
 
   // Keeps a case's request to `path`, and its reply, in the run folder.

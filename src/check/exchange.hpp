@@ -8,7 +8,7 @@ namespace bracket {
 // The one path to a server. Every request goes through a Client or through ArmStreams, and so ends in
 // report_exchange. A rule that should hold for every exchange belongs there.
 
-// The failures that the caller expects, and that so say nothing of the server's health.
+// Which failures the caller expects, so that they do not count against the server. `silence` is a time-out.
 enum class Excused { nothing, silence, everything };
 
 // One request, and how it ended.
@@ -24,7 +24,7 @@ struct Exchange {
 // When the exchange shows the server to be dead or hung, or the run interrupted, the arm is no longer up.
 void report_exchange(Arm& arm, const Exchange& exchange);
 
-// That same conclusion, from a failure that no one exchange shows.
+// Does the same for a failure of many requests together, as when every stream has gone quiet.
 void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset);
 
 // Sends requests to one arm: Client{arm, Phase::timed}.chat(request, 1024).

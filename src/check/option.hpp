@@ -12,9 +12,13 @@ namespace bracket {
 
 enum class OptionKind { text, list, path, paths, json, command, on_off };
 
-// Which commands take an option: doctor the first, check the first three. Only what is about a model can be
-// given model by model.
-enum class OptionScope { serving, measuring, model, comparing };
+// Which commands take an option.
+enum class OptionScope {
+  serving,    // all that talk to a server, `doctor` too
+  measuring,  // all that measure
+  model,      // the same, and a probe can give it for each model
+  comparing   // only those with two sides or more
+};
 
 // A flag, and the key of the same name in a probe.
 struct Option {

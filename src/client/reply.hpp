@@ -20,7 +20,7 @@ struct Timings {
   std::optional<int> cache_n;
   int draft_n = 0;
   int draft_n_accepted = 0;
-  std::vector<int> accepted_by_depth;  // only the fork says
+  std::vector<int> accepted_by_depth;  // only ik_llama.cpp says
 };
 
 struct Reply {

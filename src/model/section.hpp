@@ -29,7 +29,7 @@ struct Measure {
 struct JsonField {
   std::string key;
   std::string json;
-  std::string before;  // the key that it stands ahead of
+  std::string before;  // for the order of keys: the shared key that follows it, such as "models"
 };
 
 // What one check adds to the formats, beside its cases, cells and findings.

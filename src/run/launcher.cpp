@@ -173,7 +173,9 @@ void Launcher::stop(std::vector<Arm>& arms) {
     const bool lacks_room = arm.ending == Ending::failed_to_start ||
                             (arm.ending == Ending::died &&
                              (arm.server->was_killed() || contains(lower(arm.detail), "out of memory")));
-    ends.push_back({arm.launch, has_company && lacks_room ? Ending::crowded_out : arm.ending, arm.detail});
+    ends.push_back({arm.launch,
+                    has_company && lacks_room ? Ending::crowded_out : arm.ending.value_or(Ending::stopped),
+                    arm.detail});
     if (i < m_counters.size() && !interrupted())
       ends.back().conditions = conditions_of(arm, m_counters[i], all_processes(arms));
   }

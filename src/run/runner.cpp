@@ -163,7 +163,7 @@ class Runner {
   void replay_scripts(CheckContext& context, const ScriptedSetup& setup) const {
     ScriptPlayer player(context, setup);
     // Backwards, since the first check's cases are the ones that bring a server down.
-    const auto checks = m_checks.in_run_order(&context.checks());
+    const auto checks = m_checks.in_run_order(&context.check_plan());
     std::for_each(checks.rbegin(), checks.rend(), [&](const Check* check) {
       context.check = check->name;
       if (check->run_scripted != nullptr) check->run_scripted(context, player);

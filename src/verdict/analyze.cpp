@@ -152,7 +152,7 @@ void note_plan(const Run& run, Report& report) {
 }
 
 void assess_model(Assessment assessment) {
-  const auto checks = assessment.all_checks.in_report_order(&assessment.checks());
+  const auto checks = assessment.all_checks.in_report_order(&assessment.check_plan());
   const auto call = [&](auto Check::*part, bool timed) {
     for (const Check* check : checks) {
       assessment.check = check->name;

@@ -37,11 +37,12 @@ void check_offload(const Assessment& assessment, const ServerInfo& old_side, con
   const auto layers = [](const ServerInfo& it) { return to_number(variable(it.settings, "GPU layers")); };
   const std::string backends = variable(old_side.settings, "GPU backends");
   if (layers(new_side) && layers(new_side) < layers(old_side)) {
-    assessment.object(new_side.side, Verdict::pass, "it has {} layers on the GPU, down from {}",
-                      variable(new_side.settings, "GPU layers"), variable(old_side.settings, "GPU layers"));
+    assessment.add_objection(new_side.side, Verdict::pass, "it has {} layers on the GPU, down from {}",
+                             variable(new_side.settings, "GPU layers"),
+                             variable(old_side.settings, "GPU layers"));
   } else if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
-    assessment.object(new_side.side, Verdict::pass, "it loads no GPU backend, where {} loads {}",
-                      old_side.side, backends);
+    assessment.add_objection(new_side.side, Verdict::pass, "it loads no GPU backend, where {} loads {}",
+                             old_side.side, backends);
   }
 }
 
@@ -55,9 +56,9 @@ void compare_settings(const Assessment& assessment, const ServerInfo& old_side, 
                     new_side.side, old_side.side, join(changes, "; "));
   }
   check_offload(assessment, old_side, new_side);
-  if (assessment.checks().loads_model() && new_side.context > 0 && new_side.context < old_side.context)
-    assessment.object(new_side.side, Verdict::pass, "its context is {} tokens, down from {}",
-                      new_side.context, old_side.context);
+  if (assessment.check_plan().loads_model() && new_side.context > 0 && new_side.context < old_side.context)
+    assessment.add_objection(new_side.side, Verdict::pass, "its context is {} tokens, down from {}",
+                             new_side.context, old_side.context);
   const std::string& before = old_side.build.cpu_features;
   const std::string& after = new_side.build.cpu_features;
   if (!before.empty() && !after.empty() && before != after) {
@@ -100,7 +101,7 @@ void check_unchanged(const Assessment& assessment, const ServerInfo& info) {
         Severity::error, FindingCode::build_changed,
         fmt::format("{}: {} ran other files than preflight did. Let the rebuild finish, and run again", what,
                     assessment.arm_name(arm->id)));
-    assessment.object(info.side, Verdict::error, what);
+    assessment.add_objection(info.side, Verdict::error, what);
     return;
   }
 }

@@ -23,13 +23,13 @@ double worst_loss_pct(const Cell& cell) {
 
 void assess_cell(const Assessment& assessment, const Cell& cell) {
   if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty())
-    return assessment.object(cell.side, Verdict::inconclusive, "{} is slower, but {}", cell.name(),
-                             cell.unfair_because);
+    return assessment.add_objection(cell.side, Verdict::inconclusive, "{} is slower, but {}", cell.name(),
+                                    cell.unfair_because);
   if (cell.can_regress() && !cell.gated && cell.verdict == CellVerdict::slower) {
-    assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
+    assessment.add_objection(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (!cell.gated && cell.verdict == CellVerdict::slower) {
-    assessment.object(cell.side, Verdict::pass, "{}, which is not gated, changed by {:+.1f}%", cell.name(),
-                      *cell.delta_pct);
+    assessment.add_objection(cell.side, Verdict::pass, "{}, which is not gated, changed by {:+.1f}%",
+                             cell.name(), *cell.delta_pct);
   }
   if (!cell.gated && (assessment.compares() || cell.metric != Metric::prefill)) return;
   if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
@@ -43,23 +43,24 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
   if (!cell.is_measured()) {
     const bool is_failure =
         !assessment.compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
-    assessment.object(cell.side, is_failure ? Verdict::regression : Verdict::error,
-                      "{} has no valid sample for {}", cell.new_value ? assessment.baseline() : cell.side,
-                      cell.workload.name);
+    assessment.add_objection(cell.side, is_failure ? Verdict::regression : Verdict::error,
+                             "{} has no valid sample for {}",
+                             cell.new_value ? assessment.baseline() : cell.side, cell.workload.name);
   } else if (cell.verdict == CellVerdict::slower) {
-    assessment.object(cell.side, Verdict::regression, how_much_slower(cell));
+    assessment.add_objection(cell.side, Verdict::regression, how_much_slower(cell));
   } else if (cell.unsteady) {
-    assessment.object(cell.side, Verdict::inconclusive, "{} has slow spells in {} that {} has not", cell.side,
-                      cell.name(), assessment.baseline());
+    assessment.add_objection(cell.side, Verdict::inconclusive, "{} has slow spells in {} that {} has not",
+                             cell.side, cell.name(), assessment.baseline());
   } else if (cell.leans < 0) {
-    assessment.object(cell.side, Verdict::inconclusive,
-                      "{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
-                      cell.name(), *cell.delta_pct);
+    assessment.add_objection(
+        cell.side, Verdict::inconclusive,
+        "{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval", cell.name(),
+        *cell.delta_pct);
   } else if (cell.verdict == CellVerdict::inconclusive) {
-    assessment.object(cell.side, Verdict::inconclusive,
-                      cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
-                                                      worst_loss_pct(cell), cell.name())
-                                        : fmt::format("{} has no complete bracket", cell.name()));
+    assessment.add_objection(cell.side, Verdict::inconclusive,
+                             cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
+                                                             worst_loss_pct(cell), cell.name())
+                                               : fmt::format("{} has no complete bracket", cell.name()));
   }
 }
 
@@ -91,7 +92,8 @@ void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& c
   const auto open = pointers_to(cells, [&](const Cell& it) {
     return it.side == side && it.gated && it.verdict == CellVerdict::inconclusive && it.detectable_pct;
   });
-  if (open.empty() || assessment.is_lost(side) || last_bracket(assessment.run, assessment.model) == nullptr)
+  if (open.empty() || assessment.has_failed(side) ||
+      last_bracket(assessment.run, assessment.model) == nullptr)
     return;
   const auto [finest, coarsest] = std::ranges::minmax_element(
       open, [](const auto* a, const auto* b) { return a->detectable_pct < b->detectable_pct; });
@@ -166,7 +168,7 @@ void assess_cells(const Assessment& assessment) {
                     "more for each slot, or lower {}",
                     what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
                     assessment.all_checks.named(workload.check).timed->size_flags));
-    assessment.object(assessment.baseline(), Verdict::error, what);
+    assessment.add_objection(assessment.baseline(), Verdict::error, what);
   }
 
   std::vector<Cell> cells =

@@ -94,7 +94,7 @@ void assess_conditions(const Assessment& assessment) {
   Strings seen = disturbances(assessment, arms);
   const bool undecided = std::ranges::any_of(cells, [&](const Cell& cell) {
     return cell.model == assessment.model && cell.gated && cell.verdict == CellVerdict::inconclusive &&
-           cell.interval_pct && !assessment.is_lost(cell.side);
+           cell.interval_pct && !assessment.has_failed(cell.side);
   });
   // Most machines scale their clocks, so that is only worth a word when there is noise to explain.
   Strings governors;

@@ -94,17 +94,18 @@ void assess_launches(const Assessment& assessment) {
                                        .is_listed = false});
 
     if (change == Change::regressed || change == Change::fail) {
-      assessment.object(side, Verdict::regression, what);
+      assessment.add_objection(side, Verdict::regression, what);
     } else if (old_failure != nullptr && new_failure != nullptr) {
-      assessment.object(side, Verdict::error, "{}, and {}", what_happened(assessment, *old_failure), what);
+      assessment.add_objection(side, Verdict::error, "{}, and {}", what_happened(assessment, *old_failure),
+                               what);
     } else if (change != Change::fixed) {
-      assessment.object(side, Verdict::error, what);
+      assessment.add_objection(side, Verdict::error, what);
     } else if (!any_model_ran_on(run, side)) {
-      assessment.object(side, Verdict::error, what + ", so there is nothing to compare with");
+      assessment.add_objection(side, Verdict::error, what + ", so there is nothing to compare with");
     } else {
-      assessment.object(side, Verdict::pass,
-                        "{}, so on {} the model was only seen to start and answer (`check` tests one side)",
-                        what, side);
+      assessment.add_objection(
+          side, Verdict::pass,
+          "{}, so on {} the model was only seen to start and answer (`check` tests one side)", what, side);
     }
   }
 }

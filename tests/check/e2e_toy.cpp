@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "support/tool.hpp"
 
 using namespace bracket;
@@ -25,8 +27,8 @@ TEST_CASE_FIXTURE(Toy,
   CHECK_HAS(help, ", toy");
   CHECK_FALSE(contains(run({"load", "--help"}).out, "--least-greeting"));
   const ToolRun completion =
-      shell(fmt::format("source {0}/scripts/completion.bash; COMP_WORDS=(x check --least); COMP_CWORD=2; "
-                        "_llama_bracket {1} --least check; "
+      shell(fmt::format("source {0}/scripts/completion.bash; COMP_WORDS=(x check --least-g); COMP_CWORD=2; "
+                        "_llama_bracket {1} --least-g check; "
                         "echo $COMPREPLY; _llama_bracket {1} toy --checks; echo $COMPREPLY",
                         BRACKET_SOURCE, BRACKET_TOY));
   CHECK(completion.out == "--least-greeting\ntoy\n");
@@ -119,4 +121,33 @@ TEST_CASE_FIXTURE(Toy, "every request that a server sees has been reported, unde
   for (const char* phase : {"warm_up", "timed", "traffic", "test_case"})
     completions += counts.at(phase).get<int>();
   CHECK(completions == seen);
+}
+
+TEST_CASE_FIXTURE(Toy, "the example of docs/code.md tells every change apart") {
+  const auto change = [&](const std::string& old_flags, const std::string& new_flags) {
+    return run({"compare", "--old", sim(old_flags), "--new", sim(new_flags), "-m", model(), "-o", "json",
+                "--checks", "brevity", "--least-reply", "20"})
+        .test_case("brevity", "hello")
+        .at("change");
+  };
+  const std::string fault = "--sim-fault short";
+  CHECK(change("", "") == "both_pass");
+  CHECK(change("", fault) == "regressed");
+  CHECK(change(fault, "") == "fixed");
+  CHECK(change(fault, fault) == "both_fail");
+  for (const auto& [flags, code] : {std::pair<std::string, int>("", 0), {fault, 1}})
+    CHECK(run({"check", "--server", sim(flags), "-m", model(), "--checks", "brevity", "--least-reply", "20"})
+              .code == code);
+}
+
+TEST_CASE_FIXTURE(Toy, "a request that an interrupt breaks off is not held against the server") {
+  const pid_t tool = start({"compare", "--old", sim(), "--new", sim("--sim-fault hang"), "-m", model(),
+                            "--checks", "brevity", "--out", "run"});
+  REQUIRE(eventually([&] {
+    return std::ranges::count_if(journal("request"), [](const Json& it) { return it.at("timed") == true; }) ==
+           2;
+  }));
+  kill(tool, SIGINT);
+  CHECK(finish(tool).code == 4);
+  CHECK(records("reply_length").size() == 1);
 }

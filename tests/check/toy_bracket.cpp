@@ -1,4 +1,4 @@
-// llama-bracket with two more checks, which no file under src/ knows of.
+// llama-bracket with three more checks, which no file under src/ knows of.
 
 #include "check/assessment.hpp"
 #include "check/context.hpp"
@@ -38,7 +38,7 @@ void run_toy(CheckContext& context) {
   for (Arm& arm : context.arms) {
     if (!context.is_due<Greeting>(arm)) continue;
     const Reply reply = Client{arm}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 24, .seed = 1}, 10);
-    context.folder.append(Greeting{arm.launch, reply.timings.value_or(Timings()).predicted_n});
+    context.record(Greeting{arm.launch, reply.timings.value_or(Timings()).predicted_n});
   }
 }
 
@@ -100,11 +100,16 @@ Check counts_check() {
 }
 
 }  // namespace
+
+Check documented_check();
+
 }  // namespace bracket
 
 int main(int argc, char** argv) {
   using namespace bracket;
   std::vector<Check> checks = all_checks().all();
   append(checks, {toy_check(), counts_check()});
+  // A reader may have pasted it into src/.
+  if (!has(all_checks().names(), documented_check().name)) checks.push_back(documented_check());
   return run_cli(CheckList(checks), {argv + 1, argv + argc});
 }

@@ -19,7 +19,8 @@ void check_golden(const Workspace& workspace, const fs::path& input, const Words
   REQUIRE_MESSAGE(!text.empty(), outcome.err);
   write_file(workspace.path("received"), text);
   const ToolRun diff = workspace.shell(fmt::format("diff {} received", shell_quote(golden.string())));
-  CHECK_MESSAGE(diff.code == 0, golden.string(), "\n", shorten(diff.out + diff.err, 3000));
+  CHECK_MESSAGE(diff.code == 0, golden.string(), "\n", shorten(diff.out + diff.err, 3000),
+                "\nIf that is meant, run this test again with BRACKET_UPDATE_GOLDEN=1");
 }
 
 void check_every_format(const fs::path& input, const fs::path& golden) {

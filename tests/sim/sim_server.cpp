@@ -228,9 +228,10 @@ class Simulator {
       const Answer answer = answer_to(body);
       if (!body.value("stream", false)) {
         sleep_s(answer.prefill_s + answer.generated * answer.step_s);
-        return reply(
-            response,
-            {{"choices", Json::array({{{"message", {{"content", bracket::join(answer.words, "")}}}}})}});
+        const Json choice = {{"finish_reason", "length"},
+                             {"message", {{"content", bracket::join(answer.words, "")}}}};
+        return reply(response, {{"choices", Json::array({choice})},
+                                {"usage", {{"completion_tokens", answer.generated}}}});
       }
       response.set_chunked_content_provider("text/event-stream",
                                             [answer](std::size_t, httplib::DataSink& sink) {

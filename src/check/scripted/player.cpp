@@ -184,8 +184,9 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
   for (const ToolCase& tool_case : context.inputs.scripts) {
     if (!arm.is_up() || interrupted()) return;
     try {
-      derivation.scripts.push_back(derive_script(tool_case, setup.model.dialect(), render,
-                                                 !user_sets_thinking(context.checks(), derivation.settings)));
+      derivation.scripts.push_back(
+          derive_script(tool_case, setup.model.dialect(), render,
+                        !user_sets_thinking(context.check_plan(), derivation.settings)));
     } catch (const ApiError& error) {
       derivation.scripts.push_back(
           {.name = tool_case.name,

@@ -4,7 +4,6 @@
 #include "check/exchange.hpp"
 #include "check/filler.hpp"
 #include "store/stored_as.hpp"
-#include "util/interrupt.hpp"
 
 namespace bracket {
 namespace {
@@ -55,7 +54,6 @@ void converse(CheckContext& context, Arm& arm) {
           2 * addition);
     }
     const Reply reply = Client{arm}.chat(request, opening + number * addition);
-    if (interrupted()) return;
     if (reply.ok() && reply.timings && reply.prompt_tokens) {
       record.reread_tokens = std::clamp(reply.timings->prompt_n - (*reply.prompt_tokens - known), 0, known);
       record.first_token_ms = 1000 * reply.first_token_s.value_or(reply.total_s);
@@ -64,7 +62,7 @@ void converse(CheckContext& context, Arm& arm) {
       record.problem = reply.ok() ? "the reply does not count its tokens" : reply.error;
     }
     record.cost_s = context.clock() - start;
-    context.folder.append(record);
+    context.record(record);
     if (!record.problem.empty()) return;
     request.messages.push_back({"assistant", fmt::format("I will read file {}.", number + 1)});
     request.messages.push_back(

@@ -134,7 +134,7 @@ void check_limit(const Assessment& assessment, const std::string& side, const ch
 
 void assess_memory(const Assessment& assessment) {
   const auto& limits = assessment.settings<MemorySettings>();
-  const bool is_alone = assessment.checks().list.size() == 1;
+  const bool is_alone = assessment.check_plan().list.size() == 1;
   if (is_alone) assessment.notes.why_untested = "memory cannot be read at a URL";
   const MemoryResult old = memory_of(assessment, assessment.baseline());
   for (const auto& side : assessment.plan().sides) {

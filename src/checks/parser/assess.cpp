@@ -63,10 +63,8 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   const bool new_fails = first_failed(new_trials) != nullptr;
   result.detail = (compares ? outcome_text(assessment.baseline(), old_trials) + "; " : "") +
                   outcome_text(side, new_trials);
-  if (!compares) {
-    result.change = new_fails ? Change::fail : Change::pass;
-  } else if (old_fails || new_fails) {
-    result.change = !old_fails ? Change::regressed : new_fails ? Change::both_fail : Change::fixed;
+  if (!compares || old_fails || new_fails) {
+    result.change = assessment.change_of(!old_fails, !new_fails);
   } else if (const auto& before = old_trials[0]->judgement.key_order,
              &after = new_trials[0]->judgement.key_order;
              before != after) {
@@ -91,7 +89,7 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
                                          after->settings, assessment.baseline(), before->settings);
-    assessment.object(side, Verdict::pass, what);
+    assessment.add_objection(side, Verdict::pass, what);
     return assessment.warn(FindingCode::setting_changed,
                            what + ", so the parser check held each to what its own settings ask for");
   }
@@ -136,8 +134,8 @@ void assess_parser(const Assessment& assessment) {
                control);
       const Trials old_control = trials_of(assessment, assessment.baseline(), k_control_case);
       if (was_sent(old_control) && first_failed(old_control) == nullptr)
-        assessment.object(side, Verdict::inconclusive, "a plain tool call parses on {}, but {}",
-                          assessment.baseline(), reason);
+        assessment.add_objection(side, Verdict::inconclusive, "a plain tool call parses on {}, but {}",
+                                 assessment.baseline(), reason);
       continue;
     }
     for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);

@@ -35,7 +35,7 @@ void compare_length(const Assessment& assessment, const std::string& side, const
   if (longer >= 3 * shorter && longer - shorter >= 40) {
     result.change = Change::changed;
     result.is_notable = true;
-    assessment.object(side, Verdict::pass, "the same question gets " + result.detail);
+    assessment.add_objection(side, Verdict::pass, "the same question gets " + result.detail);
   } else if (before.ran_to_limit || after.ran_to_limit) {
     result.change = Change::not_testable;
   }

@@ -68,7 +68,7 @@ class RecallRunner {
         describe(seen, (this->*attempt)(done));
         seen.cost_s = m_context.clock() - start;
       }
-      if (!interrupted()) m_context.folder.append(std::move(seen));
+      m_context.record(std::move(seen));
     }
   }
 

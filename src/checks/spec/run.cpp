@@ -171,7 +171,7 @@ class TaskTimer {
     Drafting& drafting = m_sample.drafting.emplace(Drafting{reply.reasoning + reply.content});
     drafting.loops = is_looping(drafting.text);
     drafting.forced = has_flag(m_arm.side->command.args, {"--ignore-eos"}) ||
-                      contains(m_context.checks().extra_body, R"("ignore_eos":true)") ||
+                      contains(m_context.check_plan().extra_body, R"("ignore_eos":true)") ||
                       variable(m_arm.props.settings, "ignore_eos") == "true";
     drafting.longest_gap_ms = 1000 * reply.longest_gap_s;
     if (m_arm.server->is_launched()) read_own_log(drafting);

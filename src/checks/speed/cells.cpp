@@ -30,9 +30,9 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                   "{} drafts tokens. A reply that is forced to a length drafts unlike a natural one, so "
                   "decode is shown but not judged. --checks speed,spec judges it",
                   new_drafts ? side : assessment.baseline());
-  const bool was_expected = assessment.compares() && !assessment.checks().given;
-  assessment.object(side, was_expected ? Verdict::inconclusive : Verdict::pass,
-                    "decode with drafting is not judged");
+  const bool was_expected = assessment.compares() && !assessment.check_plan().given;
+  assessment.add_objection(side, was_expected ? Verdict::inconclusive : Verdict::pass,
+                           "decode with drafting is not judged");
 }
 
 }  // namespace

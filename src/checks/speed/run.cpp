@@ -54,7 +54,7 @@ class Timer {
       m_request.max_tokens = sizes.generated;
       m_request.seed = sampler_seed(name.seed, name.id);
       m_codes.reset();
-      if (m_context.checks().needs.planted_codes && sizes.prompt >= k_least_recall_prompt &&
+      if (m_context.check_plan().needs.planted_codes && sizes.prompt >= k_least_recall_prompt &&
           sizes.generated >= k_least_recall_reply)
         m_codes = make_codes(name.seed, name.id);
       m_sample.sent_tokens = add_sized_message(m_request, name, sizes.prompt, depth, m_codes);

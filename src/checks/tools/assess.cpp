@@ -78,9 +78,9 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
           ? example->judgement.received
           : failure_kind(*example) +
                 (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
-  const bool tested_nothing = all_refused && assessment.checks().list.size() == 1;
-  assessment.object(side, tested_nothing ? Verdict::error : Verdict::pass,
-                    "no case of the tools check worked on either side ({})", cause);
+  const bool tested_nothing = all_refused && assessment.check_plan().list.size() == 1;
+  assessment.add_objection(side, tested_nothing ? Verdict::error : Verdict::pass,
+                           "no case of the tools check worked on either side ({})", cause);
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ class CaseRunner {
   void screen() {
     const ToolOutcomes before = outcomes();
     for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
-      if (i == k_cases_to_give_up && m_context.checks().scenarios.empty() && outcomes().never_calls())
+      if (i == k_cases_to_give_up && m_context.check_plan().scenarios.empty() && outcomes().never_calls())
         return give_up(before);
       for (const Variant variant : k_variants) {
         if (!before.of(side(), m_cases[i]->name, variant).empty()) continue;
@@ -64,7 +64,7 @@ class CaseRunner {
   }
 
   Reply ask(TrialRun& trial, const ToolCase& tool_case, ChatRequest request) {
-    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_context.checks().max_tokens;
+    const auto given = tool_case.max_tokens ? tool_case.max_tokens : m_context.check_plan().max_tokens;
     request.max_tokens = given.value_or(m_thinks ? k_thinking_tokens : k_reply_tokens);
     Reply reply = trial.send(request);
     // The fork says "stop" at the limit too.
