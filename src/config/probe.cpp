@@ -1,5 +1,6 @@
 #include "config/probe.hpp"
 
+#include "command/secrets.hpp"
 #include "command/server_flags.hpp"
 #include "config/options.hpp"
 #include "config/probe_values.hpp"
@@ -105,10 +106,11 @@ std::vector<SideOptions> read_sides(const ProbeValues& values, const Yaml& node)
   return sides;
 }
 
-// "-ctk q8_0" gives "ctk-q8_0".
+// "-ctk q8_0" gives "ctk-q8_0". The name goes into file names, which nothing masks, so secrets are left out.
 std::string name_from_words(const Strings& words) {
   Strings parts;
-  for (const auto& word : words) {
+  for (const auto& word : masked(Command{.args = words}).args) {
+    if (contains(word, k_mask)) continue;
     const std::string last = base_name(word);
     parts.push_back(looks_like_flag(last) ? last.substr(std::min(last.find_first_not_of('-'), last.size()))
                                           : last);

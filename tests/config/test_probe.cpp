@@ -129,6 +129,17 @@ models:
         "y+t-8+pinned: ./tools/numactl -N 0 './b é/bin/llama-server' -t 8 -c 1 -m /m.gguf");
 }
 
+TEST_CASE_FIXTURE(Desk, "a matrix names no side after a secret") {
+  const Plan planned = plan(R"(
+matrix:
+  builds: {x: a}
+  flags: [-t 1, -t 2 --api-key sk-12345, -t 3 --hf-token=hf_12345]
+  env: [A=1 HF_TOKEN=hf_12345]
+models: [/m.gguf]
+)");
+  CHECK(join(mapped(planned.sides, &Side::label), " ") == "t-1+A=1 t-2-api-key+A=1 t-3+A=1");
+}
+
 TEST_CASE_FIXTURE(Desk, "every shipped probe runs with no file to edit") {
   flags = {.old_side = {.text = a}, .new_texts = {b}, .models = {"/m.gguf"}};
   for (const auto& entry : shipped_probes())
