@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "util/text.hpp"
 
 namespace bracket {
