@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "util/error.hpp"
+#include "util/files.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
@@ -14,11 +15,13 @@ namespace {
 
 constexpr std::string_view k_name_letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 constexpr std::string_view k_hard_space = "\u00A0";  // comes along when a command is copied from a web page
+constexpr int k_deepest_fallback = 16;
 
 struct Token {
   enum class Kind { word, redirect, separator, background, pipe };
   Kind kind = Kind::word;
   std::string text;
+  bool starts_line = false;  // and the line before it has no continuation
 };
 
 int usable_cores() {
@@ -39,7 +42,7 @@ class Lexer {
       if (auto found = read_operator()) return found;
       read_word();
     }
-    Token token{.text = m_ready.front()};
+    Token token{.text = m_ready.front(), .starts_line = std::exchange(m_is_on_new_line, false)};
     m_ready.erase(m_ready.begin());
     return token;
   }
@@ -70,10 +73,11 @@ class Lexer {
     return letter;
   }
 
-  // A line continuation of sh, cmd or PowerShell, with any blanks that the paste left behind it.
+  // A line continuation of sh, cmd or PowerShell, with any blanks or comment behind it.
   std::size_t continuation_length() const {
     if (m_rest.empty() || !contains("\\^`", m_rest.substr(0, 1))) return 0;
-    const auto end = m_rest.find_first_not_of(" \t\r", 1);
+    auto end = m_rest.find_first_not_of(" \t\r", 1);
+    if (end != std::string_view::npos && end > 1 && m_rest[end] == '#') end = m_rest.find('\n', end);
     if (end == std::string_view::npos) return m_rest.size();
     return m_rest[end] == '\n' ? end + 1 : 0;
   }
@@ -91,6 +95,7 @@ class Lexer {
       } else if (m_rest.starts_with("\\ -")) {  // a continuation whose line end was lost in the paste
         m_rest.remove_prefix(1);
       } else if (at_blank()) {
+        m_is_on_new_line |= m_rest.starts_with('\n');
         if (!take(k_hard_space)) m_rest.remove_prefix(1);
       } else {
         return;
@@ -153,15 +158,33 @@ class Lexer {
     m_rest.remove_prefix(name.size());
     std::optional<std::string> fallback;
     if (braced && take(":-"))
-      fallback = read_until('}');
+      fallback = read_fallback();
     else if (braced && !take("}"))
       throw InputError("${{{}... is not a plain variable; write its value instead", name);
     if (name == "PORT") return std::string(k_port_placeholder);
     std::string value = variable(m_own.contains(name) ? m_own : m_outer, name);
-    if (fallback && value.empty()) return *fallback;
+    if (fallback && value.empty()) return Lexer(*fallback, m_own, m_outer).read_all_as_one_word();
     // Search paths are extended with `new:$OLD` whether or not there is an old value.
     if (m_own.contains(name) || m_outer.contains(name) || name.ends_with("LIBRARY_PATH")) return value;
     throw InputError("${} is not set; export it, or write its value in its place", name);
+  }
+
+  // Up to its own closing brace, and unexpanded: one that is not needed may name a variable that is not set.
+  std::string read_fallback() {
+    std::string text = read_until('}');
+    while (std::ranges::count(text, '{') > std::ranges::count(text, '}')) text += "}" + read_until('}');
+    if (std::ranges::count(text, '{') > k_deepest_fallback)
+      throw InputError("a fallback holds over {} others; write its value instead", k_deepest_fallback);
+    return text;
+  }
+
+  std::string read_all_as_one_word() {
+    std::string word = at_home("") && take("~") ? variable(m_outer, "HOME") : "";
+    while (!m_rest.empty()) {
+      const char letter = take_letter();
+      word += letter == '$' ? read_variable() : letter == '"' ? read_double_quoted() : std::string(1, letter);
+    }
+    return word;
   }
 
   std::string read_unexpanded() { return take("(") ? "$(" + read_until(')') + ")" : "$"; }
@@ -241,6 +264,7 @@ class Lexer {
   const Environment& m_outer;
   Strings m_ready;
   bool m_expands = true;
+  bool m_is_on_new_line = false;
 };
 
 // A prompt such as "(venv) me@box:~$ ", or llama-swap's "cmd: |", copied along with the command.
@@ -254,6 +278,12 @@ std::string_view without_prompt(std::string_view text) {
   // Root's prompt would be a comment, if any other line held the command.
   const bool is_roots = first == "#" && !contains(replace_all(replace_all(text, "\r", ""), "\\\n", ""), "\n");
   return is_prompt || is_roots ? without_prompt(text.substr(first.size())) : text;
+}
+
+bool runs_another_program(const std::string& program) {
+  return is_prefix_program(program) ||
+         is_one_of(base_name(program), {"sudo", "doas", "srun", "docker", "podman", "nerdctl", "ssh",
+                                        "systemd-run", "toolbox", "distrobox", "apptainer", "singularity"});
 }
 
 // Takes what may stand ahead of the program. False when `word` is the program.
@@ -272,7 +302,28 @@ bool take_preamble(PastedCommand& command, const std::string& word, Lexer& lexer
   return true;
 }
 
+// Lines need no continuation, as in llama-swap's config. So one may begin with a flag's value, or with the
+// image or the server that a launcher is to run.
+bool is_second_command(const Strings& before, const std::string& word, const Environment& outer) {
+  const auto is_server = [](const std::string& it) { return base_name(it) == "llama-server"; };
+  if (before.empty() || word.starts_with('-')) return false;
+  const bool has_server = std::ranges::any_of(before, is_server);
+  if (!has_server && runs_another_program(before[0])) return false;
+  const bool is_command =
+      is_server(word) || is_one_of(word, {"cd", "export", "source", "wait", "exit"}) ||
+      (contains(word, "/")
+           ? is_program(word) && is_one_of(fs::path(word).extension().string(), {"", ".sh", ".py"})
+           : find_on_path(word, variable(outer, "PATH")).has_value());
+  const bool may_be_value = before.back().starts_with('-') || word.find_first_of("0123456789") == 0;
+  return is_command || (has_server && !may_be_value);
+}
+
 }  // namespace
+
+bool is_prefix_program(const std::string& program) {
+  return is_one_of(base_name(program), {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf",
+                                        "prlimit", "timeout", "time"});
+}
 
 PastedCommand parse_command(std::string_view text, const Environment& outer) {
   PastedCommand command;
@@ -287,6 +338,12 @@ PastedCommand parse_command(std::string_view text, const Environment& outer) {
             ended_by, ended_by);
       }
       if (!ended_by.empty()) continue;
+      if (token->starts_line && is_second_command(command.words, token->text, outer))
+        throw InputError(
+            "a second command, '{}', is on a line of its own; give only the server's command, or end the "
+            "line "
+            "before it with \\",
+            shorten(token->text, 60));
       if (!command.words.empty() || !take_preamble(command, token->text, lexer))
         command.words.push_back(std::move(token->text));
     } else if (token->kind == Token::Kind::pipe && !trim(token->text.substr(1)).starts_with("tee ")) {

@@ -25,6 +25,9 @@ struct PastedCommand {
 // from `outer`. Throws InputError for what would need a shell, such as a pipe or `$(...)`.
 PastedCommand parse_command(std::string_view text, const Environment& outer);
 
+// Whether it runs the program that follows it, on this machine: numactl, env and the like.
+bool is_prefix_program(const std::string& program);
+
 // The same splitting for a bare list of flags or assignments.
 Strings split_words(std::string_view text, const Environment& outer);
 

@@ -127,6 +127,18 @@ void use_running_server(Side& side, const SideOptions& options, const Layer& upp
     side.notes.emplace_back("is already running, so the flags for every side do not reach it");
 }
 
+// In `no_proxy=localhost llama-server`, what follows the = starts nothing, and a command comes after it.
+bool is_variables_value(const std::string& rest) {
+  const auto blank = rest.find_first_of(" \t\n");
+  if (blank == std::string::npos || trim(rest.substr(blank)).starts_with('-') || is_file(expand_home(rest)) ||
+      is_folder(expand_home(rest)))
+    return false;
+  const std::string value = rest.substr(0, blank);
+  return !value.empty() && value.find_first_of("=$") == std::string::npos &&
+         !is_one_of(value, {"cd", "export", "time", "exec"}) && !is_program(expand_home(value)) &&
+         !find_on_path(value, variable(current_environment(), "PATH"));
+}
+
 Side read_side(const SideOptions& options, Environment outer) {
   Side side{.label = options.default_label};
   outer.emplace("MODEL_FILE", k_model_placeholder);
@@ -187,6 +199,11 @@ std::string take_label(std::string& text) {
       is_file(text) || is_folder(text))
     return "";
   std::string label = text.substr(0, end);
+  const std::string rest = text.substr(end + 1);
+  const bool sets_proxy = is_one_of(label, {"no_proxy", "http_proxy", "https_proxy", "all_proxy"});
+  if (sets_proxy ? contains(rest, " ") && !trim(rest.substr(rest.find(' '))).starts_with('-')
+                 : is_variables_value(rest))
+    return "";
   if (label.size() > 64)
     throw InputError("the label '{}' is over 64 characters; shorten it", shorten(label, 20));
   text.erase(0, end + 1);

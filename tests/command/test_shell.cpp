@@ -59,6 +59,32 @@ TEST_CASE("variables and blocks of settings are expanded") {
         "s|-m|/my models/a#1.gguf|--port|${PORT}|-c|4");
 }
 
+TEST_CASE("a fallback is expanded too, but only when it is needed") {
+  CHECK(words("${LLAMA:-$HOME/llama.cpp}/s") == "/home/u/llama.cpp/s");
+  CHECK(words("${A:-${B:-~/b}/c}/s ${HOME:-$NOPE}") == "/home/u/b/c/s|/home/u");
+  CHECK(expand_variables("${A:-$HOME/x}", {{"HOME", "/h"}}) == "/h/x");
+  CHECK_HAS(refusal([] { parse("${A:-$NOPE}"); }), "$NOPE is not set");
+}
+
+TEST_CASE("a comment may follow a continuation") {
+  CHECK(words("s -c 8192 \\ # context\n  -fa on \\\t# fast\r\n -t 2 \\ # last") == "s|-c|8192|-fa|on|-t|2");
+  CHECK(words("s -a \\#1") == "s|-a|#1");
+}
+
+TEST_CASE("a second command on a line of its own is refused, and a value or an image is not") {
+  const auto outcome = [](const char* text) {
+    return refusal([&] { parse_command(text, {{"PATH", "/usr/bin:/bin"}}); });
+  };
+  for (const char* text : {"llama-server -c 1\necho done", "llama-server --jinja\nsleep 5",
+                           "llama-server -c 1\nllama-server -c 2", "ls\n./llama-server",
+                           "llama-server -c 1\nfrobnicate", "./start -c 1\ncd .."})
+    CHECK_HAS(outcome(text), "a second command");
+  for (const char* text :
+       {"llama-server\n-fa\non\n-m\n/m.gguf", "docker run --rm\nan-image\n-c 1", "numactl -N 0\nllama-server",
+        "llama-server --lora-scaled a.gguf\n0.5", "A=1\nllama-server"})
+    CHECK(outcome(text) == "accepted");
+}
+
 TEST_CASE("a command that needs a shell is refused with the fix") {
   CHECK_HAS(refusal([] { parse("s -ot a|b=CPU"); }), "quote a pattern");
   CHECK_HAS(refusal([] { parse("s --samplers a;b"); }), "quote a value");
