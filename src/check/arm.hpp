@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "model/health.hpp"
 #include "model/records.hpp"
 #include "server/server.hpp"
 
@@ -9,6 +10,12 @@ namespace bracket {
 
 // What an exchange with a server is for.
 enum class Phase { connect, preflight, warm_up, sizing, timed, traffic, test_case };
+
+// A request's body, and the text that came back.
+struct SavedExchange {
+  std::string request;
+  std::string reply;
+};
 
 // One side's server, from its launch to its stop. A bracket is three of them: old, new, old.
 struct Arm {
@@ -18,9 +25,17 @@ struct Arm {
   std::unique_ptr<Server> server;
   Limits limits;
   Props props;
-  Pace pace;  // all zero until preflight has measured it
+  Pace pace;                 // all zero until preflight has measured it
+  bool is_scripted = false;  // it says what we choose, so its text says nothing of its health
+  bool has_company = false;  // another server that we launched is up beside it
+  std::string check;         // the case that is under way, if one is
+  std::string case_name;
   // What its exchanges have shown:
   std::map<Phase, int> exchanges;
+  Health health;
+  std::map<Flaw, SavedExchange> first_flawed;
+  int kept_exchanges = 0;    // in the run folder
+  bool has_replied = false;  // to a completion, so its model is loaded
   bool has_drafted = false;
   std::optional<Ending> ending;  // none while it is up
   std::string detail;            // why it ended
@@ -43,8 +58,7 @@ inline Arm make_arm(const Plan& plan, const Side& side, const std::string& model
                     const fs::path& log = {}) {
   return {.side = &side,
           .model_file = model_file,
-          .server = std::make_unique<Server>(side, model_file, log,
-                                             Security{plan.ca_file, plan.insecure, plan.secrets}),
+          .server = std::make_unique<Server>(side, model_file, log, Security{plan.ca_file, plan.insecure}),
           .limits = plan.limits};
 }
 

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "check/confirm/retries.hpp"
+
 namespace bracket {
 namespace {
 
@@ -20,8 +22,9 @@ void Assessment::add_finding(Severity severity, FindingCode code, const std::str
   report.findings.push_back({severity, code, about_model(*this, message)});
 }
 
-void Assessment::add_objection(const std::string& side, Verdict verdict, const std::string& reason) const {
-  notes.objections.push_back({side, verdict, reason, model});
+void Assessment::add_objection(const std::string& side, Verdict verdict, const std::string& reason,
+                               Harm harm) const {
+  notes.objections.push_back({side, verdict, reason, model, harm});
 }
 
 Change Assessment::change_of(bool old_works, bool new_works) const {
@@ -30,21 +33,24 @@ Change Assessment::change_of(bool old_works, bool new_works) const {
   return new_works ? Change::fixed : Change::both_fail;
 }
 
-bool is_accepted_by(const std::string& pattern, const CaseResult& result) {
-  return pattern == result.name || pattern == result.check + ":" + result.name ||
-         fnmatch(pattern.c_str(), result.name.c_str(), 0) == 0 ||
-         fnmatch(pattern.c_str(), (result.check + ":" + result.name).c_str(), 0) == 0;
+bool is_accepted_by(const std::string& pattern, const std::string& check, const std::string& name) {
+  return pattern == name || pattern == check + ":" + name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
+         fnmatch(pattern.c_str(), (check + ":" + name).c_str(), 0) == 0;
 }
 
-void Assessment::add(CaseResult result, const std::string& reason) const {
-  const auto& patterns = plan().accepted;
-  result.accepted = result.blocks &&
-                    std::ranges::any_of(patterns, [&](const auto& it) { return is_accepted_by(it, result); });
+bool is_accepted(const Plan& plan, const std::string& check, const std::string& name) {
+  return std::ranges::any_of(plan.accepted, [&](const auto& it) { return is_accepted_by(it, check, name); });
+}
+
+void Assessment::add(CaseResult result, std::string reason) const {
+  if (stage != Stage::retry) blame_for_crash(*this, result, reason);
+  result.accepted = result.blocks && is_accepted(plan(), result.check, result.name);
   result.blocks &= !result.accepted;
+  if (stage == Stage::final && is_suspect(result)) weigh_retries(*this, result, reason);
   if (result.blocks)
     add_objection(result.side,
-                  result.change == Change::inconclusive ? Verdict::inconclusive : Verdict::regression,
-                  reason);
+                  result.change == Change::inconclusive ? Verdict::inconclusive : Verdict::regression, reason,
+                  result.harm);
   report.cases.push_back(std::move(result));
 }
 
@@ -54,14 +60,21 @@ void Assessment::add(CaseResult result) const {
   const char* verb = result.change == Change::inconclusive ? "may have got worse"
                      : result.change == Change::fail       ? "fails"
                                                            : "newly fails";
-  const std::string reason =
+  std::string reason =
       fmt::format("{} case {} {}: {}", result.check, result.name, verb, shorten(result.detail, 200));
-  add(std::move(result), reason);
+  add(std::move(result), std::move(reason));
 }
 
 void Assessment::add_failed_requests(CaseResult result) const {
   const bool is_proven = result.change == Change::regressed || result.change == Change::fail;
-  add_objection(result.side, is_proven ? Verdict::regression : Verdict::inconclusive, result.detail);
+  result.summary = result.detail;
+  result.accepted = is_accepted(plan(), result.check, result.name);
+  result.blocks = !result.accepted;
+  result.is_counted = true;
+  result.harm = Harm::answer;
+  if (result.blocks)
+    add_objection(result.side, is_proven ? Verdict::regression : Verdict::inconclusive, result.detail,
+                  result.harm);
   report.cases.push_back(std::move(result));
 }
 
@@ -84,27 +97,6 @@ std::string Assessment::arm_names(const std::vector<int>& launches) const {
   const std::string more =
       launches.size() > k_most_named ? fmt::format(" and {} more", launches.size() - k_most_named) : "";
   return fmt::format("{} {}{}", launches.size() == 1 ? "arm" : "arms", join(numbers, ", "), more);
-}
-
-void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence) {
-  failure.request = run.folder + "/" + evidence.request;
-  failure.reply = run.folder + "/" + evidence.reply;
-  failure.server = evidence.server;
-  failure.curl = fmt::format(
-      "curl -sSN {} -H 'Content-Type: application/json'{} --data-binary {}", shell_quote(evidence.url),
-      evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "", shell_quote("@" + failure.request));
-}
-
-CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
-                       const std::string& received) {
-  CaseFailure failure{run.launch(seen.launch).side,
-                      Outcome::differs,
-                      seen.variant,
-                      fmt::format("the {} reply", name_of(seen.variant)),
-                      expected,
-                      received};
-  if (seen.evidence) add_evidence(failure, run, *seen.evidence);
-  return failure;
 }
 
 }  // namespace bracket

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "check/check.hpp"
+#include "check/evidence.hpp"
 
 namespace bracket {
 
@@ -13,16 +14,27 @@ struct Objection {
   Verdict verdict = Verdict::error;
   std::string reason;
   std::string model;  // empty when it is about the whole run
+  Harm harm = Harm::wait;
 };
 
 // What the verdict will be made from.
 struct VerdictNotes {
   std::vector<Objection> objections;
   std::string why_it_passes;  // in a check's own words, for a lone side
-  // For a run with nothing timed and no case:
-  Strings tested_sides;
-  std::string why_untested = "no case is for these checks";
+  // Where a check's cases do not show whether it has tested a side.
+  struct Coverage {
+    std::string model;
+    std::string side;
+    std::string check;
+    std::string why_untested;  // empty when it was tested
+  };
+  std::vector<Coverage> coverage;
+  std::vector<Objection> warnings;  // for the headline, whatever the verdict
 };
+
+// A check's `assess` is called to find what only a candidate fails, then to judge each retry of that, and at
+// last for the report. It need not know which.
+enum class Stage { first_tries, retry, final };
 
 // What a check is handed to judge one model.
 struct Assessment {
@@ -32,13 +44,18 @@ struct Assessment {
   const std::string& model;
   Report& report;
   VerdictNotes& notes;
+  Stage stage = Stage::final;
+  int suspects = 1;  // how many of the run's cases were tried again
+  // A retry's records stand in for this candidate's own, whichever side made them.
+  const Run* retry = nullptr;
+  std::string retried_side;
 
   const Plan& plan() const { return run.plan(); }
   const CheckPlan& check_plan() const { return plan().checks(model); }
   bool compares() const { return plan().compares(); }
   // The side that the others are held against. When there is only one, it is that one.
   const std::string& baseline() const { return plan().baseline().label; }
-  Strings judged_sides() const { return plan().judged_sides(); }
+  Strings judged_sides() const { return retry != nullptr ? Strings{retried_side} : plan().judged_sides(); }
   const Side& side(const std::string& label) const { return plan().side(label, plan().model(model)); }
 
   template <class Own>
@@ -48,13 +65,16 @@ struct Assessment {
 
   template <class Record>
   std::vector<const Record*> records(const std::string& side) const {
+    if (retry != nullptr && side == retried_side && !retry->all<Record>().empty())
+      return mapped(retry->all<Record>(), [](const Record& it) { return &it; });
     return records_of<Record>(run, side, model);
   }
 
   // These give null when there is none.
   template <class Record>
   const Record* first(const std::string& side) const {
-    return first_record<Record>(run, side, model);
+    const auto all = records<Record>(side);
+    return all.empty() ? nullptr : all.front();
   }
   const ServerInfo* server(const std::string& side) const { return find_server_info(run, side, model); }
   const Launch* failure(const std::string& side) const { return first_failure(run, side, model); }
@@ -79,7 +99,13 @@ struct Assessment {
   }
 
   // The verdict on the side can be no better than this.
-  void add_objection(const std::string& side, Verdict verdict, const std::string& reason) const;
+  void add_objection(const std::string& side, Verdict verdict, const std::string& reason,
+                     Harm harm = Harm::wait) const;
+
+  // Says that the check has tested the side, or why it has not, where its cases would not show that.
+  void note_coverage(const std::string& side, const std::string& why_untested) const {
+    notes.coverage.push_back({model, side, check, why_untested});
+  }
 
   // The same three, with a format and its arguments.
   template <class First, class... Rest>
@@ -93,18 +119,19 @@ struct Assessment {
     inform(code, fmt::format(format, first, rest...));
   }
   template <class First, class... Rest>
-  void add_objection(const std::string& side, Verdict verdict,
-                     fmt::format_string<const First&, const Rest&...> format, const First& first,
-                     const Rest&... rest) const {
+  requires(!std::is_same_v<First, Harm>) void add_objection(
+      const std::string& side, Verdict verdict, fmt::format_string<const First&, const Rest&...> format,
+      const First& first, const Rest&... rest) const {
     add_objection(side, verdict, fmt::format(format, first, rest...));
   }
 
-  // Adds the case to the report. If it `blocks` and --accept does not name it, the side fails for `reason`.
-  void add(CaseResult result, const std::string& reason) const;
+  // Adds the case to the report. If it `blocks` and --accept does not name it, the side fails for `reason`;
+  // but a regression only once it has happened again on fresh servers.
+  void add(CaseResult result, std::string reason) const;
   // The same, for a case that blocks if it has regressed or fails.
   void add(CaseResult result) const;
 
-  // Adds a case about requests that failed, which --accept does not cover.
+  // Adds a case about requests that failed. Whatever its change, the side cannot pass.
   void add_failed_requests(CaseResult result) const;
 
   // Whether the side already has a regression or an error against it, so that more time would change nothing.
@@ -116,12 +143,9 @@ struct Assessment {
   std::string arm_names(const std::vector<int>& launches) const;
 };
 
-// Whether a pattern of --accept names the case, as "name" or "check:name".
-bool is_accepted_by(const std::string& pattern, const CaseResult& result);
-
-// A failure to add to a case. `evidence` gives it a curl line.
-CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
-                       const std::string& received);
-void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence);
+// Whether a pattern of --accept names the case, as "name" or "check:name"; and whether any of the plan's
+// does.
+bool is_accepted_by(const std::string& pattern, const std::string& check, const std::string& name);
+bool is_accepted(const Plan& plan, const std::string& check, const std::string& name);
 
 }  // namespace bracket

@@ -94,8 +94,6 @@ struct Check {
   // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
   double (*cost_s)(const CheckPlan& plan, const Pace& pace) = nullptr;
   void (*run)(CheckContext& context) = nullptr;
-  // Whether the baseline needs another launch, to repeat a case that only a candidate has failed.
-  bool (*wants_baseline_again)(const Run& run, const std::string& model) = nullptr;
   // What it needs the scripted model to be able to say, and its requests to that model.
   std::vector<ToolCase> (*scripts)(const Inputs& inputs) = nullptr;
   void (*run_scripted)(CheckContext& context, ScriptPlayer& player) = nullptr;

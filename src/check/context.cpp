@@ -4,19 +4,25 @@
 #include "util/interrupt.hpp"
 
 namespace bracket {
-namespace {
-
-std::string file_safe(std::string name) {
-  for (char& letter : name) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) == 0) letter = '-';
-  }
-  return name;
-}
-
-}  // namespace
 
 void CheckContext::record(std::any record) const {
-  if (!interrupted()) folder.append(std::move(record));
+  if (interrupted()) return;
+  if (retrying != nullptr)
+    folder.codec().add(retrying->records, std::move(record));
+  else
+    folder.append(std::move(record));
+}
+
+bool CheckContext::wants(const std::string& name) const {
+  return retrying == nullptr || std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
+           return (it.source.empty() ? it.name : it.source) == name;
+         });
+}
+
+void CheckContext::begin_case(Arm& arm, const std::string& name) const {
+  arm.check = check;
+  arm.case_name = name;
+  show(arm, fmt::format("{} {}", check, name));
 }
 
 std::vector<Batch> CheckContext::batches() const {
@@ -35,24 +41,19 @@ std::string CheckContext::visit(const Arm& arm) const {
   return arm.side->url ? fmt::format("/{:x}.{}", run().manifest.salt, arm.launch) : "";
 }
 
-Reproduction CheckContext::keep_evidence(const Arm& arm, const std::string& name, const std::string& path,
-                                         const std::string& request, const std::string& reply) const {
-  const std::string stem =
-      fmt::format("cases/{:04}-{}-{}-{}", run().all<Trial>().size() + run().all<Observation>().size(), check,
-                  file_safe(name), file_safe(arm.label()));
-  Reproduction evidence{stem + ".request.json", stem + ".reply.txt", to_string(arm.endpoint().url) + path,
-                        !arm.endpoint().api_key.empty(),
-                        arm.server->is_launched() ? arm.server->command() : ""};
-  folder.add_text(evidence.request, request);
-  folder.add_text(evidence.reply, reply);
-  return evidence;
+Reproduction CheckContext::keep_evidence(Arm& arm, const std::string& name, const std::string& path,
+                                         const SavedExchange& exchange, const Strings& company) const {
+  return bracket::keep_evidence(folder, arm, check + "-" + name, path, exchange, company);
 }
 
 void CheckContext::revive(Arm& arm, const std::string& name) const {
-  if (!arm.has_crashed() || !arm.server->is_launched()) return;
-  folder.append(Finding{Severity::warning, FindingCode::server_died,
-                        fmt::format("{} was started again after the {} case {}: it {}\nlog: {}", arm.label(),
-                                    check, name, arm.detail, arm.server->log().string())});
+  if (!arm.has_crashed() || !arm.server->is_launched() || interrupted()) return;
+  folder.append(Crash{arm.launch, check, name, arm.detail, arm.ending == Ending::hung});
+  if (retrying == nullptr) {
+    folder.append(Finding{Severity::warning, FindingCode::server_died,
+                          fmt::format("{} was started again after the {} case {}: it {}\nlog: {}",
+                                      arm.label(), check, name, arm.detail, arm.server->log().string())});
+  }
   restart(arm);
 }
 

@@ -1,10 +1,17 @@
 #pragma once
 
-#include "check/arm.hpp"
+#include "check/evidence.hpp"
 #include "check/inputs.hpp"
 #include "store/run_folder.hpp"
 
 namespace bracket {
+
+// One more try of the cases that only a candidate has failed.
+struct Retrying {
+  int number = 0;  // from 1
+  std::vector<CaseResult> suspects;
+  Run records;  // they are judged, and only the judgement is stored
+};
 
 // What a check is handed when it runs.
 struct CheckContext {
@@ -17,6 +24,7 @@ struct CheckContext {
   std::function<double()> clock;  // seconds since the run began
   std::function<void(const Arm&, const std::string&)> show;  // what is being done just now
   std::function<void(Arm&)> restart;  // a fresh process for a launched arm; it is up again unless that fails
+  Retrying* retrying = nullptr;
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }
@@ -27,10 +35,10 @@ struct CheckContext {
     return model.checks.settings.get<Own>();
   }
 
-  // What the side has recorded with this model, in this arm or an earlier one.
+  // What the side has recorded with this model, in this arm or an earlier one. A retry starts with none.
   template <class Record>
   std::vector<const Record*> records(const std::string& side) const {
-    return records_of<Record>(run(), side, model.label);
+    return records_of<Record>(retrying != nullptr ? retrying->records : run(), side, model.label);
   }
 
   // A side is launched many times, so work that is done once a side asks this first.
@@ -38,6 +46,15 @@ struct CheckContext {
   bool is_due(const Arm& arm) const {
     return arm.is_up() && records<Record>(arm.label()).empty();
   }
+
+  // Whether to run this case. A retry wants only some, though it does no harm to run the others.
+  bool wants(const std::string& name) const;
+  // 0, but in a retry. Where a case depends on what the model writes, each number should give another prompt
+  // or seed, the same on every side.
+  int try_number() const { return retrying != nullptr ? retrying->number : 0; }
+
+  // Shows the case as under way. What goes wrong in the arm's exchanges from here on belongs to it.
+  void begin_case(Arm& arm, const std::string& name) const;
 
   // Stores the record, unless the run is interrupted: a request that we broke off says nothing of the server.
   void record(std::any record) const;
@@ -56,8 +73,8 @@ struct CheckContext {
   std::string visit(const Arm& arm) const;
 
   // Keeps a case's request to `path`, and its reply, in the run folder.
-  Reproduction keep_evidence(const Arm& arm, const std::string& name, const std::string& path,
-                             const std::string& request, const std::string& reply) const;
+  Reproduction keep_evidence(Arm& arm, const std::string& name, const std::string& path,
+                             const SavedExchange& exchange, const Strings& company = {}) const;
 
   // Starts a launched arm again if this case has brought it down, and says so.
   void revive(Arm& arm, const std::string& name) const;

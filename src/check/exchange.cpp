@@ -2,40 +2,77 @@
 
 #include <future>
 
+#include "check/health/watch.hpp"
 #include "client/api.hpp"
 #include "client/http.hpp"
+#include "server/log.hpp"
+#include "util/interrupt.hpp"
+#include "util/pauses.hpp"
 
 namespace bracket {
 namespace {
 
 constexpr std::size_t k_largest_body = 16U << 20U;
+constexpr int k_most_tries = 3;
 
 // A server that fails its first calls may have said why while it loaded.
 std::size_t log_start(const Client& client) {
   return client.phase == Phase::connect ? 0 : client.arm.server->log_size();
 }
 
-Reply reported(const Client& client, Reply reply, std::size_t log_offset) {
-  report_exchange(client.arm,
-                  {client.phase, reply.transport, reply.error, &reply, log_offset, client.excused});
-  return reply;
+// A router loads the model when it is first asked for it.
+double with_loading(const Arm& arm, double limit_s) {
+  return arm.has_replied || arm.is_scripted ? limit_s : std::max(limit_s, arm.limits.load_s);
+}
+
+Exchange exchange_of(const Client& client, const ChatRequest& request, const Reply& reply,
+                     std::size_t log_offset) {
+  return {client.phase, reply.transport, reply.error,  &reply,
+          log_offset,   client.excused,  reply.status, &request};
 }
 
 template <class Call>
 auto reported_call(const Client& client, Call call) {
-  const std::size_t log_offset = log_start(client);
-  try {
-    auto value = call();
-    report_exchange(client.arm, {client.phase});
-    return value;
-  } catch (const ApiError& error) {
-    report_exchange(client.arm,
-                    {client.phase, error.transport, error.what(), nullptr, log_offset, client.excused});
-    throw;
+  for (int tries = 1;; ++tries) {
+    const std::size_t log_offset = log_start(client);
+    try {
+      auto value = call();
+      report_exchange(client.arm, {client.phase});
+      return value;
+    } catch (const ApiError& error) {
+      report_exchange(client.arm, {client.phase, error.transport, error.what(), nullptr, log_offset,
+                                   client.excused, error.status});
+      const bool may_pass = client.phase != Phase::test_case && client.excused == Excused::nothing &&
+                            is_server_error(error.transport, error.status);
+      if (!may_pass || !client.arm.is_up() || tries == k_most_tries) throw;
+    }
+  }
+}
+
+// `hint` names the flag that sets the wait for a first token.
+Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts& timeouts,
+                const char* hint) {
+  for (int tries = 1;; ++tries) {
+    const std::size_t log_offset = log_start(client);
+    const double paused_before_s = paused_s();
+    Reply reply = chat(client.arm.endpoint(), request, timeouts);
+    const bool was_paused = paused_s() > paused_before_s;
+    const bool is_spoilt = was_paused && (client.phase == Phase::timed || !reply.ok());
+    if (is_spoilt && tries < k_most_tries && !interrupted() && !client.arm.server->death(0)) continue;
+    if (reply.transport == Transport::silent && !reply.first_token_s) reply.error += hint;
+    Exchange exchange = exchange_of(client, request, reply, log_offset);
+    exchange.was_paused = was_paused;
+    report_exchange(client.arm, exchange);
+    return reply;
   }
 }
 
 }  // namespace
+
+bool is_server_error(Transport transport, int status) {
+  if (transport == Transport::interrupted || transport == Transport::abandoned) return false;
+  return status < 400 || status >= 500 || status == 408 || status == 429;
+}
 
 void report_exchange(Arm& arm, const Exchange& exchange) {
   ++arm.exchanges[exchange.phase];
@@ -43,50 +80,67 @@ void report_exchange(Arm& arm, const Exchange& exchange) {
       exchange.reply != nullptr && exchange.reply->timings && exchange.reply->timings->draft_n > 0;
   const bool is_excused = exchange.excused == Excused::everything ||
                           (exchange.excused == Excused::silence && exchange.transport == Transport::silent);
-  if (!exchange.error.empty() && !is_excused)
+  if (!exchange.error.empty() && !is_excused && exchange.excused != Excused::until_all_have_ended)
     diagnose(arm, exchange.transport, exchange.error, exchange.log_offset);
+  if (!is_excused && arm.is_up()) watch_health(arm, exchange);
+  arm.has_replied |= exchange.reply != nullptr && exchange.error.empty();
 }
 
 void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset) {
   if (transport == Transport::interrupted) return arm.fail(Ending::interrupted, "");
   const bool lost_contact = transport == Transport::cut || transport == Transport::unreachable;
-  if (auto death = arm.server->death(lost_contact ? 2 : 0, log_offset)) return arm.fail(Ending::died, *death);
+  if (auto death = arm.server->death(lost_contact ? 2 : 0, log_offset))
+    return arm.fail(is_crowded_out(arm, log_offset) ? Ending::crowded_out : Ending::died, *death);
+  if (arm.has_company && lacks_memory(error))
+    return arm.fail(Ending::crowded_out, fmt::format("answered {}", error));
   if (transport == Transport::silent) return arm.fail(Ending::hung, fmt::format("went quiet: {}", error));
   if (lost_contact && fetch(arm.endpoint(), {"/health", "", {10, 10}}, k_largest_body).result.transport ==
                           Transport::unreachable)
     arm.fail(Ending::died, fmt::format("stopped answering: {}", error));
 }
 
+// SIGKILL is how the kernel answers a lack of memory.
+bool is_crowded_out(const Arm& arm, std::size_t log_offset) {
+  return arm.has_company &&
+         (arm.server->was_killed() || lacks_memory(read_log(arm.server->log(), log_offset)));
+}
+
 Reply Client::chat(const ChatRequest& request, int prompt_tokens) const {
   Timeouts timeouts{prefill_limit_s(arm, prompt_tokens), arm.limits.silence_s};
   if (!request.stream)
     timeouts.first_s += arm.limits.silence_s + 10 * arm.pace.decode(request.max_tokens, prompt_tokens);
-  const std::size_t log_offset = log_start(*this);
-  Reply reply = bracket::chat(arm.endpoint(), request, timeouts);
-  if (reply.transport == Transport::silent && !reply.first_token_s) reply.error += " (--prefill-timeout)";
-  return reported(*this, std::move(reply), log_offset);
+  return send_chat(*this, request, timeouts, " (--prefill-timeout)");
 }
 
 Reply Client::chat(const ChatRequest& request, const Timeouts& timeouts) const {
-  const std::size_t log_offset = log_start(*this);
-  return reported(*this, bracket::chat(arm.endpoint(), request, timeouts), log_offset);
+  return send_chat(*this, request, timeouts, "");
 }
 
 std::vector<Reply> Client::chat_at_once(const std::vector<ChatRequest>& requests,
                                         const Timeouts& timeouts) const {
   const std::size_t log_offset = log_start(*this);
-  std::vector<Reply> replies;
-  for (auto& pending : mapped(requests, [&](const ChatRequest& it) {
-         return std::async(std::launch::async, bracket::chat, arm.endpoint(), it, timeouts);
-       }))
-    replies.push_back(reported(*this, pending.get(), log_offset));
+  auto pending = mapped(requests, [&](const ChatRequest& it) {
+    return std::async(std::launch::async, bracket::chat, arm.endpoint(), it, timeouts);
+  });
+  std::vector<Reply> replies(requests.size());
+  std::ranges::transform(pending, replies.begin(), [](auto& it) { return it.get(); });
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    Exchange exchange = exchange_of(*this, requests[i], replies[i], log_offset);
+    exchange.is_alone = false;
+    report_exchange(arm, exchange);
+  }
   return replies;
 }
 
 Fetched Client::fetch(const std::string& path, const std::string& body, double limit_s) const {
   const std::size_t log_offset = log_start(*this);
   Fetched fetched = bracket::fetch(arm.endpoint(), {path, body, {limit_s, limit_s}}, k_largest_body);
-  report_exchange(arm, {phase, fetched.result.transport, fetched.result.error, nullptr, log_offset, excused});
+  const HttpResult& result = fetched.result;
+  const std::string error = result.error.empty() && result.status >= 500
+                                ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
+                                : result.error;
+  report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
+  arm.has_replied |= fetched.ok() && phase == Phase::test_case && !body.empty();
   return fetched;
 }
 
@@ -116,15 +170,15 @@ double prefill_limit_s(const Arm& arm, int prompt_tokens) {
   const Limits& limits = arm.limits;
   if (limits.prefill_s) return *limits.prefill_s;
   // With no pace yet this may be a first request, which can page in the whole model.
-  if (arm.pace.prefill_s == 0) return std::max(5 * limits.silence_s, 15.0);
+  if (arm.pace.prefill_s == 0) return with_loading(arm, std::max(5 * limits.silence_s, 15.0));
   // Attention slows a long prompt by more than short probes can show.
   const double linear_s = arm.pace.prefill_s * prompt_tokens;
-  return std::max(limits.silence_s, 10.0) +
+  return quick_call_limit_s(arm) +
          10 * std::max(arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0));
 }
 
 double quick_call_limit_s(const Arm& arm, std::size_t bytes) {
-  return std::max(arm.limits.silence_s, 10.0) + static_cast<double>(bytes) / 2000;
+  return with_loading(arm, std::max(arm.limits.silence_s, 10.0)) + static_cast<double>(bytes) / 2000;
 }
 
 }  // namespace bracket

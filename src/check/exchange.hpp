@@ -9,7 +9,8 @@ namespace bracket {
 // report_exchange. A rule that should hold for every exchange belongs there.
 
 // Which failures the caller expects, so that they do not count against the server. `silence` is a time-out.
-enum class Excused { nothing, silence, everything };
+// Among many at once, one failure proves nothing, so the caller diagnoses the server when all have ended.
+enum class Excused { nothing, silence, until_all_have_ended, everything };
 
 // One request, and how it ended.
 struct Exchange {
@@ -19,13 +20,24 @@ struct Exchange {
   const Reply* reply = nullptr;  // of a completion
   std::size_t log_offset = 0;    // the server's log before this is not about it
   Excused excused = Excused::nothing;
+  int status = 0;
+  const ChatRequest* request = nullptr;  // of a completion whose text was read
+  bool is_alone = true;                  // no other request of ours was open beside it
+  bool was_paused = false;               // we were, so its times mean nothing
 };
 
-// When the exchange shows the server to be dead or hung, or the run interrupted, the arm is no longer up.
+// Looks at the exchange's health. When it shows the server to be dead or hung, or the run interrupted, the
+// arm is no longer up.
 void report_exchange(Arm& arm, const Exchange& exchange);
 
-// Does the same for a failure of many requests together, as when every stream has gone quiet.
+// Does the last for a failure of many requests together, as when every stream has gone quiet.
 void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset);
+
+// Whether an arm that has died lacked memory beside another, by its log from `log_offset` on.
+bool is_crowded_out(const Arm& arm, std::size_t log_offset);
+
+// Whether the failure is the server's own, as against its refusal of the request.
+bool is_server_error(Transport transport, int status);
 
 // Sends requests to one arm: Client{arm, Phase::timed}.chat(request, 1024).
 struct Client {
@@ -40,7 +52,7 @@ struct Client {
   // Any path; a GET when the body is empty. An HTTP error is the caller's to judge.
   Fetched fetch(const std::string& path, const std::string& body, double limit_s) const;
 
-  // These throw ApiError.
+  // These throw ApiError. Outside a case, a server's error is first counted and tried again.
   Props props(double limit_s) const;
   Strings models() const;
   // The prompt that the server's chat template makes of the request.

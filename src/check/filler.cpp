@@ -6,7 +6,7 @@
 namespace bracket {
 
 Filler::Filler(const CheckContext& context, Arm& arm)
-    : m_seed(context.plan().seed +
+    : m_seed(context.plan().seed + 1'000'003 * static_cast<std::uint64_t>(context.try_number()) +
              (arm.side->url ? context.run().manifest.salt + static_cast<std::uint64_t>(arm.launch) : 0)),
       m_context_size(arm.props.context) {
   try {

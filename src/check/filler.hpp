@@ -12,7 +12,7 @@ class Filler {
   // It asks the server once how its tokenizer cuts the prose.
   Filler(const CheckContext& context, Arm& arm);
 
-  // The same on every side for the same `id`, but new to a URL with each visit.
+  // The same on every side for the same `id`, but new with each retry, and to a URL with each visit.
   std::string text(const std::string& id, int tokens) const;
   std::uint64_t seed() const { return m_seed; }
   // `wanted`, or less, so as to stay within this share of the context.

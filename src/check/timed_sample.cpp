@@ -26,7 +26,11 @@ Ruling judge_prompt(const Sample& sample, int reused, const Expectation& expecte
                                             sample.prompt_tokens, sample.sent_tokens)};
   const std::string evaluated =
       fmt::format("the server evaluated {} of {} prompt tokens", sample.prompt_n, sample.prompt_tokens);
-  const int harmless = std::min(expected.template_tokens + 8, expected.prompt / 2);
+  // A template's own system prompt may be most of a short task's prompt.
+  const int own_tokens = expected.prompt - expected.template_tokens;
+  const int harmless = sample.workload.is_natural
+                           ? expected.template_tokens + std::min(8, own_tokens / 2)
+                           : std::min(expected.template_tokens + 8, expected.prompt / 2);
   if (reused > expected.depth + harmless) return {Validity::cached, evaluated};
   // The template's last few tokens may be read again, but not so many that it is another workload.
   if (reused < expected.depth - std::max(16, expected.prompt / 50))

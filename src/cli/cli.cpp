@@ -1,5 +1,6 @@
 #include "cli/cli.hpp"
 
+#include <fcntl.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -7,6 +8,7 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
+#include "command/secrets.hpp"
 #include "config/options.hpp"
 #include "util/error.hpp"
 #include "workload/shipped.hpp"
@@ -164,7 +166,7 @@ void add_commands(CLI::App& app, Typed& typed) {
   resume.add_option("RUN", typed.path, "The run folder")->required();
   add_some_settings(resume, typed,
                     {"output", "verbose", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
-                     "lock-wait", "api-key", "api-key-file"});
+                     "lock-wait", "api-key", "api-key-file", "extra-body"});
   for (SideOptions* side : {&typed.flags.old_side, &typed.flags.new_side})
     resume.add_option(side->flag + "-api-key", side->api_key, "A key for that URL only")->type_name("KEY");
 
@@ -270,8 +272,15 @@ void supply_home_and_path() {
   setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 0);
 }
 
+// The first file that we opened would take a closed one's place, and get our progress. Writing still fails.
+void fill_closed_standard_streams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int fail(const std::exception& error, int code) {
-  write_all(STDERR_FILENO, "llama-bracket: " + printable(error.what()) + "\n");
+  write_all(STDERR_FILENO, "llama-bracket: " + printable(masked(error.what())) + "\n");
   return code;
 }
 
@@ -280,7 +289,10 @@ int run_cli(const CheckList& checks, const Strings& words) {
   // A closed socket or a full quota is an error to report, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  fill_closed_standard_streams();
   supply_home_and_path();
+  note_secrets_of(current_environment());
+  note_secrets_in(join(words, " "));
   try {
     return parse_and_dispatch(checks, words);
   } catch (const InputError& error) {

@@ -67,7 +67,7 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
   if (format == Format::json) text = to_text(encode(outline), 2) + "\n";
   for (const auto& line : format == Format::json ? Strings() : lines_of(outline))
     text += printable(line) + "\n";
-  write_all(STDOUT_FILENO, masked(text, plan.secrets));
+  write_all(STDOUT_FILENO, masked(text));
   return 0;
 }
 

@@ -50,9 +50,16 @@ Output parse_output(const Settings& settings) {
 }
 
 int print_report(const Report& report, const Output& output) {
-  if (output.is_quiet && report.verdict == Verdict::pass) return 0;
+  const bool is_brief = output.is_quiet && report.verdict == Verdict::pass;
+  const bool has_news = std::ranges::any_of(report.sides, [&](const SideResult& it) {
+    return it.verdict && (report.was_skipped ? it.has_caveat : !it.is_plain_pass);
+  });
+  if (is_brief && (!has_news || report.ranks)) return 0;
+  const std::string text = is_brief && output.format == Format::text
+                               ? render_headline(report, stdout_terminal(output))
+                               : render(report, output);
   // A reader that has seen enough, such as `head`, is no failure.
-  if (!write_all(STDOUT_FILENO, render(report, output)) && errno != EPIPE)
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
     throw RunError("cannot write the report: {}; `llama-bracket report {}` prints it again", last_error(),
                    report.folder);
   return exit_code(report.verdict);

@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "config/options.hpp"
 #include "job/job.hpp"
 #include "job/notify.hpp"
 #include "job/restore.hpp"
@@ -6,13 +7,15 @@
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
+#include "util/masking.hpp"
 #include "verdict/analyze.hpp"
 
 namespace bracket {
 namespace {
 
 void warn(const Strings& warnings) {
-  for (const auto& warning : warnings) write_all(STDERR_FILENO, "warning: " + printable(warning) + "\n");
+  for (const auto& warning : warnings)
+    write_all(STDERR_FILENO, "warning: " + printable(masked(warning)) + "\n");
 }
 
 // A run that could not even begin is news for a hook too.
@@ -26,7 +29,7 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
     const int code = dynamic_cast<const InputError*>(&error) != nullptr ? k_exit_bad_input : k_exit_error;
     warn(notify(job,
                 with_sections(checks, {.verdict = Verdict::error,
-                                       .reason = error.what(),
+                                       .reason = masked(error.what()),
                                        .created = timestamp(),
                                        .host = describe_host()}),
                 code));
@@ -57,6 +60,7 @@ int resume_command(const CheckList& checks, const std::string& folder, const Fla
   return run_and_notify(checks, job, output, [&] {
     restore_start_state(run.manifest.start_state);
     restore_secrets(run.manifest.plan, keys);
+    restore_extra_body(run.manifest, flags.settings[option::k_extra_body]);
     return resume_run(checks, std::move(run), job);
   });
 }

@@ -31,7 +31,7 @@ struct Timeouts {
   double silence_s = 60;  // from one progress to the next
 };
 
-// What a piece of the body meant to its reader. Keep-alive comments are not progress.
+// What a piece of the body meant to its reader. Keep-alive comments and empty deltas are not progress.
 enum class ReadResult { nothing_new, progress, enough, too_large };
 
 struct HttpRequest {

@@ -11,8 +11,8 @@
 #include <mutex>
 #include <thread>
 
-#include "util/clock.hpp"
 #include "util/interrupt.hpp"
+#include "util/pauses.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -23,7 +23,7 @@ constexpr time_t k_connect_s = 5;
 // The library reports a timeout, a cut and a cancel alike, and has no deadline, so we keep our own.
 class Watchdog {
  public:
-  Watchdog(httplib::Client& client, double limit_s) : m_client(client), m_deadline(now_s() + limit_s) {
+  Watchdog(httplib::Client& client, double limit_s) : m_client(client), m_deadline(awake_s() + limit_s) {
     const std::scoped_lock lock(watcher().mutex);
     watcher().requests.push_back(this);
   }
@@ -55,8 +55,9 @@ class Watchdog {
     void patrol() {
       std::unique_lock lock(mutex);
       while (!wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed; })) {
+        const double now = awake_s();
         for (Watchdog* request : requests) {
-          if (now_s() > request->m_deadline) request->m_expired = true;
+          if (now > request->m_deadline) request->m_expired = true;
           if (request->m_expired || interrupted()) request->m_client.stop();
         }
       }
@@ -142,7 +143,7 @@ HttpResult send_http(const Endpoint& endpoint, HttpRequest request, const BodyRe
     last = reader(result.status, {data, size}, at - start);
     if (last == ReadResult::progress) {
       progressed = true;
-      watchdog.extend_to(at + request.timeouts.silence_s);
+      watchdog.extend_to(awake_s() + request.timeouts.silence_s);
     }
     return last != ReadResult::enough && last != ReadResult::too_large;
   };

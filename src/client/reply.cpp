@@ -64,14 +64,18 @@ void read_call(const Json& piece, bool is_delta, Reply& reply) {
 
 // True when the message, or its delta, carried output of the model.
 bool read_message(const Json& message, bool is_delta, Reply& reply) {
-  const Json& calls = member(message, "tool_calls");
-  for (const auto& piece : calls) read_call(piece, is_delta, reply);
+  bool has_call = false;
+  for (const auto& piece : member(message, "tool_calls")) {
+    read_call(piece, is_delta, reply);
+    const Json& function = member(piece, "function");
+    has_call |= !string_at(function, "name").empty() || !string_at(function, "arguments").empty();
+  }
   const std::string content = string_at(message, "content");
   std::string reasoning = string_at(message, "reasoning_content");
   if (reasoning.empty()) reasoning = string_at(message, "reasoning");
   reply.content += content;
   reply.reasoning += reasoning;
-  return !content.empty() || !reasoning.empty() || !calls.empty();
+  return !content.empty() || !reasoning.empty() || has_call;
 }
 
 void note_token(Reply& reply, double at_s) {
@@ -171,7 +175,7 @@ ReadResult ReplyReader::feed(int status, std::string_view piece, double at_s) {
     m_body += piece;
     return ReadResult::nothing_new;
   }
-  const std::size_t events_before = m_events;
+  const int tokens_before = m_reply.token_events;
   if (!m_parser.feed(piece, [&](const SseEvent& event) { read_event(event, at_s); })) {
     m_reply.error = fmt::format("one event is over the limit of {} MiB", k_largest_event >> 20U);
     return ReadResult::too_large;
@@ -181,7 +185,7 @@ ReadResult ReplyReader::feed(int status, std::string_view piece, double at_s) {
     m_reply.error = fmt::format("the stream ran on past the limit of {} events", m_most_events);
     return ReadResult::too_large;
   }
-  return m_events > events_before && m_reply.first_token_s ? ReadResult::progress : ReadResult::nothing_new;
+  return m_reply.token_events > tokens_before ? ReadResult::progress : ReadResult::nothing_new;
 }
 
 void ReplyReader::read_event(const SseEvent& event, double at_s) {

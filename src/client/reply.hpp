@@ -58,7 +58,8 @@ struct Reply {
 bool is_still_reasoning(const Reply& reply);
 
 // Under load only arrival times and counts matter, and parsing every token would cost more than all else.
-enum class ReplyDetail { everything, times_and_counts };
+// A few are read with their `text` all the same.
+enum class ReplyDetail { everything, text, times_and_counts };
 
 // Whether an event of a chat stream holds some text and nothing else. It may miss one, but takes no other.
 bool is_plain_token(std::string_view event);

@@ -32,6 +32,7 @@ Json message_json(const Message& message) {
 }  // namespace
 
 std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
+  if (!request.body.empty()) return request.body;
   Json body = parse_json(endpoint.extra_body).value_or(Json::object());
   if (!endpoint.model.empty() && !body.contains("model")) body["model"] = endpoint.model;
   body["max_tokens"] = request.max_tokens;
@@ -44,6 +45,7 @@ std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
   if (request.slot) body["id_slot"] = *request.slot;
   if (request.ignore_eos && endpoint.fields <= RequestFields::ignore_eos) body["ignore_eos"] = true;
   for (const int token : request.banned_tokens) ban(body["logit_bias"], token);
+  if (!request.grammar.empty()) body["grammar"] = request.grammar;
   if (request.greedy) body["temperature"] = 0;
   if (request.wants_token_ids) body.update({{"logprobs", true}, {"top_logprobs", 1}});
   if (request.ends_with_history) body["add_generation_prompt"] = false;

@@ -50,10 +50,10 @@ bool is_shortage(int error) {
 }  // namespace
 
 struct Streams::Stream {
-  Stream(int number, const Destination& destination, int max_tokens)
+  Stream(int number, const Destination& destination, int max_tokens, ReplyDetail wanted)
       : id(number),
         connection(destination),
-        reader(true, max_tokens, ReplyDetail::times_and_counts),
+        reader(true, max_tokens, wanted),
         parser([this](std::string_view piece) { take(piece); }) {}
 
   void take(std::string_view piece) {
@@ -115,7 +115,7 @@ Streams::Streams(const Endpoint& endpoint, bool may_sweep)
 
 Streams::~Streams() = default;
 
-int Streams::open(const StreamRequest& request) {
+int Streams::open(const StreamRequest& request, ReplyDetail wanted) {
   if (m_free.empty()) {
     m_free.push_back(static_cast<int>(m_streams.size()));
     m_streams.emplace_back();
@@ -126,7 +126,7 @@ int Streams::open(const StreamRequest& request) {
   std::string wire = fmt::format("POST {}{} HTTP/1.1\r\n{}Content-Length: {}\r\n\r\n{}", m_base_path,
                                  request.path, m_headers, request.body.size(), request.body);
   auto& stream = m_streams[static_cast<std::size_t>(id)] =
-      std::make_unique<Stream>(id, m_destination, request.max_tokens);
+      std::make_unique<Stream>(id, m_destination, request.max_tokens, wanted);
   stream->request = std::move(wire);
   send(*stream);  // on loopback the connection is up already
   if (stream && !watch(m_epoll.get(), stream->connection.fd(), id,

@@ -24,7 +24,7 @@ struct StreamRequest {
 struct StreamEnd {
   int id = 0;
   double opened_s = 0;
-  Reply reply;                // with times and counts, and no text
+  Reply reply;                // with no text, unless that was wanted
   bool is_our_fault = false;  // this machine had no socket or port left
 };
 
@@ -42,7 +42,7 @@ class Streams {
   ~Streams();
 
   // Gives an id, which is small, and free again once its end has been handed out.
-  int open(const StreamRequest& request);
+  int open(const StreamRequest& request, ReplyDetail wanted = ReplyDetail::times_and_counts);
 
   // Reads what has come, waiting for some until `until_s`, and gives the streams that have ended.
   std::vector<StreamEnd> wait(double until_s);

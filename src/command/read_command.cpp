@@ -43,9 +43,7 @@ std::string resolve_program(const std::string& word, const std::string& folder, 
 
 std::size_t program_index(const Strings& words) {
   const std::string first = base_name(words[0]);
-  if (!is_one_of(first, {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf", "prlimit",
-                         "timeout", "time"}))
-    return 0;
+  if (!is_prefix_program(first)) return 0;
   for (std::size_t i = 1; i < words.size(); ++i) {
     if (!is_assignment(words[i]) && contains(base_name(words[i]), "llama-server")) return i;
   }

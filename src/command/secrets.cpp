@@ -9,8 +9,8 @@
 namespace bracket {
 namespace {
 
-// Masking a key such as "none" or "llama" wherever it occurs would wreck logs and paths.
-constexpr std::size_t k_shortest_searched = 6;
+// An inherited variable may only sound like a secret, so its value must look like one too.
+constexpr std::size_t k_shortest_inherited = 12;
 
 const Spellings k_secret_flags = {"--api-key", "--hf-token", "-hft"};
 
@@ -46,12 +46,23 @@ void mask_words(Strings& words) {
   }
 }
 
+// `joint` is what stands between the name and its value.
+bool announces_secret(const std::string& name, std::string_view joint) {
+  const bool is_assigned = joint.find_first_of("=:") != std::string_view::npos;
+  if (is_one_of(name, {"bearer", "-hft"})) return true;
+  if ((!is_assigned && !name.starts_with("--")) || contains(name, "os_token") || contains(name, "cache_key"))
+    return false;
+  constexpr std::array k_endings = {"_key", "-key", "apikey", "token", "secret", "password"};
+  return name == "key" || std::ranges::any_of(k_endings, [&](const char* it) { return name.ends_with(it); });
+}
+
 }  // namespace
 
 Strings read_key_file(const std::string& path) {
   Strings keys;
   for (const auto& line : split(read_text_file(expand_home(path), "--api-key-file", 1U << 20U), '\n')) {
-    if (const auto key = trim(line); !key.empty() && !key.starts_with('#')) keys.emplace_back(key);
+    if (const auto key = trim(line); !key.empty() && !key.starts_with('#'))
+      keep_secret(keys.emplace_back(key));
   }
   if (keys.empty()) throw InputError("--api-key-file '{}' holds no key; put one on its first line", path);
   return keys;
@@ -84,29 +95,45 @@ bool is_secret_name(std::string_view name) {
          contains(name, "PASSWORD");
 }
 
-Strings find_secrets(const std::vector<Side>& sides, const Environment& outer) {
-  Strings secrets;
+void note_secrets_of(const std::vector<Side>& sides, const Environment& outer) {
   for (const auto& side : sides) {
-    add_once(secrets, side.api_key);
+    keep_secret(side.api_key);
     if (side.url) continue;
-    for (const auto& key : server_api_keys(side.command, outer)) add_once(secrets, key);
-    for (const auto& key : flag_values(delivered_words(side.command), k_secret_flags)) add_once(secrets, key);
-    for (const auto& entry : secret_assignments(side.command.args)) add_once(secrets, entry.second);
-    add_once(secrets, variable(outer, "HF_TOKEN"));
+    for (const auto& key : server_api_keys(side.command, outer)) keep_secret(key);
+    for (const auto& key : flag_values(delivered_words(side.command), k_secret_flags)) keep_secret(key);
+    for (const auto& entry : secret_assignments(side.command.args)) keep_secret(entry.second);
+    keep_secret(variable(outer, "HF_TOKEN"));
     for (const auto& [name, value] : server_environment(side.command, {})) {
-      if (is_secret_name(name)) add_once(secrets, value);
+      if (is_secret_name(name)) keep_secret(value);
     }
   }
-  std::erase_if(secrets, [](const auto& secret) { return secret.size() < k_shortest_searched; });
-  // Longest first, so that a key that holds another is masked whole.
-  std::ranges::sort(secrets, [](const auto& a, const auto& b) { return a.size() > b.size(); });
-  return secrets;
 }
 
-std::string masked(std::string_view text, const Strings& secrets) {
-  std::string result(text);
-  for (const auto& secret : secrets) result = replace_all(result, secret, k_mask);
-  return result;
+void note_secrets_of(const Environment& env) {
+  for (const auto& [name, value] : env) {
+    if (is_secret_name(name) && value.size() >= k_shortest_inherited && !is_file(value)) keep_secret(value);
+  }
+}
+
+void note_secrets_in(std::string_view text) {
+  constexpr std::string_view k_name = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
+  const auto take = [&](std::size_t length) {
+    return std::exchange(text, text.substr(std::min(length, text.size()))).substr(0, length);
+  };
+  while (!text.empty()) {
+    const std::string name = lower(take(text.find_first_not_of(k_name)));
+    const std::string_view joint = take(text.find_first_not_of(" \t=:\"'\\"));
+    if (name.empty() && joint.empty()) take(1);
+    const bool is_address = joint == ":" && text.starts_with("//");
+    if (joint.empty() || (!is_address && !announces_secret(name, joint))) continue;
+    const std::string_view value = text.substr(0, text.find_first_of(" \t\r\n\"'\\,;&|<>(){}[]"));
+    if (!is_address) {
+      if (!value.starts_with('$') && !value.starts_with('-') && !is_file(value)) keep_secret(value);
+    } else if (const std::string_view user = value.substr(0, value.find('@'));
+               user != value && contains(user, ":") && !contains(user.substr(2), "/")) {
+      keep_secret(user.substr(user.find(':') + 1));
+    }
+  }
 }
 
 Command masked(Command command) {

@@ -5,11 +5,10 @@
 #include <vector>
 
 #include "command/command.hpp"
+#include "util/masking.hpp"
 
 // Finding API keys and tokens, and keeping them out of everything that is stored or printed.
 namespace bracket {
-
-constexpr std::string_view k_mask = "***";
 
 // One key a line. Throws InputError.
 Strings read_key_file(const std::string& path);
@@ -20,10 +19,12 @@ Strings server_api_keys(const Command& command, const Environment& outer);
 // Whether a variable of this name holds a credential.
 bool is_secret_name(std::string_view name);
 
-// Every credential of the sides that is long enough to be told from ordinary words in a log or a reply.
-Strings find_secrets(const std::vector<Side>& sides, const Environment& outer);
+// Each has `masked` hide the credentials that it finds.
+void note_secrets_of(const std::vector<Side>& sides, const Environment& outer);
+void note_secrets_of(const Environment& env);
+// In any text, before it is parsed: `--api-key X`, `MY_TOKEN=X`, `"api_key": "X"`, `Bearer X`, `//me:X@host`.
+void note_secrets_in(std::string_view text);
 
-std::string masked(std::string_view text, const Strings& secrets);
 // Masks by position, so it covers short keys too.
 Command masked(Command command);
 

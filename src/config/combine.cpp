@@ -254,6 +254,9 @@ Roster choose_models(const Probe& probe, const Flags& flags, const Environment& 
   if (!flags.models.empty()) roster = {typed_models(flags.models, roster.models)};
   if (flags.settings[option::k_only] || (settings[option::k_only] && flags.models.empty()))
     keep_only(roster, settings[option::k_only]);
+  if (roster.models.size() > k_most_models)
+    throw InputError("{} models are over the limit of {} for one run; pick fewer, as with --only",
+                     roster.models.size(), k_most_models);
   return roster;
 }
 

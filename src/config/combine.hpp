@@ -8,6 +8,7 @@
 namespace bracket {
 
 constexpr std::size_t k_most_combinations = 1024;
+constexpr std::size_t k_most_models = 500;
 
 // What the command line says of a run.
 struct Flags {

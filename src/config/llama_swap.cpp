@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "command/read_command.hpp"
+#include "command/secrets.hpp"
 #include "command/wrapped.hpp"
 #include "config/rosters.hpp"
 #include "util/error.hpp"
@@ -132,7 +133,9 @@ void read_entry(Roster& roster, ModelOptions model, const Yaml& entry, Macros ma
 }  // namespace
 
 Roster read_llama_swap(const std::string& file, const Environment& outer) {
-  const Yaml root = parse_yaml(read_text_file(expand_home(file), "--llama-swap", k_largest_yaml), file);
+  const std::string text = read_text_file(expand_home(file), "--llama-swap", k_largest_yaml);
+  note_secrets_in(text);
+  const Yaml root = parse_yaml(text, file);
   const Yaml* models = root.find("models");
   if (models == nullptr || !models->is(Yaml::Kind::map))
     throw InputError("{} has no map of models; give llama-swap's config.yaml", file);

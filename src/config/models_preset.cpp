@@ -1,3 +1,4 @@
+#include "command/secrets.hpp"
 #include "config/rosters.hpp"
 #include "util/error.hpp"
 
@@ -102,6 +103,7 @@ std::vector<IniSection> read_sections(const std::string& file) {
   for (const auto& typed :
        split(read_text_file(expand_home(file), "--models-preset", k_largest_preset), '\n')) {
     ++number;
+    note_secrets_in(typed);
     const std::string_view line = trim(std::string_view(typed).substr(0, typed.find_first_of(";#")));
     const auto equals = line.find('=');
     if (line.starts_with('[') && line.ends_with(']')) {

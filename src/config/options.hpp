@@ -37,7 +37,8 @@ inline constexpr Option k_out{"out", "DIR", "The run folder (default: a new one 
                               serving};
 inline constexpr Option k_results{"results", "DIR", "Where run folders go (results/)", path, measuring};
 inline constexpr Option k_keep{"keep", "N", "Delete all but the newest N runs there", text, measuring};
-inline constexpr Option k_quiet{"quiet", "", "No progress, and no report for a pass", on_off, serving, "-q"};
+inline constexpr Option k_quiet{"quiet", "",      "No progress, and no report for a plain pass",
+                                on_off,  serving, "-q"};
 inline constexpr Option k_skip_unchanged{
     "skip-unchanged", "", "Give an earlier run's verdict if builds, models and plan are the same", on_off,
     measuring};

@@ -103,6 +103,17 @@ std::vector<SideOptions> read_sides(const ProbeValues& values, const Yaml& node)
   std::vector<SideOptions> sides;
   for (const auto& entry : named_entries(values, node))
     sides.push_back(read_side(values, entry, sides.size()));
+  // The side named `old` is the baseline wherever it stands. If it names no server, it has the one before it.
+  const auto old = std::ranges::find(sides, "old", &SideOptions::default_label);
+  if (old == sides.end()) return sides;
+  for (auto before = old; before != sides.begin() && old->text.empty() && old->url.empty();) {
+    --before;
+    old->text = before->text;
+    old->url = before->url;
+    if (old->stop.empty()) old->stop = before->stop;
+    if (old->folder.empty()) old->folder = before->folder;
+  }
+  std::rotate(sides.begin(), old, old + 1);
   return sides;
 }
 
@@ -221,8 +232,9 @@ Probe load_probe(const CheckList& checks, const std::string& name, const Environ
   std::error_code ignored;
   if (fs::exists(path, ignored) && !is_folder(path)) {
     const std::string folder = fs::absolute(path).parent_path().lexically_normal().string();
-    return read_probe({name, folder, outer, &checks},
-                      parse_yaml(read_text_file(path, "the probe", k_largest_yaml), name));
+    const std::string text = read_text_file(path, "the probe", k_largest_yaml);
+    note_secrets_in(text);
+    return read_probe({name, folder, outer, &checks}, parse_yaml(text, name));
   }
   Strings shipped;
   for (const auto& [stem, text] : shipped_probes()) {

@@ -19,6 +19,7 @@ constexpr double k_default_budget_per_model_s = 20 * 60;
 std::string usable_key(std::string_view typed) {
   if (printable(trim(typed)) != trim(typed))
     throw InputError("an API key holds a control character; give the key alone");
+  keep_secret(trim(typed));
   return std::string(trim(typed));
 }
 
@@ -194,6 +195,23 @@ bool on_different_hosts(const std::vector<Side>& sides) {
   return hosts.size() > 1;
 }
 
+// "32,768" is two sizes. Where the digits together make a whole number of k, one was probably meant.
+Strings doubtful_sizes(const CheckList& checks, const Settings& settings) {
+  Strings warnings;
+  for (const Option& option : all_options(checks)) {
+    if (option.kind != OptionKind::list) continue;
+    const auto parts = split(join(settings[option].values, ","), ',');
+    for (std::size_t i = 1; i < parts.size(); ++i) {
+      const std::string digits = parts[i - 1] + parts[i];
+      if (parts[i].size() == 3 && digits.size() > 3 && digits.size() < 7 &&
+          digits.find_first_not_of("0123456789") == std::string::npos && std::stoi(digits) % 1024 == 0)
+        warnings.push_back(fmt::format("{0} {1},{2} is two sizes, {1} and {2}; for one, write {3}",
+                                       settings[option].source, parts[i - 1], parts[i], digits));
+    }
+  }
+  return warnings;
+}
+
 [[noreturn]] void refuse_untimed_ranking(const CheckList& checks) {
   const auto timed =
       filtered(checks.names(), [&](const std::string& it) { return checks.named(it).timed.has_value(); });
@@ -215,7 +233,8 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   const Settings settings = options.settings();
   Plan plan{.limits = make_limits(settings),
             .insecure = settings[option::k_insecure].is_on(),
-            .skipped = options.skipped};
+            .skipped = options.skipped,
+            .warnings = doubtful_sizes(checks, settings)};
   plan.brackets = settings[option::k_brackets].count(1, 10'000);
   if (settings[option::k_margin]) plan.margin_pct = parse_margin(settings[option::k_margin]);
   plan.cooldown_s = settings[option::k_cooldown].seconds().value_or(0);
@@ -239,7 +258,7 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
     add_model(checks, plan, options, typed, outer);
     append(every_side, plan.sides_for(plan.models.back()));
   }
-  plan.secrets = find_secrets(every_side, outer);
+  note_secrets_of(every_side, outer);
   plan.interleave =
       plan.compares() && (settings[option::k_interleave] ? settings[option::k_interleave].is_on()
                                                          : on_different_hosts(plan.sides));

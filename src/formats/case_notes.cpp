@@ -63,8 +63,8 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
 // Cases with one and the same story share a row.
 void add_stories(Page& page, const Report& report, const char* title, bool (*belongs)(const CaseResult&)) {
   constexpr std::size_t k_most_rows = 6;
-  const auto chosen =
-      pointers_to(report.cases, [&](const CaseResult& it) { return it.is_listed && belongs(it); });
+  auto chosen = pointers_to(report.cases, [&](const CaseResult& it) { return it.is_listed && belongs(it); });
+  std::ranges::stable_sort(chosen, std::greater(), &CaseResult::harm);
   const auto stories =
       grouped(chosen, [](const CaseResult& it) { return std::tie(it.model, it.side, it.check, it.summary); });
   if (stories.empty()) return;

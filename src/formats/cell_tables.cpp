@@ -59,7 +59,7 @@ Phrase cell_verdict(const Cell& cell) {
     return {cell.new_value   ? "no valid old"
             : cell.old_value ? "no valid new"
                              : "no valid sample",
-            cell.gated ? Tone::bad : Tone::quiet};
+            cell.must_be_decided() ? Tone::bad : Tone::quiet};
   if (!cell.can_regress()) return {"shown only", Tone::quiet};
   switch (*cell.verdict) {
     case CellVerdict::faster:
@@ -74,7 +74,8 @@ Phrase cell_verdict(const Cell& cell) {
     case CellVerdict::inconclusive:
       break;
   }
-  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive", cell.gated ? Tone::unsure : Tone::quiet};
+  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive",
+          cell.must_be_decided() ? Tone::unsure : Tone::quiet};
 }
 
 void add_cells(Page& page, const Report& report) {

@@ -15,6 +15,8 @@ struct Terminal {
 };
 
 std::string render_text(const Report& report, const Terminal& terminal);
+// Just the first line of that.
+std::string render_headline(const Report& report, const Terminal& terminal);
 std::string render_markdown(const Report& report);
 std::string render_json(const Report& report);
 std::string render_csv(const Report& report);

@@ -11,6 +11,7 @@ BRACKET_FIELDS(Cell, model, side, workload, metric, unit, higher_is_better, gate
                (new_value, "new"), delta_pct, interval_pct, drift_pct, within_drift, verdict, brackets,
                old_arms, new_arms, set_aside, detectable_pct, brackets_needed)
 BRACKET_FIELDS(CaseResult, model, side, check, (name, "case"), change, detail, accepted, failure)
+BRACKET_FIELDS(Untested, model, side, check, (is_whole, "whole"), cases, reason, accepted)
 BRACKET_FIELDS(Place, workload, metric, value, delta_pct, rank, tied)
 BRACKET_FIELDS(Standing, model, side, rank, tied_with, places, reason)
 BRACKET_FIELDS(ModelResult, model, side, verdict, reason, winner)
@@ -35,6 +36,8 @@ std::string render_json(const Report& report) {
                        {"arms", encode(report.arms)},
                        {"speed", encode(report.cells, ByName())},  // the cells of every timed check
                        {"cases", encode(report.cases)},
+                       {"not_tested", encode(report.untested)},
+                       {"accept", report.accept},
                        {"findings", encode(report.findings)},
                        {"models", encode(report.models)},
                        {"ranking", encode(report.ranking, ByName())},

@@ -85,6 +85,10 @@ Page lay_out(const Report& report) {
   page.footer.push_back(fmt::format("{}; took {}, seed {}", hardware_name(report.host),
                                     format_seconds(report.seconds), report.seed));
   if (!report.folder.empty()) page.footer.push_back("Records and logs: " + report.folder);
+  if (!report.accept.empty() && report.verdict != Verdict::pass)
+    page.last_word = {{"accept"},
+                      "if you can live with these cases, add this to the command",
+                      {"--accept " + shell_quote(report.accept)}};
   return page;
 }
 

@@ -114,20 +114,22 @@ std::string render_text(const Page& page, const Terminal& terminal) {
   for (const auto& side : page.sides)
     out += side.is_detail && !terminal.verbose ? "" : render_note(side, terminal);
   for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
-  return out;
+  return page.last_word ? out + "\n" + render_note(*page.last_word, terminal) : out;
 }
 
 std::string render_text(const Report& report, const Terminal& terminal) {
-  const Page page = lay_out(report);
-  std::string out = render_text(page, terminal);
+  Page page = lay_out(report);
   const bool hides =
       std::ranges::any_of(page.tables, [](const Table& it) { return it.is_detail && !it.rows.empty(); });
   if (hides && !terminal.verbose)
-    out += painted({fmt::format("All the detail: llama-bracket report {} -v", shell_quote(report.folder)),
-                    Tone::quiet},
-                   terminal) +
-           "\n";
-  return out;
+    page.footer.push_back(
+        fmt::format("All the detail: llama-bracket report {} -v", shell_quote(report.folder)));
+  return render_text(page, terminal);
+}
+
+std::string render_headline(const Report& report, const Terminal& terminal) {
+  const Page page = lay_out(report);
+  return render_note({page.verdict, page.reason}, terminal);
 }
 
 }  // namespace bracket

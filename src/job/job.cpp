@@ -41,7 +41,7 @@ fs::path results_folder(const JobOptions& job) {
 class Job {
  public:
   Job(const CheckList& checks, const Plan& plan, const JobOptions& job)
-      : m_checks(checks), m_options(job), m_progress(plan.secrets, job.is_quiet) {
+      : m_checks(checks), m_options(job), m_progress(job.is_quiet) {
     catch_interrupts();
     m_lock = take_lock(plan, job, [this](const std::string& text) { m_progress.say(text); });
   }
@@ -62,7 +62,7 @@ class Job {
         take_steps(m_checks, folder, inputs, m_hashes, m_progress);
         note_changed_models(folder);
       } catch (const std::exception& error) {
-        end.cut_short_by = masked(error.what(), folder.run().plan().secrets);
+        end.cut_short_by = masked(error.what());
         m_progress.say("error: " + end.cut_short_by);
       }
       if (interrupted() && end.cut_short_by.empty()) end.cut_short_by = "it was interrupted";
@@ -115,9 +115,7 @@ class Job {
     } catch (const std::exception& error) {
       m_progress.say(fmt::format("warning: {}", error.what()));
     }
-    return result.problem.empty()
-               ? ""
-               : masked(fmt::format("the {} command {}", name, result.problem), folder.run().plan().secrets);
+    return result.problem.empty() ? "" : fmt::format("the {} command {}", name, result.problem);
   }
 
   const CheckList& m_checks;
@@ -128,20 +126,20 @@ class Job {
   Environment m_env;
 };
 
-JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd& end,
-                   const JobOptions& job) {
+JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd& end, const JobOptions& job,
+                   Fd hold) {
   // From the disk, so that `report` is sure to say the same later.
   Run run = load_run(checks.codec(), folder);
   const bool is_stored = run.end.has_value();
   if (!is_stored) run.end = end;
-  JobResult result{analyze(checks, run)};
+  JobResult result{analyze(checks, run), {}, std::move(hold)};
   const Report& report = result.report;
   // A night of failures must not push out the last runs that measured something.
   if (job.keep && run.is_finished()) {
     Pruning pruning = prune_runs(checks.codec(), folder, *job.keep);
     result.warnings = std::move(pruning.problems);
     if (!pruning.deleted.empty())
-      Progress({}, job.is_quiet)
+      Progress(job.is_quiet)
           .say(fmt::format("--keep {} deleted {}", *job.keep, shorten(join(pruning.deleted, ", "), 300)));
   }
   try {
@@ -161,6 +159,7 @@ JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
   const AllInputs inputs = prepare(checks, plan);
   fs::path path;
+  Fd hold;
   RunEnd end;
   {
     Job running(checks, plan, job);
@@ -180,17 +179,18 @@ JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
     }
     RunFolder folder(checks.codec(), job.out, std::move(manifest), job.results);
     path = folder.path();
+    hold = protect_from_pruning(path);
     end = running.carry_out(folder, inputs);
   }
-  return conclude(checks, path, end, job);
+  return conclude(checks, path, end, job, std::move(hold));
 }
 
 JobResult resume_run(const CheckList& checks, Run run, JobOptions job) {
   const fs::path path = run.folder;
-  if (job.before.empty()) job.before = run.manifest.start_state.before;
+  Fd hold = protect_from_pruning(path);
+  restore_commands(job, run.manifest.start_state);
   if (job.lock.empty()) job.lock = run.manifest.start_state.lock;
   job.locks &= job.lock != k_lock_off;
-  if (job.after.empty()) job.after = run.manifest.start_state.after;
   RunEnd end;
   {
     Job running(checks, run.plan(), job);
@@ -212,7 +212,7 @@ JobResult resume_run(const CheckList& checks, Run run, JobOptions job) {
     folder.append(resumption);
     end = running.carry_out(folder, inputs);
   }
-  return conclude(checks, path, end, job);
+  return conclude(checks, path, end, job, std::move(hold));
 }
 
 }  // namespace bracket

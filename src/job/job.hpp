@@ -5,6 +5,7 @@
 
 #include "check/check.hpp"
 #include "config/job_options.hpp"
+#include "util/fd.hpp"
 
 // A run with all that goes around it: the lock, skipping, `before` and `after`, and the files that it leaves.
 // These throw InputError or RunError only before anything is launched. Later trouble, and an interrupt, end
@@ -15,6 +16,7 @@ namespace bracket {
 struct JobResult {
   Report report;
   Strings warnings;  // about what is not the run itself, and does not change its verdict
+  Fd hold;           // keeps its folder, for the hook
 };
 
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job);

@@ -5,6 +5,7 @@
 #include "check/exchange.hpp"
 #include "command/secrets.hpp"
 #include "job/start_state.hpp"
+#include "util/json.hpp"
 
 namespace bracket {
 namespace {
@@ -49,6 +50,10 @@ void restore_side(Side& side, const std::string& key) {
     side.api_key = keys.front();
 }
 
+[[noreturn]] void refuse_masked(const char* flag, const std::string& stored) {
+  throw InputError("the key in {0} was not stored; resume with {0} again, as in: {1}", flag, stored);
+}
+
 std::optional<std::string> changed_server(const Plan& plan, const ServerInfo& info) {
   const Model& model = plan.model(info.model);
   const Side& side = plan.side(info.side, model);
@@ -90,7 +95,31 @@ void restore_secrets(Plan& plan, const ResumeKeys& keys) {
   };
   restore(plan.sides);
   for (auto& model : plan.models) restore(model.sides);
-  plan.secrets = find_secrets(every_side, current_environment());
+  note_secrets_of(every_side, current_environment());
+}
+
+void restore_commands(JobOptions& job, const StartState& state) {
+  for (const auto& [flag, given, stored] :
+       {std::tuple("--before", &job.before, state.before), std::tuple("--after", &job.after, state.after)}) {
+    if (!given->empty()) continue;
+    if (state.has_masks && contains(stored, k_mask)) refuse_masked(flag, stored);
+    *given = stored;
+  }
+}
+
+void restore_extra_body(Manifest& manifest, const OptionValue& given) {
+  const Json fields = parse_json(given ? given.text() : "{}").value_or(Json());
+  for (auto& model : manifest.plan.models) {
+    std::string& stored = model.checks.extra_body;
+    if (!manifest.start_state.has_masks || !contains(stored, k_mask)) continue;
+    Json body = parse_json(stored).value_or(Json::object());
+    for (const auto& item : body.items()) {
+      if (!contains(to_text(item.value()), k_mask)) continue;
+      if (!fields.contains(item.key())) refuse_masked("--extra-body", stored);
+      item.value() = fields.at(item.key());
+    }
+    stored = to_text(body);
+  }
 }
 
 void require_unchanged(const CheckList& checks, const Manifest& manifest, FileHashes& hashes) {

@@ -138,6 +138,9 @@ Manifest make_manifest(const CheckList& checks, Plan plan, const JobOptions& job
                    .before = job.before,
                    .after = job.after,
                    .lock = job.locks ? job.lock : k_lock_off};
+  std::string typed = job.before + "\n" + job.after;
+  for (const auto& model : plan.models) typed += "\n" + model.checks.extra_body;
+  state.has_masks = masked(typed) != typed;
   if (job.prunes_named) state.prunable_as = (fs::path(job.out) / "").parent_path().filename();
   for (const auto& [name, value] : current_environment()) {
     if (bears_on_server(name)) state.variables[name] = value;

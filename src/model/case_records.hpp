@@ -38,6 +38,10 @@ struct Reproduction {
   std::string url;
   bool needs_key = false;
   std::string server;  // its command; empty for a URL side
+  Strings company;     // more requests, without which it does not fail: they go first, or `at_once`
+  bool at_once = false;
+  bool is_get = false;
+  std::string tls_flags;  // for curl
 };
 
 // One try of one tool-call case.
@@ -78,6 +82,17 @@ struct Observation {
   int tokens = 0;  // of the reply
   bool ran_to_limit = false;
   bool is_users = false;  // the request is not a shipped one
+  std::optional<Reproduction> evidence;
+  double cost_s = 0;
+};
+
+// One more try of a case that only a candidate had failed, on a fresh server of either side.
+struct Retry {
+  int launch = 0;
+  std::string check;
+  std::string name;
+  Variant variant = Variant::unstreamed;
+  Judgement judgement;
   std::optional<Reproduction> evidence;
   double cost_s = 0;
 };

@@ -35,6 +35,9 @@ struct Cell {
   Unit unit = Unit::tokens_per_s;
   bool higher_is_better = true;
   bool gated = false;  // a pass needs it decided
+  // It is by our clock, and shows a wait that the server's own timings leave out. Then it is as good as
+  // gated.
+  bool shows_hidden_time = false;
   bool in_history = false;
   std::string caption;           // follows the model's name over its check's table
   std::string unranked_because;  // why it keeps its side out of a ranking, if it does
@@ -59,8 +62,9 @@ struct Cell {
   std::optional<double> noise_ratio;  // request noise over launch noise
   std::optional<Gain> gain;
 
+  bool must_be_decided() const { return gated || shows_hidden_time; }
   // One part of a total does not hold up a pass, but when it is `slower` that is a regression.
-  bool can_regress() const { return gated || (workload.is_part() && verdict); }
+  bool can_regress() const { return must_be_decided() || (workload.is_part() && verdict); }
   std::string name() const { return name_of(metric) + " at " + workload.name; }
   bool is_measured() const { return new_value && (old_value || !verdict); }
 };

@@ -17,7 +17,8 @@ BRACKET_NAMED_ENUM(FindingCode, launch_failed, server_died, request_failed, not_
                    no_drafts, looping, remembered, forced_length, tasks_missing, depth_changed,
                    acceptance_mismatch, acceptance_overstated, log_unread, speed_explained, roster_adjusted,
                    winner_flips, best_saved, undecided, arm_set_aside, stalls, offload_changed, crowded_out,
-                   paging, gpu_busy, disturbed, disturbance_unseen);
+                   paging, gpu_busy, disturbed, disturbance_unseen, input_doubtful, started_at_second_try,
+                   paused);
 
 // Something that the reader should know, and that is neither a case nor a figure.
 struct Finding {

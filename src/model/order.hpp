@@ -17,7 +17,7 @@ inline bool has_cases_bracket(const Plan& plan) {
 bool has_brackets(const Plan& plan, const Schedule& schedule);
 
 // The sides to launch, in groups that are up together. The baseline follows every candidate, and opens the
-// first bracket, and the first after a gap. The cases' bracket lists only the arms that it is sure to need.
+// first bracket, and the first after a gap. The cases' bracket has each side once.
 std::vector<Strings> launch_order(const Plan& plan, const Bracket& bracket);
 
 // "bracket 2", "round 2" or "cases".

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,7 @@ struct Page {
   std::vector<FailureNote> failures;
   std::vector<Note> notes;
   Strings footer;
+  std::optional<Note> last_word;
 };
 
 }  // namespace bracket

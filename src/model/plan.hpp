@@ -70,7 +70,7 @@ struct Plan {
   bool insecure = false;
   Strings accepted;  // patterns for the cases whose change the user knows of
   Strings skipped;   // what was left out of a roster or a probe, and why
-  Strings secrets;   // never stored, and masked in all that is
+  Strings warnings;  // about what was typed
 
   bool compares() const { return sides.size() > 1; }
   const Side& baseline() const { return sides.front(); }

@@ -64,6 +64,8 @@ struct StartState {
   std::string after;
   std::string lock;         // empty for the machine's, or "none"
   std::string prunable_as;  // the name that it was given by a run with --keep
+  // Whether a *** in the commands above, or in an extra body, may stand for a key.
+  bool has_masks = true;
 };
 
 struct Manifest {
@@ -116,9 +118,13 @@ struct LaunchEnd {
 
 // `derive` and `replay` are launches of the scripted model. A `restart` carries on the work of a launch that
 // a case brought down. A launch of unfinished work becomes `abandoned` once the run is resumed.
-BRACKET_NAMED_ENUM(Purpose, preflight, arm, derive, replay, restart, abandoned);
+// `confirm` tries failures again, and `confirm_scripted` those that need the scripted model.
+BRACKET_NAMED_ENUM(Purpose, preflight, arm, derive, replay, restart, abandoned, confirm, confirm_scripted);
 constexpr bool is_scripted(Purpose purpose) {
-  return purpose == Purpose::derive || purpose == Purpose::replay;
+  return purpose == Purpose::derive || purpose == Purpose::replay || purpose == Purpose::confirm_scripted;
+}
+constexpr bool is_confirming(Purpose purpose) {
+  return purpose == Purpose::confirm || purpose == Purpose::confirm_scripted;
 }
 
 // One start of a server, or one visit to a URL.

@@ -26,6 +26,9 @@ constexpr int exit_code(Verdict verdict) {
                                             : 4;
 }
 
+// What a regression costs a user, in rising order. The headline names the worst.
+enum class Harm { field, wait, request, long_wait, tool_call, answer, server };
+
 // Where one side stands in one cell.
 struct Place {
   Workload workload;
@@ -74,6 +77,8 @@ struct CaseFailure {
   std::string reply;
   std::string server;
   std::string curl;
+  int launch = 0;
+  std::optional<Reproduction> evidence;  // from which the four above are made
 };
 
 // How one case went on one side, against the baseline where there is one.
@@ -91,6 +96,26 @@ struct CaseResult {
   bool accepted = false;    // it would block, but the user knows of it
   bool is_listed = true;    // among the cases of a page; otherwise a table or a finding tells of it
   bool is_tool_call = false;
+  Harm harm = Harm::request;
+  // A regression is tried again on fresh servers, unless it `is_counted`: proven by many requests already.
+  bool is_counted = false;
+  std::string source;  // the case to run for that, where it is not this one
+  Tally first_on_old;  // where it was tried more than once at first
+  Tally first_on_new;
+  bool is_stray = false;     // it failed, and the tries since have not shown that it keeps to this side
+  bool is_optional = false;  // nobody asked for it, so the headline need not say that it was not tested
+};
+
+// What one check was asked to test on one side, and did not.
+struct Untested {
+  std::string model;
+  std::string side;
+  std::string check;
+  bool is_whole = false;  // the check tested nothing
+  Strings cases;
+  int tested_cases = 0;
+  std::string reason;
+  bool accepted = false;
 };
 
 struct SideResult {
@@ -100,6 +125,7 @@ struct SideResult {
   std::string command;
   bool has_caveat = false;  // it passes, but the reason names something that the verdict does not weigh
   std::optional<Build> build;
+  bool is_plain_pass = false;  // with no caveat, and with all tested
 };
 
 struct ArmResult {
@@ -165,6 +191,8 @@ struct Report {
   std::vector<Trace> traces;
   std::vector<LoneFigure> lone_figures;
   std::vector<CaseResult> cases;
+  std::vector<Untested> untested;
+  std::string accept;  // the value of --accept that covers every case that blocks
   std::vector<Finding> findings;
   std::vector<ModelResult> models;
   std::vector<Standing> ranking;  // by model, the best first

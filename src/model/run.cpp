@@ -12,6 +12,17 @@ bool push(std::vector<Item>& items, Item& item) {
   return true;
 }
 
+// Whatever ended the run may have taken the last server with it, but not by an assertion or a fault.
+bool has_crashed_by_itself(const Run& run, const Launch& launch) {
+  if (!launch.end || launch.end->ending != Ending::died) return false;
+  constexpr std::array k_from_outside = {"(SIGKILL)", "(SIGTERM)", "(SIGINT)",         "(SIGHUP)",
+                                         "code 0",    "code 129",  "code 130",         "code 137",
+                                         "code 143",  "code 255",  "stopped answering"};
+  return launch.group != run.launches.back().group ||
+         std::ranges::none_of(k_from_outside,
+                              [&](const char* it) { return contains(launch.end->detail, it); });
+}
+
 }  // namespace
 
 bool add_record(Run& run, Schedule schedule) {
@@ -37,12 +48,18 @@ bool add_record(Run& run, Finding finding) {
   return push(run.findings, finding);
 }
 
+bool add_record(Run& run, Crash crash) {
+  return run.has_launch(crash.launch) && push(run.crashes, crash);
+}
+
 // The work that was under way counts no more.
 bool add_record(Run& run, Resumption resumption) {
   if (resumption.brackets_kept < 0 || resumption.brackets_kept > std::ssize(run.brackets)) return false;
   for (const auto drop : run.droppers) drop(run, resumption.launches_kept);
   for (auto& launch : run.launches) {
     if (launch.id < resumption.launches_kept) continue;
+    if (has_crashed_by_itself(run, launch))
+      run.crashes.push_back({.launch = launch.id, .detail = launch.end->detail});
     launch.purpose = Purpose::abandoned;
     launch.is_timed = false;
     launch.end = LaunchEnd{launch.id, Ending::interrupted};  // at time 0, so it takes nothing from the budget
@@ -75,6 +92,12 @@ const Bracket* last_bracket(const Run& run, std::string_view model) {
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model) {
   return find_or_null(run.launches, [&](const Launch& it) {
     return it.failed() && it.side == side && it.model == model && counts_for_side(run.plan(), it);
+  });
+}
+
+std::vector<const Crash*> crashes_of(const Run& run, std::string_view side, std::string_view model) {
+  return pointers_to(run.crashes, [&](const Crash& it) {
+    return run.launch(it.launch).side == side && run.launch(it.launch).model == model;
   });
 }
 

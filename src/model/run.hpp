@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "model/finding.hpp"
+#include "model/health.hpp"
 #include "model/records.hpp"
 
 namespace bracket {
@@ -15,6 +16,7 @@ struct Run {
   std::vector<Bracket> brackets;
   std::vector<Launch> launches;
   std::vector<Finding> findings;
+  std::vector<Crash> crashes;
   std::vector<Resumption> resumptions;
   std::optional<RunEnd> end;
   // What the checks recorded: a list of each type, and for each a function that drops the records from some
@@ -39,6 +41,7 @@ bool add_record(Run& run, Bracket bracket);
 bool add_record(Run& run, Launch launch);
 bool add_record(Run& run, LaunchEnd end);
 bool add_record(Run& run, Finding finding);
+bool add_record(Run& run, Crash crash);
 bool add_record(Run& run, Resumption resumption);
 bool add_record(Run& run, RunEnd end);
 
@@ -79,6 +82,8 @@ const Schedule* find_schedule(const Run& run, std::string_view model);
 const Bracket* last_bracket(const Run& run, std::string_view model);
 // The first launch in which this side failed with this model.
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model);
+
+std::vector<const Crash*> crashes_of(const Run& run, std::string_view side, std::string_view model);
 
 // Whether the side has been seen to serve, and whether it failed before it ever did.
 bool has_served(const Run& run, std::string_view side, std::string_view model);

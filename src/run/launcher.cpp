@@ -1,5 +1,6 @@
 #include "run/launcher.hpp"
 
+#include "check/evidence.hpp"
 #include "check/exchange.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
@@ -101,6 +102,41 @@ double Launcher::clock() const {
   return now_s() - m_start_s;
 }
 
+Arm Launcher::bring_up(const Side& side, const std::string& model_file, const Launch& launch) {
+  const Run& run = m_folder.run();
+  Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log);
+  arm.launch = arm.health.launch = launch.id;
+  arm.is_scripted = is_scripted(launch.purpose);
+  if (const ServerInfo* info = find_server_info(run, side.label, launch.model);
+      info != nullptr && (launch.purpose == Purpose::arm || launch.purpose == Purpose::confirm))
+    arm.pace = info->pace;
+  arm.server->endpoint().extra_body = run.plan().checks(launch.model).extra_body;
+  connect(arm, run.plan(), run.plan().checks(launch.model));
+  return arm;
+}
+
+void Launcher::note_second_try(Arm& arm, const std::string& first_failure) {
+  m_folder.append(Finding{Severity::warning, FindingCode::started_at_second_try,
+                          fmt::format("{} started only at the second try. At the first it {}\nlog: {}",
+                                      arm.label(), first_failure, arm.server->log().string())});
+  if (lacks_port(first_failure) || lacks_memory(first_failure)) return;
+  if (first_failure.starts_with("was killed") && !contains(first_failure, "SIGKILL"))
+    m_folder.append(Crash{.launch = arm.launch, .detail = first_failure});
+  else
+    arm.health.incidents.push_back({.detail = "on starting, it " + first_failure});
+}
+
+// A confirming launch's exchanges were picked for their flaws, so they say nothing of rates.
+void Launcher::record_health(Arm& arm) {
+  if (interrupted() || is_confirming(m_folder.run().launch(arm.launch).purpose)) return;
+  for (Incident& incident : arm.health.incidents) {
+    if (const auto saved = arm.first_flawed.extract(incident.flaw))
+      incident.evidence =
+          keep_evidence(m_folder, arm, "health-" + case_name(incident.flaw), k_chat_path, saved.mapped());
+  }
+  m_folder.append(std::move(arm.health));
+}
+
 Arm Launcher::start(const Side& side, const std::string& model_label, const std::string& model_file,
                     Purpose purpose, int bracket, int company) {
   const Run& run = m_folder.run();
@@ -112,13 +148,15 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
                 .log = side.url ? "" : m_folder.next_log(side.label, purpose),
                 .started_s = clock(),
                 .group = m_folder.next_launch() - company};
-  Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log);
-  arm.launch = launch.id;
-  if (const ServerInfo* info = find_server_info(run, side.label, model_label);
-      info != nullptr && purpose == Purpose::arm)
-    arm.pace = info->pace;
-  arm.server->endpoint().extra_body = run.plan().checks(model_label).extra_body;
-  connect(arm, run.plan(), run.plan().checks(model_label));
+  Arm arm = bring_up(side, model_file, launch);
+  // Like any failure, this one must happen twice before it decides a comparison.
+  std::string first_failure;
+  if (arm.ending == Ending::failed_to_start && !side.url && run.plan().compares() && !run.plan().ranks &&
+      company == 0 && !arm.server->stop()) {
+    first_failure = arm.detail;
+    launch.started_s = clock();
+    arm = bring_up(side, model_file, launch);
+  }
   launch.ready_s = clock();
   launch.command = arm.server->command();
   if (arm.is_up() && arm.server->is_launched()) {
@@ -126,6 +164,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
     launch.gpu_layers = gpu_layers(read_log(arm.server->log()));
   }
   m_folder.append(launch);
+  if (arm.is_up() && !first_failure.empty()) note_second_try(arm, first_failure);
   const std::string& served = arm.server->endpoint().model;
   if (side.url && purpose == Purpose::preflight && !model_file.empty() &&
       fs::path(served).filename() != fs::path(model_file).filename()) {
@@ -142,6 +181,7 @@ void Launcher::restart(Arm& arm) {
   const Launch first = m_folder.run().launch(arm.launch);
   Arm fresh = start(*arm.side, first.model, arm.model_file, Purpose::restart, first.bracket);
   arm.server = std::move(fresh.server);
+  arm.has_replied = false;
   arm.ending = fresh.ending;
   arm.detail = fresh.detail;
   m_counters.clear();  // they began with a process that is gone
@@ -163,23 +203,21 @@ void Launcher::begin_watching(const std::vector<Arm>& arms) {
 
 void Launcher::stop(std::vector<Arm>& arms) {
   std::vector<LaunchEnd> ends;
-  const bool has_company =
-      std::ranges::count_if(arms, [](const Arm& arm) { return arm.server->is_launched(); }) > 1;
   for (std::size_t i = 0; i < arms.size(); ++i) {
     Arm& arm = arms[i];
     if (interrupted()) arm.fail(Ending::interrupted, "");
-    if (auto death = arm.server->death(0)) arm.fail(Ending::died, *death);
-    // It started when alone, in preflight; and SIGKILL is how the kernel answers a lack of memory.
-    const bool lacks_room = arm.ending == Ending::failed_to_start ||
-                            (arm.ending == Ending::died &&
-                             (arm.server->was_killed() || contains(lower(arm.detail), "out of memory")));
-    ends.push_back({arm.launch,
-                    has_company && lacks_room ? Ending::crowded_out : arm.ending.value_or(Ending::stopped),
-                    arm.detail});
+    if (auto death = arm.server->death(0))
+      arm.fail(is_crowded_out(arm, 0) ? Ending::crowded_out : Ending::died, *death);
+    // It started when alone, in preflight.
+    const bool lacks_room =
+        arm.has_company && arm.ending == Ending::failed_to_start && !lacks_port(arm.detail);
+    ends.push_back(
+        {arm.launch, lacks_room ? Ending::crowded_out : arm.ending.value_or(Ending::stopped), arm.detail});
     if (i < m_counters.size() && !interrupted())
       ends.back().conditions = conditions_of(arm, m_counters[i], all_processes(arms));
   }
   m_counters.clear();
+  for (auto& arm : arms) record_health(arm);
   Strings left_running;
   for (auto& arm : arms) {
     const auto problem = arm.server->stop();

@@ -28,6 +28,10 @@ class Launcher {
   double clock() const;
 
  private:
+  Arm bring_up(const Side& side, const std::string& model_file, const Launch& launch);
+  void note_second_try(Arm& arm, const std::string& first_failure);
+  void record_health(Arm& arm);
+
   RunFolder& m_folder;
   double m_start_s;
   FileHashes& m_hashes;

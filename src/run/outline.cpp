@@ -48,8 +48,6 @@ void add_measuring(Outline& outline, const Plan& plan, const Model& model, int n
   for (; bracket.number <= last; ++bracket.number) {
     PlannedStage stage{model_name(model), bracket_name(plan, bracket.number)};
     for (const auto& group : launch_order(plan, bracket)) stage.sides.push_back(join(group, " and "));
-    if (number == k_cases_bracket && plan.compares())
-      stage.sides.push_back(plan.baseline().label + " if they disagree");
     outline.order.push_back(std::move(stage));
   }
 }
@@ -58,6 +56,7 @@ void add_measuring(Outline& outline, const Plan& plan, const Model& model, int n
 
 Outline outline_of(const CheckList& checks, const Plan& plan, const Environment& outer) {
   Outline outline{.notes = plan.skipped};
+  append(outline.notes, mapped(plan.warnings, [](const std::string& it) { return "warning: " + it; }));
   for (const auto& model : plan.models) {
     outline.models.push_back(planned_model(checks, plan, model));
     PlannedStage preflight{model_name(model), "preflight"};

@@ -1,6 +1,7 @@
 #include "run/preflight.hpp"
 
 #include "check/exchange.hpp"
+#include "check/health/watch.hpp"
 #include "check/prompt_settings.hpp"
 #include "command/side.hpp"
 #include "server/gpu.hpp"
@@ -11,6 +12,7 @@ namespace bracket {
 namespace {
 
 constexpr int k_probe_reply = 16;
+constexpr int k_most_tries = 4;
 constexpr double k_longest_probe_s = 4;
 // Below a full batch, the cost per token says more about batching than about attention.
 constexpr int k_full_batch = 512;
@@ -29,7 +31,12 @@ std::optional<Timing> time_request(Arm& arm, const Manifest& manifest, const Che
   const ChatRequest request{.messages = {{"user", PromptText(name, inputs.corpus).with_body(bytes)}},
                             .max_tokens = k_probe_reply,
                             .ignore_eos = true};
-  const Reply reply = Client{arm, Phase::preflight}.chat(request, static_cast<int>(bytes));
+  Reply reply;
+  // One stray error must not write the side off. It is counted all the same.
+  for (int tries = 0; tries < k_most_tries; ++tries) {
+    reply = Client{arm, Phase::preflight}.chat(request, static_cast<int>(bytes));
+    if (reply.ok() || !arm.is_up() || !is_server_error(reply.transport, reply.status)) break;
+  }
   // A check that takes any server needs no timings, and expects a busy one to refuse.
   const bool is_busy = reply.status == 429 || reply.status == 503;
   if (checks.takes_any_server() && is_busy) return number == 0 ? std::optional(Timing()) : std::nullopt;
@@ -71,7 +78,9 @@ Pace pace_from(const Timing& earlier, const Timing& last) {
 }  // namespace
 
 std::vector<Finding> inspect_sides(const Plan& plan) {
-  std::vector<Finding> findings;
+  std::vector<Finding> findings = mapped(plan.warnings, [](const std::string& it) {
+    return Finding{Severity::warning, FindingCode::input_doubtful, it};
+  });
   std::vector<Command> inspected;
   for (const auto& model : plan.models) {
     for (const auto& side : plan.sides_for(model)) {
@@ -107,6 +116,8 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
   std::size_t bytes = 100;
   auto last = time_request(arm, manifest, checks, inputs, bytes, 0);
   if (!last) return std::nullopt;
+  if (plan.compares() && !checks.takes_any_server()) probe_streaming(arm, Phase::preflight, 0);
+  if (!arm.is_up()) return std::nullopt;
   if (!checks.needs.timed_arms || last->tokens == 0) return pace_from({}, *last);
 
   const double affordable_s =

@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "command/secrets.hpp"
 #include "util/clock.hpp"
 #include "util/files.hpp"
+#include "util/masking.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -25,10 +25,8 @@ bool is_capable_terminal(int fd) {
   return isatty(fd) != 0 && (term == nullptr || std::string_view(term) != "dumb");
 }
 
-Progress::Progress(Strings secrets, bool is_quiet)
-    : m_secrets(std::move(secrets)),
-      m_is_quiet(is_quiet),
-      m_redraws(!is_quiet && is_capable_terminal(STDERR_FILENO)) {
+Progress::Progress(bool is_quiet)
+    : m_is_quiet(is_quiet), m_redraws(!is_quiet && is_capable_terminal(STDERR_FILENO)) {
   if (!m_redraws) return;
   m_ticker = std::thread([this] {
     std::unique_lock lock(m_mutex);
@@ -50,8 +48,7 @@ Progress::~Progress() {
 void Progress::say(const std::string& text) {
   if (m_is_quiet) return;
   const std::scoped_lock lock(m_mutex);
-  write_all(STDERR_FILENO,
-            fmt::format("{}{}\n", m_redraws ? k_clear_line : "", printable(masked(text, m_secrets))));
+  write_all(STDERR_FILENO, fmt::format("{}{}\n", m_redraws ? k_clear_line : "", printable(masked(text))));
 }
 
 void Progress::begin(const std::string& stage) {
@@ -73,6 +70,11 @@ void Progress::expect(double seconds, std::optional<double> at_most_s) {
   m_latest_end = at_most_s && *at_most_s > seconds ? std::optional(now_s() + *at_most_s) : std::nullopt;
 }
 
+void Progress::expect_unknown() {
+  const std::scoped_lock lock(m_mutex);
+  m_expected_end.reset();
+}
+
 std::string Progress::time_left() const {
   const std::string expected = format_seconds(*m_expected_end - now_s());
   return m_latest_end ? fmt::format("{} to {} left", expected, format_seconds(*m_latest_end - now_s()))
@@ -82,7 +84,7 @@ std::string Progress::time_left() const {
 void Progress::draw() const {
   std::string line = m_expected_end ? fmt::format("[{}] {}", time_left(), m_stage) : m_stage;
   if (!m_detail.empty()) line += " | " + m_detail;
-  line = printable(masked(line, m_secrets));
+  line = printable(masked(line));
   write_all(STDERR_FILENO,
             fmt::format("{}{}", k_clear_line, line.substr(0, utf8_floor(line, terminal_width() - 1))));
 }

@@ -18,7 +18,7 @@ bool is_capable_terminal(int fd);
 class Progress {
  public:
   // A quiet one says nothing.
-  Progress(Strings secrets, bool is_quiet);
+  explicit Progress(bool is_quiet);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -31,12 +31,12 @@ class Progress {
   void show(const std::string& detail);
   // The time until the next decision, and if the run may go on after it, until the end of the budget.
   void expect(double seconds, std::optional<double> at_most_s);
+  void expect_unknown();
 
  private:
   std::string time_left() const;
   void draw() const;
 
-  Strings m_secrets;
   bool m_is_quiet;
   bool m_redraws;
   std::string m_stage;

@@ -1,5 +1,6 @@
 #include "run/runner.hpp"
 
+#include "check/confirm/run.hpp"
 #include "check/costs.hpp"
 #include "check/scripted/player.hpp"
 #include "model/order.hpp"
@@ -78,6 +79,7 @@ class Runner {
     const Model& model = plan().model(step.model);
     if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
+    if (step.purpose == Purpose::confirm) return confirm(plan().side(step.sides.front(), model), model);
     if (is_scripted(step.purpose))
       return run_on_scripted_model(plan().side(step.sides.front(), model), model, step.purpose);
 
@@ -96,7 +98,11 @@ class Runner {
       arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::arm,
                                       bracket.number, static_cast<int>(arms.size())));
     }
-    for (const Arm& arm : arms) refuse_other_build(arm);
+    const auto launched = std::ranges::count_if(arms, [](const Arm& it) { return it.server->is_launched(); });
+    for (Arm& arm : arms) {
+      refuse_other_build(arm);
+      arm.has_company = launched > 1;
+    }
     if (arms.size() == step.sides.size() && arms.back().is_up()) {
       m_launcher.begin_watching(arms);
       CheckContext context = context_for(model, bracket, arms);
@@ -104,6 +110,7 @@ class Runner {
       const bool has_cases = !has_cases_bracket(plan()) || bracket.number == k_cases_bracket;
       for (const Check* check : m_checks.in_run_order(&model.checks)) {
         context.check = check->name;
+        for (Arm& arm : arms) arm.case_name.clear();
         if (check->run != nullptr && (check->timed || has_cases)) check->run(context);
       }
     }
@@ -135,6 +142,17 @@ class Runner {
     m_launcher.stop(arms);
   }
 
+  void confirm(const Side& side, const Model& model) {
+    m_progress.expect_unknown();
+    m_progress.begin(fmt::format("{}trying failures again: {}", about(model.label), side.label));
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::confirm, 0));
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    run_retries(m_checks, context, [&](const Check& check) { check.run(context); });
+    m_launcher.stop(arms);
+  }
+
   void add_server_info(const Arm& arm, Pace pace) {
     const Launch& launch = run().launch(arm.launch);
     pace.launch_s = launch.ready_s - launch.started_s;
@@ -145,8 +163,10 @@ class Runner {
   }
 
   void run_on_scripted_model(const Side& side, const Model& model, Purpose purpose) {
-    m_progress.begin(
-        fmt::format("{}scripted model, {}: {}", about(model.label), name_of(purpose), side.label));
+    if (is_confirming(purpose)) m_progress.expect_unknown();
+    m_progress.begin(fmt::format("{}scripted model, {}: {}", about(model.label),
+                                 is_confirming(purpose) ? "trying failures again" : name_of(purpose),
+                                 side.label));
     const ScriptedSetup setup = set_up_scripted_model(m_folder, m_inputs.at(model.label), side, model);
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
@@ -162,6 +182,8 @@ class Runner {
 
   void replay_scripts(CheckContext& context, const ScriptedSetup& setup) const {
     ScriptPlayer player(context, setup);
+    if (is_confirming(run().launch(context.arms.front().launch).purpose))
+      return run_retries(m_checks, context, [&](const Check& check) { check.run_scripted(context, player); });
     // Backwards, since the first check's cases are the ones that bring a server down.
     const auto checks = m_checks.in_run_order(&context.check_plan());
     std::for_each(checks.rbegin(), checks.rend(), [&](const Check* check) {

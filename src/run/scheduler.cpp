@@ -3,9 +3,11 @@
 #include <climits>
 #include <cmath>
 
+#include "check/confirm/suspects.hpp"
 #include "check/costs.hpp"
 #include "check/prompt_settings.hpp"
 #include "model/order.hpp"
+#include "model/sample.hpp"
 #include "verdict/cells.hpp"
 #include "verdict/ranking.hpp"
 
@@ -55,12 +57,6 @@ std::optional<LaunchStep> next_scripted_launch(const Run& run, const std::string
   return std::nullopt;
 }
 
-bool baseline_has_repeats(const CheckList& checks, const Run& run, const std::string& model) {
-  return std::ranges::any_of(checks.in_run_order(&run.plan().checks(model)), [&](const Check* it) {
-    return it->wants_baseline_again != nullptr && it->wants_baseline_again(run, model);
-  });
-}
-
 // Each timed check fits itself around those that follow it in the report.
 Schedule fit_schedule(const CheckList& checks, const Run& run, const std::string& model, double budget_s) {
   const Plan& plan = run.plan();
@@ -89,22 +85,18 @@ Schedule fit_schedule(const CheckList& checks, const Run& run, const std::string
   return schedule;
 }
 
-std::optional<LaunchStep> next_arm(const CheckList& checks, const Run& run, const Bracket& bracket) {
+std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
   std::size_t done = 0;
   for (const Launch* arm : launches_of(run, bracket.model, Purpose::arm))
     done += arm->bracket == bracket.number && arm->group == arm->id ? 1 : 0;
-  auto groups = launch_order(run.plan(), bracket);
-  const std::string& baseline = run.plan().baseline().label;
-  if (bracket.number == k_cases_bracket && done == groups.size() &&
-      baseline_has_repeats(checks, run, bracket.model))
-    groups.push_back({baseline});
+  const auto groups = launch_order(run.plan(), bracket);
   if (done >= groups.size()) return std::nullopt;
   return LaunchStep{Purpose::arm, bracket.model, groups[done]};
 }
 
-std::optional<Step> next_of_cases_bracket(const CheckList& checks, const Run& run, const Model& model) {
+std::optional<Step> next_of_cases_bracket(const Run& run, const Model& model) {
   if (!model.checks.needs.cases || !can_go_on(run, model.label)) return std::nullopt;
-  if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(checks, run, *pass);
+  if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(run, *pass);
   if (!is_measurable(run, model.label)) return std::nullopt;
   return Bracket{model.label, k_cases_bracket, working_candidates(run, model.label)};
 }
@@ -121,8 +113,7 @@ std::optional<Step> next_preparation(const CheckList& checks, const Run& run) {
     if (auto step = next_scripted_launch(run, model.label)) return step;
   }
   for (const auto& model : plan.models) {
-    if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(checks, run, model) : std::nullopt)
-      return step;
+    if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(run, model) : std::nullopt) return step;
   }
   Strings left;
   for (const auto& model : plan.models) {
@@ -148,7 +139,17 @@ double deadline_s(const Run& run, std::size_t model_index) {
   return start_s + (plan.budget_s - start_s) / static_cast<double>(sharing);
 }
 
-// The cells that another bracket should measure. One that has had no sample will not get one now.
+// With so few requests a cell may lack a sample by a stray error. Later it will not get one.
+bool may_get_a_sample(const Run& run, const Cell& cell) {
+  constexpr int k_telling_failures = 3;
+  const auto failed =
+      std::ranges::count_if(records_of<Sample>(run, cell.side, cell.model), [&](const Sample* it) {
+        return cell.workload.covers(it->workload) && it->validity == Validity::failed;
+      });
+  return cell.old_value && failed > 0 && failed < k_telling_failures;
+}
+
+// The cells that another bracket should measure.
 std::vector<Cell> open_cells(const CheckList& checks, const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
   const auto cells = cells_of(checks, run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
@@ -161,7 +162,8 @@ std::vector<Cell> open_cells(const CheckList& checks, const Run& run, const std:
       losers.push_back(cell.side);
   }
   return filtered(cells, [&](const Cell& cell) {
-    return cell.gated && cell.is_measured() && has(wanted, cell.side) && !has(losers, cell.side) &&
+    return cell.must_be_decided() && (cell.is_measured() || may_get_a_sample(run, cell)) &&
+           has(wanted, cell.side) && !has(losers, cell.side) &&
            !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled);
   });
 }
@@ -231,13 +233,44 @@ std::optional<Step> next_measurement(const CheckList& checks, const Run& run, st
   const Bracket* last = last_bracket(run, model);
   if (last == nullptr || last->number == k_cases_bracket)
     return Bracket{model, 1, working_candidates(run, model), schedule->batches};
-  if (auto arm = next_arm(checks, run, *last)) return arm;
+  if (auto arm = next_arm(run, *last)) return arm;
   return next_bracket(checks, run, *last, model_index);
+}
+
+// A side gets a second launch only if its first had time to spare, since the other side's tries may call for
+// more.
+bool may_confirm(const Run& run, const Launch& next, std::size_t round) {
+  const auto earlier = filtered(launches_of(run, next.model, next.purpose),
+                                [&](const Launch* it) { return it->side == next.side; });
+  return earlier.size() < round && std::ranges::all_of(earlier, [&](const Launch* it) {
+           return it->end && !it->failed() && it->end->at_s - it->ready_s < retry_allowance_s(run.plan());
+         });
+}
+
+// Candidates go first: a failure that does not come back needs no baseline.
+std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& run) {
+  const auto suspects = find_suspects(checks, run);
+  if (suspects.empty()) return std::nullopt;
+  Strings sides = run.plan().judged_sides();
+  sides.push_back(run.plan().baseline().label);
+  for (const auto& model : run.plan().models) {
+    for (const Purpose purpose : {Purpose::confirm_scripted, Purpose::confirm}) {
+      for (std::size_t turn = 0; turn < 2 * sides.size(); ++turn) {
+        const Launch next{.purpose = purpose, .side = sides[turn % sides.size()], .model = model.label};
+        if (may_confirm(run, next, turn / sides.size() + 1) &&
+            !due_suspects(checks, run, suspects, next, true).empty())
+          return LaunchStep{purpose, model.label, {next.side}};
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<Step> next_step(const CheckList& checks, const Run& run) {
+  if (std::ranges::any_of(run.launches, is_confirming, &Launch::purpose))
+    return next_confirmation(checks, run);
   // Models are measured one after another, and one that has been left is not taken up again.
   std::size_t first = 0;
   if (run.brackets.empty() || run.brackets.back().number == k_cases_bracket) {
@@ -248,7 +281,7 @@ std::optional<Step> next_step(const CheckList& checks, const Run& run) {
   for (std::size_t i = first; i < run.plan().models.size(); ++i) {
     if (auto step = next_measurement(checks, run, i)) return step;
   }
-  return std::nullopt;
+  return next_confirmation(checks, run);
 }
 
 Resumption resumption_of(const CheckList& checks, const Run& run) {

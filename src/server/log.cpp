@@ -72,6 +72,18 @@ std::string line_that_matters(std::string_view log) {
   return cleaned(lines[best]);
 }
 
+bool lacks_memory(std::string_view text) {
+  return mentions(text, {"out of memory", "outofmemory", "outofdevicememory", "outofhostmemory",
+                         "out_of_device_memory", "out_of_host_memory", "out_of_resources", "bad_alloc",
+                         "failed to allocate", "cannot allocate", "can't allocate", "unable to allocate",
+                         "memory allocation", "alloc_failed", "insufficient memory", "not enough memory"});
+}
+
+bool lacks_port(std::string_view text) {
+  return mentions(text,
+                  {"already answers at", "couldn't bind", "already in use", "port is already allocated"});
+}
+
 std::string cpu_features(std::string_view log) {
   const auto start = log.find("system_info");
   if (start == std::string_view::npos) return "";

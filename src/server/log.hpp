@@ -24,4 +24,8 @@ std::string config_files(std::string_view log);
 // The main model's layers on the GPU; newer builds log them only with -lv 4.
 std::optional<int> gpu_layers(std::string_view log);
 
+// Whether a log or an error says that memory ran out, in any backend's words; or that the port was taken.
+bool lacks_memory(std::string_view text);
+bool lacks_port(std::string_view text);
+
 }  // namespace bracket

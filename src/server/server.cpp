@@ -12,8 +12,9 @@
 #include "command/side.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
-#include "util/clock.hpp"
 #include "util/interrupt.hpp"
+#include "util/masking.hpp"
+#include "util/pauses.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -76,7 +77,7 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
             flag_value(command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
-  m_process.emplace(invocation_of(command, outer), log, security.secrets);
+  m_process.emplace(invocation_of(command, outer), log, known_secrets());
 }
 
 bool Server::answers() const {
@@ -88,7 +89,7 @@ std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_h
     return fmt::format(
         "was not launched, since a server already answers at {}; stop that one, or use ${{PORT}}",
         to_string(m_endpoint.url));
-  const double start = now_s();
+  const double start = awake_s();
   while (!interrupted()) {
     // The fork accepts connections while it loads but does not answer them.
     const double answer_s = is_launched() ? 2 : std::min(limit_s, 30.0);
@@ -105,7 +106,7 @@ std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_h
                     : fmt::format("/health says HTTP {}: {}", status, error_message(health.body));
     if (!is_launched() && status != 503) return fmt::format("is not serving: {}", answer);
 
-    const double waited = now_s() - start;
+    const double waited = awake_s() - start;
     constexpr std::string_view k_pass_flags_on =
         "a script must pass \"$@\" on to the server, after its own flags";
     if (status == 0 && waited > limit_s && m_is_wrapped)

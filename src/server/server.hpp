@@ -12,7 +12,6 @@ namespace bracket {
 struct Security {
   std::string ca_file;
   bool insecure = false;
-  Strings secrets;  // masked in the server's log
 };
 
 // A side in service: a process that we launched on a fresh port, or a URL that we only talk to.

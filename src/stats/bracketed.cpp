@@ -134,8 +134,10 @@ Stalls find_stalls(std::span<const ArmReadings> arms, double noise) {
   for (const auto& arm : arms) {
     const double level = level_of(arm, noise);
     Tally& tally = arm.is_new ? stalls.on_new : stalls.on_old;
+    const double best = std::ranges::max(arm.readings, {}, &Reading::value).value;
     for (const auto& reading : arm.readings) {
       ++tally.tries;
+      if (best - reading.value > k_gross_stall) ++(arm.is_new ? stalls.gross_on_new : stalls.gross_on_old);
       if (!is_stall(level - reading.value, noise)) continue;
       ++tally.hits;
       lost.at(arm.is_new ? 1 : 0) += level - reading.value;

@@ -35,6 +35,8 @@ double level_of(const ArmReadings& arm, double request_noise);
 struct Stalls {
   Tally on_old;
   Tally on_new;
+  int gross_on_old = 0;  // those that took three times as long, or more
+  int gross_on_new = 0;
   double cost = 0;       // what counting them would take off the delta
   bool counted = false;  // they keep to one side so clearly that they are part of the result
 };

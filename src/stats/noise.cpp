@@ -35,7 +35,12 @@ void weigh_stalls(Stalls& stalls) {
 bool is_unsteady(const Stalls& stalls, int bad_old, int bad_new, int brackets) {
   const bool stalls_lean = stalls.on_new.hits >= 2 && stalls.cost > 0.01 &&
                            fisher_excess(stalls.on_new, stalls.on_old) < 0.3 / std::max(brackets, 2);
-  return (stalls_lean && !stalls.counted) || (bad_new >= 2 && bad_old == 0);
+  // One gross stall may be all that a short run sees of a slow tail, so it takes many more requests to
+  // dismiss.
+  constexpr int k_dismissing_requests = 25;
+  const bool has_tail = stalls.gross_on_old == 0 &&
+                        stalls.gross_on_new >= (stalls.on_new.tries < k_dismissing_requests ? 1 : 2);
+  return ((stalls_lean || has_tail) && !stalls.counted) || (bad_new >= 2 && bad_old == 0);
 }
 
 double request_noise(std::span<const ArmReadings> arms) {

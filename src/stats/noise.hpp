@@ -22,6 +22,8 @@ inline bool is_stall(double behind, double deviation) {
   return behind > std::max(3 * deviation, k_least_outlier);
 }
 
+constexpr double k_gross_stall = 1.1;
+
 // Sets `counted`, once the tallies are in.
 void weigh_stalls(Stalls& stalls);
 // `bad_old` and `bad_new` count the arms that were set aside as slow.

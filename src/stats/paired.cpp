@@ -35,6 +35,8 @@ Stalls find_stalls(const std::vector<Round>& rounds, double pair_noise) {
     for (const double ratio : round.pairs) {
       ++stalls.on_old.tries;
       ++stalls.on_new.tries;
+      if (std::abs(ratio - centre) > k_gross_stall)
+        ++(ratio < centre ? stalls.gross_on_new : stalls.gross_on_old);
       if (!is_stall(std::abs(ratio - centre), pair_noise)) continue;
       ++(ratio < centre ? stalls.on_new : stalls.on_old).hits;
       stalls.cost += centre - ratio;

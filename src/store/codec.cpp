@@ -18,12 +18,12 @@ BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"
                extra_body)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
-               seed, ca_file, insecure, accepted, skipped)
+               seed, ca_file, insecure, accepted, skipped, warnings)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
                drafts, defaults)
 BRACKET_FIELDS(FileStamp, path, content)
-BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as)
+BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "services"),
                (start_state, "origin"))
 
@@ -40,11 +40,16 @@ BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_off
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
-BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server)
+BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, company, at_once, is_get, tls_flags)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
 BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text)
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
                ran_to_limit, is_users, evidence, cost_s)
+
+BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s)
+BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence)
+BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents)
+BRACKET_FIELDS(Crash, launch, check, name, detail, hung)
 
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
@@ -63,20 +68,29 @@ Json parse_object(std::string_view text) {
 }  // namespace
 
 Codec::Codec()
-    : m_records{record_named<Schedule>("schedule"),       record_named<Bracket>("bracket"),
-                record_named<Launch>("launch"),           record_named<LaunchEnd>("launch_end"),
-                record_named<Sample>("sample"),           record_named<Trial>("trial"),
-                record_named<Observation>("observation"), record_named<Derivation>("derivation"),
-                record_named<Finding>("finding"),         record_named<Resumption>("resume"),
+    : m_records{record_named<Schedule>("schedule"),
+                record_named<Bracket>("bracket"),
+                record_named<Launch>("launch"),
+                record_named<LaunchEnd>("launch_end"),
+                record_named<Sample>("sample"),
+                record_named<Trial>("trial"),
+                record_named<Observation>("observation"),
+                record_named<Derivation>("derivation"),
+                record_named<Finding>("finding"),
+                record_named<Resumption>("resume"),
+                record_named<Retry>("retry"),
+                record_named<Health>("health"),
+                record_named<Crash>("crash"),
                 record_named<RunEnd>("run_end")},
-      m_unmasked_keys{"type",    "purpose", "ending",  "validity", "severity", "code",    "list", "wrapping",
-                      "showing", "check",   "outcome", "variant",  "log",      "request", "reply"} {}
+      m_unmasked_keys{"type", "purpose",  "ending",  "validity", "severity", "code",
+                      "list", "wrapping", "showing", "check",    "outcome",  "variant",
+                      "log",  "request",  "reply",   "company",  "flaw"} {}
 
-void Codec::mask_strings(Json& json, const Strings& secrets) const {
-  if (json.is_string()) json = masked(json.get_ref<const std::string&>(), secrets);
+void Codec::mask_strings(Json& json) const {
+  if (json.is_string()) json = masked(json.get_ref<const std::string&>());
   if (!json.is_structured()) return;
   for (const auto& item : json.items()) {
-    if (!has(m_unmasked_keys, item.key())) mask_strings(item.value(), secrets);
+    if (!has(m_unmasked_keys, item.key())) mask_strings(item.value());
   }
 }
 
@@ -113,7 +127,7 @@ std::string Codec::encode_manifest(const Manifest& manifest) const {
     for (auto& side : model.sides) side.command = masked(side.command);
   }
   Json json = encode(safe, *this);
-  mask_strings(json, manifest.plan.secrets);
+  mask_strings(json);
   return to_text(json, 2) + "\n";
 }
 
@@ -138,11 +152,11 @@ const StoredRecord& Codec::kind_of(const std::any& record) const {
       fmt::format("no check lists the record {} among those that it stores", record.type().name()));
 }
 
-std::string Codec::encode_record(const std::any& record, const Strings& secrets) const {
+std::string Codec::encode_record(const std::any& record) const {
   const StoredRecord& kind = kind_of(record);
   Json json = {{"type", std::string(kind.name)}};
   json.update(kind.write(record, *this));
-  mask_strings(json, secrets);
+  mask_strings(json);
   return to_text(json);
 }
 

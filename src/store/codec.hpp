@@ -50,7 +50,7 @@ class Codec {
   Manifest decode_manifest(std::string_view text) const;
 
   // One line, without its line end.
-  std::string encode_record(const std::any& record, const Strings& secrets) const;
+  std::string encode_record(const std::any& record) const;
   std::any decode_record(std::string_view line) const;
   // As add_record, for a record of any type that is known here.
   bool add(Run& run, std::any record) const;
@@ -70,7 +70,7 @@ class Codec {
 
   const Entry& check(const std::string& name) const;
   const StoredRecord& kind_of(const std::any& record) const;
-  void mask_strings(Json& json, const Strings& secrets) const;
+  void mask_strings(Json& json) const;
 
   std::vector<StoredRecord> m_records;
   Strings m_unmasked_keys;

@@ -1,6 +1,8 @@
 #include "store/results.hpp"
 
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/file.h>
 
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
@@ -88,13 +90,24 @@ std::vector<StoredRun> stored_runs(const Codec& codec, const fs::path& results) 
   return runs;
 }
 
+Fd protect_from_pruning(const fs::path& folder) {
+  Fd hold(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  flock(hold.get(), LOCK_SH);
+  return hold;
+}
+
 Pruning prune_runs(const Codec& codec, const fs::path& current, int keep) {
   Pruning pruning;
   int kept = 1;
+  bool is_older = false;
   for (const auto& [folder, manifest] : stored_runs(codec, current.parent_path())) {
     const bool is_unnamed = is_dated(folder) || folder.filename() == manifest.start_state.prunable_as;
+    is_older |= folder == current;
     if (folder == current || fs::is_symlink(folder) || !is_unnamed || !holds_only_our_files(folder)) continue;
-    if (kept++ < keep || is_running(folder)) continue;
+    // Of two runs that end together, only the later may delete the other.
+    if (kept++ < keep || !is_older || is_running(folder)) continue;
+    const Fd claim(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!claim || (flock(claim.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) continue;
     std::error_code error;
     fs::remove_all(folder, error);
     if (error)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "store/codec.hpp"
+#include "util/fd.hpp"
 
 // The folder that holds run folders.
 
@@ -37,5 +38,8 @@ struct Pruning {
 // run that is going, one that holds a file that is not ours, and one whose name the user chose without
 // --keep.
 Pruning prune_runs(const Codec& codec, const fs::path& current, int keep);
+
+// No other run's --keep deletes the folder while this is open.
+Fd protect_from_pruning(const fs::path& folder);
 
 }  // namespace bracket

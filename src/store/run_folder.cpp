@@ -81,7 +81,7 @@ RunFolder::RunFolder(const Codec& codec, const std::string& path, Manifest manif
 
 void RunFolder::append(std::any record) {
   if (!m_records) throw RunError("the records can no longer be written");
-  if (!write_all(m_records.get(), m_codec.encode_record(record, m_run.plan().secrets) + "\n")) {
+  if (!write_all(m_records.get(), m_codec.encode_record(record) + "\n")) {
     const std::string cause = last_error();
     m_records.close();  // a later line must not be glued to half of this one
     throw RunError(
@@ -112,13 +112,14 @@ fs::path RunFolder::add_file(const std::string& name, std::string_view bytes) {
 }
 
 void RunFolder::add_text(const std::string& name, std::string_view text) {
-  add_file(name, masked(text, m_run.plan().secrets));
+  add_file(name, masked(text));
 }
 
 std::string RunFolder::next_log(std::string_view side, Purpose purpose) const {
+  const std::string name = replace_all(masked(side), k_mask, "");
   // A server that was still loading when the run was killed has left a log, and no record.
   return fmt::format("logs/{:03}-{}-{}{}.log", next_launch(), name_of(purpose),
-                     side.substr(0, utf8_floor(side, 120)),
+                     name.substr(0, utf8_floor(name, 120)),
                      m_run.resumptions.empty() ? "" : fmt::format(".{}", m_run.resumptions.size()));
 }
 

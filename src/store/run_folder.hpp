@@ -30,6 +30,7 @@ class RunFolder {
   fs::path add_file(const std::string& name, std::string_view bytes);
   void add_text(const std::string& name, std::string_view text);
 
+  const Codec& codec() const { return m_codec; }
   const Run& run() const { return m_run; }
   fs::path path() const { return m_run.folder; }
   // The id and the log, relative to the folder, for the next launch.

@@ -4,6 +4,8 @@
 
 #include "util/lists.hpp"
 
+#include "util/masking.hpp"
+
 namespace bracket {
 namespace {
 
@@ -144,7 +146,8 @@ std::size_t utf8_floor(std::string_view text, std::size_t size) {
 
 std::string shorten(std::string_view text, std::size_t size) {
   if (text.size() <= size) return std::string(text);
-  return std::string(text.substr(0, utf8_floor(text, size))) + "...";
+  std::string safe = masked(text);
+  return safe.size() <= size ? safe : safe.substr(0, utf8_floor(safe, size)) + "...";
 }
 
 std::string printable(std::string_view text) {

@@ -1,58 +1,11 @@
 #include "verdict/analyze.hpp"
 
+#include "check/confirm/suspects.hpp"
+#include "check/health/assess.hpp"
 #include "verdict/assess.hpp"
 
 namespace bracket {
 namespace {
-
-std::string why_it_passes(const Report& report, const VerdictNotes& notes, const std::string& side,
-                          bool is_roster) {
-  if (!notes.why_it_passes.empty()) return notes.why_it_passes;
-  if (!report.compares)
-    return report.cells.empty() && report.cases.empty() ? "it starts and completes a request"
-                                                        : "nothing failed";
-  std::vector<const Cell*> faster;
-  bool measured = false;
-  for (const auto& cell : report.cells) {
-    if (cell.side != side || !cell.gated) continue;
-    measured = true;
-    if (cell.verdict == CellVerdict::faster) faster.push_back(&cell);
-  }
-  if (!measured) return "nothing that was tested is newly broken; speed was not measured";
-  if (faster.empty())
-    return fmt::format("nothing is newly broken, and no gated rate is shown to differ by more than {:g}%",
-                       report.margin_pct);
-  const Cell& best = *std::ranges::max(faster, {}, [](const Cell* it) { return it->gain->estimate; });
-  return fmt::format("{}{} is {:.1f}% {}, nothing is newly broken, and no gated rate lost more than {:g}%",
-                     is_roster ? "with " + best.model + ", " : "", best.name(), std::abs(*best.delta_pct),
-                     best.higher_is_better ? "faster" : "shorter", report.margin_pct);
-}
-
-void settle(SideResult& result, const Report& report, const VerdictNotes& notes, const Plan& plan) {
-  const std::string& baseline = plan.baseline().label;
-  const bool is_roster = plan.models.size() > 1;
-  result.verdict = Verdict::pass;
-  Strings reasons;
-  for (const auto& objection : notes.objections) {
-    if ((objection.side != result.side && objection.side != baseline) || objection.verdict < *result.verdict)
-      continue;
-    if (objection.verdict > *result.verdict) reasons.clear();
-    result.verdict = objection.verdict;
-    const bool names_model = is_roster && !objection.model.empty();
-    add_once(reasons, names_model ? objection.model + ": " + objection.reason : objection.reason);
-  }
-  result.reason = reasons.empty() ? why_it_passes(report, notes, result.side, is_roster) : reasons[0];
-  const auto accepted = std::ranges::count_if(
-      report.cases, [&](const CaseResult& it) { return it.accepted && it.side == result.side; });
-  result.has_caveat = result.verdict == Verdict::pass && !reasons.empty();
-  if (result.has_caveat)
-    result.reason =
-        fmt::format("{}; but {}", why_it_passes(report, notes, result.side, is_roster), reasons[0]);
-  if (accepted > 0 && result.verdict == Verdict::pass)
-    result.reason += fmt::format(" (apart from {})", counted(accepted, "accepted case"));
-  if (reasons.size() > 1 && result.verdict != Verdict::error)
-    result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
-}
 
 SideResult describe_side(const Run& run, const Side& side) {
   SideResult result{.side = side.label};
@@ -63,25 +16,6 @@ SideResult describe_side(const Run& run, const Side& side) {
     if (info.side == side.label && !result.build) result.build = info.build;
   }
   return result;
-}
-
-// A run that tested nothing has shown nothing to be safe.
-void require_a_test(const Run& run, const Report& report, VerdictNotes& notes) {
-  const Plan& plan = run.plan();
-  if (std::ranges::any_of(plan.models, [](const Model& model) {
-        return model.checks.list.empty() || model.checks.needs.timed_arms;
-      }))
-    return;
-  for (const auto& side : plan.judged_sides()) {
-    std::string reason = notes.why_untested;
-    bool tested = has(notes.tested_sides, side);
-    for (const auto& result : report.cases) {
-      if (result.side != side) continue;
-      tested |= result.change != Change::not_testable;
-      reason = result.summary;
-    }
-    if (!tested) notes.objections.push_back({side, Verdict::error, "nothing was testable: " + reason});
-  }
 }
 
 void note_course(const Run& run, Report& report, std::vector<Objection>& objections) {
@@ -151,6 +85,16 @@ void note_plan(const Run& run, Report& report) {
   }
 }
 
+bool is_used(const std::string& pattern, const Report& report) {
+  return std::ranges::any_of(report.cases,
+                             [&](const CaseResult& it) {
+                               return (it.accepted || it.change == Change::not_testable) &&
+                                      is_accepted_by(pattern, it.check, it.name);
+                             }) ||
+         std::ranges::any_of(report.untested,
+                             [&](const Untested& it) { return is_accepted_by(pattern, it.check, "*"); });
+}
+
 void assess_model(Assessment assessment) {
   const auto checks = assessment.all_checks.in_report_order(&assessment.check_plan());
   const auto call = [&](auto Check::*part, bool timed) {
@@ -162,6 +106,8 @@ void assess_model(Assessment assessment) {
   assess_launches(assessment);
   assess_builds(assessment);
   call(&Check::assess, false);
+  assessment.check = k_health;
+  assess_health(assessment);
   assess_samples(assessment);
   call(&Check::assess, true);
   assess_cells(assessment);
@@ -214,12 +160,16 @@ Report analyze(const CheckList& checks, const Run& run) {
 
   VerdictNotes notes;
   note_course(run, report, notes.objections);
-  for (const auto& model : plan.models) assess_model({"", checks, run, model.label, report, notes});
-  require_a_test(run, report, notes);
+  const int suspects = std::max(static_cast<int>(find_suspects(checks, run).size()), 1);
+  for (const auto& model : plan.models)
+    assess_model({"", checks, run, model.label, report, notes, Stage::final, suspects});
+  find_untested(checks, run, report, notes);
+  std::ranges::stable_sort(notes.objections, std::greater(), &Objection::harm);
+  summarize_models(run, notes.objections, report);
+  report.accept = accept_value(report);
   note_plan(run, report);
   for (const auto& pattern : plan.accepted) {
-    if (std::ranges::none_of(
-            report.cases, [&](const CaseResult& it) { return it.accepted && is_accepted_by(pattern, it); }))
+    if (!is_used(pattern, report))
       report.findings.push_back(
           {Severity::info, FindingCode::accept_unused,
            fmt::format(
@@ -239,7 +189,7 @@ Report analyze(const CheckList& checks, const Run& run) {
     report.sides.push_back(std::move(result));
   }
   report.verdict = worst.value_or(Verdict::error);
-  summarize_models(run, notes.objections, report);
+  note_flips(run, report);
   conclude_sweep(run, report);
   note_overriding_faults(report);
   finish_traces(report);

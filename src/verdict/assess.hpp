@@ -20,8 +20,22 @@ void assess_conditions(const Assessment& assessment);
 
 // What can be said only once every model has been assessed.
 
-// A row for each model and candidate, and a finding where the winner flips between models.
+// Lists what was asked for and not tested. A side cannot pass when that is all, or a check that the user
+// named.
+void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes);
+// For the headline: "parser (new is a URL), 2 of 9 recall cases". Empty when all was tested.
+std::string untested_text(const Report& report, const std::string& side);
+
+// A row for each model and candidate.
 void summarize_models(const Run& run, const std::vector<Objection>& objections, Report& report);
+// A finding where the winner depends on the model.
+void note_flips(const Run& run, Report& report);
+
+// Gives the side its verdict, and the headline's sentence. It needs `report.models`.
+void settle(SideResult& result, const Report& report, const VerdictNotes& notes, const Plan& plan);
+
+// What to give --accept, for every case that blocks.
+std::string accept_value(const Report& report);
 
 // A sweep passes once it has ranked, whatever its candidates' verdicts.
 void conclude_sweep(const Run& run, Report& report);

@@ -74,21 +74,35 @@ bool same_experiment(const Side& a, const Side& b) {
          a.command.wrapper == b.command.wrapper && a.own_model == b.own_model;
 }
 
+// A rebuild that failed leaves the old binary in place, and a pass would then say nothing.
+void warn_of_same(const Assessment& assessment, const Side& side, const std::string& what,
+                  const char* more = "") {
+  assessment.warn(FindingCode::same_build, what + more);
+  assessment.notes.warnings.push_back({side.label, Verdict::pass, what, assessment.model});
+}
+
 void compare_code(const Assessment& assessment, const Side& old_side, const Side& new_side,
                   const ServerInfo& old_info, const ServerInfo& new_info) {
   const auto address = [](const ServerInfo& info) {
     return replace_all(info.command, "//localhost:", "//127.0.0.1:");
   };
+  const std::string both = fmt::format("{} and {}", old_side.label, new_side.label);
   if (old_side.url && address(old_info) == address(new_info) && old_side.own_model == new_side.own_model)
-    assessment.warn(FindingCode::same_build, "{} and {} are the same server", old_side.label, new_side.label);
-  if (old_info.build.id.empty() || old_info.build.id != new_info.build.id) return;
+    return warn_of_same(assessment, new_side, both + " are the same server");
   const bool same = same_experiment(old_side, new_side);
-  if (!same && assessment.plan().ranks) return;  // that is what a sweep is for
-  assessment.add_finding(
-      same ? Severity::warning : Severity::info, FindingCode::same_build,
-      fmt::format("{} and {} are the same code (binary and libraries), {}", old_side.label, new_side.label,
-                  same ? "with the same flags, so any difference is noise"
-                       : "so only their flags, environment or model are compared"));
+  if (old_info.build.id.empty() || new_info.build.id.empty()) {
+    const std::string& version = old_info.build.version;
+    if (!version.empty() && version == new_info.build.version && old_info.settings == new_info.settings &&
+        old_info.model_path == new_info.model_path)
+      warn_of_same(assessment, new_side,
+                   fmt::format("{} both call themselves {}, and show the same settings", both, version));
+    return;
+  }
+  if (old_info.build.id != new_info.build.id || (!same && assessment.plan().ranks)) return;
+  const std::string what = both + " are the same code (binary and libraries), ";
+  if (same)
+    return warn_of_same(assessment, new_side, what + "with the same flags", ", so any difference is noise");
+  assessment.inform(FindingCode::same_build, what + "so only their flags, environment or model are compared");
 }
 
 void check_unchanged(const Assessment& assessment, const ServerInfo& info) {

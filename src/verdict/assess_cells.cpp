@@ -10,9 +10,14 @@
 namespace bracket {
 namespace {
 
-std::string how_much_slower(const Cell& cell) {
-  return fmt::format("{} is {:.1f}% {}", cell.name(), std::abs(*cell.delta_pct),
-                     cell.higher_is_better ? "slower" : "longer");
+void object_to_loss(const Assessment& assessment, const Cell& cell) {
+  constexpr double k_half_as_long_again = -0.4;
+  assessment.add_objection(
+      cell.side, Verdict::regression,
+      fmt::format("{} is {:.1f}% {}{}", cell.name(), std::abs(*cell.delta_pct),
+                  cell.higher_is_better ? "slower" : "longer",
+                  cell.shows_hidden_time ? " by our clock, which the server's own timings do not show" : ""),
+      cell.gain->estimate < k_half_as_long_again ? Harm::long_wait : Harm::wait);
 }
 
 // The worse end of the interval.
@@ -25,13 +30,13 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
   if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty())
     return assessment.add_objection(cell.side, Verdict::inconclusive, "{} is slower, but {}", cell.name(),
                                     cell.unfair_because);
-  if (cell.can_regress() && !cell.gated && cell.verdict == CellVerdict::slower) {
-    assessment.add_objection(cell.side, Verdict::regression, how_much_slower(cell));
-  } else if (!cell.gated && cell.verdict == CellVerdict::slower) {
+  if (cell.can_regress() && !cell.must_be_decided() && cell.verdict == CellVerdict::slower) {
+    object_to_loss(assessment, cell);
+  } else if (!cell.must_be_decided() && cell.verdict == CellVerdict::slower) {
     assessment.add_objection(cell.side, Verdict::pass, "{}, which is not gated, changed by {:+.1f}%",
                              cell.name(), *cell.delta_pct);
   }
-  if (!cell.gated && (assessment.compares() || cell.metric != Metric::prefill)) return;
+  if (!cell.must_be_decided() && (assessment.compares() || cell.metric != Metric::prefill)) return;
   if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
     assessment.warn(
         FindingCode::stalls,
@@ -47,7 +52,7 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
                              "{} has no valid sample for {}",
                              cell.new_value ? assessment.baseline() : cell.side, cell.workload.name);
   } else if (cell.verdict == CellVerdict::slower) {
-    assessment.add_objection(cell.side, Verdict::regression, how_much_slower(cell));
+    object_to_loss(assessment, cell);
   } else if (cell.unsteady) {
     assessment.add_objection(cell.side, Verdict::inconclusive, "{} has slow spells in {} that {} has not",
                              cell.side, cell.name(), assessment.baseline());

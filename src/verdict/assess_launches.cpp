@@ -1,4 +1,5 @@
 #include "command/renamed_flags.hpp"
+#include "server/log.hpp"
 #include "verdict/assess.hpp"
 
 namespace bracket {
@@ -8,8 +9,19 @@ bool never_served(const Launch& launch) {
   return launch.end->ending == Ending::failed_to_start || launch.purpose == Purpose::preflight;
 }
 
+// A taken port is no side's fault. Nor is a lack of memory in one that has started before.
+bool was_obstructed(const Launch& launch) {
+  return launch.end->ending == Ending::failed_to_start &&
+         (lacks_port(launch.end->detail) ||
+          (launch.purpose != Purpose::preflight && !is_scripted(launch.purpose) &&
+           lacks_memory(launch.end->detail)));
+}
+
 std::string what_happened(const Assessment& assessment, const Launch& launch) {
   const std::string when = launch.purpose == Purpose::arm ? " in " + assessment.arm_name(launch.id) : "";
+  if (was_obstructed(launch))
+    return fmt::format("{} could not start{}, since something else has {}", launch.side, when,
+                       lacks_port(launch.end->detail) ? "its port" : "taken the memory");
   switch (launch.end->ending) {
     case Ending::failed_to_start:
       return fmt::format("{} {}{}", launch.side, launch.log.empty() ? "cannot be used" : "does not start",
@@ -48,6 +60,7 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
 // A failure counts against the candidate only where the baseline is seen to manage the same thing.
 Change change_of(const Assessment& assessment, const std::string& side, const Launch& failure,
                  bool both_failed) {
+  if (was_obstructed(failure)) return Change::inconclusive;
   if (!assessment.compares()) return Change::fail;
   if (both_failed) return Change::both_fail;
   const std::string& other = failure.side == side ? assessment.baseline() : side;
@@ -94,7 +107,7 @@ void assess_launches(const Assessment& assessment) {
                                        .is_listed = false});
 
     if (change == Change::regressed || change == Change::fail) {
-      assessment.add_objection(side, Verdict::regression, what);
+      assessment.add_objection(side, Verdict::regression, what, Harm::server);
     } else if (old_failure != nullptr && new_failure != nullptr) {
       assessment.add_objection(side, Verdict::error, "{}, and {}", what_happened(assessment, *old_failure),
                                what);

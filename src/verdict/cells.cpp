@@ -157,7 +157,7 @@ std::vector<Cell> cells_of(const CheckList& checks, const Run& run, const std::s
   std::map<std::string, std::vector<Series>> by_side;
   for (const Check* check : timed_checks(checks, *schedule)) {
     for (CellSource& source : check->timed->cells(run, model, sides)) {
-      if (wanted == CellsWanted::gated && !source.cell.gated) continue;
+      if (wanted == CellsWanted::gated && !source.cell.must_be_decided()) continue;
       source.cell.model = model;
       std::vector<Series>& own = by_side[source.cell.side];
       collect(own.emplace_back(Series{std::move(source)}), run, arms);

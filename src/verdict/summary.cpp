@@ -35,7 +35,7 @@ ModelResult model_result(const Run& run, const std::vector<Objection>& objection
   return result;
 }
 
-void note_flips(Report& report, const std::string& side) {
+void note_flip(Report& report, const std::string& side) {
   std::array<Strings, 2> won;
   for (const auto& result : report.models) {
     if (result.side == side && result.winner) won.at(result.winner == side ? 1 : 0).push_back(result.model);
@@ -124,7 +124,11 @@ void summarize_models(const Run& run, const std::vector<Objection>& objections, 
     for (const auto& side : plan.judged_sides())
       report.models.push_back(model_result(run, objections, report, model.label, side));
   }
-  for (std::size_t i = 1; i < plan.sides.size(); ++i) note_flips(report, plan.sides[i].label);
+}
+
+void note_flips(const Run& run, Report& report) {
+  const Plan& plan = run.plan();
+  for (std::size_t i = 1; i < plan.sides.size(); ++i) note_flip(report, plan.sides[i].label);
 }
 
 void conclude_sweep(const Run& run, Report& report) {

@@ -47,6 +47,8 @@ struct ChatRequest {
   bool wants_token_ids = false;
   bool ends_with_history = false;  // for /apply-template: add no generation prompt
   bool keeps_raw_reply = false;
+  std::string grammar;
+  std::string body;  // if there is one, it is sent as it is
 };
 
 }  // namespace bracket

@@ -103,6 +103,20 @@ void append_sentence(std::string& text, Random& random) {
   }
 }
 
+struct Question {
+  const char* text;
+  std::array<const char*, 3> subject;
+};
+
+constexpr std::array k_questions = {Question{"why does ice float", {"ice", "float", "water"}},
+                                    Question{"what is a leap year for", {"leap", "year", "calendar"}},
+                                    Question{"how does a kite stay up", {"kite", "wind", "lift"}},
+                                    Question{"why do onions make people cry", {"onion", "tear", "eye"}},
+                                    Question{"why is the sea salty", {"salt", "ocean", "mineral"}},
+                                    Question{"what makes bread rise", {"bread", "dough", "yeast"}},
+                                    Question{"how does a compass work", {"compass", "needle", "magnet"}},
+                                    Question{"why do leaves fall", {"leaves", "leaf", "tree"}}};
+
 }  // namespace
 
 void append_prose(std::string& text, std::size_t size, Random& random) {
@@ -131,6 +145,26 @@ Strings prose_words() {
     }
   }
   return words;
+}
+
+std::string plain_question(int number) {
+  constexpr std::array k_listeners = {"",
+                                      " Tell a child.",
+                                      " Tell a sailor.",
+                                      " Tell a cook.",
+                                      " Tell a farmer.",
+                                      " Tell a poet.",
+                                      " Tell a teacher.",
+                                      " Tell a stranger."};
+  const auto index = static_cast<std::size_t>(number);
+  return fmt::format("In two or three sentences, {}?{}", k_questions.at(index % k_questions.size()).text,
+                     k_listeners.at(index / k_questions.size() % k_listeners.size()));
+}
+
+bool is_on_topic(std::string_view reply, int number) {
+  const Question& question = k_questions.at(static_cast<std::size_t>(number) % k_questions.size());
+  return std::ranges::any_of(question.subject,
+                             [&](const char* word) { return contains(lower(reply), word); });
 }
 
 }  // namespace bracket

@@ -20,4 +20,10 @@ std::size_t opener_count();
 // Every word that the two above can write.
 Strings prose_words();
 
+// A question that any model can answer in a few lines of English, and another for each number.
+std::string plain_question(int number);
+
+// Whether a reply has a word of that question's subject.
+bool is_on_topic(std::string_view reply, int number);
+
 }  // namespace bracket

@@ -47,3 +47,14 @@ TEST_CASE("the captured cache hits and silent truncations are caught") {
   CHECK(judge_capture("b5649/overflow.json", 5053) == Validity::truncated);
   CHECK(judge_capture("ik-8337e4c/overflow.json", 5053) == Validity::truncated);
 }
+
+TEST_CASE("a long default system prompt may come from the cache, and a task may not") {
+  const auto judge_task = [](int evaluated) {
+    Sample sample{.workload = {.is_natural = true}, .sent_tokens = 300};
+    judge_sample(sample, {.prompt_tokens = 300, .timings = Timings{evaluated, 50, 64, 1000}},
+                 {.prompt = 300, .generated = 64, .template_tokens = 250});
+    return sample.validity;
+  };
+  CHECK(judge_task(55) == Validity::valid);
+  CHECK(judge_task(20) == Validity::cached);
+}

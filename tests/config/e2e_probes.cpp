@@ -34,8 +34,7 @@ models:
                                                    yaml_scalar(workspace.sim())));
   const ToolRun planned = workspace.run({"run", "p.yaml", "--dry-run"});
   CHECK(planned.code == 0);
-  CHECK_HAS(planned.out,
-            "  calls, cases: old, new, old if they disagree\n  timed, bracket 1: old, new, old\n");
+  CHECK_HAS(planned.out, "  calls, cases: old, new\n  timed, bracket 1: old, new, old\n");
   CHECK(workspace.journal("launch").empty());
 
   const ToolRun outcome = workspace.run(k_run);
@@ -64,7 +63,8 @@ models:
 )",
                                                    yaml_scalar(workspace.sim())));
   const ToolRun outcome = workspace.run(k_run);
-  CHECK(outcome.arms() == "old new old new old");
+  CHECK(outcome.arms() == "old new old new");
+  CHECK_HAS(outcome.out, "4 of 4 times on new and 0 of 4 on old");
   CHECK(row_of(outcome, "models", "model", "fine").at("verdict") == "pass");
   CHECK(row_of(outcome, "models", "model", "broken").at("verdict") == "regression");
 }

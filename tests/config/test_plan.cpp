@@ -78,7 +78,8 @@ TEST_CASE_FIXTURE(Builds, "keys are found in every place and shown in none") {
   CHECK(side(quoted + " --api-key-file " + root + "/keys").api_key == "from-the-file");
   const Side keyed = side("HF_TOKEN=hf_secret " + quoted + " --api-key abc --api-key=longer-key");
   CHECK(command_line(keyed.command) == "HF_TOKEN='***' " + quoted + " --api-key '***' '--api-key=***'");
-  CHECK(find_secrets({keyed}, outer) == Words{"longer-key", "hf_secret"});
+  note_secrets_of({keyed}, outer);
+  CHECK(masked("abc longer-key hf_secret") == "abc *** ***");
 }
 
 TEST_CASE_FIXTURE(Builds, "models get unique labels and their own share of the budget") {
@@ -129,5 +130,25 @@ TEST_CASE_FIXTURE(Builds, "each URL can have its own key") {
   RunOptions typed = options("http://a:1", "http://b:1");
   typed.flags[option::k_api_key].values = {"shared-key"};
   typed.sides[1].api_key = "new-only-key";
-  CHECK(make_plan(all_checks(), typed, outer).secrets == Words{"new-only-key", "shared-key"});
+  CHECK(mapped(make_plan(all_checks(), typed, outer).sides, &Side::api_key) ==
+        Words{"shared-key", "new-only-key"});
+  CHECK(masked("shared-key new-only-key") == "*** ***");
+}
+
+TEST_CASE("a variable in lower case is no label") {
+  for (std::string text : {"no_proxy=localhost llama-server", "http_proxy=http://p:3128 llama-server -c 1",
+                           "vblank_mode=0 ./llama-server"})
+    CHECK(take_label(text) == "");
+  for (std::string text : {"a=llama-server -c 1", "a=env B=1 llama-server", "a=B=1 llama-server",
+                           "a=cd x && ./s", "a=http://box"})
+    CHECK(take_label(text) == "a");
+}
+
+TEST_CASE_FIXTURE(Builds, "a size with a comma in it is two sizes, and a warning") {
+  RunOptions typed = options("http://a:1", "http://b:1");
+  typed.flags[option::k_prompt_tokens] = {{"32,768"}, "-p"};
+  CHECK(make_plan(all_checks(), typed, outer).warnings ==
+        Words{"-p 32,768 is two sizes, 32 and 768; for one, write 32768"});
+  typed.flags[option::k_prompt_tokens] = {{"128,256,512"}, "-p"};
+  CHECK(make_plan(all_checks(), typed, outer).warnings.empty());
 }

@@ -186,3 +186,18 @@ TEST_CASE_FIXTURE(Desk, "what would quietly change the experiment is refused") {
   flags.server_flags = {"-t", "1"};
   CHECK_HAS(problem(start + "matrix: {t: [-t 2, -t 3]}"), "the command line would override it");
 }
+
+TEST_CASE_FIXTURE(Desk, "the side named old is the baseline wherever it stands") {
+  const Plan planned = plan("sides:\n  new: ~/b \u00e9/bin\n  other: a\n  old: a\nmodels: [m.gguf]");
+  CHECK(mapped(planned.sides, &Side::label) == Words{"old", "new", "other"});
+  CHECK(planned.baseline().command.program == a);
+  const Plan inherits = plan("sides:\n  new: a\n  old: {args: -t 1}\nmodels: [m.gguf]");
+  CHECK(commands(inherits) ==
+        Words{"old: ./a/bin/llama-server -t 1 -m ./m.gguf", "new: ./a/bin/llama-server -m ./m.gguf"});
+}
+
+TEST_CASE_FIXTURE(Desk, "too many models are refused with the limit") {
+  std::string yaml = "sides: [a]\nmodels:\n";
+  for (int i = 0; i < 501; ++i) yaml += fmt::format("- m{}.gguf\n", i);
+  CHECK_HAS(problem(yaml), "501 models are over the limit of 500");
+}

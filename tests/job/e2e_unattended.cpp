@@ -37,7 +37,7 @@ TEST_CASE_FIXTURE(Night, "a copy of the nightly probe runs under env -i from /, 
   write_file(path("nightly.yaml"),
              replace_all(read_file(BRACKET_SOURCE "/probes/nightly.yaml", 10'000).value(),
                          "~/.local/state/llama-bracket/nightly", "runs") +
-                 "sides: [llama-server, llama-server]\nmodels: [model.gguf]\nchecks: [speed]\nlock: "
+                 "sides: [llama-server, llama-server -t 1]\nmodels: [model.gguf]\nchecks: [speed]\nlock: "
                  "lock\nbrackets: 2\n"
                  "before: echo before ${HOME:+home} >> notes\nafter: date >/dev/null && echo after >> notes\n"
                  "hook: echo ${LLAMA_BRACKET_VERDICT} $LLAMA_BRACKET_EXIT $LLAMA_BRACKET_SKIPPED $(jq "
@@ -175,4 +175,17 @@ TEST_CASE_FIXTURE(Night,
   CHECK(history.at("series")[1].at("points")[1].at("value").get<double>() == doctest::Approx(5000));
   CHECK(history.at("unreadable").size() == 1);
   CHECK(run({"history", "nowhere"}).code == 2);
+}
+
+TEST_CASE_FIXTURE(Workspace, "with stderr closed, progress goes into no file") {
+  prefix = after_shell("exec 2>&-");
+  CHECK(run(compare(sim(), sim()) + Words{"--no-lock"}).code == 0);
+  for (const auto& line : split(trim(read("run/records.jsonl")), '\n')) CHECK(parse_json(line).has_value());
+}
+
+TEST_CASE_FIXTURE(Workspace, "--keep spares a run whose hook is still at work") {
+  const Words check = {"check", "--server", sim(), "-m", model(), "--checks", "cache", "--keep", "1", "-q"};
+  const std::string second = fmt::format("{} {}", binary, join(mapped(check, shell_quote), " "));
+  CHECK(run(check + Words{"--hook", second + R"(; ls "$LLAMA_BRACKET_RUN" >seen)"}).code == 0);
+  CHECK_HAS(read("seen"), "records.jsonl");
 }

@@ -37,8 +37,10 @@ struct Settings {
       {"--sim-decodes", ""},  // a rate for each launch that the journal has seen, in place of --sim-decode
       {"--sim-layers", ""},   // GPU layers to log, likewise
       {"--sim-fault", ""},    // strikes timed requests
-      {"--sim-every", "1"},   // and of those, every so many
-      {"--sim-case", ""},     // see CallFault
+      {"--sim-last-words", "sim.cpp:1: GGML_ASSERT(simulated) failed"},
+      {"--sim-first-reply", "0"},  // seconds that the second launch's takes, as while a router loads
+      {"--sim-every", "1"},        // and of those, every so many
+      {"--sim-case", ""},          // see CallFault
       {"--sim-rate", "1"},
       {"--spec-type", ""},
       {"--sim-accept", "0"},  // drafts accepted in a step, of one more that are drafted
@@ -97,6 +99,7 @@ struct Answer {
   int drafted = 0;
   int accepted = 0;
   std::string log;
+  std::string last_words;
   std::vector<std::string> words;
 };
 
@@ -121,10 +124,11 @@ std::string closing_events(const Answer& answer) {
 }
 
 // False when the stream is over.
-bool strike(const std::string& fault, httplib::DataSink& sink) {
+bool strike(const Answer& answer, httplib::DataSink& sink) {
+  const std::string& fault = answer.fault;
   const auto put = [&](const std::string& text) { return sink.write(text.data(), text.size()); };
   if (fault == "die") {
-    fmt::print(stderr, "sim.cpp:1: GGML_ASSERT(simulated) failed\n");
+    fmt::print(stderr, "{}\n", answer.last_words);
     std::abort();
   }
   while (fault == "hang" && put(": still here\n\n")) sleep_s(0.05);
@@ -159,7 +163,7 @@ void stream(const Answer& answer, httplib::DataSink& sink) {
         start + std::chrono::duration<double>(slack_s + answer.prefill_s + token * answer.step_s));
     if (token == 0) put(event({{"role", "assistant"}, {"content", nullptr}}));
     const std::string& word = answer.words[static_cast<std::size_t>(token)];
-    if (!put(event({{"content", word}})) || (token == 2 && !strike(answer.fault, sink))) return;
+    if (!put(event({{"content", word}})) || (token == 2 && !strike(answer, sink))) return;
   }
   static std::mutex logging;  // a real server logs from one thread
   const std::scoped_lock lock(logging);
@@ -283,6 +287,8 @@ class Simulator {
     const int steps = accept > 0 ? (answer.generated - 1) / (accept + 1) : 0;
     answer.accepted = steps * accept;
     answer.drafted = steps * (accept + 1);
+    answer.last_words = m_settings.text("--sim-last-words");
+    if (m_settings.launch == 1 && m_last_prompt.empty()) sleep_s(m_settings.number("--sim-first-reply"));
     answer.log = m_settings.text("--sim-log");
     m_leaked.emplace_back(static_cast<std::size_t>(m_settings.number("--sim-leak")) << 20U, 'x');
     m_last_prompt = prompt;

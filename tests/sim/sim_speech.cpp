@@ -19,7 +19,14 @@ std::vector<std::string> codes_in(const std::string& prompt) {
 std::vector<std::string> speak(const std::string& prompt, const SpeechSettings& settings) {
   const std::string& style = settings.style;
   std::vector<std::string> words = codes_in(prompt);
-  const bool is_short = !words.empty() || bracket::contains(prompt, "two or three sentences");
+  constexpr std::string_view k_question = "two or three sentences,";
+  const auto asked_at = prompt.find(k_question);
+  const bool is_short = !words.empty() || asked_at != std::string::npos;
+  if (asked_at != std::string::npos && style != "off-topic" && style != "same") {
+    const auto from = asked_at + k_question.size();
+    for (const auto& word : bracket::split(prompt.substr(from + 1, prompt.find('?', from) - from - 1), ' '))
+      words.push_back(" " + std::string(word));
+  }
   if (style == "untrained" || style == "gibberish" || style == "loop") words.clear();
   if (style == "forgets" && settings.prompt_tokens > 3000 && words.size() == 3)
     words.erase(words.begin() + 1);

@@ -5,6 +5,7 @@
 #include "model/sample.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
+#include "util/masking.hpp"
 #include "verdict/analyze.hpp"
 
 using namespace bracket;
@@ -22,7 +23,7 @@ struct Stored {
                       1});
 
   Stored() {
-    run.manifest.plan.secrets = {"sk-secret"};
+    keep_secret("sk-secret");
     RunFolder folder(all_checks().codec(), path.string(), run.manifest);
     folder.append(run.schedules.at(0));
     folder.append(run.brackets.at(0));

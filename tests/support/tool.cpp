@@ -116,6 +116,11 @@ std::string Workspace::sim(const std::string& flags) const {
   return fmt::format("{} --sim-journal {} {}", shell_quote(BRACKET_SIM), shell_quote(path("journal")), flags);
 }
 
+std::string Workspace::proxied(const std::string& fault, const std::string& flags) const {
+  return fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py {} {}", BRACKET_SOURCE,
+                     fault, sim(flags));
+}
+
 Words Workspace::compare(const std::string& old_side, const std::string& new_side) const {
   return {"compare", "--old", old_side, "--new", new_side, "-m", model(), "--checks", "speed", "-p",
           "200",     "-n",    "24",     "-r",    "3",      "-o", "json",  "--out",    "run"};
@@ -188,6 +193,13 @@ ToolRun compare_sims(const std::string& old_flags, const std::string& new_flags,
   const Workspace workspace;
   return workspace.run(Words{"compare", "--old", workspace.sim(old_flags), "--new", workspace.sim(new_flags),
                              "-m", workspace.model(), "-o", "json"} +
+                       split(options, ' '));
+}
+
+ToolRun compare_proxied(const std::string& fault, const std::string& options, const std::string& old_fault) {
+  const Workspace workspace;
+  return workspace.run(Words{"compare", "--old", workspace.proxied(old_fault), "--new",
+                             workspace.proxied(fault), "-m", workspace.model(), "-o", "json"} +
                        split(options, ' '));
 }
 

@@ -27,6 +27,8 @@ struct ToolRun {
   // The case of this name. A test ends when there is none.
   Json test_case(const std::string& check, const std::string& name) const;
 
+  std::string reason() const { return string_at(json(), "reason"); }
+
   // "old new old".
   std::string arms() const;
 };
@@ -49,6 +51,8 @@ class Workspace {
 
   // The command line of a simulated server that keeps a journal here.
   std::string sim(const std::string& flags = "") const;
+  // The same behind tests/sim/proxy, with one of its faults.
+  std::string proxied(const std::string& fault, const std::string& flags = "") const;
   // `compare` of two sides with one small workload and JSON output, into the folder "run".
   Words compare(const std::string& old_side, const std::string& new_side) const;
   std::vector<Json> journal(const std::string& event) const;
@@ -94,6 +98,10 @@ std::string real_build(int number);
 ToolRun compare_sims(const std::string& old_flags, const std::string& new_flags, const std::string& options);
 ToolRun compare_real(int old_number, int new_number, const std::string& options,
                      const std::string& chat_template, const std::string& flags = "");
+
+// The same for a sound simulated server against one with a fault of the proxy's.
+ToolRun compare_proxied(const std::string& fault, const std::string& options,
+                        const std::string& old_fault = "sound");
 
 // The detail of a case, which must have this change.
 std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change);

@@ -199,11 +199,11 @@ TEST_CASE("decode on a side that drafts is shown but cannot pass by default") {
 TEST_CASE("a pass names a loss in what is only shown") {
   Run run = run_with({50, 50, 50, 50, 50});
   for (auto& sample : edit_records<Sample>(run))
-    sample.total_ms *= run.launch(sample.launch).side == "new" ? 3 : 1;
+    sample.total_ms *= run.launch(sample.launch).side == "new" ? 1.08 : 1;
   const Report report = analyze(all_checks(), run);
   CHECK(report.verdict == Verdict::pass);
   CHECK(report.sides.at(1).has_caveat);
-  CHECK_HAS(report.reason, "but request at pp1024+tg256, which is not gated, changed by +200.0%");
+  CHECK_HAS(report.reason, "but request at pp1024+tg256, which is not gated, changed by +8.0%");
 }
 
 TEST_CASE("stalls that only the new side has are never passed") {
@@ -220,6 +220,31 @@ TEST_CASE("stalls that only the new side has are never passed") {
     CHECK(analyze(all_checks(), simulate(simulation)).verdict == Verdict::inconclusive);
     CHECK_HAS(findings(analyze(all_checks(), simulate(simulation)), "stalls"),
               "requests on new were far slower than the rest, and 0 of");
+  }
+}
+
+TEST_CASE("one gross stall on new is measured out, and a slow tail is not passed") {
+  const auto report_with = [](int every) {
+    int sent = 0;
+    const auto rates = [&](const SimulatedRequest& request) {
+      return LogRates{0, request.is_new && sent++ % every == 1 ? -2.3 : 0};
+    };
+    return analyze(all_checks(), simulate({simple_plan(1), rates, 40}));
+  };
+  const Report once = report_with(1000);
+  CHECK(once.verdict == Verdict::pass);
+  CHECK(once.cells.at(1).stalls.on_new.tries >= 25);
+  CHECK(report_with(7).verdict != Verdict::pass);
+}
+
+TEST_CASE("a wait that new's timings leave out is gated, unless new is faster for all that") {
+  for (const auto& [rate, verdict] : {std::pair(50.0, Verdict::regression), {100.0, Verdict::pass}}) {
+    Run run = run_with({50, rate, 50, rate, 50});
+    for (Sample& sample : edit_records<Sample>(run))
+      sample.total_ms += run.launch(sample.launch).side == "new" ? 2000 : 0;
+    const Report report = analyze(all_checks(), run);
+    CHECK(report.verdict == verdict);
+    CHECK(contains(report.reason, "by our clock") == (verdict == Verdict::regression));
   }
 }
 

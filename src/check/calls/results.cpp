@@ -1,21 +1,6 @@
 #include "check/calls/results.hpp"
 
 namespace bracket {
-namespace {
-
-CaseFailure describe_failure(const Run& run, const Trial& trial) {
-  const Judgement& judgement = trial.judgement;
-  CaseFailure failure{run.launch(trial.launch).side,
-                      judgement.outcome,
-                      trial.variant,
-                      judgement.place,
-                      judgement.expected,
-                      judgement.received};
-  if (trial.evidence) add_evidence(failure, run, *trial.evidence);
-  return failure;
-}
-
-}  // namespace
 
 Strings case_names(const Assessment& assessment) {
   Strings names;
@@ -79,8 +64,10 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
                              : result.change == Change::regressed || result.change == Change::fail);
   result.summary = result.detail;
   result.is_tool_call = true;
+  result.harm = Harm::tool_call;
   if (failed != nullptr) {
-    result.failure = describe_failure(assessment.run, *failed);
+    result.failure =
+        failure_of(assessment.run, failed->launch, failed->variant, failed->judgement, failed->evidence);
     result.detail += fmt::format(". In {}, expected {}, received {}", result.failure->place,
                                  result.failure->expected, result.failure->received);
   }

@@ -13,13 +13,13 @@ TrialRun::TrialRun(CheckContext& context, Arm& arm, const ToolCase& tool_case, V
       m_arm(arm),
       m_trial{arm.launch, context.check, tool_case.name, variant, tool_case.informational},
       m_start_s(context.clock()) {
-  context.show(arm, fmt::format("{} {}", context.check, tool_case.name));
+  context.begin_case(arm, tool_case.name);
 }
 
 Reply TrialRun::send(ChatRequest request) {
   request.stream = m_trial.variant != Variant::unstreamed;
   request.keeps_raw_reply = true;
-  note_call("/v1/chat/completions", request);
+  note_call(k_chat_path, request);
   Reply reply = Client{m_arm}.chat(request, static_cast<int>(m_request.size()));
   m_reply = std::move(reply.raw);
   return reply;
@@ -32,24 +32,24 @@ void TrialRun::note_call(const std::string& path, const ChatRequest& request) {
 }
 
 Outcome TrialRun::finish(Judgement judgement) {
-  if (interrupted()) return Outcome::not_testable;
+  if (interrupted() || m_arm.ending == Ending::crowded_out) return Outcome::not_testable;
   const bool crashed = m_arm.has_crashed();
   m_trial.judgement = crashed ? Judgement{Outcome::crashed, "the server", "to stay up", "it " + m_arm.detail}
                               : std::move(judgement);
   if (is_failure(m_trial.judgement.outcome) && !m_request.empty())
-    m_trial.evidence = m_context.keep_evidence(m_arm, m_trial.name, m_path, m_request, m_reply);
+    m_trial.evidence = m_context.keep_evidence(m_arm, m_trial.name, m_path, {m_request, m_reply});
   m_context.revive(m_arm, m_trial.name);
   m_trial.cost_s = m_context.clock() - m_start_s;
-  m_context.folder.append(m_trial);
+  m_context.record(m_trial);
   return m_trial.judgement.outcome;
 }
 
 void record_untested(CheckContext& context, int launch, const ToolCase& tool_case,
                      const std::string& reason) {
-  context.folder.append(Trial{.launch = launch,
-                              .check = context.check,
-                              .name = tool_case.name,
-                              .judgement = {Outcome::not_testable, reason}});
+  context.record(Trial{.launch = launch,
+                       .check = context.check,
+                       .name = tool_case.name,
+                       .judgement = {Outcome::not_testable, reason}});
 }
 
 bool keeps_reasoning_in_content(const Side& side) {

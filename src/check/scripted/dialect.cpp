@@ -112,6 +112,8 @@ Side scripted_side(const Side& side, const Environment& outer) {
                   "-np",     "1",
                   "-t",      "1",
                   "-ngl",    "0"};
+  // What stands ahead of the flags is a part of the program, as in `llama serve`.
+  command.args.insert(command.args.begin(), own.begin(), std::ranges::find_if(own, looks_like_flag));
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (has_flag({own[i]}, {"--no-jinja", "--special", "-sp", "--skip-chat-parsing", "--reasoning-preserve",
                             "--no-reasoning-preserve"}))

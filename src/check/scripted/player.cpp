@@ -1,5 +1,6 @@
 #include "check/scripted/player.hpp"
 
+#include "check/health/watch.hpp"
 #include "check/scripted/derive.hpp"
 #include "check/scripted/dialect.hpp"
 #include "client/request_body.hpp"
@@ -125,6 +126,7 @@ Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& 
     Reply reply = trial.send(request);
     if (reply.refused && request.wants_token_ids &&
         contains(reply.error, "UTF-8")) {  // the fork cannot list a split character
+      excuse_last_error(m_arm);
       request.wants_token_ids = false;
       reply = trial.send(request);
     }
@@ -191,6 +193,9 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
       derivation.scripts.push_back(
           {.name = tool_case.name,
            .problem = fmt::format("rendering it broke the server: {}", error.what())});
+      if (arm.server->death(1)) arm.fail(Ending::died, *arm.server->death(0));
+      if (arm.has_crashed() && !interrupted())
+        context.folder.append(Crash{arm.launch, context.check, tool_case.name, arm.detail});
       if (!interrupted()) context.restart(arm);
     }
   }

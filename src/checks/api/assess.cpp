@@ -62,8 +62,9 @@ class Comparer {
       // A change of shape shows in every reply of an API, so it is told once.
       const std::string name = after.name.substr(0, after.name.find('-')) + "/" + change.part;
       if (!change.part.empty() && (!works || !m_told.insert(name).second)) continue;
-      is_notable |= change.part.empty();
-      if (change.is_loss)
+      is_notable |= change.part.empty() || change.is_loss;
+      // Of a request of the user's own, we cannot know which fields the client reads.
+      if (change.is_loss && (is_promised(change.part) || (after.is_users && !is_incidental(change.part))))
         add_loss(name, change, after);
       else
         news.push_back(change.what);
@@ -75,6 +76,8 @@ class Comparer {
   // A case of its own, so that accepting one loss accepts no other.
   void add_loss(const std::string& name, const ShapeChange& change, const Observation& after) const {
     CaseResult result = m_assessment.new_case(m_side, name, Change::regressed, change.what);
+    result.source = after.name;
+    result.harm = Harm::field;
     result.failure =
         failure_of(m_assessment.run, after, fmt::format("{} as on {}", change.part, m_assessment.baseline()),
                    change.what);
@@ -112,6 +115,7 @@ void assess_side(const Assessment& assessment, const std::string& side) {
     }
     CaseResult result = assessment.new_case(side, first->name, worst.change, worst.detail);
     result.is_notable = worst.is_notable;
+    result.harm = first->name == "chat-plain" ? Harm::answer : Harm::request;
     if (first->is_users && worst.change == Change::both_fail)
       assessment.warn(FindingCode::request_failed, "your request {} fails on both sides: {}", first->name,
                       worst.detail);

@@ -1,8 +1,10 @@
+#include "check/health/watch.hpp"
 #include "checks/api/api.hpp"
 #include "checks/api/wire.hpp"
 #include "command/server_flags.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
+#include "workload/prose.hpp"
 
 namespace bracket {
 namespace {
@@ -16,21 +18,32 @@ bool is_reasoning_off(const Side& side) {
          flag_value(side.command.args, {"--reasoning", "-rea"}) == "off";
 }
 
+// Puts the word ahead of the last thing that the user says.
+void reword(Json& body, const std::string& word) {
+  Json* text = body.contains("prompt") ? &body["prompt"] : body.contains("input") ? &body["input"] : nullptr;
+  if (body.contains("messages")) {
+    for (Json& message : body["messages"])
+      text = string_at(message, "role") == "user" ? &message["content"] : text;
+  }
+  if (text != nullptr && text->is_string() && !text->get<std::string>().empty())
+    *text = fmt::format("{}. {}", word, text->get<std::string>());
+}
+
 class RequestRunner {
  public:
   RequestRunner(CheckContext& context, Arm& arm) : m_context(context), m_arm(arm) {}
 
   void try_request(ApiRequest request, const Cue& cue = {}) {
-    if (!m_arm.is_up() || interrupted()) return;
-    m_context.show(m_arm, fmt::format("api {}", request.name));
+    if (!m_arm.is_up() || interrupted() || !m_context.wants(request.name)) return;
+    m_context.begin_case(m_arm, request.name);
     m_is_too_long = contains(request.body, k_too_long_slot);
     if (const std::string problem = cue.problem.empty() ? fill_slots(request.body, cue) : cue.problem;
         !problem.empty())
-      return m_context.folder.append(Observation{.launch = m_arm.launch,
-                                                 .check = k_api,
-                                                 .name = request.name,
-                                                 .outcome = CaseOutcome::not_testable,
-                                                 .problem = problem});
+      return m_context.record(Observation{.launch = m_arm.launch,
+                                          .check = k_api,
+                                          .name = request.name,
+                                          .outcome = CaseOutcome::not_testable,
+                                          .problem = problem});
     if (request.name == "chat-plain" && is_reasoning_off(*m_arm.side)) request.expect.reasons = false;
     const WireReply whole = observe(request, cue, Variant::unstreamed, nullptr);
     if (request.streamed_too && m_arm.is_up() && !m_is_still_working)
@@ -70,12 +83,20 @@ class RequestRunner {
     return "";
   }
 
+  // A failure may be the luck of what the model wrote, so a retry has it write something else. A change of
+  // shape, though, shows only beside the same text.
+  bool is_reworded(const ApiRequest& request) const {
+    return m_context.retrying != nullptr && !request.is_users && !request.say && !m_is_too_long &&
+           !has(mapped(m_context.retrying->suspects, &CaseResult::source), request.name);
+  }
+
   std::string body_for(const ApiRequest& request, const Cue& cue, Variant variant) const {
     const auto own = parse_json(request.body);
     if (!own || !own->is_object()) return request.body;
     const Endpoint& endpoint = m_arm.endpoint();
     Json body = parse_json(endpoint.extra_body).value_or(Json::object());
     body.update(*own);
+    if (is_reworded(request)) reword(body, opener(static_cast<std::size_t>(m_context.try_number())));
     if (!endpoint.model.empty()) body["model"] = endpoint.model;
     if (request.streamed_too) body["stream"] = variant == Variant::streamed;
     if (cue.thinking) body["chat_template_kwargs"]["enable_thinking"] = *cue.thinking;
@@ -121,13 +142,14 @@ class RequestRunner {
                      .is_users = request.is_users};
     if (result.transport != Transport::complete && !m_is_still_working)
       seen.problem = m_arm.has_crashed() ? "the server " + m_arm.detail : result.error;
-    if (interrupted()) return reply;
+    if (interrupted() || m_arm.ending == Ending::crowded_out) return reply;
     seen.outcome = seen.problem.empty() ? CaseOutcome::works : CaseOutcome::fails;
+    if (request.expect.refused && seen.problem.empty()) excuse_last_error(m_arm);
     // A change of shape shows only once both sides are in, so every reply is kept.
-    seen.evidence = m_context.keep_evidence(m_arm, request.name, request.path, body, fetched.body);
+    seen.evidence = m_context.keep_evidence(m_arm, request.name, request.path, {body, fetched.body});
     m_context.revive(m_arm, request.name);
     seen.cost_s = m_context.clock() - start;
-    m_context.folder.append(std::move(seen));
+    m_context.record(std::move(seen));
     return reply;
   }
 

@@ -42,6 +42,34 @@ Strings only_in(const ReplyShape& one, const ReplyShape& other) {
 
 }  // namespace
 
+bool is_incidental(const std::string& part) {
+  return contains(part, "system_fingerprint") || contains(part, "timings") || contains(part, "_details");
+}
+
+bool is_promised(const std::string& part) {
+  static const Strings k_promised = split(
+      // OpenAI's chat and completions, and the list of models
+      "Content-Type [DONE] chunk id object created model choices index message delta role content text "
+      "reasoning_content tool_calls type function name arguments finish_reason logprobs token logprob "
+      "top_logprobs "
+      "usage prompt_tokens completion_tokens total_tokens data status "
+      // Anthropic's messages
+      "message_start message_delta message_stop content_block_start content_block_delta content_block_stop "
+      "content_block stop_reason thinking input partial_json input_tokens output_tokens "
+      // OpenAI's responses
+      "response completed output output_item output_text function_call_arguments reasoning_text added done "
+      "item "
+      "call_id "
+      // llama.cpp's, where a request asks for it
+      "prompt_progress",
+      ' ');
+  // The kinds of chunk are our own names. What such a chunk held is compared field by field.
+  if (part.ends_with(" chunk")) return false;
+  return part == "[DONE]" || std::ranges::all_of(split(part, '.'), [](const std::string& step) {
+           return has(k_promised, step.substr(0, step.find('[')));
+         });
+}
+
 std::vector<ShapeChange> compare_shapes(const ReplyShape& before, const ReplyShape& after) {
   std::vector<ShapeChange> changes;
   if (before.status != after.status)

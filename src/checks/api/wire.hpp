@@ -39,6 +39,11 @@ struct ShapeChange {
   bool is_loss = false;  // a client that relies on the old shape would break
 };
 
+// Whether the documentation of one of the four APIs promises this field or event, so that clients read it.
+bool is_promised(const std::string& part);
+// Whether it only describes the server, as `system_fingerprint` does.
+bool is_incidental(const std::string& part);
+
 // Between two replies that both work, or two refusals.
 std::vector<ShapeChange> compare_shapes(const ReplyShape& before, const ReplyShape& after);
 

@@ -34,6 +34,7 @@ constexpr int k_turn_tokens = 100;
 constexpr int k_turns = 6;
 
 void converse(CheckContext& context, Arm& arm) {
+  context.begin_case(arm, "next-turn");
   const Filler filler(context, arm);
   const int opening = filler.at_most(k_opening_tokens, 0.35);
   const int addition = filler.at_most(k_turn_tokens, 0.03);
@@ -110,8 +111,9 @@ void assess_case(const Assessment& assessment, const std::string& side, bool fol
   const Rereading before = rereading_of(assessment, assessment.baseline(), follows_another);
   const Rereading after = rereading_of(assessment, side, follows_another);
   CaseResult result = assessment.new_case(side, follows_another ? "after-another-request" : "next-turn");
+  result.harm = after.problem.empty() ? Harm::wait : Harm::request;
   if (!after.problem.empty() && before.problem.empty() && before.known > 0 && !follows_another) {
-    result.change = Change::inconclusive;
+    result.change = compares ? Change::regressed : Change::inconclusive;
     result.blocks = true;
     result.detail = "a turn failed: " + after.problem;
   } else if (before.known == 0 || after.known == 0) {

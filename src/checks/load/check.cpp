@@ -12,6 +12,7 @@ BRACKET_FIELDS(LoadSettings, concurrency, rates, arrivals, duration_s, requests,
                prompts_given, generated, shared_prefix, replay, goodput)
 BRACKET_FIELDS(LoadLevel, concurrency, rate, most_prompt, most_generated, replays)
 BRACKET_FIELDS(LoadWorkload, prompt, generated, (shared_prefix, "depth"), (level, "load"))
+BRACKET_FIELDS(LoadPassVoid, launch)
 BRACKET_FIELDS(LoadPass, launch, workload, repetition, at_s, is_exact)
 BRACKET_FIELDS(LoadRequest, launch, outcome, due_s, sent_ms, first_token_ms, last_token_ms, total_ms,
                stall_ms, prompt_ms, prompt_tokens, cached_tokens, tokens)
@@ -73,6 +74,12 @@ bool add_record(Run& run, LoadPassEnd end) {
   return true;
 }
 
+bool add_record(Run& run, LoadPassVoid record) {
+  if (pass_under_way(run, record.launch) == nullptr) return false;
+  run.lists.edit<std::deque<LoadPass>>().pop_back();
+  return true;
+}
+
 // Throughput and latency with many requests at once.
 Check load_check() {
   return {
@@ -87,7 +94,7 @@ Check load_check() {
       .files = [](const CheckPlan& plan) { return std::vector{plan.settings.get<LoadSettings>().replay}; },
       .history_key = history_key,
       .stored = {{record_named<LoadPass>("load_pass"), record_named<LoadRequest>("load_request"),
-                  record_named<LoadPassEnd>("load_pass_end")},
+                  record_named<LoadPassEnd>("load_pass_end"), record_named<LoadPassVoid>("load_pass_void")},
                  settings_named<LoadSettings>(k_load),
                  {[](const Workload& it) { return write_workload(load_of(it)); }, read_workload},
                  {"arrivals"}},

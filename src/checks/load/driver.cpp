@@ -123,12 +123,17 @@ class Driver {
   }
 
   void patrol() {
-    m_end.end.longest_pause_ms = std::max(m_end.end.longest_pause_ms, 1000 * (elapsed_s() - m_patrol_s));
+    const double pause_s = elapsed_s() - m_patrol_s;
+    m_end.end.longest_pause_ms = std::max(m_end.end.longest_pause_ms, 1000 * pause_s);
     m_patrol_s = elapsed_s() + k_patrol_s;
     if (m_has_stopped) return;
     if (interrupted()) {
       m_end.end.ended_early = "it was interrupted";
       return stop(Transport::interrupted, m_end.end.ended_early);
+    }
+    if (pause_s > std::max(m_plan.timeouts.silence_s / 2, 2.0)) {
+      m_end.was_paused = true;
+      return stop(Transport::abandoned, "the generator was stopped");
     }
     m_end.end.lacked_streams |=
         is_open_loop() && !has_room() && next_due_s().value_or(HUGE_VAL) < elapsed_s();

@@ -22,7 +22,8 @@ struct LevelEnd {
   LoadPassEnd end;
   std::string went_quiet;  // for how long, if it did
   bool lost_contact = false;
-  bool left_work = false;  // the server may still be busy with requests that we gave up
+  bool was_paused = false;  // we were, for so long that the server would be blamed for it
+  bool left_work = false;   // the server may still be busy with requests that we gave up
 };
 
 // Sends one level's requests, and returns once each has ended. Throws RunError.

@@ -104,8 +104,14 @@ struct LoadPass {
   std::optional<LoadPassEnd> end;
 };
 
+// Takes back the pass that is under way, since the generator itself was stopped in it.
+struct LoadPassVoid {
+  int launch = 0;
+};
+
 // These join the pass that is under way.
 bool add_record(Run& run, LoadRequest request);
 bool add_record(Run& run, LoadPassEnd end);
+bool add_record(Run& run, LoadPassVoid record);
 
 }  // namespace bracket

@@ -36,7 +36,17 @@ class LevelRunner {
       request.launch = m_arm.launch;
       m_context.folder.append(request);
     };
-    LoadPassEnd end = send_all(plan, Phase::traffic);
+    LevelEnd ended = send_all(plan, Phase::traffic);
+    if (ended.was_paused) {
+      m_context.folder.append(LoadPassVoid{m_arm.launch});
+      m_context.folder.append(
+          Finding{Severity::info, FindingCode::paused,
+                  fmt::format("llama-bracket was stopped during {} on {}, and did that level again",
+                              workload.name, m_arm.label())});
+      // The server has seen these prompts' numbers, so the same source goes on.
+      return measure(workload, repetition);
+    }
+    LoadPassEnd& end = ended.end;
     end.launch = m_arm.launch;
     end.cost_s = m_context.clock() - start_s;
     m_context.folder.append(std::move(end));
@@ -131,7 +141,7 @@ class LevelRunner {
     Client{m_arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}}, k_typical_replay);
   }
 
-  LoadPassEnd send_all(const LevelPlan& plan, Phase phase) {
+  LevelEnd send_all(const LevelPlan& plan, Phase phase) {
     const std::size_t log_offset = m_arm.server->log_size();
     LevelEnd ended = drive_level(m_arm, phase, plan);
     if (interrupted()) {
@@ -142,7 +152,7 @@ class LevelRunner {
       diagnose(m_arm, Transport::cut, "connections fail", log_offset);
     }
     m_has_left_work = ended.left_work;
-    return std::move(ended.end);
+    return ended;
   }
 
   CheckContext& m_context;

@@ -123,6 +123,7 @@ void check_limit(const Assessment& assessment, const std::string& side, const ch
   CaseResult result = assessment.new_case(side, name, Change::inconclusive,
                                           "it has a limit, but could not be read on this side");
   result.blocks = !value;
+  result.harm = Harm::wait;
   if (value) {
     result.change = *value > *limit ? Change::fail : Change::pass;
     result.detail = fmt::format("{:.1f} {}, against a limit of {:g} {}", *value, unit, *limit, unit);
@@ -134,13 +135,12 @@ void check_limit(const Assessment& assessment, const std::string& side, const ch
 
 void assess_memory(const Assessment& assessment) {
   const auto& limits = assessment.settings<MemorySettings>();
-  const bool is_alone = assessment.check_plan().list.size() == 1;
-  if (is_alone) assessment.notes.why_untested = "memory cannot be read at a URL";
   const MemoryResult old = memory_of(assessment, assessment.baseline());
   for (const auto& side : assessment.plan().sides) {
     const MemoryResult result = memory_of(assessment, side.label);
     if (result.ready_s) assessment.report.add_row(result);
-    if (result.ready_s && is_alone) assessment.notes.tested_sides.push_back(side.label);
+    assessment.note_coverage(side.label,
+                             assessment.side(side.label).url ? "memory cannot be read at a URL" : "");
     if ((assessment.compares() && side.label == assessment.baseline()) ||
         !has_served(assessment.run, side.label, assessment.model))
       continue;

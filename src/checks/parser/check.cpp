@@ -15,6 +15,7 @@ void replay_cases(CheckContext& context, ScriptPlayer& player) {
   auto cases = context.inputs.cases_for(k_parser);
   cases.insert(cases.begin(), &context.inputs.control());
   for (const ToolCase* tool_case : cases) {
+    if (tool_case != cases.front() && !context.wants(tool_case->name)) continue;
     const Script script = player.script_for(*tool_case);
     if (!script.problem.empty()) {
       record_untested(context, arm.launch, *tool_case, script.problem);

@@ -12,15 +12,10 @@ Tally failures_of(const Tries& tries) {
           static_cast<int>(tries.size())};
 }
 
-// Four of four against none of four is the most that four tries can show, and is chance 4 times in 1,000 at
-// worst.
-Change change_of(Tally on_old, Tally on_new) {
-  if (on_new.hits == 0) return on_old.hits == 0 ? Change::both_pass : Change::changed;
-  if (on_old.hits == on_old.tries) return Change::not_testable;
-  if (on_old.hits > 0 || 2 * on_new.hits < on_new.tries) return Change::changed;
-  const bool is_sure =
-      on_new.hits == on_new.tries && std::min(on_old.tries, on_new.tries) >= static_cast<int>(k_recall_tries);
-  return is_sure ? Change::regressed : Change::inconclusive;
+Change change_of(const Observation& before, const Observation& after) {
+  const bool works = after.outcome == CaseOutcome::works;
+  if (before.outcome == CaseOutcome::works) return works ? Change::both_pass : Change::regressed;
+  return works ? Change::changed : Change::not_testable;
 }
 
 void compare_length(const Assessment& assessment, const std::string& side, const Observation& before,
@@ -32,6 +27,7 @@ void compare_length(const Assessment& assessment, const std::string& side, const
   CaseResult result = assessment.new_case(
       side, "reply-length", Change::both_pass,
       fmt::format("{} tokens on {}, {} on {}", length(before), assessment.baseline(), length(after), side));
+  result.is_optional = true;
   if (longer >= 3 * shorter && longer - shorter >= 40) {
     result.change = Change::changed;
     result.is_notable = true;
@@ -43,8 +39,8 @@ void compare_length(const Assessment& assessment, const std::string& side, const
 }
 
 void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
-  const Tries old_tries = recall_tries(assessment.run, assessment.baseline(), assessment.model, name);
-  const Tries new_tries = recall_tries(assessment.run, side, assessment.model, name);
+  const Tries old_tries = tries_of(assessment.records<Observation>(assessment.baseline()), name);
+  const Tries new_tries = tries_of(assessment.records<Observation>(side), name);
   if (old_tries.empty()) return;
   CaseResult result = assessment.new_case(side, name, Change::not_testable, new_tries[0]->problem);
   if (new_tries[0]->outcome == CaseOutcome::not_testable ||
@@ -55,22 +51,26 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   const Tries& failing = on_new.hits > 0 ? new_tries : old_tries;
   const auto failed =
       std::ranges::find_if(failing, [](const auto* it) { return it->outcome == CaseOutcome::fails; });
-  const bool is_control = is_one_of(name, {"codes", "natural-reply"});
-  result.change = assessment.compares() ? change_of(on_old, on_new)
+  const bool is_control = name == "codes" || name.starts_with("natural-reply") ||
+                          has(mapped(assessment.records<Observation>(side), &Observation::name),
+                              "natural-reply-after-long-prompt");
+  result.harm = Harm::answer;
+  result.first_on_old = on_old;
+  result.first_on_new = on_new;
+  result.change = assessment.compares() ? change_of(*old_tries[0], *new_tries[0])
                   : on_new.hits == 0    ? Change::pass
                   : is_control          ? Change::not_testable
                                         : Change::fail;
   if (result.change == Change::not_testable && !is_control) result.change = Change::both_fail;
-  result.blocks = result.change == Change::inconclusive;
   if (failed != failing.end()) {
     result.detail = (on_new.hits == 0 ? "before, " : "") + (*failed)->problem;
     if (result.change == Change::not_testable)
       result.detail = "the model cannot do it: " + result.detail;
     else
       result.failure =
-          failure_of(assessment.run, **failed, name == "natural-reply" ? "a short answer" : "the three codes",
-                     result.detail);
-    if (assessment.compares() && result.failure)
+          failure_of(assessment.run, **failed,
+                     name.starts_with("natural-reply") ? "a short answer" : "the three codes", result.detail);
+    if (on_new.tries > 1 && result.failure)
       result.detail += fmt::format(" ({} of {} tries failed on {}, {} of {} on {})", on_new.hits,
                                    on_new.tries, side, on_old.hits, on_old.tries, assessment.baseline());
   }
@@ -110,6 +110,8 @@ void assess_workload(const Assessment& assessment, const std::string& side, cons
                                       after.text(), side));
   if (assessment.compares())
     result.detail += fmt::format(", and in {} on {}", before.text(), assessment.baseline());
+  result.harm = Harm::answer;
+  result.is_counted = true;
   const double worse = fisher_excess(after.incomplete, before.incomplete);
   if (before.incomplete.hits == before.incomplete.tries && after.incomplete.hits == after.incomplete.tries) {
     result.change = Change::not_testable;
@@ -142,8 +144,10 @@ void assess_recall(const Assessment& assessment) {
     const auto samples = assessment.records<Sample>(side);
     if (!names.empty() && !assessment.settings<RecallSettings>().deep_recall &&
         std::ranges::all_of(samples, [](const Sample* it) { return it->recalled.empty(); })) {
-      assessment.add(assessment.new_case(side, "long-prompts", Change::not_testable,
-                                         "they come with the speed check, or with --deep-recall"));
+      CaseResult result = assessment.new_case(side, "long-prompts", Change::not_testable,
+                                              "they come with the speed check, or with --deep-recall");
+      result.is_optional = true;
+      assessment.add(std::move(result));
     }
   }
 }

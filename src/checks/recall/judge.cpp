@@ -1,30 +1,24 @@
 #include "checks/recall/recall.hpp"
+#include "workload/prose.hpp"
 #include "workload/repetition.hpp"
+#include "workload/text_flaws.hpp"
 
 namespace bracket {
-namespace {
-
-// Any few lines of English hold one of these.
-bool is_gibberish(std::string_view text) {
-  constexpr std::size_t k_few_lines = 200;
-  const std::string spaced = " " + lower(replace_all(text, "\n", " "));
-  constexpr std::array<const char*, 8> k_common = {" the ", " a ",  " of ", " and ",
-                                                   " is ",  " to ", " in ", " it "};
-  const bool has_words =
-      std::ranges::any_of(k_common, [&](const char* word) { return contains(spaced, word); });
-  return replace_all(text, "\uFFFD", "").size() + 6 < text.size() ||
-         (text.size() > k_few_lines && !has_words);
-}
-
-}  // namespace
 
 std::string judge_text(const Reply& reply) {
   const std::string text = reply.reasoning + reply.content;
   if (!reply.ok()) return shorten(reply.error, 160);
   if (trim(text).empty()) return "the reply ends at once";
-  if (is_looping(text)) return fmt::format("the reply loops: \"{}\"", shorten(text, 40));
+  if (is_looping(text) || is_stuck(text)) return fmt::format("the reply loops: \"{}\"", shorten(text, 40));
   if (is_gibberish(text)) return fmt::format("the reply is gibberish: \"{}\"", shorten(text, 40));
   return is_still_reasoning(reply) ? "thinking used up the budget, and there is no content" : "";
+}
+
+std::string judge_topic(const Reply& reply, int number) {
+  const std::string text = reply.reasoning + reply.content;
+  if (reply.ok() && is_on_topic(text, number)) return "";
+  const std::string flaw = judge_text(reply);
+  return flaw.empty() ? fmt::format("the reply is about something else: \"{}\"", shorten(text, 40)) : flaw;
 }
 
 std::string judge_recall(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign) {

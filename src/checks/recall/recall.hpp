@@ -15,12 +15,11 @@ struct RecallSettings {
   bool deep_recall = false;
 };
 
-// A case is tried once, or this often when a candidate has failed where the baseline did not.
-constexpr std::size_t k_recall_tries = 4;
-
-std::vector<const Observation*> recall_tries(const Run& run, std::string_view side, std::string_view model,
-                                             std::string_view name);
-bool sides_disagree(const Run& run, std::string_view model, std::string_view name);
+// Those of a side's observations that are of this case.
+inline std::vector<const Observation*> tries_of(const std::vector<const Observation*>& seen,
+                                                std::string_view name) {
+  return filtered(seen, [&](const Observation* it) { return it->check == k_recall && it->name == name; });
+}
 
 void run_recall(CheckContext& context);
 void assess_recall(const Assessment& assessment);
@@ -31,6 +30,9 @@ constexpr const char* k_foreign_code = "the reply holds a code of another reques
 
 // For an answer to a question in English.
 std::string judge_text(const Reply& reply);
+
+// For an answer to `plain_question(number)`.
+std::string judge_topic(const Reply& reply, int number);
 
 // `foreign` are the codes of other requests, which must not show.
 std::string judge_recall(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);

@@ -3,6 +3,7 @@
 #include "checks/recall/recall.hpp"
 #include "client/request_body.hpp"
 #include "util/interrupt.hpp"
+#include "workload/prose.hpp"
 
 namespace bracket {
 namespace {
@@ -11,24 +12,36 @@ constexpr int k_answer_tokens = 64;
 constexpr int k_natural_tokens = 256;
 constexpr int k_deep_tokens = 8192;
 constexpr std::size_t k_concurrent = 4;
-constexpr std::array<const char*, k_recall_tries> k_questions = {
-    "In two or three sentences, why does ice float?", "In two or three sentences, what is a leap year for?",
-    "In two or three sentences, how does a kite stay up?",
-    "In two or three sentences, why do onions make people cry?"};
 
 struct Answer {
   ChatRequest request;
   Reply reply;
   std::string problem;
+  std::vector<ChatRequest> company;  // the requests that went before it, or with it
+  bool at_once = false;
 };
+
+// A model that cannot list its codes can still tell them from the other requests'.
+void make_multiple_choice(std::vector<ChatRequest>& requests, const std::vector<Codes>& all) {
+  const auto listed = [](const Codes& it) { return join({it.begin(), it.end()}, " "); };
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    requests[i].messages = {
+        {"user", fmt::format("The door code is {0}. Remember {0}. What is the door code?", listed(all[i]))}};
+    requests[i].grammar =
+        fmt::format(R"(root ::= "The door code is " ("{}"))", join(mapped(all, listed), R"(" | ")"));
+  }
+}
 
 class RecallRunner {
  public:
-  RecallRunner(CheckContext& context, Arm& arm) : m_context(context), m_arm(arm) {}
+  RecallRunner(CheckContext& context, Arm& arm)
+      : m_context(context), m_arm(arm), m_number(context.try_number()) {}
 
   void examine() {
     run("natural-reply", &RecallRunner::natural_reply);
+    run("natural-reply-on-topic", &RecallRunner::reply_on_topic);
     run("codes", &RecallRunner::codes);
+    if (is_weak()) run("natural-reply-after-long-prompt", &RecallRunner::reply_after_long_prompt);
     run("after-cache-restore", &RecallRunner::after_restore);
     run("concurrent", &RecallRunner::concurrent);
     if (m_context.settings<RecallSettings>().deep_recall)
@@ -36,40 +49,40 @@ class RecallRunner {
   }
 
  private:
-  std::vector<const Observation*> tries(const std::string& side, const std::string& name) const {
-    return recall_tries(m_context.run(), side, m_context.model.label, name);
+  // What the baseline cannot do at its easiest, the model cannot do.
+  bool is_weak() const {
+    const auto control = tries_of(
+        records_of<Observation>(m_context.run(), m_context.plan().baseline().label, m_context.model.label),
+        "codes");
+    return !control.empty() && control[0]->outcome != CaseOutcome::works;
   }
 
-  // What the baseline cannot do at its easiest, the model cannot do.
   std::string obstacle(const std::string& name) const {
-    const auto control = tries(m_context.plan().baseline().label, "codes");
-    if (!is_one_of(name, {"natural-reply", "codes"}) && !control.empty() &&
-        control[0]->outcome != CaseOutcome::works)
+    if (is_one_of(name, {"after-cache-restore", "near-context-limit"}) && is_weak())
       return "the model does not recall codes even from a short prompt";
     return name == "near-context-limit" && m_arm.props.context == 0
                ? "the server does not say how long its context is"
                : "";
   }
 
-  void run(const std::string& name, Answer (RecallRunner::*attempt)(std::size_t)) {
-    while (m_arm.is_up() && !interrupted()) {
-      const std::size_t done = tries(m_arm.label(), name).size();
-      if (done >= (sides_disagree(m_context.run(), m_context.model.label, name) ? k_recall_tries : 1)) return;
-      Observation seen{.launch = m_arm.launch,
-                       .check = k_recall,
-                       .name = name,
-                       .variant = Variant::streamed,
-                       .outcome = CaseOutcome::not_testable,
-                       .problem = obstacle(name)};
-      if (seen.problem.empty()) {
-        m_context.show(m_arm, fmt::format("recall {}", name));
-        const double start = m_context.clock();
-        if (!m_filler) m_filler.emplace(m_context, m_arm);
-        describe(seen, (this->*attempt)(done));
-        seen.cost_s = m_context.clock() - start;
-      }
-      m_context.record(std::move(seen));
+  void run(const std::string& name, Answer (RecallRunner::*attempt)()) {
+    if (!m_arm.is_up() || interrupted() || !m_context.wants(name) ||
+        !tries_of(m_context.records<Observation>(m_arm.label()), name).empty())
+      return;
+    Observation seen{.launch = m_arm.launch,
+                     .check = k_recall,
+                     .name = name,
+                     .variant = Variant::streamed,
+                     .outcome = CaseOutcome::not_testable,
+                     .problem = obstacle(name)};
+    if (seen.problem.empty()) {
+      m_context.begin_case(m_arm, name);
+      const double start = m_context.clock();
+      if (!m_filler) m_filler.emplace(m_context, m_arm);
+      describe(seen, (this->*attempt)());
+      seen.cost_s = m_context.clock() - start;
     }
+    if (m_arm.ending != Ending::crowded_out) m_context.record(std::move(seen));
   }
 
   void describe(Observation& seen, const Answer& answer) {
@@ -78,8 +91,11 @@ class RecallRunner {
     seen.tokens = answer.reply.timings.value_or(Timings()).predicted_n;
     seen.ran_to_limit = seen.tokens >= answer.request.max_tokens;
     if (seen.problem.empty()) return;
-    seen.evidence = m_context.keep_evidence(m_arm, seen.name, "/v1/chat/completions",
-                                            request_body(m_arm.endpoint(), answer.request), answer.reply.raw);
+    const auto body_of = [&](const ChatRequest& it) { return request_body(m_arm.endpoint(), it); };
+    seen.evidence =
+        m_context.keep_evidence(m_arm, seen.name, k_chat_path, {body_of(answer.request), answer.reply.raw},
+                                mapped(answer.company, body_of));
+    seen.evidence->at_once = answer.at_once;
     m_context.revive(m_arm, seen.name);
   }
 
@@ -112,8 +128,8 @@ class RecallRunner {
   int size(int wanted, double share) const { return m_filler.value().at_most(wanted, share); }
 
   // Thinking stays as the user has it, since a build that begins to think uses up a client's budget.
-  Answer natural_reply(std::size_t number) {
-    ChatRequest request = question(k_questions.at(number));
+  Answer natural_reply() {
+    ChatRequest request = question(plain_question(m_number));
     request.thinking.reset();
     request.max_tokens =
         size(m_context.settings<RecallSettings>().deep_recall ? k_deep_tokens : k_natural_tokens, 0.7);
@@ -122,24 +138,45 @@ class RecallRunner {
     return {request, std::move(reply), std::move(problem)};
   }
 
-  Answer codes(std::size_t number) {
-    const auto [request, codes] = with_codes(fmt::format("codes {}", number), size(600, 0.3));
+  // A damaged model may still write fluent English, about something else.
+  Answer reply_on_topic() {
+    const ChatRequest request = question(plain_question(m_number));
+    Reply reply = Client{m_arm}.chat(request, 100);
+    std::string problem = judge_topic(reply, m_number);
+    return {request, std::move(reply), std::move(problem)};
+  }
+
+  // It takes no skill, and shows the faults of position that a short prompt hides.
+  Answer reply_after_long_prompt() {
+    const int tokens = size(1000, 0.4);
+    ChatRequest request =
+        question(fmt::format("{}\n\nThose were old notes. Now for something else. {}",
+                             m_filler.value().text("notes", tokens), plain_question(m_number)));
+    Reply reply = Client{m_arm}.chat(request, tokens);
+    std::string problem = judge_text(reply);
+    return {request, std::move(reply), std::move(problem)};
+  }
+
+  Answer codes() {
+    const auto [request, codes] = with_codes("codes", size(600, 0.3));
     return ask(request, codes, 600);
   }
 
   // The first conversation is put aside for another, and then goes on from what the server kept of it.
-  Answer after_restore(std::size_t number) {
-    auto [request, codes] = with_codes(fmt::format("restore {}", number), size(1000, 0.3));
-    auto [other, other_codes] = with_codes(fmt::format("between {}", number), size(400, 0.15));
+  Answer after_restore() {
+    auto [request, codes] = with_codes("restore", size(1000, 0.3));
+    auto [other, other_codes] = with_codes("between", size(400, 0.15));
     ChatRequest opening = request;
     opening.max_tokens = other.max_tokens = 2;
     for (const ChatRequest* earlier : {&opening, &other}) Client{m_arm}.chat(*earlier, 1000);
     request.messages.push_back({"assistant", "One moment."});
     request.messages.push_back({"user", std::string(k_ask_for_codes)});
-    return ask(request, codes, 1000, {other_codes});
+    Answer answer = ask(request, codes, 1000, {other_codes});
+    answer.company = {opening, other};
+    return answer;
   }
 
-  Answer concurrent(std::size_t number) {
+  Answer concurrent() {
     const int tokens = size(300, 0.08);
 
     // A server with one slot makes the last wait for all the others.
@@ -150,7 +187,8 @@ class RecallRunner {
     std::vector<ChatRequest> requests;
     for (std::size_t i = 0; i < k_concurrent; ++i)
       std::tie(requests.emplace_back(), all.emplace_back()) =
-          with_codes(fmt::format("concurrent {} {}", number, i), tokens);
+          with_codes(fmt::format("concurrent {}", i), tokens);
+    if (is_weak()) make_multiple_choice(requests, all);
     const auto replies = Client{m_arm}.chat_at_once(requests, {wait_s, wait_s});
     std::vector<Answer> answers(k_concurrent);
     for (std::size_t i = 0; i < k_concurrent; ++i)
@@ -158,26 +196,34 @@ class RecallRunner {
     const auto gravity = [](const Answer& it) {
       return it.problem == k_foreign_code ? 2 : it.problem.empty() ? 0 : 1;
     };
-    return *std::ranges::max_element(answers, {}, gravity);
+    const auto worst = std::ranges::max_element(answers, {}, gravity);
+    requests.erase(requests.begin() + (worst - answers.begin()));
+    worst->company = std::move(requests);
+    worst->at_once = true;
+    return *worst;
   }
 
-  Answer near_limit(std::size_t number) {
+  Answer near_limit() {
     const int tokens = size(m_arm.props.context, 0.9) - 200;
-    const auto [request, codes] = with_codes(fmt::format("limit {}", number), std::max(tokens, 100));
+    const auto [request, codes] = with_codes("limit", std::max(tokens, 100));
     return ask(request, codes, tokens);
   }
 
   CheckContext& m_context;
   Arm& m_arm;
+  int m_number;
   std::optional<Filler> m_filler;
 };
 
 }  // namespace
 
 void run_recall(CheckContext& context) {
-  // Twice, so that a baseline that is up beside a candidate repeats what that one failed.
-  for (int pass = 0; pass < 2; ++pass) {
-    for (Arm& arm : context.arms) RecallRunner(context, arm).examine();
+  // The baseline first, since it shows what the model can do.
+  for (const bool is_baseline : {true, false}) {
+    for (Arm& arm : context.arms) {
+      if ((arm.label() == context.plan().baseline().label) == is_baseline)
+        RecallRunner(context, arm).examine();
+    }
   }
 }
 

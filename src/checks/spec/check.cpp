@@ -3,6 +3,7 @@
 #include "check/prompt_settings.hpp"
 #include "checks/spec/spec.hpp"
 #include "store/stored_as.hpp"
+#include "util/error.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -37,6 +38,11 @@ void write_spec_options(const CheckPlan& plan, Settings& settings) {
 
 void list_tasks(CheckPlan& plan, Inputs& inputs) {
   auto& spec = plan.settings.edit<SpecSettings>();
+  // A run that is resumed has its tasks already.
+  for (const auto& name : spec.tasks) {
+    if (!has(mapped(inputs.scenario.tasks, &Task::name), name))
+      throw InputError("the task '{}' is no longer in the scenarios; put it back, or start a new run", name);
+  }
   spec.tasks = mapped(inputs.scenario.tasks, &Task::name);
   spec.long_tasks =
       mapped(filtered(inputs.scenario.tasks, [](const Task& it) { return it.is_also_long; }), &Task::name);

@@ -21,6 +21,28 @@ std::vector<Reading> readings_of(const std::vector<const Sample*>& samples, cons
   return readings;
 }
 
+// Whether new's requests wait longer beyond the server's own timings than old's do, by a tenth of the whole.
+bool hides_time(const Run& run, const SamplesByLaunch& samples, const Cell& cell) {
+  constexpr double k_least_ms = 20;
+  const bool is_whole = cell.metric == Metric::request;
+  if (!run.plan().compares() || (!is_whole && cell.metric != Metric::ttft)) return false;
+  std::map<std::string, std::vector<double>> waits_ms;
+  std::map<std::string, std::vector<double>> hidden_ms;
+  for (const auto& own : samples) {
+    for (const Sample* it : own) {
+      const Launch& launch = run.launch(it->launch);
+      if (it->workload != cell.workload || !it->first_token_ms || launch.model != cell.model) continue;
+      const double wait_ms =
+          waits_ms[launch.side].emplace_back(is_whole ? it->total_ms : *it->first_token_ms);
+      hidden_ms[launch.side].push_back(wait_ms - it->prompt_ms - (is_whole ? it->predicted_ms : 0));
+    }
+  }
+  const std::string& baseline = run.plan().baseline().label;
+  const double share = std::max(0.1, run.plan().margin_pct / 100);
+  return !waits_ms[baseline].empty() && median(hidden_ms[cell.side]) - median(hidden_ms[baseline]) >
+                                            std::max(k_least_ms, share * median(waits_ms[baseline]));
+}
+
 void note_drafting(const Assessment& assessment, const std::string& side) {
   const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
   const bool new_drafts = drafts(assessment.run, side, assessment.model);
@@ -46,7 +68,9 @@ std::vector<CellSource> speed_cells(const Run& run, const std::string& model, co
       for (const Metric metric : {Metric::prefill, Metric::decode, Metric::ttft, Metric::request}) {
         Cell cell = sample_cell(run, side, workload, metric,
                                 metric == Metric::prefill || (metric == Metric::decode && gates_decode));
+        cell.model = model;
         cell.in_history = cell.higher_is_better;
+        cell.shows_hidden_time = hides_time(run, *samples, cell);
         sources.push_back({std::move(cell), [=](int launch) {
                              return readings_of((*samples)[static_cast<std::size_t>(launch)], workload,
                                                 metric);

@@ -1,5 +1,4 @@
 #include "check/calls/results.hpp"
-#include "checks/tools/retries.hpp"
 #include "checks/tools/tools.hpp"
 
 namespace bracket {
@@ -13,23 +12,55 @@ std::string counts(const std::string& side, const Trials& trials) {
                      failed == nullptr ? "" : ", " + failure_kind(*failed));
 }
 
-int gravity(const ToolOutcomes::Ruling& ruling) {
-  switch (ruling.change) {
-    case Change::regressed:
-      return 5;
-    case Change::inconclusive:
-      return ruling.may_be_worse ? 4 : 1;
-    case Change::fixed:
-      return 3;
-    case Change::both_fail:
-      return 2;
-    default:
-      return 0;
-  }
+// What a model is unlikely to cause by a slip.
+bool is_server_fault(Outcome outcome) {
+  return has(std::array{Outcome::http_error, Outcome::bad_json, Outcome::bad_envelope, Outcome::leaked_markup,
+                        Outcome::retyped, Outcome::crashed},
+             outcome);
 }
 
-void assess_case(const Assessment& assessment, const ToolOutcomes& outcomes, const std::string& side,
-                 const std::string& name) {
+Tally tally_of(const Trials& trials, bool (*counts)(Outcome)) {
+  return {static_cast<int>(
+              std::ranges::count_if(trials, [&](const Trial* it) { return counts(it->judgement.outcome); })),
+          static_cast<int>(trials.size())};
+}
+
+bool is_higher(Tally one, Tally other) {
+  return one.hits * other.tries > other.hits * one.tries;
+}
+
+// One way of sending one case.
+struct Ruling {
+  Change change = Change::both_pass;
+  Trials old_trials;
+  Trials new_trials;
+  Tally on_old;
+  Tally on_new;
+
+  int gravity() const {
+    constexpr std::array k_rising = {Change::both_pass, Change::both_fail, Change::fixed, Change::regressed};
+    return static_cast<int>(std::ranges::find(k_rising, change) - k_rising.begin());
+  }
+};
+
+Ruling rule(const Trials& old_trials, const Trials& new_trials, Variant variant) {
+  const auto is_its = [&](const Trial* it) { return it->variant == variant; };
+  Ruling ruling{Change::both_pass, filtered(old_trials, is_its), filtered(new_trials, is_its)};
+  // A case that the model gets wrong anyway must not hide a server that has begun to break on it.
+  for (const auto counts : {is_server_fault, is_failure}) {
+    ruling.on_old = tally_of(ruling.old_trials, counts);
+    ruling.on_new = tally_of(ruling.new_trials, counts);
+    if (!is_higher(ruling.on_new, ruling.on_old)) continue;
+    ruling.change = Change::regressed;
+    return ruling;
+  }
+  if (ruling.on_new.hits > 0) ruling.change = Change::both_fail;
+  if (ruling.on_new.hits == 0 && ruling.on_old.hits == ruling.on_old.tries && ruling.on_old.hits > 0)
+    ruling.change = Change::fixed;
+  return ruling;
+}
+
+void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
   const bool compares = assessment.compares();
   Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
   Trials new_trials = trials_of(assessment, side, name);
@@ -43,17 +74,20 @@ void assess_case(const Assessment& assessment, const ToolOutcomes& outcomes, con
     result.detail = counts(side, new_trials);
     return add_case(assessment, result, {}, new_trials);
   }
-  const auto plain = outcomes.rule(side, name, Variant::unstreamed);
-  const auto streamed = outcomes.rule(side, name, Variant::streamed);
-  const Variant graver = gravity(streamed) > gravity(plain) ? Variant::streamed : Variant::unstreamed;
+  const Ruling plain = rule(old_trials, new_trials, Variant::unstreamed);
+  const Ruling streamed = rule(old_trials, new_trials, Variant::streamed);
+  const Ruling& graver = streamed.gravity() > plain.gravity() ? streamed : plain;
+  // A gain is not tried again, so one slip of the model is not called one.
+  const bool is_slip = graver.change == Change::fixed && tally_of(old_trials, is_failure).hits < 2 &&
+                       tally_of(old_trials, is_server_fault).hits == 0;
   // Counts from the way of sending that is in order would only water the others down.
-  if (gravity(streamed) != gravity(plain)) {
-    for (Trials* trials : {&old_trials, &new_trials})
-      std::erase_if(*trials, [&](const Trial* trial) { return trial->variant != graver; });
+  if (streamed.gravity() != plain.gravity()) {
+    old_trials = graver.old_trials;
+    new_trials = graver.new_trials;
   }
-  const auto ruling = graver == Variant::streamed ? streamed : plain;
-  result.change = ruling.change;
-  result.blocks = ruling.may_be_worse;
+  result.change = is_slip ? Change::both_pass : graver.change;
+  result.first_on_old = graver.on_old;
+  result.first_on_new = graver.on_new;
   result.detail = counts(assessment.baseline(), old_trials) + "; " + counts(side, new_trials);
   add_case(assessment, result, old_trials, new_trials);
 }
@@ -78,18 +112,17 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
           ? example->judgement.received
           : failure_kind(*example) +
                 (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
-  const bool tested_nothing = all_refused && assessment.check_plan().list.size() == 1;
-  assessment.add_objection(side, tested_nothing ? Verdict::error : Verdict::pass,
-                           "no case of the tools check worked on either side ({})", cause);
+  assessment.note_coverage(side, fmt::format("no call worked on either side: {}", cause));
 }
 
 }  // namespace
 
 void assess_tools(const Assessment& assessment) {
-  const ToolOutcomes outcomes(assessment.run, assessment.model);
   for (const auto& side : assessment.judged_sides()) {
-    if (!outcomes.has_tried(side)) continue;
-    for (const auto& name : case_names(assessment)) assess_case(assessment, outcomes, side, name);
+    if (!was_sent(
+            filtered(assessment.records<Trial>(side), [](const Trial* it) { return it->check == k_tools; })))
+      continue;
+    for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);
     if (assessment.compares()) note_if_none_worked(assessment, side);
   }
 }

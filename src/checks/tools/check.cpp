@@ -1,5 +1,4 @@
 
-#include "checks/tools/retries.hpp"
 #include "checks/tools/tools.hpp"
 #include "store/stored_as.hpp"
 
@@ -30,23 +29,20 @@ double tools_cost_s(const CheckPlan& plan, const Pace& pace) {
 
 BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
 
-// The user's model on the scenarios, streamed and not, with repeats where the sides disagree.
+// The user's model on the scenarios, streamed and not.
 Check tools_check() {
-  return {
-      .name = k_tools,
-      .reads_tool_cases = true,
-      .options = {k_tool_tries},
-      .options_turn_it_on = false,
-      .options_follow = option::k_scenarios.key,
-      .configure = configure_tools,
-      .write_options = write_tools_options,
-      .prepare = count_cases,
-      .stored = {.settings = settings_named<ToolsSettings>("")},
-      .cost_s = tools_cost_s,
-      .run = run_tools,
-      .wants_baseline_again =
-          [](const Run& run, const std::string& model) { return ToolOutcomes(run, model).needs_baseline(); },
-      .assess = assess_tools};
+  return {.name = k_tools,
+          .reads_tool_cases = true,
+          .options = {k_tool_tries},
+          .options_turn_it_on = false,
+          .options_follow = option::k_scenarios.key,
+          .configure = configure_tools,
+          .write_options = write_tools_options,
+          .prepare = count_cases,
+          .stored = {.settings = settings_named<ToolsSettings>("")},
+          .cost_s = tools_cost_s,
+          .run = run_tools,
+          .assess = assess_tools};
 }
 
 }  // namespace bracket

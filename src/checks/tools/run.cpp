@@ -1,9 +1,10 @@
 #include "check/calls/judge.hpp"
 #include "check/calls/trial.hpp"
-#include "checks/tools/retries.hpp"
 #include "checks/tools/tools.hpp"
 #include "util/interrupt.hpp"
+#include "util/json.hpp"
 #include "util/random.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -24,43 +25,56 @@ class CaseRunner {
 
   // Tries each case that this side has not tried yet.
   void screen() {
-    const ToolOutcomes before = outcomes();
+    const auto before = sent_trials();
+    const bool is_retry = m_context.try_number() > 0;
+    const int tries = m_context.settings<ToolsSettings>().tries;
     for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
-      if (i == k_cases_to_give_up && m_context.check_plan().scenarios.empty() && outcomes().never_calls())
-        return give_up(before);
+      if (i == k_cases_to_give_up && !is_retry && m_context.check_plan().scenarios.empty() && nobody_calls())
+        return before.empty() ? give_up() : void();
+      if (!m_context.wants(m_cases[i]->name) || has(before, m_cases[i]->name)) continue;
       for (const Variant variant : k_variants) {
-        if (!before.of(side(), m_cases[i]->name, variant).empty()) continue;
-        for (int attempt = 0; attempt < m_context.settings<ToolsSettings>().tries && can_go_on(); ++attempt) {
-          if (try_case(*m_cases[i], variant, attempt) == Outcome::crashed) break;
+        for (int attempt = 0; attempt < (is_retry ? 1 : tries) && can_go_on(); ++attempt) {
+          const int number = is_retry ? tries + m_context.try_number() : attempt;
+          if (try_case(*m_cases[i], variant, number) == Outcome::crashed) break;
         }
       }
     }
   }
 
-  // One more try of each case on which the sides disagree. False when none is wanted.
-  bool repeat(bool has_time) {
-    const ToolOutcomes before = outcomes();
-    bool repeated = false;
-    for (const ToolCase* tool_case : m_cases) {
-      for (const Variant variant : k_variants) {
-        if (!can_go_on() || !before.wants_repeat(side(), tool_case->name, variant, has_time)) continue;
-        try_case(*tool_case, variant, static_cast<int>(before.of(side(), tool_case->name, variant).size()));
-        repeated = true;
-      }
+ private:
+  bool can_go_on() const { return m_arm.is_up() && !interrupted(); }
+
+  Strings sent_trials() const {
+    Strings names;
+    for (const Trial* it : m_context.records<Trial>(m_arm.label())) {
+      if (it->check == k_tools && it->judgement.outcome != Outcome::not_testable) add_once(names, it->name);
     }
-    return repeated;
+    return names;
   }
 
- private:
-  const std::string& side() const { return m_arm.label(); }
-  bool can_go_on() const { return m_arm.is_up() && !interrupted(); }
-  ToolOutcomes outcomes() const { return {m_context.run(), m_context.model.label}; }
+  // Whether no side has made any call yet, be it a wrong one.
+  bool nobody_calls() const {
+    constexpr std::array k_no_call = {Outcome::no_call, Outcome::http_error, Outcome::reasoning_used_budget,
+                                      Outcome::not_testable};
+    return std::ranges::all_of(m_context.run().all<Trial>(), [&](const Trial& it) {
+      return it.check != k_tools || m_context.run().launch(it.launch).model != m_context.model.label ||
+             has(k_no_call, it.judgement.outcome);
+    });
+  }
 
-  void give_up(const ToolOutcomes& before) {
-    for (std::size_t i = k_cases_to_give_up; i < m_cases.size() && !before.has_tried(side()); ++i) {
+  void give_up() {
+    for (std::size_t i = k_cases_to_give_up; i < m_cases.size(); ++i) {
       record_untested(m_context, m_arm.launch, *m_cases[i],
                       fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));
     }
+  }
+
+  bool is_greedy() const {
+    const Json own = parse_json(m_context.check_plan().extra_body).value_or(Json());
+    const auto setting = [&](const char* name) {
+      return number_at(own, name) ? number_at(own, name) : to_number(variable(m_arm.props.settings, name));
+    };
+    return setting("temperature") == 0.0 || setting("top_k") == 1.0;
   }
 
   Reply ask(TrialRun& trial, const ToolCase& tool_case, ChatRequest request) {
@@ -79,9 +93,12 @@ class CaseRunner {
   Outcome try_case(const ToolCase& tool_case, Variant variant, int attempt) {
     TrialRun trial(m_context, m_arm, tool_case, variant);
     ChatRequest request = request_for(tool_case, tool_case.prompt);
-    // The same seed on every side, so that equal builds slip together and need no repeats.
+    // The same seed on every side, so that equal builds slip together.
     request.seed = sampler_seed(m_context.plan().seed,
                                 fmt::format("{}/{}/{}", tool_case.name, name_of(variant), attempt));
+    // Where no seed has a say, every try would repeat the first one's luck.
+    if (m_context.try_number() > 0 && request.messages.back().role == "user" && is_greedy())
+      request.messages.back().content.insert(0, fmt::format("(Request {}) ", attempt));
     const Reply reply = ask(trial, tool_case, request);
     const Judgement judgement = judge_reply(tool_case, reply, m_strictness);
     if (judgement.outcome != Outcome::pass || tool_case.results.empty()) return trial.finish(judgement);
@@ -106,18 +123,6 @@ void run_tools(CheckContext& context) {
   // Twice, because a side that gave up must go on once another side turns out to make calls.
   for (int pass = 0; pass < 2; ++pass) {
     for (auto& runner : runners) runner.screen();
-  }
-  const Plan& plan = context.plan();
-  const double allowance_s =
-      plan.budget_s / static_cast<double>(plan.models.size() * (plan.sides.size() + 1));
-  // Candidates first: what the baseline must repeat depends on them.
-  for (const bool is_baseline : {false, true}) {
-    for (std::size_t i = 0; i < runners.size(); ++i) {
-      if ((context.arms[i].label() == plan.baseline().label) != is_baseline) continue;
-      const double deadline_s = context.clock() + allowance_s;
-      while (runners[i].repeat(plan.brackets || context.clock() < deadline_s)) {
-      }
-    }
   }
 }
 

@@ -9,7 +9,7 @@ constexpr const char* k_tools = "tools";
 
 struct ToolsSettings {
   int cases = 0;  // counted once the scenarios are read
-  int tries = 1;  // of each case, before any repeats
+  int tries = 1;  // of each case, at first
 };
 
 void run_tools(CheckContext& context);

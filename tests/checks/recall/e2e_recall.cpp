@@ -6,10 +6,12 @@ using namespace bracket::test;
 TEST_CASE("recall passes a model that recalls and names what a broken build does") {
   const ToolRun sound = compare_sims("", "", "--checks recall");
   CHECK(sound.code == 0);
-  for (const char* name : {"natural-reply", "reply-length", "codes", "after-cache-restore", "concurrent"})
+  for (const char* name : {"natural-reply", "natural-reply-on-topic", "reply-length", "codes",
+                           "after-cache-restore", "concurrent"})
     detail(sound, "recall", name, "both_pass");
   for (const auto& [style, name, problem] : {std::tuple{"gibberish", "natural-reply", "gibberish"},
                                              {"loop", "natural-reply", "loops"},
+                                             {"off-topic", "natural-reply-on-topic", "about something else"},
                                              {"ends", "codes", "ends at once"},
                                              {"mixes", "concurrent", "a code of another request"},
                                              {"bad-restore", "after-cache-restore", "does not come back"}}) {

@@ -83,7 +83,8 @@ TEST_CASE("acceptance comes from whichever of the log and the reply has it") {
 
 TEST_CASE("text that is too easy to draft never earns a pass") {
   const ToolRun loops = compare_spec(Workspace(), k_drafts, k_drafts + "--sim-text loop --sim-decode 9000");
-  CHECK(loops.code == 3);
+  CHECK(loops.code == 1);
+  CHECK_HAS(loops.reason(), "replies got stuck on one token");
   CHECK_HAS(loops.findings("looping"), "new: ");
   const ToolRun repeats =
       compare_spec(Workspace(), "", "--spec-type ngram-mod --sim-accept 2 --sim-text same");

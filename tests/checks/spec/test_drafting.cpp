@@ -1,3 +1,4 @@
+#include "check/inputs.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/spec/spec.hpp"
 #include "checks/spec/timing_log.hpp"
@@ -126,4 +127,10 @@ TEST_CASE("the luck of the prompts cancels where both sides share it and counts 
   const Rates apart = calibrate_tasks({.noise = standard_models()[1], .runs = 20}, {.own = 0.2});
   CHECK(apart.any_change == 0);
   CHECK(apart.pass < 50);
+}
+
+TEST_CASE("a run is not taken up with a task that has been renamed") {
+  CheckPlan stored = task_plan(1).models[0].checks;
+  CHECK_HAS(refusal([&] { load_inputs(all_checks(), stored); }),
+            "the task '0' is no longer in the scenarios");
 }

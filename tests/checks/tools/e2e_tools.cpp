@@ -39,7 +39,8 @@ TEST_CASE_FIXTURE(Tools, "a retyped string is a regression that curl can repeat"
   CHECK(found.at("change") == "regressed");
   CHECK(
       found.at("detail") ==
-      R"(old: 0 of 22 failed; new: 22 of 22 failed, retyped. In write_file.content, expected "true", received true (boolean))");
+      R"(old: 0 of 2 failed; new: 2 of 2 failed, retyped. In write_file.content, expected "true", received true (boolean); )"
+      "tried again, it failed 4 of 4 times on new and 0 of 4 on old");
   CHECK_HAS(string_at(found.at("failure"), "curl"),
             "Bearer $API_KEY\" --data-binary @" + string_at(found.at("failure"), "request"));
   CHECK_HAS(read_file(string_at(found.at("failure"), "request"), 9999).value(), "four characters");
@@ -59,7 +60,7 @@ TEST_CASE_FIXTURE(Tools, "a fault of one try in four is a regression and slips o
   const ToolRun slips =
       compare_tools("--sim-fault slip --sim-rate 0.3", "--sim-fault slip --sim-rate 0.3001");
   CHECK(slips.code != 1);
-  CHECK(records("trial").size() > 500);
+  CHECK(records("retry").size() > 100);
 }
 
 TEST_CASE_FIXTURE(Tools, "a server that crashes on one case is restarted and the rest still run") {
@@ -112,7 +113,7 @@ TEST_CASE_FIXTURE(Tools, "when no call works on either side the verdict says so"
   CHECK_HAS(string_at(refused.json(), "reason"), "requires --jinja");
   const ToolRun silent =
       compare_tools("--sim-fault thinks", "--sim-fault thinks", {"--extra-body", R"({"max_tokens": 77})"});
-  CHECK(silent.code == 0);
-  CHECK_HAS(string_at(silent.json(), "reason"), "but no case of the tools check worked on either side");
+  CHECK(silent.code == 4);
+  CHECK_HAS(silent.reason(), "no call worked on either side: reasoning used up the budget; try --no-think");
   CHECK_HAS(stored(), R"("max_tokens":77)");
 }

@@ -1,0 +1,129 @@
+#include "check/confirm/retries.hpp"
+
+namespace bracket {
+namespace {
+
+const Crash* crash_in(const Assessment& assessment, const std::string& side, const CaseResult& result) {
+  for (const Crash* it : crashes_of(assessment.run, side, assessment.model)) {
+    if (it->check == result.check && it->name == result.name) return it;
+  }
+  return nullptr;
+}
+
+// A run of format 1 may have no retries. Its checks repeated a case within their arms, after a first try.
+std::optional<Repeated> outcome_without_retries(const CaseResult& result) {
+  const Tally on_old = result.first_on_old;
+  const Tally on_new = result.first_on_new;
+  if (on_new.tries < 2 || result.failure.value_or(CaseFailure()).kind == Outcome::crashed)
+    return std::nullopt;
+  if (on_new.hits == 1 && on_old.hits == 0 && on_new.tries > 3) return Repeated::never;
+  return outcome_of({on_old, on_new});
+}
+
+Repeated outcome_with_crashes(const Assessment& assessment, const CaseResult& result,
+                              const RetryCounts& counts) {
+  const Crash* crash = crash_in(assessment, result.side, result);
+  const Repeated outcome = outcome_of(counts.repeats);
+  if (crash == nullptr) {
+    // What showed clearly at first may need something that the retries lack, such as load.
+    const bool was_clear = fisher_excess(result.first_on_new, result.first_on_old) < 0.005;
+    return was_clear && outcome != Repeated::only_on_new ? Repeated::unclear : outcome;
+  }
+  const bool has_no_peer = crashes_of(assessment.run, assessment.baseline(), assessment.model).empty();
+  const bool is_sure = counts.new_went_down ? !counts.old_went_down : has_no_peer && !crash->hung;
+  return is_sure ? Repeated::only_on_new : Repeated::unclear;
+}
+
+std::string tries_text(const Assessment& assessment, const CaseResult& result, const Repeats& repeats) {
+  if (repeats.on_new.tries == 0) return "it was not tried again";
+  std::string text = fmt::format("tried again, it failed {} of {} times on {}", repeats.on_new.hits,
+                                 repeats.on_new.tries, result.side);
+  if (repeats.on_old.tries > 0)
+    text +=
+        fmt::format(" and {} of {} on {}", repeats.on_old.hits, repeats.on_old.tries, assessment.baseline());
+  return text;
+}
+
+// A fresh server is what the reader will have, so its failure is the one to print. One that did not come
+// back gets no curl line.
+void take_failure(const Assessment& assessment, CaseResult& result) {
+  const Run& run = assessment.run;
+  for (const Retry* it : retries_of(run, result.side, result.model, result.check, result.name)) {
+    if (!is_failure(it->judgement.outcome)) continue;
+    if (it->evidence) result.failure = failure_of(run, it->launch, it->variant, it->judgement, it->evidence);
+    return;
+  }
+  if (result.failure) result.failure->curl.clear();
+}
+
+}  // namespace
+
+std::vector<const Retry*> retries_of(const Run& run, const std::string& side, const std::string& model,
+                                     const std::string& check, const std::string& name) {
+  return pointers_to(run.all<Retry>(), [&](const Retry& it) {
+    return it.name == name && it.check == check && run.launch(it.launch).side == side &&
+           run.launch(it.launch).model == model;
+  });
+}
+
+// Each crash costs a launch, and a second one is proof enough.
+bool RetryCounts::wants_again(bool is_baseline, bool has_time) const {
+  if (old_went_down) return false;
+  if (new_went_down) return is_baseline && repeats.on_old.tries < repeats.on_new.tries;
+  return is_baseline ? wants_old_again(repeats, has_time) : wants_new_again(repeats, has_time);
+}
+
+RetryCounts count_retries(const Run& run, const CaseResult& suspect, int suspects) {
+  RetryCounts counts{{.suspects = suspects}};
+  const auto count = [&](const std::string& side, Tally& tally, bool& went_down) {
+    for (const Retry* it : retries_of(run, side, suspect.model, suspect.check, suspect.name)) {
+      ++tally.tries;
+      tally.hits += is_failure(it->judgement.outcome) ? 1 : 0;
+      went_down |= it->judgement.outcome == Outcome::crashed;
+    }
+  };
+  count(run.plan().baseline().label, counts.repeats.on_old, counts.old_went_down);
+  count(suspect.side, counts.repeats.on_new, counts.new_went_down);
+  return counts;
+}
+
+void blame_for_crash(const Assessment& assessment, CaseResult& result, std::string& reason) {
+  const Crash* crash = crash_in(assessment, result.side, result);
+  if (crash == nullptr) return;
+  result.harm = Harm::server;
+  const bool is_told = result.blocks && result.change != Change::inconclusive;
+  if (is_told || (assessment.compares() && crash_in(assessment, assessment.baseline(), result) != nullptr))
+    return;
+  result.change = assessment.change_of(true, false);
+  result.blocks = true;
+  result.summary = result.detail = "the server " + crash->detail;
+  reason = fmt::format("{} case {} brings the server down: it {}", result.check, result.name,
+                       shorten(crash->detail, 200));
+}
+
+void weigh_retries(const Assessment& assessment, CaseResult& result, std::string& reason) {
+  const Run& run = assessment.run;
+  const bool was_launched =
+      std::ranges::any_of(run.launches, [](const Launch& it) { return is_confirming(it.purpose); });
+  std::optional<Repeated> outcome;
+  if (run.is_finished() && !was_launched) {
+    outcome = outcome_without_retries(result);
+  } else {
+    const RetryCounts counts = count_retries(run, result, assessment.suspects);
+    outcome = outcome_with_crashes(assessment, result, counts);
+    const std::string tries = "; " + tries_text(assessment, result, counts.repeats);
+    result.detail += tries;
+    if (outcome != Repeated::only_on_new) result.summary = shorten(result.summary, 110) + tries;
+    take_failure(assessment, result);
+  }
+  if (outcome.value_or(Repeated::only_on_new) == Repeated::only_on_new) return;
+  result.is_stray = true;
+  result.is_notable = outcome == Repeated::never;
+  result.blocks = outcome == Repeated::unclear;
+  result.change = result.blocks       ? Change::inconclusive
+                  : result.is_notable ? Change::changed
+                                      : Change::both_fail;
+  reason = fmt::format("{} case {} may have got worse: {}", result.check, result.name, result.summary);
+}
+
+}  // namespace bracket

@@ -1,0 +1,145 @@
+#include "check/confirm/run.hpp"
+
+#include "check/confirm/retries.hpp"
+#include "check/confirm/suspects.hpp"
+#include "check/health/watch.hpp"
+#include "util/json.hpp"
+#include "util/masking.hpp"
+
+namespace bracket {
+namespace {
+
+int next_try(const CheckContext& context, const CaseResult& suspect) {
+  const auto done =
+      retries_of(context.run(), context.arms.front().label(), suspect.model, suspect.check, suspect.name);
+  return static_cast<int>(done.size()) + 1;
+}
+
+// The request that showed a flaw, for another draw of the model's text.
+std::optional<ChatRequest> flawed_request(const CheckContext& context, const CaseResult& suspect,
+                                          int number) {
+  if (!suspect.failure || !suspect.failure->evidence) return std::nullopt;
+  constexpr std::size_t k_largest_request = 256U << 20U;
+  auto body = parse_json(
+      read_file(context.folder.path() / suspect.failure->evidence->request, k_largest_request).value_or(""));
+  if (!body || !body->is_object()) return std::nullopt;
+  const Endpoint& endpoint = context.arms.front().server->endpoint();
+  const Json users = parse_json(endpoint.extra_body).value_or(Json::object());
+  for (const auto& item : users.items()) {
+    if (contains(to_text(member(*body, item.key().c_str())), k_mask)) (*body)[item.key()] = item.value();
+  }
+  body->erase("model");
+  if (const std::string model = string_at(users, "model"); !model.empty() || !endpoint.model.empty())
+    (*body)["model"] = model.empty() ? endpoint.model : model;
+  if (member(*body, "temperature") == 0) body->erase("temperature");
+  if (body->contains("cache_prompt")) (*body)["cache_prompt"] = false;
+  (*body)["seed"] = number;
+  return ChatRequest{.max_tokens = count_at(*body, "max_tokens").value_or(4096),
+                     .stream = member(*body, "stream") == true,
+                     .tools = std::vector<Tool>(member(*body, "tools").size()),
+                     .keeps_raw_reply = true,
+                     .body = to_text(*body)};
+}
+
+void retry_flaw(CheckContext& context, const CaseResult& suspect) {
+  Arm& arm = context.arms.front();
+  const int number = next_try(context, suspect);
+  context.begin_case(arm, suspect.name);
+  // The first request is not held against the clock.
+  if (!arm.has_replied) Client{arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}}, 100);
+  arm.health.incidents.clear();
+  const double start_s = context.clock();
+  SavedExchange exchange;
+  if (const auto request = suspect.name == case_name(Flaw::stream_differs)
+                               ? std::nullopt
+                               : flawed_request(context, suspect, number))
+    exchange = {request->body, Client{arm}.chat(*request, static_cast<int>(request->body.size() / 2)).raw};
+  else
+    exchange = probe_streaming(arm, Phase::test_case, number);
+  Retry retry{arm.launch, k_health, suspect.name, Variant::streamed};
+  retry.cost_s = context.clock() - start_s;
+  if (const Incident* again = find_or_null(
+          arm.health.incidents, [&](const Incident& it) { return case_name(it.flaw) == suspect.name; })) {
+    retry.judgement = {Outcome::differs, "the reply", "a healthy one", again->detail};
+    retry.evidence = context.keep_evidence(arm, suspect.name, k_chat_path, exchange);
+  }
+  if (arm.is_up()) context.record(std::move(retry));
+}
+
+// The try is judged as the first was: by the check itself, against the baseline's first try.
+Report judge_try(const CheckList& checks, const CheckContext& context, const Retrying& retrying) {
+  Report report;
+  VerdictNotes notes;
+  checks.named(context.check)
+      .assess({.check = context.check,
+               .all_checks = checks,
+               .run = context.run(),
+               .model = context.model.label,
+               .report = report,
+               .notes = notes,
+               .stage = Stage::retry,
+               .retry = &retrying.records,
+               .retried_side = retrying.suspects.front().side});
+  return report;
+}
+
+Retry retry_of(const Arm& arm, const CaseResult& suspect, const Report& judged,
+               std::span<const Crash> crashes) {
+  Retry retry{arm.launch, suspect.check, suspect.name};
+  const CaseResult* result =
+      find_or_null(judged.cases, [&](const CaseResult& it) { return it.name == suspect.name; });
+  const bool went_down = has(mapped(crashes, &Crash::name), suspect.name);
+  if (!went_down && (result == nullptr || !result->blocks)) return retry;
+  const CaseFailure failure = result != nullptr && result->failure ? *result->failure : CaseFailure();
+  const Outcome outcome = is_failure(failure.kind) ? failure.kind : Outcome::differs;
+  retry.variant = failure.variant;
+  retry.judgement = {went_down ? Outcome::crashed : outcome, failure.place, failure.expected,
+                     failure.received};
+  retry.evidence = failure.evidence;
+  return retry;
+}
+
+// False when the check has made no try.
+bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects,
+                 const std::function<void(const Check&)>& run_check) {
+  Retrying retrying{.suspects = std::move(suspects), .records = {.launches = context.run().launches}};
+  for (const auto& it : retrying.suspects) retrying.number = std::max(retrying.number, next_try(context, it));
+  const std::size_t crashes_before = context.run().crashes.size();
+  context.retrying = &retrying;
+  run_check(checks.named(context.check));
+  context.retrying = nullptr;
+  if (!context.all_up() || retrying.records.droppers.empty()) return false;
+  const Report judged = judge_try(checks, context, retrying);
+  const std::vector crashes(context.run().crashes.begin() + static_cast<std::ptrdiff_t>(crashes_before),
+                            context.run().crashes.end());
+  for (const auto& it : retrying.suspects)
+    context.record(retry_of(context.arms.front(), it, judged, crashes));
+  return true;
+}
+
+}  // namespace
+
+void run_retries(const CheckList& checks, CheckContext& context,
+                 const std::function<void(const Check&)>& run_check) {
+  const auto all = find_suspects(checks, context.run());
+  const Launch launch = context.run().launch(context.arms.front().launch);
+  const double deadline_s = context.clock() + retry_allowance_s(context.plan());
+  for (bool has_tried = true; std::exchange(has_tried, false);) {
+    const auto due = due_suspects(checks, context.run(), all, launch, context.clock() < deadline_s);
+    for (const auto& group : grouped(due, &CaseResult::check)) {
+      if (!context.all_up()) return;
+      context.check = group[0]->check;
+      const auto suspects = mapped(group, [](const CaseResult* it) { return *it; });
+      if (context.check != k_health) {
+        has_tried |= retry_cases(checks, context, suspects, run_check);
+        continue;
+      }
+      for (const auto& it : suspects) {
+        if (context.all_up()) retry_flaw(context, it);
+      }
+      has_tried = true;
+    }
+  }
+}
+
+}  // namespace bracket

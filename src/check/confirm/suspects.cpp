@@ -1,0 +1,48 @@
+#include "check/confirm/suspects.hpp"
+
+#include "check/confirm/retries.hpp"
+#include "check/health/assess.hpp"
+
+namespace bracket {
+
+std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
+  if (!run.plan().compares()) return {};
+  Report report;
+  VerdictNotes notes;
+  for (const auto& model : run.plan().models) {
+    Assessment assessment{"", checks, run, model.label, report, notes, Stage::first_tries};
+    for (const Check* check : checks.in_report_order(&model.checks)) {
+      assessment.check = check->name;
+      if (check->assess != nullptr && !check->timed) check->assess(assessment);
+    }
+    assessment.check = k_health;
+    assess_health(assessment);
+  }
+  return filtered(report.cases, is_suspect);
+}
+
+Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect) {
+  if (suspect.check == k_health) return Purpose::confirm;
+  const bool was_scripted = suspect.failure ? is_scripted(run.launch(suspect.failure->launch).purpose)
+                                            : checks.named(suspect.check).run == nullptr;
+  return was_scripted ? Purpose::confirm_scripted : Purpose::confirm;
+}
+
+std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
+                                     const std::vector<CaseResult>& all, const Launch& launch,
+                                     bool has_time) {
+  const bool is_baseline = launch.side == run.plan().baseline().label;
+  std::vector<CaseResult> due;
+  for (const CaseResult& it : all) {
+    if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
+        purpose_for(checks, run, it) != launch.purpose ||
+        !count_retries(run, it, static_cast<int>(all.size())).wants_again(is_baseline, has_time))
+      continue;
+    // One try of the baseline serves every candidate.
+    find_or_add(due, it,
+                [&](const CaseResult& other) { return other.check == it.check && other.name == it.name; });
+  }
+  return due;
+}
+
+}  // namespace bracket

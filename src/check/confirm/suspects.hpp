@@ -1,0 +1,23 @@
+#pragma once
+
+#include "check/check.hpp"
+
+// Which cases must be tried again, and by which launches. It follows from the records alone.
+namespace bracket {
+
+// The cases, of every model, that only a candidate has failed at its first tries.
+std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run);
+
+// The launches that can try it: those of the model on which it failed.
+Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect);
+
+// Those of `all` that such a launch of this side should try now.
+std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
+                                     const std::vector<CaseResult>& all, const Launch& launch, bool has_time);
+
+// After so long, a launch makes only the fewest tries that can show a certain fault.
+inline double retry_allowance_s(const Plan& plan) {
+  return plan.budget_s / 4 / static_cast<double>(plan.models.size());
+}
+
+}  // namespace bracket

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "check/arm.hpp"
+#include "model/report.hpp"
+#include "store/run_folder.hpp"
+
+// What it takes to repeat a failure: from the exchange to the run folder, and from there to a curl line.
+namespace bracket {
+
+constexpr const char* k_chat_path = "/v1/chat/completions";
+
+// `company` are the bodies of other requests that the failure needs. An empty request is a GET.
+Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const std::string& path,
+                           const SavedExchange& exchange, const Strings& company = {});
+
+void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence);
+
+// A failure to add to a case, with a curl line where there is evidence.
+CaseFailure failure_of(const Run& run, int launch, Variant variant, const Judgement& judgement,
+                       const std::optional<Reproduction>& evidence);
+CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
+                       const std::string& received);
+
+}  // namespace bracket

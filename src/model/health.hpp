@@ -1,0 +1,54 @@
+#pragma once
+
+#include "model/case_records.hpp"
+
+// What every exchange is looked at for, whichever check made it. docs/verdicts.md describes each flaw.
+namespace bracket {
+
+// Stands for the check of the cases that are about health.
+constexpr const char* k_health = "health";
+
+BRACKET_NAMED_ENUM(Flaw, errors, lost_text, extra_text, repeated_token, garbled_text, loop, leaked_marker,
+                   stream_differs, hidden_time);
+
+inline std::string case_name(Flaw flaw) {
+  return replace_all(name_of(flaw), "_", "-");
+}
+
+// One exchange that had a flaw.
+struct Incident {
+  Flaw flaw = Flaw::errors;
+  std::string check;  // the case that was under way, if one was
+  std::string name;
+  std::string detail;
+  std::optional<Reproduction> evidence;  // of the launch's first with this flaw
+};
+
+// The exchanges of one launch.
+struct Health {
+  int launch = 0;
+  int requests = 0;       // but for timed ones and load, whose checks count their failures
+  int texts = 0;          // replies whose text was read
+  int clocked = 0;        // replies whose timings were held against our clock
+  int stream_probes = 0;  // requests that were sent both streamed and not
+  std::vector<Incident> incidents;
+
+  // How many exchanges could have shown this flaw.
+  int chances_of(Flaw flaw) const {
+    return flaw == Flaw::errors           ? requests
+           : flaw == Flaw::hidden_time    ? clocked
+           : flaw == Flaw::stream_differs ? stream_probes
+                                          : texts;
+  }
+};
+
+// A server went down, and the run went on with another. Not even a resume forgets it.
+struct Crash {
+  int launch = 0;
+  std::string check;  // the case that was under way, if one was
+  std::string name;
+  std::string detail;
+  bool hung = false;
+};
+
+}  // namespace bracket

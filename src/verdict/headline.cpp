@@ -1,0 +1,91 @@
+#include <cmath>
+
+#include "verdict/assess.hpp"
+
+namespace bracket {
+namespace {
+
+// Empty when nothing is faster.
+std::string best_gain(const Report& report, const std::string& side) {
+  const auto faster = pointers_to(report.cells, [&](const Cell& it) {
+    return it.side == side && it.gated && it.verdict == CellVerdict::faster;
+  });
+  if (faster.empty()) return "";
+  const Cell& best = *std::ranges::max(faster, {}, [](const Cell* it) { return it->gain->estimate; });
+  return fmt::format("{}{} is {:.1f}% {}", report.is_roster() ? "with " + best.model + ", " : "", best.name(),
+                     std::abs(*best.delta_pct), best.higher_is_better ? "faster" : "shorter");
+}
+
+std::string why_it_passes(const Report& report, const VerdictNotes& notes, const std::string& side) {
+  if (!notes.why_it_passes.empty()) return notes.why_it_passes;
+  if (!report.compares)
+    return report.cells.empty() && report.cases.empty() ? "it starts and completes a request"
+                                                        : "nothing failed";
+  if (std::ranges::none_of(report.cells, [&](const Cell& it) { return it.side == side && it.gated; }))
+    return "nothing that was tested is newly broken; speed was not measured";
+  const std::string gain = best_gain(report, side);
+  if (gain.empty())
+    return fmt::format("nothing is newly broken, and no gated rate is shown to differ by more than {:g}%",
+                       report.margin_pct);
+  return fmt::format("{}, nothing is newly broken, and no gated rate lost more than {:g}%", gain,
+                     report.margin_pct);
+}
+
+}  // namespace
+
+void settle(SideResult& result, const Report& report, const VerdictNotes& notes, const Plan& plan) {
+  const std::string& baseline = plan.baseline().label;
+  result.verdict = Verdict::pass;
+  Strings reasons;
+  for (const auto& objection : notes.objections) {
+    if ((objection.side != result.side && objection.side != baseline) || objection.verdict < *result.verdict)
+      continue;
+    if (objection.verdict > *result.verdict) reasons.clear();
+    result.verdict = objection.verdict;
+    add_once(reasons, (objection.model.empty() ? "" : report.about(objection.model)) + objection.reason);
+  }
+  const bool passes = result.verdict == Verdict::pass;
+  result.reason = passes ? why_it_passes(report, notes, result.side) : reasons[0];
+  if (passes && !reasons.empty()) result.reason += "; but " + reasons[0];
+  const auto accepted = std::ranges::count_if(
+      report.cases, [&](const CaseResult& it) { return it.accepted && it.side == result.side; });
+  if (accepted > 0 && passes)
+    result.reason += fmt::format(" (apart from {})", counted(accepted, "accepted case"));
+  if (result.verdict == Verdict::error) return;
+  if (reasons.size() > 1) result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
+  // Someone who is choosing between two forks needs the other half of the story.
+  if (const std::string gain = best_gain(report, result.side);
+      result.verdict == Verdict::regression && !gain.empty())
+    result.reason += ", though " + gain;
+
+  const auto warnings =
+      pointers_to(notes.warnings, [&](const Objection& it) { return it.side == result.side; });
+  if (!warnings.empty()) result.reason += "; note that " + warnings[0]->reason;
+  const std::string untested = untested_text(report, result.side);
+  if (!untested.empty()) result.reason += "; not tested: " + untested;
+  const bool lacks_check = std::ranges::any_of(report.untested, [&](const Untested& it) {
+    return it.side == result.side && it.is_whole && !it.accepted;
+  });
+  result.has_caveat = passes && (!reasons.empty() || !warnings.empty() || lacks_check);
+  result.is_plain_pass = passes && !result.has_caveat && untested.empty();
+}
+
+std::string accept_value(const Report& report) {
+  Strings patterns;
+  for (const CaseResult& it : report.cases) {
+    if (!it.blocks) continue;
+    std::string pattern = it.check + ":" + it.name;
+    // A comma would split it. Any other name is matched as it stands.
+    if (contains(pattern, ","))
+      std::ranges::replace_if(
+          pattern,
+          [](char letter) {
+            return contains(",[]\\", {&letter, 1});
+          },
+          '?');
+    add_once(patterns, pattern);
+  }
+  return join(patterns, ",");
+}
+
+}  // namespace bracket

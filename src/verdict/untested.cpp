@@ -1,0 +1,105 @@
+#include "verdict/assess.hpp"
+
+namespace bracket {
+namespace {
+
+// Nothing when the check has tested all that it was asked to.
+std::optional<Untested> untested_part(const Report& report, const VerdictNotes& notes, const Model& model,
+                                      const std::string& side, const std::string& check) {
+  Untested untested{model.label, side, check};
+  for (const CaseResult& it : report.cases) {
+    if (it.model != model.label || it.side != side || it.check != check) continue;
+    untested.tested_cases += it.change != Change::not_testable ? 1 : 0;
+    if (it.change != Change::not_testable || it.is_optional) continue;
+    untested.cases.push_back(it.name);
+    if (untested.reason.empty()) untested.reason = it.summary;
+  }
+  const auto* own_word = find_or_null(notes.coverage, [&](const VerdictNotes::Coverage& it) {
+    return it.model == model.label && it.side == side && it.check == check;
+  });
+  if (own_word != nullptr && !own_word->why_untested.empty()) untested.reason = own_word->why_untested;
+  untested.is_whole = own_word != nullptr ? !own_word->why_untested.empty() : untested.tested_cases == 0;
+  if (!untested.reason.empty() || !untested.cases.empty()) return untested;
+  // The user's scenarios may hold nothing for a check that runs by default.
+  untested.reason = "no case is for this check";
+  return untested.is_whole && model.checks.given ? std::optional(untested) : std::nullopt;
+}
+
+bool has_tested_anything(const Run& run, const Report& report, const VerdictNotes& notes,
+                         const std::string& side) {
+  const auto is_void = [&](const std::string& model, const std::string& check) {
+    return std::ranges::any_of(report.untested, [&](const Untested& it) {
+      return it.is_whole && it.model == model && it.side == side && it.check == check;
+    });
+  };
+  return std::ranges::any_of(
+             run.plan().models,
+             [](const Model& it) { return it.checks.list.empty() || it.checks.needs.timed_arms; }) ||
+         std::ranges::any_of(report.cases,
+                             [&](const CaseResult& it) {
+                               return it.side == side && it.change != Change::not_testable &&
+                                      (it.blocks || !is_void(it.model, it.check));
+                             }) ||
+         std::ranges::any_of(notes.coverage, [&](const VerdictNotes::Coverage& it) {
+           return it.side == side && it.why_untested.empty();
+         });
+}
+
+}  // namespace
+
+void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes) {
+  const Plan& plan = run.plan();
+  for (const auto& side : plan.judged_sides()) {
+    std::string reason = "no case is for these checks";
+    for (const auto& model : plan.models) {
+      // A side that did not serve is reported as that, and a timed check's cells speak for themselves.
+      if (never_started(run, side, model.label) || never_started(run, plan.baseline().label, model.label))
+        continue;
+      for (const Check* check : checks.in_report_order(&model.checks)) {
+        auto untested = check->timed ? std::nullopt : untested_part(report, notes, model, side, check->name);
+        if (!untested) continue;
+        const auto is_known = [&](const std::string& name) { return is_accepted(plan, check->name, name); };
+        untested->accepted =
+            untested->cases.empty() ? is_known("*") : std::ranges::all_of(untested->cases, is_known);
+        reason = untested->reason;
+        if (untested->is_whole && model.checks.given && !untested->accepted)
+          notes.objections.push_back(
+              {side, Verdict::inconclusive, check->name + " was asked for, and tested nothing", model.label});
+        report.untested.push_back(std::move(*untested));
+      }
+    }
+    if (!has_tested_anything(run, report, notes, side))
+      notes.objections.push_back({side, Verdict::error, "nothing was testable: " + reason});
+  }
+}
+
+std::string untested_text(const Report& report, const std::string& side) {
+  constexpr std::size_t k_longest_reason = 90;
+  Strings wholes;
+  Strings parts;
+  const auto own =
+      pointers_to(report.untested, [&](const Untested& it) { return it.side == side && !it.accepted; });
+  for (const auto& group : grouped(own, &Untested::check)) {
+    const auto whole = filtered(group, [](const Untested* it) { return it->is_whole; });
+    if (!whole.empty()) {
+      const std::string where =
+          !report.is_roster()
+              ? ""
+              : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
+      wholes.push_back(
+          fmt::format("{}{} ({})", whole[0]->check, where, shorten(whole[0]->reason, k_longest_reason)));
+      continue;
+    }
+    std::ptrdiff_t untested = 0;
+    std::ptrdiff_t all = 0;
+    for (const Untested* it : group) {
+      untested += std::ssize(it->cases);
+      all += std::ssize(it->cases) + it->tested_cases;
+    }
+    parts.push_back(fmt::format("{} of {} {} cases", untested, all, group[0]->check));
+  }
+  append(wholes, parts);
+  return join(wholes, ", ");
+}
+
+}  // namespace bracket

@@ -1,0 +1,69 @@
+#include "support/tool.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+constexpr const char* k_timed = "--checks speed -p 400 -n 64 --brackets 1";
+
+}  // namespace
+
+TEST_CASE("the text of timed replies is read, and a flaw that comes back is a regression") {
+  for (const auto& [fault, name] : {std::pair("empty-after-8", "lost-text"),
+                                    {"stuck-after-24", "repeated-token"},
+                                    {"chunks-sent-twice", "extra-text"},
+                                    {"marker-leaks", "leaked-marker"},
+                                    {"long-prompts-loop", "loop"},
+                                    {"broken-characters", "garbled-text"},
+                                    {"last-token-lost", "stream-differs"}}) {
+    CAPTURE(fault);
+    const ToolRun outcome = compare_proxied(fault, k_timed);
+    CHECK(outcome.code == 1);
+    detail(outcome, "health", name, "regressed");
+  }
+}
+
+TEST_CASE("a flaw of both sides, and a proxy that joins events, are no regression") {
+  CHECK(compare_proxied("empty-after-8", "--checks speed -p 400 -n 64", "empty-after-8").code == 0);
+  CHECK(compare_proxied("chunks-joined", "--checks speed -p 400 -n 64").code == 0);
+}
+
+TEST_CASE("replies under load are read too") {
+  const ToolRun outcome = compare_proxied(
+      "empty-after-8", "--checks load --concurrency 2 --requests 8 -p 100 -n 64 --brackets 1");
+  CHECK(outcome.code == 1);
+  detail(outcome, "health", "lost-text", "regressed");
+}
+
+TEST_CASE("errors in warm-ups are reported and counted") {
+  const ToolRun outcome = compare_proxied("500-in-warm-ups", "--checks speed -p 400 -n 64");
+  CHECK(outcome.code == 3);
+  CHECK_HAS(detail(outcome, "health", "errors", "inconclusive"), "HTTP 500");
+  CHECK_HAS(outcome.findings("request_failed"), "new: 2 requests failed outside the cases");
+}
+
+TEST_CASE("a stream of empty deltas is silence") {
+  const ToolRun outcome = compare_proxied("endless-empty-deltas", std::string(k_timed) + " --timeout 3s");
+  CHECK(outcome.code == 1);
+  CHECK_HAS(outcome.findings("server_died"), "silent for 3.0 s in mid-reply");
+}
+
+TEST_CASE("a wait that the server's timings leave out is a regression, also where nothing is timed") {
+  for (const char* options : {k_timed, "--checks cache"}) {
+    const ToolRun outcome = compare_proxied("first-token-late", options);
+    CHECK(outcome.code == 1);
+    CHECK_HAS(detail(outcome, "health", "hidden-time", "regressed"), "by our clock");
+  }
+}
+
+TEST_CASE("a crash is a regression also where the old side refuses the request") {
+  const Workspace workspace;
+  write_file(workspace.path("cases.json"),
+             R"({"requests": [{"name": "route", "path": "/v1/responses", "body": {}}]})");
+  const ToolRun outcome = workspace.run({"compare", "--old", workspace.proxied("responses-gone"), "--new",
+                                         workspace.proxied("crash-on-responses"), "-m", workspace.model(),
+                                         "--checks", "api", "--scenarios", "cases.json", "-o", "json"});
+  CHECK(outcome.code == 1);
+  CHECK_HAS(detail(outcome, "api", "route", "regressed"), "SIGABRT");
+}

@@ -1,0 +1,82 @@
+#include "support/tool.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+TEST_CASE_FIXTURE(Workspace, "with -q the same build on both sides is one line, and a plain pass none") {
+  const Words command = {"compare", "--old", sim(), "-m", model(), "--checks", "cache", "-q", "--new"};
+  const ToolRun same = run(command + Words{sim()});
+  CHECK(same.code == 0);
+  CHECK(split(trim(same.out), '\n').size() == 1);
+  CHECK_HAS(same.out, "old and new are the same code (binary and libraries), with the same flags");
+  CHECK(run(command + Words{sim("-t 2")}).out == "");
+}
+
+TEST_CASE_FIXTURE(
+    Workspace, "what was not tested is in the headline and in JSON, and a named check must test something") {
+  const Words command = {"compare", "--old", sim(), "--new", sim("-t 2"), "-m",
+                         model(),   "-p",    "200", "-n",    "24",        "-q"};
+  const ToolRun by_default = run(command);
+  CHECK(by_default.code == 0);
+  CHECK_HAS(by_default.out, "PASS, with a caveat");
+  CHECK_HAS(by_default.out, "; not tested: parser (");
+
+  const ToolRun named = run(command + Words{"--checks", "parser,cache", "-o", "json"});
+  CHECK(named.code == 3);
+  const Json untested = named.json().at("not_tested");
+  REQUIRE(untested.size() == 1);
+  CHECK(untested[0].at("check") == "parser");
+  CHECK(untested[0].at("whole") == true);
+
+  const ToolRun known = run(command + Words{"--checks", "parser,cache", "--accept", "parser:*"});
+  CHECK(known.code == 0);
+  CHECK(known.out == "");
+}
+
+TEST_CASE("a lost optional field is a change, and a lost promised one a regression") {
+  const auto without = [](const std::string& fault) {
+    const Workspace workspace;
+    const std::string server = " " + real_build(9222) + "/bin/llama-server";
+    const std::string proxy =
+        fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py ", BRACKET_SOURCE);
+    return workspace.run({"compare", "--old", proxy + "sound" + server, "--new", proxy + fault + server, "-m",
+                          "model.gguf", "--checks", "api,parser", "-o", "json", "--", "-t", "1", "-c", "2048",
+                          "--jinja", "--chat-template-file",
+                          BRACKET_TEST_DATA "/templates/json-calls.jinja"});
+  };
+  const ToolRun optional = without("fingerprint-gone");
+  CHECK(optional.code == 0);
+  CHECK_HAS(detail(optional, "api", "completions-plain", "changed"), "system_fingerprint is gone");
+  // Words ahead of the flags, as in `llama serve`, reach the scripted model's launches too.
+  detail(optional, "parser", "control", "both_pass");
+  detail(without("usage-gone"), "api", "chat/usage", "regressed");
+}
+
+TEST_CASE_FIXTURE(Workspace,
+                  "the headline names the worst harm, and the report ends with what would accept it all") {
+  const Words command = {"compare",
+                         "--old",
+                         proxied("sound"),
+                         "--new",
+                         proxied("completions-gone", "--sim-cache off --sim-text gibberish"),
+                         "-m",
+                         model(),
+                         "--checks",
+                         "api,cache,recall"};
+  const ToolRun outcome = run(command);
+  CHECK_HAS(split(outcome.out, '\n').front(), "gibberish");
+  const Words accept = split_words(split(trim(outcome.out), '\n').back(), {});
+  REQUIRE(accept.size() == 2);
+  CHECK_HAS(accept[1], "cache:next-turn");
+  CHECK(run(command + accept).code == 0);
+}
+
+TEST_CASE("--accept covers requests that failed under load") {
+  const std::string options = "--checks load --concurrency 8 --requests 200 -p 100 -n 20 --brackets 1";
+  CHECK_HAS(compare_proxied("503-when-concurrent", options).reason(), "requests failed at c8");
+  const Json report = compare_proxied("503-when-concurrent", options + " --accept load:*").json();
+  CHECK(std::ranges::any_of(report.at("cases"), [](const Json& it) {
+    return it.at("check") == "load" && it.at("accepted") == true;
+  }));
+  CHECK_FALSE(contains(string_at(report, "reason"), "requests failed at c8"));
+}
