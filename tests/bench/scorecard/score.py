@@ -1,0 +1,99 @@
+"""Runs every pair, and prints the table of docs/verdicts.md. Usage: score.py TOOL CACHE WORK [PATTERN]..."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[2]
+BUILDS = (5649, 6191, 6441, 6999, 7327, 7700, 7880, 8224, 8606, 8646, 9222)
+SERVER_FLAGS = "-t 1 -c 4096 --jinja"
+# The margin is wide so that a noisy host's "cannot tell" does not pass for a catch.
+SHORT_RUN = "-p 256 -n 64 --margin 40 --budget 60s --timeout 10s"
+
+
+@dataclass(frozen=True)
+class Pair:
+    group: str
+    name: str
+    old: str
+    new: str
+    is_trained: bool = False
+
+    def is_wrong(self, code: int) -> bool:
+        return code == 0 if self.group.startswith("Broken") else code == 1 and self.group.startswith("Harmless")
+
+
+def broken_faults() -> list[str]:
+    script = "import faults; print(*faults.BROKEN)"
+    return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=TESTS / "sim/proxy", text=True).split()
+
+
+def all_pairs(cache: Path) -> list[Pair]:
+    def build(number: int = 9222, flags: str = "") -> str:
+        return f"{cache}/llama-{number}/bin/llama-server {flags}"
+
+    def proxy(fault: str) -> str:
+        return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {fault} {build()}"
+
+    pairs = [
+        Pair("Broken: b9222 behind a proxy", it, proxy("sound"), proxy(it), is_trained=it == "replies-mixed-up")
+        for it in broken_faults()
+    ]
+    for flags in ("--rope-freq-base 150", "--rope-freq-scale 8", "--special", "--no-cache-prompt", "--logit-bias 260+100"):
+        pairs.append(Pair("Broken: b9222 by a flag, trained model", flags, build(), build(flags=flags), is_trained=True))
+    flaky = ("500-one-in-100", "500-one-in-30", "cut-one-in-50", "stall-one-in-20", "stuck-one-in-20", "jitter")
+    for fault in (*flaky, "first-request-slow", "sound"):
+        pairs.append(Pair("Harmless: equal sides, both flaky, noisy or slow to load", fault, proxy(fault), proxy(fault)))
+    for fault in ("fingerprint-gone", "new-field", "timings-trimmed", "other-ids", "chunks-joined", "first-request-slow"):
+        pairs.append(Pair("Harmless: only new differs", "new " + fault, proxy("sound"), proxy(fault)))
+    for flags in ("-ub 128", "-b 1024", "-fa off", "-ctk q8_0 -ctv q8_0", "--no-mmap", "--cache-ram 1024"):
+        pairs.append(Pair("Harmless: b9222 with a flag, trained model", flags, build(), build(flags=flags), is_trained=True))
+    for number in BUILDS:
+        pairs.append(
+            Pair(
+                "Harmless: a build against itself, trained model",
+                f"{number}={number}",
+                build(number),
+                build(number),
+                is_trained=True,
+            )
+        )
+    for old, new in zip(BUILDS, BUILDS[1:], strict=False):
+        pairs.append(Pair("Neighbouring builds, trained model", f"{old}>{new}", build(old), build(new), is_trained=True))
+    return pairs
+
+
+def main(tool: str, cache: str, work: str, *patterns: str) -> int:
+    random_model = f"{work}/random.gguf"
+    subprocess.run([tool, "model", "random", random_model], check=False, capture_output=True)
+    codes: dict[str, Counter[int]] = {}
+    wrong = []
+    for number, pair in enumerate(all_pairs(Path(cache))):
+        if patterns and not any(fnmatch(f"{pair.group}: {pair.name}", f"*{it}*") for it in patterns):
+            continue
+        model = f"{cache}/smollm2-135m.gguf" if pair.is_trained else random_model
+        template = "" if pair.is_trained else f"--chat-template-file {TESTS}/data/templates/json-calls.jinja"
+        options = f"{SHORT_RUN} -o json --no-lock --out {work}/{number:03} -- {SERVER_FLAGS} {template}"
+        done = subprocess.run(
+            [tool, "compare", "--old", pair.old, "--new", pair.new, "-m", model, *options.split()],
+            check=False,
+            capture_output=True,
+            text=True,
+        )
+        report = json.loads(done.stdout) if done.stdout else {"reason": done.stderr, "seconds": 0}
+        print(f"{number:03} exit {done.returncode} {report['seconds']:4.0f} s  {pair.name}: {report['reason']}", file=sys.stderr)
+        codes.setdefault(pair.group, Counter())[done.returncode] += 1
+        wrong += [pair.name] if pair.is_wrong(done.returncode) else []
+    print("| Pairs | All | Pass | Regression | Inconclusive | Error |\n|---|--:|--:|--:|--:|--:|")
+    for group, count in codes.items():
+        print(f"| {group} | {count.total()} | {count[0]} | {count[1]} | {count[3]} | {count[4] + count[2]} |")
+    print(f"\nWrong verdicts: {', '.join(wrong) or 'none'}")
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
