@@ -1,5 +1,7 @@
 #include "check/confirm/suspects.hpp"
 
+#include <map>
+
 #include "check/confirm/retries.hpp"
 #include "check/health/assess.hpp"
 
@@ -32,12 +34,19 @@ std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
                                      const std::vector<CaseResult>& all, const Launch& launch,
                                      bool has_time) {
   const bool is_baseline = launch.side == run.plan().baseline().label;
+  // A build that fails everything would take many budgets to try in full, and a few cases prove it.
+  constexpr int k_enough_witnesses = 3;
+  std::map<std::pair<std::string, std::string>, int> witnesses;
   std::vector<CaseResult> due;
   for (const CaseResult& it : all) {
     if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
-        purpose_for(checks, run, it) != launch.purpose ||
-        !count_retries(run, it, static_cast<int>(all.size())).wants_again(is_baseline, has_time))
+        purpose_for(checks, run, it) != launch.purpose)
       continue;
+    const RetryCounts counts = count_retries(run, it, static_cast<int>(all.size()));
+    const Tally on_new = counts.repeats.on_new;
+    const bool is_witness = on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;
+    const bool is_spare = is_witness && ++witnesses[{it.side, it.check}] > k_enough_witnesses;
+    if ((is_spare && !has_time) || !counts.wants_again(is_baseline, has_time)) continue;
     // One try of the baseline serves every candidate.
     find_or_add(due, it,
                 [&](const CaseResult& other) { return other.check == it.check && other.name == it.name; });

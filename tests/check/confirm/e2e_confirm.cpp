@@ -55,6 +55,17 @@ TEST_CASE_FIXTURE(Workspace, "a failure that does not come back is told as that,
   CHECK(confirming_sides(*this) == "new");
 }
 
+TEST_CASE("with no time left, three cases prove a build that fails them all") {
+  const ToolRun outcome = compare_proxied("calls-gone", "--checks tools --budget 0.001s");
+  CHECK(outcome.code == 1);
+  const Json cases = outcome.json().at("cases");
+  const auto count = [&](const char* change) {
+    return std::ranges::count_if(cases, [&](const Json& it) { return it.at("change") == change; });
+  };
+  CHECK(count("regressed") == 3);
+  CHECK(count("inconclusive") > 10);
+}
+
 TEST_CASE_FIXTURE(Workspace, "a run that is killed among its retries goes on with them") {
   run({"compare", "--old", sim(), "--new", sim("--sim-cache off"), "-m", model(), "--checks", "cache",
        "--out", "run"});
