@@ -9,13 +9,14 @@ constexpr std::size_t k_most_requests = 1000;
 
 ApiExpectation read_expectation(const ScenarioNode& node) {
   if (!node) return {};
-  node.object({"refused", "is", "starts", "contains", "reasons", "most_tokens"});
+  node.object({"refused", "is", "starts", "contains", "reasons", "most_tokens", "reads"});
   ApiExpectation expect{node["refused"].flag().value_or(false),
                         node["is"] ? std::optional(node["is"].text()) : std::nullopt,
                         node["starts"].text_or_empty(),
                         node["contains"].text_or_empty(),
                         node["reasons"].flag(),
-                        count_at(node.json, "most_tokens")};
+                        count_at(node.json, "most_tokens"),
+                        node["reads"].text_or_empty()};
   node["most_tokens"].require(!node["most_tokens"] || expect.most_tokens, "a whole number");
   return expect;
 }
@@ -31,6 +32,10 @@ ApiRequest read_request(const ScenarioNode& node) {
                            !contains(request.path, " "),
                        "a path like /v1/chat/completions");
   body.require(body.json.is_object() || (node["path"] && !request.streamed_too), "the request's JSON object");
+  if (const ScenarioNode reads = node["expect"]["reads"]) {
+    reads.require(!request.expect.reads.empty() && without_part(request.body, request.expect.reads),
+                  "the path of a part of the body, like /messages/0/content/1");
+  }
   if (const ScenarioNode say = node["say"]) {
     say.object({"content", "reasoning", "call"});
     request.say = {say["content"].text_or_empty(), say["reasoning"].text_or_empty(),
@@ -41,6 +46,14 @@ ApiRequest read_request(const ScenarioNode& node) {
 }
 
 }  // namespace
+
+std::optional<std::string> without_part(const std::string& body, const std::string& pointer) {
+  try {
+    return to_text(Json::parse(body).patch(Json::array({{{"op", "remove"}, {"path", pointer}}})));
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
 
 std::vector<ApiRequest> read_requests(const ScenarioNode& top) {
   const auto nodes = top["requests"].items();

@@ -21,6 +21,7 @@ struct ApiExpectation {
   std::string contains;
   std::optional<bool> reasons;
   std::optional<int> most_tokens;
+  std::string reads;  // a JSON pointer to a part of the body that must reach the model
 };
 
 // What the scripted model is to reply.
@@ -39,6 +40,9 @@ struct ApiRequest {
   std::optional<Speech> say;
   bool is_users = false;
 };
+
+// The body less the part at this JSON pointer, or nothing if it has no such part.
+std::optional<std::string> without_part(const std::string& body, const std::string& pointer);
 
 // The requests of a scenario file. Throws InputError.
 std::vector<ApiRequest> read_requests(const ScenarioNode& top);

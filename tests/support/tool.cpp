@@ -203,6 +203,18 @@ ToolRun compare_proxied(const std::string& fault, const std::string& options, co
                        split(options, ' '));
 }
 
+ToolRun compare_real_proxied(const std::string& fault, const std::string& options) {
+  const auto side = [](const std::string& its_fault) {
+    return fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py {} {}/bin/llama-server",
+                       BRACKET_SOURCE, its_fault, real_build(9222));
+  };
+  const Workspace workspace;
+  return workspace.run(
+      Words{"compare", "--old", side("sound"), "--new", side(fault), "-m", workspace.model(), "-o", "json"} +
+      split(options + " -- -t 1 -c 2048 --jinja", ' ') +
+      Words{"--chat-template-file", BRACKET_TEST_DATA "/templates/json-calls.jinja"});
+}
+
 std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change) {
   const Json result = outcome.test_case(check, name);
   CHECK_MESSAGE(string_at(result, "change") == change, name, ": ", to_text(result));

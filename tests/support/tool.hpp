@@ -103,6 +103,9 @@ ToolRun compare_real(int old_number, int new_number, const std::string& options,
 ToolRun compare_proxied(const std::string& fault, const std::string& options,
                         const std::string& old_fault = "sound");
 
+// The same with b9222 behind the proxy, on the random model.
+ToolRun compare_real_proxied(const std::string& fault, const std::string& options);
+
 // The detail of a case, which must have this change.
 std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change);
 

@@ -33,6 +33,10 @@ TEST_CASE("the shipped scenario has the core cases for both checks") {
 TEST_CASE("a malformed scenario is refused with the file and the place and the cause") {
   CHECK_HAS(refusal_with(R"("x"}}])", R"("x"}},])"),
             "scenario 's.json' is not valid JSON: parse error at line 4, column");
+  CHECK_HAS(
+      refusal_with(R"("cases")",
+                   R"("requests": [{"name": "a", "body": {}, "expect": {"reads": "/messages/0"}}], "cases")"),
+      "at requests[0].expect.reads: \"/messages/0\" will not do; give the path of a part of the body");
   CHECK_HAS(refusal_with("prompt", "promt"), "at cases[0]: key 'promt' is unknown; did you mean 'prompt'?");
   CHECK_HAS(refusal_with(R"("prompt": "Grüße",)", ""), "at cases[0].prompt: it is missing");
   CHECK_HAS(refusal_with(R"("Grüße")", "7"), "at cases[0].prompt: 7 will not do; give a string");

@@ -33,11 +33,12 @@ struct Ruling {
   }
 };
 
-// With nothing to compare with, a clear refusal may be the server's good right.
+// With nothing to compare with, a clear refusal may be the server's good right, and a dropped part the
+// template's.
 Ruling rule_alone(const Observation& seen) {
   const int status = seen.shape ? seen.shape->status : 0;
   if (seen.outcome == CaseOutcome::works) return {Change::pass};
-  const bool is_refused = status >= 400 && status < 500;
+  const bool is_refused = (status >= 400 && status < 500) || contains(seen.problem, k_part_is_dropped);
   return {seen.outcome == CaseOutcome::not_testable || is_refused ? Change::not_testable : Change::fail,
           seen.problem, &seen};
 }

@@ -24,7 +24,7 @@ Check api_check() {
   return {.name = k_api,
           .runs = ByDefault::when_comparing,
           .cost_s = [](const CheckPlan& /*plan*/,
-                       const Pace& pace) { return 100 * (pace.prefill(40) + pace.decode(4, 0)); },
+                       const Pace& pace) { return 130 * (pace.prefill(40) + pace.decode(4, 0)); },
           .run = run_api,
           .scripts = api_scripts,
           .run_scripted = run_scripted_api,

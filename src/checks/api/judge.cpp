@@ -66,6 +66,15 @@ std::string judge_speech(const WireReply& reply, const Speech& speech, const std
              : difference("reasoning", reply.reasoning, speech.reasoning);
 }
 
+std::string judge_reading(const WireReply& reply, const WireReply& control, const std::string& pointer) {
+  if (control.is_refusal) return "without " + pointer + ", " + judge_wire(control, {});
+  if (!reply.prompt_tokens || !control.prompt_tokens) return "the reply does not count the prompt's tokens";
+  return reply.prompt_tokens != control.prompt_tokens
+             ? ""
+             : fmt::format("{} {}: the prompt has {} tokens with it and without", pointer, k_part_is_dropped,
+                           *reply.prompt_tokens);
+}
+
 std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known) {
   if (whole.is_refusal || streamed.is_refusal) return "";
   const bool differs = is_text_known ? trim(streamed.content) != trim(whole.content) ||

@@ -128,6 +128,13 @@ class RequestRunner {
 
     const std::string body = body_for(request, cue, variant);
     const Client client{m_arm, Phase::test_case, m_is_too_long ? Excused::silence : Excused::nothing};
+    Strings controls;
+    WireReply control;
+    if (whole == nullptr && !request.expect.reads.empty()) {
+      controls.push_back(without_part(body, request.expect.reads).value_or(body));
+      const Fetched answer = client.fetch(request.path, controls[0], limit_s(body));
+      control = read_wire(answer.result.status, answer.body);
+    }
     const Fetched fetched = client.fetch(request.path, body, limit_s(body));
     const HttpResult& result = fetched.result;
     m_is_still_working = m_is_too_long && result.transport == Transport::silent;
@@ -140,13 +147,16 @@ class RequestRunner {
                      .problem = problem_of(request, reply, whole),
                      .shape = reply.shape,
                      .is_users = request.is_users};
+    if (seen.problem.empty() && !controls.empty())
+      seen.problem = judge_reading(reply, control, request.expect.reads);
     if (result.transport != Transport::complete && !m_is_still_working)
       seen.problem = m_arm.has_crashed() ? "the server " + m_arm.detail : result.error;
     if (interrupted() || m_arm.ending == Ending::crowded_out) return reply;
     seen.outcome = seen.problem.empty() ? CaseOutcome::works : CaseOutcome::fails;
     if (request.expect.refused && seen.problem.empty()) excuse_last_error(m_arm);
     // A change of shape shows only once both sides are in, so every reply is kept.
-    seen.evidence = m_context.keep_evidence(m_arm, request.name, request.path, {body, fetched.body});
+    seen.evidence =
+        m_context.keep_evidence(m_arm, request.name, request.path, {body, fetched.body}, controls);
     m_context.revive(m_arm, request.name);
     seen.cost_s = m_context.clock() - start;
     m_context.record(std::move(seen));

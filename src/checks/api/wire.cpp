@@ -21,6 +21,7 @@ class WireReader {
     if (m_reply.shape.status != 200 || (json && !member(*json, "error").is_null())) return read_error(body);
     if (!json) return;
     add_fields("", *json);
+    read_prompt_size(member(*json, "usage"));
     read_text(json->is_array() && !json->empty() ? json->front() : *json);
   }
 
@@ -96,6 +97,14 @@ class WireReader {
     m_reply.shape.error_type =
         shorten(string_at(member(json, "error").is_object() ? member(json, "error") : json, "type"), 60);
     m_reply.shape.error_text = error_message(body);
+  }
+
+  void read_prompt_size(const Json& usage) {
+    for (const char* key :
+         {"prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"}) {
+      if (const auto count = count_at(usage, key))
+        m_reply.prompt_tokens = m_reply.prompt_tokens.value_or(0) + *count;
+    }
   }
 
   void read_block(const Json& block) {

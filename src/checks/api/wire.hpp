@@ -19,6 +19,7 @@ struct WireReply {
   std::string reasoning;
   std::string arguments;  // of its calls
   std::optional<int> tokens;
+  std::optional<int> prompt_tokens;  // cached or not
 };
 
 WireReply read_wire(int status, std::string_view body);
@@ -29,6 +30,11 @@ std::string judge_wire(const WireReply& reply, const ApiExpectation& expect);
 
 // For a reply of the scripted model.
 std::string judge_speech(const WireReply& reply, const Speech& speech, const std::string& arguments);
+
+constexpr const char* k_part_is_dropped = "does not reach the model";
+
+// `control` answers the same request less the part at `pointer`.
+std::string judge_reading(const WireReply& reply, const WireReply& control, const std::string& pointer);
 
 // Greedy text may differ by a rounding, so only known text must be the very same.
 std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known);

@@ -21,15 +21,16 @@ struct Answer {
   bool at_once = false;
 };
 
-// A model that cannot list its codes can still tell them from the other requests'.
-void make_multiple_choice(std::vector<ChatRequest>& requests, const std::vector<Codes>& all) {
-  const auto listed = [](const Codes& it) { return join({it.begin(), it.end()}, " "); };
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    requests[i].messages = {
-        {"user", fmt::format("The door code is {0}. Remember {0}. What is the door code?", listed(all[i]))}};
-    requests[i].grammar =
-        fmt::format(R"(root ::= "The door code is " ("{}"))", join(mapped(all, listed), R"(" | ")"));
-  }
+std::string listed(const Codes& codes) {
+  return join({codes.begin(), codes.end()}, " ");
+}
+
+// A model that cannot list its codes can still pick them from a few.
+void make_multiple_choice(ChatRequest& request, const Codes& own, const std::vector<Codes>& choices) {
+  request.messages = {
+      {"user", fmt::format("The door code is {0}. Remember {0}. What is the door code?", listed(own))}};
+  request.grammar =
+      fmt::format(R"(root ::= "The door code is " ("{}"))", join(mapped(choices, listed), R"(" | ")"));
 }
 
 class RecallRunner {
@@ -44,6 +45,7 @@ class RecallRunner {
     if (is_weak()) run("natural-reply-after-long-prompt", &RecallRunner::reply_after_long_prompt);
     run("after-cache-restore", &RecallRunner::after_restore);
     run("concurrent", &RecallRunner::concurrent);
+    if (is_weak()) run("concurrent-dictation", &RecallRunner::dictation);
     if (m_context.settings<RecallSettings>().deep_recall)
       run("near-context-limit", &RecallRunner::near_limit);
   }
@@ -176,7 +178,12 @@ class RecallRunner {
     return answer;
   }
 
-  Answer concurrent() {
+  Answer concurrent() { return at_once(/*dictates=*/false); }
+
+  // Even random weights can do it, so it shows text that strays from one stream into another.
+  Answer dictation() { return at_once(/*dictates=*/true); }
+
+  Answer at_once(bool dictates) {
     const int tokens = size(300, 0.08);
 
     // A server with one slot makes the last wait for all the others.
@@ -188,7 +195,8 @@ class RecallRunner {
     for (std::size_t i = 0; i < k_concurrent; ++i)
       std::tie(requests.emplace_back(), all.emplace_back()) =
           with_codes(fmt::format("concurrent {}", i), tokens);
-    if (is_weak()) make_multiple_choice(requests, all);
+    for (std::size_t i = 0; is_weak() && i < k_concurrent; ++i)
+      make_multiple_choice(requests[i], all[i], dictates ? std::vector{all[i]} : all);
     const auto replies = Client{m_arm}.chat_at_once(requests, {wait_s, wait_s});
     std::vector<Answer> answers(k_concurrent);
     for (std::size_t i = 0; i < k_concurrent; ++i)

@@ -10,7 +10,9 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[2]
 BUILDS = (5649, 6191, 6441, 6999, 7327, 7700, 7880, 8224, 8606, 8646, 9222)
-SERVER_FLAGS = "-t 1 -c 4096 --jinja"
+# The checks shrink their prompts to fit, and the packaged builds are slow with a trained model.
+TRAINED_FLAGS = "-t 1 -c 1536 --jinja"
+RANDOM_FLAGS = f"-t 1 -c 4096 --jinja --chat-template-file {TESTS}/data/templates/json-calls.jinja"
 # The margin is wide so that a noisy host's "cannot tell" does not pass for a catch.
 SHORT_RUN = "-p 256 -n 64 --margin 40 --budget 60s --timeout 10s"
 
@@ -76,8 +78,8 @@ def main(tool: str, cache: str, work: str, *patterns: str) -> int:
         if patterns and not any(fnmatch(f"{pair.group}: {pair.name}", f"*{it}*") for it in patterns):
             continue
         model = f"{cache}/smollm2-135m.gguf" if pair.is_trained else random_model
-        template = "" if pair.is_trained else f"--chat-template-file {TESTS}/data/templates/json-calls.jinja"
-        options = f"{SHORT_RUN} -o json --no-lock --out {work}/{number:03} -- {SERVER_FLAGS} {template}"
+        flags = TRAINED_FLAGS if pair.is_trained else RANDOM_FLAGS
+        options = f"{SHORT_RUN} -o json --no-lock --out {work}/{number:03} -- {flags}"
         done = subprocess.run(
             [tool, "compare", "--old", pair.old, "--new", pair.new, "-m", model, *options.split()],
             check=False,

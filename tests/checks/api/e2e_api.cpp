@@ -25,3 +25,13 @@ TEST_CASE("real 9222 loses the opening think tag when it streams") {
   for (const char* name : {"chat-said-reasoning", "chat-said-stop-list"})
     detail(outcome, "api", name, "both_pass");
 }
+
+TEST_CASE("real 9222 reads every part of a request, and one that is dropped is a regression") {
+  const ToolRun outcome = compare_real_proxied("second-part-lost", "--checks api");
+  CHECK(outcome.code == 1);
+  for (const char* name : {"chat-reads-second-part", "messages-reads-second-part"})
+    CHECK_HAS(detail(outcome, "api", name, "regressed"), "/messages/0/content/1 does not reach the model");
+  for (const char* name : {"chat-reads-late-system", "chat-reads-parameter-description",
+                           "messages-reads-tools", "responses-reads-instructions", "chat-grammar-unicode"})
+    detail(outcome, "api", name, "both_pass");
+}

@@ -39,3 +39,9 @@ TEST_CASE("a model that cannot recall is not testable") {
   for (const char* name : {"codes", "concurrent", "pp1024+tg64"})
     detail(outcome, "recall", name, "not_testable");
 }
+
+TEST_CASE("real 9222 on random weights shows text that strays between streams") {
+  const ToolRun outcome = compare_real_proxied("streams-crossed", "--checks recall");
+  CHECK(outcome.code == 1);
+  detail(outcome, "recall", "concurrent-dictation", "regressed");
+}

@@ -174,6 +174,23 @@ def stale_replies() -> Fault:
     return when(lambda call: call.is_chat, fault)
 
 
+def crossed_streams() -> Fault:
+    """Every fourth piece of a stream that runs beside another is the last one that any stream sent."""
+    latest = [""]
+
+    def change(number: int, text: str) -> str:
+        stray, latest[0] = latest[0], text
+        return text if number % 4 else stray
+
+    return when(lambda call: streams(call) and call.others_open > 0, with_text(change))
+
+
+def first_parts_only(body: Json) -> None:
+    for message in body.get("messages") or ():
+        if isinstance(message.get("content"), list):
+            del message["content"][1:]
+
+
 def as_plain_text(call: Call) -> Reply:
     reply = call.forward()
     reply.content_type = "text/plain"
@@ -214,6 +231,7 @@ BROKEN: dict[str, Fault] = {
     "one-reply-in-four-stuck": sometimes(0.25, with_text(lambda _n, _text: "!")),
     "text-lost-under-load": when(lambda call: call.others_open > 0, with_text(lambda n, text: text if n <= 2 else "")),
     "replies-mixed-up": stale_replies(),
+    "streams-crossed": crossed_streams(),
     # Errors and deaths
     "500-in-warm-ups": when(is_warm_up, refuses(500)),
     "500-one-in-ten": sometimes(0.1, refuses(500)),
@@ -248,6 +266,8 @@ BROKEN: dict[str, Fault] = {
     "limit-doubled": with_request(lambda body: body.update(max_tokens=2 * body["max_tokens"]) if "max_tokens" in body else None),
     "limit-capped-at-20": with_request(lambda body: body.update(max_tokens=min(body.get("max_tokens") or 20, 20))),
     "prompt-cut": when(is_long, with_request(lambda body: body["messages"][-1].update(content="Go on."))),
+    "second-part-lost": with_request(first_parts_only),
+    "instructions-ignored": ignores("instructions"),
     # Shape
     "usage-gone": without("usage"),
     "finish-reason-gone": without("finish_reason"),
