@@ -1,3 +1,4 @@
+#include "command/server_flags.hpp"
 #include "util/units.hpp"
 #include "verdict/assess.hpp"
 
@@ -69,6 +70,26 @@ void compare_settings(const Assessment& assessment, const ServerInfo& old_side, 
   }
 }
 
+// Only a caveat, since some builds' /props is not what they sample with.
+void check_sampler_flags(const Assessment& assessment, const Side& side, const ServerInfo& old_side,
+                         const ServerInfo& new_side) {
+  for (const auto& [flag, setting] : {std::pair{"--temp", "temperature"},
+                                      {"--top-k", "top_k"},
+                                      {"--top-p", "top_p"},
+                                      {"--min-p", "min_p"},
+                                      {"--repeat-penalty", "repeat_penalty"},
+                                      {"--presence-penalty", "presence_penalty"},
+                                      {"--frequency-penalty", "frequency_penalty"}}) {
+    const std::string given = flag_value(side.command.args, {flag}).value_or("");
+    const std::string now = variable(new_side.settings, setting);
+    const auto wanted = to_number(given);
+    if (wanted && !now.empty() && to_number(variable(old_side.settings, setting)) == wanted &&
+        to_number(now) != wanted)
+      assessment.add_objection(side.label, Verdict::pass, "it seems to ignore {} {}: its /props says {}",
+                               flag, given, now);
+  }
+}
+
 bool same_experiment(const Side& a, const Side& b) {
   return a.command.args == b.command.args && a.command.env == b.command.env &&
          a.command.wrapper == b.command.wrapper && a.own_model == b.own_model;
@@ -133,6 +154,7 @@ void assess_builds(const Assessment& assessment) {
     if (old_info == nullptr || info == old_info) continue;
     compare_code(assessment, baseline, side, *old_info, *info);
     compare_settings(assessment, *old_info, *info);
+    check_sampler_flags(assessment, side, *old_info, *info);
   }
 }
 

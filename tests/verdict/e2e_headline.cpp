@@ -80,3 +80,16 @@ TEST_CASE("--accept covers requests that failed under load") {
   }));
   CHECK_FALSE(contains(string_at(report, "reason"), "requests failed at c8"));
 }
+
+TEST_CASE_FIXTURE(Workspace, "a sampler flag that real 9222 no longer shows is in the headline") {
+  const std::string server = real_build(9222) + "/bin/llama-server";
+  write_file(path("deaf"), fmt::format("#!/bin/sh\nexec {} \"$@\" --temp 0.8\n", server));
+  fs::permissions(path("deaf"), fs::perms::owner_all);
+  const auto reason_with = [&](const std::string& new_side) {
+    return run({"compare", "--old", server, "--new", new_side, "-m", model(), "--checks", "memory", "-o",
+                "json", "--", "-t", "1", "--temp", "0.3"})
+        .reason();
+  };
+  CHECK_HAS(reason_with("./deaf"), "it seems to ignore --temp 0.3: its /props says 0.8");
+  CHECK_FALSE(contains(reason_with(server), "ignore"));
+}
