@@ -59,7 +59,10 @@ std::string read_log(const fs::path& path, std::size_t offset) {
 }
 
 std::string line_that_matters(std::string_view log) {
-  const auto lines = split(trim(log), '\n');
+  auto lines = split(trim(log), '\n');
+  // A server that dies may get no further than the time of its next line.
+  if (lines.size() > 1 && lines.back().find_first_not_of("0123456789. ") == std::string::npos)
+    lines.pop_back();
   std::size_t best = lines.size() - 1;
   int best_weight = 0;
   for (std::size_t i = 0; i < lines.size(); ++i) {

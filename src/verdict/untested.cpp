@@ -86,8 +86,9 @@ std::string untested_text(const Report& report, const std::string& side) {
           !report.is_roster()
               ? ""
               : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
-      wholes.push_back(
-          fmt::format("{}{} ({})", whole[0]->check, where, shorten(whole[0]->reason, k_longest_reason)));
+      // A quote of the model's text is for the report's body.
+      const std::string reason = whole[0]->reason.substr(0, whole[0]->reason.find(": \""));
+      wholes.push_back(fmt::format("{}{} ({})", whole[0]->check, where, shorten(reason, k_longest_reason)));
       continue;
     }
     std::ptrdiff_t untested = 0;

@@ -15,6 +15,7 @@ TEST_CASE("the line that matters is the first error and not the last") {
     CHECK(line_that_matters(data_file("captures/" + build + "/bad-flag.log"))
               .ends_with(" argument: --no-such-flag"));
   }
+  CHECK(line_that_matters("0.10.379.100 I slot: new prompt\n0.10.379.127 ") == "slot: new prompt");
   CHECK(line_that_matters("warning: failed to mlock\nggml.c:5: GGML_ASSERT(x) failed\nbye") ==
         "ggml.c:5: GGML_ASSERT(x) failed");
   CHECK(line_that_matters(

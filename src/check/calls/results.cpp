@@ -50,6 +50,14 @@ std::string failure_kind(const Trial& trial) {
              : fmt::format("{} ({})", kind, replace_all(name_of(trial.variant), "_", " "));
 }
 
+// "Wrong value" alone would not tell the reader what broke.
+std::string headline_of(const Trial& trial) {
+  const Judgement& it = trial.judgement;
+  if (it.outcome != Outcome::wrong_value && it.outcome != Outcome::bad_envelope) return failure_kind(trial);
+  return fmt::format("{}; in {}, expected {}, received {}", failure_kind(trial), it.place,
+                     shorten(it.expected, 40), shorten(it.received, 40));
+}
+
 void add_case(const Assessment& assessment, CaseResult result, const Trials& old_trials,
               const Trials& new_trials) {
   const Trial* failed =
@@ -75,7 +83,7 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
   const std::string reason =
       failed != nullptr && result.change != Change::inconclusive
           ? fmt::format("{} {}: {}", what, result.change == Change::fail ? "fails" : "newly fails",
-                        failure_kind(*failed))
+                        headline_of(*failed))
           : fmt::format("{} may have got worse ({})", what, result.summary);
   assessment.add(std::move(result), reason);
 }

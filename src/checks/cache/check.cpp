@@ -55,7 +55,10 @@ void converse(CheckContext& context, Arm& arm) {
           2 * addition);
     }
     const Reply reply = Client{arm}.chat(request, opening + number * addition);
-    if (reply.ok() && reply.timings && reply.prompt_tokens) {
+    if (reply.ok() && reply.prompt_tokens.value_or(known) < known) {
+      record.problem = fmt::format("usage.prompt_tokens fell from {} to {} as the conversation grew", known,
+                                   reply.prompt_tokens.value_or(0));
+    } else if (reply.ok() && reply.timings && reply.prompt_tokens) {
       record.reread_tokens = std::clamp(reply.timings->prompt_n - (*reply.prompt_tokens - known), 0, known);
       record.first_token_ms = 1000 * reply.first_token_s.value_or(reply.total_s);
       known = *reply.prompt_tokens;

@@ -36,4 +36,11 @@ std::string judge_recall(const Reply& reply, const Codes& codes, const std::vect
   return flaw.empty() ? fmt::format("the code at the {} does not come back", join(lost, " and the ")) : flaw;
 }
 
+std::string judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign) {
+  std::string problem = judge_recall(reply, codes, foreign);
+  if (problem.empty() || problem == k_foreign_code || !reply.ok()) return problem;
+  return fmt::format("a grammar dictated {}, and the stream has \"{}\"",
+                     join({codes.begin(), codes.end()}, " "), shorten(reply.reasoning + reply.content, 60));
+}
+
 }  // namespace bracket

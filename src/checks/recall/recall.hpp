@@ -37,4 +37,7 @@ std::string judge_topic(const Reply& reply, int number);
 // `foreign` are the codes of other requests, which must not show.
 std::string judge_recall(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);
 
+// The same, where a grammar has left the model no choice.
+std::string judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);
+
 }  // namespace bracket

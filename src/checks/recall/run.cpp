@@ -200,7 +200,9 @@ class RecallRunner {
     const auto replies = Client{m_arm}.chat_at_once(requests, {wait_s, wait_s});
     std::vector<Answer> answers(k_concurrent);
     for (std::size_t i = 0; i < k_concurrent; ++i)
-      answers[i] = {requests[i], replies[i], judge_recall(replies[i], all[i], all)};
+      answers[i] = {
+          requests[i], replies[i],
+          dictates ? judge_dictation(replies[i], all[i], all) : judge_recall(replies[i], all[i], all)};
     const auto gravity = [](const Answer& it) {
       return it.problem == k_foreign_code ? 2 : it.problem.empty() ? 0 : 1;
     };

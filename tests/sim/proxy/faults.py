@@ -191,6 +191,11 @@ def first_parts_only(body: Json) -> None:
             del message["content"][1:]
 
 
+def count_only_uncached(it: Json) -> None:
+    if "usage" in it and "timings" in it:
+        it["usage"]["prompt_tokens"] = it["timings"]["prompt_n"]
+
+
 def as_plain_text(call: Call) -> Reply:
     reply = call.forward()
     reply.content_type = "text/plain"
@@ -277,6 +282,7 @@ BROKEN: dict[str, Fault] = {
     "length-called-stop": with_value("finish_reason", lambda it: "stop" if it == "length" else it),
     "counts-as-text": with_value("total_tokens", str),
     "counts-zero": with_value("completion_tokens", lambda _: 0),
+    "cached-tokens-uncounted": with_each(count_only_uncached),
     "wrong-content-type": when(streams, as_plain_text),
     # Tool calls
     "calls-gone": without("tool_calls"),
