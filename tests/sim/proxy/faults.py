@@ -207,7 +207,8 @@ def long_stream(call: Call) -> bool:
 
 
 def is_warm_up(call: Call) -> bool:
-    return "ignore_eos" in call.body and "seed" not in call.body and call.number == 1 and is_long(call)
+    is_no_preflight = call.number == 1 or "logit_bias" in call.body
+    return "ignore_eos" in call.body and "seed" not in call.body and is_no_preflight and is_long(call)
 
 
 def is_first_ever() -> bool:
