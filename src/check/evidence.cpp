@@ -30,7 +30,7 @@ std::string curl_line(const std::string& folder, const Reproduction& evidence) {
                        evidence.is_get ? "" : " --data-binary " + shell_quote("@" + folder + "/" + file));
   });
   return fmt::format("curl -sSN {}{}", evidence.at_once ? "--parallel --parallel-immediate " : "",
-                     join(requests, " --next "));
+                     join(requests, R"( -w '\n' --next )"));
 }
 
 }  // namespace

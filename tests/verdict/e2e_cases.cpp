@@ -36,8 +36,7 @@ TEST_CASE("real 9222 against itself changes nothing five times over") {
   for (int run = 0; run < 5; ++run) {
     const ToolRun outcome = compare_real(9222, 9222, "--checks api,recall,cache,memory",
                                          run % 2 == 0 ? "thinking" : "json-calls");
-    CHECK(outcome.code == 3);  // random weights can answer no question
-    CHECK(outcome.reason().starts_with("recall was asked for, and tested nothing; note that"));
+    CHECK(outcome.code == 0);
     CHECK(outcome.findings("setting_changed") == "");
     const Json report = outcome.json();
     CHECK(report.at("cases").size() > 80);

@@ -14,8 +14,9 @@ std::string confirming_sides(const Workspace& workspace) {
   return join(sides, " ");
 }
 
+// Of the last reply, where a line sends several requests.
 std::string substance_of(const std::string& body) {
-  const WireReply reply = read_wire(200, body);
+  const WireReply reply = read_wire(200, body.starts_with('{') ? split(trim(body), '\n').back() : body);
   return reply.shape.error_text + reply.reasoning + reply.content + reply.arguments;
 }
 
