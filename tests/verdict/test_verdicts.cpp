@@ -248,6 +248,14 @@ TEST_CASE("a wait that new's timings leave out is gated, unless new is faster fo
   }
 }
 
+TEST_CASE("a busy host that delays some of new's requests does not gate our own clock") {
+  Run run = run_with({5000, 5000, 5000, 5000, 5000});
+  for (Sample& sample : edit_records<Sample>(run))
+    sample.total_ms += run.launch(sample.launch).side == "new" && sample.repetition > 0 ? 1000 : 0;
+  const Report report = analyze(all_checks(), run);
+  for (const Cell& cell : report.cells) CHECK_FALSE(cell.shows_hidden_time);
+}
+
 TEST_CASE("two bad launches of new and none of old leave the verdict open") {
   std::vector<double> rates(17, 100);
   rates[3] = rates[11] = 60;

@@ -22,8 +22,9 @@ std::vector<Reading> readings_of(const std::vector<const Sample*>& samples, cons
 }
 
 // Whether new's requests wait longer beyond the server's own timings than old's do, by a tenth of the whole.
+// Nearly all must, since a busy host delays some. A wait that only some have is a matter of health.
 bool hides_time(const Run& run, const SamplesByLaunch& samples, const Cell& cell) {
-  constexpr double k_least_ms = 20;
+  constexpr double k_least_ms = 30;
   const bool is_whole = cell.metric == Metric::request;
   if (!run.plan().compares() || (!is_whole && cell.metric != Metric::ttft)) return false;
   std::map<std::string, std::vector<double>> waits_ms;
@@ -39,8 +40,10 @@ bool hides_time(const Run& run, const SamplesByLaunch& samples, const Cell& cell
   }
   const std::string& baseline = run.plan().baseline().label;
   const double share = std::max(0.1, run.plan().margin_pct / 100);
-  return !waits_ms[baseline].empty() && median(hidden_ms[cell.side]) - median(hidden_ms[baseline]) >
-                                            std::max(k_least_ms, share * median(waits_ms[baseline]));
+  const double usual_ms =
+      median(hidden_ms[baseline]) + std::max(k_least_ms, share * median(waits_ms[baseline]));
+  const auto late = std::ranges::count_if(hidden_ms[cell.side], [&](double it) { return it > usual_ms; });
+  return !waits_ms[baseline].empty() && late > 0 && 5 * late >= 4 * std::ssize(hidden_ms[cell.side]);
 }
 
 void note_drafting(const Assessment& assessment, const std::string& side) {
