@@ -114,7 +114,7 @@ TEST_CASE_FIXTURE(Workspace, "real builds: a run that is resumed at any stage fi
       text += fmt::format("{} {}\n", string_at(it, "case"), string_at(it, "change"));
     return text;
   };
-  const std::string template_file = BRACKET_TEST_DATA "/templates/json-calls.jinja";
+  const std::string template_file = template_path("json-calls");
   const auto whole = run({"compare",
                           "--old",
                           real_build(8646),

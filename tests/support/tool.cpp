@@ -203,6 +203,10 @@ ToolRun compare_proxied(const std::string& fault, const std::string& options, co
                        split(options, ' '));
 }
 
+std::string template_path(const std::string& name) {
+  return fmt::format("{}/templates/{}.jinja", BRACKET_TEST_DATA, name);
+}
+
 ToolRun compare_real_proxied(const std::string& fault, const std::string& options) {
   const auto side = [](const std::string& its_fault) {
     return fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py {} {}/bin/llama-server",
@@ -212,7 +216,7 @@ ToolRun compare_real_proxied(const std::string& fault, const std::string& option
   return workspace.run(
       Words{"compare", "--old", side("sound"), "--new", side(fault), "-m", workspace.model(), "-o", "json"} +
       split(options + " -- -t 1 -c 2048 --jinja", ' ') +
-      Words{"--chat-template-file", BRACKET_TEST_DATA "/templates/json-calls.jinja"});
+      Words{"--chat-template-file", template_path("json-calls")});
 }
 
 std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change) {
@@ -224,11 +228,10 @@ std::string detail(const ToolRun& outcome, const char* check, const std::string&
 ToolRun compare_real(int old_number, int new_number, const std::string& options,
                      const std::string& chat_template, const std::string& flags) {
   const Workspace workspace;
-  return workspace.run(
-      Words{"compare", "--old", real_build(old_number), "--new", real_build(new_number), "-m", "model.gguf",
-            "-o", "json"} +
-      split(options + " -- -t 1 -c 2048 --jinja" + flags, ' ') +
-      Words{"--chat-template-file", fmt::format("{}/templates/{}.jinja", BRACKET_TEST_DATA, chat_template)});
+  return workspace.run(Words{"compare", "--old", real_build(old_number), "--new", real_build(new_number),
+                             "-m", "model.gguf", "-o", "json"} +
+                       split(options + " -- -t 1 -c 2048 --jinja" + flags, ' ') +
+                       Words{"--chat-template-file", template_path(chat_template)});
 }
 
 }  // namespace bracket::test

@@ -94,6 +94,9 @@ bool is_alive(pid_t pid);
 // The folder of a conda-forge build. Without them, the test is skipped.
 std::string real_build(int number);
 
+// One of the chat templates in tests/data/templates.
+std::string template_path(const std::string& name);
+
 // `compare` with JSON output, in a workspace of its own. `options` are split at spaces.
 ToolRun compare_sims(const std::string& old_flags, const std::string& new_flags, const std::string& options);
 ToolRun compare_real(int old_number, int new_number, const std::string& options,

@@ -41,8 +41,7 @@ TEST_CASE("a lost optional field is a change, and a lost promised one a regressi
         fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py ", BRACKET_SOURCE);
     return workspace.run({"compare", "--old", proxy + "sound" + server, "--new", proxy + fault + server, "-m",
                           "model.gguf", "--checks", "api,parser", "-o", "json", "--", "-t", "1", "-c", "2048",
-                          "--jinja", "--chat-template-file",
-                          BRACKET_TEST_DATA "/templates/json-calls.jinja"});
+                          "--jinja", "--chat-template-file", template_path("json-calls")});
   };
   const ToolRun optional = without("fingerprint-gone");
   CHECK(optional.code == 0);

@@ -81,12 +81,11 @@ TEST_CASE("every curl line of a real regression gives the reply that failed") {
   int lines = 0;
   for (const auto& [old_number, new_number] : {std::pair(7880, 8646), {8646, 9222}}) {
     const Workspace workspace;
-    const Json report =
-        workspace
-            .run({"compare", "--old", real_build(old_number), "--new", real_build(new_number), "-m",
-                  "model.gguf", "--checks", "api,parser", "-o", "json", "--", "-t", "1", "-c", "2048",
-                  "--jinja", "--chat-template-file", BRACKET_TEST_DATA "/templates/thinking.jinja"})
-            .json();
+    const Json report = workspace
+                            .run({"compare", "--old", real_build(old_number), "--new", real_build(new_number),
+                                  "-m", "model.gguf", "--checks", "api,parser", "-o", "json", "--", "-t", "1",
+                                  "-c", "2048", "--jinja", "--chat-template-file", template_path("thinking")})
+                            .json();
     for (const Json& result : report.at("cases")) {
       if (result.at("change") != "regressed") continue;
       CAPTURE(string_at(result, "case"));

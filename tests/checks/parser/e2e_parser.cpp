@@ -7,10 +7,6 @@ using namespace bracket::test;
 
 namespace {
 
-std::string template_path(const std::string& name) {
-  return fmt::format("{}/templates/{}.jinja", BRACKET_TEST_DATA, name);
-}
-
 ToolRun probe(int old_number, int new_number, const Words& more) {
   const Words sides = {"compare", "--old", real_build(old_number), "--new", real_build(new_number),
                        "-o",      "json"};
