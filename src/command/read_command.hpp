@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "command/command.hpp"
+#include "command/pasted_command.hpp"
 
 // From a binary, a build folder or a pasted line to a Command. These throw InputError.
 namespace bracket {

@@ -1,28 +1,17 @@
 #include "command/shell.hpp"
 
 #include <sched.h>
-#include <unistd.h>
 
-#include <optional>
 #include <utility>
 
 #include "util/error.hpp"
-#include "util/files.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr std::string_view k_name_letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 constexpr std::string_view k_hard_space = "\u00A0";  // comes along when a command is copied from a web page
 constexpr int k_deepest_fallback = 16;
-
-struct Token {
-  enum class Kind { word, redirect, separator, background, pipe };
-  Kind kind = Kind::word;
-  std::string text;
-  bool starts_line = false;  // and the line before it has no continuation
-};
 
 int usable_cores() {
   cpu_set_t cores;
@@ -31,18 +20,17 @@ int usable_cores() {
 
 class Lexer {
  public:
-  // `own` may grow between tokens, as assignments are read.
   Lexer(std::string_view text, const Environment& own, const Environment& outer)
       : m_rest(text), m_own(own), m_outer(outer) {}
 
-  std::optional<Token> next() {
+  std::optional<ShellToken> next() {
     while (m_ready.empty()) {
       skip_blanks();
       if (m_rest.empty()) return std::nullopt;
       if (auto found = read_operator()) return found;
       read_word();
     }
-    Token token{.text = m_ready.front(), .starts_line = std::exchange(m_is_on_new_line, false)};
+    ShellToken token{.text = m_ready.front(), .starts_line = std::exchange(m_is_on_new_line, false)};
     m_ready.erase(m_ready.begin());
     return token;
   }
@@ -103,9 +91,9 @@ class Lexer {
     }
   }
 
-  std::optional<Token> read_operator() {
+  std::optional<ShellToken> read_operator() {
     for (const char* text : {"2>&1", "1>&2", ">&2"}) {
-      if (take(text)) return Token{Token::Kind::redirect, text};
+      if (take(text)) return ShellToken{ShellToken::Kind::redirect, text};
     }
     for (const char* text : {"&>>", "&>", "1>>", "2>>", "1>", "2>", ">>", ">&", ">", "<"}) {
       if (!take(text)) continue;
@@ -113,13 +101,14 @@ class Lexer {
       m_expands = false;  // the target is dropped, so `> $LOG` must not need $LOG
       read_word();
       m_expands = true;
-      return Token{Token::Kind::redirect, fmt::format("{} {}", text, join(std::exchange(m_ready, {}), " "))};
+      return ShellToken{ShellToken::Kind::redirect,
+                        fmt::format("{} {}", text, join(std::exchange(m_ready, {}), " "))};
     }
-    if (take("&&")) return Token{Token::Kind::separator, "&&"};
-    if (take(";")) return Token{Token::Kind::separator, ";"};
+    if (take("&&")) return ShellToken{ShellToken::Kind::separator, "&&"};
+    if (take(";")) return ShellToken{ShellToken::Kind::separator, ";"};
     if (take("|&") || take("|"))
-      return Token{Token::Kind::pipe, "|" + std::string(std::exchange(m_rest, {}))};
-    if (take("&")) return Token{Token::Kind::background, "&"};
+      return ShellToken{ShellToken::Kind::pipe, "|" + std::string(std::exchange(m_rest, {}))};
+    if (take("&")) return ShellToken{ShellToken::Kind::background, "&"};
     return std::nullopt;
   }
 
@@ -267,101 +256,17 @@ class Lexer {
   bool m_is_on_new_line = false;
 };
 
-// A prompt such as "(venv) me@box:~$ ", or llama-swap's "cmd: |", copied along with the command.
-std::string_view without_prompt(std::string_view text) {
-  text = trim(text);
-  const std::string_view first = text.substr(0, text.find_first_of(" \r\n"));
-  const bool is_prompt =
-      is_one_of(first, {"$", "%", ">", "\u276F", "cmd:", "|", "|-", ">-"}) ||
-      (first.starts_with('(') && first.ends_with(')')) ||
-      (contains(first, "@") && !contains(first, "=") && (first.ends_with('$') || first.ends_with('#')));
-  // Root's prompt would be a comment, if any other line held the command.
-  const bool is_roots = first == "#" && !contains(replace_all(replace_all(text, "\r", ""), "\\\n", ""), "\n");
-  return is_prompt || is_roots ? without_prompt(text.substr(first.size())) : text;
-}
-
-bool runs_another_program(const std::string& program) {
-  return is_prefix_program(program) ||
-         is_one_of(base_name(program), {"sudo", "doas", "srun", "docker", "podman", "nerdctl", "ssh",
-                                        "systemd-run", "toolbox", "distrobox", "apptainer", "singularity"});
-}
-
-// Takes what may stand ahead of the program. False when `word` is the program.
-bool take_preamble(PastedCommand& command, const std::string& word, Lexer& lexer) {
-  if (is_assignment(word)) {
-    assign(command.env, word);
-  } else if (word == "cd") {
-    const auto folder = lexer.next();
-    if (!folder || folder->kind != Token::Kind::word) throw InputError("cd has no folder; name one");
-    command.folder = folder->text;
-  } else if (is_one_of(word, {"time", "nohup", "exec", "setsid"})) {
-    command.dropped.push_back(word);
-  } else {
-    return word == "export";
-  }
-  return true;
-}
-
-// Lines need no continuation, as in llama-swap's config. So one may begin with a flag's value, or with the
-// image or the server that a launcher is to run.
-bool is_second_command(const Strings& before, const std::string& word, const Environment& outer) {
-  const auto is_server = [](const std::string& it) { return base_name(it) == "llama-server"; };
-  if (before.empty() || word.starts_with('-')) return false;
-  const bool has_server = std::ranges::any_of(before, is_server);
-  if (!has_server && runs_another_program(before[0])) return false;
-  const bool is_command =
-      is_server(word) || is_one_of(word, {"cd", "export", "source", "wait", "exit"}) ||
-      (contains(word, "/")
-           ? is_program(word) && is_one_of(fs::path(word).extension().string(), {"", ".sh", ".py"})
-           : find_on_path(word, variable(outer, "PATH")).has_value());
-  const bool may_be_value = before.back().starts_with('-') || word.find_first_of("0123456789") == 0;
-  return is_command || (has_server && !may_be_value);
-}
-
 }  // namespace
 
-bool is_prefix_program(const std::string& program) {
-  return is_one_of(base_name(program), {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf",
-                                        "prlimit", "timeout", "time"});
-}
-
-PastedCommand parse_command(std::string_view text, const Environment& outer) {
-  PastedCommand command;
-  Lexer lexer(without_prompt(text), command.env, outer);
-  std::string ended_by;
-  while (auto token = lexer.next()) {
-    if (token->kind == Token::Kind::word) {
-      if (!ended_by.empty() && token->text != "disown") {
-        throw InputError(
-            "a second command follows '{}'; give only the server's command, and quote a value that holds "
-            "'{}'",
-            ended_by, ended_by);
-      }
-      if (!ended_by.empty()) continue;
-      if (token->starts_line && is_second_command(command.words, token->text, outer))
-        throw InputError(
-            "a second command, '{}', is on a line of its own; give only the server's command, or end the "
-            "line "
-            "before it with \\",
-            shorten(token->text, 60));
-      if (!command.words.empty() || !take_preamble(command, token->text, lexer))
-        command.words.push_back(std::move(token->text));
-    } else if (token->kind == Token::Kind::pipe && !trim(token->text.substr(1)).starts_with("tee ")) {
-      throw InputError("'{}' needs a shell; remove the pipe, or quote a pattern that holds '|'",
-                       shorten(token->text, 30));
-    } else {
-      if (token->kind != Token::Kind::separator) command.dropped.push_back(token->text);
-      if (token->kind != Token::Kind::redirect && !command.words.empty()) ended_by = token->text;
-    }
-  }
-  return command;
+NextToken read_tokens(std::string_view text, const Environment& own, const Environment& outer) {
+  return [lexer = Lexer(text, own, outer)]() mutable { return lexer.next(); };
 }
 
 Strings split_words(std::string_view text, const Environment& outer) {
   Lexer lexer(text, outer, outer);
   Strings words;
   while (auto token = lexer.next()) {
-    if (token->kind != Token::Kind::word)
+    if (token->kind != ShellToken::Kind::word)
       throw InputError("'{}' needs a shell; remove it, or quote the value that holds it",
                        shorten(token->text, 30));
     words.push_back(std::move(token->text));
@@ -373,37 +278,10 @@ std::string expand_variables(std::string_view text, const Environment& outer) {
   return Lexer(text, outer, outer).read_all_unsplit();
 }
 
-bool is_assignment(std::string_view word) {
-  const auto end = word.find_first_not_of(k_name_letters);
-  return end != std::string_view::npos && end > 0 && word[end] == '=' && (word[0] < '0' || word[0] > '9');
-}
-
-void assign(Environment& env, std::string_view assignment) {
-  const auto equals = assignment.find('=');
-  env[std::string(assignment.substr(0, equals))] = assignment.substr(equals + 1);
-}
-
 std::string shell_quote(std::string_view word) {
   static const std::string k_plain = std::string(k_name_letters) + "-+=.,:/@";
   if (!word.empty() && word.find_first_not_of(k_plain) == std::string_view::npos) return std::string(word);
   return "'" + replace_all(word, "'", "'\\''") + "'";
-}
-
-Environment current_environment() {
-  Environment env;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (contains(*entry, "=")) assign(env, *entry);
-  }
-  return env;
-}
-
-std::string variable(const Environment& env, const std::string& name) {
-  const auto found = env.find(name);
-  return found == env.end() ? "" : found->second;
-}
-
-Strings assignments(const Environment& env) {
-  return mapped(env, [](const auto& it) { return it.first + "=" + it.second; });
 }
 
 }  // namespace bracket

@@ -1,51 +1,39 @@
 #pragma once
 
-#include <map>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "command/environment.hpp"
 #include "util/text.hpp"
 
+// Reading and writing words as a shell does, without one.
 namespace bracket {
-
-using Environment = std::map<std::string, std::string>;
 
 // Stands in a command for the port that each launch picks.
 constexpr std::string_view k_port_placeholder = "${PORT}";
 
-struct PastedCommand {
-  Environment env;     // assignments and exports ahead of the program
-  std::string folder;  // from a leading `cd`
-  Strings words;       // the program and its arguments
-  Strings dropped;     // redirects, `&` and the like, which only a shell could honour
+struct ShellToken {
+  enum class Kind { word, redirect, separator, background, pipe };
+  Kind kind = Kind::word;
+  std::string text;
+  bool starts_line = false;  // and the line before it has no continuation
 };
 
-// Splits a command as people paste it, without a shell. Variables expand from its own assignments, then
-// from `outer`. Throws InputError for what would need a shell, such as a pipe or `$(...)`.
-PastedCommand parse_command(std::string_view text, const Environment& outer);
+// Gives nothing at the end of the text. It refers to the arguments of `read_tokens`.
+using NextToken = std::function<std::optional<ShellToken>()>;
 
-// Whether it runs the program that follows it, on this machine: numactl, env and the like.
-bool is_prefix_program(const std::string& program);
+// Variables expand from `own`, which may grow between tokens, and then from `outer`.
+NextToken read_tokens(std::string_view text, const Environment& own, const Environment& outer);
 
-// The same splitting for a bare list of flags or assignments.
+// Splits a bare list of flags or assignments.
 Strings split_words(std::string_view text, const Environment& outer);
 
 // Expands ${NAME} and ${NAME:-fallback} in a value that is not split. $${ is a plain ${.
 std::string expand_variables(std::string_view text, const Environment& outer);
 
-// NAME=value
-bool is_assignment(std::string_view word);
-void assign(Environment& env, std::string_view assignment);
-
 // Quotes a word, where needed, so that a shell reads it back unchanged.
 std::string shell_quote(std::string_view word);
-
-// NAME=value for each.
-Strings assignments(const Environment& env);
-
-Environment current_environment();
-// Empty when it is not set.
-std::string variable(const Environment& env, const std::string& name);
 
 }  // namespace bracket

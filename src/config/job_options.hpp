@@ -5,7 +5,7 @@
 
 #include "check/option.hpp"
 #include "client/url.hpp"
-#include "command/shell.hpp"
+#include "command/environment.hpp"
 
 namespace bracket {
 

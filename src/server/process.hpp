@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "command/shell.hpp"
+#include "command/environment.hpp"
 #include "util/fd.hpp"
 #include "util/files.hpp"
 

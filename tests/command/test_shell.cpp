@@ -1,3 +1,4 @@
+#include "command/pasted_command.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 

@@ -37,6 +37,10 @@ TEST_CASE("real 9222 against itself changes nothing five times over") {
     const ToolRun outcome = compare_real(9222, 9222, "--checks api,recall,cache,memory",
                                          run % 2 == 0 ? "thinking" : "json-calls");
     CHECK(outcome.code == 0);
+    // Random weights can take dictation, and answer no question.
+    detail(outcome, "recall", "concurrent-dictation", "both_pass");
+    CHECK_HAS(outcome.reason(), "recall cases");
+    CHECK_HAS(outcome.reason(), "; not tested: ");
     CHECK(outcome.findings("setting_changed") == "");
     const Json report = outcome.json();
     CHECK(report.at("cases").size() > 80);

@@ -34,21 +34,12 @@ TEST_CASE_FIXTURE(
 }
 
 TEST_CASE("a lost optional field is a change, and a lost promised one a regression") {
-  const auto without = [](const std::string& fault) {
-    const Workspace workspace;
-    const std::string server = " " + real_build(9222) + "/bin/llama-server";
-    const std::string proxy =
-        fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py ", BRACKET_SOURCE);
-    return workspace.run({"compare", "--old", proxy + "sound" + server, "--new", proxy + fault + server, "-m",
-                          "model.gguf", "--checks", "api,parser", "-o", "json", "--", "-t", "1", "-c", "2048",
-                          "--jinja", "--chat-template-file", template_path("json-calls")});
-  };
-  const ToolRun optional = without("fingerprint-gone");
+  const ToolRun optional = compare_real_proxied("fingerprint-gone", "--checks api,parser");
   CHECK(optional.code == 0);
   CHECK_HAS(detail(optional, "api", "completions-plain", "changed"), "system_fingerprint is gone");
   // Words ahead of the flags, as in `llama serve`, reach the scripted model's launches too.
   detail(optional, "parser", "control", "both_pass");
-  detail(without("usage-gone"), "api", "chat/usage", "regressed");
+  detail(compare_real_proxied("usage-gone", "--checks api,parser"), "api", "chat/usage", "regressed");
 }
 
 TEST_CASE_FIXTURE(Workspace,

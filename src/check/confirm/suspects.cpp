@@ -35,8 +35,8 @@ std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
                                      bool has_time) {
   const bool is_baseline = launch.side == run.plan().baseline().label;
   // A build that fails everything would take many budgets to try in full, and a few cases prove it.
-  constexpr int k_enough_witnesses = 3;
-  std::map<std::pair<std::string, std::string>, int> witnesses;
+  constexpr int k_enough_cases = 3;
+  std::map<std::pair<std::string, std::string>, int> always_failing;
   std::vector<CaseResult> due;
   for (const CaseResult& it : all) {
     if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
@@ -44,8 +44,9 @@ std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
       continue;
     const RetryCounts counts = count_retries(run, it, static_cast<int>(all.size()));
     const Tally on_new = counts.repeats.on_new;
-    const bool is_witness = on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;
-    const bool is_spare = is_witness && ++witnesses[{it.side, it.check}] > k_enough_witnesses;
+    const bool always_fails =
+        on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;
+    const bool is_spare = always_fails && ++always_failing[{it.side, it.check}] > k_enough_cases;
     if ((is_spare && !has_time) || !counts.wants_again(is_baseline, has_time)) continue;
     // One try of the baseline serves every candidate.
     find_or_add(due, it,

@@ -39,8 +39,8 @@ std::string judge_recall(const Reply& reply, const Codes& codes, const std::vect
 std::string judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign) {
   std::string problem = judge_recall(reply, codes, foreign);
   if (problem.empty() || problem == k_foreign_code || !reply.ok()) return problem;
-  return fmt::format("a grammar dictated {}, and the stream has \"{}\"",
-                     join({codes.begin(), codes.end()}, " "), shorten(reply.reasoning + reply.content, 60));
+  return fmt::format("a grammar dictated {}, and the stream has \"{}\"", listed(codes),
+                     shorten(reply.reasoning + reply.content, 60));
 }
 
 }  // namespace bracket

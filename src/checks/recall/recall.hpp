@@ -21,6 +21,10 @@ inline std::vector<const Observation*> tries_of(const std::vector<const Observat
   return filtered(seen, [&](const Observation* it) { return it->check == k_recall && it->name == name; });
 }
 
+inline std::string listed(const Codes& codes) {
+  return join({codes.begin(), codes.end()}, " ");
+}
+
 void run_recall(CheckContext& context);
 void assess_recall(const Assessment& assessment);
 

@@ -21,10 +21,6 @@ struct Answer {
   bool at_once = false;
 };
 
-std::string listed(const Codes& codes) {
-  return join({codes.begin(), codes.end()}, " ");
-}
-
 // A model that cannot list its codes can still pick them from a few.
 void make_multiple_choice(ChatRequest& request, const Codes& own, const std::vector<Codes>& choices) {
   request.messages = {

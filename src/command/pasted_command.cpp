@@ -1,0 +1,100 @@
+#include "command/pasted_command.hpp"
+
+#include "command/shell.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/lists.hpp"
+
+namespace bracket {
+namespace {
+
+// A prompt such as "(venv) me@box:~$ ", or llama-swap's "cmd: |", copied along with the command.
+std::string_view without_prompt(std::string_view text) {
+  text = trim(text);
+  const std::string_view first = text.substr(0, text.find_first_of(" \r\n"));
+  const bool is_prompt =
+      is_one_of(first, {"$", "%", ">", "\u276F", "cmd:", "|", "|-", ">-"}) ||
+      (first.starts_with('(') && first.ends_with(')')) ||
+      (contains(first, "@") && !contains(first, "=") && (first.ends_with('$') || first.ends_with('#')));
+  // Root's prompt would be a comment, if any other line held the command.
+  const bool is_roots = first == "#" && !contains(replace_all(replace_all(text, "\r", ""), "\\\n", ""), "\n");
+  return is_prompt || is_roots ? without_prompt(text.substr(first.size())) : text;
+}
+
+bool runs_another_program(const std::string& program) {
+  return is_prefix_program(program) ||
+         is_one_of(base_name(program), {"sudo", "doas", "srun", "docker", "podman", "nerdctl", "ssh",
+                                        "systemd-run", "toolbox", "distrobox", "apptainer", "singularity"});
+}
+
+// Takes what may stand ahead of the program. False when `word` is the program.
+bool take_preamble(PastedCommand& command, const std::string& word, const NextToken& next_token) {
+  if (is_assignment(word)) {
+    assign(command.env, word);
+  } else if (word == "cd") {
+    const auto folder = next_token();
+    if (!folder || folder->kind != ShellToken::Kind::word) throw InputError("cd has no folder; name one");
+    command.folder = folder->text;
+  } else if (is_one_of(word, {"time", "nohup", "exec", "setsid"})) {
+    command.dropped.push_back(word);
+  } else {
+    return word == "export";
+  }
+  return true;
+}
+
+// Lines need no continuation, as in llama-swap's config. So one may begin with a flag's value, or with the
+// image or the server that a launcher is to run.
+bool is_second_command(const Strings& before, const std::string& word, const Environment& outer) {
+  const auto is_server = [](const std::string& it) { return base_name(it) == "llama-server"; };
+  if (before.empty() || word.starts_with('-')) return false;
+  const bool has_server = std::ranges::any_of(before, is_server);
+  if (!has_server && runs_another_program(before[0])) return false;
+  const bool is_command =
+      is_server(word) || is_one_of(word, {"cd", "export", "source", "wait", "exit"}) ||
+      (contains(word, "/")
+           ? is_program(word) && is_one_of(fs::path(word).extension().string(), {"", ".sh", ".py"})
+           : find_on_path(word, variable(outer, "PATH")).has_value());
+  const bool may_be_value = before.back().starts_with('-') || word.find_first_of("0123456789") == 0;
+  return is_command || (has_server && !may_be_value);
+}
+
+}  // namespace
+
+bool is_prefix_program(const std::string& program) {
+  return is_one_of(base_name(program), {"env", "numactl", "taskset", "nice", "ionice", "chrt", "stdbuf",
+                                        "prlimit", "timeout", "time"});
+}
+
+PastedCommand parse_command(std::string_view text, const Environment& outer) {
+  PastedCommand command;
+  const NextToken next_token = read_tokens(without_prompt(text), command.env, outer);
+  std::string ended_by;
+  while (auto token = next_token()) {
+    if (token->kind == ShellToken::Kind::word) {
+      if (!ended_by.empty() && token->text != "disown") {
+        throw InputError(
+            "a second command follows '{}'; give only the server's command, and quote a value that holds "
+            "'{}'",
+            ended_by, ended_by);
+      }
+      if (!ended_by.empty()) continue;
+      if (token->starts_line && is_second_command(command.words, token->text, outer))
+        throw InputError(
+            "a second command, '{}', is on a line of its own; give only the server's command, or end the "
+            "line before it with \\",
+            shorten(token->text, 60));
+      if (!command.words.empty() || !take_preamble(command, token->text, next_token))
+        command.words.push_back(std::move(token->text));
+    } else if (token->kind == ShellToken::Kind::pipe && !trim(token->text.substr(1)).starts_with("tee ")) {
+      throw InputError("'{}' needs a shell; remove the pipe, or quote a pattern that holds '|'",
+                       shorten(token->text, 30));
+    } else {
+      if (token->kind != ShellToken::Kind::separator) command.dropped.push_back(token->text);
+      if (token->kind != ShellToken::Kind::redirect && !command.words.empty()) ended_by = token->text;
+    }
+  }
+  return command;
+}
+
+}  // namespace bracket

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "command/environment.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+
+struct PastedCommand {
+  Environment env;     // assignments and exports ahead of the program
+  std::string folder;  // from a leading `cd`
+  Strings words;       // the program and its arguments
+  Strings dropped;     // redirects, `&` and the like, which only a shell could honour
+};
+
+// Splits a command as people paste it, without a shell. Variables expand from its own assignments, then
+// from `outer`. Throws InputError for what would need a shell, such as a pipe or `$(...)`.
+PastedCommand parse_command(std::string_view text, const Environment& outer);
+
+// Whether it runs the program that follows it, on this machine: numactl, env and the like.
+bool is_prefix_program(const std::string& program);
+
+}  // namespace bracket
