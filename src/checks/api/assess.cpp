@@ -43,6 +43,13 @@ Ruling rule_alone(const Observation& seen) {
           seen.problem, &seen};
 }
 
+// How a server quotes a model's nonsense back at us is no news, nor whether it hands it on or chokes on it.
+// A refusal is of the request alone, so its words and its status are.
+bool fail_alike(int old_status, int new_status) {
+  const auto follows_text = [](int status) { return status == 200 || status == 500; };
+  return old_status == new_status ? new_status != 400 : follows_text(old_status) && follows_text(new_status);
+}
+
 class Comparer {
  public:
   Comparer(const Assessment& assessment, const std::string& side) : m_assessment(assessment), m_side(side) {}
@@ -55,8 +62,7 @@ class Comparer {
                                                  : Ruling{Change::fixed, "before, " + before.problem};
     const bool works = after.outcome == CaseOutcome::works;
     Ruling same = works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
-    // How two servers quote a model's nonsense back at us is no news.
-    if (!works && before.shape->status == after.shape->status && after.shape->status != 400) return same;
+    if (!works && fail_alike(before.shape->status, after.shape->status)) return same;
     Strings news;
     bool is_notable = false;
     for (const auto& change : compare_shapes(*before.shape, *after.shape)) {

@@ -75,3 +75,21 @@ TEST_CASE("accepting one lost field accepts no other") {
   run.manifest.plan.accepted.emplace_back("api:chat/usage");
   CHECK(analyze(all_checks(), run).verdict == Verdict::pass);
 }
+
+TEST_CASE("a case that fails on both sides has changed only when its refusal has") {
+  const auto change = [](int old_status, int new_status) {
+    Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
+    all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
+    for (const auto& [launch, status] : {std::pair{0, old_status}, {1, new_status}})
+      edit_records<Observation>(run).push_back({.launch = launch,
+                                                .check = k_api,
+                                                .name = "chat-json-schema-pattern",
+                                                .outcome = CaseOutcome::fails,
+                                                .shape = read_wire(status, "{}").shape});
+    return analyze(all_checks(), run).cases.at(0).change;
+  };
+  CHECK(change(200, 500) == Change::both_fail);
+  CHECK(change(500, 200) == Change::both_fail);
+  CHECK(change(400, 500) == Change::changed);
+  CHECK(change(200, 400) == Change::changed);
+}
