@@ -183,9 +183,9 @@ class RecallRunner {
     const int tokens = size(300, 0.08);
 
     // A server with one slot makes the last wait for all the others.
-    const double wait_s =
-        2 * quick_call_limit_s(m_arm) +
-        10.0 * k_concurrent * (m_arm.pace.prefill(tokens) + m_arm.pace.decode(k_answer_tokens, tokens));
+    const double wait_s = prefill_limit_s(m_arm, tokens * static_cast<int>(k_concurrent)) +
+                          quick_call_limit_s(m_arm) +
+                          10.0 * k_concurrent * m_arm.pace.decode(k_answer_tokens, tokens);
     std::vector<Codes> all;
     std::vector<ChatRequest> requests;
     for (std::size_t i = 0; i < k_concurrent; ++i)
