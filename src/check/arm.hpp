@@ -17,6 +17,12 @@ struct SavedExchange {
   std::string reply;
 };
 
+// The reading of one prompt.
+struct Prefill {
+  int tokens = 1;
+  double seconds = 0;
+};
+
 // One side's server, from its launch to its stop. A bracket is three of them: old, new, old.
 struct Arm {
   const Side* side = nullptr;
@@ -33,6 +39,7 @@ struct Arm {
   // What its exchanges have shown:
   std::map<Phase, int> exchanges;
   Health health;
+  Prefill longest_prefill;
   std::map<Flaw, SavedExchange> first_flawed;
   int kept_exchanges = 0;    // in the run folder
   bool has_replied = false;  // to a completion, so its model is loaded

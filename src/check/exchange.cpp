@@ -31,6 +31,14 @@ Exchange exchange_of(const Client& client, const ChatRequest& request, const Rep
           log_offset,   client.excused,  reply.status, &request};
 }
 
+// A launch's first reply may include the loading of its model.
+void note_prefill(Arm& arm, const Reply& reply) {
+  if (!arm.has_replied || !reply.timings) return;
+  const double seconds = std::min(reply.timings->prompt_ms / 1000, reply.total_s);
+  if (seconds > arm.longest_prefill.seconds)
+    arm.longest_prefill = {std::max(reply.timings->prompt_n, 1), seconds};
+}
+
 template <class Call>
 auto reported_call(const Client& client, Call call) {
   for (int tries = 1;; ++tries) {
@@ -83,7 +91,9 @@ void report_exchange(Arm& arm, const Exchange& exchange) {
   if (!exchange.error.empty() && !is_excused && exchange.excused != Excused::until_all_have_ended)
     diagnose(arm, exchange.transport, exchange.error, exchange.log_offset);
   if (!is_excused && arm.is_up()) watch_health(arm, exchange);
-  arm.has_replied |= exchange.reply != nullptr && exchange.error.empty();
+  if (exchange.reply == nullptr || !exchange.error.empty()) return;
+  note_prefill(arm, *exchange.reply);
+  arm.has_replied = true;
 }
 
 void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset) {
@@ -173,8 +183,11 @@ double prefill_limit_s(const Arm& arm, int prompt_tokens) {
   if (arm.pace.prefill_s == 0) return with_loading(arm, std::max(5 * limits.silence_s, 15.0));
   // Attention slows a long prompt by more than short probes can show.
   const double linear_s = arm.pace.prefill_s * prompt_tokens;
+  // The host may be busier than in preflight. This is not scaled up, since much of it can be a fixed cost.
+  const Prefill& longest = arm.longest_prefill;
+  const double seen_s = longest.seconds * std::min(prompt_tokens, longest.tokens) / longest.tokens;
   return quick_call_limit_s(arm) +
-         10 * std::max(arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0));
+         10 * std::max({arm.pace.prefill(prompt_tokens), linear_s * (1 + prompt_tokens / 16384.0), seen_s});
 }
 
 double quick_call_limit_s(const Arm& arm, std::size_t bytes) {
