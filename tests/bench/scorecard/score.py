@@ -12,6 +12,8 @@ TESTS = Path(__file__).resolve().parents[2]
 BUILDS = (5649, 6191, 6441, 6999, 7327, 7700, 7880, 8224, 8606, 8646, 9222)
 # The checks shrink their prompts to fit, and the packaged builds are slow with a trained model.
 TRAINED_FLAGS = "-t 1 -c 1536 --jinja"
+# They have no fast code for f16, so this halves their time. A side's flags override it.
+FAST_ATTENTION = "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_CACHE_TYPE_K=f32 LLAMA_ARG_CACHE_TYPE_V=f32"
 RANDOM_FLAGS = f"-t 1 -c 4096 --jinja --chat-template-file {TESTS}/data/templates/json-calls.jinja"
 # The margin is wide so that a noisy host's "cannot tell" does not pass for a catch.
 SHORT_RUN = "-p 256 -n 64 --margin 40 --budget 60s --timeout 10s"
@@ -36,10 +38,10 @@ def broken_faults() -> list[str]:
 
 def all_pairs(cache: Path) -> list[Pair]:
     def build(number: int = 9222, flags: str = "") -> str:
-        return f"{cache}/llama-{number}/bin/llama-server {flags}"
+        return f"{FAST_ATTENTION} {cache}/llama-{number}/bin/llama-server {flags}"
 
     def proxy(fault: str) -> str:
-        return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {fault} {build()}"
+        return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {fault} {cache}/llama-9222/bin/llama-server"
 
     pairs = [
         Pair("Broken: b9222 behind a proxy", it, proxy("sound"), proxy(it), is_trained=it == "replies-mixed-up")
@@ -52,7 +54,7 @@ def all_pairs(cache: Path) -> list[Pair]:
         pairs.append(Pair("Harmless: equal sides, both flaky, noisy or slow to load", fault, proxy(fault), proxy(fault)))
     for fault in ("fingerprint-gone", "new-field", "timings-trimmed", "other-ids", "chunks-joined", "first-request-slow"):
         pairs.append(Pair("Harmless: only new differs", "new " + fault, proxy("sound"), proxy(fault)))
-    for flags in ("-ub 128", "-b 1024", "-fa off", "-ctk q8_0 -ctv q8_0", "--no-mmap", "--cache-ram 1024"):
+    for flags in ("-ub 128", "-b 1024", "-fa on", "-fa on -ctk q8_0 -ctv q8_0", "--no-mmap", "--cache-ram 1024"):
         pairs.append(Pair("Harmless: b9222 with a flag, trained model", flags, build(), build(flags=flags), is_trained=True))
     for number in BUILDS:
         pairs.append(
