@@ -50,6 +50,14 @@ bool fail_alike(int old_status, int new_status) {
   return old_status == new_status ? new_status != 400 : follows_text(old_status) && follows_text(new_status);
 }
 
+// Whether the client that sent this request may count on this field or event.
+bool is_owed(const Observation& seen, const std::string& part) {
+  // Of a request of the user's own, we cannot know which fields the client reads.
+  if (seen.is_users) return !is_incidental(part) || is_promised(part);
+  // A stream must report usage only when `include_usage` asks for it.
+  return part == "chunk.usage" ? seen.name == "chat-usage" : is_promised(part);
+}
+
 class Comparer {
  public:
   Comparer(const Assessment& assessment, const std::string& side) : m_assessment(assessment), m_side(side) {}
@@ -66,12 +74,12 @@ class Comparer {
     Strings news;
     bool is_notable = false;
     for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
+      const bool is_broken_promise = change.is_loss && is_owed(after, change.part);
       // A change of shape shows in every reply of an API, so it is told once.
       const std::string name = after.name.substr(0, after.name.find('-')) + "/" + change.part;
-      if (!change.part.empty() && (!works || !m_told.insert(name).second)) continue;
+      if (!change.part.empty() && (!works || !m_told.emplace(name, is_broken_promise).second)) continue;
       is_notable |= change.part.empty() || change.is_loss;
-      // Of a request of the user's own, we cannot know which fields the client reads.
-      if (change.is_loss && (is_promised(change.part) || (after.is_users && !is_incidental(change.part))))
+      if (is_broken_promise)
         add_loss(name, change, after);
       else
         news.push_back(change.what);
@@ -93,7 +101,7 @@ class Comparer {
 
   const Assessment& m_assessment;
   const std::string& m_side;
-  std::set<std::string> m_told;
+  std::set<std::pair<std::string, bool>> m_told;
 };
 
 void assess_side(const Assessment& assessment, const std::string& side) {

@@ -76,6 +76,28 @@ TEST_CASE("accepting one lost field accepts no other") {
   CHECK(analyze(all_checks(), run).verdict == Verdict::pass);
 }
 
+TEST_CASE("a stream that loses its usage is a regression only where the request asks for it") {
+  const auto assess = [](bool is_sent_when_asked, bool is_users) {
+    Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
+    all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
+    const auto observe = [&](int launch, const char* name, bool has_usage) {
+      Observation seen{.launch = launch, .check = k_api, .name = name, .shape = ReplyShape{.status = 200}};
+      seen.is_users = is_users;
+      if (has_usage) seen.shape->fields["chunk.usage"] = "object";
+      edit_records<Observation>(run).push_back(seen);
+    };
+    observe(0, "chat-plain", true);
+    observe(0, "chat-usage", true);
+    observe(1, "chat-plain", false);
+    observe(1, "chat-usage", is_sent_when_asked);
+    return analyze(all_checks(), run);
+  };
+  CHECK(assess(true, false).verdict == Verdict::pass);
+  CHECK(assess(true, false).cases.at(0).change == Change::changed);
+  CHECK(assess(false, false).reason == "api case chat/chunk.usage newly fails: chunk.usage is gone");
+  CHECK(assess(true, true).verdict == Verdict::regression);
+}
+
 TEST_CASE("a case that fails on both sides has changed only when its refusal has") {
   const auto change = [](int old_status, int new_status) {
     Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
