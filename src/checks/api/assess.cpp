@@ -84,7 +84,10 @@ class Comparer {
       else
         news.push_back(change.what);
     }
-    return news.empty() ? same : Ruling{Change::changed, join(news, "; "), nullptr, is_notable};
+    if (news.empty()) return same;
+    // "The status was 400 and is 200" would read like a fix.
+    if (!works && after.shape->status == 200) news.push_back("it still fails: " + after.problem);
+    return {Change::changed, join(news, "; "), nullptr, is_notable};
   }
 
  private:

@@ -99,7 +99,7 @@ TEST_CASE("a stream that loses its usage is a regression only where the request 
 }
 
 TEST_CASE("a case that fails on both sides has changed only when its refusal has") {
-  const auto change = [](int old_status, int new_status) {
+  const auto judged = [](int old_status, int new_status) {
     Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
     all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
     for (const auto& [launch, status] : {std::pair{0, old_status}, {1, new_status}})
@@ -107,11 +107,13 @@ TEST_CASE("a case that fails on both sides has changed only when its refusal has
                                                 .check = k_api,
                                                 .name = "chat-json-schema-pattern",
                                                 .outcome = CaseOutcome::fails,
+                                                .problem = "not JSON",
                                                 .shape = read_wire(status, "{}").shape});
-    return analyze(all_checks(), run).cases.at(0).change;
+    return analyze(all_checks(), run).cases.at(0);
   };
-  CHECK(change(200, 500) == Change::both_fail);
-  CHECK(change(500, 200) == Change::both_fail);
-  CHECK(change(400, 500) == Change::changed);
-  CHECK(change(200, 400) == Change::changed);
+  CHECK(judged(200, 500).change == Change::both_fail);
+  CHECK(judged(500, 200).change == Change::both_fail);
+  CHECK(judged(400, 500).change == Change::changed);
+  CHECK(judged(200, 400).change == Change::changed);
+  CHECK(judged(400, 200).detail == "the status was 400 and is 200; it still fails: not JSON");
 }
