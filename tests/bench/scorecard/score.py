@@ -40,13 +40,16 @@ def all_pairs(cache: Path) -> list[Pair]:
     def build(number: int = 9222, flags: str = "") -> str:
         return f"{FAST_ATTENTION} {cache}/llama-{number}/bin/llama-server {flags}"
 
-    def proxy(fault: str) -> str:
-        return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {fault} {cache}/llama-9222/bin/llama-server"
+    def proxy(fault: str, number: int = 9222) -> str:
+        return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {fault} {cache}/llama-{number}/bin/llama-server"
 
-    pairs = [
-        Pair("Broken: b9222 behind a proxy", it, proxy("sound"), proxy(it), is_trained=it == "replies-mixed-up")
-        for it in broken_faults()
-    ]
+    def broken_by(fault: str) -> Pair:
+        # With the test template b9222 keeps to no schema, so there is nothing to break.
+        number = 8224 if fault == "schema-ignored" else 9222
+        old, new = proxy("sound", number), proxy(fault, number)
+        return Pair("Broken: behind a proxy", fault, old, new, is_trained=fault == "replies-mixed-up")
+
+    pairs = [broken_by(fault) for fault in broken_faults()]
     for flags in ("--rope-freq-base 150", "--rope-freq-scale 8", "--special", "--no-cache-prompt", "--logit-bias 260+100"):
         pairs.append(Pair("Broken: b9222 by a flag, trained model", flags, build(), build(flags=flags), is_trained=True))
     flaky = ("500-one-in-100", "500-one-in-30", "cut-one-in-50", "stall-one-in-20", "stuck-one-in-20", "jitter")
