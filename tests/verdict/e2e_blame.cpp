@@ -68,6 +68,12 @@ TEST_CASE_FIXTURE(Workspace, "a router may take until --load-timeout to give its
   CHECK(outcome.arms() == "old new old");
 }
 
+TEST_CASE("an api case may take until --prefill-timeout") {
+  const ToolRun outcome = compare_proxied("one-case-slow", "--checks api --timeout 2s --prefill-timeout 60s");
+  CHECK(outcome.code == 0);
+  CHECK(outcome.findings("server_died") == "");
+}
+
 TEST_CASE_FIXTURE(Workspace, "a side that starts at the second try is not written off, nor passed") {
   const std::string script =
       write_script(path("start"),

@@ -104,11 +104,12 @@ class RequestRunner {
   }
 
   double limit_s(const std::string& body) const {
-    const double prefill_s =
-        m_arm.pace.prefill(m_is_too_long ? m_arm.props.context : static_cast<double>(body.size()) / 2);
-    if (m_is_too_long && prefill_s > k_refusal_s) return k_refusal_s + m_arm.props.context / 30'000.0;
+    const int prompt_tokens = m_is_too_long ? m_arm.props.context : static_cast<int>(body.size() / 2);
+    if (m_is_too_long && m_arm.pace.prefill(prompt_tokens) > k_refusal_s)
+      return k_refusal_s + m_arm.props.context / 30'000.0;
     const int tokens = count_at(parse_json(body).value_or(Json()), "max_tokens").value_or(4096);
-    return quick_call_limit_s(m_arm) + 10 * (prefill_s + m_arm.pace.decode(tokens, 0));
+    return std::max(prefill_limit_s(m_arm, prompt_tokens), quick_call_limit_s(m_arm)) +
+           10 * m_arm.pace.decode(tokens, 0);
   }
 
   std::string problem_of(const ApiRequest& request, const WireReply& reply, const WireReply* whole) const {

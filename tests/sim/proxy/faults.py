@@ -303,6 +303,7 @@ HARMLESS: dict[str, Fault] = {
     "jitter": lambda call: slowed(1, call.luck.random() * 0.03)(call),
     "stuck-one-in-20": sometimes(0.05, with_text(lambda _n, _text: "!")),
     "500-once": when(lambda call: call.body.get("user") == "someone" and is_first_ever(), refuses(500)),
+    "one-case-slow": when(lambda call: call.body.get("user") == "someone", slowed(1, 12)),
     "first-request-slow": when(lambda call: call.number == 1, slowed(1, 3)),
     "fingerprint-gone": without("system_fingerprint"),
     "new-field": with_each(lambda it: it.update(served_by="x") if "choices" in it else None),
