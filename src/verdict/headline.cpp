@@ -61,6 +61,11 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   const auto warnings =
       pointers_to(notes.warnings, [&](const Objection& it) { return it.side == result.side; });
   if (!warnings.empty()) result.reason += "; note that " + warnings[0]->reason;
+  // "Nothing is newly broken" says nothing of what was broken already.
+  const auto failing = std::ranges::count_if(report.cases, [&](const CaseResult& it) {
+    return it.side == result.side && it.change == Change::both_fail && !it.is_stray && !it.is_counted;
+  });
+  if (passes && failing > 0) result.reason += fmt::format("; both sides fail {}", counted(failing, "case"));
   const std::string untested = untested_text(report, result.side);
   if (!untested.empty()) result.reason += "; not tested: " + untested;
   const bool lacks_check = std::ranges::any_of(report.untested, [&](const Untested& it) {

@@ -33,6 +33,19 @@ TEST_CASE_FIXTURE(
   CHECK(known.out == "");
 }
 
+TEST_CASE_FIXTURE(Workspace, "a pass says how many cases fail on both sides") {
+  const auto reason_with = [&](const std::string& cache) {
+    const std::string flag = "--sim-cache " + cache;
+    const ToolRun outcome = run({"compare", "--old", sim(flag), "--new", sim(flag + " -t 2"), "-m", model(),
+                                 "--checks", "cache", "-o", "json"});
+    CHECK(outcome.code == 0);
+    return outcome.reason();
+  };
+  CHECK(reason_with("off").ends_with("; both sides fail 2 cases"));
+  // The simulated server keeps one conversation, so it still fails after-another-request.
+  CHECK(reason_with("on").ends_with("; both sides fail 1 case"));
+}
+
 TEST_CASE("a lost optional field is a change, and a lost promised one a regression") {
   const ToolRun optional = compare_real_proxied("fingerprint-gone", "--checks api,parser");
   CHECK(optional.code == 0);
