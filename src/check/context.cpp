@@ -14,7 +14,8 @@ void CheckContext::record(std::any record) const {
 }
 
 bool CheckContext::wants(const std::string& name) const {
-  return retrying == nullptr || std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
+  return retrying == nullptr || has(retrying->lead_in, CaseId{check, name}) ||
+         std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
            return (it.source.empty() ? it.name : it.source) == name;
          });
 }
@@ -22,6 +23,7 @@ bool CheckContext::wants(const std::string& name) const {
 void CheckContext::begin_case(Arm& arm, const std::string& name) const {
   arm.check = check;
   arm.case_name = name;
+  add_once(arm.health.cases, CaseId{check, name});
   show(arm, fmt::format("{} {}", check, name));
 }
 

@@ -10,7 +10,8 @@ namespace bracket {
 struct Retrying {
   int number = 0;  // from 1
   std::vector<CaseResult> suspects;
-  Run records;  // they are judged, and only the judgement is stored
+  std::vector<CaseId> lead_in;  // these are run too, and not judged
+  Run records;                  // they are judged, and only the judgement is stored
 };
 
 // What a check is handed when it runs.

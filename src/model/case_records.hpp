@@ -95,6 +95,7 @@ struct Retry {
   Judgement judgement;
   std::optional<Reproduction> evidence;
   double cost_s = 0;
+  bool has_lead_in = false;  // the cases that had gone before it were run first
 };
 
 // What a model would write for one case, as one side's template has it.

@@ -24,6 +24,13 @@ struct Incident {
   std::optional<Reproduction> evidence;  // of the launch's first with this flaw
 };
 
+struct CaseId {
+  std::string check;
+  std::string name;
+
+  bool operator==(const CaseId&) const = default;
+};
+
 // The exchanges of one launch.
 struct Health {
   int launch = 0;
@@ -32,6 +39,7 @@ struct Health {
   int clocked = 0;        // replies whose timings were held against our clock
   int stream_probes = 0;  // requests that were sent both streamed and not
   std::vector<Incident> incidents;
+  std::vector<CaseId> cases;  // in the order that they were first run
 
   // How many exchanges could have shown this flaw.
   int chances_of(Flaw flaw) const {

@@ -258,7 +258,7 @@ std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& 
       for (std::size_t turn = 0; turn < 2 * sides.size(); ++turn) {
         const Launch next{.purpose = purpose, .side = sides[turn % sides.size()], .model = model.label};
         if (may_confirm(run, next, turn / sides.size() + 1) &&
-            !due_suspects(checks, run, suspects, next, true).empty())
+            due_suspects(checks, run, suspects, next, true).way != Try::none)
           return LaunchStep{purpose, model.label, {next.side}};
       }
     }

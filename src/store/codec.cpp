@@ -46,9 +46,10 @@ BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, value
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
                ran_to_limit, is_users, evidence, cost_s)
 
-BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s)
+BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s, has_lead_in)
+BRACKET_FIELDS(CaseId, check, name)
 BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence)
-BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents)
+BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases)
 BRACKET_FIELDS(Crash, launch, check, name, detail, hung)
 
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)

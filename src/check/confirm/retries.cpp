@@ -1,5 +1,7 @@
 #include "check/confirm/retries.hpp"
 
+#include "check/confirm/lead_in.hpp"
+
 namespace bracket {
 namespace {
 
@@ -34,10 +36,14 @@ Repeated outcome_with_crashes(const Assessment& assessment, const CaseResult& re
   return is_sure ? Repeated::only_on_new : Repeated::unclear;
 }
 
-std::string tries_text(const Assessment& assessment, const CaseResult& result, const Repeats& repeats) {
+std::string tries_text(const Assessment& assessment, const CaseResult& result, const RetryCounts& counts) {
+  const Repeats& repeats = counts.repeats;
   if (repeats.on_new.tries == 0) return "it was not tried again";
-  std::string text = fmt::format("tried again, it failed {} of {} times on {}", repeats.on_new.hits,
-                                 repeats.on_new.tries, result.side);
+  std::string text = "tried again, it";
+  if (counts.way == Try::with_lead_in)
+    text += fmt::format(" passed {} alone; after {} it", counted(counts.tries_alone, "time"),
+                        join(mapped(lead_in_of(assessment.run, result), &CaseId::name), ", "));
+  text += fmt::format(" failed {} of {} times on {}", repeats.on_new.hits, repeats.on_new.tries, result.side);
   if (repeats.on_old.tries > 0)
     text +=
         fmt::format(" and {} of {} on {}", repeats.on_old.hits, repeats.on_old.tries, assessment.baseline());
@@ -45,13 +51,14 @@ std::string tries_text(const Assessment& assessment, const CaseResult& result, c
 }
 
 // A fresh server is what the reader will have, so its failure is the one to print. One that did not come
-// back gets no curl line.
+// back, or not alone, gets no curl line.
 void take_failure(const Assessment& assessment, CaseResult& result) {
   const Run& run = assessment.run;
   for (const Retry* it : retries_of(run, result.side, result.model, result.check, result.name)) {
     if (!is_failure(it->judgement.outcome)) continue;
     if (it->evidence) result.failure = failure_of(run, it->launch, it->variant, it->judgement, it->evidence);
-    return;
+    if (!it->has_lead_in) return;
+    break;
   }
   if (result.failure) result.failure->curl.clear();
 }
@@ -66,25 +73,35 @@ std::vector<const Retry*> retries_of(const Run& run, const std::string& side, co
   });
 }
 
-// Each crash costs a launch, and a second one is proof enough.
-bool RetryCounts::wants_again(bool is_baseline, bool has_time) const {
-  if (old_went_down) return false;
-  if (new_went_down) return is_baseline && repeats.on_old.tries < repeats.on_new.tries;
-  return is_baseline ? wants_old_again(repeats, has_time) : wants_new_again(repeats, has_time);
+Try RetryCounts::next(bool is_baseline, bool has_time) const {
+  if (old_went_down) return Try::none;
+  // Each crash costs a launch, and a second one is proof enough.
+  if (new_went_down) return is_baseline && repeats.on_old.tries < repeats.on_new.tries ? way : Try::none;
+  if (is_baseline ? wants_old_again(repeats, has_time) : wants_new_again(repeats, has_time)) return way;
+  return awaits_lead_in && !is_baseline ? Try::with_lead_in : Try::none;
 }
 
 RetryCounts count_retries(const Run& run, const CaseResult& suspect, int suspects) {
-  RetryCounts counts{{.suspects = suspects}};
-  const auto count = [&](const std::string& side, Tally& tally, bool& went_down) {
-    for (const Retry* it : retries_of(run, side, suspect.model, suspect.check, suspect.name)) {
-      ++tally.tries;
-      tally.hits += is_failure(it->judgement.outcome) ? 1 : 0;
-      went_down |= it->judgement.outcome == Outcome::crashed;
-    }
+  const auto count = [&](Try way) {
+    RetryCounts counts{way, {.suspects = suspects}};
+    const auto add = [&](const std::string& side, Tally& tally, bool& went_down) {
+      for (const Retry* it : retries_of(run, side, suspect.model, suspect.check, suspect.name)) {
+        if (it->has_lead_in != (way == Try::with_lead_in)) continue;
+        ++tally.tries;
+        tally.hits += is_failure(it->judgement.outcome) ? 1 : 0;
+        went_down |= it->judgement.outcome == Outcome::crashed;
+      }
+    };
+    add(run.plan().baseline().label, counts.repeats.on_old, counts.old_went_down);
+    add(suspect.side, counts.repeats.on_new, counts.new_went_down);
+    return counts;
   };
-  count(run.plan().baseline().label, counts.repeats.on_old, counts.old_went_down);
-  count(suspect.side, counts.repeats.on_new, counts.new_went_down);
-  return counts;
+  RetryCounts alone = count(Try::alone);
+  RetryCounts led = count(Try::with_lead_in);
+  led.tries_alone = alone.repeats.on_new.tries;
+  alone.awaits_lead_in =
+      alone.repeats.on_new.hits == 0 && led.repeats.on_new.tries == 0 && !lead_in_of(run, suspect).empty();
+  return led.repeats.on_new.hits > 0 ? led : alone;
 }
 
 void blame_for_crash(const Assessment& assessment, CaseResult& result, std::string& reason) {
@@ -111,7 +128,7 @@ void weigh_retries(const Assessment& assessment, CaseResult& result, std::string
   } else {
     const RetryCounts counts = count_retries(run, result, assessment.suspects);
     outcome = outcome_with_crashes(assessment, result, counts);
-    const std::string tries = "; " + tries_text(assessment, result, counts.repeats);
+    const std::string tries = "; " + tries_text(assessment, result, counts);
     result.detail += tries;
     if (outcome != Repeated::only_on_new) result.summary = shorten(result.summary, 110) + tries;
     take_failure(assessment, result);

@@ -14,13 +14,20 @@ inline bool is_suspect(const CaseResult& result) {
 std::vector<const Retry*> retries_of(const Run& run, const std::string& side, const std::string& model,
                                      const std::string& check, const std::string& name);
 
+// How a suspect is tried. One that never fails alone gets a try after its lead-in, and if it fails there, all
+// further ones.
+enum class Try { none, alone, with_lead_in };
+
 // The tries so far of one suspect.
 struct RetryCounts {
-  Repeats repeats;
+  Try way = Try::alone;
+  Repeats repeats;  // of the tries in that way
+  int tries_alone = 0;
+  bool awaits_lead_in = false;
   bool old_went_down = false;
   bool new_went_down = false;
 
-  bool wants_again(bool is_baseline, bool has_time) const;
+  Try next(bool is_baseline, bool has_time) const;
 };
 RetryCounts count_retries(const Run& run, const CaseResult& suspect, int suspects);
 

@@ -1,5 +1,6 @@
 #include "check/confirm/run.hpp"
 
+#include "check/confirm/lead_in.hpp"
 #include "check/confirm/retries.hpp"
 #include "check/confirm/suspects.hpp"
 #include "check/health/watch.hpp"
@@ -9,10 +10,31 @@
 namespace bracket {
 namespace {
 
-int next_try(const CheckContext& context, const CaseResult& suspect) {
+using RunCheck = std::function<void(const Check&)>;
+
+int next_try(const CheckContext& context, const CaseResult& suspect, Try way) {
   const auto done =
       retries_of(context.run(), context.arms.front().label(), suspect.model, suspect.check, suspect.name);
-  return static_cast<int>(done.size()) + 1;
+  return static_cast<int>(std::ranges::count(done, way == Try::with_lead_in, &Retry::has_lead_in)) + 1;
+}
+
+// Runs the cases of other checks that went before the suspects, and gives those of their own check.
+std::vector<CaseId> run_lead_in(const CheckList& checks, CheckContext& context,
+                                const std::vector<CaseResult>& suspects, int number,
+                                const RunCheck& run_check) {
+  Retrying retrying{.number = number, .records = {.launches = context.run().launches}};
+  for (const auto& suspect : suspects) {
+    for (const auto& it : lead_in_of(context.run(), suspect)) add_once(retrying.lead_in, it);
+  }
+  const std::string own = context.check;
+  context.retrying = &retrying;
+  for (const auto& group : grouped(retrying.lead_in, &CaseId::check)) {
+    context.check = group[0]->check;
+    if (context.check != own && context.all_up()) run_check(checks.named(context.check));
+  }
+  context.retrying = nullptr;
+  context.check = own;
+  return filtered(retrying.lead_in, [&](const CaseId& it) { return it.check == own; });
 }
 
 // The request that showed a flaw, for another draw of the model's text.
@@ -41,9 +63,12 @@ std::optional<ChatRequest> flawed_request(const CheckContext& context, const Cas
                      .body = to_text(*body)};
 }
 
-void retry_flaw(CheckContext& context, const CaseResult& suspect) {
+void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult& suspect, Try way,
+                const RunCheck& run_check) {
   Arm& arm = context.arms.front();
-  const int number = next_try(context, suspect);
+  const int number = next_try(context, suspect, way);
+  if (way == Try::with_lead_in) run_lead_in(checks, context, {suspect}, number, run_check);
+  if (!context.all_up()) return;
   context.begin_case(arm, suspect.name);
   // The first request is not held against the clock.
   if (!arm.has_replied) Client{arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}}, 100);
@@ -58,6 +83,7 @@ void retry_flaw(CheckContext& context, const CaseResult& suspect) {
     exchange = probe_streaming(arm, Phase::test_case, number);
   Retry retry{arm.launch, k_health, suspect.name, Variant::streamed};
   retry.cost_s = context.clock() - start_s;
+  retry.has_lead_in = way == Try::with_lead_in;
   if (const Incident* again = find_or_null(
           arm.health.incidents, [&](const Incident& it) { return case_name(it.flaw) == suspect.name; })) {
     retry.judgement = {Outcome::differs, "the reply", "a healthy one", again->detail};
@@ -100,10 +126,13 @@ Retry retry_of(const Arm& arm, const CaseResult& suspect, const Report& judged,
 }
 
 // False when the check has made no try.
-bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects,
-                 const std::function<void(const Check&)>& run_check) {
+bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Try way,
+                 const RunCheck& run_check) {
   Retrying retrying{.suspects = std::move(suspects), .records = {.launches = context.run().launches}};
-  for (const auto& it : retrying.suspects) retrying.number = std::max(retrying.number, next_try(context, it));
+  for (const auto& it : retrying.suspects)
+    retrying.number = std::max(retrying.number, next_try(context, it, way));
+  if (way == Try::with_lead_in)
+    retrying.lead_in = run_lead_in(checks, context, retrying.suspects, retrying.number, run_check);
   const std::size_t crashes_before = context.run().crashes.size();
   context.retrying = &retrying;
   run_check(checks.named(context.check));
@@ -112,30 +141,32 @@ bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<Cas
   const Report judged = judge_try(checks, context, retrying);
   const std::vector crashes(context.run().crashes.begin() + static_cast<std::ptrdiff_t>(crashes_before),
                             context.run().crashes.end());
-  for (const auto& it : retrying.suspects)
-    context.record(retry_of(context.arms.front(), it, judged, crashes));
+  for (const auto& it : retrying.suspects) {
+    Retry retry = retry_of(context.arms.front(), it, judged, crashes);
+    retry.has_lead_in = way == Try::with_lead_in;
+    context.record(std::move(retry));
+  }
   return true;
 }
 
 }  // namespace
 
-void run_retries(const CheckList& checks, CheckContext& context,
-                 const std::function<void(const Check&)>& run_check) {
+void run_retries(const CheckList& checks, CheckContext& context, const RunCheck& run_check) {
   const auto all = find_suspects(checks, context.run());
   const Launch launch = context.run().launch(context.arms.front().launch);
   const double deadline_s = context.clock() + retry_allowance_s(context.plan());
   for (bool has_tried = true; std::exchange(has_tried, false);) {
     const auto due = due_suspects(checks, context.run(), all, launch, context.clock() < deadline_s);
-    for (const auto& group : grouped(due, &CaseResult::check)) {
+    for (const auto& group : grouped(due.cases, &CaseResult::check)) {
       if (!context.all_up()) return;
       context.check = group[0]->check;
       const auto suspects = mapped(group, [](const CaseResult* it) { return *it; });
       if (context.check != k_health) {
-        has_tried |= retry_cases(checks, context, suspects, run_check);
+        has_tried |= retry_cases(checks, context, suspects, due.way, run_check);
         continue;
       }
       for (const auto& it : suspects) {
-        if (context.all_up()) retry_flaw(context, it);
+        if (context.all_up()) retry_flaw(checks, context, it, due.way, run_check);
       }
       has_tried = true;
     }

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "check/confirm/retries.hpp"
 #include "check/health/assess.hpp"
 
 namespace bracket {
@@ -30,14 +29,13 @@ Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& s
   return was_scripted ? Purpose::confirm_scripted : Purpose::confirm;
 }
 
-std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
-                                     const std::vector<CaseResult>& all, const Launch& launch,
-                                     bool has_time) {
+DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vector<CaseResult>& all,
+                         const Launch& launch, bool has_time) {
   const bool is_baseline = launch.side == run.plan().baseline().label;
   // A build that fails everything would take many budgets to try in full, and a few cases prove it.
   constexpr int k_enough_cases = 3;
   std::map<std::pair<std::string, std::string>, int> always_failing;
-  std::vector<CaseResult> due;
+  std::map<Try, std::vector<CaseResult>> due;
   for (const CaseResult& it : all) {
     if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
         purpose_for(checks, run, it) != launch.purpose)
@@ -47,12 +45,13 @@ std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
     const bool always_fails =
         on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;
     const bool is_spare = always_fails && ++always_failing[{it.side, it.check}] > k_enough_cases;
-    if ((is_spare && !has_time) || !counts.wants_again(is_baseline, has_time)) continue;
+    const Try way = counts.next(is_baseline, has_time);
+    if ((is_spare && !has_time) || way == Try::none) continue;
     // One try of the baseline serves every candidate.
-    find_or_add(due, it,
+    find_or_add(due[way], it,
                 [&](const CaseResult& other) { return other.check == it.check && other.name == it.name; });
   }
-  return due;
+  return due.empty() ? DueSuspects() : DueSuspects{due.begin()->first, due.begin()->second};
 }
 
 }  // namespace bracket

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "check/check.hpp"
+#include "check/confirm/retries.hpp"
 
 // Which cases must be tried again, and by which launches. It follows from the records alone.
 namespace bracket {
@@ -11,9 +12,15 @@ std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run);
 // The launches that can try it: those of the model on which it failed.
 Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect);
 
-// Those of `all` that such a launch of this side should try now.
-std::vector<CaseResult> due_suspects(const CheckList& checks, const Run& run,
-                                     const std::vector<CaseResult>& all, const Launch& launch, bool has_time);
+struct DueSuspects {
+  Try way = Try::none;
+  std::vector<CaseResult> cases;
+};
+
+// Those of `all` that such a launch of this side should try now. Tries alone come first, since a lead-in may
+// spoil the server for them.
+DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vector<CaseResult>& all,
+                         const Launch& launch, bool has_time);
 
 // After so long, a launch makes only the fewest tries that can show a certain fault.
 inline double retry_allowance_s(const Plan& plan) {

@@ -56,6 +56,21 @@ TEST_CASE_FIXTURE(Workspace, "a failure that does not come back is told as that,
   CHECK(confirming_sides(*this) == "new");
 }
 
+TEST_CASE("a failure that needs the requests before it is tried again after them") {
+  const ToolRun outcome = compare_proxied("400-after-logprobs", "--checks api");
+  CHECK(outcome.code == 1);
+  const std::string told = detail(outcome, "api", "chat-logit-bias-map", "regressed");
+  CHECK_HAS(told, "it passed 20 times alone; after chat-");
+  CHECK_HAS(told, "chat-logprobs it failed 4 of 4 times on new and 0 of 4 on old");
+  CHECK(outcome.test_case("api", "chat-logit-bias-map").at("failure").at("curl") == "");
+}
+
+TEST_CASE("the requests before a failure may be another check's") {
+  const ToolRun outcome = compare_proxied("no-text-after-long-chat", "--checks cache,recall");
+  CHECK(outcome.code == 1);
+  CHECK_HAS(detail(outcome, "recall", "natural-reply", "regressed"), "after next-turn it failed 4 of 4");
+}
+
 TEST_CASE("with no time left, three cases prove a build that fails them all") {
   const ToolRun outcome = compare_proxied("calls-gone", "--checks tools --budget 0.001s");
   CHECK(outcome.code == 1);

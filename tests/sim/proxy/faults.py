@@ -25,6 +25,18 @@ def sometimes(share: float, fault: Fault) -> Fault:
     return when(lambda call: call.number > 0 and call.luck.random() < share, fault)
 
 
+def after(trigger: Test, fault: Fault) -> Fault:
+    """Strikes the first chat request that follows a trigger, as when a slot keeps something of its last task."""
+    is_armed = False
+
+    def follows(call: Call) -> bool:
+        nonlocal is_armed
+        was_armed, is_armed = is_armed, trigger(call)
+        return was_armed and not is_armed
+
+    return when(lambda call: call.is_chat and follows(call), fault)
+
+
 def streams(call: Call) -> bool:
     return call.is_chat and bool(call.body.get("stream"))
 
@@ -238,6 +250,9 @@ BROKEN: dict[str, Fault] = {
     "text-lost-under-load": when(lambda call: call.others_open > 0, with_text(lambda n, text: text if n <= 2 else "")),
     "replies-mixed-up": stale_replies(),
     "streams-crossed": crossed_streams(),
+    # What one request leaves to the next
+    "400-after-logprobs": after(has("top_logprobs"), refuses(400)),
+    "no-text-after-long-chat": after(lambda call: len(call.body.get("messages") or ()) > 12, with_text(lambda _n, _text: "")),
     # Errors and deaths
     "500-in-warm-ups": when(is_warm_up, refuses(500)),
     "500-one-in-ten": sometimes(0.1, refuses(500)),
