@@ -115,17 +115,22 @@ void note_secrets_of(const Environment& env) {
   }
 }
 
-void note_secrets_in(std::string_view text) {
+void note_secrets_in(std::string_view lines) {
+  const std::string joined = replace_all(replace_all(lines, "\\\r\n", " "), "\\\n", " ");
+  std::string_view text = joined;
   constexpr std::string_view k_name = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
   const auto take = [&](std::size_t length) {
     return std::exchange(text, text.substr(std::min(length, text.size()))).substr(0, length);
   };
-  while (!text.empty()) {
-    const std::string name = lower(take(text.find_first_not_of(k_name)));
+  for (std::string name; !text.empty();) {
+    // In "Authorization: Basic KEY", any word may name the scheme.
+    const bool is_scheme = name == "authorization";
+    name = lower(take(text.find_first_not_of(k_name)));
     const std::string_view joint = take(text.find_first_not_of(" \t=:\"'\\"));
     if (name.empty() && joint.empty()) take(1);
     const bool is_address = joint == ":" && text.starts_with("//");
-    if (joint.empty() || (!is_address && !announces_secret(name, joint))) continue;
+    const bool is_announced = announces_secret(name, joint) || (is_scheme && joint == " ");
+    if (joint.empty() || (!is_address && !is_announced)) continue;
     const std::string_view value = text.substr(0, text.find_first_of(" \t\r\n\"'\\,;&|<>(){}[]"));
     if (!is_address) {
       if (!value.starts_with('$') && !value.starts_with('-') && !is_file(value)) keep_secret(value);

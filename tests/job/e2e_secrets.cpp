@@ -14,6 +14,8 @@ struct Planting {
 
 const std::vector<Planting> k_plantings = {
     {{"--before", "echo PAD 'Authorization: Bearer KEY'"}},
+    {{"--before", "echo PAD 'Authorization: token KEY'"}},
+    {{"--after", "echo PAD --api-key \\\n  KEY"}},
     {{"--before", "echo PAD MY_TOKEN=KEY; false"}},
     {{"--after", "echo PAD http://me:KEY@box/ >&2; false"}},
     {{"--hook", "echo PAD http://box/?token=KEY; false"}},
