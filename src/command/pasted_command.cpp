@@ -21,6 +21,21 @@ std::string_view without_prompt(std::string_view text) {
   return is_prompt || is_roots ? without_prompt(text.substr(first.size())) : text;
 }
 
+// A terminal puts "> " ahead of each further line. No redirect's file begins with a dash.
+std::string without_further_prompts(std::string_view text) {
+  return contains(text, "\n> ") && contains(replace_all(text, " ", ""), "\n>-")
+             ? replace_all(text, "\n> ", "\n")
+             : std::string(text);
+}
+
+// The commonest of llama-server's flags that take no value.
+bool is_switch(const std::string& flag) {
+  return flag.starts_with("--no-") ||
+         is_one_of(flag, {"--jinja", "--mlock", "--metrics", "--slots", "--props", "--embeddings",
+                          "--reranking", "--verbose", "-v", "--context-shift", "--kv-unified", "-kvu",
+                          "--swa-full", "--cont-batching", "-cb", "--cpu-moe", "-cmoe"});
+}
+
 bool runs_another_program(const std::string& program) {
   return is_prefix_program(program) ||
          is_one_of(base_name(program), {"sudo", "doas", "srun", "docker", "podman", "nerdctl", "ssh",
@@ -55,7 +70,8 @@ bool is_second_command(const Strings& before, const std::string& word, const Env
       (contains(word, "/")
            ? is_program(word) && is_one_of(fs::path(word).extension().string(), {"", ".sh", ".py"})
            : find_on_path(word, variable(outer, "PATH")).has_value());
-  const bool may_be_value = before.back().starts_with('-') || word.find_first_of("0123456789") == 0;
+  const bool may_be_value =
+      (before.back().starts_with('-') && !is_switch(before.back())) || word.find_first_of("0123456789") == 0;
   return is_command || (has_server && !may_be_value);
 }
 
@@ -68,7 +84,8 @@ bool is_prefix_program(const std::string& program) {
 
 PastedCommand parse_command(std::string_view text, const Environment& outer) {
   PastedCommand command;
-  const NextToken next_token = read_tokens(without_prompt(text), command.env, outer);
+  const std::string typed = without_further_prompts(without_prompt(text));
+  const NextToken next_token = read_tokens(typed, command.env, outer);
   std::string ended_by;
   while (auto token = next_token()) {
     if (token->kind == ShellToken::Kind::word) {

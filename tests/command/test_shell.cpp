@@ -72,13 +72,20 @@ TEST_CASE("a comment may follow a continuation") {
   CHECK(words("s -a \\#1") == "s|-a|#1");
 }
 
+TEST_CASE("a terminal's prompts on further lines are no redirects") {
+  CHECK(words("$ s \\\n> -c 2048 \\\n>   -m \\\n> a.gguf \\\n> > log") == "s|-c|2048|-m|a.gguf");
+  CHECK(words("s \\\r\n>   --jinja") == "s|--jinja");
+  CHECK(words("s -c 1 \\\n> server.log") == "s|-c|1");
+}
+
 TEST_CASE("a second command on a line of its own is refused, and a value or an image is not") {
   const auto outcome = [](const char* text) {
     return refusal([&] { parse_command(text, {{"PATH", "/usr/bin:/bin"}}); });
   };
-  for (const char* text : {"llama-server -c 1\necho done", "llama-server --jinja\nsleep 5",
-                           "llama-server -c 1\nllama-server -c 2", "ls\n./llama-server",
-                           "llama-server -c 1\nfrobnicate", "./start -c 1\ncd .."})
+  for (const char* text :
+       {"llama-server -c 1\necho done", "llama-server --jinja\nsleep 5",
+        "llama-server -c 1\nllama-server -c 2", "ls\n./llama-server", "llama-server -c 1\nfrobnicate",
+        "llama-server --jinja\nopen-webui serve", "./start -c 1\ncd .."})
     CHECK_HAS(outcome(text), "a second command");
   for (const char* text :
        {"llama-server\n-fa\non\n-m\n/m.gguf", "docker run --rm\nan-image\n-c 1", "numactl -N 0\nllama-server",
