@@ -93,6 +93,12 @@ Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::
   return conditions;
 }
 
+// A server that cannot bind its port exits so fast that its log may end before it says so.
+constexpr int k_most_starts = 6;
+bool may_lack_port(const Arm& arm) {
+  return arm.ending == Ending::failed_to_start && contains(arm.detail, "threads for HTTP server");
+}
+
 }  // namespace
 
 Launcher::Launcher(RunFolder& folder, FileHashes& hashes)
@@ -156,6 +162,8 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
     first_failure = arm.detail;
     launch.started_s = clock();
     arm = bring_up(side, model_file, launch);
+    for (int tries = 2; tries < k_most_starts && may_lack_port(arm) && !arm.server->stop(); ++tries)
+      arm = bring_up(side, model_file, launch);
   }
   launch.ready_s = clock();
   launch.command = arm.server->command();

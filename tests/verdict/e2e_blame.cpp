@@ -49,6 +49,18 @@ TEST_CASE_FIXTURE(Workspace, "a wrapped side whose port is taken could not be me
   CHECK_HAS(outcome.reason(), "something else has its port");
 }
 
+TEST_CASE_FIXTURE(Workspace, "a server whose log ends before it tells of its taken port is started again") {
+  const std::string script =
+      write_script(path("start"),
+                   "echo 'init: using 8 threads for HTTP server'\n"
+                   "case $* in *--port*) echo >>starts ;; *) exit ;; esac\n"
+                   "[ $(wc -l <starts) -lt 4 ] || echo \"couldn't bind HTTP server socket\"\nexit 1")
+          .string();
+  const ToolRun outcome = run(compare(sim(), script));
+  CHECK(outcome.code == 4);
+  CHECK_HAS(outcome.reason(), "something else has its port");
+}
+
 TEST_CASE_FIXTURE(Workspace, "a lack of memory beside the other side is not blamed, in any backend's words") {
   for (const char* words :
        {"vk::Device::allocateMemory: ErrorOutOfDeviceMemory", "what():  std::bad_alloc"}) {
