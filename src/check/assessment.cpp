@@ -46,6 +46,12 @@ void Assessment::add(CaseResult result, std::string reason) const {
   if (stage != Stage::retry) blame_for_crash(*this, result, reason);
   result.accepted = result.blocks && is_accepted(plan(), result.check, result.name);
   result.blocks &= !result.accepted;
+  // What the user had accepted may have been a mere refusal.
+  if (result.accepted && result.harm == Harm::server)
+    add_objection(
+        result.side, Verdict::pass,
+        fmt::format("{} goes down in {} case {}, which is accepted", result.side, result.check, result.name),
+        Harm::server);
   if (stage == Stage::final && is_suspect(result)) weigh_retries(*this, result, reason);
   if (result.blocks)
     add_objection(result.side,

@@ -37,7 +37,7 @@ void add_rows(Table& table, const Cases& cases, Change change) {
 }
 
 // The table is a detail, and its title is the brief.
-void add_check(Page& page, const Report& report, const Cases& cases) {
+void add_check(Page& page, const Report& report, const Cases& cases, Cases& failures) {
   const CaseResult& first = *cases.front();
   Table table{.columns = {{"case"}, {"result"}, {"detail"}}, .is_detail = true};
   Strings counts;
@@ -46,10 +46,8 @@ void add_check(Page& page, const Report& report, const Cases& cases) {
         std::ranges::count_if(cases, [&](const CaseResult* it) { return it->change == change; });
     if (count > 0) counts.push_back(fmt::format("{} {}", count, change_phrase(change).text));
     if (change != Change::both_pass && change != Change::pass) add_rows(table, cases, change);
-    for (const CaseResult* result : cases) {
-      if (result->change == change && result->failure)
-        page.failures.push_back({failure_note(*result), result->blocks});
-    }
+    append(failures,
+           filtered(cases, [&](const CaseResult* it) { return it->change == change && it->failure; }));
   }
   const bool has_one_story =
       std::ranges::all_of(cases, [](const CaseResult* it) { return it->change == Change::not_testable; });
@@ -116,16 +114,23 @@ void add_news(Page& page, const Report& report) {
 
 void add_cases(Page& page, const Report& report) {
   Cases group;
+  Cases failures;
   for (const auto& result : report.cases) {
     if (!result.is_listed) continue;
     if (!group.empty() && std::tie(group[0]->model, group[0]->side, group[0]->check) !=
                               std::tie(result.model, result.side, result.check)) {
-      add_check(page, report, group);
+      add_check(page, report, group, failures);
       group.clear();
     }
     group.push_back(&result);
   }
-  if (!group.empty()) add_check(page, report, group);
+  if (!group.empty()) add_check(page, report, group, failures);
+  // The one that the first line names comes first, since a screen has room for only one.
+  std::ranges::stable_sort(failures, std::greater(), [](const CaseResult* it) {
+    return std::tuple(it->blocks, it->blocks && it->change != Change::inconclusive,
+                      it->blocks ? it->harm : Harm());
+  });
+  for (const CaseResult* it : failures) page.failures.push_back({failure_note(*it), it->blocks});
 }
 
 }  // namespace bracket

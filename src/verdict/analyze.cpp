@@ -166,7 +166,6 @@ Report analyze(const CheckList& checks, const Run& run) {
   find_untested(checks, run, report, notes);
   std::ranges::stable_sort(notes.objections, std::greater(), &Objection::harm);
   summarize_models(run, notes.objections, report);
-  report.accept = accept_value(report);
   note_plan(run, report);
   for (const auto& pattern : plan.accepted) {
     if (!is_used(pattern, report))
@@ -189,6 +188,7 @@ Report analyze(const CheckList& checks, const Run& run) {
     report.sides.push_back(std::move(result));
   }
   report.verdict = worst.value_or(Verdict::error);
+  if (run.is_finished()) report.accept = accept_value(report);
   note_flips(run, report);
   conclude_sweep(run, report);
   note_overriding_faults(report);

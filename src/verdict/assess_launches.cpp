@@ -107,7 +107,11 @@ void assess_launches(const Assessment& assessment) {
                                        .is_listed = false});
 
     if (change == Change::regressed || change == Change::fail) {
-      assessment.add_objection(side, Verdict::regression, what, Harm::server);
+      const bool tells_why = failure.end->ending == Ending::failed_to_start && !assessment.plan().ranks;
+      assessment.add_objection(
+          side, Verdict::regression,
+          tells_why ? what + ": it " + shorten(split(failure.end->detail, '\n')[0], 160) : what,
+          Harm::server);
     } else if (old_failure != nullptr && new_failure != nullptr) {
       assessment.add_objection(side, Verdict::error, "{}, and {}", what_happened(assessment, *old_failure),
                                what);

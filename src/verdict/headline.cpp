@@ -47,10 +47,6 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   const bool passes = result.verdict == Verdict::pass;
   result.reason = passes ? why_it_passes(report, notes, result.side) : reasons[0];
   if (passes && !reasons.empty()) result.reason += "; but " + reasons[0];
-  const auto accepted = std::ranges::count_if(
-      report.cases, [&](const CaseResult& it) { return it.accepted && it.side == result.side; });
-  if (accepted > 0 && passes)
-    result.reason += fmt::format(" (apart from {})", counted(accepted, "accepted case"));
   if (result.verdict == Verdict::error) return;
   if (reasons.size() > 1) result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
   // Someone who is choosing between two forks needs the other half of the story.
@@ -61,6 +57,10 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   const auto warnings =
       pointers_to(notes.warnings, [&](const Objection& it) { return it.side == result.side; });
   if (!warnings.empty()) result.reason += "; note that " + warnings[0]->reason;
+  const auto accepted = std::ranges::count_if(
+      report.cases, [&](const CaseResult& it) { return it.accepted && it.side == result.side; });
+  if (passes && accepted > 0)
+    result.reason += fmt::format("; {} fails {}", result.side, counted(accepted, "accepted case"));
   // "Nothing is newly broken" says nothing of what was broken already.
   const auto failing = std::ranges::count_if(report.cases, [&](const CaseResult& it) {
     return it.side == result.side && it.change == Change::both_fail && !it.is_stray && !it.is_counted;
@@ -78,6 +78,10 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
 std::string accept_value(const Report& report) {
   Strings patterns;
   for (const CaseResult& it : report.cases) {
+    // No --accept gets such a run to pass.
+    if (it.check == k_launch_cases && it.change == Change::regressed && report.sides.size() == 2 &&
+        !report.is_roster())
+      return "";
     if (!it.blocks) continue;
     std::string pattern = it.check + ":" + it.name;
     // A comma would split it. Any other name is matched as it stands.

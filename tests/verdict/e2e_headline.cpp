@@ -68,10 +68,34 @@ TEST_CASE_FIXTURE(Workspace,
                          "api,cache,recall"};
   const ToolRun outcome = run(command);
   CHECK_HAS(split(outcome.out, '\n').front(), "gibberish");
+  CHECK_HAS(outcome.out, "received: the reply is gibberish");
   const Words accept = split_words(split(trim(outcome.out), '\n').back(), {});
   REQUIRE(accept.size() == 2);
   CHECK_HAS(accept[1], "cache:next-turn");
   CHECK(run(command + accept).code == 0);
+}
+
+TEST_CASE("a crash in an accepted case is a caveat, and a refusal there is none") {
+  const std::string options = "--checks api --accept api:chat-logprobs";
+  const ToolRun crash = compare_proxied("crash-on-logprobs", options);
+  CHECK(crash.code == 0);
+  CHECK_HAS(crash.reason(), "but new goes down in api case chat-logprobs, which is accepted");
+  const ToolRun refusal = compare_proxied("models-gone", "--checks api --accept api:models");
+  CHECK_HAS(refusal.reason(), "; new fails 1 accepted case");
+  CHECK_FALSE(contains(refusal.reason(), "goes down"));
+}
+
+TEST_CASE_FIXTURE(Workspace, "a side that does not start is told why, and offered no --accept") {
+  const ToolRun outcome =
+      run(compare(sim(), write_script(path("start"), "echo 'error: invalid argument: -x'; exit 1").string()));
+  CHECK_HAS(outcome.reason(), "new does not start: it exited with code 1: error: invalid argument: -x");
+  CHECK(compare_proxied("no-done", "--checks api").json().at("accept") == "");
+}
+
+TEST_CASE("a refusal that comes with status 200 is a regression") {
+  CHECK_HAS(
+      detail(compare_real_proxied("errors-as-200", "--checks api"), "api", "chat-no-messages", "regressed"),
+      "refused with HTTP 400, and now with an error inside a 200");
 }
 
 TEST_CASE("--accept covers requests that failed under load") {

@@ -36,13 +36,27 @@ Repeated outcome_with_crashes(const Assessment& assessment, const CaseResult& re
   return is_sure ? Repeated::only_on_new : Repeated::unclear;
 }
 
+std::string lead_in_names(const Run& run, const CaseResult& result) {
+  return join(mapped(lead_in_of(run, result), &CaseId::name), ", ");
+}
+
+// Whether a fresh server passed at first and then failed every try, as when it leaks something.
+bool has_worn_out(const Run& run, int launch) {
+  constexpr int k_fewest_failures = 6;
+  const auto has_failed = [](const Retry* it) { return is_failure(it->judgement.outcome); };
+  const auto all = pointers_to(run.all<Retry>(), [&](const Retry& it) { return it.launch == launch; });
+  const auto first_failure = std::ranges::find_if(all, has_failed);
+  return first_failure != all.begin() && all.end() - first_failure >= k_fewest_failures &&
+         std::all_of(first_failure, all.end(), has_failed);
+}
+
 std::string tries_text(const Assessment& assessment, const CaseResult& result, const RetryCounts& counts) {
   const Repeats& repeats = counts.repeats;
   if (repeats.on_new.tries == 0) return "it was not tried again";
   std::string text = "tried again, it";
   if (counts.way == Try::with_lead_in)
     text += fmt::format(" passed {} alone; after {} it", counted(counts.tries_alone, "time"),
-                        join(mapped(lead_in_of(assessment.run, result), &CaseId::name), ", "));
+                        lead_in_names(assessment.run, result));
   text += fmt::format(" failed {} of {} times on {}", repeats.on_new.hits, repeats.on_new.tries, result.side);
   if (repeats.on_old.tries > 0)
     text +=
@@ -56,8 +70,12 @@ void take_failure(const Assessment& assessment, CaseResult& result) {
   const Run& run = assessment.run;
   for (const Retry* it : retries_of(run, result.side, result.model, result.check, result.name)) {
     if (!is_failure(it->judgement.outcome)) continue;
+    const std::string history = it->has_lead_in                 ? "the cases " + lead_in_names(run, result)
+                                : has_worn_out(run, it->launch) ? "many other requests"
+                                                                : "";
     if (it->evidence) result.failure = failure_of(run, it->launch, it->variant, it->judgement, it->evidence);
-    if (!it->has_lead_in) return;
+    if (history.empty()) return;
+    if (result.failure) result.failure->place += ", but only after " + history;
     break;
   }
   if (result.failure) result.failure->curl.clear();

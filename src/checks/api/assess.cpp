@@ -69,6 +69,13 @@ class Comparer {
       return after.outcome == CaseOutcome::fails ? Ruling{Change::regressed, after.problem, &after}
                                                  : Ruling{Change::fixed, "before, " + before.problem};
     const bool works = after.outcome == CaseOutcome::works;
+    // Only in a stream do clients look for an error behind a 200.
+    if (works && before.shape->status >= 400 && after.shape->status == 200 &&
+        after.variant == Variant::unstreamed)
+      return {Change::regressed,
+              fmt::format("it was refused with HTTP {}, and now with an error inside a 200",
+                          before.shape->status),
+              &after};
     Ruling same = works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
     if (!works && fail_alike(before.shape->status, after.shape->status)) return same;
     Strings news;

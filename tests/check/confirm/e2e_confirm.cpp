@@ -62,7 +62,17 @@ TEST_CASE("a failure that needs the requests before it is tried again after them
   const std::string told = detail(outcome, "api", "chat-logit-bias-map", "regressed");
   CHECK_HAS(told, "it passed 20 times alone; after chat-");
   CHECK_HAS(told, "chat-logprobs it failed 4 of 4 times on new and 0 of 4 on old");
-  CHECK(outcome.test_case("api", "chat-logit-bias-map").at("failure").at("curl") == "");
+  const Json failure = outcome.test_case("api", "chat-logit-bias-map").at("failure");
+  CHECK(failure.at("curl") == "");
+  CHECK_HAS(string_at(failure, "place"), "but only after the cases chat-");
+}
+
+TEST_CASE("a server that wears out gets no curl line, which a fresh one would pass") {
+  const ToolRun outcome = compare_proxied("400-after-60-requests", "--checks api");
+  CHECK(outcome.code == 1);
+  const Json failure = outcome.test_case("api", "responses-plain").at("failure");
+  CHECK(failure.at("curl") == "");
+  CHECK_HAS(string_at(failure, "place"), "but only after many other requests");
 }
 
 TEST_CASE("the requests before a failure may be another check's") {

@@ -214,6 +214,12 @@ def as_plain_text(call: Call) -> Reply:
     return reply
 
 
+def errors_as_200(call: Call) -> Reply:
+    reply = call.forward()
+    reply.status = 200 if reply.status == 400 else reply.status
+    return reply
+
+
 def long_stream(call: Call) -> bool:
     return streams(call) and (call.body.get("max_tokens") or 0) > 20
 
@@ -259,6 +265,7 @@ BROKEN: dict[str, Fault] = {
     "500-for-long-prompts": when(is_long, refuses(500)),
     "500-for-tools": when(has("tools"), refuses(500)),
     "500-after-40-requests": when(lambda call: call.number > 40, refuses(500)),
+    "400-after-60-requests": when(lambda call: call.number > 60, refuses(400)),
     "503-when-concurrent": when(lambda call: call.number > 0 and call.others_open > 0, refuses(503)),
     "tokenize-fails-one-in-three": when(lambda call: call.path == "/tokenize" and call.luck.random() < 0.33, refuses(500)),
     "completions-gone": when(at("/v1/completions"), refuses(404)),
@@ -299,6 +306,7 @@ BROKEN: dict[str, Fault] = {
     "counts-as-text": with_value("total_tokens", str),
     "counts-zero": with_value("completion_tokens", lambda _: 0),
     "cached-tokens-uncounted": with_each(count_only_uncached),
+    "errors-as-200": errors_as_200,
     "wrong-content-type": when(streams, as_plain_text),
     # Tool calls
     "calls-gone": without("tool_calls"),
