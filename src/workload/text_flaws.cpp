@@ -29,6 +29,13 @@ bool is_gibberish(std::string_view text) {
          (text.size() > k_few_lines && !has_words);
 }
 
+bool is_wordless(std::string_view text) {
+  constexpr std::ptrdiff_t k_fewest_bytes = 32;
+  const auto in_words =
+      std::ranges::count_if(text, [](unsigned char byte) { return byte >= 0x80 || std::isalnum(byte) != 0; });
+  return std::ssize(text) >= k_fewest_bytes && 4 * in_words < std::ssize(text);
+}
+
 std::string leaked_marker(std::string_view text) {
   constexpr std::size_t k_longest_marker = 40;
   for (const char* marker :

@@ -13,6 +13,9 @@ bool is_stuck(std::string_view text);
 // Broken characters, or lines that hold none of the commonest English words.
 bool is_gibberish(std::string_view text);
 
+// Little but blanks and punctuation.
+bool is_wordless(std::string_view text);
+
 // The first marker of a chat template in the text, such as <|im_end|>; empty when there is none.
 std::string leaked_marker(std::string_view text);
 

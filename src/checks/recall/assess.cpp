@@ -38,6 +38,18 @@ void compare_length(const Assessment& assessment, const std::string& side, const
   assessment.add(std::move(result));
 }
 
+// A weak model loses codes on both sides, and that must not hide a build that has lost its words.
+void compare_legibility(const Assessment& assessment, const std::string& side, const Observation& before,
+                        const Observation& after) {
+  const bool had_words = before.outcome == CaseOutcome::works || before.problem.starts_with(k_lost_code);
+  if (!had_words || !after.problem.starts_with(k_wordless)) return;
+  CaseResult result = assessment.new_case(side, "legible-reply", Change::regressed, after.problem);
+  result.source = after.name;
+  result.harm = Harm::answer;
+  result.failure = failure_of(assessment.run, after, "words", after.problem);
+  assessment.add(std::move(result));
+}
+
 void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
   const Tries old_tries = tries_of(assessment.records<Observation>(assessment.baseline()), name);
   const Tries new_tries = tries_of(assessment.records<Observation>(side), name);
@@ -77,6 +89,8 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   assessment.add(std::move(result));
   if (name == "natural-reply" && assessment.compares() && on_old.hits == 0)
     compare_length(assessment, side, *old_tries[0], *new_tries[0]);
+  if (name == "codes" && assessment.compares())
+    compare_legibility(assessment, side, *old_tries[0], *new_tries[0]);
 }
 
 struct Recalled {

@@ -9,6 +9,7 @@ std::string judge_text(const Reply& reply) {
   const std::string text = reply.reasoning + reply.content;
   if (!reply.ok()) return shorten(reply.error, 160);
   if (trim(text).empty()) return "the reply ends at once";
+  if (is_wordless(text)) return fmt::format("{}: \"{}\"", k_wordless, shorten(text, 40));
   if (is_looping(text) || is_stuck(text)) return fmt::format("the reply loops: \"{}\"", shorten(text, 40));
   if (is_gibberish(text)) return fmt::format("the reply is gibberish: \"{}\"", shorten(text, 40));
   return is_still_reasoning(reply) ? "thinking used up the budget, and there is no content" : "";
@@ -33,7 +34,7 @@ std::string judge_recall(const Reply& reply, const Codes& codes, const std::vect
   }
   if (lost.empty() && reply.ok()) return "";
   const std::string flaw = judge_text(reply);
-  return flaw.empty() ? fmt::format("the code at the {} does not come back", join(lost, " and the ")) : flaw;
+  return flaw.empty() ? fmt::format("{} {} does not come back", k_lost_code, join(lost, " and the ")) : flaw;
 }
 
 std::string judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign) {

@@ -31,6 +31,9 @@ void assess_recall(const Assessment& assessment);
 // Each gives what is wrong with the reply, or nothing.
 
 constexpr const char* k_foreign_code = "the reply holds a code of another request";
+// How two of the problems begin.
+constexpr const char* k_lost_code = "the code at the";
+constexpr const char* k_wordless = "the reply has hardly a word";
 
 // For an answer to a question in English.
 std::string judge_text(const Reply& reply);

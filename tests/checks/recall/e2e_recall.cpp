@@ -40,6 +40,16 @@ TEST_CASE("a model that cannot recall is not testable") {
     detail(outcome, "recall", name, "not_testable");
 }
 
+TEST_CASE_FIXTURE(Workspace,
+                  "a model that loses its codes on both sides does not hide a build that has no words") {
+  const ToolRun outcome = run({"compare", "--old", proxied("sound", "--sim-text untrained"), "--new",
+                               proxied("long-prompts-get-no-words", "--sim-text untrained"), "-m", model(),
+                               "--checks", "recall", "-o", "json"});
+  CHECK(outcome.code == 1);
+  detail(outcome, "recall", "codes", "not_testable");
+  CHECK_HAS(detail(outcome, "recall", "legible-reply", "regressed"), "the reply has hardly a word");
+}
+
 TEST_CASE("real 9222 on random weights shows text that strays between streams") {
   const ToolRun outcome = compare_real_proxied("streams-crossed", "--checks recall");
   CHECK(outcome.code == 1);

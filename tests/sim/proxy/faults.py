@@ -252,6 +252,7 @@ BROKEN: dict[str, Fault] = {
     "utf8-read-as-latin1": with_text(lambda _, text: text.encode().decode("latin-1")),
     "long-prompts-get-no-text": when(is_long, with_text(lambda _n, _text: "")),
     "long-prompts-loop": when(is_long, with_text(lambda n, _: [" round", " and", " about", " we", " go"][n % 5])),
+    "long-prompts-get-no-words": when(is_long, with_text(lambda n, _: "\n" * (n % 3) + ",.;"[n * n % 7 % 3])),
     "one-reply-in-four-stuck": sometimes(0.25, with_text(lambda _n, _text: "!")),
     "text-lost-under-load": when(lambda call: call.others_open > 0, with_text(lambda n, text: text if n <= 2 else "")),
     "replies-mixed-up": stale_replies(),
