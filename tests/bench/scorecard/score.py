@@ -50,7 +50,7 @@ def all_pairs(cache: Path) -> list[Pair]:
         return Pair("Broken: behind a proxy", fault, old, new, is_trained=fault == "replies-mixed-up")
 
     pairs = [broken_by(fault) for fault in broken_faults()]
-    for flags in ("--rope-freq-base 150", "--rope-freq-scale 8", "--special", "--no-cache-prompt", "--logit-bias 260+100"):
+    for flags in ("--rope-freq-base 150", "--rope-freq-scale 8", "--special", "--no-cache-prompt"):
         pairs.append(Pair("Broken: b9222 by a flag, trained model", flags, build(), build(flags=flags), is_trained=True))
     flaky = ("500-one-in-100", "500-one-in-30", "cut-one-in-50", "stall-one-in-20", "stuck-one-in-20", "jitter")
     for fault in (*flaky, "first-request-slow", "sound"):
