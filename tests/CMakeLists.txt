@@ -2,7 +2,7 @@ find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(doctest)
 
-add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp sim/sim_speech.cpp)
+add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp sim/sim_numbers.cpp sim/sim_speech.cpp)
 add_executable(fast-server sim/fast_server.cpp sim/fast_answers.cpp)
 add_executable(bare-reader bench/bare_reader.cpp)
 

@@ -7,8 +7,10 @@
 #include <csignal>
 #include <fstream>
 #include <map>
+#include <numeric>
 
 #include "sim_calls.hpp"
+#include "sim_numbers.hpp"
 #include "sim_speech.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -43,11 +45,18 @@ struct Settings {
       {"--sim-case", ""},          // see CallFault
       {"--sim-rate", "1"},
       {"--spec-type", ""},
-      {"--sim-accept", "0"},  // drafts accepted in a step, of one more that are drafted
-      {"--sim-log", ""},      // late, wrong, garbled, only (the reply has no counts), none
-      {"--sim-text", ""},     // see speak()
-      {"--sim-cache", "on"},  // when a request does not say
-      {"--sim-leak", "0"},    // MiB a request
+      {"--sim-accept", "0"},         // drafts accepted in a step, of one more that are drafted
+      {"--sim-log", ""},             // late, wrong, garbled, only (the reply has no counts), none
+      {"--sim-text", ""},            // see speak()
+      {"--sim-cache", "on"},         // when a request does not say
+      {"--sim-leak", "0"},           // MiB a request
+      {"--sim-scoring", "grammar"},  // these five are ScoringSettings; a loss for each launch, as above
+      {"--sim-loss", "0"},
+      {"--sim-loss-from", "0"},
+      {"--sim-scatter", "0"},
+      {"--sim-rounding", "0"},
+      {"--sim-tokens", ""},   // recut: it cuts one word in another way. other: it has another vocabulary
+      {"--pooling", ""},      // rank, or see embed_words(); with any, it does not chat
       {"--sim-journal", ""},  // a file that gets a line for each launch and request
   };
   std::size_t launch = 0;
@@ -205,11 +214,27 @@ class Simulator {
     server.Post("/apply-template", [=](Request request, Response response) {
       reply(response, {{"prompt", prompt_of(Json::parse(request.body))}});
     });
-    server.Post("/tokenize", [=](Request request, Response response) {
-      reply(response,
-            {{"tokens",
-              std::vector<int>(tokens_of(bracket::string_at(Json::parse(request.body), "content")).size(),
-                               12345)}});
+    server.Post("/tokenize", [=, this](Request request, Response response) {
+      reply(response, {{"tokens", tokenize(bracket::string_at(Json::parse(request.body), "content"))}});
+    });
+    server.Post("/detokenize", [=, this](Request request, Response response) {
+      const std::scoped_lock lock(m_mutex);
+      std::string content;
+      for (const Json body = Json::parse(request.body); const int token : body.at("tokens"))
+        content += m_pieces[token];
+      reply(response, {{"content", content}});
+    });
+    server.Post("/completion", [=, this](Request request, Response response) {
+      const Json body = scored(Json::parse(request.body));
+      response.status = body.at("completion_probabilities").is_null() ? 400 : 200;
+      reply(response, m_settings.text("--sim-scoring") == "fork" ? Json::object() : body);
+    });
+    server.Post("/v1/(embeddings|rerank)", [=, this](Request request, Response response) {
+      const std::string& pooling = m_settings.text("--pooling");
+      const bool reranks = request.path == "/v1/rerank";
+      response.status = pooling.empty() || (reranks && pooling != "rank") ? 501 : 200;
+      if (response.status == 200)
+        reply(response, {{reranks ? "results" : "data", embedded(Json::parse(request.body))}});
     });
     server.Post("/hooks/.*", [this](Request request, Response) {
       journal(
@@ -220,6 +245,15 @@ class Simulator {
     server.Post("/v1/(chat/completions|completions|messages|responses)", [this, reply](Request request,
                                                                                        Response response) {
       const Json body = Json::parse(request.body);
+      if (!m_settings.text("--pooling").empty()) {
+        response.status = 500;
+        return reply(response, {{"error", {{"message", "no logits"}}}});
+      }
+      if (body.contains("n_probs")) {
+        const Json choice = {{"logprobs", {{"content", scored(body).at("completion_probabilities")}}}};
+        return response.set_content("data: " + to_text({{"choices", Json::array({choice})}}) + "\n\n",
+                                    "text/event-stream");
+      }
       if (body.contains("tools") && body.contains("seed")) {
         const CallFault fault{m_settings.text("--sim-fault"), m_settings.text("--sim-case"),
                               m_settings.number("--sim-rate")};
@@ -247,6 +281,61 @@ class Simulator {
   }
 
  private:
+  std::vector<int> tokenize(const std::string& text) {
+    const std::scoped_lock lock(m_mutex);
+    const std::string& style = m_settings.text("--sim-tokens");
+    std::vector<int> tokens;
+    for (const std::string_view piece : tokens_of(text)) {
+      tokens.push_back(token_id(piece) + (style == "other" ? 1 : 0));
+      m_pieces.try_emplace(tokens.back(), piece);
+      if (style == "recut" && piece == "ferry") tokens.back() = token_id("Ferry");
+    }
+    return tokens;
+  }
+
+  Json scored(const Json& request) {
+    const std::scoped_lock lock(m_mutex);
+    const Json entries = score_forced(
+        request, {m_settings.text("--sim-scoring"), std::stod(m_settings.for_launch("--sim-loss")),
+                  std::stoi(m_settings.text("--sim-loss-from")), m_settings.number("--sim-scatter"),
+                  m_settings.number("--sim-rounding")});
+    const std::vector<int> prompt = request.at("prompt");
+    const bool reuses = request.at("cache_prompt") == true && m_settings.text("--sim-fault") != "forgets";
+    const auto read = std::max<std::ptrdiff_t>(
+        reuses ? prompt.end() - std::ranges::mismatch(prompt, m_last_scored).in1 : std::ssize(prompt), 1);
+    m_last_scored = prompt;
+    for (const Json& entry : entries) m_last_scored.push_back(entry.at("id"));
+    sleep_s(static_cast<double>(read - 1) / m_settings.number("--sim-prefill") +
+            static_cast<double>(entries.size()) / m_settings.number("--sim-decode"));
+    const bool has_drafted = m_settings.text("--sim-scoring") == "drafts" && entries.size() > 1;
+    return {{"completion_probabilities", entries},
+            {"timings", {{"prompt_n", read}, {"draft_n", has_drafted ? 3 : 0}}}};
+  }
+
+  // A reranker lists the best first.
+  Json embedded(const Json& request) const {
+    const std::string& pooling = m_settings.text("--pooling");
+    const Json& input = request.at(request.contains("input") ? "input" : "documents");
+    const std::string query_text = bracket::string_at(request, "query");
+    const auto query = embed_words(tokens_of(query_text), pooling);
+    std::vector<Json> results;
+    std::size_t tokens = 0;
+    for (const Json& text : input.is_array() ? input : Json::array({input})) {
+      const auto words = tokens_of(text.get_ref<const std::string&>());
+      const auto vector = embed_words(words, pooling);
+      tokens += words.size();
+      results.push_back(
+          {{"index", results.size()},
+           {"embedding", request.contains("encoding_format") ? Json(as_base64(vector)) : Json(vector)},
+           {"relevance_score", 10 * std::inner_product(query.begin(), query.end(), vector.begin(), 0.0)}});
+    }
+    if (pooling == "rank")
+      std::ranges::sort(results, std::greater(),
+                        [](const Json& it) { return it.at("relevance_score").get<double>(); });
+    sleep_s(static_cast<double>(tokens) / m_settings.number("--sim-prefill"));
+    return results;
+  }
+
   Answer answer_to(const Json& request) {
     const std::scoped_lock lock(m_mutex);
     const std::string prompt = prompt_of(request);
@@ -298,6 +387,8 @@ class Simulator {
   Settings m_settings;
   std::mutex m_mutex;
   std::string m_last_prompt;
+  std::map<int, std::string> m_pieces;
+  std::vector<int> m_last_scored;
   std::vector<std::string> m_leaked;
   int m_timed = 0;
 };
@@ -306,6 +397,7 @@ int serve(const std::vector<std::string>& words) {
   Settings settings;
   fmt::print(stderr, "started with: {}\n", bracket::join(words, " "));
   for (std::size_t i = 0; i < words.size(); i += 2) {
+    if (words[i] == "--embeddings" && ++i == words.size()) break;
     if (!settings.flags.contains(words[i]) || i + 1 == words.size()) {
       fmt::print(stderr, "error: invalid argument: {}\nexiting\n", words[i]);
       return 1;

@@ -15,11 +15,14 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import ClassVar
 
-from faults import BROKEN, HARMLESS
+import faults
+import number_faults
 from messages import Call, Fault, Part, Reply, refusal
 
 COMPLETIONS = ("/completions", "/v1/messages", "/v1/responses")
 PR_SET_PDEATHSIG = 1
+BROKEN = {**faults.BROKEN, **number_faults.BROKEN_PROBABILITIES}
+BROKEN_VECTORS = number_faults.BROKEN_VECTORS
 
 
 def parsed(text: str) -> Part:
@@ -86,7 +89,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main(name: str, *command: str) -> None:
-    Handler.fault = {**BROKEN, **HARMLESS}[name]
+    Handler.fault = {**BROKEN, **BROKEN_VECTORS, **faults.HARMLESS, **number_faults.HARMLESS}[name]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         Handler.upstream_port = probe.getsockname()[1]
