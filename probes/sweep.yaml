@@ -3,12 +3,13 @@
 #   llama-bracket run sweep --server BUILD -m MODEL.gguf -- -ngl 99
 #   llama-bracket run sweep --old OLD --new NEW -m MODEL.gguf -- -ngl 99
 #
-# Copy this file to try other groups. It ranks speed alone: a smaller KV type can cost quality.
+# Copy this file to try other groups. It ranks by speed, and shows beside that what each side costs in quality.
 format: 1
 description: Batch sizes against KV cache types
 checks:
   speed:
     n-gen: 128
+  quality:
 matrix:
   batch:
     ub512: -ub 512

@@ -30,6 +30,7 @@ struct VerdictNotes {
   };
   std::vector<Coverage> coverage;
   std::vector<Objection> warnings;  // for the headline, whatever the verdict
+  std::vector<Objection> remarks;   // for the headline of a pass, which they do not qualify
 };
 
 // A check's `assess` is called to find what only a candidate fails, then to judge each retry of that, and at
@@ -107,7 +108,17 @@ struct Assessment {
     notes.coverage.push_back({model, side, check, why_untested});
   }
 
-  // The same three, with a format and its arguments.
+  // Puts the check's result beside the side's speed. A winner is not named without its `drawback`.
+  void add_brief(const std::string& side, Phrase phrase, const std::string& drawback = "") const {
+    report.briefs.push_back({model, side, check, std::move(phrase), drawback});
+  }
+
+  // What the headline of a pass should say of this check.
+  void remark(const std::string& side, const std::string& text) const {
+    notes.remarks.push_back({side, Verdict::pass, text, model});
+  }
+
+  // `warn`, `inform` and `add_objection`, with a format and its arguments.
   template <class First, class... Rest>
   void warn(FindingCode code, fmt::format_string<const First&, const Rest&...> format, const First& first,
             const Rest&... rest) const {

@@ -52,6 +52,7 @@ struct Timed {
                          const CheckPlan& checks) = nullptr;  // its workloads, for --dry-run
   std::string size_flags;           // those to lower when a workload does not fit the context
   bool adapts_repetitions = false;  // later brackets repeat a request as often as pays best
+  bool has_cases = false;           // it also has work that is done once a side
 };
 
 // A command of the check's name, which runs just that check on one side.
@@ -61,7 +62,11 @@ struct OwnCommand {
   std::map<std::string, std::string> option_helps;  // for those that mean something else
 };
 
-enum class ByDefault { always, when_comparing, never };
+// A sweep has several sides, but does not compare them: it looks for the best.
+enum class ByDefault { always, with_several_sides, when_comparing, never };
+
+// A check for `vectors` is the default for an embedding or reranking model, whatever its ByDefault.
+enum class ModelKind { chat, vectors, any };
 
 struct Check {
   std::string name;
@@ -69,6 +74,7 @@ struct Check {
   std::string only_if;  // for --dry-run, like "if a side drafts", where it may have nothing to do
 
   // What it needs.
+  ModelKind model_kind = ModelKind::chat;
   bool takes_any_server = false;  // it works on any OpenAI-compatible server, and reads no scenario
   bool reads_tool_cases = false;
   bool plants_codes = false;  // other checks' timed prompts should hide codes, and ask for them back
@@ -91,9 +97,14 @@ struct Check {
 
   Stored stored;
 
+  // Its first requests to a side, in a check for vectors. For a model that cannot chat they are the whole
+  // preflight, and fail the arm if it does not answer.
+  void (*preflight)(CheckContext& context) = nullptr;
   // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
   double (*cost_s)(const CheckPlan& plan, const Pace& pace) = nullptr;
   void (*run)(CheckContext& context) = nullptr;
+  // Whether the side is worth one more launch for this check's `run` alone, now that the brackets are over.
+  bool (*wants_follow_up)(const Run& run, const std::string& model, const std::string& side) = nullptr;
   // What it needs the scripted model to be able to say, and its requests to that model.
   std::vector<ToolCase> (*scripts)(const Inputs& inputs) = nullptr;
   void (*run_scripted)(CheckContext& context, ScriptPlayer& player) = nullptr;
@@ -110,6 +121,8 @@ struct Check {
   Report (*read_log)(const std::string& file) = nullptr;
 
   int report_order = 100;  // the lowest first; of equal faults, the headline names the first
+
+  bool has_cases() const { return !timed || timed->has_cases; }
 };
 
 // The checks that the program has, in the order that they run. All else learns of them from here.
@@ -127,6 +140,9 @@ class CheckList {
 
   // Makes these the plan's checks.
   void choose(CheckPlan& plan, const Strings& chosen) const;
+  bool has_check_for(const CheckPlan& plan, ModelKind kind) const;
+  // Makes it the plan of a model of this kind: the checks for the other kind go.
+  void narrow_to(CheckPlan& plan, ModelKind kind) const;
 
  private:
   std::vector<Check> m_checks;

@@ -7,6 +7,7 @@
 #include "client/http.hpp"
 #include "server/log.hpp"
 #include "util/interrupt.hpp"
+#include "util/json.hpp"
 #include "util/pauses.hpp"
 
 namespace bracket {
@@ -146,12 +147,14 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
   const std::size_t log_offset = log_start(*this);
   Fetched fetched = bracket::fetch(arm.endpoint(), {path, body, {limit_s, limit_s}}, k_largest_body);
   const HttpResult& result = fetched.result;
-  const std::string error = result.error.empty() && result.status >= 500
-                                ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
-                                : result.error;
+  const std::string error = result.status >= 500 ? failure_text(fetched) : result.error;
   report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
   arm.has_replied |= fetched.ok() && phase == Phase::test_case && !body.empty();
   return fetched;
+}
+
+Fetched Client::post(const std::string& path, Json body, double limit_s) const {
+  return fetch(path, body_for(arm, std::move(body)), limit_s);
 }
 
 Props Client::props(double limit_s) const {
@@ -174,6 +177,17 @@ std::vector<int> Client::tokenize(std::string text, bool as_prompt) const {
   const double limit_s = quick_call_limit_s(arm, text.size());
   return reported_call(
       *this, [&] { return bracket::tokenize(arm.endpoint(), std::move(text), as_prompt, limit_s); });
+}
+
+std::string body_for(const Arm& arm, Json body) {
+  if (!arm.endpoint().model.empty()) body["model"] = arm.endpoint().model;
+  return to_text(body);
+}
+
+std::string failure_text(const Fetched& fetched) {
+  const HttpResult& result = fetched.result;
+  return result.error.empty() ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
+                              : result.error;
 }
 
 double prefill_limit_s(const Arm& arm, int prompt_tokens) {

@@ -2,6 +2,7 @@
 
 #include "check/arm.hpp"
 #include "client/reply.hpp"
+#include "util/json_fwd.hpp"
 
 namespace bracket {
 
@@ -52,6 +53,9 @@ struct Client {
   // Any path; a GET when the body is empty. An HTTP error is the caller's to judge.
   Fetched fetch(const std::string& path, const std::string& body, double limit_s) const;
 
+  // A POST of JSON, with the name of the model added where the server may hold several.
+  Fetched post(const std::string& path, Json body, double limit_s) const;
+
   // These throw ApiError. Outside a case, a server's error is first counted and tried again.
   Props props(double limit_s) const;
   Strings models() const;
@@ -60,6 +64,12 @@ struct Client {
   // Markers in the text become their own tokens. `as_prompt` adds BOS where the model wants it.
   std::vector<int> tokenize(std::string text, bool as_prompt) const;
 };
+
+// The body that Client::post sends.
+std::string body_for(const Arm& arm, Json body);
+
+// "HTTP 500: ..." or how the connection failed, for a fetch that is not ok.
+std::string failure_text(const Fetched& fetched);
 
 // The longest wait for a first token.
 double prefill_limit_s(const Arm& arm, int prompt_tokens);

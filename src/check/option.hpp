@@ -83,7 +83,8 @@ inline constexpr Option k_depths{"n-depth",          "LIST", "Tokens already in 
                                  OptionScope::model, "-d"};
 inline constexpr Option k_repetitions{
     "repetitions", "N", "Requests per workload and arm (3, then as pays best)", text, model, "-r"};
-inline constexpr Option k_corpus{"corpus", "FILE", "Take the prompts' text from this file", path};
+inline constexpr Option k_corpus{"corpus", "FILE",
+                                 "Take the prompts, and the text that quality scores, from this file", path};
 inline constexpr Option k_scenarios{
     "scenarios", "PATH",
     "Tool-call cases, tasks and requests: a file, a folder or a shipped name; may be repeated", paths};

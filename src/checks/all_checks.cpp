@@ -21,8 +21,10 @@ const CheckList& all_checks() {
       BRACKET_CHECK(speed, 70),
       BRACKET_CHECK(spec, 90),
       BRACKET_CHECK(load, 80),
+      BRACKET_CHECK(embeddings, 47),
       BRACKET_CHECK(cache, 50),
       BRACKET_CHECK(recall, 40),
+      BRACKET_CHECK(quality, 45),
       BRACKET_CHECK(memory, 60),
       BRACKET_CHECK(api, 30),
   });

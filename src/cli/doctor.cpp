@@ -11,7 +11,7 @@ int doctor_command(const CheckList& checks, RunOptions options) {
   const OptionValue out = options.flags[option::k_out];
   options.needs_model = false;
   Plan plan = make_plan(checks, options, current_environment());
-  for (auto& model : plan.models) model.checks = {};
+  for (auto& model : plan.models) model.checks = {.embeds = model.checks.embeds};
 
   TempFolder scratch;
   const Side& side = plan.baseline();

@@ -45,12 +45,13 @@ void add_extra_body(CheckPlan& checks, const OptionValue& given, bool no_think) 
 
 }  // namespace
 
-CheckPlan make_check_plan(const CheckList& checks, Settings settings, bool looks_for_changes) {
+CheckPlan make_check_plan(const CheckList& checks, Settings settings, RunKind kind) {
   const OptionValue named = settings[option::k_checks];
   Strings chosen = named ? named_checks(checks, named) : Strings();
   for (const Check& check : checks.all()) {
-    const bool is_default =
-        check.runs == ByDefault::always || (check.runs == ByDefault::when_comparing && looks_for_changes);
+    const bool is_default = check.runs == ByDefault::always ||
+                            (check.runs == ByDefault::with_several_sides && kind != RunKind::one_side) ||
+                            (check.runs == ByDefault::when_comparing && kind == RunKind::comparison);
     if ((!named && is_default) || is_turned_on(check, settings)) chosen.push_back(check.name);
   }
   CheckPlan plan{.given = static_cast<bool>(named), .scenarios = settings[option::k_scenarios].values};

@@ -8,10 +8,6 @@ namespace bracket {
 void Roster::add(ModelOptions model) {
   auto& args = model.layer.args;
   auto& env = model.layer.env;
-  if (has_flag(args, {"--embedding", "--embeddings", "--rerank", "--reranking"})) {
-    skipped[model.label] = "it serves embeddings or reranking, not chat";
-    return;
-  }
   remove_flag(args, {"--host", "--port"});
   const auto files = remove_flag(args, {"-m", "--model"});
   model.path = files.empty() ? variable(env, "LLAMA_ARG_MODEL") : files.back();
@@ -32,7 +28,7 @@ void Roster::require_models(const std::string& file) const {
   if (!broken.empty()) throw InputError(broken.begin()->second);
   if (!models.empty()) return;
   const auto reasons = mapped(skipped, [](const auto& it) { return it.first + ": " + it.second; });
-  throw InputError("{} has no model that llama-server chats with{}; give another file, or -m", file,
+  throw InputError("{} has no model that llama-server serves{}; give another file, or -m", file,
                    reasons.empty() ? "" : " (" + shorten(join(reasons, "; "), 400) + ")");
 }
 

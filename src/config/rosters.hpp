@@ -14,7 +14,7 @@ struct Roster {
   std::map<std::string, std::string> skipped;  // why, by name
   std::map<std::string, std::string> broken;   // likewise; an error, unless --only leaves them out
 
-  // Takes the model's file and address out of its flags, and skips what cannot chat.
+  // Takes the model's file and address out of its flags, and skips one that names no file.
   void add(ModelOptions model);
   // Throws InputError for a broken entry, and when nothing is left.
   void require_models(const std::string& file) const;

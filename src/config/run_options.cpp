@@ -7,6 +7,7 @@
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
+#include "config/model_kind.hpp"
 #include "config/options.hpp"
 #include "util/error.hpp"
 #include "util/units.hpp"
@@ -124,12 +125,13 @@ std::string unique_label(const std::string& name, const std::vector<Model>& othe
 void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, const ModelOptions& typed,
                const Environment& outer) {
   const bool launches = !std::ranges::all_of(options.sides, is_running);
-  const bool looks_for_changes = options.sides.size() > 1 && !options.settings()[option::k_rank].is_on();
+  const RunKind kind = options.sides.size() == 1                    ? RunKind::one_side
+                       : options.settings()[option::k_rank].is_on() ? RunKind::sweep
+                                                                    : RunKind::comparison;
   Model model{.label = typed.label,
               .path = typed.path,
               .checks = make_check_plan(
-                  checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags),
-                  looks_for_changes)};
+                  checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags), kind)};
   if (launches && !typed.path.empty())
     model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
 
@@ -138,6 +140,7 @@ void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, c
     model.label = model.path.empty() ? own_model_label(model.sides)
                   : launches         ? base_name(model.path)
                                      : model.path;
+  if (!fit_checks_to_model(checks, model, typed, options, outer, plan.skipped)) return;
   if (options.needs_model) require_model(checks, model, options, outer);
   model.label = unique_label(model.label, plan.models);
   for (const auto& other : plan.models) {
@@ -213,8 +216,9 @@ Strings doubtful_sizes(const CheckList& checks, const Settings& settings) {
 }
 
 [[noreturn]] void refuse_untimed_ranking(const CheckList& checks) {
-  const auto timed =
-      filtered(checks.names(), [&](const std::string& it) { return checks.named(it).timed.has_value(); });
+  const auto timed = filtered(checks.names(), [&](const std::string& it) {
+    return checks.named(it).timed && checks.named(it).model_kind == ModelKind::chat;
+  });
   throw InputError(
       "ranking needs the {} check, or {}; add one to the checks, or turn ranking off with --no-rank",
       join({timed.begin(), timed.end() - 1}, " or the "), timed.back());
@@ -254,10 +258,11 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   }
   check_sides(options);
   std::vector<Side> every_side;
-  for (const auto& typed : models) {
-    add_model(checks, plan, options, typed, outer);
-    append(every_side, plan.sides_for(plan.models.back()));
-  }
+  for (const auto& typed : models) add_model(checks, plan, options, typed, outer);
+  if (plan.models.empty())
+    throw InputError("no model is left ({}); name other checks, or none",
+                     shorten(join(plan.skipped, "; "), 400));
+  for (const auto& model : plan.models) append(every_side, plan.sides_for(model));
   note_secrets_of(every_side, outer);
   plan.interleave =
       plan.compares() && (settings[option::k_interleave] ? settings[option::k_interleave].is_on()

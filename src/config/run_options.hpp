@@ -48,8 +48,10 @@ std::string url_key(const Settings& settings);
 // Throws InputError, naming the value and the fix.
 Plan make_plan(const CheckList& checks, const RunOptions& options, const Environment& outer);
 
-// `looks_for_changes` is false with one side, and in a sweep. Throws InputError, naming the value and the
-// fix.
-CheckPlan make_check_plan(const CheckList& checks, Settings settings, bool looks_for_changes);
+// It decides which checks run by default.
+enum class RunKind { one_side, sweep, comparison };
+
+// Throws InputError, naming the value and the fix.
+CheckPlan make_check_plan(const CheckList& checks, Settings settings, RunKind kind);
 
 }  // namespace bracket

@@ -36,6 +36,20 @@ Phrase speed_phrase(const Report& report, const ModelResult& row, Metric metric)
   return {figures.empty() ? "-" : join(figures, " / ")};
 }
 
+// A column for each check that has a brief on any of the rows, which are of these models and sides.
+void add_briefs(Table& table, const Report& report, const std::vector<Subject>& rows) {
+  for (const auto& briefs : grouped(report.briefs, &SideBrief::check)) {
+    const auto column = mapped(rows, [&](const Subject& row) {
+      const auto* found = find_or_null(
+          briefs, [&](const SideBrief* it) { return it->model == row.model && it->side == row.side; });
+      return found == nullptr ? Phrase() : (*found)->phrase;
+    });
+    if (std::ranges::all_of(column, &std::string::empty, &Phrase::text)) continue;
+    table.columns.push_back({briefs[0]->check});
+    for (std::size_t i = 0; i < column.size(); ++i) table.rows[i].push_back(column[i]);
+  }
+}
+
 Table roster_table(const Report& report, const std::string& side) {
   const std::string& baseline = report.sides[0].side;
   Table table{report.compares ? fmt::format("{} against {}, by model and workload (* marks a proven change)",
@@ -44,8 +58,10 @@ Table roster_table(const Report& report, const std::string& side) {
               {{"model"}, {"tool calls"}, {"prefill t/s", true}, {"decode t/s", true}, {"request s", true}}};
   if (report.compares) table.columns.push_back({"faster"});
   table.columns.push_back({"result"});
+  std::vector<Subject> subjects;
   for (const auto& row : report.models) {
     if (row.side != side) continue;
+    subjects.push_back({row.model, side});
     std::vector<Phrase>& cells =
         table.rows.emplace_back(std::vector<Phrase>{{row.model}, calls_phrase(report, row)});
     for (const Metric metric : {Metric::prefill, Metric::decode, Metric::request})
@@ -64,6 +80,7 @@ Table roster_table(const Report& report, const std::string& side) {
     cells.push_back(is_fixed ? Phrase{"fixed", Tone::unsure} : verdict_phrase(row.verdict));
     table.remarks.push_back(row.reason);
   }
+  add_briefs(table, report, subjects);
   return table;
 }
 
@@ -90,8 +107,10 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
                                      : std::vector{"prefill t/s", "decode t/s", "request s"};
   for (const char* title : titles)
     table.columns.insert(table.columns.end(), {{title, true}, {"change", true}, {"#", true}});
+  std::vector<Subject> subjects;
   for (const auto& standing : report.ranking) {
     if (standing.model != model) continue;
+    subjects.push_back({model, standing.side});
     std::vector<Phrase>& row = table.rows.emplace_back(std::vector<Phrase>{{standing.side}, {"-"}});
     if (standing.rank)
       row[1] = {rank_text(*standing.rank, !standing.tied_with.empty()),
@@ -105,6 +124,7 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
     row.resize(table.columns.size());
     table.remarks.push_back(standing.rank ? tie_remark(standing) : standing.reason);
   }
+  add_briefs(table, report, subjects);
   return table;
 }
 

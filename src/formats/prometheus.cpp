@@ -49,9 +49,11 @@ void add_figure(Gauges& gauges, const std::string& family, Unit unit, const Labe
   static const std::map<Unit, std::pair<const char*, double>> k_units = {
       {Unit::tokens_per_s, {"tokens_per_second", 1}},
       {Unit::requests_per_s, {"requests_per_second", 1}},
+      {Unit::texts_per_s, {"texts_per_second", 1}},
       {Unit::ms, {"seconds", 0.001}},
       {Unit::s, {"seconds", 1}},
       {Unit::percent, {"ratio", 0.01}},
+      {Unit::ratio, {"ratio", 1}},
       {Unit::mib, {"bytes", 1024 * 1024}},
       {Unit::tokens, {"tokens", 1}},
       {Unit::requests, {"requests", 1}},

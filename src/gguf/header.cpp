@@ -180,8 +180,16 @@ ModelHeader read_model_header(const fs::path& path) {
     const std::string key = cursor.string(k_longest_name);
     const auto type = cursor.number<GgufType>();
     const bool is_id = type == GgufType::u32 || type == GgufType::i32;
+    header.reranks |= key.ends_with(".classifier.output_labels");
     if (type == GgufType::array) {
       read_array(cursor, key, header, tokens);
+    } else if (is_id && key.ends_with(".pooling_type")) {
+      constexpr int k_rank_pooling = 4;
+      const int pooling = cursor.number<std::int32_t>();
+      header.embeds |= pooling > 0;
+      header.reranks |= pooling == k_rank_pooling;
+    } else if (type == GgufType::boolean && key.ends_with(".attention.causal")) {
+      header.embeds |= cursor.number<std::uint8_t>() == 0;
     } else if (type == GgufType::string && key == "tokenizer.chat_template") {
       header.chat_template = cursor.string(k_largest_template);
     } else if (type == GgufType::string && key == "tokenizer.chat_template.tool_use") {

@@ -27,6 +27,8 @@ struct ModelHeader {
   std::map<int, SpecialToken> special_tokens;  // by id: control and user-defined tokens, BOS and end tokens
   std::vector<int> end_tokens;                 // EOS, EOT and EOM, as far as the header names them
   int bos_token = -1;
+  bool embeds = false;  // it is an encoder, or names a way to pool its tokens
+  bool reranks = false;
 };
 
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a

@@ -12,10 +12,23 @@ namespace bracket {
 
 BRACKET_NAMED_ENUM(Metric, prefill, decode, ttft, request, throughput, latency, tpot, latency_p90);
 
-enum class Unit { tokens_per_s, requests_per_s, ms, s, percent, mib, tokens, requests, count };
+enum class Unit {
+  tokens_per_s,
+  requests_per_s,
+  ms,
+  s,
+  percent,
+  mib,
+  tokens,
+  requests,
+  count,
+  texts_per_s,
+  ratio
+};
 
 inline const Strings& names(Unit /*tag*/) {
-  static const auto k_names = split("tokens/s requests/s ms s % MiB tokens requests count", ' ');
+  static const auto k_names =
+      split("tokens/s requests/s ms s % MiB tokens requests count texts/s ratio", ' ');
   return k_names;
 }
 

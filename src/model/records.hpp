@@ -118,8 +118,10 @@ struct LaunchEnd {
 
 // `derive` and `replay` are launches of the scripted model. A `restart` carries on the work of a launch that
 // a case brought down. A launch of unfinished work becomes `abandoned` once the run is resumed.
-// `confirm` tries failures again, and `confirm_scripted` those that need the scripted model.
-BRACKET_NAMED_ENUM(Purpose, preflight, arm, derive, replay, restart, abandoned, confirm, confirm_scripted);
+// `confirm` tries failures again, and `confirm_scripted` those that need the scripted model. A
+// `follow_up` is for a check that its arms have left undecided.
+BRACKET_NAMED_ENUM(Purpose, preflight, arm, derive, replay, restart, abandoned, confirm, confirm_scripted,
+                   follow_up);
 constexpr bool is_scripted(Purpose purpose) {
   return purpose == Purpose::derive || purpose == Purpose::replay || purpose == Purpose::confirm_scripted;
 }

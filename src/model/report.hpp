@@ -169,6 +169,15 @@ struct LoneFigure {
   std::optional<double> value;
 };
 
+// A check's result in a few words, to stand beside a side's speed in a ranking or a roster.
+struct SideBrief {
+  std::string model;
+  std::string side;
+  std::string check;
+  Phrase phrase;
+  std::string drawback;  // what must be said wherever the side is named a winner
+};
+
 struct Report {
   int format = k_format;
   Verdict verdict = Verdict::error;
@@ -196,6 +205,7 @@ struct Report {
   std::vector<Finding> findings;
   std::vector<ModelResult> models;
   std::vector<Standing> ranking;  // by model, the best first
+  std::vector<SideBrief> briefs;
   Strings best;                   // the sides of k_best_probe
   bool lists_build_files = true;  // of a lone side
   ByType results;                 // the checks' own rows

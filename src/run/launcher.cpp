@@ -114,7 +114,7 @@ Arm Launcher::bring_up(const Side& side, const std::string& model_file, const La
   arm.launch = arm.health.launch = launch.id;
   arm.is_scripted = is_scripted(launch.purpose);
   if (const ServerInfo* info = find_server_info(run, side.label, launch.model);
-      info != nullptr && (launch.purpose == Purpose::arm || launch.purpose == Purpose::confirm))
+      info != nullptr && has(std::array{Purpose::arm, Purpose::follow_up, Purpose::confirm}, launch.purpose))
     arm.pace = info->pace;
   arm.server->endpoint().extra_body = run.plan().checks(launch.model).extra_body;
   connect(arm, run.plan(), run.plan().checks(launch.model));

@@ -1,11 +1,28 @@
 #include "run/prepare.hpp"
 
+#include "check/exchange.hpp"
 #include "command/drafting.hpp"
 #include "run/launcher.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
+#include "util/json.hpp"
 
 namespace bracket {
+namespace {
+
+// A running server shows neither its flags nor its file, so it is asked. Rerankers give vectors too.
+bool runs_vectors_only(const Plan& plan, const Model& model) {
+  const Side& side = plan.baseline();
+  if (!side.url || model.checks.embeds) return false;
+  Arm arm = make_arm(plan, side, served_model(side, model));
+  const Client client{arm, Phase::connect, Excused::everything};
+  const double limit_s = std::min(plan.limits.silence_s, 10.0);
+  const Fetched vectors = client.post("/v1/embeddings", {{"input", "Hello"}}, limit_s);
+  if (!vectors.ok() || !contains(vectors.body, "\"embedding\"")) return false;
+  return client.chat({.messages = {{"user", "Hello"}}, .max_tokens = 1}, Timeouts{limit_s, limit_s}).refused;
+}
+
+}  // namespace
 
 void spell_mtp_flags(Plan& plan, const Environment& outer) {
   std::map<std::string, std::string> helps;
@@ -25,6 +42,8 @@ AllInputs prepare(const CheckList& checks, Plan& plan) {
   AllInputs inputs;
   for (auto& model : plan.models) {
     check_model_files(plan, model);
+    if (plan.models.size() == 1 && !model.checks.given && runs_vectors_only(plan, model))
+      checks.narrow_to(model.checks, ModelKind::vectors);
     Inputs own = load_inputs(checks, model.checks);
     if (model.label.empty()) model.label = ask_model_name(plan);
     inputs[model.label] = std::move(own);

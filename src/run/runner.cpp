@@ -80,6 +80,7 @@ class Runner {
     if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
     if (step.purpose == Purpose::confirm) return confirm(plan().side(step.sides.front(), model), model);
+    if (step.purpose == Purpose::follow_up) return follow_up(plan().side(step.sides.front(), model), model);
     if (is_scripted(step.purpose))
       return run_on_scripted_model(plan().side(step.sides.front(), model), model, step.purpose);
 
@@ -135,9 +136,32 @@ class Runner {
     Arm& arm = arms.emplace_back(
         m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
     m_launcher.begin_watching(arms);
-    if (auto pace = arm.is_up() ? try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label))
-                                : std::nullopt) {
-      add_server_info(arm, *pace);
+    std::optional<Pace> pace = Pace();
+    if (arm.is_up() && !model.checks.embeds)
+      pace = try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label));
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    // With no check at all, one must still show that a model of vectors answers.
+    for (const Check* check : m_checks.in_run_order(model.checks.embeds ? nullptr : &model.checks)) {
+      context.check = check->name;
+      if (check->preflight != nullptr && arm.is_up()) check->preflight(context);
+    }
+    if (pace && arm.is_up()) add_server_info(arm, *pace);
+    m_launcher.stop(arms);
+  }
+
+  void follow_up(const Side& side, const Model& model) {
+    const auto due = checks_to_follow_up(m_checks, run(), model.label, side.label);
+    m_progress.expect_unknown();
+    m_progress.begin(fmt::format("{}more for {}: {}", about(model.label),
+                                 join(mapped(due, &Check::name), " and "), side.label));
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::follow_up, 0));
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    for (const Check* check : due) {
+      context.check = check->name;
+      check->run(context);
     }
     m_launcher.stop(arms);
   }

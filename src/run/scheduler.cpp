@@ -237,6 +237,21 @@ std::optional<Step> next_measurement(const CheckList& checks, const Run& run, st
   return next_bracket(checks, run, *last, model_index);
 }
 
+std::optional<LaunchStep> next_follow_up(const CheckList& checks, const Run& run, const std::string& model) {
+  constexpr int k_most_follow_ups = 4;  // a side, in case a check gets nowhere
+  if (!is_measurable(run, model)) return std::nullopt;
+  Strings sides = working_candidates(run, model);
+  sides.insert(sides.begin(), run.plan().baseline().label);
+  const auto earlier = launches_of(run, model, Purpose::follow_up);
+  for (const auto& side : sides) {
+    if (!checks_to_follow_up(checks, run, model, side).empty() &&
+        std::ranges::count(earlier, side, &Launch::side) < k_most_follow_ups &&
+        elapsed_s(run) + pace_of(run, side, model).launch_s < run.plan().budget_s)
+      return LaunchStep{Purpose::follow_up, model, {side}};
+  }
+  return std::nullopt;
+}
+
 // A side gets a second launch only if its first had time to spare, since the other side's tries may call for
 // more.
 bool may_confirm(const Run& run, const Launch& next, std::size_t round) {
@@ -280,8 +295,16 @@ std::optional<Step> next_step(const CheckList& checks, const Run& run) {
   }
   for (std::size_t i = first; i < run.plan().models.size(); ++i) {
     if (auto step = next_measurement(checks, run, i)) return step;
+    if (auto step = next_follow_up(checks, run, run.plan().models[i].label)) return step;
   }
   return next_confirmation(checks, run);
+}
+
+std::vector<const Check*> checks_to_follow_up(const CheckList& checks, const Run& run,
+                                              const std::string& model, const std::string& side) {
+  return filtered(checks.in_run_order(&run.plan().checks(model)), [&](const Check* it) {
+    return it->wants_follow_up != nullptr && it->wants_follow_up(run, model, side);
+  });
 }
 
 Resumption resumption_of(const CheckList& checks, const Run& run) {

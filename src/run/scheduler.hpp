@@ -25,4 +25,8 @@ std::optional<Step> next_step(const CheckList& checks, const Run& run);
 // What to keep of a run that did not finish: all but the launch, or the bracket, that was under way.
 Resumption resumption_of(const CheckList& checks, const Run& run);
 
+// The checks that want this side launched once more.
+std::vector<const Check*> checks_to_follow_up(const CheckList& checks, const Run& run,
+                                              const std::string& model, const std::string& side);
+
 }  // namespace bracket

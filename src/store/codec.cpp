@@ -15,7 +15,7 @@ BRACKET_FIELDS(Side, label, url, command, own_model, notes)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
-               extra_body)
+               extra_body, embeds)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, accepted, skipped, warnings)
@@ -40,7 +40,6 @@ BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_off
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
-BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, company, at_once, is_get, tls_flags)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
 BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text)
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,

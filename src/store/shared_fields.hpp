@@ -1,11 +1,12 @@
 #pragma once
 
+#include "model/case_records.hpp"
 #include "model/finding.hpp"
 #include "server/host.hpp"
 #include "server/identity.hpp"
 #include "util/json_fields.hpp"
 
-// The JSON form of the types that both run folders and reports hold.
+// The JSON form of the types that several kinds of record, or records and reports, hold.
 
 namespace bracket {
 
@@ -16,5 +17,6 @@ BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapp
                gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib)
 
 BRACKET_FIELDS(Finding, severity, code, message)
+BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, company, at_once, is_get, tls_flags)
 
 }  // namespace bracket

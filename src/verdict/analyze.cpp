@@ -97,21 +97,21 @@ bool is_used(const std::string& pattern, const Report& report) {
 
 void assess_model(Assessment assessment) {
   const auto checks = assessment.all_checks.in_report_order(&assessment.check_plan());
-  const auto call = [&](auto Check::*part, bool timed) {
+  const auto call = [&](auto Check::*part, bool has_cases) {
     for (const Check* check : checks) {
       assessment.check = check->name;
-      if (check->*part != nullptr && check->timed.has_value() == timed) (check->*part)(assessment);
+      if (check->*part != nullptr && check->has_cases() == has_cases) (check->*part)(assessment);
     }
   };
   assess_launches(assessment);
   assess_builds(assessment);
-  call(&Check::assess, false);
+  call(&Check::assess, true);
   assessment.check = k_health;
   assess_health(assessment);
   assess_samples(assessment);
-  call(&Check::assess, true);
+  call(&Check::assess, false);
   assess_cells(assessment);
-  for (const bool timed : {false, true}) call(&Check::explain, timed);
+  for (const bool has_cases : {true, false}) call(&Check::explain, has_cases);
   assess_conditions(assessment);
 }
 

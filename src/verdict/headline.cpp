@@ -46,6 +46,9 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   }
   const bool passes = result.verdict == Verdict::pass;
   result.reason = passes ? why_it_passes(report, notes, result.side) : reasons[0];
+  for (const Objection& it : notes.remarks) {
+    if (passes && it.side == result.side && !report.is_roster()) result.reason += "; " + it.reason;
+  }
   if (passes && !reasons.empty()) result.reason += "; but " + reasons[0];
   if (result.verdict == Verdict::error) return;
   if (reasons.size() > 1) result.reason += fmt::format(" (and {} more)", reasons.size() - 1);

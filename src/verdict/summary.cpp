@@ -48,13 +48,27 @@ void note_flip(Report& report, const std::string& side) {
 }
 
 // A fast side that breaks tool calls must not be recommended.
-std::string broken_case(const Report& report, const Standing& standing) {
-  for (const auto& it : report.cases) {
-    if (it.model == standing.model && it.side == standing.side && it.change == Change::regressed &&
-        !it.accepted)
-      return fmt::format("{} case {}", it.check, it.name);
+const CaseResult* broken_case(const Report& report, const Standing& standing) {
+  return find_or_null(report.cases, [&](const CaseResult& it) {
+    return it.model == standing.model && it.side == standing.side && it.change == Change::regressed &&
+           !it.accepted;
+  });
+}
+
+// The side's name, with what speaks against it.
+std::string with_drawbacks(const Report& report, const Standing& standing) {
+  Strings drawbacks;
+  Strings told;
+  for (const SideBrief& it : report.briefs) {
+    if (it.model != standing.model || it.side != standing.side || it.drawback.empty()) continue;
+    drawbacks.push_back(it.drawback);
+    told.push_back(it.check);
   }
-  return "";
+  if (const CaseResult* broken = broken_case(report, standing);
+      broken != nullptr && !has(told, broken->check))
+    drawbacks.insert(drawbacks.begin(),
+                     fmt::format("its {} case {} newly fails", broken->check, broken->name));
+  return standing.side + (drawbacks.empty() ? "" : " (but " + join(drawbacks, ", and ") + ")");
 }
 
 // How far apart the sides that share first place measured, in a gated cell.
@@ -79,17 +93,17 @@ std::string winners_of(const Report& report, const std::string& model) {
   for (const auto& it : report.ranking) {
     if (it.model != model || !it.rank || it.is_beaten) continue;
     (it.rank == 1 ? first : unbeaten).push_back(it.side);
-    const std::string broken = broken_case(report, it);
-    if (it.rank == 1)
-      named.push_back(broken.empty() ? it.side : fmt::format("{} (but its {} newly fails)", it.side, broken));
+    if (it.rank == 1) named.push_back(with_drawbacks(report, it));
   }
   if (first.empty()) return "";
   if (first.size() == 1)
     return named[0] + (unbeaten.empty() ? " is fastest"
                                         : " leads, but noise leaves it open against " +
                                               shorten(join(unbeaten, ", "), 100));
-  const std::string tie =
-      (first.size() > 4 ? counted(std::ssize(first), "side") : join(named, ", ")) + " tie for first";
+  const Strings doubtful = filtered(named, [&](const std::string& it) { return !has(first, it); });
+  const std::string many = counted(std::ssize(first), "side") +
+                           (doubtful.empty() ? "" : ", among them " + join(doubtful, ", ") + ",");
+  const std::string tie = (first.size() > 4 ? many : join(named, ", ")) + " tie for first";
   const double spread = spread_among(report, model, first);
   return spread <= 2 * report.margin_pct
              ? tie
@@ -100,7 +114,8 @@ std::string winners_of(const Report& report, const std::string& model) {
 // Rank by rank, so that each model's winner is among them.
 Strings best_sides(const Report& report) {
   auto standings = report.ranking;
-  std::erase_if(standings, [&](const Standing& it) { return !it.rank || !broken_case(report, it).empty(); });
+  std::erase_if(standings,
+                [&](const Standing& it) { return !it.rank || broken_case(report, it) != nullptr; });
   std::map<std::string, std::size_t> seen;
   Strings best = {report.sides[0].side};
   std::vector<std::pair<std::size_t, std::size_t>> order;

@@ -56,7 +56,8 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
       if (never_started(run, side, model.label) || never_started(run, plan.baseline().label, model.label))
         continue;
       for (const Check* check : checks.in_report_order(&model.checks)) {
-        auto untested = check->timed ? std::nullopt : untested_part(report, notes, model, side, check->name);
+        auto untested =
+            check->has_cases() ? untested_part(report, notes, model, side, check->name) : std::nullopt;
         if (!untested) continue;
         const auto is_known = [&](const std::string& name) { return is_accepted(plan, check->name, name); };
         untested->accepted =

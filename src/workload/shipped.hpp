@@ -10,5 +10,7 @@ namespace bracket {
 const std::map<std::string, std::string_view>& shipped_scenarios();
 // Likewise probes/, without ".yaml".
 const std::map<std::string, std::string_view>& shipped_probes();
+// Likewise the texts/ in any check's folder, without ".txt".
+const std::map<std::string, std::string_view>& shipped_texts();
 
 }  // namespace bracket

@@ -37,6 +37,7 @@ models:
 TEST_CASE_FIXTURE(Desk, "a llama-swap roster keeps each model's flags and changes only the binary") {
   flags.settings[option::k_llama_swap].values = {save("config.yaml", replace_all(k_swap, "\n", "\r\n"))};
   flags.new_texts = {b};
+  flags.settings[option::k_checks].values = {"speed"};
   const Plan planned = plan();
   const std::string coder =
       R"( -c 16384 -ot 'blk.(1|2)$=CPU' --chat-template-kwargs '{"a": 1}' -a org/coder:q4 -m '/my models/c.gguf')";
@@ -45,7 +46,25 @@ TEST_CASE_FIXTURE(Desk, "a llama-swap roster keeps each model's flags and change
                                    "old: ./tools/numactl -N 0 ./a/bin/llama-server -c 4096 -m ./p.gguf",
                                    "new: ./tools/numactl -N 0 './b é/bin/llama-server' -c 4096 -m ./p.gguf"});
   REQUIRE(planned.skipped.size() == 3);
-  CHECK(planned.skipped[2] == "skipped speech: it runs whisper-server, not llama-server");
+  CHECK(planned.skipped[1] == "skipped speech: it runs whisper-server, not llama-server");
+  CHECK_HAS(planned.skipped[2], "skipped embed: it serves embeddings or reranking");
+}
+
+TEST_CASE_FIXTURE(Desk, "each model of a roster gets the checks of its kind") {
+  flags.settings[option::k_llama_swap].values = {save("config.yaml", k_swap)};
+  flags.new_texts = {b};
+  const auto checks = [&](const char* model) { return plan().checks(model).list; };
+  CHECK(checks("embed") == Words{"embeddings", "memory"});
+  CHECK(has(checks("pinned"), "quality"));
+  CHECK(!has(checks("pinned"), "embeddings"));
+  flags.settings[option::k_checks].values = {"speed,embeddings"};
+  CHECK(checks("embed") == Words{"embeddings"});
+  CHECK(checks("pinned") == Words{"speed"});
+  flags.settings[option::k_checks].values = {"embeddings"};
+  CHECK(plan().models.size() == 1);
+  flags.settings[option::k_only] = {{"embed"}, "--only"};
+  flags.settings[option::k_checks].values = {"speed"};
+  CHECK_HAS(refusal([&] { plan(); }), "no model is left (skipped embed: ");
 }
 
 TEST_CASE_FIXTURE(Desk, "--only picks by name or alias and passes over a broken entry") {

@@ -14,7 +14,7 @@ std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
     Assessment assessment{"", checks, run, model.label, report, notes, Stage::first_tries};
     for (const Check* check : checks.in_report_order(&model.checks)) {
       assessment.check = check->name;
-      if (check->assess != nullptr && !check->timed) check->assess(assessment);
+      if (check->assess != nullptr && check->has_cases()) check->assess(assessment);
     }
     assessment.check = k_health;
     assess_health(assessment);

@@ -88,7 +88,7 @@ void watch_growth(CheckContext& context, Arm& arm, int prompts) {
 }
 
 void run_memory(CheckContext& context) {
-  const int prompts = context.settings<MemorySettings>().growth_prompts;
+  const int prompts = context.check_plan().embeds ? 0 : context.settings<MemorySettings>().growth_prompts;
   for (Arm& arm : context.arms) {
     if (prompts > 0 && arm.side->is_local() && context.is_due<Growth>(arm))
       watch_growth(context, arm, prompts);
@@ -196,6 +196,7 @@ Section present_memory(const Report& report) {
 // Peaks, and the time to ready, are read from every arm. Growth takes requests of its own.
 Check memory_check() {
   return {.name = "memory",
+          .model_kind = ModelKind::any,
           .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
           .configure = configure_memory,
           .stored = {.records = {record_named<Growth>("growth")},

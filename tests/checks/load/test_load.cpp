@@ -293,7 +293,7 @@ TEST_CASE("bad load settings name the fix") {
     for (const Option& it : all_options(all_checks())) {
       if (typed.contains(it.key)) settings[it] = {{typed.at(it.key)}, "flag"};
     }
-    return make_check_plan(all_checks(), settings, true);
+    return make_check_plan(all_checks(), settings, RunKind::comparison);
   };
   const auto refused = [&](const Typed& typed) { return refusal([&] { plan_for(typed); }); };
   CHECK_HAS(refused({{"concurrency", "20000"}}), "limit of 10000 streams");

@@ -1,0 +1,43 @@
+#include "checks/embeddings/embeddings.hpp"
+#include "store/shared_fields.hpp"
+#include "store/stored_as.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(EmbedderInfo, launch, product, text_s, takes_long_texts, context)
+BRACKET_FIELDS(Embedded, launch, name, vectors, error, evidence, cost_s)
+BRACKET_FIELDS(EmbeddingWorkload, reranks, texts, bytes)
+
+namespace {
+
+std::optional<Workload> read_embedding_workload(const Json& json) {
+  if (!json.contains("texts")) return std::nullopt;
+  EmbeddingWorkload sizes;
+  decode(json, sizes);
+  return embedding_workload(sizes);
+}
+
+void run_embeddings(CheckContext& context) {
+  time_embeddings(context);
+  if (context.all_up()) run_embedding_cases(context);
+}
+
+}  // namespace
+
+// Whether an index, or a ranking, that old has made still holds with new, and how fast each is.
+Check embeddings_check() {
+  return {.name = k_embeddings,
+          .runs = ByDefault::never,
+          .model_kind = ModelKind::vectors,
+          .stored = {.records = {record_named<EmbedderInfo>("embedder"), record_named<Embedded>("embedded")},
+                     .workload = {[](const Workload& it) { return encode(it.as<EmbeddingWorkload>()); },
+                                  read_embedding_workload},
+                     .unmasked_keys = {"product"}},
+          .preflight = try_embedder,
+          .run = run_embeddings,
+          .timed = timed_embeddings(),
+          .assess = assess_embeddings,
+          .present = present_embeddings};
+}
+
+}  // namespace bracket

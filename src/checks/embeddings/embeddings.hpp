@@ -1,0 +1,21 @@
+#pragma once
+
+#include "check/assessment.hpp"
+#include "check/context.hpp"
+#include "checks/embeddings/records.hpp"
+
+namespace bracket {
+
+// Finds out whether the side embeds or reranks, and how fast.
+void try_embedder(CheckContext& context);
+void run_embedding_cases(CheckContext& context);
+void assess_embeddings(const Assessment& assessment);
+Section present_embeddings(const Report& report);
+
+Workload embedding_workload(const EmbeddingWorkload& sizes);
+// Texts that no cache has seen.
+Strings timed_texts(const EmbeddingWorkload& sizes, std::uint64_t seed, const std::string& id);
+void time_embeddings(CheckContext& context);
+Timed timed_embeddings();
+
+}  // namespace bracket

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "check/exchange.hpp"
+#include "checks/embeddings/records.hpp"
+
+namespace bracket {
+
+struct EmbeddingRequest {
+  Strings texts;
+  std::string query;  // for a reranker
+  bool wants_base64 = false;
+};
+
+struct EmbeddingReply {
+  std::vector<Vector> vectors;  // one for each text, or none
+  std::string error;
+  int status = 0;
+  double seconds = 0;
+  SavedExchange exchange;
+};
+
+std::string path_for(Product product);
+
+// Throws RunError for a body that a client could not use.
+std::vector<Vector> read_vectors(std::string_view body, Product product, const EmbeddingRequest& request);
+
+// A failure is part of the reply.
+EmbeddingReply embed(const Client& client, Product product, const EmbeddingRequest& request);
+
+}  // namespace bracket

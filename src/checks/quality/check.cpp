@@ -1,0 +1,76 @@
+#include "checks/quality/quality.hpp"
+#include "store/shared_fields.hpp"
+#include "store/stored_as.hpp"
+#include "util/error.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(QualitySettings, tokens, most_rise_pct)
+BRACKET_FIELDS(TokenText, name, tokens, pieces)
+BRACKET_FIELDS(QualityTexts, launch, texts, long_prefix, long_stretch)
+BRACKET_FIELDS(Passage, workload, prefix_start, places, number)
+BRACKET_FIELDS(Prediction, logprob, top_tokens, top_logprobs, top_piece)
+BRACKET_FIELDS(PassageScores, launch, passage, is_control, predictions, cost_s)
+BRACKET_FIELDS(ScoringProblem, launch, reason, is_fault, passage, evidence)
+BRACKET_FIELDS(OtherTokens, launch, place)
+
+namespace {
+
+constexpr Option k_quality_tokens{"quality-tokens", "N",
+                                  "Tokens that quality scores a side (384, then until decided)"};
+constexpr Option k_most_rise{"max-perplexity-rise", "PERCENT",
+                             "A side that rises by more computes worse (5)"};
+
+void configure_quality(Settings& settings, CheckPlan& plan) {
+  constexpr int k_most_tokens = 1 << 18;
+  auto& own = plan.settings.edit<QualitySettings>() = {settings[k_quality_tokens].tokens(16)};
+  if (own.tokens > k_most_tokens)
+    throw InputError("{} '{}' is over the limit; give {} or fewer", settings[k_quality_tokens].source,
+                     settings[k_quality_tokens].text(), format_tokens(k_most_tokens));
+  const OptionValue& rise = settings[k_most_rise];
+  if (!rise) return;
+  const std::string_view text = rise.text();
+  own.most_rise_pct =
+      to_number(trim(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)))).value_or(-1);
+  if (own.most_rise_pct < 0)
+    throw InputError("{} '{}' will not do; give a percentage of 0 or more, like 5 or 0.5", rise.source, text);
+}
+
+void write_quality_options(const CheckPlan& plan, Settings& settings) {
+  const auto& own = plan.settings.get<QualitySettings>();
+  if (own.tokens) settings[k_quality_tokens] = {{std::to_string(*own.tokens)}};
+  if (own.most_rise_pct != QualitySettings().most_rise_pct)
+    settings[k_most_rise] = {{fmt::format("{}", own.most_rise_pct)}};
+}
+
+double quality_cost_s(const CheckPlan& plan, const Pace& pace) {
+  const int tokens =
+      plan.settings.get<QualitySettings>().tokens.value_or(k_first_passages * k_passage_tokens);
+  const double passage_s = pace.prefill(k_short_prefix) + pace.decode(k_passage_tokens, k_short_prefix);
+  return passage_s * (1.0 * tokens / k_passage_tokens + k_control_passages / 2.0) +
+         std::min(pace.prefill(4096), 8.0);
+}
+
+}  // namespace
+
+// Whether a side finds natural text less likely than the baseline does.
+Check quality_check() {
+  return {.name = k_quality,
+          .runs = ByDefault::with_several_sides,
+          .options = {k_quality_tokens, k_most_rise},
+          .configure = configure_quality,
+          .write_options = write_quality_options,
+          .stored = {.records = {record_named<QualityTexts>("quality_texts"),
+                                 record_named<PassageScores>("passage_scores"),
+                                 record_named<ScoringProblem>("scoring_problem"),
+                                 record_named<OtherTokens>("other_tokens")},
+                     .settings = settings_named<QualitySettings>(k_quality)},
+          .cost_s = quality_cost_s,
+          .run = run_quality,
+          .wants_follow_up = wants_more_quality,
+          .assess = assess_quality,
+          .present = present_quality};
+}
+
+}  // namespace bracket

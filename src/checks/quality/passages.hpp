@@ -1,0 +1,23 @@
+#pragma once
+
+#include "checks/quality/records.hpp"
+#include "model/run.hpp"
+
+// Which tokens are scored, and in which order. It follows from the texts and the seed alone.
+namespace bracket {
+
+constexpr int k_passage_tokens = 32;
+constexpr int k_short_prefix = 128;
+constexpr int k_first_passages = 12;
+
+struct Syllabus {
+  TokenText text;
+  std::vector<Passage> passages;  // any first few are a fair sample
+};
+
+Syllabus make_syllabus(const QualityTexts& texts, const QualitySettings& settings, std::uint64_t seed);
+
+// Nothing until the baseline has settled the texts.
+std::optional<Syllabus> find_syllabus(const Run& run, const std::string& model);
+
+}  // namespace bracket

@@ -1,0 +1,108 @@
+#include "checks/quality/quality.hpp"
+#include "store/stored_as.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+
+BRACKET_FIELDS(Parting, workload, depth, text, old_token, old_probability, new_token, new_probability,
+               kl_divergence)
+BRACKET_FIELDS(QualityRow, model, side, workload, tokens, kl_divergence, top1_agreement_pct,
+               perplexity_change_pct, interval_pct, verdict, prefix_tokens, old_perplexity, new_perplexity,
+               control_kl_divergence, parts_at)
+
+namespace {
+
+std::vector<Phrase> quality_line(const QualityRow& row, const std::string& name) {
+  std::vector<Phrase> line = {
+      {name},
+      {std::to_string(row.tokens)},
+      {row.kl_divergence == 0 ? "0"
+                              : fmt::format("{:.{}f}", row.kl_divergence, row.kl_divergence < 1e-3 ? 6 : 4)},
+      {fmt::format("{:.1f}%", row.top1_agreement_pct)},
+      {rise_text(row.perplexity_change_pct)},
+      {row.interval_pct ? fmt::format("{} to {}", rise_text(row.interval_pct->front()),
+                                      rise_text(row.interval_pct->back()))
+                        : "-"},
+      row.verdict ? quality_phrase(*row.verdict) : Phrase{"rounding alone"}};
+  for (auto& phrase : line) phrase.tone = row.verdict ? phrase.tone : Tone::quiet;
+  return line;
+}
+
+std::string parting_text(const Parting& it, const std::string& baseline, const std::string& side) {
+  const auto expects = [](const std::string& token, double probability) {
+    return fmt::format("\"{}\" ({:.0f}%)", replace_all(token, "\n", "\\n"), 100 * probability);
+  };
+  return fmt::format(
+      "The sides first part widely {} into {}, after \"{}\". There {} expects {}, and {} {}",
+      counted(it.depth, "token"), it.workload == k_long_workload ? "the long text" : it.workload, it.text,
+      baseline, expects(it.old_token, it.old_probability), side, expects(it.new_token, it.new_probability));
+}
+
+void add_quality_tables(Section& section, const Report& report, const std::vector<const QualityRow*>& rows) {
+  const QualityRow& all = *rows[0];
+  const std::string& baseline = report.sides[0].side;
+  const QualityVerdict gravest = *std::ranges::max(mapped(rows, &QualityRow::verdict));
+  const QualityVerdict verdict = gravest > QualityVerdict::changed ? gravest : *all.verdict;
+  Table table{fmt::format("{}: quality of {} against {}: {} over {}", all.model, all.side, baseline,
+                          quality_phrase(verdict).text, counted(all.tokens, "token")),
+              {{"text"},
+               {"tokens", true},
+               {"KL", true},
+               {"same top token", true},
+               {"perplexity", true},
+               {"95% interval", true},
+               {"verdict"}}};
+  // A ranking or a roster has the verdict beside each side.
+  const bool has_overview = report.ranks || report.is_roster();
+  table.is_detail = has_overview || verdict <= QualityVerdict::within_noise;
+  table.keeps_title = !has_overview;
+  for (const QualityRow* row : rows)
+    table.rows.push_back(quality_line(*row, row->workload == k_long_workload
+                                                ? fmt::format("long (to {} deep)", row->prefix_tokens)
+                                                : row->workload));
+  for (const QualityRow& control : report.rows<QualityControlRow>()) {
+    if (control.model == all.model && control.side == all.side)
+      table.rows.push_back(quality_line(control, "control: " + baseline + " in other batches"));
+  }
+  section.tables.push_back(std::move(table));
+  const auto* parted = find_or_null(rows, [](const QualityRow* it) { return it->parts_at.has_value(); });
+  if (parted != nullptr)
+    section.tables.push_back(
+        {.title = parting_text(*(*parted)->parts_at, baseline, all.side), .is_detail = has_overview});
+}
+
+}  // namespace
+
+Phrase quality_phrase(QualityVerdict verdict) {
+  switch (verdict) {
+    case QualityVerdict::identical:
+      return {"identical", Tone::good};
+    case QualityVerdict::within_noise:
+      return {"within rounding", Tone::good};
+    case QualityVerdict::worse:
+      return {"worse", Tone::bad};
+    default:
+      return {name_of(verdict), Tone::unsure};
+  }
+}
+
+std::string rise_text(double percent) {
+  return percent < 900 ? signed_pct(percent) : fmt::format("x{:.3g}", 1 + percent / 100);
+}
+
+Section present_quality(const Report& report) {
+  const auto& rows = report.rows<QualityRow>();
+  Section section{.fields = {json_field(k_quality, rows)}};
+  for (const auto& own : grouped(rows, [](const QualityRow& it) { return std::tie(it.model, it.side); }))
+    add_quality_tables(section, report, own);
+  for (const QualityRow& it : rows) {
+    const Subject of{it.model, it.side, it.workload};
+    section.measure(of, "scored", Unit::tokens, it.tokens);
+    section.measure(of, "kl_divergence", Unit::ratio, it.kl_divergence);
+    section.measure(of, "top1_agreement", Unit::percent, it.top1_agreement_pct);
+    section.measure(of, "perplexity_change", Unit::percent, it.perplexity_change_pct);
+  }
+  return section;
+}
+
+}  // namespace bracket

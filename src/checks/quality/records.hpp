@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cmath>
+
+#include "model/case_records.hpp"
+
+// What the quality check stores. docs/quality.md has the method.
+namespace bracket {
+
+constexpr const char* k_quality = "quality";
+constexpr const char* k_long_workload = "long";
+
+struct QualitySettings {
+  std::optional<int> tokens;  // to score on each side; otherwise until it is decided
+  double most_rise_pct = 5;
+};
+
+// One text, as the baseline cuts it into tokens.
+struct TokenText {
+  std::string name;
+  std::vector<int> tokens;
+  Strings pieces;  // of each token; empty for one that cannot be forced
+};
+
+// What every side scores. The baseline's first arm settles it.
+struct QualityTexts {
+  int launch = 0;
+  std::vector<TokenText> texts;
+  int long_prefix = 0;   // 0 when the context or the text has no room for one
+  int long_stretch = 0;  // so many tokens may be scored after it
+};
+
+// Places are in the texts taken as one.
+struct Passage {
+  std::string workload;
+  int prefix_start = 0;
+  std::vector<int> places;  // those to score, in order
+  int number = 0;           // its turn
+
+  bool is_long() const { return workload == k_long_workload; }
+};
+
+// Log probabilities are stored in these units of a nat.
+constexpr double k_logprob_step = 1e-4;
+
+inline double probability_of(int logprob) {
+  return std::exp(k_logprob_step * logprob);
+}
+
+// What a model expected at one position of the text.
+struct Prediction {
+  int logprob = 0;              // of the token that follows in the text
+  std::vector<int> top_tokens;  // the likeliest first
+  std::vector<int> top_logprobs;
+  std::string top_piece;
+};
+
+// One passage as one side scored it.
+struct PassageScores {
+  int launch = 0;
+  Passage passage;
+  bool is_control = false;              // the baseline once more, with its prefix in other batches
+  std::vector<Prediction> predictions;  // none for a long one on a side that keeps no prompt cache
+  std::optional<Reproduction> evidence;
+  double cost_s = 0;
+};
+
+// Why a side scores no more.
+struct ScoringProblem {
+  int launch = 0;
+  std::string reason;
+  bool is_fault = false;  // the server broke, as against lacking something
+  int passage = 0;        // the one under way
+  std::optional<Reproduction> evidence;
+};
+
+// A side has the baseline's vocabulary, but would itself cut the text in another way.
+struct OtherTokens {
+  int launch = 0;
+  std::string place;
+};
+
+}  // namespace bracket
