@@ -1,5 +1,6 @@
 """Runs every pair, and prints the table of docs/verdicts.md. Usage: score.py TOOL CACHE WORK [PATTERN]..."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -17,6 +18,8 @@ FAST_ATTENTION = "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_CACHE_TYPE_K=f32 LLAMA_ARG_
 RANDOM_FLAGS = f"-t 1 -c 4096 --jinja --chat-template-file {TESTS}/data/templates/json-calls.jinja"
 # The margin is wide so that a noisy host's "cannot tell" does not pass for a catch.
 SHORT_RUN = "-p 256 -n 64 --margin 40 --budget 60s --timeout 10s"
+QUALITY_RUN = "--checks quality -- -t 1 -c 768"
+VECTORS_RUN = "--margin 40 --budget 60s -r 2 -- -t 1"
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,56 @@ class Pair:
     old: str
     new: str
     is_trained: bool = False
+    options: str = ""  # in place of the usual ones; the sides then name their models
 
     def is_wrong(self, code: int) -> bool:
         return code == 0 if self.group.startswith("Broken") else code == 1 and self.group.startswith("Harmless")
 
 
-def broken_faults() -> list[str]:
-    script = "import faults; print(*faults.BROKEN)"
+@functools.cache
+def broken_faults(table: str = "BROKEN") -> list[str]:
+    script = f"import proxy; print(*proxy.{table})"
     return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=TESTS / "sim/proxy", text=True).split()
+
+
+def quality_pairs(cache: Path) -> list[Pair]:
+    def side(change: str = "") -> str:
+        number = change[1:] if change.startswith("b") else 9222
+        weights = f"-{change}" if change.startswith("Q") else ""
+        flags = change if change.startswith("-") else ""
+        return f"{FAST_ATTENTION} {cache}/llama-{number}/bin/llama-server -m {cache}/smollm2-135m{weights}.gguf {flags}"
+
+    groups = {
+        "Broken: computes worse, quality alone": (
+            *("Q4_0", "--rope-freq-base 2000", "--rope-freq-base 150", "--rope-freq-scale 0.5"),
+            "--override-kv llama.attention.layer_norm_rms_epsilon=float:0.01",
+        ),
+        "Harmless: rounds differently, quality alone": (
+            *(f"b{it}" for it in BUILDS),
+            *("-ub 16", "-ub 7", "-b 64", "-np 2 -kvu", "-fa on", "-ctk f16 -ctv f16", "-ctk q8_0", "-fa on -ctk q8_0 -ctv q8_0"),
+            *("--no-repack", "--spec-type ngram-simple"),
+        ),
+        "Near the limit, quality alone": ("-fa on -ctk q4_0 -ctv q4_0", "Q4_K_M"),
+    }
+    return [Pair(group, it, side(), side(it), options=QUALITY_RUN) for group, changes in groups.items() for it in changes]
+
+
+def vector_pairs(cache: Path) -> list[Pair]:
+    def side(model: str, change: str = "") -> str:
+        number = change[1:] if change[1:].isdigit() else 9222
+        server = f"{cache}/llama-{number}/bin/llama-server -m {cache}/{model}.gguf"
+        if change in broken_faults("BROKEN_VECTORS"):
+            return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {change} {server}"
+        return f"{server} {change if change.startswith('-') else ''}"
+
+    broken = [("minilm", "--pooling last"), ("minilm", "--pooling cls")]
+    broken += [("reranker" if "score" in it else "minilm", it) for it in broken_faults("BROKEN_VECTORS")]
+    harmless = [(model, it) for model in ("minilm", "reranker") for it in ("b8646", "b9222", "-np 1", "-fa off")]
+    return [
+        Pair(f"{kind}: embeddings and reranking", f"{model} {it}", side(model), side(model, it), options=VECTORS_RUN)
+        for kind, changes in (("Broken", broken), ("Harmless", harmless))
+        for model, it in changes
+    ]
 
 
 def all_pairs(cache: Path) -> list[Pair]:
@@ -71,7 +116,7 @@ def all_pairs(cache: Path) -> list[Pair]:
         )
     for old, new in zip(BUILDS, BUILDS[1:], strict=False):
         pairs.append(Pair("Neighbouring builds, trained model", f"{old}>{new}", build(old), build(new), is_trained=True))
-    return pairs
+    return pairs + quality_pairs(cache) + vector_pairs(cache)
 
 
 def main(tool: str, cache: str, work: str, *patterns: str) -> int:
@@ -84,9 +129,9 @@ def main(tool: str, cache: str, work: str, *patterns: str) -> int:
             continue
         model = f"{cache}/smollm2-135m.gguf" if pair.is_trained else random_model
         flags = TRAINED_FLAGS if pair.is_trained else RANDOM_FLAGS
-        options = f"{SHORT_RUN} -o json --no-lock --out {work}/{number:03} -- {flags}"
+        options = f"-o json --no-lock --out {work}/{number:03} " + (pair.options or f"-m {model} {SHORT_RUN} -- {flags}")
         done = subprocess.run(
-            [tool, "compare", "--old", pair.old, "--new", pair.new, "-m", model, *options.split()],
+            [tool, "compare", "--old", pair.old, "--new", pair.new, *options.split()],
             check=False,
             capture_output=True,
             text=True,
