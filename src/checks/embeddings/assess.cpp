@@ -1,6 +1,6 @@
 #include "checks/embeddings/cases.hpp"
+#include "checks/embeddings/comparison.hpp"
 #include "checks/embeddings/embeddings.hpp"
-#include "checks/embeddings/sameness.hpp"
 
 namespace bracket {
 namespace {
@@ -15,12 +15,13 @@ const Embedded* find_embedded(const Assessment& assessment, const std::string& s
 // One candidate, or the only side.
 class EmbeddingJudge {
  public:
-  EmbeddingJudge(const Assessment& assessment, const std::string& side, Product product)
-      : m_assessment(assessment), m_side(side), m_product(product) {
+  EmbeddingJudge(const Assessment& assessment, const std::string& side, EmbedderOutput output)
+      : m_assessment(assessment), m_side(side), m_output(output) {
     if (const Embedded* documents = find_embedded(assessment, assessment.baseline(), k_documents_case))
       m_documents = documents->vectors;
     if (!m_documents.empty())
-      m_spread = product == Product::score ? spread_of_scores(m_documents) : spread_of_vectors(m_documents);
+      m_spread =
+          output == EmbedderOutput::score ? spread_of_scores(m_documents) : spread_of_vectors(m_documents);
   }
 
   void judge(const EmbeddingCase& test) {
@@ -48,22 +49,22 @@ class EmbeddingJudge {
       return m_assessment.add(std::move(result));
     result.blocks = true;
     result.summary = result.detail;
-    m_assessment.add(result,
-                     fmt::format("{}: in case {}, {}",
-                                 m_product == Product::score ? "it scores documents differently"
-                                                             : "its vectors do not fit an index that " +
-                                                                   m_assessment.baseline() + " has made",
-                                 result.name, result.detail));
+    m_assessment.add(
+        result, fmt::format("{}: in case {}, {}",
+                            m_output == EmbedderOutput::score ? "it scores documents differently"
+                                                              : "its vectors do not fit an index that " +
+                                                                    m_assessment.baseline() + " has made",
+                            result.name, result.detail));
   }
 
   void sum_up() const {
     if (m_rows.empty()) return;
     const EmbeddingRow& worst = *std::ranges::max_element(m_rows, {}, &EmbeddingRow::verdict);
-    const Phrase phrase = sameness_phrase(worst.verdict);
-    const char* what = m_product == Product::score ? "scores" : "vectors";
-    const bool has_moved = worst.verdict >= Sameness::changed;
+    const Phrase phrase = embedding_phrase(worst.verdict);
+    const char* what = m_output == EmbedderOutput::score ? "scores" : "vectors";
+    const bool has_moved = worst.verdict >= EmbeddingVerdict::changed;
     m_assessment.add_brief(m_side, phrase, has_moved ? fmt::format("its {} have moved", what) : "");
-    if (worst.verdict == Sameness::changed)
+    if (worst.verdict == EmbeddingVerdict::changed)
       m_assessment.add_objection(m_side, Verdict::pass, "its {} have moved a little: in case {}, {}", what,
                                  worst.workload, worst.detail);
     if (!has_moved) m_assessment.remark(m_side, fmt::format("its {} are {}", what, phrase.text));
@@ -80,14 +81,14 @@ class EmbeddingJudge {
   }
 
   EmbeddingRow row_for(const Vectors& before, const Vectors& after) const {
-    return (m_product == Product::score ? compare_scores : compare_vectors)(before, after, m_spread);
+    return (m_output == EmbedderOutput::score ? compare_scores : compare_vectors)(before, after, m_spread);
   }
 
   // A lone side can only be held against itself.
   void compare_with_batch(CaseResult& result, const Vectors& vectors) const {
     const EmbeddingRow row =
         row_for({m_documents.begin(), m_documents.begin() + std::ssize(vectors)}, vectors);
-    if (row.verdict != Sameness::worse) return;
+    if (row.verdict != EmbeddingVerdict::worse) return;
     result.change = Change::fail;
     result.detail = replace_all(row.detail, "the baseline", "the batch");
   }
@@ -101,22 +102,22 @@ class EmbeddingJudge {
     }
     EmbeddingRow row = row_for(before, after);
     if (result.name == k_queries_case) add_neighbours(row, m_documents, before, after);
-    if (result.name == k_documents_case && m_product == Product::score)
+    if (result.name == k_documents_case && m_output == EmbedderOutput::score)
       add_order(row, before, after, document_count());
     row.model = m_assessment.model;
     row.side = m_side;
     row.workload = result.name;
     row.detail = replace_all(row.detail, "the baseline", m_assessment.baseline());
-    result.change = row.verdict == Sameness::worse     ? Change::regressed
-                    : row.verdict == Sameness::changed ? Change::changed
-                                                       : Change::both_pass;
-    result.detail = row.verdict == Sameness::identical ? "identical" : row.detail;
+    result.change = row.verdict == EmbeddingVerdict::worse     ? Change::regressed
+                    : row.verdict == EmbeddingVerdict::changed ? Change::changed
+                                                               : Change::both_pass;
+    result.detail = row.verdict == EmbeddingVerdict::identical ? "identical" : row.detail;
     m_rows.push_back(std::move(row));
   }
 
   const Assessment& m_assessment;
   const std::string& m_side;
-  Product m_product;
+  EmbedderOutput m_output;
   Vectors m_documents;  // the baseline's
   double m_spread = 0;
   std::vector<EmbeddingRow> m_rows;
@@ -128,8 +129,8 @@ void assess_embeddings(const Assessment& assessment) {
   const auto* info = assessment.first<EmbedderInfo>(assessment.baseline());
   if (info == nullptr) return;
   for (const auto& side : assessment.judged_sides()) {
-    EmbeddingJudge judge(assessment, side, info->product);
-    for (const EmbeddingCase& test : embedding_cases(info->product, info->context)) judge.judge(test);
+    EmbeddingJudge judge(assessment, side, info->output);
+    for (const EmbeddingCase& test : embedding_cases(info->output, info->context)) judge.judge(test);
     judge.sum_up();
   }
 }

@@ -23,14 +23,14 @@ std::size_t document_count() {
   return lines_of("documents").size();
 }
 
-std::vector<EmbeddingCase> embedding_cases(Product product, int context) {
+std::vector<EmbeddingCase> embedding_cases(EmbedderOutput output, int context) {
   constexpr int k_reranked_queries = 4;
   const Strings documents = lines_of("documents");
   const Strings queries = lines_of("queries");
   const std::string& query = queries[0];
   const std::string all = join(documents, " ");
   std::vector<EmbeddingCase> cases = {
-      {k_documents_case, mapped(first_of(queries, product == Product::score ? k_reranked_queries : 1),
+      {k_documents_case, mapped(first_of(queries, output == EmbedderOutput::score ? k_reranked_queries : 1),
                                 [&](const std::string& it) {
                                   return EmbeddingRequest{documents, it};
                                 })},
@@ -44,8 +44,8 @@ std::vector<EmbeddingCase> embedding_cases(Product product, int context) {
   if (context >= 2048)
     cases.push_back(
         {"very-long", each_alone({join({all, join(queries, "? "), all, all}, "\n")}, query), true});
-  if (product != Product::score) cases.push_back({k_queries_case, {{queries}}});
-  if (product == Product::vector)
+  if (output != EmbedderOutput::score) cases.push_back({k_queries_case, {{queries}}});
+  if (output == EmbedderOutput::vector)
     cases.push_back({"base64", {{first_of(documents, 3), "", true}}, false, true});
   return cases;
 }

@@ -16,7 +16,7 @@ struct EmbeddingCase {
 };
 
 // k_documents_case comes first.
-std::vector<EmbeddingCase> embedding_cases(Product product, int context);
+std::vector<EmbeddingCase> embedding_cases(EmbedderOutput output, int context);
 
 // A reranker's k_documents_case has so many scores for each query.
 std::size_t document_count();

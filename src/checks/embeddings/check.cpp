@@ -4,7 +4,7 @@
 
 namespace bracket {
 
-BRACKET_FIELDS(EmbedderInfo, launch, product, text_s, takes_long_texts, context)
+BRACKET_FIELDS(EmbedderInfo, launch, output, text_s, takes_long_texts, context)
 BRACKET_FIELDS(Embedded, launch, name, vectors, error, evidence, cost_s)
 BRACKET_FIELDS(EmbeddingWorkload, reranks, texts, bytes)
 
@@ -32,7 +32,7 @@ Check embeddings_check() {
           .stored = {.records = {record_named<EmbedderInfo>("embedder"), record_named<Embedded>("embedded")},
                      .workload = {[](const Workload& it) { return encode(it.as<EmbeddingWorkload>()); },
                                   read_embedding_workload},
-                     .unmasked_keys = {"product"}},
+                     .unmasked_keys = {"output"}},
           .preflight = try_embedder,
           .run = run_embeddings,
           .timed = timed_embeddings(),

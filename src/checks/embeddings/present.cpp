@@ -1,5 +1,5 @@
+#include "checks/embeddings/comparison.hpp"
 #include "checks/embeddings/embeddings.hpp"
-#include "checks/embeddings/sameness.hpp"
 #include "store/stored_as.hpp"
 
 namespace bracket {
@@ -23,9 +23,9 @@ Phrase shown_change(const char* format, std::optional<Number> before, std::optio
 
 Table embedding_table(const Report& report, const std::vector<const EmbeddingRow*>& rows) {
   const bool reranks = rows[0]->score_difference.has_value();
-  const Sameness worst = std::ranges::max(mapped(rows, &EmbeddingRow::verdict));
+  const EmbeddingVerdict worst = std::ranges::max(mapped(rows, &EmbeddingRow::verdict));
   Table table{fmt::format("{}: {} of {} against {}: {}", rows[0]->model, reranks ? "scores" : "vectors",
-                          rows[0]->side, report.sides[0].side, sameness_phrase(worst).text),
+                          rows[0]->side, report.sides[0].side, embedding_phrase(worst).text),
               {{"case"}, {"texts", true}}};
   append(table.columns,
          reranks ? std::vector<Column>{{"largest move", true}, {"order kept", true}}
@@ -34,7 +34,7 @@ Table embedding_table(const Report& report, const std::vector<const EmbeddingRow
   table.columns.push_back({"verdict"});
   // A ranking or a roster has the verdict beside each side.
   const bool has_overview = report.ranks || report.is_roster();
-  table.is_detail = has_overview || worst <= Sameness::within_noise;
+  table.is_detail = has_overview || worst <= EmbeddingVerdict::within_noise;
   table.keeps_title = !has_overview;
   for (const EmbeddingRow* it : rows) {
     auto& line = table.rows.emplace_back(std::vector<Phrase>{{it->workload}, {std::to_string(it->texts)}});
@@ -44,18 +44,18 @@ Table embedding_table(const Report& report, const std::vector<const EmbeddingRow
                                  shown_change("{:.3f}", it->old_norm, it->norm),
                                  shown("{:.6f}", it->cosine_similarity),
                                  shown("{:.0f}%", it->neighbours_found_pct)});
-    line.push_back(sameness_phrase(it->verdict));
+    line.push_back(embedding_phrase(it->verdict));
   }
   return table;
 }
 
 }  // namespace
 
-Phrase sameness_phrase(Sameness sameness) {
-  return {sameness == Sameness::within_noise ? "within rounding" : name_of(sameness),
-          sameness == Sameness::worse     ? Tone::bad
-          : sameness == Sameness::changed ? Tone::unsure
-                                          : Tone::good};
+Phrase embedding_phrase(EmbeddingVerdict verdict) {
+  return {verdict == EmbeddingVerdict::within_noise ? "within rounding" : name_of(verdict),
+          verdict == EmbeddingVerdict::worse     ? Tone::bad
+          : verdict == EmbeddingVerdict::changed ? Tone::unsure
+                                                 : Tone::good};
 }
 
 Section present_embeddings(const Report& report) {

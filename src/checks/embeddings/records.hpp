@@ -9,12 +9,12 @@ constexpr const char* k_embeddings = "embeddings";
 
 // What a server makes of a text. With `--pooling none` it gives a vector for each token, and we take their
 // mean.
-BRACKET_NAMED_ENUM(Product, vector, token_vectors, score);
+BRACKET_NAMED_ENUM(EmbedderOutput, vector, token_vectors, score);
 
 // What preflight learned of a side.
 struct EmbedderInfo {
   int launch = 0;
-  Product product = Product::vector;
+  EmbedderOutput output = EmbedderOutput::vector;
   double text_s = 0;  // for one short timed text
   bool takes_long_texts = false;
   int context = 0;  // the lesser of a slot's and the model's own; 0 when it is not known

@@ -43,8 +43,8 @@ Vector mean_of_rows(const Json& rows) {
   return mapped(sum, [&](double it) { return finite_number(it / static_cast<double>(rows.size())); });
 }
 
-Json body_of(Product product, const EmbeddingRequest& request) {
-  if (product == Product::score) return {{"query", request.query}, {"documents", request.texts}};
+Json body_of(EmbedderOutput output, const EmbeddingRequest& request) {
+  if (output == EmbedderOutput::score) return {{"query", request.query}, {"documents", request.texts}};
   Json body = {{"input", request.texts.size() == 1 ? Json(request.texts[0]) : Json(request.texts)}};
   if (request.wants_base64) body["encoding_format"] = "base64";
   return body;
@@ -52,17 +52,18 @@ Json body_of(Product product, const EmbeddingRequest& request) {
 
 }  // namespace
 
-std::string path_for(Product product) {
-  return product == Product::score    ? "/v1/rerank"
-         : product == Product::vector ? "/v1/embeddings"
-                                      : "/embeddings";
+std::string path_for(EmbedderOutput output) {
+  return output == EmbedderOutput::score    ? "/v1/rerank"
+         : output == EmbedderOutput::vector ? "/v1/embeddings"
+                                            : "/embeddings";
 }
 
-std::vector<Vector> read_vectors(std::string_view body, Product product, const EmbeddingRequest& request) {
+std::vector<Vector> read_vectors(std::string_view body, EmbedderOutput output,
+                                 const EmbeddingRequest& request) {
   const Json reply = parse_json(body).value_or(Json());
-  const Json& items = product == Product::token_vectors
+  const Json& items = output == EmbedderOutput::token_vectors
                           ? reply
-                          : member(reply, product == Product::score ? "results" : "data");
+                          : member(reply, output == EmbedderOutput::score ? "results" : "data");
   if (!items.is_array() || items.size() != request.texts.size())
     throw RunError(fmt::format("its reply has {} for {}",
                                counted(items.is_array() ? std::ssize(items) : 0, "result"),
@@ -73,24 +74,24 @@ std::vector<Vector> read_vectors(std::string_view body, Product product, const E
     if (index >= vectors.size() || !vectors[index].empty())
       throw RunError("its results do not have one index for each text");
     const Json& value = member(item, "embedding");
-    vectors[index] = product == Product::score
+    vectors[index] = output == EmbedderOutput::score
                          ? Vector{finite_number(number_at(item, "relevance_score").value_or(NAN))}
-                     : product == Product::token_vectors ? mean_of_rows(value)
-                     : request.wants_base64              ? numbers_in_base64(value)
-                                                         : numbers_in(value);
+                     : output == EmbedderOutput::token_vectors ? mean_of_rows(value)
+                     : request.wants_base64                    ? numbers_in_base64(value)
+                                                               : numbers_in(value);
   }
   return vectors;
 }
 
-EmbeddingReply embed(const Client& client, Product product, const EmbeddingRequest& request) {
-  const std::string body = body_for(client.arm, body_of(product, request));
+EmbeddingReply embed(const Client& client, EmbedderOutput output, const EmbeddingRequest& request) {
+  const std::string body = body_for(client.arm, body_of(output, request));
   // Its bytes say how long it may take, since a model that cannot chat has no measured pace.
   const double limit_s = prefill_limit_s(client.arm, static_cast<int>(body.size()));
-  Fetched fetched = client.fetch(path_for(product), body, limit_s);
+  Fetched fetched = client.fetch(path_for(output), body, limit_s);
   EmbeddingReply reply{.status = fetched.result.status, .seconds = fetched.result.seconds};
   try {
     if (!fetched.ok()) throw RunError(failure_text(fetched));
-    reply.vectors = read_vectors(fetched.body, product, request);
+    reply.vectors = read_vectors(fetched.body, output, request);
   } catch (const RunError& error) {
     reply.error = error.what();
   }

@@ -19,12 +19,13 @@ struct EmbeddingReply {
   SavedExchange exchange;
 };
 
-std::string path_for(Product product);
+std::string path_for(EmbedderOutput output);
 
 // Throws RunError for a body that a client could not use.
-std::vector<Vector> read_vectors(std::string_view body, Product product, const EmbeddingRequest& request);
+std::vector<Vector> read_vectors(std::string_view body, EmbedderOutput output,
+                                 const EmbeddingRequest& request);
 
 // A failure is part of the reply.
-EmbeddingReply embed(const Client& client, Product product, const EmbeddingRequest& request);
+EmbeddingReply embed(const Client& client, EmbedderOutput output, const EmbeddingRequest& request);
 
 }  // namespace bracket

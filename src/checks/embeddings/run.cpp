@@ -7,25 +7,25 @@ namespace bracket {
 namespace {
 
 // One stray error is counted in the side's health, and does not decide a case.
-EmbeddingReply embed_patiently(const Client& client, Product product, const EmbeddingRequest& request,
+EmbeddingReply embed_patiently(const Client& client, EmbedderOutput output, const EmbeddingRequest& request,
                                int most_tries = 3) {
-  EmbeddingReply reply = embed(client, product, request);
+  EmbeddingReply reply = embed(client, output, request);
   const auto may_pass = [&] {
     return (reply.status >= 500 && reply.status != 501) || reply.status == 429 || reply.status == 0;
   };
   for (int tries = 1; tries < most_tries && may_pass() && client.arm.is_up(); ++tries)
-    reply = embed(client, product, request);
+    reply = embed(client, output, request);
   return reply;
 }
 
 // A reranker answers /v1/embeddings too, with nonsense, so it is looked for first.
-Product find_product(Arm& arm) {
+EmbedderOutput find_output(Arm& arm) {
   const Client client{arm, Phase::preflight, Excused::everything};
   const EmbeddingRequest request{{"Hello"}, "Hello"};
-  if (embed_patiently(client, Product::score, request).status == 200) return Product::score;
-  return contains(embed_patiently(client, Product::vector, request).error, "ooling type")
-             ? Product::token_vectors
-             : Product::vector;
+  if (embed_patiently(client, EmbedderOutput::score, request).status == 200) return EmbedderOutput::score;
+  return contains(embed_patiently(client, EmbedderOutput::vector, request).error, "ooling type")
+             ? EmbedderOutput::token_vectors
+             : EmbedderOutput::vector;
 }
 
 // Older builds give a slot more tokens than an encoder has positions, and abort on a text that uses them.
@@ -41,13 +41,13 @@ int usable_context(Arm& arm) {
   return 0;
 }
 
-void run_case(CheckContext& context, Arm& arm, Product product, const EmbeddingCase& test) {
+void run_case(CheckContext& context, Arm& arm, EmbedderOutput output, const EmbeddingCase& test) {
   context.begin_case(arm, test.name);
   const double start_s = context.clock();
   Embedded result{arm.launch, test.name};
   SavedExchange shown;
   for (const EmbeddingRequest& request : test.requests) {
-    EmbeddingReply reply = embed_patiently(Client{arm}, product, request, test.may_be_refused ? 1 : 3);
+    EmbeddingReply reply = embed_patiently(Client{arm}, output, request, test.may_be_refused ? 1 : 3);
     if (test.may_be_refused) excuse_last_error(arm);
     if (shown.request.empty() || !reply.error.empty()) shown = std::move(reply.exchange);
     append(result.vectors, reply.vectors);
@@ -57,7 +57,7 @@ void run_case(CheckContext& context, Arm& arm, Product product, const EmbeddingC
   if (!result.error.empty()) result.vectors.clear();
   // Vectors are bulky, and whether they differ is not known here.
   if (context.try_number() == 1 || !result.error.empty())
-    result.evidence = context.keep_evidence(arm, test.name, path_for(product), shown);
+    result.evidence = context.keep_evidence(arm, test.name, path_for(output), shown);
   result.cost_s = context.clock() - start_s;
   context.record(std::move(result));
   context.revive(arm, test.name);
@@ -70,9 +70,9 @@ void try_embedder(CheckContext& context) {
   // A candidate must do what the baseline does.
   const auto* baseline =
       first_record<EmbedderInfo>(context.run(), context.plan().baseline().label, context.model.label);
-  const Product product = baseline != nullptr ? baseline->product : find_product(arm);
+  const EmbedderOutput output = baseline != nullptr ? baseline->output : find_output(arm);
   const auto try_texts = [&](const EmbeddingWorkload& sizes, const char* id, Excused excused) {
-    return embed_patiently({arm, Phase::preflight, excused}, product,
+    return embed_patiently({arm, Phase::preflight, excused}, output,
                            {timed_texts(sizes, context.plan().seed, id + context.visit(arm)), "Hello"});
   };
   const EmbeddingWorkload few{false, 4, k_short_texts.bytes};
@@ -83,11 +83,11 @@ void try_embedder(CheckContext& context) {
     const bool takes_long_texts =
         try_texts({false, 1, k_long_texts.bytes}, "long", Excused::everything).error.empty();
     return context.record(
-        EmbedderInfo{arm.launch, product, reply.seconds / few.texts, takes_long_texts, usable_context(arm)});
+        EmbedderInfo{arm.launch, output, reply.seconds / few.texts, takes_long_texts, usable_context(arm)});
   }
   const bool lacks_key = arm.side->url && (reply.status == 401 || reply.status == 403);
   arm.fail(lacks_key ? Ending::failed_to_start : Ending::failed_request,
-           fmt::format("failed at {}: {}{}", path_for(product), reply.error,
+           fmt::format("failed at {}: {}{}", path_for(output), reply.error,
                        lacks_key ? "; give its key with --api-key or --api-key-file" : ""));
 }
 
@@ -96,8 +96,8 @@ void run_embedding_cases(CheckContext& context) {
     const auto* info =
         first_record<EmbedderInfo>(context.run(), context.plan().baseline().label, context.model.label);
     if (info == nullptr || !context.is_due<Embedded>(arm)) continue;
-    for (const EmbeddingCase& test : embedding_cases(info->product, info->context)) {
-      if (arm.is_up() && context.wants(test.name)) run_case(context, arm, info->product, test);
+    for (const EmbeddingCase& test : embedding_cases(info->output, info->context)) {
+      if (arm.is_up() && context.wants(test.name)) run_case(context, arm, info->output, test);
     }
     arm.case_name.clear();
   }

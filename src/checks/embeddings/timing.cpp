@@ -28,7 +28,7 @@ void fit_embeddings(Fitting& fitting) {
   std::vector<Batch> batches;
   for (EmbeddingWorkload sizes : {k_short_texts, k_long_texts}) {
     if (sizes.bytes == k_long_texts.bytes && !info->takes_long_texts) continue;
-    sizes.reranks = info->product == Product::score;
+    sizes.reranks = info->output == EmbedderOutput::score;
     const Workload workload = embedding_workload(sizes);
     const double affordable =
         1 / std::max(embedding_cost_s(fitting.run, plan.baseline().label, model, workload), 1e-3);
@@ -76,7 +76,7 @@ void time_request(CheckContext& context, Arm& arm, const Workload& workload, int
   context.show(arm, fmt::format("{}, request {}", workload.name, round));
   const double paused_before_s = paused_s();
   const EmbeddingReply reply =
-      embed({arm, round == 0 ? Phase::warm_up : Phase::timed}, info->product,
+      embed({arm, round == 0 ? Phase::warm_up : Phase::timed}, info->output,
             {timed_texts(workload.as<EmbeddingWorkload>(), context.plan().seed, sample.prompt_id),
              plain_question(round)});
   sample.total_ms = 1000 * reply.seconds;

@@ -10,12 +10,13 @@ double as_percent(double loss) {
   return 100 * std::expm1(loss);
 }
 
-std::optional<Parting> first_parting(const Syllabus& syllabus, const QualityComparison& comparison,
-                                     const std::string& workload) {
+std::optional<FirstDivergence> find_first_divergence(const ScoringPlan& scoring,
+                                                     const QualityComparison& comparison,
+                                                     const std::string& workload) {
   constexpr int k_quoted_tokens = 12;
   // Single tokens lie much further apart than the mean, by rounding alone.
   const double wide = std::max(0.25, 20 * comparison.noise_limit());
-  std::optional<Parting> first;
+  std::optional<FirstDivergence> first;
   for (const auto& [passage, tokens] : comparison.passages) {
     if (workload != "all" && passage->workload != workload) continue;
     for (const TokenDifference& it : tokens) {
@@ -25,7 +26,7 @@ std::optional<Parting> first_parting(const Syllabus& syllabus, const QualityComp
       if (!parts || (first && first->depth <= depth)) continue;
       first = {passage->workload,
                depth,
-               excerpt(syllabus.text, it.place - std::min(depth, k_quoted_tokens), it.place),
+               excerpt(scoring.text, it.place - std::min(depth, k_quoted_tokens), it.place),
                it.on_old->top_piece,
                probability_of(it.on_old->top_logprobs.front()),
                it.on_new->top_piece,
@@ -47,7 +48,7 @@ QualityRow row_of(const std::string& model, const std::string& side, const std::
   return row;
 }
 
-void add_rows(const Assessment& assessment, const Syllabus& syllabus, const QualityComparison& comparison,
+void add_rows(const Assessment& assessment, const ScoringPlan& scoring, const QualityComparison& comparison,
               const std::string& side) {
   for (const WorkloadFigures& it : comparison.workloads) {
     QualityRow row = row_of(assessment.model, side, it.workload, it.figures);
@@ -59,12 +60,9 @@ void add_rows(const Assessment& assessment, const Syllabus& syllabus, const Qual
     }
     if (comparison.control) row.control_kl_divergence = comparison.control->divergence;
     if (it.verdict > QualityVerdict::within_noise)
-      row.parts_at = first_parting(syllabus, comparison, it.workload);
+      row.first_divergence = find_first_divergence(scoring, comparison, it.workload);
     assessment.report.add_row(std::move(row));
   }
-  if (comparison.control)
-    assessment.report.add_row(
-        QualityControlRow{row_of(assessment.model, side, "control", *comparison.control)});
 }
 
 // "perplexity +8.3% (+2.2% to +14.8%) over 256 tokens".
@@ -100,16 +98,16 @@ void add_fault(const Assessment& assessment, const std::string& side, const Scor
 }
 
 // A retry has failed if at least half of the first loss is there again.
-void assess_retry(const Assessment& assessment, const Syllabus& syllabus) {
+void assess_retry(const Assessment& assessment, const ScoringPlan& scoring) {
   const std::string& side = assessment.retried_side;
   for (const ScoringProblem& problem : assessment.retry->all<ScoringProblem>())
     add_fault(assessment, side, problem);
   const auto scores =
       pointers_to(assessment.retry->all<PassageScores>(), [](const auto& /*it*/) { return true; });
   const auto again =
-      compare_quality(syllabus, assessment.records<PassageScores>(assessment.baseline()), scores, 0);
+      compare_quality(scoring, assessment.records<PassageScores>(assessment.baseline()), scores, 0);
   const double first_loss =
-      figures_of(worst_passages(compare_quality(syllabus, assessment.run, assessment.model, side))).loss;
+      figures_of(worst_passages(compare_quality(scoring, assessment.run, assessment.model, side))).loss;
   if (again.passages.empty() || assessment.first<ScoringProblem>(side) != nullptr ||
       again.workloads[0].figures.loss < first_loss / 2)
     return;
@@ -152,12 +150,15 @@ void note_gaps(const Assessment& assessment, const QualityComparison& comparison
     assessment.warn(FindingCode::workload_fitted,
                     "quality scored {} of the {} tokens asked for on {}; a longer --corpus gives more",
                     tokens, *wanted, side);
-  if (comparison.workloads.back().workload != k_long_workload) {
+  if (!comparison.has_long()) {
     const bool has_room = assessment.first<QualityTexts>(assessment.baseline())->long_prefix > 0;
-    assessment.add(assessment.new_case(
-        side, "long-prefix", Change::not_testable,
-        has_room ? "no passage after it was scored; without token grammars that needs a prompt cache"
-                 : "the context or the text is too short for one"));
+    const auto* problem = assessment.first<ScoringProblem>(assessment.baseline());
+    assessment.add(assessment.new_case(side, "long-prefix", Change::not_testable,
+                                       !has_room ? "the context or the text is too short for one"
+                                       : problem != nullptr
+                                           ? fmt::format("on {}, {}", assessment.baseline(), problem->reason)
+                                           : "no passage after it was scored; a side that goes a token at a "
+                                             "time needs a prompt cache for that"));
   }
   if (const auto* other = assessment.first<OtherTokens>(side)) {
     CaseResult result =
@@ -172,9 +173,10 @@ void note_gaps(const Assessment& assessment, const QualityComparison& comparison
 }
 
 // Gives the verdict as the retries have left it.
-QualityVerdict add_verdict(const Assessment& assessment, const WorkloadFigures& gravest,
+QualityVerdict add_verdict(const Assessment& assessment, const QualityComparison& comparison,
                            const std::string& side) {
   using enum QualityVerdict;
+  const WorkloadFigures& gravest = comparison.gravest();
   const std::string figures = figures_text(gravest);
   const double limit = assessment.settings<QualitySettings>().most_rise_pct;
   if (gravest.verdict == worse) {
@@ -197,23 +199,21 @@ QualityVerdict add_verdict(const Assessment& assessment, const WorkloadFigures& 
       perplexity_case(assessment, side, gravest.verdict == changed ? Change::changed : Change::both_pass,
                       fmt::format("{}: {}", quality_phrase(gravest.verdict).text, figures));
   result.is_notable = gravest.verdict == changed;
-  result.is_listed = result.is_notable;
+  result.is_listed = result.is_notable || !comparison.has_long();  // otherwise its table says all
   if (result.is_notable) result.summary = result.detail = figures;
   assessment.add(std::move(result), "");
   return gravest.verdict;
 }
 
 // Gives whether the baseline is the worse one, by more than the limit.
-bool assess_candidate(const Assessment& assessment, const Syllabus& syllabus, const std::string& side) {
+bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, const std::string& side) {
   using enum QualityVerdict;
-  QualityComparison comparison = compare_quality(syllabus, assessment.run, assessment.model, side);
+  QualityComparison comparison = compare_quality(scoring, assessment.run, assessment.model, side);
   if (add_obstacle(assessment, side, !comparison.passages.empty())) return false;
-  // One text decides only where it is in doubt or worse. Otherwise it is all of them that count.
-  const WorkloadFigures gravest =
-      comparison.gravest().verdict > changed ? comparison.gravest() : comparison.workloads[0];
-  const QualityVerdict verdict = add_verdict(assessment, gravest, side);
+  const WorkloadFigures gravest = comparison.gravest();
+  const QualityVerdict verdict = add_verdict(assessment, comparison, side);
   for (auto& it : comparison.workloads) it.verdict = it.verdict == worse ? verdict : it.verdict;
-  add_rows(assessment, syllabus, comparison, side);
+  add_rows(assessment, scoring, comparison, side);
   note_gaps(assessment, comparison, side);
 
   const QualityFigures& figures = gravest.figures;
@@ -229,6 +229,10 @@ bool assess_candidate(const Assessment& assessment, const Syllabus& syllabus, co
                                               figures_text(gravest)));
   Phrase brief = quality_phrase(verdict);
   if (verdict > within_noise) brief.text += ", perplexity " + rise;
+  assessment.report.add_row(QualitySummary{
+      assessment.model, side, verdict,
+      comparison.control ? std::optional(row_of(assessment.model, side, "control", *comparison.control))
+                         : std::nullopt});
   assessment.add_brief(side, brief,
                        verdict == worse          ? "it computes worse: perplexity " + rise
                        : verdict == inconclusive ? "it may compute worse: perplexity " + rise
@@ -244,13 +248,13 @@ void assess_quality(const Assessment& assessment) {
   if (!assessment.compares())
     return assessment.note_coverage(assessment.baseline(),
                                     "quality compares two sides; give --old and --new");
-  const Syllabus syllabus = find_syllabus(assessment.run, assessment.model).value_or(Syllabus());
-  if (assessment.stage == Stage::retry) return assess_retry(assessment, syllabus);
+  const ScoringPlan scoring = find_scoring_plan(assessment.run, assessment.model).value_or(ScoringPlan());
+  if (assessment.stage == Stage::retry) return assess_retry(assessment, scoring);
   Strings better;
   for (const auto& side : assessment.judged_sides()) {
     const bool has_served =
         assessment.server(side) != nullptr && assessment.server(assessment.baseline()) != nullptr;
-    if (has_served && assess_candidate(assessment, syllabus, side)) better.push_back(side);
+    if (has_served && assess_candidate(assessment, scoring, side)) better.push_back(side);
   }
   if (!better.empty())
     assessment.add_brief(assessment.baseline(), {"worse than " + better[0], Tone::bad},

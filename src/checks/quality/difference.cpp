@@ -49,23 +49,27 @@ void add_widths(QualityFigures& figures, const std::vector<PassageDifference>& p
   figures.alarm_width = error * t_critical(k_alarm_level, static_cast<double>(by_block.size() - 1));
 }
 
-// `is_part`: one text among others need not rule a rise out by itself. It only must not stand out.
-void judge_workload(WorkloadFigures& workload, double limit, double noise_limit, bool is_part) {
+// One text need not rule a rise out by itself. It only must not stand out from `all`.
+void judge_workload(WorkloadFigures& workload, const WorkloadFigures& all, double limit, double noise_limit) {
   using enum QualityVerdict;
+  const bool is_part = &workload != &all;
   const QualityFigures& it = workload.figures;
-  const bool is_rounding =
-      it.divergence <= noise_limit && std::abs(it.loss) <= std::max(it.alarm_width, limit / 5);
+  // Texts differ in how much they round, and the control is of them all.
+  const bool is_rounding = it.divergence <= (is_part ? 2 : 1) * noise_limit &&
+                           std::abs(it.loss) <= std::max(it.alarm_width, limit / 5);
   const bool is_proven = it.loss - it.alarm_width > limit;
   const bool is_ruled_out = it.loss + (is_part ? 0 : it.half_width) <= limit;
   workload.wants_more = !it.is_identical && !is_proven && !is_ruled_out;
-  // At the limit itself no number of tokens would decide, so an estimate that is fine enough does.
+  // The rest is for when no more can be had. At the limit itself no number of tokens would decide, so an
+  // estimate that is fine enough does. And some models round so coarsely that no text rules a rise out.
   const bool is_fine = it.half_width <= std::max(limit / 2, 0.01);
-  const bool is_beyond_chance = it.loss > it.alarm_width;
+  const bool shows_no_rise = is_part ? it.loss - it.half_width <= std::clamp(all.figures.loss, 0.0, limit)
+                                     : is_rounding && it.loss <= it.half_width;
   if (it.is_identical) {
     workload.verdict = identical;
-  } else if (is_proven || (!is_part && is_fine && it.loss > limit && is_beyond_chance)) {
+  } else if (is_proven || (!is_part && is_fine && it.loss > std::max(limit, it.alarm_width))) {
     workload.verdict = worse;
-  } else if (is_ruled_out || is_fine || (is_part && it.loss - it.half_width <= limit)) {
+  } else if (is_ruled_out || is_fine || shows_no_rise) {
     workload.verdict = is_rounding ? within_noise : changed;
   }
 }
@@ -105,7 +109,7 @@ double divergence(const Prediction& on_old, const Prediction& on_new, int text_t
   return std::max(sum, 0.0);
 }
 
-std::vector<PassageDifference> differences(const Syllabus& syllabus,
+std::vector<PassageDifference> differences(const ScoringPlan& scoring,
                                            const std::vector<const PassageScores*>& on_old,
                                            const std::vector<const PassageScores*>& on_new) {
   std::vector<PassageDifference> all;
@@ -118,7 +122,7 @@ std::vector<PassageDifference> differences(const Syllabus& syllabus,
     for (std::size_t i = 0; i < passage.places.size(); ++i) {
       TokenDifference token{passage.places[i], &(*before)->predictions.at(i), &after->predictions.at(i)};
       token.divergence = divergence(*token.on_old, *token.on_new,
-                                    syllabus.text.tokens.at(static_cast<std::size_t>(token.place)));
+                                    scoring.text.tokens.at(static_cast<std::size_t>(token.place)));
       difference.tokens.push_back(token);
     }
   }
@@ -148,6 +152,15 @@ QualityFigures figures_of(const std::vector<PassageDifference>& passages) {
   return figures;
 }
 
+const WorkloadFigures& QualityComparison::gravest() const {
+  const auto rank = [&](const WorkloadFigures& it) {
+    const bool is_clear_rise =
+        it.verdict == QualityVerdict::changed && it.figures.loss > it.figures.alarm_width;
+    return it.verdict > QualityVerdict::changed || is_clear_rise ? it.verdict : QualityVerdict::identical;
+  };
+  return *std::ranges::max_element(workloads, {}, rank);
+}
+
 bool QualityComparison::wants_more() const {
   const auto is_proven = [](const WorkloadFigures& it) {
     return it.verdict == QualityVerdict::worse && !it.wants_more;
@@ -160,13 +173,13 @@ double QualityComparison::noise_limit() const {
   return std::max(k_noise_factor * (control ? control->divergence : 0), k_least_noise);
 }
 
-QualityComparison compare_quality(const Syllabus& syllabus, const std::vector<const PassageScores*>& on_old,
+QualityComparison compare_quality(const ScoringPlan& scoring, const std::vector<const PassageScores*>& on_old,
                                   const std::vector<const PassageScores*>& on_new, double most_rise_pct) {
   const auto plain = filtered(on_old, [](const PassageScores* it) { return !it->is_control; });
-  QualityComparison comparison{differences(syllabus, plain, on_new)};
+  QualityComparison comparison{differences(scoring, plain, on_new)};
   if (comparison.passages.empty()) return comparison;
   if (const auto control =
-          differences(syllabus, plain, filtered(on_old, std::mem_fn(&PassageScores::is_control)));
+          differences(scoring, plain, filtered(on_old, std::mem_fn(&PassageScores::is_control)));
       !control.empty())
     comparison.control = figures_of(control);
   comparison.workloads = {{"all", figures_of(comparison.passages)}};
@@ -178,15 +191,14 @@ QualityComparison compare_quality(const Syllabus& syllabus, const std::vector<co
         {group[0]->passage->workload,
          figures_of(mapped(group, [](const PassageDifference* it) { return *it; }))});
   for (auto& it : comparison.workloads)
-    judge_workload(it, std::log1p(most_rise_pct / 100), comparison.noise_limit(),
-                   &it != comparison.workloads.data());
+    judge_workload(it, comparison.workloads[0], std::log1p(most_rise_pct / 100), comparison.noise_limit());
   return comparison;
 }
 
-QualityComparison compare_quality(const Syllabus& syllabus, const Run& run, const std::string& model,
+QualityComparison compare_quality(const ScoringPlan& scoring, const Run& run, const std::string& model,
                                   const std::string& side) {
   const Plan& plan = run.plan();
-  return compare_quality(syllabus, records_of<PassageScores>(run, plan.baseline().label, model),
+  return compare_quality(scoring, records_of<PassageScores>(run, plan.baseline().label, model),
                          records_of<PassageScores>(run, side, model),
                          plan.checks(model).settings.get<QualitySettings>().most_rise_pct);
 }

@@ -28,7 +28,7 @@ struct PassageDifference {
 double divergence(const Prediction& on_old, const Prediction& on_new, int text_token);
 
 // Of the passages that both have scored.
-std::vector<PassageDifference> differences(const Syllabus& syllabus,
+std::vector<PassageDifference> differences(const ScoringPlan& scoring,
                                            const std::vector<const PassageScores*>& on_old,
                                            const std::vector<const PassageScores*>& on_new);
 
@@ -60,18 +60,17 @@ struct QualityComparison {
   std::optional<QualityFigures> control;
   std::vector<WorkloadFigures> workloads;  // "all" first; none without passages
 
-  // The one that decides: the worst, and of equals the first.
-  const WorkloadFigures& gravest() const {
-    return *std::ranges::max_element(workloads, {}, &WorkloadFigures::verdict);
-  }
+  // The one that decides. It is "all", unless a single text is worse, in doubt, or alone in a clear rise.
+  const WorkloadFigures& gravest() const;
+  bool has_long() const { return workloads.back().workload == k_long_workload; }
   bool wants_more() const;
   // The divergence that rounding may explain.
   double noise_limit() const;
 };
 
-QualityComparison compare_quality(const Syllabus& syllabus, const std::vector<const PassageScores*>& on_old,
+QualityComparison compare_quality(const ScoringPlan& scoring, const std::vector<const PassageScores*>& on_old,
                                   const std::vector<const PassageScores*>& on_new, double most_rise_pct);
-QualityComparison compare_quality(const Syllabus& syllabus, const Run& run, const std::string& model,
+QualityComparison compare_quality(const ScoringPlan& scoring, const Run& run, const std::string& model,
                                   const std::string& side);
 
 // The few passages that show a loss best, for its retries.

@@ -55,38 +55,37 @@ void keep_tokens(std::vector<Passage>& passages, std::size_t tokens) {
 
 }  // namespace
 
-Syllabus make_syllabus(const QualityTexts& texts, const QualitySettings& settings, std::uint64_t seed) {
+ScoringPlan plan_scoring(const QualityTexts& texts, const QualitySettings& settings, std::uint64_t seed) {
   // Few tokens still come from every text.
   const int length = settings.tokens ? std::clamp(*settings.tokens / k_first_passages, 4, k_passage_tokens)
                                      : k_passage_tokens;
-  Syllabus syllabus;
+  ScoringPlan scoring;
   std::vector<Passages> by_text;
   int end = 0;
   for (const TokenText& text : texts.texts) {
-    append(syllabus.text.tokens, text.tokens);
-    append(syllabus.text.pieces, text.pieces);
-    const int start = std::exchange(end, static_cast<int>(syllabus.text.tokens.size()));
+    append(scoring.text.tokens, text.tokens);
+    append(scoring.text.pieces, text.pieces);
+    const int start = std::exchange(end, static_cast<int>(scoring.text.tokens.size()));
     const int prefix = std::min(k_short_prefix, (end - start) / 4);
-    by_text.push_back(cut_passages(syllabus.text, text.name, start + prefix, end, length,
+    by_text.push_back(cut_passages(scoring.text, text.name, start + prefix, end, length,
                                    [&](int place) { return place - prefix; }));
     shuffle_passages(by_text.back(), Random(seed, text.name));
   }
   // Long passages follow one another, so that one reading of the prefix serves them all.
   const int long_start = end - texts.long_stretch;
-  syllabus.passages = in_turns(std::move(by_text),
-                               cut_passages(syllabus.text, k_long_workload, long_start, end, length,
-                                            [&](int /*place*/) { return long_start - texts.long_prefix; }));
-  if (settings.tokens) keep_tokens(syllabus.passages, static_cast<std::size_t>(*settings.tokens));
-  for (std::size_t i = 0; i < syllabus.passages.size(); ++i)
-    syllabus.passages[i].number = static_cast<int>(i);
-  return syllabus;
+  scoring.passages = in_turns(std::move(by_text),
+                              cut_passages(scoring.text, k_long_workload, long_start, end, length,
+                                           [&](int /*place*/) { return long_start - texts.long_prefix; }));
+  if (settings.tokens) keep_tokens(scoring.passages, static_cast<std::size_t>(*settings.tokens));
+  for (std::size_t i = 0; i < scoring.passages.size(); ++i) scoring.passages[i].number = static_cast<int>(i);
+  return scoring;
 }
 
-std::optional<Syllabus> find_syllabus(const Run& run, const std::string& model) {
+std::optional<ScoringPlan> find_scoring_plan(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
   const auto* texts = first_record<QualityTexts>(run, plan.baseline().label, model);
   if (texts == nullptr) return std::nullopt;
-  return make_syllabus(*texts, plan.checks(model).settings.get<QualitySettings>(), plan.seed);
+  return plan_scoring(*texts, plan.checks(model).settings.get<QualitySettings>(), plan.seed);
 }
 
 }  // namespace bracket

@@ -10,14 +10,14 @@ constexpr int k_passage_tokens = 32;
 constexpr int k_short_prefix = 128;
 constexpr int k_first_passages = 12;
 
-struct Syllabus {
+struct ScoringPlan {
   TokenText text;
   std::vector<Passage> passages;  // any first few are a fair sample
 };
 
-Syllabus make_syllabus(const QualityTexts& texts, const QualitySettings& settings, std::uint64_t seed);
+ScoringPlan plan_scoring(const QualityTexts& texts, const QualitySettings& settings, std::uint64_t seed);
 
 // Nothing until the baseline has settled the texts.
-std::optional<Syllabus> find_syllabus(const Run& run, const std::string& model);
+std::optional<ScoringPlan> find_scoring_plan(const Run& run, const std::string& model);
 
 }  // namespace bracket

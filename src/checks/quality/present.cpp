@@ -4,11 +4,11 @@
 
 namespace bracket {
 
-BRACKET_FIELDS(Parting, workload, depth, text, old_token, old_probability, new_token, new_probability,
+BRACKET_FIELDS(FirstDivergence, workload, depth, text, old_token, old_probability, new_token, new_probability,
                kl_divergence)
 BRACKET_FIELDS(QualityRow, model, side, workload, tokens, kl_divergence, top1_agreement_pct,
                perplexity_change_pct, interval_pct, verdict, prefix_tokens, old_perplexity, new_perplexity,
-               control_kl_divergence, parts_at)
+               control_kl_divergence, first_divergence)
 
 namespace {
 
@@ -28,7 +28,7 @@ std::vector<Phrase> quality_line(const QualityRow& row, const std::string& name)
   return line;
 }
 
-std::string parting_text(const Parting& it, const std::string& baseline, const std::string& side) {
+std::string divergence_text(const FirstDivergence& it, const std::string& baseline, const std::string& side) {
   const auto expects = [](const std::string& token, double probability) {
     return fmt::format("\"{}\" ({:.0f}%)", replace_all(token, "\n", "\\n"), 100 * probability);
   };
@@ -38,11 +38,13 @@ std::string parting_text(const Parting& it, const std::string& baseline, const s
       baseline, expects(it.old_token, it.old_probability), side, expects(it.new_token, it.new_probability));
 }
 
-void add_quality_tables(Section& section, const Report& report, const std::vector<const QualityRow*>& rows) {
+void add_quality_tables(Section& section, const Report& report, const QualitySummary& summary) {
+  const auto rows = pointers_to(report.rows<QualityRow>(), [&](const QualityRow& it) {
+    return it.model == summary.model && it.side == summary.side;
+  });
   const QualityRow& all = *rows[0];
   const std::string& baseline = report.sides[0].side;
-  const QualityVerdict gravest = *std::ranges::max(mapped(rows, &QualityRow::verdict));
-  const QualityVerdict verdict = gravest > QualityVerdict::changed ? gravest : *all.verdict;
+  const QualityVerdict verdict = summary.verdict;
   Table table{fmt::format("{}: quality of {} against {}: {} over {}", all.model, all.side, baseline,
                           quality_phrase(verdict).text, counted(all.tokens, "token")),
               {{"text"},
@@ -60,15 +62,14 @@ void add_quality_tables(Section& section, const Report& report, const std::vecto
     table.rows.push_back(quality_line(*row, row->workload == k_long_workload
                                                 ? fmt::format("long (to {} deep)", row->prefix_tokens)
                                                 : row->workload));
-  for (const QualityRow& control : report.rows<QualityControlRow>()) {
-    if (control.model == all.model && control.side == all.side)
-      table.rows.push_back(quality_line(control, "control: " + baseline + " in other batches"));
-  }
+  if (summary.control)
+    table.rows.push_back(quality_line(*summary.control, "control: " + baseline + " in other batches"));
   section.tables.push_back(std::move(table));
-  const auto* parted = find_or_null(rows, [](const QualityRow* it) { return it->parts_at.has_value(); });
+  const auto* parted =
+      find_or_null(rows, [](const QualityRow* it) { return it->first_divergence.has_value(); });
   if (parted != nullptr)
-    section.tables.push_back(
-        {.title = parting_text(*(*parted)->parts_at, baseline, all.side), .is_detail = has_overview});
+    section.tables.push_back({.title = divergence_text(*(*parted)->first_divergence, baseline, all.side),
+                              .is_detail = has_overview});
 }
 
 }  // namespace
@@ -93,8 +94,7 @@ std::string rise_text(double percent) {
 Section present_quality(const Report& report) {
   const auto& rows = report.rows<QualityRow>();
   Section section{.fields = {json_field(k_quality, rows)}};
-  for (const auto& own : grouped(rows, [](const QualityRow& it) { return std::tie(it.model, it.side); }))
-    add_quality_tables(section, report, own);
+  for (const QualitySummary& it : report.rows<QualitySummary>()) add_quality_tables(section, report, it);
   for (const QualityRow& it : rows) {
     const Subject of{it.model, it.side, it.workload};
     section.measure(of, "scored", Unit::tokens, it.tokens);

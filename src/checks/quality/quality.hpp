@@ -10,7 +10,7 @@ constexpr const char* k_perplexity_case = "perplexity";
 constexpr int k_control_passages = 4;
 
 // The shallowest place where the sides' predictions lie far apart, and they expect another token.
-struct Parting {
+struct FirstDivergence {
   std::string workload;
   int depth = 0;     // tokens before it
   std::string text;  // the last of those
@@ -36,10 +36,16 @@ struct QualityRow {
   double old_perplexity = 0;
   double new_perplexity = 0;
   std::optional<double> control_kl_divergence;
-  std::optional<Parting> parts_at;
+  std::optional<FirstDivergence> first_divergence;
 };
 
-struct QualityControlRow : QualityRow {};
+// What stands over and under a candidate's rows.
+struct QualitySummary {
+  std::string model;
+  std::string side;
+  QualityVerdict verdict = QualityVerdict::inconclusive;
+  std::optional<QualityRow> control;
+};
 
 void run_quality(CheckContext& context);
 bool wants_more_quality(const Run& run, const std::string& model, const std::string& side);

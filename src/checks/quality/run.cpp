@@ -9,11 +9,12 @@ namespace bracket {
 namespace {
 
 std::vector<int> scored_numbers(const Run& run, const std::string& model, const std::string& side) {
-  return mapped(records_of<PassageScores>(run, side, model),
+  return mapped(filtered(records_of<PassageScores>(run, side, model),
+                         [](const PassageScores* it) { return !it->is_control; }),
                 [](const PassageScores* it) { return it->passage.number; });
 }
 
-// A side's passages are the first so many of the syllabus.
+// A side's passages are the first so many of the plan.
 int scored_passages(const Run& run, const std::string& model, const std::string& side) {
   const auto numbers = scored_numbers(run, model, side);
   int count = 0;
@@ -32,17 +33,17 @@ int affordable_passages(const Run& run, const std::string& model, const std::str
 
 // For the comparison of this candidate, on both sides. Each step triples them, since it may cost two
 // launches.
-int passages_to_compare(const Syllabus& syllabus, const Run& run, const std::string& model,
+int passages_to_compare(const ScoringPlan& scoring, const Run& run, const std::string& model,
                         const std::string& side) {
   const std::string& baseline = run.plan().baseline().label;
-  const auto all = static_cast<int>(syllabus.passages.size());
+  const auto all = static_cast<int>(scoring.passages.size());
   if (first_record<ScoringProblem>(run, side, model) != nullptr || first_failure(run, side, model) != nullptr)
     return 0;
   if (run.plan().checks(model).settings.get<QualitySettings>().tokens) return all;
   const auto [both, either] =
       std::minmax({scored_passages(run, model, baseline), scored_passages(run, model, side)});
   if (both < std::min(k_first_passages, all)) return std::min(k_first_passages, all);
-  if (!compare_quality(syllabus, run, model, side).wants_more()) return both;
+  if (!compare_quality(scoring, run, model, side).wants_more()) return both;
   if (either > both) return std::min(either, 3 * both);
   const int next =
       std::min({3 * both, affordable_passages(run, model, baseline), affordable_passages(run, model, side)});
@@ -50,57 +51,59 @@ int passages_to_compare(const Syllabus& syllabus, const Run& run, const std::str
 }
 
 // The numbers of the passages that the side should score now.
-std::vector<int> due_passages(const Syllabus& syllabus, const Run& run, const std::string& model,
+std::vector<int> due_passages(const ScoringPlan& scoring, const Run& run, const std::string& model,
                               const std::string& side) {
   const Plan& plan = run.plan();
-  if (first_record<ScoringProblem>(run, plan.baseline().label, model) != nullptr) return {};
+  // A baseline that has broken off is still matched as far as it got.
+  const bool is_cut_short = first_record<ScoringProblem>(run, plan.baseline().label, model) != nullptr;
+  const auto on_baseline = scored_numbers(run, model, plan.baseline().label);
   int wanted = 0;
   for (const auto& it : side == plan.baseline().label ? plan.judged_sides() : Strings{side})
-    wanted = std::max(wanted, passages_to_compare(syllabus, run, model, it));
+    wanted = std::max(wanted, passages_to_compare(scoring, run, model, it));
   const auto done = scored_numbers(run, model, side);
   std::vector<int> due;
   for (int number = 0; number < wanted; ++number) {
-    if (!has(done, number)) due.push_back(number);
+    if (!has(done, number) && (!is_cut_short || has(on_baseline, number))) due.push_back(number);
   }
   // A short passage would push the long prefix out of the cache.
   std::ranges::stable_partition(
-      due, [&](int it) { return !syllabus.passages[static_cast<std::size_t>(it)].is_long(); });
+      due, [&](int it) { return !scoring.passages[static_cast<std::size_t>(it)].is_long(); });
   return due;
 }
 
 // Those that showed the suspect's fault. As the lead-in of another check's case, any one will do.
-std::vector<int> passages_to_retry(const Syllabus& syllabus, const CheckContext& context) {
+std::vector<int> passages_to_retry(const ScoringPlan& scoring, const CheckContext& context) {
   const auto* suspect =
       find_or_null(context.retrying->suspects, [](const CaseResult& it) { return it.check == k_quality; });
   if (suspect == nullptr) return {0};
   if (const auto* problem = first_record<ScoringProblem>(context.run(), suspect->side, suspect->model))
     return {problem->passage};
-  return mapped(worst_passages(compare_quality(syllabus, context.run(), suspect->model, suspect->side)),
+  return mapped(worst_passages(compare_quality(scoring, context.run(), suspect->model, suspect->side)),
                 &PassageDifference::number);
 }
 
 // One arm's work.
-class QualityTaker {
+class ArmScoring {
  public:
-  QualityTaker(CheckContext& context, Arm& arm)
+  ArmScoring(CheckContext& context, Arm& arm)
       : m_context(context), m_arm(arm), m_run(context.run()), m_model(context.model.label) {}
 
   // False when it had nothing to do.
   bool score_what_is_due() {
     try {
-      if (!m_syllabus && !find_texts()) return false;
+      if (!m_scoring && !find_texts()) return false;
       const auto due = m_context.retrying != nullptr
-                           ? passages_to_retry(*m_syllabus, m_context)
-                           : due_passages(*m_syllabus, m_run, m_model, m_arm.label());
+                           ? passages_to_retry(*m_scoring, m_context)
+                           : due_passages(*m_scoring, m_run, m_model, m_arm.label());
       const bool is_first =
           m_context.retrying == nullptr && m_context.records<PassageScores>(m_arm.label()).empty();
       if (due.empty()) return false;
       m_context.begin_case(m_arm, k_perplexity_case);
       if (is_first && !is_baseline()) compare_tokens();
-      for (const int number : due) score(number, false);
       for (const int number : due | std::views::take(is_first && is_baseline() ? k_control_passages : 0)) {
         if (!passage(number).is_long()) score(number, true);
       }
+      for (const int number : due) score(number, false);
       return true;
     } catch (const ScoringError& error) {
       m_context.record(ScoringProblem{m_arm.launch, error.what(), error.is_fault, m_passage, evidence()});
@@ -112,15 +115,15 @@ class QualityTaker {
  private:
   bool is_baseline() const { return m_arm.label() == m_run.plan().baseline().label; }
   const Passage& passage(int number) const {
-    return m_syllabus->passages.at(static_cast<std::size_t>(number));
+    return m_scoring->passages.at(static_cast<std::size_t>(number));
   }
 
   bool find_texts() {
     if (is_baseline() && m_context.retrying == nullptr && m_context.is_due<QualityTexts>(m_arm) &&
         m_context.is_due<ScoringProblem>(m_arm))
       m_context.record(settle_texts(m_context, m_arm));
-    m_syllabus = find_syllabus(m_run, m_model);
-    return m_syllabus.has_value();
+    m_scoring = find_scoring_plan(m_run, m_model);
+    return m_scoring.has_value();
   }
 
   void compare_tokens() {
@@ -135,7 +138,7 @@ class QualityTaker {
     m_context.show(m_arm, fmt::format("quality, {}passage {}", is_control ? "control " : "", number + 1));
     const ServerInfo* info = find_server_info(m_run, m_arm.label(), m_model);
     if (!m_scorer)
-      m_scorer.emplace(m_arm, m_syllabus->text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);
+      m_scorer.emplace(m_arm, m_scoring->text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);
     PassageScores scores{
         m_arm.launch, passage(number), is_control,
         is_control ? m_scorer->score_as_control(passage(number)) : m_scorer->score(passage(number))};
@@ -153,7 +156,7 @@ class QualityTaker {
   Arm& m_arm;
   const Run& m_run;
   const std::string& m_model;
-  std::optional<Syllabus> m_syllabus;
+  std::optional<ScoringPlan> m_scoring;
   std::optional<Scorer> m_scorer;
   int m_passage = 0;
 };
@@ -164,17 +167,17 @@ class QualityTaker {
 // launch.
 void run_quality(CheckContext& context) {
   if (!context.plan().compares() || !context.wants(k_perplexity_case)) return;
-  std::deque<QualityTaker> takers;
-  for (Arm& arm : context.arms) takers.emplace_back(context, arm);
+  std::deque<ArmScoring> each_arm;
+  for (Arm& arm : context.arms) each_arm.emplace_back(context, arm);
   for (bool has_scored = true; std::exchange(has_scored, false);) {
-    context.alternate(0, [&](std::size_t i) { has_scored |= takers[i].score_what_is_due(); });
+    context.alternate(0, [&](std::size_t i) { has_scored |= each_arm[i].score_what_is_due(); });
     if (context.retrying != nullptr) return;
   }
 }
 
 bool wants_more_quality(const Run& run, const std::string& model, const std::string& side) {
-  const auto syllabus = find_syllabus(run, model);
-  return syllabus && !due_passages(*syllabus, run, model, side).empty();
+  const auto scoring = find_scoring_plan(run, model);
+  return scoring && !due_passages(*scoring, run, model, side).empty();
 }
 
 }  // namespace bracket

@@ -147,7 +147,9 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
                {"grammar", is_forced && m_forcing == Forcing::grammar ? forcing_grammar(request.forced) : ""},
                {"logit_bias", Json::array()}};
   if (is_forced && m_forcing == Forcing::bias) body["logit_bias"].push_back({request.forced[0], 1000});
-  if (request.continues && m_slot) body["id_slot"] = *m_slot;
+  // What other slots hold moves a prompt within a unified KV cache, and with that its rounding. At a URL the
+  // slot may have gone to somebody else.
+  if (m_slot && (request.continues || m_arm.server->is_launched())) body["id_slot"] = *m_slot;
   const auto tokens = static_cast<int>(request.prompt.size());
   const double limit_s =
       prefill_limit_s(m_arm, tokens) + m_arm.limits.silence_s + 10 * m_arm.pace.decode(length, tokens);

@@ -40,9 +40,9 @@ std::vector<int> tokens_of(Arm& arm, const std::string& text) {
 }
 
 // Not every build's /tokenize gives pieces, so the tokens are spelt out with a separator between them.
-class Speller {
+class Detokenizer {
  public:
-  explicit Speller(Arm& arm) : m_arm(arm), m_separator(tokens_of(arm, "@~@")) {
+  explicit Detokenizer(Arm& arm) : m_arm(arm), m_separator(tokens_of(arm, "@~@")) {
     const auto spelt = detokenize(m_separator);
     if (!spelt || spelt->empty())
       throw ScoringError("/detokenize does not answer as llama-server's does", false);
@@ -91,7 +91,7 @@ bool can_force(const std::string& piece) {
 
 Pieces forceable_pieces(Arm& arm, const std::set<int>& tokens) {
   Pieces pieces;
-  Speller(arm).spell(std::vector(tokens.begin(), tokens.end()), pieces);
+  Detokenizer(arm).spell(std::vector(tokens.begin(), tokens.end()), pieces);
   std::erase_if(pieces, [](const auto& it) { return !can_force(it.second); });
   return pieces;
 }
@@ -131,7 +131,7 @@ QualityTexts settle_texts(const CheckContext& context, Arm& arm) {
   for (TokenText& text : texts.texts)
     text.pieces = mapped(text.tokens, [&](int token) { return pieces[token]; });
   fit_long_prefix(texts, context, count);
-  if (make_syllabus(texts, context.settings<QualitySettings>(), 0).passages.empty())
+  if (plan_scoring(texts, context.settings<QualitySettings>(), 0).passages.empty())
     throw ScoringError("the model spells the text in parts of characters, which cannot be scored", false);
   return texts;
 }

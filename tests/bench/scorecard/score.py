@@ -58,7 +58,6 @@ def quality_pairs(cache: Path) -> list[Pair]:
             *("-ub 16", "-ub 7", "-b 64", "-np 2 -kvu", "-fa on", "-ctk f16 -ctv f16", "-ctk q8_0", "-fa on -ctk q8_0 -ctv q8_0"),
             *("--no-repack", "--spec-type ngram-simple"),
         ),
-        "Near the limit, quality alone": ("-fa on -ctk q4_0 -ctv q4_0", "Q4_K_M"),
     }
     return [Pair(group, it, side(), side(it), options=QUALITY_RUN) for group, changes in groups.items() for it in changes]
 

@@ -68,11 +68,18 @@ TEST_CASE("the same difference is rounding or a change, by what the control show
   CHECK(exact.code == 0);
 }
 
+TEST_CASE("a model that rounds too coarsely to rule a rise out passes if new is as near as the control") {
+  const ToolRun coarse = compare_quality("--sim-rounding 1", "--sim-scatter 1", "--quality-tokens 96");
+  CHECK(coarse.code == 0);
+  CHECK(quality_row(coarse).at("interval_pct")[1] > 5);
+  CHECK(compare_quality("", "--sim-scatter 1", "--quality-tokens 96").code == 3);
+}
+
 TEST_CASE("a fault at depth alone is found and placed") {
   const ToolRun outcome = compare_quality("", "--sim-loss 6 --sim-loss-from 1000");
   CHECK(outcome.code == 1);
   CHECK(quality_row(outcome, "prose").at("verdict") == "identical");
-  const Json place = quality_row(outcome, "long").at("parts_at");
+  const Json place = quality_row(outcome, "long").at("first_divergence");
   CHECK(place.at("depth") > 4000);
   CHECK(string_at(place, "text").size() > 12);
   // All texts together rise by less than the limit.
@@ -159,11 +166,13 @@ TEST_CASE("a side that cuts text in another way passes only with a word") {
   CHECK_HAS(detail(outcome, "quality", "tokens", "changed"), "ferry");
 }
 
-TEST_CASE("NaN and a crash while scoring are regressions on one side, and no pass on both") {
+TEST_CASE("NaN and a crash while scoring are regressions on one side, and a gap on both") {
   CHECK_HAS(detail(compare_proxied("nan-at-depth", "--checks quality"), "quality", "perplexity", "regressed"),
             "not numbers");
   CHECK(compare_proxied("crash-on-scoring-at-depth", "--checks quality").code == 1);
-  CHECK(compare_proxied("nan-at-depth", "--checks quality", "nan-at-depth").code > 1);
+  const ToolRun both = compare_proxied("nan-at-depth", "--checks quality", "nan-at-depth");
+  CHECK(quality_row(both).at("verdict") == "identical");
+  CHECK_HAS(both.reason(), "but quality was cut short: on old, its probabilities are not numbers");
 }
 
 TEST_CASE("the user's corpus is scored, and one that is too short is said to be") {
@@ -176,7 +185,7 @@ TEST_CASE("the user's corpus is scored, and one that is too short is said to be"
     return workspace.run({"compare", "--old", workspace.sim(), "--new", workspace.sim("--sim-loss 6"), "-m",
                           workspace.model(), "--checks", "quality", "--corpus", file, "-o", "json"});
   };
-  CHECK_HAS(string_at(quality_row(run("mine.txt"), "corpus").at("parts_at"), "text"), "b>");
+  CHECK_HAS(string_at(quality_row(run("mine.txt"), "corpus").at("first_divergence"), "text"), "b>");
   CHECK_HAS(run("tiny.txt").reason(), "--corpus has only 3 tokens");
 }
 

@@ -32,10 +32,10 @@ QualityTexts four_texts() {
 
 // The first look, where each token's loss is `loss` with noise, a part of which its whole passage shares.
 WorkloadFigures first_look(double loss, double noise, Random& random) {
-  static const Syllabus k_syllabus = make_syllabus(four_texts(), {}, 1);
+  static const ScoringPlan k_scoring = plan_scoring(four_texts(), {}, 1);
   std::deque<PassageScores> scores;
   std::array<std::vector<const PassageScores*>, 2> sides;
-  for (const Passage& passage : std::span(k_syllabus.passages).first(k_first_passages)) {
+  for (const Passage& passage : std::span(k_scoring.passages).first(k_first_passages)) {
     const double shared = 0.1 * noise * normal_draw(random);
     for (const bool is_new : {false, true}) {
       PassageScores& own = scores.emplace_back(PassageScores{0, passage});
@@ -45,7 +45,7 @@ WorkloadFigures first_look(double loss, double noise, Random& random) {
       sides.at(is_new ? 1 : 0).push_back(&own);
     }
   }
-  const QualityComparison comparison = compare_quality(k_syllabus, sides[0], sides[1], 5);
+  const QualityComparison comparison = compare_quality(k_scoring, sides[0], sides[1], 5);
   return {"", comparison.workloads[0].figures, comparison.gravest().verdict, comparison.wants_more()};
 }
 
@@ -87,14 +87,14 @@ TEST_CASE("the interval holds the true change, and noise alone is never worse") 
 TEST_CASE("no token is scored twice after one prefix, and none that cannot be forced") {
   QualityTexts texts = four_texts();
   for (std::size_t place = 0; place < 1000; place += 3) texts.texts[1].pieces[place] = "";
-  const Syllabus syllabus = make_syllabus(texts, {}, 7);
+  const ScoringPlan scoring = plan_scoring(texts, {}, 7);
   std::set<std::pair<bool, int>> seen;
-  for (const Passage& passage : syllabus.passages) {
+  for (const Passage& passage : scoring.passages) {
     for (const int place : passage.places) {
       REQUIRE(seen.emplace(passage.is_long(), place).second);
-      REQUIRE(!syllabus.text.pieces.at(static_cast<std::size_t>(place)).empty());
+      REQUIRE(!scoring.text.pieces.at(static_cast<std::size_t>(place)).empty());
       REQUIRE(place - passage.prefix_start < texts.long_prefix + texts.long_stretch);
     }
   }
-  CHECK(syllabus.passages[0].places != make_syllabus(texts, {}, 8).passages[0].places);
+  CHECK(scoring.passages[0].places != plan_scoring(texts, {}, 8).passages[0].places);
 }

@@ -1,4 +1,4 @@
-#include "checks/embeddings/sameness.hpp"
+#include "checks/embeddings/comparison.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -24,10 +24,10 @@ double norm_of(const Vector& vector) {
   return std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));
 }
 
-Sameness sameness_of(double move, const MoveLimits& limits) {
-  return move > limits.harm       ? Sameness::worse
-         : move > limits.rounding ? Sameness::changed
-                                  : Sameness::within_noise;
+EmbeddingVerdict verdict_of_move(double move, const MoveLimits& limits) {
+  return move > limits.harm       ? EmbeddingVerdict::worse
+         : move > limits.rounding ? EmbeddingVerdict::changed
+                                  : EmbeddingVerdict::within_noise;
 }
 
 Vector similarities(const Vector& query, const Vectors& documents) {
@@ -65,7 +65,7 @@ EmbeddingRow compare_vectors(const Vectors& on_old, const Vectors& on_new, doubl
   for (std::size_t i = 0; i < on_old.size(); ++i) {
     if (on_new.at(i).size() != on_old[i].size()) {
       row.size = on_new[i].size();
-      row.verdict = Sameness::worse;
+      row.verdict = EmbeddingVerdict::worse;
       row.detail = fmt::format("its vectors have {} numbers, not {}", *row.size, *row.old_size);
       return row;
     }
@@ -79,13 +79,13 @@ EmbeddingRow compare_vectors(const Vectors& on_old, const Vectors& on_new, doubl
   }
   row.cosine_similarity = lowest;
   row.verdict = on_old == on_new
-                    ? Sameness::identical
-                    : sameness_of((1 - lowest) / std::max(spread, k_least_spread), k_vector_limits);
+                    ? EmbeddingVerdict::identical
+                    : verdict_of_move((1 - lowest) / std::max(spread, k_least_spread), k_vector_limits);
   row.detail = fmt::format("its vectors have a cosine similarity of {}{:.{}f} to the baseline's",
                            on_old.size() > 1 ? "as little as " : "", lowest, lowest > 0.999 ? 6 : 3);
   // An index that searches by dot product takes the norm for granted.
-  if (row.verdict != Sameness::worse && norm_change > k_most_norm_change) {
-    row.verdict = Sameness::worse;
+  if (row.verdict != EmbeddingVerdict::worse && norm_change > k_most_norm_change) {
+    row.verdict = EmbeddingVerdict::worse;
     row.detail = fmt::format("its vectors have a norm of {:.3g}, not {:.3g}", *row.norm, *row.old_norm);
   }
   return row;
@@ -98,8 +98,8 @@ EmbeddingRow compare_scores(const Vectors& on_old, const Vectors& on_new, double
   return {.texts = static_cast<int>(on_old.size()),
           .score_difference = move(furthest),
           .verdict = on_old == on_new
-                         ? Sameness::identical
-                         : sameness_of(move(furthest) / std::max(spread, k_least_spread), k_score_limits),
+                         ? EmbeddingVerdict::identical
+                         : verdict_of_move(move(furthest) / std::max(spread, k_least_spread), k_score_limits),
           .detail = fmt::format("a score is {:.4g} where the baseline gives {:.4g}", on_new[furthest][0],
                                 on_old[furthest][0])};
 }
@@ -117,7 +117,7 @@ void add_neighbours(EmbeddingRow& row, const Vectors& old_documents, const Vecto
   }
   row.neighbours_found_pct = 100.0 * (row.texts - lost) / row.texts;
   if (lost == 0) return;
-  row.verdict = Sameness::worse;
+  row.verdict = EmbeddingVerdict::worse;
   row.detail = fmt::format("{} of {} queries miss their nearest text in the baseline's index, and {}", lost,
                            row.texts, row.detail);
 }
@@ -135,7 +135,7 @@ void add_order(EmbeddingRow& row, const Vectors& on_old, const Vectors& on_new, 
   }
   if (pairs > 0) row.order_kept_pct = 100.0 * (pairs - swapped) / pairs;
   if (swapped == 0) return;
-  row.verdict = Sameness::worse;
+  row.verdict = EmbeddingVerdict::worse;
   row.detail =
       fmt::format("{} of {} pairs of documents have changed their order, and {}", swapped, pairs, row.detail);
 }

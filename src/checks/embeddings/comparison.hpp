@@ -8,7 +8,7 @@ namespace bracket {
 
 using Vectors = std::vector<Vector>;
 
-BRACKET_NAMED_ENUM(Sameness, identical, within_noise, changed, worse);
+BRACKET_NAMED_ENUM(EmbeddingVerdict, identical, within_noise, changed, worse);
 
 // One case on one candidate, in the shape of `-o json`.
 struct EmbeddingRow {
@@ -24,11 +24,11 @@ struct EmbeddingRow {
   std::optional<double> neighbours_found_pct;
   std::optional<double> score_difference;  // the largest
   std::optional<double> order_kept_pct;
-  Sameness verdict = Sameness::identical;
+  EmbeddingVerdict verdict = EmbeddingVerdict::identical;
   std::string detail;
 };
 
-Phrase sameness_phrase(Sameness sameness);
+Phrase embedding_phrase(EmbeddingVerdict verdict);
 
 double cosine(const Vector& a, const Vector& b);
 
