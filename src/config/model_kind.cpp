@@ -78,7 +78,13 @@ bool fit_checks_to_model(const CheckList& checks, Model& model, const ModelOptio
   CheckPlan& plan = model.checks;
   const KindSigns signs = signs_of(model, typed, outer);
   const auto kind = kind_to_narrow_to(checks, plan, signs, typed, options);
+  if (!kind && signs.embeds())
+    notes.push_back(fmt::format(
+        "{} looks like a model for embeddings or reranking, which --checks embeddings tests", model.label));
   if (!kind) return true;
+  if (signs.header && signs.header->reranks && signs.is_asked_for_vectors && !signs.is_given_pooling)
+    notes.push_back(
+        fmt::format("{} is a reranker, which most builds serve only with --reranking", model.label));
   Strings dropped = plan.given ? plan.list : Strings();
   checks.narrow_to(plan, *kind);
   std::erase_if(dropped, [&](const std::string& it) { return plan.includes(it); });

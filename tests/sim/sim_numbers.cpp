@@ -54,6 +54,7 @@ Json score_forced(const Json& request, const ScoringSettings& settings) {
   if (!forced.empty() && settings.style.ends_with("bias")) return nullptr;
   for (const auto& bias : request.at("logit_bias")) forced.push_back(bias.at(0));
   std::vector<int> text = request.at("prompt");
+  if (forced.empty()) forced = {k_other_tokens};
   Json entries = Json::array();
   for (const int token : forced) {
     Random random(static_cast<std::uint64_t>(text.back()),

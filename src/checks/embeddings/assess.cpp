@@ -45,16 +45,18 @@ class EmbeddingJudge {
           {Outcome::differs, "the reply",
            m_assessment.compares() ? "what the baseline gives" : "a result for each text", result.detail},
           after->evidence);
-    if (result.change != Change::regressed || !after->error.empty())
-      return m_assessment.add(std::move(result));
-    result.blocks = true;
-    result.summary = result.detail;
-    m_assessment.add(
-        result, fmt::format("{}: in case {}, {}",
-                            m_output == EmbedderOutput::score ? "it scores documents differently"
-                                                              : "its vectors do not fit an index that " +
-                                                                    m_assessment.baseline() + " has made",
-                            result.name, result.detail));
+    if (result.change != Change::regressed) return m_assessment.add(std::move(result));
+    if (after->error.empty()) {
+      add_moved(std::move(result));
+    } else {
+      m_rows.push_back({.model = m_assessment.model,
+                        .side = m_side,
+                        .workload = test.name,
+                        .verdict = EmbeddingVerdict::worse,
+                        .detail = after->error});
+      m_assessment.add(std::move(result));
+    }
+    if (m_assessment.report.cases.back().is_stray) m_rows.back().verdict = EmbeddingVerdict::changed;
   }
 
   void sum_up() const {
@@ -72,6 +74,17 @@ class EmbeddingJudge {
   }
 
  private:
+  void add_moved(CaseResult result) const {
+    result.blocks = true;
+    result.summary = result.detail;
+    m_assessment.add(
+        result, fmt::format("{}: in case {}, {}",
+                            m_output == EmbedderOutput::score ? "it scores documents differently"
+                                                              : "its vectors do not fit an index that " +
+                                                                    m_assessment.baseline() + " has made",
+                            result.name, result.detail));
+  }
+
   static void weigh_refusal(CaseResult& result, const EmbeddingCase& test) {
     if (!test.may_be_refused || result.change == Change::fixed) return;
     if (result.change == Change::regressed && test.name != "empty") return;

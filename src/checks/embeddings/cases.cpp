@@ -29,12 +29,15 @@ std::vector<EmbeddingCase> embedding_cases(EmbedderOutput output, int context) {
   const Strings queries = lines_of("queries");
   const std::string& query = queries[0];
   const std::string all = join(documents, " ");
+  Strings many = queries;
+  for (const auto& it : documents) append(many, {it, it.substr(it.find(' ', it.size() / 2) + 1)});
   std::vector<EmbeddingCase> cases = {
       {k_documents_case, mapped(first_of(queries, output == EmbedderOutput::score ? k_reranked_queries : 1),
                                 [&](const std::string& it) {
                                   return EmbeddingRequest{documents, it};
                                 })},
       {"alone", each_alone(first_of(documents, 3), query), false, true},
+      {"large-batch", {{many, query}}},
       {"short", each_alone({"bread", "Yes.", "7"}, query)},
       // It fits the 512 tokens of most encoders, and of the default -ub.
       {"long", each_alone({join(first_of(documents, 18), " ")}, query)},

@@ -22,7 +22,8 @@ Phrase shown_change(const char* format, std::optional<Number> before, std::optio
 }
 
 Table embedding_table(const Report& report, const std::vector<const EmbeddingRow*>& rows) {
-  const bool reranks = rows[0]->score_difference.has_value();
+  const bool reranks =
+      std::ranges::any_of(rows, [](const EmbeddingRow* it) { return it->score_difference.has_value(); });
   const EmbeddingVerdict worst = std::ranges::max(mapped(rows, &EmbeddingRow::verdict));
   Table table{fmt::format("{}: {} of {} against {}: {}", rows[0]->model, reranks ? "scores" : "vectors",
                           rows[0]->side, report.sides[0].side, embedding_phrase(worst).text),
@@ -37,7 +38,8 @@ Table embedding_table(const Report& report, const std::vector<const EmbeddingRow
   table.is_detail = has_overview || worst <= EmbeddingVerdict::within_noise;
   table.keeps_title = !has_overview;
   for (const EmbeddingRow* it : rows) {
-    auto& line = table.rows.emplace_back(std::vector<Phrase>{{it->workload}, {std::to_string(it->texts)}});
+    auto& line = table.rows.emplace_back(
+        std::vector<Phrase>{{it->workload}, {it->texts > 0 ? std::to_string(it->texts) : "failed"}});
     append(line,
            reranks ? std::vector{shown("{:.3g}", it->score_difference), shown("{:.0f}%", it->order_kept_pct)}
                    : std::vector{shown_change("{}", it->old_size, it->size),

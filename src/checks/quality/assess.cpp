@@ -6,6 +6,9 @@
 namespace bracket {
 namespace {
 
+// Below it, a change is worth a word even where the text has not become less likely.
+constexpr double k_least_agreement = 0.8;
+
 double as_percent(double loss) {
   return 100 * std::expm1(loss);
 }
@@ -154,7 +157,7 @@ void note_gaps(const Assessment& assessment, const QualityComparison& comparison
     const bool has_room = assessment.first<QualityTexts>(assessment.baseline())->long_prefix > 0;
     const auto* problem = assessment.first<ScoringProblem>(assessment.baseline());
     assessment.add(assessment.new_case(side, "long-prefix", Change::not_testable,
-                                       !has_room ? "the context or the text is too short for one"
+                                       !has_room ? "the context or the text is too short for a long prefix"
                                        : problem != nullptr
                                            ? fmt::format("on {}, {}", assessment.baseline(), problem->reason)
                                            : "no passage after it was scored; a side that goes a token at a "
@@ -219,13 +222,20 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
   const QualityFigures& figures = gravest.figures;
   const std::string rise = rise_text(as_percent(figures.loss));
   const bool has_risen = verdict == changed && figures.loss > figures.half_width;
+  const double agreement = comparison.workloads[0].figures.agreement;
   if (has_risen)
     assessment.add_objection(side, Verdict::pass, "it computes differently: {}, within the limit",
                              figures_text(gravest));
+  else if (verdict == changed && agreement < k_least_agreement)
+    assessment.add_objection(
+        side, Verdict::pass,
+        "it computes differently: it expects the same token as {} at only {:.0f}% of places",
+        assessment.baseline(), 100 * agreement);
   else if (verdict <= changed && assessment.check_plan().given)
     assessment.remark(side, verdict == identical
                                 ? "its predictions are identical"
-                                : fmt::format("its predictions are {}: {}", quality_phrase(verdict).text,
+                                : fmt::format("its predictions {}: {}",
+                                              verdict == changed ? "differ" : "are within rounding",
                                               figures_text(gravest)));
   Phrase brief = quality_phrase(verdict);
   if (verdict > within_noise) brief.text += ", perplexity " + rise;
@@ -250,6 +260,10 @@ void assess_quality(const Assessment& assessment) {
                                     "quality compares two sides; give --old and --new");
   const ScoringPlan scoring = find_scoring_plan(assessment.run, assessment.model).value_or(ScoringPlan());
   if (assessment.stage == Stage::retry) return assess_retry(assessment, scoring);
+  if (scoring.repeats)
+    assessment.warn(
+        FindingCode::input_doubtful,
+        "--corpus mostly repeats itself, so quality can show only a gross fault; give natural text");
   Strings better;
   for (const auto& side : assessment.judged_sides()) {
     const bool has_served =

@@ -8,7 +8,7 @@ namespace bracket {
 
 BRACKET_FIELDS(QualitySettings, tokens, most_rise_pct)
 BRACKET_FIELDS(TokenText, name, tokens, pieces)
-BRACKET_FIELDS(QualityTexts, launch, texts, long_prefix, long_stretch)
+BRACKET_FIELDS(QualityTexts, launch, texts, long_prefix, long_stretch, repeats)
 BRACKET_FIELDS(Passage, workload, prefix_start, places, number)
 BRACKET_FIELDS(Prediction, logprob, top_tokens, top_logprobs, top_piece)
 BRACKET_FIELDS(PassageScores, launch, passage, is_control, predictions, cost_s)
@@ -49,7 +49,7 @@ double quality_cost_s(const CheckPlan& plan, const Pace& pace) {
       plan.settings.get<QualitySettings>().tokens.value_or(k_first_passages * k_passage_tokens);
   const double passage_s = pace.prefill(k_short_prefix) + pace.decode(k_passage_tokens, k_short_prefix);
   return passage_s * (1.0 * tokens / k_passage_tokens + k_control_passages / 2.0) +
-         std::min(pace.prefill(4096), 8.0);
+         (plan.given ? pace.prefill(2 * 8192) : std::min(pace.prefill(4096), 8.0));
 }
 
 }  // namespace

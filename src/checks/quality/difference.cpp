@@ -9,6 +9,7 @@ namespace {
 
 constexpr double k_alarm_level = 0.005;  // it is looked at a few times, in a few workloads
 constexpr int k_block_tokens = 8;
+constexpr double k_rounding_of_repeats = 0.05;
 constexpr double k_noise_factor = 3;
 constexpr double k_least_noise = 1e-4;  // a control can come out bit for bit the same
 
@@ -50,21 +51,28 @@ void add_widths(QualityFigures& figures, const std::vector<PassageDifference>& p
 }
 
 // One text need not rule a rise out by itself. It only must not stand out from `all`.
-void judge_workload(WorkloadFigures& workload, const WorkloadFigures& all, double limit, double noise_limit) {
+void judge_workload(WorkloadFigures& workload, const WorkloadFigures& all, double limit, double noise_limit,
+                    bool text_repeats) {
   using enum QualityVerdict;
   const bool is_part = &workload != &all;
   const QualityFigures& it = workload.figures;
   // Texts differ in how much they round, and the control is of them all.
   const bool is_rounding = it.divergence <= (is_part ? 2 : 1) * noise_limit &&
                            std::abs(it.loss) <= std::max(it.alarm_width, limit / 5);
-  const bool is_proven = it.loss - it.alarm_width > limit;
+  // In a text that repeats, all tokens round the same way, so the interval is worth nothing.
+  if (text_repeats && !it.is_identical && it.divergence <= std::max(noise_limit, k_rounding_of_repeats)) {
+    workload.verdict = it.divergence <= noise_limit ? within_noise : changed;
+    return;
+  }
+  const bool is_proven = it.loss - (all.verdict == worse ? it.half_width : it.alarm_width) > limit;
   const bool is_ruled_out = it.loss + (is_part ? 0 : it.half_width) <= limit;
   workload.wants_more = !it.is_identical && !is_proven && !is_ruled_out;
   // The rest is for when no more can be had. At the limit itself no number of tokens would decide, so an
   // estimate that is fine enough does. And some models round so coarsely that no text rules a rise out.
   const bool is_fine = it.half_width <= std::max(limit / 2, 0.01);
-  const bool shows_no_rise = is_part ? it.loss - it.half_width <= std::clamp(all.figures.loss, 0.0, limit)
-                                     : is_rounding && it.loss <= it.half_width;
+  const bool shows_no_rise =
+      is_part ? all.verdict <= changed && it.loss - it.half_width <= std::clamp(all.figures.loss, 0.0, limit)
+              : is_rounding && it.loss <= it.half_width;
   if (it.is_identical) {
     workload.verdict = identical;
   } else if (is_proven || (!is_part && is_fine && it.loss > std::max(limit, it.alarm_width))) {
@@ -191,7 +199,8 @@ QualityComparison compare_quality(const ScoringPlan& scoring, const std::vector<
         {group[0]->passage->workload,
          figures_of(mapped(group, [](const PassageDifference* it) { return *it; }))});
   for (auto& it : comparison.workloads)
-    judge_workload(it, comparison.workloads[0], std::log1p(most_rise_pct / 100), comparison.noise_limit());
+    judge_workload(it, comparison.workloads[0], std::log1p(most_rise_pct / 100), comparison.noise_limit(),
+                   scoring.repeats);
   return comparison;
 }
 

@@ -59,7 +59,7 @@ ScoringPlan plan_scoring(const QualityTexts& texts, const QualitySettings& setti
   // Few tokens still come from every text.
   const int length = settings.tokens ? std::clamp(*settings.tokens / k_first_passages, 4, k_passage_tokens)
                                      : k_passage_tokens;
-  ScoringPlan scoring;
+  ScoringPlan scoring{.repeats = texts.repeats};
   std::vector<Passages> by_text;
   int end = 0;
   for (const TokenText& text : texts.texts) {

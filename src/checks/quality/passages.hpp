@@ -13,6 +13,7 @@ constexpr int k_first_passages = 12;
 struct ScoringPlan {
   TokenText text;
   std::vector<Passage> passages;  // any first few are a fair sample
+  bool repeats = false;
 };
 
 ScoringPlan plan_scoring(const QualityTexts& texts, const QualitySettings& settings, std::uint64_t seed);

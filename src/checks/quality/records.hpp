@@ -28,6 +28,7 @@ struct QualityTexts {
   std::vector<TokenText> texts;
   int long_prefix = 0;   // 0 when the context or the text has no room for one
   int long_stretch = 0;  // so many tokens may be scored after it
+  bool repeats = false;  // most of the text has been there before
 };
 
 // Places are in the texts taken as one.

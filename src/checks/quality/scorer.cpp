@@ -17,6 +17,7 @@ constexpr int k_listed_tokens = 100;
 constexpr std::size_t k_probe_tokens = 6;
 constexpr int k_control_batch = 16;
 constexpr int k_most_tries = 3;
+constexpr const char* k_never_written = "\x01\x02\x03";
 
 double logprob_of(const Json& entry) {
   const auto logprob = number_at(entry, "logprob");
@@ -71,6 +72,7 @@ Scorer::Scorer(Arm& arm, const TokenText& text, bool drafts) : m_arm(arm), m_tex
     throw ScoringError(error.what(), !arm.is_up());
   }
   const Passage probe = opening_passage();
+  look_for_nan(prompt_for(probe.prefix_start, probe.places[0]));
   find_forcing(probe);
   m_steps |= m_forcing == Forcing::bias;
   check_probabilities(probe);
@@ -86,6 +88,11 @@ Passage Scorer::opening_passage() const {
   passage.prefix_start = passage.places.at(0) - 1;
   std::erase_if(passage.places, [&](int place) { return place > passage.prefix_start + k_short_prefix; });
   return passage;
+}
+
+// A grammar aborts a server whose logits are NaN, so one token is first left free.
+void Scorer::look_for_nan(std::vector<int> prompt) {
+  ask({std::move(prompt)}, true);
 }
 
 // Builds before b7329 refuse the grammar. ik_llama.cpp's /completion leaves out the forced token's
@@ -136,14 +143,14 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
   const bool is_forced = !request.forced.empty();
   // Unstreamed, ik_llama.cpp fails whenever a listed token is part of a character.
   const bool is_streamed = m_path != "/completion";
-  // What is not wanted is sent empty, since the server's own flags would fill it in.
+  // The server's own flags would fill in what is left out, and an empty list of stop strings too.
   Json body = {{"prompt", request.prompt},
                {"n_predict", length},
                {"n_probs", m_listed},
                {"temperature", 0},
                {"stream", is_streamed},
                {"cache_prompt", request.continues},
-               {"stop", Json::array()},
+               {"stop", Json::array({k_never_written})},
                {"grammar", is_forced && m_forcing == Forcing::grammar ? forcing_grammar(request.forced) : ""},
                {"logit_bias", Json::array()}};
   if (is_forced && m_forcing == Forcing::bias) body["logit_bias"].push_back({request.forced[0], 1000});
@@ -159,11 +166,12 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
     return !fetched.ok() && fetched.result.status != 501 &&
            is_server_error(fetched.result.transport, fetched.result.status);
   };
-  for (int tries = 0; tries == 0 || (tries < k_most_tries && has_broken() && m_arm.is_up()); ++tries) {
+  for (int tries = 0; tries == 0 || (tries < k_most_tries && is_forced && has_broken() && m_arm.is_up());
+       ++tries) {
     fetched = Client{m_arm}.fetch(m_path, text, limit_s);
     if (is_probe && has_broken()) excuse_last_error(m_arm);
   }
-  if (m_exchange.request.empty() || !fetched.ok()) m_exchange = {text, fetched.body};
+  if (m_exchange.request.empty() || !fetched.ok() || !is_forced) m_exchange = {text, fetched.body};
   if (!m_arm.is_up()) throw ScoringError("the server " + m_arm.detail, true);
   if (has_broken() && !is_probe) throw ScoringError(m_path + " answers " + failure_text(fetched), true);
   if (!fetched.ok()) return {failure_text(fetched)};
@@ -218,9 +226,11 @@ std::vector<Prediction> Scorer::follow(const Passage& passage, bool continues) {
 }
 
 std::vector<Prediction> Scorer::score(const Passage& passage) {
-  if (m_forgets && passage.is_long()) return {};
-  return follow(passage,
-                passage.is_long() && m_last && m_last->is_long() && m_last->places[0] < passage.places[0]);
+  if (!passage.is_long()) return follow(passage, false);
+  if (m_forgets) return {};
+  if (!m_last || !m_last->is_long() || m_last->places[0] >= passage.places[0])
+    look_for_nan(prompt_for(passage.prefix_start, passage.places[0] - 1));
+  return follow(passage, true);
 }
 
 // The cache lets us choose the batches, as -ub would, without another launch.

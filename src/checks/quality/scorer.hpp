@@ -45,6 +45,7 @@ class Scorer {
   std::vector<int> prompt_for(int prefix_start, int place) const;
   int token_at(int place) const { return m_text.tokens.at(static_cast<std::size_t>(place)); }
   Passage opening_passage() const;
+  void look_for_nan(std::vector<int> prompt);
   void find_forcing(const Passage& probe);
   void check_probabilities(const Passage& probe);
 

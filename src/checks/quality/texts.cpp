@@ -96,6 +96,19 @@ Pieces forceable_pieces(Arm& arm, const std::set<int>& tokens) {
   return pieces;
 }
 
+bool mostly_repeats(const std::vector<int>& tokens) {
+  constexpr std::ptrdiff_t k_run = 24;
+  std::set<std::vector<int>> runs;
+  for (auto start = tokens.begin(); tokens.end() - start >= k_run; ++start)
+    runs.emplace(start, start + k_run);
+  return 4 * runs.size() < tokens.size();
+}
+
+// The pace may come from a short request, and attention slows a long prompt by more than that shows.
+double reading_s(const Pace& pace, int tokens) {
+  return std::max(pace.prefill(tokens), pace.prefill_s * tokens * (1 + tokens / 8192.0));
+}
+
 void fit_long_prefix(QualityTexts& texts, const CheckContext& context, int tokens) {
   const Plan& plan = context.plan();
   const bool is_named = context.check_plan().given;
@@ -105,7 +118,7 @@ void fit_long_prefix(QualityTexts& texts, const CheckContext& context, int token
   for (const ServerInfo& info : context.run().manifest.servers) {
     if (info.model != context.model.label) continue;
     if (info.context > 0) room = std::min(room, info.context - 8);
-    while (longest > 1024 && info.pace.prefill(longest) > affordable_s) longest /= 2;
+    while (longest > 1024 && reading_s(info.pace, longest) > affordable_s) longest /= 2;
   }
   const int stretch = std::min(k_longest_stretch, room / 4);
   if (room - stretch < k_shortest_long_prefix) return;
@@ -131,6 +144,7 @@ QualityTexts settle_texts(const CheckContext& context, Arm& arm) {
   for (TokenText& text : texts.texts)
     text.pieces = mapped(text.tokens, [&](int token) { return pieces[token]; });
   fit_long_prefix(texts, context, count);
+  texts.repeats = mostly_repeats(texts.texts.back().tokens);
   if (plan_scoring(texts, context.settings<QualitySettings>(), 0).passages.empty())
     throw ScoringError("the model spells the text in parts of characters, which cannot be scored", false);
   return texts;

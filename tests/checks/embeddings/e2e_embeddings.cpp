@@ -34,8 +34,8 @@ Words cases_that(const ToolRun& outcome, const char* change) {
 
 TEST_CASE("vectors that only round differently pass, and another pooling is a regression") {
   const ToolRun rounded = compare_sims("--pooling mean", "--pooling rounded", k_quick_embeddings);
-  CHECK(cases_that(rounded, "both_pass") ==
-        Words{"batch", "alone", "short", "long", "other-scripts", "empty", "neighbours", "base64"});
+  CHECK(cases_that(rounded, "both_pass") == Words{"batch", "alone", "large-batch", "short", "long",
+                                                  "other-scripts", "empty", "neighbours", "base64"});
   CHECK(rounded.json().at("embeddings")[0].at("verdict") == "within_noise");
   const ToolRun moved = compare_sims("--pooling mean", "--pooling last", k_quick_embeddings);
   CHECK(moved.code == 1);
@@ -50,9 +50,11 @@ TEST_CASE("each way of spoiling vectors fails the case that is about it") {
   CHECK(cases_that(with_vector_fault("long-texts-cut"), "regressed") == Words{"long"});
   CHECK(cases_that(with_vector_fault("other-scripts-dropped"), "regressed") == Words{"other-scripts"});
   CHECK(cases_that(with_vector_fault("batch-reversed"), "regressed") ==
-        Words{"batch", "neighbours", "base64"});
+        Words{"batch", "large-batch", "neighbours", "base64"});
   CHECK(cases_that(with_vector_fault("crash-on-empty-text"), "regressed") == Words{"empty"});
   CHECK_HAS(with_vector_fault("vectors-not-normalised").reason(), "a norm of 3, not 1");
+  CHECK(cases_that(with_vector_fault("large-batch-repeats"), "regressed") == Words{"large-batch"});
+  CHECK(with_vector_fault("batches-refused").json().at("embeddings")[0].at("verdict") == "worse");
   CHECK_HAS(with_vector_fault("vectors-cut").reason(), "16 numbers, not 32");
   CHECK(cases_that(with_vector_fault("empty-text-refused"), "changed") == Words{"empty"});
 }
@@ -104,6 +106,11 @@ TEST_CASE("an embedding model gets the check by default, known by its header or 
         {"compare", "--old", BRACKET_SIM, "--new", BRACKET_SIM, "-m", "encoder.gguf", "--dry-run"});
     CHECK_HAS(planned.out, "embeddings, memory");
     CHECK_HAS(planned.out, flag);
+    CHECK_HAS(
+        workspace
+            .run({"check", "--server", BRACKET_SIM, "-m", "encoder.gguf", "--checks", "speed", "--dry-run"})
+            .out,
+        "--checks embeddings");
   }
   const RunningSim mean(workspace, {"--pooling", "mean"});
   const RunningSim last(workspace, {"--pooling", "last"});

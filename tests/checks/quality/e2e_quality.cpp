@@ -57,6 +57,8 @@ TEST_CASE("a known rise is measured, and is a regression only beyond the limit")
   CHECK_HAS(allowed.reason(), "but it computes differently: perplexity +1");
   CHECK(compare_quality("", "--sim-loss 0.1", "--accept quality:perplexity").code == 0);
   CHECK(quality_row(compare_quality("--sim-loss 0.3", "")).at("verdict") == "changed");
+  CHECK_HAS(compare_quality("--sim-loss 3", "").reason(),
+            "but it computes differently: it expects the same token");
 }
 
 TEST_CASE("the same difference is rounding or a change, by what the control shows") {
@@ -189,6 +191,20 @@ TEST_CASE("the user's corpus is scored, and one that is too short is said to be"
   CHECK_HAS(run("tiny.txt").reason(), "--corpus has only 3 tokens");
 }
 
+TEST_CASE("a corpus that repeats gets a warning, and a slight difference on it is no regression") {
+  const Workspace workspace;
+  write_file(workspace.path("same.txt"), join(Strings(2000, "a"), " "));
+  const auto run = [&](const std::string& loss) {
+    return workspace.run({"compare", "--old", workspace.sim(), "--new", workspace.sim("--sim-loss " + loss),
+                          "-m", workspace.model(), "--checks", "quality", "--corpus", "same.txt", "-o",
+                          "json"});
+  };
+  const ToolRun slight = run("0.2");
+  CHECK(slight.code == 0);
+  CHECK_HAS(slight.findings("input_doubtful"), "repeats itself");
+  CHECK(run("3").code == 1);
+}
+
 TEST_CASE("in a sweep quality stands beside speed, and a winner that is worse is said to be") {
   const auto sweep = [](const std::string& base_flags, const std::string& fast_flags) {
     const Workspace workspace;
@@ -218,6 +234,10 @@ TEST_CASE("real builds score alike with a grammar, with logit_bias and while dra
   const ToolRun rope =
       compare_real(9222, 9222, options + " --new-env LLAMA_ARG_ROPE_FREQ_BASE=150", "json-calls");
   CHECK(quality_row(rope).at("kl_divergence") > 10 * stepped.at("kl_divergence").get<double>());
+
+  CHECK(
+      quality_row(compare_real(9222, 9222, options, "json-calls", " -r e -n 4 --ignore-eos")).at("verdict") ==
+      "identical");
 
   const Workspace workspace;
   REQUIRE(workspace.run({"model", "mtp", "mtp.gguf"}).code == 0);

@@ -78,6 +78,9 @@ BROKEN_VECTORS: dict[str, Fault] = {
     "vectors-cut": with_vectors(lambda it: it[: len(it) // 2]),
     "vectors-rotated": with_vectors(lambda it: it[1:] + it[:1]),
     "batch-reversed": indexed_by_place("data", -1),
+    "large-batch-repeats": with_body(
+        lambda body: [it.update(embedding=body["data"][0]["embedding"]) for it in body.get("data", [])[32:]]
+    ),
     "base64-big-endian": with_body(swap_bytes),
     "long-texts-cut": with_texts(lambda it: it[:250]),
     "other-scripts-dropped": with_texts(lambda it: it.encode("ascii", "ignore").decode()),
