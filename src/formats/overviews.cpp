@@ -56,6 +56,11 @@ Table roster_table(const Report& report, const std::string& side) {
                                             side, baseline)
                               : "By model and workload",
               {{"model"}, {"tool calls"}, {"prefill t/s", true}, {"decode t/s", true}, {"request s", true}}};
+  std::vector metrics = {Metric::prefill, Metric::decode, Metric::request};
+  if (has(mapped(report.cells, &Cell::unit), Unit::texts_per_s)) {
+    table.columns.push_back({"throughput", true});
+    metrics.push_back(Metric::throughput);
+  }
   if (report.compares) table.columns.push_back({"faster"});
   table.columns.push_back({"result"});
   std::vector<Subject> subjects;
@@ -64,8 +69,7 @@ Table roster_table(const Report& report, const std::string& side) {
     subjects.push_back({row.model, side});
     std::vector<Phrase>& cells =
         table.rows.emplace_back(std::vector<Phrase>{{row.model}, calls_phrase(report, row)});
-    for (const Metric metric : {Metric::prefill, Metric::decode, Metric::request})
-      cells.push_back(speed_phrase(report, row, metric));
+    for (const Metric metric : metrics) cells.push_back(speed_phrase(report, row, metric));
     const bool is_ranked = std::ranges::any_of(report.ranking, [&](const Standing& it) {
       return it.model == row.model && it.side == side && it.rank;
     });

@@ -33,8 +33,8 @@ void check_every_format(const fs::path& input, const fs::path& golden) {
 }  // namespace
 
 TEST_CASE("stored runs give their golden reports in every format") {
-  for (const char* run :
-       {"every-check", "one-side", "open-loop", "closed-loop", "sweep", "roster", "real-builds", "resumed"})
+  for (const char* run : {"every-check", "one-side", "open-loop", "closed-loop", "sweep", "roster",
+                          "real-builds", "resumed", "computing"})
     check_every_format(k_golden / run, k_golden / run);
   for (const char* run : {"run-format-1", "run-format-1-resumed"})
     check_every_format(k_golden.parent_path() / run, k_golden / run);

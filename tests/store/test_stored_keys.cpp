@@ -50,6 +50,12 @@ TEST_CASE("each kind of record is written again as format 1 has it, under the sa
   CHECK(table == data_file("golden/record-keys.txt"));
 }
 
+TEST_CASE("the records of quality and embeddings are written again as they were stored") {
+  const Codec& codec = all_checks().codec();
+  for (const auto& line : split(trim(data_file("golden/computing/records.jsonl")), '\n'))
+    require_only_additions(line, codec.encode_record(codec.decode_record(line)));
+}
+
 TEST_CASE("a manifest is written again with the same keys and values") {
   for (const auto& run : k_runs) {
     const std::string stored = data_file(run + "/manifest.json");

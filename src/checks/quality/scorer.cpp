@@ -123,8 +123,8 @@ void Scorer::check_probabilities(const Passage& probe) {
   const auto among_many = follow(probe, false);
   m_listed = k_listed_tokens;
   if (std::ranges::all_of(among_many, [](const Prediction& it) { return it.logprob == 0; })) {
-    ask({prompt_for(probe.prefix_start,
-                    probe.places[0])});  // such a server keeps a bias until it gets another
+    // Such a server keeps a bias until it is sent another list.
+    ask({prompt_for(probe.prefix_start, probe.places[0])}, true);
     throw ScoringError("it gives the probabilities after forcing, and not the model's own", false);
   }
   double drop = 0;
