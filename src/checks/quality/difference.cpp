@@ -57,7 +57,7 @@ void judge_workload(WorkloadFigures& workload, const WorkloadFigures& all, doubl
   const bool is_part = &workload != &all;
   const QualityFigures& it = workload.figures;
   // Texts differ in how much they round, and the control is of them all.
-  const bool is_rounding = it.divergence <= (is_part ? 2 : 1) * noise_limit &&
+  const bool is_rounding = it.divergence <= (all.verdict <= within_noise ? 2 : 1) * noise_limit &&
                            std::abs(it.loss) <= std::max(it.alarm_width, limit / 5);
   // In a text that repeats, all tokens round the same way, so the interval is worth nothing.
   if (text_repeats && !it.is_identical && it.divergence <= std::max(noise_limit, k_rounding_of_repeats)) {

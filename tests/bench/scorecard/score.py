@@ -72,7 +72,7 @@ def vector_pairs(cache: Path) -> list[Pair]:
 
     broken = [("minilm", "--pooling last"), ("minilm", "--pooling cls")]
     broken += [("reranker" if "score" in it else "minilm", it) for it in broken_faults("BROKEN_VECTORS")]
-    harmless = [(model, it) for model in ("minilm", "reranker") for it in ("b8646", "b9222", "-np 1", "-fa off")]
+    harmless = [(model, it) for model in ("minilm", "reranker") for it in ("b8646", "b9222", "-np 8", "--no-mmap")]
     return [
         Pair(f"{kind}: embeddings and reranking", f"{model} {it}", side(model), side(model, it), options=VECTORS_RUN)
         for kind, changes in (("Broken", broken), ("Harmless", harmless))
