@@ -56,7 +56,8 @@ class EmbeddingJudge {
                         .detail = after->error});
       m_assessment.add(std::move(result));
     }
-    if (m_assessment.report.cases.back().is_stray) m_rows.back().verdict = EmbeddingVerdict::changed;
+    if (const CaseResult& weighed = m_assessment.report.cases.back(); weighed.is_stray && !weighed.blocks)
+      m_rows.back().verdict = EmbeddingVerdict::changed;
   }
 
   void sum_up() const {
@@ -67,7 +68,7 @@ class EmbeddingJudge {
     const bool has_moved = worst.verdict >= EmbeddingVerdict::changed;
     m_assessment.add_brief(m_side, phrase, has_moved ? fmt::format("its {} have moved", what) : "");
     if (worst.verdict == EmbeddingVerdict::changed)
-      m_assessment.add_objection(m_side, Verdict::pass, "its {} have moved a little: in case {}, {}", what,
+      m_assessment.add_objection(m_side, Verdict::pass, "its {} have moved: in case {}, {}", what,
                                  worst.workload, worst.detail);
     if (!has_moved) m_assessment.remark(m_side, fmt::format("its {} are {}", what, phrase.text));
     for (const EmbeddingRow& row : m_rows) m_assessment.report.add_row(row);

@@ -70,9 +70,9 @@ def vector_pairs(cache: Path) -> list[Pair]:
             return f"{sys.executable} {TESTS}/sim/proxy/proxy.py {change} {server}"
         return f"{server} {change if change.startswith('-') else ''}"
 
-    broken = [("minilm", "--pooling last"), ("minilm", "--pooling cls")]
+    broken = [("minilm", "--pooling last"), ("minilm", "--pooling cls"), ("minilm", "-np 8"), ("reranker", "-np 8")]
     broken += [("reranker" if "score" in it else "minilm", it) for it in broken_faults("BROKEN_VECTORS")]
-    harmless = [(model, it) for model in ("minilm", "reranker") for it in ("b8646", "b9222", "-np 8", "--no-mmap")]
+    harmless = [(model, it) for model in ("minilm", "reranker") for it in ("b8646", "b9222", "--no-mmap")]
     return [
         Pair(f"{kind}: embeddings and reranking", f"{model} {it}", side(model), side(model, it), options=VECTORS_RUN)
         for kind, changes in (("Broken", broken), ("Harmless", harmless))
