@@ -42,7 +42,7 @@ bool CheckList::has_check_for(const CheckPlan& plan, ModelKind kind) const {
 void CheckList::narrow_to(CheckPlan& plan, ModelKind kind) const {
   plan.embeds = kind == ModelKind::vectors;
   const auto kept = pointers_to(m_checks, [&](const Check& it) {
-    const bool is_default = plan.embeds && !plan.given && it.model_kind == kind;
+    const bool is_default = plan.embeds && !plan.given && !plan.list.empty() && it.model_kind == kind;
     return is_default ||
            (plan.includes(it.name) && (it.model_kind == kind || it.model_kind == ModelKind::any));
   });

@@ -19,6 +19,9 @@ bool runs_vectors_only(const Plan& plan, const Model& model) {
   const double limit_s = std::min(plan.limits.silence_s, 10.0);
   const Fetched vectors = client.post("/v1/embeddings", {{"input", "Hello"}}, limit_s);
   if (!vectors.ok() || !contains(vectors.body, "\"embedding\"")) return false;
+  // Older builds abort when a reranker is asked to chat.
+  if (client.post("/v1/rerank", {{"query", "Hello"}, {"documents", Strings{"Hello"}}}, limit_s).ok())
+    return true;
   return client.chat({.messages = {{"user", "Hello"}}, .max_tokens = 1}, Timeouts{limit_s, limit_s}).refused;
 }
 

@@ -119,6 +119,9 @@ TEST_CASE("an embedding model gets the check by default, known by its header or 
                      "--brackets", "1", "-r", "2", "-o", "json"});
   CHECK(outcome.code == 1);
   CHECK(has(cases_that(outcome, "regressed"), "batch"));
+  const RunningSim reranker(workspace, {"--pooling", "rank"});
+  CHECK(workspace.run({"doctor", "http://" + reranker.address, "-o", "json"}).reason() ==
+        "it starts and completes a request");
 }
 
 TEST_CASE("on real builds the same pooling agrees, and mean against last is a regression") {
