@@ -83,6 +83,12 @@ bool is_server_error(Transport transport, int status) {
   return status < 400 || status >= 500 || status == 408 || status == 429;
 }
 
+bool has_broken(const HttpResult& result) {
+  const bool is_answered =
+      result.transport == Transport::complete && (result.status == 200 || result.status == 501);
+  return !is_answered && is_server_error(result.transport, result.status);
+}
+
 void report_exchange(Arm& arm, const Exchange& exchange) {
   ++arm.exchanges[exchange.phase];
   arm.has_drafted |=
@@ -182,12 +188,6 @@ std::vector<int> Client::tokenize(std::string text, bool as_prompt) const {
 std::string body_for(const Arm& arm, Json body) {
   if (!arm.endpoint().model.empty()) body["model"] = arm.endpoint().model;
   return to_text(body);
-}
-
-std::string failure_text(const Fetched& fetched) {
-  const HttpResult& result = fetched.result;
-  return result.error.empty() ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
-                              : result.error;
 }
 
 double prefill_limit_s(const Arm& arm, int prompt_tokens) {

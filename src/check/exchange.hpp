@@ -40,6 +40,9 @@ bool is_crowded_out(const Arm& arm, std::size_t log_offset);
 // Whether the failure is the server's own, as against its refusal of the request.
 bool is_server_error(Transport transport, int status);
 
+// The same of a fetch, where 501 only says that the server was started without some feature.
+bool has_broken(const HttpResult& result);
+
 // Sends requests to one arm: Client{arm, Phase::timed}.chat(request, 1024).
 struct Client {
   Arm& arm;
@@ -67,9 +70,6 @@ struct Client {
 
 // The body that Client::post sends.
 std::string body_for(const Arm& arm, Json body);
-
-// "HTTP 500: ..." or how the connection failed, for a fetch that is not ok.
-std::string failure_text(const Fetched& fetched);
 
 // The longest wait for a first token.
 double prefill_limit_s(const Arm& arm, int prompt_tokens);

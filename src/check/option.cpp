@@ -59,4 +59,9 @@ Settings Settings::overridden_by(const Settings& higher) const {
   return all;
 }
 
+std::optional<double> OptionValue::percent() const {
+  const std::string_view typed = text();
+  return to_number(trim(typed.ends_with('%') ? typed.substr(0, typed.size() - 1) : typed));
+}
+
 }  // namespace bracket

@@ -46,7 +46,8 @@ struct OptionValue {
   std::optional<std::vector<int>> token_list(int least) const;
   std::optional<double> seconds() const;
   std::optional<double> mib() const;
-  std::string path() const;  // absolute, or empty
+  std::optional<double> percent() const;  // "5" or "5%"; nothing when it is neither, and never throws
+  std::string path() const;               // absolute, or empty
 };
 
 // Throws InputError when both are given.

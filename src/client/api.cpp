@@ -17,9 +17,7 @@ std::string call(const Endpoint& endpoint, const std::string& path, std::string 
   Fetched fetched = fetch(endpoint, {path, std::move(body), {limit_s, limit_s}}, limit);
   if (fetched.ok()) return std::move(fetched.body);
   const HttpResult& result = fetched.result;
-  std::string cause = result.transport == Transport::complete
-                          ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
-                          : result.error;
+  std::string cause = failure_text(fetched);
   if (result.status == 401 || result.status == 403)
     cause += "; give its key with --api-key or --api-key-file";
   if (result.status == 404) cause += "; it must be llama-server itself, or a proxy that passes every path on";

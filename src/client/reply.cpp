@@ -228,4 +228,10 @@ Reply ReplyReader::finish(const HttpResult& result) {
   return std::move(m_reply);
 }
 
+std::string failure_text(const Fetched& fetched) {
+  const HttpResult& result = fetched.result;
+  return result.error.empty() ? fmt::format("HTTP {}: {}", result.status, error_message(fetched.body))
+                              : result.error;
+}
+
 }  // namespace bracket

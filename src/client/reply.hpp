@@ -93,4 +93,7 @@ class ReplyReader {
 // The message of an error body in any of the servers' forms, else the start of the body itself.
 std::string error_message(std::string_view body);
 
+// "HTTP 500: ..." or how the connection failed, for a fetch that is not ok.
+std::string failure_text(const Fetched& fetched);
+
 }  // namespace bracket

@@ -171,7 +171,7 @@ Limits make_limits(const Settings& settings) {
 
 double parse_margin(const OptionValue& given) {
   const std::string_view text = given.text();
-  const auto margin = to_number(trim(text.ends_with('%') ? text.substr(0, text.size() - 1) : text));
+  const auto margin = given.percent();
   if (!margin || *margin <= 0 || *margin >= 100)
     throw InputError("{} '{}' will not do; give a percentage above 0 and below 100, like 2 or 0.5",
                      given.source, text);

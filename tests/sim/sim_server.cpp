@@ -7,10 +7,10 @@
 #include <csignal>
 #include <fstream>
 #include <map>
-#include <numeric>
 
 #include "sim_calls.hpp"
 #include "sim_numbers.hpp"
+#include "sim_settings.hpp"
 #include "sim_speech.hpp"
 #include "util/json.hpp"
 #include "util/text.hpp"
@@ -23,68 +23,9 @@ using bracket::to_text;
 // Preflight and warm-up ask for no more, so a longer reply is a timed one.
 constexpr int k_untimed_reply = 16;
 
-struct Settings {
-  std::map<std::string, std::string> flags = {
-      {"--host", "127.0.0.1"},
-      {"--port", "8080"},
-      {"-m", "sim.gguf"},
-      {"-c", "200000"},
-      {"--api-key", ""},
-      {"--ssl-key-file", ""},
-      {"--ssl-cert-file", ""},
-      {"-t", ""},
-      {"-ot", ""},
-      {"--sim-prefill", "200000"},  // tokens/s
-      {"--sim-decode", "5000"},
-      {"--sim-decodes", ""},  // a rate for each launch that the journal has seen, in place of --sim-decode
-      {"--sim-layers", ""},   // GPU layers to log, likewise
-      {"--sim-fault", ""},    // strikes timed requests
-      {"--sim-last-words", "sim.cpp:1: GGML_ASSERT(simulated) failed"},
-      {"--sim-first-reply", "0"},  // seconds that the second launch's takes, as while a router loads
-      {"--sim-every", "1"},        // and of those, every so many
-      {"--sim-case", ""},          // see CallFault
-      {"--sim-rate", "1"},
-      {"--spec-type", ""},
-      {"--sim-accept", "0"},         // drafts accepted in a step, of one more that are drafted
-      {"--sim-log", ""},             // late, wrong, garbled, only (the reply has no counts), none
-      {"--sim-text", ""},            // see speak()
-      {"--sim-cache", "on"},         // when a request does not say
-      {"--sim-leak", "0"},           // MiB a request
-      {"--sim-scoring", "grammar"},  // these five are ScoringSettings; a loss for each launch, as above
-      {"--sim-loss", "0"},
-      {"--sim-loss-from", "0"},
-      {"--sim-scatter", "0"},
-      {"--sim-rounding", "0"},
-      {"--sim-tokens", ""},   // recut: it cuts one word in another way. other: it has another vocabulary
-      {"--pooling", ""},      // rank, or see embed_words(); with any, it does not chat
-      {"--sim-journal", ""},  // a file that gets a line for each launch and request
-  };
-  std::size_t launch = 0;
-
-  const std::string& text(const std::string& flag) const { return flags.at(flag); }
-  double number(const std::string& flag) const { return std::stod(text(flag)); }
-  std::string for_launch(const std::string& flag) const {
-    const auto values = bracket::split(text(flag), ',');
-    return values[std::min(launch, values.size() - 1)];
-  }
-};
-
 void journal(const Settings& settings, const Json& entry) {
   if (!settings.text("--sim-journal").empty())
     std::ofstream(settings.text("--sim-journal"), std::ios::app) << to_text(entry) + "\n";
-}
-
-// A word, or any other mark, is a token.
-std::vector<std::string_view> tokens_of(std::string_view text) {
-  std::vector<std::string_view> tokens;
-  for (std::size_t i = 0; i < text.size();) {
-    std::size_t end = i;
-    while (end < text.size() && std::isalpha(static_cast<unsigned char>(text[end])) != 0) ++end;
-    end = std::max(end, i + 1);
-    if (text[i] != ' ') tokens.push_back(text.substr(i, end - i));
-    i = end;
-  }
-  return tokens;
 }
 
 std::string prompt_of(const Json& request) {
@@ -92,10 +33,6 @@ std::string prompt_of(const Json& request) {
   for (const auto& message : bracket::member(request, "messages"))
     prompt += bracket::string_at(message, "role") + ":" + bracket::string_at(message, "content") + "\n";
   return prompt + "assistant:";
-}
-
-void sleep_s(double seconds) {
-  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 
 struct Answer {
@@ -214,28 +151,7 @@ class Simulator {
     server.Post("/apply-template", [=](Request request, Response response) {
       reply(response, {{"prompt", prompt_of(Json::parse(request.body))}});
     });
-    server.Post("/tokenize", [=, this](Request request, Response response) {
-      reply(response, {{"tokens", tokenize(bracket::string_at(Json::parse(request.body), "content"))}});
-    });
-    server.Post("/detokenize", [=, this](Request request, Response response) {
-      const std::scoped_lock lock(m_mutex);
-      std::string content;
-      for (const Json body = Json::parse(request.body); const int token : body.at("tokens"))
-        content += m_pieces[token];
-      reply(response, {{"content", content}});
-    });
-    server.Post("/completion", [=, this](Request request, Response response) {
-      const Json body = scored(Json::parse(request.body));
-      response.status = body.at("completion_probabilities").is_null() ? 400 : 200;
-      reply(response, m_settings.text("--sim-scoring") == "fork" ? Json::object() : body);
-    });
-    server.Post("/v1/(embeddings|rerank)", [=, this](Request request, Response response) {
-      const std::string& pooling = m_settings.text("--pooling");
-      const bool reranks = request.path == "/v1/rerank";
-      response.status = pooling.empty() || (reranks && pooling != "rank") ? 501 : 200;
-      if (response.status == 200)
-        reply(response, {{reranks ? "results" : "data", embedded(Json::parse(request.body))}});
-    });
+    m_numbers.serve(server);
     server.Post("/hooks/.*", [this](Request request, Response) {
       journal(
           m_settings,
@@ -250,7 +166,8 @@ class Simulator {
         return reply(response, {{"error", {{"message", "no logits"}}}});
       }
       if (body.contains("n_probs")) {
-        const Json choice = {{"logprobs", {{"content", scored(body).at("completion_probabilities")}}}};
+        const Json choice = {
+            {"logprobs", {{"content", m_numbers.scored(body).at("completion_probabilities")}}}};
         return response.set_content("data: " + to_text({{"choices", Json::array({choice})}}) + "\n\n",
                                     "text/event-stream");
       }
@@ -281,61 +198,6 @@ class Simulator {
   }
 
  private:
-  std::vector<int> tokenize(const std::string& text) {
-    const std::scoped_lock lock(m_mutex);
-    const std::string& style = m_settings.text("--sim-tokens");
-    std::vector<int> tokens;
-    for (const std::string_view piece : tokens_of(text)) {
-      tokens.push_back(token_id(piece) + (style == "other" ? 1 : 0));
-      m_pieces.try_emplace(tokens.back(), piece);
-      if (style == "recut" && piece == "ferry") tokens.back() = token_id("Ferry");
-    }
-    return tokens;
-  }
-
-  Json scored(const Json& request) {
-    const std::scoped_lock lock(m_mutex);
-    const Json entries = score_forced(
-        request, {m_settings.text("--sim-scoring"), std::stod(m_settings.for_launch("--sim-loss")),
-                  std::stoi(m_settings.text("--sim-loss-from")), m_settings.number("--sim-scatter"),
-                  m_settings.number("--sim-rounding")});
-    const std::vector<int> prompt = request.at("prompt");
-    const bool reuses = request.at("cache_prompt") == true && m_settings.text("--sim-fault") != "forgets";
-    const auto read = std::max<std::ptrdiff_t>(
-        reuses ? prompt.end() - std::ranges::mismatch(prompt, m_last_scored).in1 : std::ssize(prompt), 1);
-    m_last_scored = prompt;
-    for (const Json& entry : entries) m_last_scored.push_back(entry.at("id"));
-    sleep_s(static_cast<double>(read - 1) / m_settings.number("--sim-prefill") +
-            static_cast<double>(entries.size()) / m_settings.number("--sim-decode"));
-    const bool has_drafted = m_settings.text("--sim-scoring") == "drafts" && entries.size() > 1;
-    return {{"completion_probabilities", entries},
-            {"timings", {{"prompt_n", read}, {"draft_n", has_drafted ? 3 : 0}}}};
-  }
-
-  // A reranker lists the best first.
-  Json embedded(const Json& request) const {
-    const std::string& pooling = m_settings.text("--pooling");
-    const Json& input = request.at(request.contains("input") ? "input" : "documents");
-    const std::string query_text = bracket::string_at(request, "query");
-    const auto query = embed_words(tokens_of(query_text), pooling);
-    std::vector<Json> results;
-    std::size_t tokens = 0;
-    for (const Json& text : input.is_array() ? input : Json::array({input})) {
-      const auto words = tokens_of(text.get_ref<const std::string&>());
-      const auto vector = embed_words(words, pooling);
-      tokens += words.size();
-      results.push_back(
-          {{"index", results.size()},
-           {"embedding", request.contains("encoding_format") ? Json(as_base64(vector)) : Json(vector)},
-           {"relevance_score", 10 * std::inner_product(query.begin(), query.end(), vector.begin(), 0.0)}});
-    }
-    if (pooling == "rank")
-      std::ranges::sort(results, std::greater(),
-                        [](const Json& it) { return it.at("relevance_score").get<double>(); });
-    sleep_s(static_cast<double>(tokens) / m_settings.number("--sim-prefill"));
-    return results;
-  }
-
   Answer answer_to(const Json& request) {
     const std::scoped_lock lock(m_mutex);
     const std::string prompt = prompt_of(request);
@@ -387,8 +249,7 @@ class Simulator {
   Settings m_settings;
   std::mutex m_mutex;
   std::string m_last_prompt;
-  std::map<int, std::string> m_pieces;
-  std::vector<int> m_last_scored;
+  Numbers m_numbers{m_settings};
   std::vector<std::string> m_leaked;
   int m_timed = 0;
 };

@@ -88,7 +88,7 @@ EmbeddingReply embed(const Client& client, EmbedderOutput output, const Embeddin
   // Its bytes say how long it may take, since a model that cannot chat has no measured pace.
   const double limit_s = prefill_limit_s(client.arm, static_cast<int>(body.size()));
   Fetched fetched = client.fetch(path_for(output), body, limit_s);
-  EmbeddingReply reply{.status = fetched.result.status, .seconds = fetched.result.seconds};
+  EmbeddingReply reply{.http = fetched.result};
   try {
     if (!fetched.ok()) throw RunError(failure_text(fetched));
     reply.vectors = read_vectors(fetched.body, output, request);

@@ -14,8 +14,7 @@ struct EmbeddingRequest {
 struct EmbeddingReply {
   std::vector<Vector> vectors;  // one for each text, or none
   std::string error;
-  int status = 0;
-  double seconds = 0;
+  HttpResult http;
   SavedExchange exchange;
 };
 

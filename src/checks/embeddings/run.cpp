@@ -10,10 +10,7 @@ namespace {
 EmbeddingReply embed_patiently(const Client& client, EmbedderOutput output, const EmbeddingRequest& request,
                                int most_tries = 3) {
   EmbeddingReply reply = embed(client, output, request);
-  const auto may_pass = [&] {
-    return (reply.status >= 500 && reply.status != 501) || reply.status == 429 || reply.status == 0;
-  };
-  for (int tries = 1; tries < most_tries && may_pass() && client.arm.is_up(); ++tries)
+  for (int tries = 1; tries < most_tries && has_broken(reply.http) && client.arm.is_up(); ++tries)
     reply = embed(client, output, request);
   return reply;
 }
@@ -22,7 +19,8 @@ EmbeddingReply embed_patiently(const Client& client, EmbedderOutput output, cons
 EmbedderOutput find_output(Arm& arm) {
   const Client client{arm, Phase::preflight, Excused::everything};
   const EmbeddingRequest request{{"Hello"}, "Hello"};
-  if (embed_patiently(client, EmbedderOutput::score, request).status == 200) return EmbedderOutput::score;
+  if (embed_patiently(client, EmbedderOutput::score, request).http.status == 200)
+    return EmbedderOutput::score;
   return contains(embed_patiently(client, EmbedderOutput::vector, request).error, "ooling type")
              ? EmbedderOutput::token_vectors
              : EmbedderOutput::vector;
@@ -82,10 +80,10 @@ void try_embedder(CheckContext& context) {
     // A small -ub refuses them.
     const bool takes_long_texts =
         try_texts({false, 1, k_long_texts.bytes}, "long", Excused::everything).error.empty();
-    return context.record(
-        EmbedderInfo{arm.launch, output, reply.seconds / few.texts, takes_long_texts, usable_context(arm)});
+    return context.record(EmbedderInfo{arm.launch, output, reply.http.seconds / few.texts, takes_long_texts,
+                                       usable_context(arm)});
   }
-  const bool lacks_key = arm.side->url && (reply.status == 401 || reply.status == 403);
+  const bool lacks_key = arm.side->url && (reply.http.status == 401 || reply.http.status == 403);
   arm.fail(lacks_key ? Ending::failed_to_start : Ending::failed_request,
            fmt::format("failed at {}: {}{}", path_for(output), reply.error,
                        lacks_key ? "; give its key with --api-key or --api-key-file" : ""));

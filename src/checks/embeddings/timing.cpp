@@ -79,7 +79,7 @@ void time_request(CheckContext& context, Arm& arm, const Workload& workload, int
       embed({arm, round == 0 ? Phase::warm_up : Phase::timed}, info->output,
             {timed_texts(workload.as<EmbeddingWorkload>(), context.plan().seed, sample.prompt_id),
              plain_question(round)});
-  sample.total_ms = 1000 * reply.seconds;
+  sample.total_ms = 1000 * reply.http.seconds;
   sample.cost_s = context.clock() - sample.at_s;
   sample.detail = reply.error;
   sample.validity = reply.error.empty() ? Validity::valid : Validity::failed;

@@ -20,7 +20,7 @@ namespace {
 constexpr Option k_quality_tokens{"quality-tokens", "N",
                                   "Tokens that quality scores a side (384, then until decided)"};
 constexpr Option k_most_rise{"max-perplexity-rise", "PERCENT",
-                             "A side that rises by more computes worse (5)"};
+                             "Fail a side whose perplexity rises by more than this (5)"};
 
 void configure_quality(Settings& settings, CheckPlan& plan) {
   constexpr int k_most_tokens = 1 << 18;
@@ -30,11 +30,10 @@ void configure_quality(Settings& settings, CheckPlan& plan) {
                      settings[k_quality_tokens].text(), format_tokens(k_most_tokens));
   const OptionValue& rise = settings[k_most_rise];
   if (!rise) return;
-  const std::string_view text = rise.text();
-  own.most_rise_pct =
-      to_number(trim(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)))).value_or(-1);
+  own.most_rise_pct = rise.percent().value_or(-1);
   if (own.most_rise_pct < 0)
-    throw InputError("{} '{}' will not do; give a percentage of 0 or more, like 5 or 0.5", rise.source, text);
+    throw InputError("{} '{}' will not do; give a percentage of 0 or more, like 5 or 0.5", rise.source,
+                     rise.text());
 }
 
 void write_quality_options(const CheckPlan& plan, Settings& settings) {

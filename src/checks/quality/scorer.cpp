@@ -162,18 +162,16 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
       prefill_limit_s(m_arm, tokens) + m_arm.limits.silence_s + 10 * m_arm.pace.decode(length, tokens);
   const std::string text = body_for(m_arm, std::move(body));
   Fetched fetched;
-  const auto has_broken = [&] {
-    return !fetched.ok() && fetched.result.status != 501 &&
-           is_server_error(fetched.result.transport, fetched.result.status);
-  };
-  for (int tries = 0; tries == 0 || (tries < k_most_tries && is_forced && has_broken() && m_arm.is_up());
+  for (int tries = 0;
+       tries == 0 || (tries < k_most_tries && is_forced && has_broken(fetched.result) && m_arm.is_up());
        ++tries) {
     fetched = Client{m_arm}.fetch(m_path, text, limit_s);
-    if (is_probe && has_broken()) excuse_last_error(m_arm);
+    if (is_probe && has_broken(fetched.result)) excuse_last_error(m_arm);
   }
   if (m_exchange.request.empty() || !fetched.ok() || !is_forced) m_exchange = {text, fetched.body};
   if (!m_arm.is_up()) throw ScoringError("the server " + m_arm.detail, true);
-  if (has_broken() && !is_probe) throw ScoringError(m_path + " answers " + failure_text(fetched), true);
+  if (has_broken(fetched.result) && !is_probe)
+    throw ScoringError(m_path + " answers " + failure_text(fetched), true);
   if (!fetched.ok()) return {failure_text(fetched)};
 
   const Json reply = is_streamed ? joined_events(fetched.body) : parse_json(fetched.body).value_or(Json());
