@@ -31,7 +31,7 @@ Json message_json(const Message& reply) {
 
 }  // namespace
 
-std::string answer_tool_request(const Json& request, const CallFault& fault) {
+std::string answer_tool_request(const Json& request, const CallFault& fault, bool thinks, bool runs_out) {
   const ToolCase& tool_case = case_of(request);
   Message reply = tool_case.expected;
   const Json& last = request.at("messages").back();
@@ -49,7 +49,8 @@ std::string answer_tool_request(const Json& request, const CallFault& fault) {
   if (strikes && fault.kind == "slip") reply = {.content = reply.calls.empty() ? "" : "I would rather not."};
   if (strikes && fault.kind == "retype" && !reply.calls.empty())
     reply.calls[0].arguments = replace_all(reply.calls[0].arguments, "\"true\"", "true");
-  if (strikes && fault.kind == "thinks" && may_think) {
+  if (thinks) reply.reasoning = "Hm.";
+  if (runs_out || (strikes && fault.kind == "thinks" && may_think)) {
     reply = {.reasoning = "Hm."};
     finish = "length";
   }

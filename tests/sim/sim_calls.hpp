@@ -11,4 +11,5 @@ struct CallFault {
 };
 
 // The body of a perfect reply to a request of the shipped scenarios, but for the fault.
-std::string answer_tool_request(const bracket::Json& request, const CallFault& fault);
+std::string answer_tool_request(const bracket::Json& request, const CallFault& fault, bool thinks,
+                                bool runs_out);

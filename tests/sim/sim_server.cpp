@@ -47,7 +47,21 @@ struct Answer {
   std::string log;
   std::string last_words;
   std::vector<std::string> words;
+  int thoughts = 0;                  // so many of the words are reasoning
+  std::vector<double> batch_ends_s;  // for progress events, where they are asked for
 };
+
+constexpr int k_batch = 512;
+
+std::string progress_event(const Answer& answer, std::size_t batch) {
+  const int processed = std::min(static_cast<int>(batch + 1) * k_batch, answer.evaluated);
+  const int cached = answer.prompt_tokens - answer.evaluated;
+  const Json progress = {{"total", answer.prompt_tokens},
+                         {"cache", cached},
+                         {"processed", cached + processed},
+                         {"time_ms", std::lround(1000 * answer.batch_ends_s[batch])}};
+  return "data: " + to_text({{"choices", Json::array()}, {"prompt_progress", progress}}) + "\n\n";
+}
 
 std::string event(const Json& delta, const Json& finish = nullptr) {
   return "data: " +
@@ -104,12 +118,17 @@ void stream(const Answer& answer, httplib::DataSink& sink) {
   const auto put = [&](const std::string& text) { return sink.write(text.data(), text.size()); };
   const auto start = std::chrono::steady_clock::now();
   const double slack_s = answer.fault == "queue" ? 0.5 : 0;
+  for (std::size_t batch = 0; batch < answer.batch_ends_s.size(); ++batch) {
+    std::this_thread::sleep_until(start + std::chrono::duration<double>(answer.batch_ends_s[batch]));
+    if (!put(progress_event(answer, batch))) return;
+  }
   for (int token = 0; token < answer.generated; ++token) {
     std::this_thread::sleep_until(
         start + std::chrono::duration<double>(slack_s + answer.prefill_s + token * answer.step_s));
     if (token == 0) put(event({{"role", "assistant"}, {"content", nullptr}}));
     const std::string& word = answer.words[static_cast<std::size_t>(token)];
-    if (!put(event({{"content", word}})) || (token == 2 && !strike(answer, sink))) return;
+    const char* field = token < answer.thoughts ? "reasoning_content" : "content";
+    if (!put(event({{field, word}})) || (token == 2 && !strike(answer, sink))) return;
   }
   static std::mutex logging;  // a real server logs from one thread
   const std::scoped_lock lock(logging);
@@ -146,6 +165,7 @@ class Simulator {
     server.Get("/props", [=, this](Request, Response response) {
       reply(response, {{"default_generation_settings", {{"n_ctx", std::stoi(m_settings.text("-c"))}}},
                        {"total_slots", 1},
+                       {"chat_template", m_settings.text("--sim-template")},
                        {"build_info", "simulated"}});
     });
     server.Post("/apply-template", [=](Request request, Response response) {
@@ -174,7 +194,13 @@ class Simulator {
       if (body.contains("tools") && body.contains("seed")) {
         const CallFault fault{m_settings.text("--sim-fault"), m_settings.text("--sim-case"),
                               m_settings.number("--sim-rate")};
-        return response.set_content(answer_tool_request(body, fault), "text/plain");
+        const int limit = body.value("max_tokens", 0);
+        const int thoughts = std::min(thoughts_for(body), limit);
+        const std::string answer = answer_tool_request(body, fault, thoughts > 0, thoughts == limit);
+        // A call is taken to be 40 tokens long.
+        sleep_s(static_cast<double>(tokens_of(request.body).size()) / 2 / m_settings.number("--sim-prefill") +
+                std::min(thoughts + 40, limit) / m_settings.number("--sim-decode"));
+        return response.set_content(answer, "text/plain");
       }
       if (tokens_of(prompt_of(body)).size() > std::stoul(m_settings.text("-c")) && !body.contains("seed")) {
         response.status = 400;
@@ -183,8 +209,11 @@ class Simulator {
       const Answer answer = answer_to(body);
       if (!body.value("stream", false)) {
         sleep_s(answer.prefill_s + answer.generated * answer.step_s);
-        const Json choice = {{"finish_reason", "length"},
-                             {"message", {{"content", bracket::join(answer.words, "")}}}};
+        const auto seam = answer.words.begin() + answer.thoughts;
+        Json choice = {{"finish_reason", "length"},
+                       {"message", {{"content", bracket::join({seam, answer.words.end()}, "")}}}};
+        if (answer.thoughts > 0)
+          choice["message"]["reasoning_content"] = bracket::join({answer.words.begin(), seam}, "");
         return reply(response, {{"choices", Json::array({choice})},
                                 {"usage", {{"completion_tokens", answer.generated}}}});
       }
@@ -198,6 +227,29 @@ class Simulator {
   }
 
  private:
+  int thoughts_for(const Json& request) const {
+    const bool stops = m_settings.text("--sim-stops-thinking") != "never" &&
+                       bracket::member(request, "thinking_budget_tokens") == 0;
+    return stops ? 0 : std::stoi(m_settings.text("--sim-thinks"));
+  }
+
+  void think_first(Answer& answer, const Json& request, const std::string& prompt, int limit) const {
+    answer.thoughts = std::min(thoughts_for(request), limit);
+    const auto thoughts = speak(std::to_string(prompt.size()), {"", answer.thoughts, true, 0, ""});
+    answer.words.insert(answer.words.begin(), thoughts.begin(), thoughts.end());
+    answer.words.resize(std::min(answer.words.size(), static_cast<std::size_t>(limit)));
+  }
+
+  void read_prompt(Answer& answer, bool tells_progress) const {
+    for (int done = 0; done < answer.evaluated; done += k_batch) {
+      const double slowness = done >= 4 * k_batch ? m_settings.number("--sim-deep") : 1;
+      answer.prefill_s += m_settings.number("--sim-batch") + slowness *
+                                                                 std::min(k_batch, answer.evaluated - done) /
+                                                                 m_settings.number("--sim-prefill");
+      if (tells_progress) answer.batch_ends_s.push_back(answer.prefill_s);
+    }
+  }
+
   Answer answer_to(const Json& request) {
     const std::scoped_lock lock(m_mutex);
     const std::string prompt = prompt_of(request);
@@ -207,6 +259,7 @@ class Simulator {
     const int limit = answer.generated;
     answer.words = speak(prompt, {m_settings.text("--sim-text"), limit, request.contains("ignore_eos"),
                                   answer.prompt_tokens, m_last_prompt});
+    think_first(answer, request, prompt, limit);
     answer.generated = static_cast<int>(answer.words.size());
     const bool timed = limit > k_untimed_reply && request.contains("seed");
     if (timed && ++m_timed % std::stoi(m_settings.text("--sim-every")) == 0)
@@ -230,7 +283,7 @@ class Simulator {
                            ? 4
                            : std::max(answer.prompt_tokens - static_cast<int>(reuses ? shared : 0), 1);
     if (answer.fault == "short") answer.generated /= 2;
-    answer.prefill_s = answer.evaluated / m_settings.number("--sim-prefill");
+    read_prompt(answer, request.value("return_progress", false));
     answer.step_s =
         1 / (m_settings.text("--sim-decodes").empty() ? m_settings.number("--sim-decode")
                                                       : std::stod(m_settings.for_launch("--sim-decodes")));
@@ -258,6 +311,7 @@ int serve(const std::vector<std::string>& words) {
   Settings settings;
   fmt::print(stderr, "started with: {}\n", bracket::join(words, " "));
   for (std::size_t i = 0; i < words.size(); i += 2) {
+    if (words[i] == "--version") return 0;
     if (words[i] == "--embeddings" && ++i == words.size()) break;
     if (!settings.flags.contains(words[i]) || i + 1 == words.size()) {
       fmt::print(stderr, "error: invalid argument: {}\nexiting\n", words[i]);
@@ -270,6 +324,9 @@ int serve(const std::vector<std::string>& words) {
     settings.launch += bracket::contains(line, "\"launch\"") ? 1 : 0;
   if (!settings.text("--sim-layers").empty())
     fmt::print(stderr, "load_tensors: offloaded {}/33 layers to GPU\n", settings.for_launch("--sim-layers"));
+  if (!settings.text("--sim-contexts").empty()) settings.flags["-c"] = settings.for_launch("--sim-contexts");
+  if (!settings.text("--sim-says").empty()) fmt::print(stderr, "{}\n", settings.text("--sim-says"));
+  sleep_s(std::stod(settings.for_launch("--sim-load")));
   if (settings.text("--sim-fault") == "deaf") std::signal(SIGTERM, SIG_IGN);
 
   const std::string& key = settings.text("--ssl-key-file");

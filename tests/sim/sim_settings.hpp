@@ -21,6 +21,14 @@ struct Settings {
       {"-ot", ""},
       {"--sim-prefill", "200000"},  // tokens/s
       {"--sim-decode", "5000"},
+      {"--sim-batch", "0"},               // seconds that each batch of 512 prompt tokens takes on top
+      {"--sim-deep", "1"},                // how many times as long a prompt token takes past the first 2,048
+      {"--sim-load", "0"},                // seconds to load, for each launch that the journal has seen
+      {"--sim-says", ""},                 // a line for the log
+      {"--sim-contexts", ""},             // a context for each launch, in place of -c
+      {"--sim-template", ""},             // for /props
+      {"--sim-thinks", "0"},              // tokens of reasoning ahead of each natural reply
+      {"--sim-stops-thinking", "never"},  // or: at a budget of 0
       {"--sim-decodes", ""},  // a rate for each launch that the journal has seen, in place of --sim-decode
       {"--sim-layers", ""},   // GPU layers to log, likewise
       {"--sim-fault", ""},    // strikes timed requests
