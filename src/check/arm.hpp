@@ -31,10 +31,11 @@ struct Arm {
   std::unique_ptr<Server> server;
   Limits limits;
   Props props;
-  Pace pace;                 // all zero until preflight has measured it
-  bool is_scripted = false;  // it says what we choose, so its text says nothing of its health
-  bool has_company = false;  // another server that we launched is up beside it
-  std::string check;         // the case that is under way, if one is
+  Pace pace;                              // all zero until preflight has measured it
+  bool is_scripted = false;               // it says what we choose, so its text says nothing of its health
+  bool has_company = false;               // another server that we launched is up beside it
+  std::optional<double> loaded_vram_mib;  // by which the GPUs' use rose while it loaded
+  std::string check;                      // the case that is under way, if one is
   std::string case_name;
   // What its exchanges have shown:
   std::map<Phase, int> exchanges;
@@ -44,6 +45,7 @@ struct Arm {
   int kept_exchanges = 0;    // in the run folder
   bool has_replied = false;  // to a completion, so its model is loaded
   bool has_drafted = false;
+  bool has_thought = false;
   std::optional<Ending> ending;  // none while it is up
   std::string detail;            // why it ended
 
@@ -62,10 +64,11 @@ struct Arm {
 
 // Starts the side's server, unless that is a URL, and does not wait for it.
 inline Arm make_arm(const Plan& plan, const Side& side, const std::string& model_file,
-                    const fs::path& log = {}) {
+                    const fs::path& log = {}, bool is_terse = false) {
   return {.side = &side,
           .model_file = model_file,
-          .server = std::make_unique<Server>(side, model_file, log, Security{plan.ca_file, plan.insecure}),
+          .server = std::make_unique<Server>(side, model_file, log, Security{plan.ca_file, plan.insecure},
+                                             is_terse),
           .limits = plan.limits};
 }
 

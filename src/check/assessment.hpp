@@ -30,6 +30,7 @@ struct VerdictNotes {
   };
   std::vector<Coverage> coverage;
   std::vector<Objection> warnings;  // for the headline, whatever the verdict
+  std::vector<Objection> limits;    // what a pass could not have seen; its headline has them all
   std::vector<Objection> remarks;   // for the headline of a pass, which they do not qualify
 };
 
@@ -111,6 +112,11 @@ struct Assessment {
   // Puts the check's result beside the side's speed. A winner is not named without its `drawback`.
   void add_brief(const std::string& side, Phrase phrase, const std::string& drawback = "") const {
     report.briefs.push_back({model, side, check, std::move(phrase), drawback});
+  }
+
+  // What the run could not have seen of the side, so that a pass comes with this caveat.
+  void add_limit(const std::string& side, const std::string& text) const {
+    notes.limits.push_back({side, Verdict::pass, text, model});
   }
 
   // What the headline of a pass should say of this check.

@@ -25,6 +25,9 @@ struct Fitting {
   int most_context = 0;
   int brackets = 0;  // so many should fit the budget
   double budget_s = 0;
+  std::vector<Workload> kept;  // on going over to interleaving, those that must stay as they are
+
+  bool interleaves() const { return run.plan().interleave || schedule.interleaves; }
 };
 
 // A cell with no figures yet, and what they are to be made from.
@@ -50,7 +53,9 @@ struct Timed {
   bool (*shares_noise)(const Cell& peer, const Cell& cell) = nullptr;
   std::string (*outline)(const Plan& plan,
                          const CheckPlan& checks) = nullptr;  // its workloads, for --dry-run
-  std::string size_flags;           // those to lower when a workload does not fit the context
+  std::string size_flags;  // those to lower when a workload does not fit the context
+  // Whether an arm that has had its repetitions of a workload should send it once more.
+  bool (*wants_another)(const Run& run, int launch, const Workload& workload) = nullptr;
   bool adapts_repetitions = false;  // later brackets repeat a request as often as pays best
   bool has_cases = false;           // it also has work that is done once a side
 };
@@ -102,6 +107,8 @@ struct Check {
   void (*preflight)(CheckContext& context) = nullptr;
   // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
   double (*cost_s)(const CheckPlan& plan, const Pace& pace) = nullptr;
+  // The same, where that depends on what preflight has found of the baseline.
+  double (*known_cost_s)(const Run& run, const std::string& model, const Pace& pace) = nullptr;
   void (*run)(CheckContext& context) = nullptr;
   // Whether the side is worth one more launch for this check's `run` alone, now that the brackets are over.
   bool (*wants_follow_up)(const Run& run, const std::string& model, const std::string& side) = nullptr;

@@ -13,6 +13,11 @@ void CheckContext::record(std::any record) const {
     folder.append(std::move(record));
 }
 
+bool CheckContext::baseline_thinks() const {
+  const ServerInfo* info = find_server_info(run(), plan().baseline().label, model.label);
+  return info != nullptr && info->thinks;
+}
+
 bool CheckContext::wants(const std::string& name) const {
   return retrying == nullptr || has(retrying->lead_in, CaseId{check, name}) ||
          std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
@@ -24,7 +29,7 @@ void CheckContext::begin_case(Arm& arm, const std::string& name) const {
   arm.check = check;
   arm.case_name = name;
   add_once(arm.health.cases, CaseId{check, name});
-  show(arm, fmt::format("{} {}", check, name));
+  show(arm, name);
 }
 
 std::vector<Batch> CheckContext::batches() const {
@@ -36,7 +41,8 @@ bool CheckContext::all_up() const {
 }
 
 void CheckContext::alternate(int round, const std::function<void(std::size_t)>& work) const {
-  for (std::size_t i = 0; i < arms.size() && all_up(); ++i) work(round % 2 == 0 ? i : arms.size() - 1 - i);
+  for (std::size_t i = 0; i < arms.size() && all_up() && !is_out_of_time(); ++i)
+    work(round % 2 == 0 ? i : arms.size() - 1 - i);
 }
 
 std::string CheckContext::visit(const Arm& arm) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "check/evidence.hpp"
 #include "check/inputs.hpp"
 #include "store/run_folder.hpp"
@@ -23,9 +25,10 @@ struct CheckContext {
   const Bracket& bracket;
   std::vector<Arm>& arms;         // those that are up together: one, or with interleaving two
   std::function<double()> clock;  // seconds since the run began
-  std::function<void(const Arm&, const std::string&)> show;  // what is being done just now
+  std::function<void(const std::string& check, const std::string& detail)> tell;
   std::function<void(Arm&)> restart;  // a fresh process for a launched arm; it is up again unless that fails
   Retrying* retrying = nullptr;
+  double deadline_s = HUGE_VAL;  // by `clock`; the first bracket has none
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }
@@ -48,6 +51,12 @@ struct CheckContext {
     return arm.is_up() && records<Record>(arm.label()).empty();
   }
 
+  // Whether the baseline was seen to reason before it answers. All sides are asked alike by that.
+  bool baseline_thinks() const;
+
+  // Tells what is being done just now.
+  void show(const Arm& arm, const std::string& detail) const { tell(check, arm.label() + ": " + detail); }
+
   // Whether to run this case. A retry wants only some, though it does no harm to run the others.
   bool wants(const std::string& name) const;
   // 0, but in a retry. Where a case depends on what the model writes, each number should give another prompt
@@ -66,7 +75,11 @@ struct CheckContext {
   // Whether to go on: no arm has failed, and the run is not interrupted.
   bool all_up() const;
 
-  // Calls `work` with the place of each arm, backwards in odd rounds: old, new, new, old.
+  // Whether the budget is spent, so that no further request may begin.
+  bool is_out_of_time() const { return clock() >= deadline_s; }
+
+  // Calls `work` with the place of each arm, backwards in odd rounds: old, new, new, old. It stops once an
+  // arm has failed, or the time is up.
   void alternate(int round, const std::function<void(std::size_t)>& work) const;
 
   // A part of each prompt's name. It is empty for a launched server, so that all arms get the same prompts,

@@ -58,6 +58,14 @@ auto reported_call(const Client& client, Call call) {
   }
 }
 
+// A server that lives on may answer no more than "Compute error."
+std::string memory_hint(const Arm& arm, std::size_t log_offset) {
+  const std::string log = read_log(arm.server->log(), log_offset);
+  const std::string line = line_that_matters(log);
+  const std::string memory = lacking_memory(line, log);
+  return memory.empty() ? "" : fmt::format(" (it {} {}: {})", k_ran_out_of, memory, line);
+}
+
 // `hint` names the flag that sets the wait for a first token.
 Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts& timeouts,
                 const char* hint) {
@@ -69,6 +77,7 @@ Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts
     const bool is_spoilt = was_paused && (client.phase == Phase::timed || !reply.ok());
     if (is_spoilt && tries < k_most_tries && !interrupted() && !client.arm.server->death(0)) continue;
     if (reply.transport == Transport::silent && !reply.first_token_s) reply.error += hint;
+    if (reply.refused) reply.error += memory_hint(client.arm, log_offset);
     Exchange exchange = exchange_of(client, request, reply, log_offset);
     exchange.was_paused = was_paused;
     report_exchange(client.arm, exchange);
@@ -100,6 +109,7 @@ void report_exchange(Arm& arm, const Exchange& exchange) {
   if (!is_excused && arm.is_up()) watch_health(arm, exchange);
   if (exchange.reply == nullptr || !exchange.error.empty()) return;
   note_prefill(arm, *exchange.reply);
+  arm.has_thought |= !exchange.reply->reasoning.empty() || is_still_reasoning(*exchange.reply);
   arm.has_replied = true;
 }
 

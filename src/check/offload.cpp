@@ -19,7 +19,7 @@ Offload offload_of(const Launch& launch) {
 
 std::vector<ShortOffload> short_of_offload(const Run& run, const std::string& model) {
   const auto arms = launches_of(run, model, Purpose::arm);
-  // Interleaved arms may all be short of room, and only preflight saw each side alone.
+  // With --interleave the arms may all be short of room, and only preflight saw each side alone.
   auto witnesses =
       run.plan().interleave ? launches_of(run, model, Purpose::preflight) : std::vector<const Launch*>();
   append(witnesses, arms);

@@ -17,7 +17,8 @@ enum class OptionScope {
   serving,    // all that talk to a server, `doctor` too
   measuring,  // all that measure
   model,      // the same, and a probe can give it for each model
-  comparing   // only those with two sides or more
+  comparing,  // only those with two sides or more
+  probe       // none: it is a key of a probe, and no flag
 };
 
 // A flag, and the key of the same name in a probe.
@@ -90,8 +91,10 @@ inline constexpr Option k_scenarios{
     "scenarios", "PATH",
     "Tool-call cases, tasks and requests: a file, a folder or a shipped name; may be repeated", paths};
 inline constexpr Option k_interleave{
-    "interleave", "", "Keep two sides loaded and alternate short requests (default for URLs on two hosts)",
-    on_off, comparing};
+    "interleave", "",
+    "Keep two sides loaded and alternate short requests (default once brackets prove too noisy)", on_off,
+    comparing};
+inline constexpr Option k_quick{"quick", "", "A first look, which never gives a full pass", on_off, probe};
 
 }  // namespace option
 

@@ -90,9 +90,9 @@ void guard_sample(Sample& sample, const std::function<void()>& work) {
 
 SamplesByLaunch usable_samples(const Run& run, const std::string& model) {
   SamplesByLaunch samples(run.launches.size());
-  for (const auto& sample : run.all<Sample>()) {
-    if (sample.validity == Validity::valid)
-      samples[static_cast<std::size_t>(sample.launch)].push_back(&sample);
+  for (const Sample* sample : records_of<Sample>(run, model)) {
+    if (sample->validity == Validity::valid)
+      samples[static_cast<std::size_t>(sample->launch)].push_back(sample);
   }
   for (const auto& arm : short_of_offload(run, model)) samples[static_cast<std::size_t>(arm.launch)].clear();
   return samples;
@@ -130,12 +130,10 @@ Cell sample_cell(const Run& run, const std::string& side, const Workload& worklo
 
 Trace trace_of_samples(const Run& run, const std::string& model, const Workload& workload, Metric metric) {
   Trace trace{model, workload, metric};
-  for (const auto& sample : run.all<Sample>()) {
-    if (sample.validity != Validity::valid || !workload.covers(sample.workload) ||
-        run.launch(sample.launch).model != model)
-      continue;
-    if (const auto rate = rate_of(sample, metric); rate && std::isfinite(*rate))
-      trace.points.push_back({sample.at_s, *rate, sample.launch});
+  for (const Sample* sample : records_of<Sample>(run, model)) {
+    if (sample->validity != Validity::valid || !workload.covers(sample->workload)) continue;
+    if (const auto rate = rate_of(*sample, metric); rate && std::isfinite(*rate))
+      trace.points.push_back({sample->at_s, *rate, sample->launch});
   }
   trace.requests = trace.points.size();
   return trace;

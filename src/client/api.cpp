@@ -128,6 +128,9 @@ Props parse_props(std::string_view body) {
     props.settings["chat template"] =
         text.size() < 30 ? text
                          : fmt::format("{:04x} ({} bytes)", Random(0, text).next() >> 48U, text.size());
+  const std::string templates =
+      string_at(*json, "chat_template") + string_at(*json, "chat_template_tool_use");
+  props.template_lacks_tools = !templates.empty() && !contains(templates, "tool");
   if (const auto slots = count_at(*json, "total_slots")) props.settings["slots"] = std::to_string(*slots);
   return props;
 }

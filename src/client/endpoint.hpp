@@ -70,6 +70,7 @@ struct Props {
   std::string model_path;
   std::string eos_token;
   std::string version;
+  bool template_lacks_tools = false;            // it is shown, and has no word of them
   std::map<std::string, std::string> settings;  // those that can bear on a comparison
 };
 

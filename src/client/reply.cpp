@@ -94,6 +94,13 @@ void read_usage(const Json& usage, Reply& reply) {
     reply.cached_tokens = tokens;
 }
 
+void read_progress(const Json& progress, Reply& reply) {
+  const auto processed = count_at(progress, "processed");
+  const auto ms = number_at(progress, "time_ms");
+  const PromptProgress last = reply.progress.empty() ? PromptProgress() : reply.progress.back();
+  if (processed > last.processed && ms >= last.ms) reply.progress.push_back({*processed, *ms});
+}
+
 void refuse(Reply& reply, std::string message) {
   if (!reply.ok()) return;
   reply.error = std::move(message);
@@ -111,6 +118,7 @@ void read_object(std::string_view text, bool is_delta, double at_s, Reply& reply
   if (!member(*object, "error").is_null()) return refuse(reply, "error inside a 200: " + error_message(text));
   if (auto timings = read_timings(member(*object, "timings"))) reply.timings = timings;
   read_usage(member(*object, "usage"), reply);
+  read_progress(member(*object, "prompt_progress"), reply);
 
   const Json& choices = member(*object, "choices");
   if (!choices.is_array() || choices.empty()) return;
@@ -181,7 +189,7 @@ ReadResult ReplyReader::feed(int status, std::string_view piece, double at_s) {
     return ReadResult::too_large;
   }
   if (m_done) return ReadResult::enough;
-  if (m_events > m_most_events) {
+  if (m_events > m_most_events + m_reply.progress.size()) {
     m_reply.error = fmt::format("the stream ran on past the limit of {} events", m_most_events);
     return ReadResult::too_large;
   }

@@ -51,6 +51,8 @@ std::string request_body(const Endpoint& endpoint, const ChatRequest& request) {
   if (request.ends_with_history) body["add_generation_prompt"] = false;
   if (request.thinking)
     body.merge_patch({{"chat_template_kwargs", {{"enable_thinking", *request.thinking}}}});
+  if (request.ends_thinking) body.update({{"thinking_budget_tokens", 0}, {"reasoning_budget_tokens", 0}});
+  if (request.wants_progress) body["return_progress"] = true;
   for (const auto& tool : request.tools) body["tools"].push_back(Json::parse(tool.definition));
   if (!request.tool_choice.empty()) body["tool_choice"] = Json::parse(request.tool_choice);
   if (request.parallel_tool_calls) body["parallel_tool_calls"] = *request.parallel_tool_calls;

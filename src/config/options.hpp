@@ -21,7 +21,8 @@ inline constexpr Option k_models_preset{
     "models-preset", "FILE", "The same, from llama-server's INI presets", path, measuring, "", "llama-swap"};
 inline constexpr Option k_only{"only", "LIST", "Just these models of the roster; * matches anything", list,
                                measuring};
-inline constexpr Option k_budget{"budget", "T", "Time for the whole run (20m a model)", text, measuring};
+inline constexpr Option k_budget{
+    "budget", "T", "Time for the whole run (20m a model, more if it loads slowly)", text, measuring};
 inline constexpr Option k_seed{"seed", "N", "Reproduces the prompts", text, measuring};
 inline constexpr Option k_brackets{"brackets", "N", "Exactly N (default: until decided or out of budget)",
                                    text, comparing};

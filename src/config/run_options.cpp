@@ -267,6 +267,9 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   plan.interleave =
       plan.compares() && (settings[option::k_interleave] ? settings[option::k_interleave].is_on()
                                                          : on_different_hosts(plan.sides));
+  plan.interleaves_if_noisy = plan.sides.size() == 2 && !settings[option::k_interleave];
+  plan.budget_stretches = !settings[option::k_budget];
+  plan.is_quick = settings[option::k_quick].is_on();
   plan.ranks = plan.compares() && settings[option::k_rank].is_on();
   if (plan.ranks &&
       std::ranges::none_of(plan.models, [](const Model& model) { return model.checks.needs.timed_arms; }))

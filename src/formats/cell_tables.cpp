@@ -16,9 +16,7 @@ std::vector<Phrase> cell_row(const Cell& cell, bool compares) {
   row.push_back({figure(cell.new_value)});
   if (!compares) return row;
   row.push_back({cell.delta_pct ? signed_pct(*cell.delta_pct) : "-"});
-  row.push_back({cell.interval_pct ? fmt::format("{} to {}", signed_pct(cell.interval_pct->front()),
-                                                 signed_pct(cell.interval_pct->back()))
-                                   : "-"});
+  row.push_back({cell.interval_text()});
   row.push_back({cell.drift_pct ? fmt::format("{:.1f}%", *cell.drift_pct) : "-"});
   row.push_back({!cell.within_drift   ? ""
                  : *cell.within_drift ? "within drift"
@@ -36,12 +34,16 @@ Table cell_table(const Report& report, const std::string& model, const std::stri
     table.columns.push_back({side, true});
     return table;
   }
-  int brackets = 0;
-  for (const auto& arm : report.arms)
-    brackets = arm.model == model && arm.side == side ? arm.bracket : brackets;
-  table.title +=
-      fmt::format(": {}, margin {:g}%",
-                  counted(brackets, report.interleaved ? "interleaved round" : "bracket"), report.margin_pct);
+  Strings counts;
+  for (const bool is_interleaved : {false, true}) {
+    const auto count = std::ranges::count_if(report.arms, [&](const ArmResult& it) {
+      return it.model == model && it.side == side && it.bracket != k_cases_bracket &&
+             it.is_interleaved == is_interleaved;
+    });
+    if (count > 0) counts.push_back(counted(count, is_interleaved ? "interleaved round" : "bracket"));
+  }
+  table.title += fmt::format(": {}, margin {:g}%", counts.empty() ? "0 brackets" : join(counts, " and "),
+                             report.margin_pct);
   table.columns.insert(table.columns.end(), {{report.sides[0].side, true},
                                              {side, true},
                                              {"change", true},

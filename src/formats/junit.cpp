@@ -44,8 +44,7 @@ Test cell_test(const Cell& cell, bool can_fail) {
   std::string message = fmt::format("{}: {} to {} {}", name_of(*cell.verdict), figure(cell.old_value),
                                     figure(cell.new_value), name_of(cell.unit));
   if (cell.interval_pct)
-    message += fmt::format(", {} ({} to {})", signed_pct(*cell.delta_pct),
-                           signed_pct(cell.interval_pct->front()), signed_pct(cell.interval_pct->back()));
+    message += fmt::format(", {} ({})", signed_pct(*cell.delta_pct), cell.interval_text());
   return {suite_name(cell.model, cell.side, cell.workload.check), cell.name(), result, message};
 }
 

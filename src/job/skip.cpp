@@ -33,7 +33,9 @@ EarlierRun find_unchanged_run(const CheckList& checks, const fs::path& results, 
                               FileHashes& hashes) {
   if (std::string part = unseen_part(wanted); !part.empty()) return {.obstacle = std::move(part)};
   for (const auto& [folder, manifest] : stored_runs(checks.codec(), results)) {
+    // A new driver or kernel can break a build that has not changed.
     if (manifest.start_state.plan_key != wanted.start_state.plan_key ||
+        manifest.host.gpu_driver != wanted.host.gpu_driver || manifest.host.system != wanted.host.system ||
         what_changed(manifest, wanted.start_state.files, wanted.host, hashes))
       continue;
     if (std::string part = unseen_part(manifest); !part.empty()) return {.obstacle = std::move(part)};

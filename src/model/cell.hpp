@@ -73,11 +73,23 @@ struct Cell {
   std::optional<double> detectable_pct;
   std::optional<double> brackets_needed;
   std::optional<double> noise_ratio;  // request noise over launch noise
+  double arm_noise = 0;               // standard deviations, in log rate
+  double request_noise = 0;
   std::optional<Gain> gain;
+  bool is_interleaved = false;
+  bool was_left = false;  // the run went over to interleaving without it
 
   bool must_be_decided() const { return gated || shows_hidden_time; }
   // One part of a total does not hold up a pass, but when it is `slower` that is a regression.
   bool can_regress() const { return must_be_decided() || (workload.is_part() && verdict); }
+  // Then its ends lie over four times apart, and are not worth printing.
+  bool is_too_vague() const { return gain && gain->half_width > 0.7; }
+  // "a loss of up to 3.1% in decode at pp512+tg16 is not ruled out", or why there is no such figure.
+  std::string doubt() const;
+  // The worse end of the interval.
+  double worst_loss_pct() const;
+  // "-1.2% to +0.8%".
+  std::string interval_text() const;
   std::string name() const { return name_of(metric) + " at " + workload.name; }
   bool is_measured() const { return new_value && (old_value || !verdict); }
 };

@@ -61,24 +61,32 @@ struct Plan {
   std::vector<Model> models;
   std::optional<int> brackets;
   double budget_s = 1200;
+  bool budget_stretches = false;  // it is the default, which grows for a model that is slow to load
   double margin_pct = 2;
   bool interleave = false;
-  bool ranks = false;  // a sweep, which looks for the best side and gates nothing
+  bool interleaves_if_noisy = false;  // the user has said neither yes nor no
+  bool is_quick = false;              // a first look, which never gives a full pass
+  bool ranks = false;                 // a sweep, which looks for the best side and gates nothing
   double cooldown_s = 0;
   Limits limits;
   std::uint64_t seed = 0;
   std::string ca_file;
   bool insecure = false;
-  Strings accepted;  // patterns for the cases whose change the user knows of
-  Strings skipped;   // what was left out of a roster or a probe, and why
-  Strings warnings;  // about what was typed
+  Strings accepted;                    // patterns for the cases whose change the user knows of
+  Strings skipped;                     // what was left out of a roster or a probe, and why
+  Strings warnings;                    // about what was typed
+  mutable std::size_t last_asked = 0;  // a roster's models are asked for one at a time, over and over
 
   bool compares() const { return sides.size() > 1; }
   const Side& baseline() const { return sides.front(); }
   // The sides that get a verdict: the candidates, or the only side.
   Strings judged_sides() const { return mapped(std::span(sides).subspan(compares() ? 1 : 0), &Side::label); }
   const std::vector<Side>& sides_for(const Model& it) const { return it.sides.empty() ? sides : it.sides; }
-  const Model& model(std::string_view label) const { return labelled(models, label); }
+  const Model& model(std::string_view label) const {
+    if (last_asked >= models.size() || models[last_asked].label != label)
+      last_asked = static_cast<std::size_t>(&labelled(models, label) - models.data());
+    return models[last_asked];
+  }
   const CheckPlan& checks(std::string_view model_label) const { return model(model_label).checks; }
   const Side& side(std::string_view label, const Model& it) const { return labelled(sides_for(it), label); }
 

@@ -24,9 +24,10 @@ struct Pace {
   double prefill_s = 0;  // for the first token of a prompt
   double decode_s = 0;   // for one token, in an empty context
   double slowing = 0;    // the share by which each token in the context slows both
+  double prompt_s = 0;   // what a prompt costs whatever its length
 
   double prefill(double tokens, double depth = 0) const {
-    return prefill_s * tokens * (1 + slowing * (depth + tokens / 2));
+    return (tokens > 0 ? prompt_s : 0) + prefill_s * tokens * (1 + slowing * (depth + tokens / 2));
   }
   double decode(double tokens, double depth) const { return decode_s * tokens * (1 + slowing * depth); }
 };
@@ -44,6 +45,7 @@ struct ServerInfo {
   bool asks_for_drafts = false;
   bool drafts = false;                          // it was seen to
   std::map<std::string, std::string> defaults;  // from --help, of the flags that the side does not set
+  bool thinks = false;                          // it reasons before it answers
 };
 
 // A file that the run depends on, and what it held.
@@ -84,7 +86,8 @@ struct Batch {
   int repetitions = 0;
 };
 
-// What will be measured on one model, once preflight has shown its context and pace.
+// What will be measured on one model, once preflight has shown its context and pace. A later one takes its
+// place from `first_bracket` on.
 struct Schedule {
   std::string model;
   std::vector<Batch> batches;
@@ -92,6 +95,9 @@ struct Schedule {
   Strings notes;
   double first_bracket_s = 0;  // estimates
   double next_bracket_s = 0;
+  int first_bracket = 1;
+  bool interleaves = false;  // since brackets have proved too noisy
+  std::string caveat;        // what the headline of a pass must say was left out
 };
 
 // In a roster every model's cases are tried before any is timed, in a bracket of this number.
@@ -104,6 +110,7 @@ struct Bracket {
   Strings candidates;
   std::vector<Batch> batches;
   bool follows_gap = false;  // the arm before it ran before a resume, so it opens with an old arm of its own
+  bool interleaves = false;  // as its schedule does
 };
 
 BRACKET_NAMED_ENUM(Ending, stopped, failed_to_start, failed_request, died, hung, crowded_out, interrupted);
@@ -125,6 +132,10 @@ BRACKET_NAMED_ENUM(Purpose, preflight, arm, derive, replay, restart, abandoned, 
 constexpr bool is_scripted(Purpose purpose) {
   return purpose == Purpose::derive || purpose == Purpose::replay || purpose == Purpose::confirm_scripted;
 }
+constexpr bool loads_users_model(Purpose purpose) {
+  return purpose == Purpose::preflight || purpose == Purpose::arm || purpose == Purpose::follow_up ||
+         purpose == Purpose::confirm;
+}
 constexpr bool is_confirming(Purpose purpose) {
   return purpose == Purpose::confirm || purpose == Purpose::confirm_scripted;
 }
@@ -142,8 +153,12 @@ struct Launch {
   double ready_s = 0;
   std::string build_id;
   std::optional<int> gpu_layers;
-  int group = 0;  // the first of the launches that are up together
-  // Not stored, but gathered from later records:
+  int group = 0;                 // the first of the launches that are up together
+  std::optional<int> continues;  // the launch whose server it has taken over, already loaded
+  int context = 0;               // 0 when the server does not say
+  std::string cpu_fallback;      // the log's word that it found no GPU to use
+  // Not stored, but gathered from other records:
+  bool is_interleaved = false;
   std::optional<LaunchEnd> end;
   double work_s = 0;      // the sum of their `cost_s`
   bool is_timed = false;  // one of them has a `workload`

@@ -140,6 +140,7 @@ struct ArmResult {
   double started_s = 0;
   double ended_s = 0;
   int resumes = 0;  // how often the run had been resumed
+  bool is_interleaved = false;
 };
 
 struct TracePoint {
@@ -186,7 +187,8 @@ struct Report {
   bool interleaved = false;
   bool ranks = false;
   bool was_skipped = false;  // it is an earlier run's, given in place of a new one
-  bool is_log = false;       // it sums up a plain server log, not a run
+  bool is_quick = false;
+  bool is_log = false;  // it sums up a plain server log, not a run
   double margin_pct = 0;
   std::uint64_t seed = 0;
   std::string created;

@@ -1,6 +1,7 @@
 
 #include "model/run.hpp"
 
+#include "model/order.hpp"
 #include "model/sample.hpp"
 
 namespace bracket {
@@ -23,9 +24,34 @@ bool has_crashed_by_itself(const Run& run, const Launch& launch) {
                               [&](const char* it) { return contains(launch.end->detail, it); });
 }
 
+void abandon(Run& run, int first_launch, int last_launch) {
+  for (const auto drop : run.droppers) drop(run, first_launch, last_launch);
+  for (auto& launch : run.launches) {
+    if (launch.id < first_launch || launch.id > last_launch) continue;
+    if (has_crashed_by_itself(run, launch))
+      run.crashes.push_back({.launch = launch.id, .detail = launch.end->detail});
+    launch.purpose = Purpose::abandoned;
+    launch.is_timed = false;
+    launch.end = LaunchEnd{launch.id, Ending::interrupted};  // at time 0, so it takes nothing from the budget
+  }
+  run.indexes.clear();
+}
+
 }  // namespace
 
+// One that begins where an earlier one did replaces it, with all that was measured by it.
 bool add_record(Run& run, Schedule schedule) {
+  const Schedule* earlier = find_schedule(run, schedule.model);
+  if (earlier != nullptr && earlier->first_bracket == schedule.first_bracket) {
+    for (const Launch* arm : launches_of(run, schedule.model, Purpose::arm)) {
+      if (arm->bracket >= schedule.first_bracket) abandon(run, arm->id, arm->id);
+    }
+    std::erase_if(run.brackets, [&](const Bracket& it) {
+      return it.model == schedule.model && it.number >= schedule.first_bracket;
+    });
+    run.schedules.erase(run.schedules.begin() + (earlier - run.schedules.data()));
+    run.indexes.clear();
+  }
   return push(run.schedules, schedule);
 }
 
@@ -34,6 +60,8 @@ bool add_record(Run& run, Bracket bracket) {
 }
 
 bool add_record(Run& run, Launch launch) {
+  const Bracket* bracket = launch.purpose == Purpose::arm ? last_bracket(run, launch.model) : nullptr;
+  launch.is_interleaved = bracket != nullptr && is_interleaved(run.plan(), *bracket);
   return launch.id == std::ssize(run.launches) && push(run.launches, launch);
 }
 
@@ -55,16 +83,8 @@ bool add_record(Run& run, Crash crash) {
 // The work that was under way counts no more.
 bool add_record(Run& run, Resumption resumption) {
   if (resumption.brackets_kept < 0 || resumption.brackets_kept > std::ssize(run.brackets)) return false;
-  for (const auto drop : run.droppers) drop(run, resumption.launches_kept);
-  for (auto& launch : run.launches) {
-    if (launch.id < resumption.launches_kept) continue;
-    if (has_crashed_by_itself(run, launch))
-      run.crashes.push_back({.launch = launch.id, .detail = launch.end->detail});
-    launch.purpose = Purpose::abandoned;
-    launch.is_timed = false;
-    launch.end = LaunchEnd{launch.id, Ending::interrupted};  // at time 0, so it takes nothing from the budget
-  }
   run.brackets.resize(static_cast<std::size_t>(resumption.brackets_kept));
+  abandon(run, resumption.launches_kept, static_cast<int>(run.launches.size()));
   std::erase_if(run.findings, [](const Finding& it) { return it.code == FindingCode::after_failed; });
   run.end.reset();
   return push(run.resumptions, resumption);
@@ -76,23 +96,31 @@ bool add_record(Run& run, RunEnd end) {
 }
 
 const ServerInfo* find_server_info(const Run& run, std::string_view side, std::string_view model) {
-  return find_or_null(run.manifest.servers,
-                      [&](const ServerInfo& it) { return it.side == side && it.model == model; });
+  for (const ServerInfo* it : run.about(model, run.manifest.servers, &ServerInfo::model)) {
+    if (it->side == side) return it;
+  }
+  return nullptr;
+}
+
+std::vector<const Schedule*> schedules_of(const Run& run, std::string_view model) {
+  return run.about(model, run.schedules, &Schedule::model);
 }
 
 const Schedule* find_schedule(const Run& run, std::string_view model) {
-  return find_or_null(run.schedules, [&](const Schedule& it) { return it.model == model; });
+  const auto own = schedules_of(run, model);
+  return own.empty() ? nullptr : own.back();
 }
 
 const Bracket* last_bracket(const Run& run, std::string_view model) {
-  const auto own = pointers_to(run.brackets, [&](const Bracket& it) { return it.model == model; });
+  const auto own = run.about(model, run.brackets, &Bracket::model);
   return own.empty() ? nullptr : own.back();
 }
 
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model) {
-  return find_or_null(run.launches, [&](const Launch& it) {
-    return it.failed() && it.side == side && it.model == model && counts_for_side(run.plan(), it);
-  });
+  for (const Launch* it : launches_of(run, model)) {
+    if (it->failed() && it->side == side && counts_for_side(run.plan(), *it)) return it;
+  }
+  return nullptr;
 }
 
 std::vector<const Crash*> crashes_of(const Run& run, std::string_view side, std::string_view model) {
@@ -101,23 +129,38 @@ std::vector<const Crash*> crashes_of(const Run& run, std::string_view side, std:
   });
 }
 
+bool interleaves(const Run& run, std::string_view model) {
+  const Schedule* schedule = find_schedule(run, model);
+  return run.plan().interleave || (schedule != nullptr && schedule->interleaves);
+}
+
 bool drafts(const Run& run, const std::string& side, const std::string& model) {
-  return std::ranges::any_of(run.all<Sample>(), [&](const Sample& it) {
-    return it.drafts().drafted > 0 && run.launch(it.launch).side == side &&
-           run.launch(it.launch).model == model;
-  });
+  return std::ranges::any_of(records_of<Sample>(run, side, model),
+                             [](const Sample* it) { return it->drafts().drafted > 0; });
+}
+
+std::vector<Workload> scheduled_workloads(const Run& run, std::string_view model) {
+  const auto schedules = schedules_of(run, model);
+  if (schedules.empty()) return {};
+  std::vector<Workload> workloads;
+  for (const Schedule* schedule : {schedules.front(), schedules.back()}) {
+    for (const Batch& batch : schedule->batches) add_once(workloads, batch.workload);
+  }
+  return workloads;
 }
 
 std::vector<Workload> workloads_of(const Run& run, std::string_view model, std::string_view check) {
-  const Schedule* schedule = find_schedule(run, model);
-  if (schedule == nullptr) return {};
-  return filtered(mapped(schedule->batches, &Batch::workload),
-                  [&](const Workload& it) { return it.check == check; });
+  return filtered(scheduled_workloads(run, model), [&](const Workload& it) { return it.check == check; });
+}
+
+std::vector<const Launch*> launches_of(const Run& run, std::string_view model) {
+  return run.about(model, run.launches, &Launch::model);
 }
 
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose) {
-  return pointers_to(run.launches,
-                     [&](const Launch& it) { return it.purpose == purpose && it.model == model; });
+  auto launches = launches_of(run, model);
+  std::erase_if(launches, [&](const Launch* it) { return it->purpose != purpose; });
+  return launches;
 }
 
 bool has_served(const Run& run, std::string_view side, std::string_view model) {
@@ -135,8 +178,11 @@ int resumes_before(const Run& run, int launch) {
 
 double elapsed_s(const Run& run) {
   double latest = 0;
-  for (const auto& launch : run.launches)
-    latest = std::max(latest, launch.end ? launch.end->at_s : launch.ready_s);
+  for (auto it = run.launches.rbegin(); it != run.launches.rend(); ++it) {
+    latest = std::max(latest, it->end ? it->end->at_s : it->ready_s);
+    // A restart ends before the launch that it carries on, and so may the second of a group.
+    if (it->purpose != Purpose::restart && it->purpose != Purpose::abandoned && it->group == it->id) break;
+  }
   return latest;
 }
 

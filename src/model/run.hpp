@@ -4,6 +4,7 @@
 
 #include "model/finding.hpp"
 #include "model/health.hpp"
+#include "model/model_index.hpp"
 #include "model/records.hpp"
 
 namespace bracket {
@@ -19,10 +20,18 @@ struct Run {
   std::vector<Crash> crashes;
   std::vector<Resumption> resumptions;
   std::optional<RunEnd> end;
-  // What the checks recorded: a list of each type, and for each a function that drops the records from some
-  // launch on. They are deques, since a vector would copy large records as it grows.
+  // What the checks recorded: a list of each type, and for each a function that drops the records of a range
+  // of launches. They are deques, since a vector would copy large records as it grows.
   ByType lists;
-  std::vector<void (*)(Run&, int)> droppers;
+  std::vector<void (*)(Run&, int, int)> droppers;
+  // For each type of item. Whoever takes items out of a list must clear them.
+  mutable std::map<std::type_index, ModelIndex> indexes;
+
+  // The items of one of these lists that are about this model.
+  template <class Items, class ModelOf>
+  auto about(std::string_view model, const Items& items, ModelOf model_of) const {
+    return indexes[typeid(typename Items::value_type)].find(items, model, model_of);
+  }
 
   template <class Record>
   const std::deque<Record>& all() const {
@@ -46,9 +55,9 @@ bool add_record(Run& run, Resumption resumption);
 bool add_record(Run& run, RunEnd end);
 
 template <class Record>
-void drop_records(Run& run, int first_launch) {
+void drop_records(Run& run, int first_launch, int last_launch) {
   std::erase_if(run.lists.edit<std::deque<Record>>(),
-                [&](const Record& it) { return it.launch >= first_launch; });
+                [&](const Record& it) { return it.launch >= first_launch && it.launch <= last_launch; });
 }
 
 // A check's record, which needs a member `launch`.
@@ -63,12 +72,19 @@ bool add_record(Run& run, Record record) {
   return true;
 }
 
-// Those that this side made with this model, in order.
+// Those that were made with this model, in order.
+template <class Record>
+std::vector<const Record*> records_of(const Run& run, std::string_view model) {
+  return run.about(model, run.all<Record>(),
+                   [&](const Record& it) -> const std::string& { return run.launch(it.launch).model; });
+}
+
+// Those that this side made with it.
 template <class Record>
 std::vector<const Record*> records_of(const Run& run, std::string_view side, std::string_view model) {
-  return pointers_to(run.all<Record>(), [&](const Record& it) {
-    return run.launch(it.launch).side == side && run.launch(it.launch).model == model;
-  });
+  auto records = records_of<Record>(run, model);
+  std::erase_if(records, [&](const Record* it) { return run.launch(it->launch).side != side; });
+  return records;
 }
 
 // These give null when there is none.
@@ -78,11 +94,12 @@ const Record* first_record(const Run& run, std::string_view side, std::string_vi
   return records.empty() ? nullptr : records.front();
 }
 const ServerInfo* find_server_info(const Run& run, std::string_view side, std::string_view model);
-const Schedule* find_schedule(const Run& run, std::string_view model);
+const Schedule* find_schedule(const Run& run, std::string_view model);  // the one in force
 const Bracket* last_bracket(const Run& run, std::string_view model);
 // The first launch in which this side failed with this model.
 const Launch* first_failure(const Run& run, std::string_view side, std::string_view model);
 
+std::vector<const Schedule*> schedules_of(const Run& run, std::string_view model);
 std::vector<const Crash*> crashes_of(const Run& run, std::string_view side, std::string_view model);
 
 // Whether the side has been seen to serve, and whether it failed before it ever did.
@@ -90,18 +107,30 @@ bool has_served(const Run& run, std::string_view side, std::string_view model);
 bool never_started(const Run& run, std::string_view side, std::string_view model);
 
 // Failing on the scripted model counts only in a run that loads no other model, since then nothing else
-// shows whether the side starts.
+// shows whether the side starts. Where interleaving was our own idea, a lack of room is no side's failure.
 inline bool counts_for_side(const Plan& plan, const Launch& launch) {
+  if (launch.is_interleaved && !plan.interleave && launch.end && launch.end->ending == Ending::crowded_out)
+    return false;
   return !is_scripted(launch.purpose) || !plan.checks(launch.model).loads_model();
+}
+
+// Whether the model's sides are up together, from the start or by now.
+bool interleaves(const Run& run, std::string_view model);
+
+// The launch that started this one's server.
+inline const Launch& loading_launch(const Run& run, const Launch& launch) {
+  return launch.continues && run.has_launch(*launch.continues) ? run.launch(*launch.continues) : launch;
 }
 
 // Whether the side drafted tokens, which makes forced-length decode say little about real use.
 bool drafts(const Run& run, const std::string& side, const std::string& model);
 
-// What is scheduled for one check on this model.
+// What is scheduled on this model, or was at first; and of that, one check's.
+std::vector<Workload> scheduled_workloads(const Run& run, std::string_view model);
 std::vector<Workload> workloads_of(const Run& run, std::string_view model, std::string_view check);
 
 // In the order that they ran.
+std::vector<const Launch*> launches_of(const Run& run, std::string_view model);
 std::vector<const Launch*> launches_of(const Run& run, std::string_view model, Purpose purpose);
 
 // How often the run had been resumed when this launch began.

@@ -29,6 +29,12 @@ struct Drafting {
   double longest_gap_ms = 0;
 };
 
+// How far a server had got with a prompt, by its own clock.
+struct PrefillStep {
+  int tokens = 0;
+  double ms = 0;
+};
+
 // One timed request.
 struct Sample {
   int launch = 0;
@@ -57,6 +63,7 @@ struct Sample {
   std::optional<Drafting> drafting;
   // 1 or 0 for the codes planted at the start, the middle and the end, if any were.
   std::vector<int> recalled;
+  std::vector<PrefillStep> progress;  // of a long prompt, where the server tells
 
   // From the reply, or else from the log.
   DraftCounts drafts() const {

@@ -2,6 +2,7 @@
 
 #include "check/evidence.hpp"
 #include "check/exchange.hpp"
+#include "command/side.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -85,7 +86,12 @@ Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::
   const bool is_elsewhere =
       !is_loopback(arm.server->endpoint().url) || arm.side->command.wrapping == Wrapping::ssh;
   if (is_elsewhere) return {};  // it is another machine's state that matters
-  Conditions conditions = read_conditions(before, ours, arm.server->family());
+  Conditions conditions = read_conditions(before, ours, arm.server->family(),
+                                          server_environment(arm.side->command, current_environment()));
+  // WSL and AMD list no memory by process, and a container's processes are not ours to see.
+  constexpr double k_least_model_mib = 256;
+  if (!conditions.gpu_memory_mib && arm.loaded_vram_mib > k_least_model_mib)
+    conditions.gpu_memory_mib = arm.loaded_vram_mib;
   // A server that is not ours, or is gone, cannot be told from other load.
   if (!arm.side->is_local() || !arm.is_up()) conditions.other_cores.reset();
   if (!arm.side->is_local()) conditions.peak_ram_mib.reset();
@@ -93,10 +99,20 @@ Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::
   return conditions;
 }
 
+Build identify_code(const Arm& arm, FileHashes& hashes) {
+  return arm.side->is_local() ? identify_build(arm.side->command.program, arm.server->family(), hashes)
+                              : Build();
+}
+
 // A server that cannot bind its port exits so fast that its log may end before it says so.
 constexpr int k_most_starts = 6;
 bool may_lack_port(const Arm& arm) {
   return arm.ending == Ending::failed_to_start && contains(arm.detail, "threads for HTTP server");
+}
+
+// It would share the machine with every later arm.
+void require_stopped(const Strings& left_running) {
+  if (!left_running.empty()) throw RunError(join(left_running, " and ") + " could not be stopped");
 }
 
 }  // namespace
@@ -110,7 +126,9 @@ double Launcher::clock() const {
 
 Arm Launcher::bring_up(const Side& side, const std::string& model_file, const Launch& launch) {
   const Run& run = m_folder.run();
-  Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log);
+  Arm arm = make_arm(
+      run.plan(), side, model_file, m_folder.path() / launch.log,
+      !is_scripted(launch.purpose) && side.is_local() && has(m_terse_programs, side.command.program));
   arm.launch = arm.health.launch = launch.id;
   arm.is_scripted = is_scripted(launch.purpose);
   if (const ServerInfo* info = find_server_info(run, side.label, launch.model);
@@ -143,9 +161,64 @@ void Launcher::record_health(Arm& arm) {
   m_folder.append(std::move(arm.health));
 }
 
+std::optional<Arm> Launcher::take_over(const Side& side, const std::string& model_file, Launch& launch) {
+  if (m_handed_over.empty()) return std::nullopt;
+  Arm& loaded = m_handed_over.front();
+  const Launch& earlier = m_folder.run().launch(loaded.launch);
+  const Purpose follows = earlier.purpose == Purpose::derive ? Purpose::replay : Purpose::arm;
+  if (launch.purpose != follows || earlier.model != launch.model || m_handed_side != side ||
+      loaded.model_file != model_file)
+    return std::nullopt;
+  Arm arm = std::move(loaded);
+  m_handed_over.clear();
+  launch.continues = earlier.id;
+  launch.log = arm.server->log().lexically_relative(m_folder.path());
+  arm.side = &side;
+  arm.launch = launch.id;
+  arm.health = {.launch = launch.id};
+  arm.first_flawed.clear();
+  arm.kept_exchanges = 0;
+  if (!arm.is_scripted) arm.pace = find_server_info(m_folder.run(), side.label, launch.model)->pace;
+  return arm;
+}
+
+Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Launch& launch,
+                            std::string& first_failure) {
+  const Plan& plan = m_folder.run().plan();
+  const bool is_alone = launch.group == launch.id;
+  release();
+  std::optional<VramMark> vram;
+  if (!side.url && side.command.wrapping != Wrapping::ssh && loads_users_model(launch.purpose))
+    vram.emplace(server_environment(side.command, current_environment()));
+  if (is_alone && vram) m_vram = vram;
+
+  launch.started_s = clock();
+  Arm arm = bring_up(side, model_file, launch);
+  // Like any failure, this one must happen twice before it decides a comparison.
+  if (arm.ending == Ending::failed_to_start && !side.url && plan.compares() && !plan.ranks && is_alone &&
+      !arm.server->stop()) {
+    first_failure = arm.detail;
+    if (vram) vram->wait_for_return();
+    launch.started_s = clock();
+    arm = bring_up(side, model_file, launch);
+    for (int tries = 2; tries < k_most_starts && may_lack_port(arm) && !arm.server->stop(); ++tries)
+      arm = bring_up(side, model_file, launch);
+  }
+  if (vram && arm.is_up()) arm.loaded_vram_mib = vram->rise_mib();
+  return arm;
+}
+
+void Launcher::read_start(Arm& arm, Launch& launch) {
+  const std::string log = read_log(arm.server->log());
+  launch.build_id = identify_code(arm, m_hashes).id;
+  launch.context = arm.props.context;
+  launch.gpu_layers = gpu_layers(log);
+  launch.cpu_fallback = cpu_fallback(log);
+  if (arm.side->is_local() && hides_loading(log)) add_once(m_terse_programs, arm.side->command.program);
+}
+
 Arm Launcher::start(const Side& side, const std::string& model_label, const std::string& model_file,
                     Purpose purpose, int bracket, int company) {
-  const Run& run = m_folder.run();
   Launch launch{.id = m_folder.next_launch(),
                 .purpose = purpose,
                 .side = side.label,
@@ -154,23 +227,12 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
                 .log = side.url ? "" : m_folder.next_log(side.label, purpose),
                 .started_s = clock(),
                 .group = m_folder.next_launch() - company};
-  Arm arm = bring_up(side, model_file, launch);
-  // Like any failure, this one must happen twice before it decides a comparison.
   std::string first_failure;
-  if (arm.ending == Ending::failed_to_start && !side.url && run.plan().compares() && !run.plan().ranks &&
-      company == 0 && !arm.server->stop()) {
-    first_failure = arm.detail;
-    launch.started_s = clock();
-    arm = bring_up(side, model_file, launch);
-    for (int tries = 2; tries < k_most_starts && may_lack_port(arm) && !arm.server->stop(); ++tries)
-      arm = bring_up(side, model_file, launch);
-  }
+  auto loaded = take_over(side, model_file, launch);
+  Arm arm = loaded ? std::move(*loaded) : launch_afresh(side, model_file, launch, first_failure);
   launch.ready_s = clock();
   launch.command = arm.server->command();
-  if (arm.is_up() && arm.server->is_launched()) {
-    launch.build_id = identify(arm).id;
-    launch.gpu_layers = gpu_layers(read_log(arm.server->log()));
-  }
+  if (arm.is_up() && arm.server->is_launched()) read_start(arm, launch);
   m_folder.append(launch);
   if (arm.is_up() && !first_failure.empty()) note_second_try(arm, first_failure);
   const std::string& served = arm.server->endpoint().model;
@@ -186,6 +248,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
 
 void Launcher::restart(Arm& arm) {
   arm.server->stop();
+  if (m_vram && !arm.has_company) m_vram->wait_for_return();
   const Launch first = m_folder.run().launch(arm.launch);
   Arm fresh = start(*arm.side, first.model, arm.model_file, Purpose::restart, first.bracket);
   arm.server = std::move(fresh.server);
@@ -196,9 +259,7 @@ void Launcher::restart(Arm& arm) {
 }
 
 Build Launcher::identify(const Arm& arm) {
-  Build build = arm.side->is_local()
-                    ? identify_build(arm.side->command.program, arm.server->family(), m_hashes)
-                    : Build();
+  Build build = identify_code(arm, m_hashes);
   build.version = arm.props.version;
   build.cpu_features = cpu_features(read_log(arm.server->log()));
   return build;
@@ -209,7 +270,7 @@ void Launcher::begin_watching(const std::vector<Arm>& arms) {
   for (const auto& arm : arms) m_counters.push_back(read_counters(all_processes(arms), arm.server->family()));
 }
 
-void Launcher::stop(std::vector<Arm>& arms) {
+std::vector<LaunchEnd> Launcher::end_work(std::vector<Arm>& arms) {
   std::vector<LaunchEnd> ends;
   for (std::size_t i = 0; i < arms.size(); ++i) {
     Arm& arm = arms[i];
@@ -226,6 +287,11 @@ void Launcher::stop(std::vector<Arm>& arms) {
   }
   m_counters.clear();
   for (auto& arm : arms) record_health(arm);
+  return ends;
+}
+
+// Gives the sides that may still be running.
+Strings Launcher::stop_servers(std::vector<Arm>& arms) {
   Strings left_running;
   for (auto& arm : arms) {
     const auto problem = arm.server->stop();
@@ -237,13 +303,40 @@ void Launcher::stop(std::vector<Arm>& arms) {
             "{} {}. Stop it yourself, and give it a stop command that works\nlog: {}\nit was started by: {}",
             arm.label(), *problem, arm.server->log().string(), arm.server->command())});
   }
+  const auto vram = std::exchange(m_vram, std::nullopt);
+  if (const auto held = vram && left_running.empty() ? vram->wait_for_return() : std::nullopt) {
+    m_folder.append(
+        Finding{Severity::warning, FindingCode::vram_held,
+                fmt::format("{:.0f} MiB of VRAM had not come back long after {} stopped. If something else "
+                            "has taken it, --fit may have offloaded less in later launches",
+                            *held, arms.back().label())});
+  }
+  arms.clear();
+  return left_running;
+}
+
+void Launcher::stop(std::vector<Arm>& arms) {
+  auto ends = end_work(arms);
+  const Strings left_running = stop_servers(arms);
   for (auto& end : ends) {
     end.at_s = clock();
     m_folder.append(end);
   }
-  arms.clear();
-  // It would share the machine with every later arm.
-  if (!left_running.empty()) throw RunError(join(left_running, " and ") + " could not be stopped");
+  require_stopped(left_running);
+}
+
+void Launcher::hand_over(std::vector<Arm>& arms) {
+  if (!arms.front().is_up() || interrupted() || arms.front().server->death(0)) return stop(arms);
+  LaunchEnd end = end_work(arms).front();
+  end.at_s = clock();
+  m_handed_side = *arms.front().side;
+  arms.front().side = &m_handed_side;
+  m_handed_over = std::exchange(arms, {});
+  m_folder.append(end);
+}
+
+void Launcher::release() {
+  if (!m_handed_over.empty()) require_stopped(stop_servers(m_handed_over));
 }
 
 std::string ask_model_name(const Plan& plan) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "check/arm.hpp"
+#include "run/vram.hpp"
 #include "store/run_folder.hpp"
 
 namespace bracket {
@@ -22,6 +23,10 @@ class Launcher {
   void begin_watching(const std::vector<Arm>& arms);
   // Throws RunError when a wrapped server may still be running.
   void stop(std::vector<Arm>& arms);
+  // Ends a preflight or a derivation, but leaves its server loaded in case the next launch is of the same.
+  void hand_over(std::vector<Arm>& arms);
+  // Stops a server that was left so.
+  void release();
 
   Build identify(const Arm& arm);
   // Seconds since the run began, less any gap before a resume.
@@ -29,6 +34,12 @@ class Launcher {
 
  private:
   Arm bring_up(const Side& side, const std::string& model_file, const Launch& launch);
+  std::optional<Arm> take_over(const Side& side, const std::string& model_file, Launch& launch);
+  Arm launch_afresh(const Side& side, const std::string& model_file, Launch& launch,
+                    std::string& first_failure);
+  void read_start(Arm& arm, Launch& launch);
+  std::vector<LaunchEnd> end_work(std::vector<Arm>& arms);
+  Strings stop_servers(std::vector<Arm>& arms);
   void note_second_try(Arm& arm, const std::string& first_failure);
   void record_health(Arm& arm);
 
@@ -36,6 +47,10 @@ class Launcher {
   double m_start_s;
   FileHashes& m_hashes;
   std::vector<HostCounters> m_counters;
+  std::optional<VramMark> m_vram;  // from before the servers that are up
+  std::vector<Arm> m_handed_over;  // one at most
+  Side m_handed_side;
+  Strings m_terse_programs;
 };
 
 // A name for the model of a plan that gave none, from the first URL side that answers.

@@ -46,7 +46,10 @@ void add_measuring(Outline& outline, const Plan& plan, const Model& model, int n
                        ? number
                        : plan.brackets.value_or(1);
   for (; bracket.number <= last; ++bracket.number) {
-    PlannedStage stage{model_name(model), bracket_name(plan, bracket.number)};
+    PlannedStage stage{model_name(model), bracket_name(plan, bracket)};
+    if (has_preflight_in_arms(plan, model) &&
+        bracket.number == (has_cases_bracket(plan) ? k_cases_bracket : 1))
+      stage.stage = "preflight and " + stage.stage;
     for (const auto& group : launch_order(plan, bracket)) stage.sides.push_back(join(group, " and "));
     outline.order.push_back(std::move(stage));
   }
@@ -64,7 +67,8 @@ Outline outline_of(const CheckList& checks, const Plan& plan, const Environment&
       outline.commands.push_back(planned_command(side, model, outer));
       preflight.sides.push_back(side.label);
     }
-    if (model.checks.loads_model()) outline.order.push_back(std::move(preflight));
+    if (model.checks.loads_model() && !has_preflight_in_arms(plan, model))
+      outline.order.push_back(std::move(preflight));
   }
   for (const auto& model : plan.models) {
     PlannedStage scripted{model_name(model), "twice over on a scripted model"};

@@ -4,8 +4,12 @@
 #include "check/health/watch.hpp"
 #include "check/prompt_settings.hpp"
 #include "command/side.hpp"
+#include "server/elf.hpp"
 #include "server/gpu.hpp"
+#include "server/invocation.hpp"
 #include "server/libraries.hpp"
+#include "server/log.hpp"
+#include "util/masking.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -21,6 +25,8 @@ struct Timing {
   double tokens = 0;
   double token_s = 0;
   double decode_s = 0;
+
+  double prompt_s() const { return tokens * token_s; }
 };
 
 std::optional<Timing> time_request(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
@@ -64,15 +70,55 @@ std::optional<Timing> time_request(Arm& arm, const Manifest& manifest, const Che
   return Timing{tokens, first_s / tokens, (reply.total_s - first_s) / std::max(timings.predicted_n - 1, 1)};
 }
 
+// A prompt's time may be mostly a cost for each batch or request, as when experts are copied to the GPU, so
+// the rate comes from what the second of two prompts took on top.
 Pace pace_from(const Timing& earlier, const Timing& last) {
   Pace pace{.prefill_s = last.token_s};
   if (earlier.tokens >= k_full_batch && last.tokens > earlier.tokens && last.token_s > earlier.token_s) {
     const double growth = (last.token_s - earlier.token_s) / (last.tokens - earlier.tokens);
     pace.prefill_s = std::max(last.token_s - growth * last.tokens, last.token_s / 10);
     pace.slowing = 2 * (last.token_s / pace.prefill_s - 1) / last.tokens;
+  } else if (earlier.tokens > 0 && last.tokens >= 1.4 * earlier.tokens) {
+    const double added_s = (last.prompt_s() - earlier.prompt_s()) / (last.tokens - earlier.tokens);
+    pace.prefill_s = std::clamp(added_s, last.token_s / 10, last.token_s);
+    pace.prompt_s = last.prompt_s() - pace.prefill_s * last.tokens;
   }
   pace.decode_s = last.decode_s / (1 + pace.slowing * last.tokens);
   return pace;
+}
+
+// By how much to lengthen the next probe. Up to a full batch, and while its time is mostly not for its
+// tokens, a probe says too little of a long prompt, so the next may cost more.
+double growth_after(const Timing& earlier, const Timing& last, double most_tokens, double affordable_s) {
+  constexpr double k_more_patience = 8;
+  const Pace pace = pace_from(earlier, last);
+  const bool is_telling = last.tokens >= k_full_batch && pace.prompt_s < last.prompt_s() / 4;
+  const double limit_s = is_telling ? affordable_s / 2 : k_more_patience * affordable_s / 2;
+  const double growth = std::min({4.0, most_tokens / last.tokens, limit_s / (pace.prefill_s * last.tokens)});
+  // It takes two lengths to tell a fixed cost from a rate.
+  return earlier.tokens * 1.4 > last.tokens || earlier.tokens == 0
+             ? std::max(growth, std::min(2.0, most_tokens / last.tokens))
+             : growth;
+}
+
+// Of the GPUs that some launched side can see.
+Strings gpu_holders(const Plan& plan) {
+  std::vector<Environment> environments;
+  for (const auto& model : plan.models) {
+    for (const auto& side : plan.sides_for(model)) {
+      if (side.is_local())
+        add_once(environments, gpu_variables(server_environment(side.command, current_environment())));
+    }
+  }
+  const auto processes = environments.empty() ? std::vector<GpuProcess>() : query_gpu_processes();
+  const auto gpus = processes.empty() ? std::vector<Gpu>() : query_gpus();
+  Strings holders;
+  for (const auto& env : environments) {
+    for (const auto& process : processes) {
+      if (runs_on(process, visible_gpus(gpus, env))) add_once(holders, describe(process));
+    }
+  }
+  return holders;
 }
 
 }  // namespace
@@ -98,9 +144,7 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
       }
     }
   }
-  Strings holders;
-  for (const auto& process : !inspected.empty() ? query_gpu_processes() : std::vector<GpuProcess>())
-    holders.push_back(describe(process));
+  const Strings holders = gpu_holders(plan);
   if (!holders.empty()) {
     findings.push_back({Severity::warning, FindingCode::gpu_busy,
                         fmt::format("the GPU is held by {}. With less free memory --fit quietly offloads "
@@ -108,6 +152,21 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
                                     join(holders, ", "))});
   }
   return findings;
+}
+
+bool refuses_its_flags(const Side& side) {
+  constexpr double k_limit_s = 10;
+  // A script may not pass the flag on, and would start a server.
+  if (!side.is_local() || !read_elf(side.command.program)) return false;
+  const Environment outer = current_environment();
+  Command command = launch_command(side.command, "", "1", outer);
+  command.args.emplace_back("--version");
+  command.stop.clear();
+  const TempFolder folder;
+  const auto exit =
+      Process(invocation_of(command, outer), folder.path() / "version", known_secrets()).wait(k_limit_s);
+  return exit && (exit->code != 0 || exit->signal != 0) &&
+         !contains(read_log(folder.path() / "version"), "--version");
 }
 
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
@@ -128,15 +187,15 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
   double most = std::ranges::max(prompts.prompt_tokens) + std::ranges::max(prompts.depths);
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
   Timing earlier;
-  // The first request was cold, so there is always a second.
+  // The first request was cold, so there is always a second, and the first is not held against it.
   for (int number = 1; number < 12; ++number) {
-    const double growth =
-        std::min({4.0, most / last->tokens, affordable_s / (2 * last->token_s * last->tokens)});
+    const double growth = growth_after(earlier, *last, most, affordable_s);
     if (growth < 1.5 && number > 1) break;
     bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
     const auto next = time_request(arm, manifest, checks, inputs, bytes, number);
     if (!next) break;
-    earlier = std::exchange(*last, *next);
+    earlier = number == 1 ? Timing() : *last;
+    last = next;
   }
   if (!arm.is_up()) return std::nullopt;
   return pace_from(earlier, *last);

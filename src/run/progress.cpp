@@ -52,16 +52,26 @@ void Progress::say(const std::string& text) {
 }
 
 void Progress::begin(const std::string& stage) {
-  if (!m_redraws) return say(stage + (m_expected_end ? " (" + time_left() + ")" : ""));
+  if (!m_redraws) {
+    m_last_line_s = now_s();
+    return say(stage + (time_left().empty() ? "" : " (" + time_left() + ")"));
+  }
   const std::scoped_lock lock(m_mutex);
   m_stage = stage;
   m_detail.clear();
   draw();
 }
 
-void Progress::show(const std::string& detail) {
+void Progress::show(const std::string& check, const std::string& detail) {
+  constexpr double k_longest_silence_s = 30;
+  const std::string line = check.empty() ? detail : check + ", " + detail;
+  if (!m_redraws) {
+    const bool is_new = !check.empty() && std::exchange(m_check, check) != check;
+    if (is_new || now_s() - m_last_line_s > k_longest_silence_s) begin("  " + line);
+    return;
+  }
   const std::scoped_lock lock(m_mutex);
-  m_detail = detail;
+  m_detail = line;
 }
 
 void Progress::expect(double seconds, std::optional<double> at_most_s) {
@@ -70,19 +80,22 @@ void Progress::expect(double seconds, std::optional<double> at_most_s) {
   m_latest_end = at_most_s && *at_most_s > seconds ? std::optional(now_s() + *at_most_s) : std::nullopt;
 }
 
-void Progress::expect_unknown() {
+void Progress::expect_unknown(double at_most_s) {
   const std::scoped_lock lock(m_mutex);
   m_expected_end.reset();
+  m_latest_end = now_s() + at_most_s;
 }
 
 std::string Progress::time_left() const {
-  const std::string expected = format_seconds(*m_expected_end - now_s());
-  return m_latest_end ? fmt::format("{} to {} left", expected, format_seconds(*m_latest_end - now_s()))
-                      : fmt::format("about {} left", expected);
+  const double now = now_s();
+  const std::string latest = m_latest_end > now ? format_seconds(*m_latest_end - now) : "";
+  if (!(m_expected_end > now)) return latest.empty() ? "" : fmt::format("up to {} left", latest);
+  return fmt::format("{}{} left", latest.empty() ? "about " : "",
+                     format_seconds(*m_expected_end - now) + (latest.empty() ? "" : " to " + latest));
 }
 
 void Progress::draw() const {
-  std::string line = m_expected_end ? fmt::format("[{}] {}", time_left(), m_stage) : m_stage;
+  std::string line = time_left().empty() ? m_stage : fmt::format("[{}] {}", time_left(), m_stage);
   if (!m_detail.empty()) line += " | " + m_detail;
   line = printable(masked(line));
   write_all(STDERR_FILENO,

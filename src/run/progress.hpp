@@ -27,11 +27,11 @@ class Progress {
   void say(const std::string& text);
   // A new stage, such as an arm.
   void begin(const std::string& stage);
-  // What the stage is doing just now; only a terminal shows it.
-  void show(const std::string& detail);
+  // What the stage is doing just now. A pipe gets a line when the check changes, and now and then.
+  void show(const std::string& check, const std::string& detail);
   // The time until the next decision, and if the run may go on after it, until the end of the budget.
   void expect(double seconds, std::optional<double> at_most_s);
-  void expect_unknown();
+  void expect_unknown(double at_most_s);
 
  private:
   std::string time_left() const;
@@ -40,7 +40,9 @@ class Progress {
   bool m_is_quiet;
   bool m_redraws;
   std::string m_stage;
+  std::string m_check;
   std::string m_detail;
+  double m_last_line_s = 0;
   std::optional<double> m_expected_end;
   std::optional<double> m_latest_end;
   bool m_done = false;

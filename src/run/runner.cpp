@@ -1,9 +1,10 @@
 #include "run/runner.hpp"
 
+#include "check/budget.hpp"
 #include "check/confirm/run.hpp"
-#include "check/costs.hpp"
 #include "check/scripted/player.hpp"
 #include "model/order.hpp"
+#include "run/forecast.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
 #include "run/scheduler.hpp"
@@ -31,48 +32,51 @@ class Runner {
       if (std::ranges::none_of(known, [&](const Finding& it) { return it.message == finding.message; }))
         m_folder.append(std::move(finding));
     }
-    for (auto step = next_step(m_checks, run()); step && !interrupted(); step = next_step(m_checks, run())) {
+    m_progress.expect_unknown(budget_left_s());
+    try_doubtful_candidates();
+    Bookmark bookmark;
+    for (auto step = next_step(m_checks, run(), bookmark); step && !interrupted();
+         step = next_step(m_checks, run(), bookmark)) {
       std::visit([this](const auto& it) { take(it); }, *step);
     }
+    m_launcher.release();
   }
 
  private:
   const Run& run() const { return m_folder.run(); }
   const Plan& plan() const { return run().plan(); }
   std::string about(const std::string& model) const { return plan().models.size() > 1 ? model + ": " : ""; }
+  double budget_left_s() const { return plan().budget_s - m_launcher.clock(); }
+
+  // A candidate's preflight would wait for the baseline's first arm, which is long to wait for a removed
+  // flag.
+  void try_doubtful_candidates() {
+    std::vector<Command> sound;
+    for (const Model& model : plan().models) {
+      const Side& side = plan().sides_for(model).back();
+      if (!plan().compares() || !has_preflight_in_arms(plan(), model) || has(sound, side.command) ||
+          !launches_of(run(), model.label).empty() || interrupted())
+        continue;
+      refuses_its_flags(side) ? preflight(side, model) : sound.push_back(side.command);
+    }
+  }
 
   void take(const Schedule& schedule) {
     m_folder.append(schedule);
     for (const auto& note : schedule.notes)
       m_progress.say(fmt::format("note: {}{}", about(schedule.model), note));
-    if (!has_brackets(plan(), schedule)) return;
-    const double seconds =
-        schedule.first_bracket_s +
-        (plan().compares() ? plan().brackets.value_or(1) - 1 : 0) * schedule.next_bracket_s;
-    if (!adapts() || schedule.batches.empty())
-      return m_progress.say(
-          fmt::format("{}the run will take about {}", about(schedule.model), format_seconds(seconds)));
-    m_progress.say(
-        fmt::format("{}the first {} will take about {}, and each further one {}, until all is decided or the "
-                    "budget of {} is spent",
-                    about(schedule.model), unit(), format_seconds(seconds),
-                    format_seconds(schedule.next_bracket_s), format_seconds(plan().budget_s)));
+    for (const auto& line : describe_schedule(m_checks, run(), schedule))
+      m_progress.say(about(schedule.model) + line);
   }
 
   void take(const Bracket& bracket) {
     m_folder.append(bracket);
-    if (bracket.number == k_cases_bracket) return;
-    Bracket later = bracket;
-    later.number = 2;
-    later.follows_gap = false;
-    const int more = plan().compares() ? plan().brackets.value_or(bracket.number) - bracket.number : 0;
-    double seconds = bracket_cost_s(m_checks, run(), bracket) + more * bracket_cost_s(m_checks, run(), later);
-    for (const auto& schedule : run().schedules) {
-      if (const Bracket* last = last_bracket(run(), schedule.model);
-          last == nullptr || last->number == k_cases_bracket)
-        seconds += schedule.first_bracket_s + (plan().brackets.value_or(1) - 1) * schedule.next_bracket_s;
-    }
-    m_progress.expect(seconds, adapts() ? std::optional(plan().budget_s - m_launcher.clock()) : std::nullopt);
+    if (bracket.number == k_cases_bracket)
+      return m_progress.say(about(bracket.model) + describe_cases(m_checks, run(), bracket));
+    const bool adapts = plan().compares() && !plan().brackets && !bracket.batches.empty();
+    m_progress.expect(
+        time_to_first_decision_s(m_checks, run(), bracket),
+        adapts ? std::optional(budget_left_s() + stretch_s(run(), bracket.model)) : std::nullopt);
   }
 
   void take(const LaunchStep& step) {
@@ -80,21 +84,21 @@ class Runner {
     if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
     if (step.purpose == Purpose::confirm) return confirm(plan().side(step.sides.front(), model), model);
-    if (step.purpose == Purpose::follow_up) return follow_up(plan().side(step.sides.front(), model), model);
+    if (step.purpose == Purpose::follow_up) return follow_up(step, model);
     if (is_scripted(step.purpose))
       return run_on_scripted_model(plan().side(step.sides.front(), model), model, step.purpose);
 
     const Bracket bracket = *last_bracket(run(), step.model);
-    m_progress.begin(fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket.number),
-                                 join(step.sides, " and ")));
+    m_progress.begin(
+        fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket), join(step.sides, " and ")));
     if (std::exchange(m_has_run_arm, true) && plan().cooldown_s > 0) {
-      m_progress.show("cooling down");
+      m_progress.show("", "cooling down");
       pause_for(plan().cooldown_s);
     }
     std::vector<Arm> arms;
     for (const auto& label : step.sides) {
       if (interrupted() || (!arms.empty() && !arms.back().is_up())) break;
-      m_progress.show(label + ": loading");
+      m_progress.show("", label + ": loading");
       const Side& side = plan().side(label, model);
       arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::arm,
                                       bracket.number, static_cast<int>(arms.size())));
@@ -103,10 +107,12 @@ class Runner {
     for (Arm& arm : arms) {
       refuse_other_build(arm);
       arm.has_company = launched > 1;
+      refuse_smaller_context(arm, bracket);
     }
-    if (arms.size() == step.sides.size() && arms.back().is_up()) {
+    if (arms.size() == step.sides.size() && std::ranges::all_of(arms, &Arm::is_up)) {
       m_launcher.begin_watching(arms);
       CheckContext context = context_for(model, bracket, arms);
+      context.deadline_s = step_deadline_s(run(), step);
       // A roster has run the checks that are not timed in a bracket of their own.
       const bool has_cases = !has_cases_bracket(plan()) || bracket.number == k_cases_bracket;
       for (const Check* check : m_checks.in_run_order(&model.checks)) {
@@ -130,6 +136,20 @@ class Runner {
           " now starts other code than when the run began; put it back as it was, or start a new run");
   }
 
+  // --fit shrinks the context when memory is taken. What then fails, or is slow, is not the build's doing.
+  void refuse_smaller_context(Arm& arm, const Bracket& bracket) const {
+    const int usual = find_server_info(run(), arm.label(), bracket.model)->context;
+    const int now = arm.props.context;
+    const bool is_outgrown = std::ranges::any_of(bracket.batches, [&](const Batch& it) {
+      return it.workload.context_needed >= now && it.workload.context_needed < usual;
+    });
+    if (arm.server->is_launched() && now > 0 && (is_outgrown || (arm.has_company && now < 0.9 * usual)))
+      arm.fail(Ending::crowded_out,
+               fmt::format(
+                   "got a context of {} tokens, where it had {} before, as --fit does when memory is taken",
+                   now, usual));
+  }
+
   void preflight(const Side& side, const Model& model) {
     m_progress.begin(fmt::format("{}preflight: {}", about(model.label), side.label));
     std::vector<Arm> arms;
@@ -147,18 +167,20 @@ class Runner {
       if (check->preflight != nullptr && arm.is_up()) check->preflight(context);
     }
     if (pace && arm.is_up()) add_server_info(arm, *pace);
-    m_launcher.stop(arms);
+    has_preflight_in_arms(plan(), model) ? m_launcher.hand_over(arms) : m_launcher.stop(arms);
   }
 
-  void follow_up(const Side& side, const Model& model) {
+  void follow_up(const LaunchStep& step, const Model& model) {
+    const Side& side = plan().side(step.sides.front(), model);
     const auto due = checks_to_follow_up(m_checks, run(), model.label, side.label);
-    m_progress.expect_unknown();
+    m_progress.expect_unknown(budget_left_s());
     m_progress.begin(fmt::format("{}more for {}: {}", about(model.label),
                                  join(mapped(due, &Check::name), " and "), side.label));
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::follow_up, 0));
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
+    context.deadline_s = step_deadline_s(run(), step);
     for (const Check* check : due) {
       context.check = check->name;
       check->run(context);
@@ -167,7 +189,7 @@ class Runner {
   }
 
   void confirm(const Side& side, const Model& model) {
-    m_progress.expect_unknown();
+    m_progress.expect_unknown(budget_left_s());
     m_progress.begin(fmt::format("{}trying failures again: {}", about(model.label), side.label));
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::confirm, 0));
@@ -187,7 +209,7 @@ class Runner {
   }
 
   void run_on_scripted_model(const Side& side, const Model& model, Purpose purpose) {
-    if (is_confirming(purpose)) m_progress.expect_unknown();
+    m_progress.expect_unknown(budget_left_s());
     m_progress.begin(fmt::format("{}scripted model, {}: {}", about(model.label),
                                  is_confirming(purpose) ? "trying failures again" : name_of(purpose),
                                  side.label));
@@ -196,12 +218,13 @@ class Runner {
     arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
     if (arms[0].is_up()) {
       // With no preflight, this is where the build is identified.
-      if (!has_served(run(), side.label, model.label)) add_server_info(arms[0], {});
+      if (!model.checks.loads_model() && !has_served(run(), side.label, model.label))
+        add_server_info(arms[0], {});
       const Bracket none;
       CheckContext context = context_for(model, none, arms);
       purpose == Purpose::derive ? derive_scripts(context, setup) : replay_scripts(context, setup);
     }
-    m_launcher.stop(arms);
+    purpose == Purpose::derive ? m_launcher.hand_over(arms) : m_launcher.stop(arms);
   }
 
   void replay_scripts(CheckContext& context, const ScriptedSetup& setup) const {
@@ -217,20 +240,16 @@ class Runner {
   }
 
   CheckContext context_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
-    return {
-        "scripted",
-        m_folder,
-        m_inputs.at(model.label),
-        model,
-        bracket,
-        arms,
-        [this] { return m_launcher.clock(); },
-        [this](const Arm& arm, const std::string& detail) { m_progress.show(arm.label() + ": " + detail); },
-        [this](Arm& arm) { m_launcher.restart(arm); }};
+    return {"scripted",
+            m_folder,
+            m_inputs.at(model.label),
+            model,
+            bracket,
+            arms,
+            [this] { return m_launcher.clock(); },
+            [this](const std::string& check, const std::string& detail) { m_progress.show(check, detail); },
+            [this](Arm& arm) { m_launcher.restart(arm); }};
   }
-
-  bool adapts() const { return plan().compares() && !plan().brackets; }
-  const char* unit() const { return plan().interleave ? "round" : plan().compares() ? "bracket" : "arm"; }
 
   const CheckList& m_checks;
   RunFolder& m_folder;

@@ -1,255 +1,165 @@
 #include "run/scheduler.hpp"
 
-#include <climits>
 #include <cmath>
 
+#include "check/budget.hpp"
 #include "check/confirm/suspects.hpp"
-#include "check/costs.hpp"
-#include "check/prompt_settings.hpp"
 #include "model/order.hpp"
-#include "model/sample.hpp"
-#include "verdict/cells.hpp"
-#include "verdict/ranking.hpp"
+#include "run/brackets.hpp"
+#include "run/schedules.hpp"
 
 namespace bracket {
 namespace {
 
-constexpr int k_most_repetitions = 12;
-constexpr int k_brackets_to_fit = 3;
-
-Strings working_candidates(const Run& run, const std::string& model) {
-  Strings labels;
-  for (std::size_t i = 1; i < run.plan().sides.size(); ++i) {
-    const std::string& label = run.plan().sides[i].label;
-    if (find_server_info(run, label, model) != nullptr && first_failure(run, label, model) == nullptr)
-      labels.push_back(label);
-  }
-  return labels;
-}
-
 bool can_go_on(const Run& run, const std::string& model) {
   const std::string& baseline = run.plan().baseline().label;
-  return find_server_info(run, baseline, model) != nullptr && first_failure(run, baseline, model) == nullptr;
+  return has_served(run, baseline, model) && first_failure(run, baseline, model) == nullptr;
 }
 
 bool is_measurable(const Run& run, const std::string& model) {
   return can_go_on(run, model) && (!run.plan().compares() || !working_candidates(run, model).empty());
 }
 
-// Every side derives before any replays, so that all can replay the same text.
-std::optional<LaunchStep> next_scripted_launch(const Run& run, const std::string& model) {
-  const Plan& plan = run.plan();
-  const CheckPlan& checks = plan.checks(model);
-  if (!checks.needs.scripted_model) return std::nullopt;
-  for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
-    Strings sides;
-    for (const auto& side : plan.sides) {
-      const bool is_able = purpose == Purpose::derive
-                               ? !checks.loads_model() || has_served(run, side.label, model)
-                               : first_record<Derivation>(run, side.label, model) != nullptr;
-      if (side.is_local() && is_able) sides.push_back(side.label);
-    }
-    if (sides.empty() || (plan.compares() && (sides.size() < 2 || sides[0] != plan.baseline().label)))
-      return std::nullopt;
-    if (const std::size_t done = launches_of(run, model, purpose).size(); done < sides.size())
-      return LaunchStep{purpose, model, {sides[done]}};
+bool has_launched(const Run& run, const std::string& side, const std::string& model, Purpose purpose) {
+  return std::ranges::count(launches_of(run, model, purpose), side, &Launch::side) > 0;
+}
+
+// Once one side has failed, the other's preflight is all that it gets.
+std::optional<Step> next_preflight(const Run& run, const Model& model, bool only_baseline = false) {
+  for (const auto& side : run.plan().sides) {
+    if (model.checks.loads_model() && !has_launched(run, side.label, model.label, Purpose::preflight))
+      return LaunchStep{Purpose::preflight, model.label, {side.label}};
+    if (only_baseline && is_measurable(run, model.label)) break;
   }
   return std::nullopt;
 }
 
-// Each timed check fits itself around those that follow it in the report.
-Schedule fit_schedule(const CheckList& checks, const Run& run, const std::string& model, double budget_s) {
+std::optional<Step> next_early_preflight(const CheckList& /*checks*/, const Run& run, const Model& model) {
+  const bool waits = has_preflight_in_arms(run.plan(), model) &&
+                     (!run.plan().compares() || !working_candidates(run, model.label).empty());
+  return waits ? std::nullopt : next_preflight(run, model);
+}
+
+// Every side derives before any replays, so that all can replay the same text. The last to derive replays
+// first, on the same server.
+std::optional<Step> next_scripted_launch(const CheckList& /*checks*/, const Run& run, const Model& model) {
   const Plan& plan = run.plan();
-  const auto candidates = working_candidates(run, model);
-  auto sides = candidates;
-  sides.push_back(plan.baseline().label);
-  const auto contexts = mapped(sides, [&](const std::string& side) {
-    const int context = find_server_info(run, side, model)->context;
-    return context > 0 ? context : INT_MAX;
-  });
-  Fitting fitting{checks,
-                  run,
-                  {model, 1, candidates},
-                  {model},
-                  std::ranges::min(contexts),
-                  std::ranges::max(contexts),
-                  plan.brackets.value_or(plan.compares() ? k_brackets_to_fit : 1),
-                  budget_s};
-  const auto own = checks.in_report_order(&plan.checks(model));
-  std::for_each(own.rbegin(), own.rend(), [&](const Check* it) {
-    if (it->timed) it->timed->fit(fitting);
-  });
-  Schedule& schedule = fitting.schedule;
-  schedule.first_bracket_s = bracket_cost_s(checks, run, {model, 1, candidates, schedule.batches});
-  schedule.next_bracket_s = bracket_cost_s(checks, run, {model, 2, candidates, schedule.batches});
-  return schedule;
+  if (!model.checks.needs.scripted_model) return std::nullopt;
+  for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
+    Strings sides;
+    for (const auto& side : plan.sides) {
+      const bool is_able = purpose == Purpose::derive
+                               ? !model.checks.loads_model() || !never_started(run, side.label, model.label)
+                               : first_record<Derivation>(run, side.label, model.label) != nullptr;
+      if (side.is_local() && is_able) sides.push_back(side.label);
+    }
+    if (sides.empty() || (plan.compares() && (sides.size() < 2 || sides[0] != plan.baseline().label)))
+      return std::nullopt;
+    if (purpose == Purpose::replay) std::ranges::reverse(sides);
+    for (const auto& side : sides) {
+      if (!has_launched(run, side, model.label, purpose)) return LaunchStep{purpose, model.label, {side}};
+    }
+  }
+  return std::nullopt;
 }
 
-std::optional<LaunchStep> next_arm(const Run& run, const Bracket& bracket) {
-  std::size_t done = 0;
-  for (const Launch* arm : launches_of(run, bracket.model, Purpose::arm))
-    done += arm->bracket == bracket.number && arm->group == arm->id ? 1 : 0;
+// A candidate that has just had its preflight may call for another schedule, and one that has failed it gets
+// no arm.
+std::optional<Step> next_arm(const CheckList& checks, const Run& run, const Bracket& bracket) {
+  const auto done = std::ranges::count_if(
+      launches_of(run, bracket.model, Purpose::arm),
+      [&](const Launch* it) { return it->bracket == bracket.number && it->group == it->id; });
   const auto groups = launch_order(run.plan(), bracket);
-  if (done >= groups.size()) return std::nullopt;
-  return LaunchStep{Purpose::arm, bracket.model, groups[done]};
+  if (done >= std::ssize(groups)) return std::nullopt;
+  const Strings& sides = groups[static_cast<std::size_t>(done)];
+  if (!has_launched(run, sides[0], bracket.model, Purpose::preflight))
+    return LaunchStep{Purpose::preflight, bracket.model, sides};
+  if (!has_served(run, sides[0], bracket.model) || (run.launches.back().purpose == Purpose::preflight &&
+                                                    first_failure(run, sides[0], bracket.model) != nullptr))
+    return std::nullopt;
+  if (bracket.number == 1 && done == 1 && run.launches.back().purpose == Purpose::preflight) {
+    if (auto schedule = refitted_schedule(checks, run, bracket.model)) return schedule;
+  }
+  return LaunchStep{Purpose::arm, bracket.model, sides};
 }
 
-std::optional<Step> next_of_cases_bracket(const Run& run, const Model& model) {
-  if (!model.checks.needs.cases || !can_go_on(run, model.label)) return std::nullopt;
-  if (const Bracket* pass = last_bracket(run, model.label)) return next_arm(run, *pass);
+std::optional<Step> next_of_cases_bracket(const CheckList& checks, const Run& run, const Model& model) {
+  if (!has_cases_bracket(run.plan()) || !model.checks.needs.cases) return std::nullopt;
+  if (auto step = next_preflight(run, model, /*only_baseline=*/true)) return step;
+  if (!can_go_on(run, model.label)) return std::nullopt;
+  if (const Bracket* pass = last_bracket(run, model.label))
+    return pass->number == k_cases_bracket ? next_arm(checks, run, *pass) : std::nullopt;
   if (!is_measurable(run, model.label)) return std::nullopt;
   return Bracket{model.label, k_cases_bracket, working_candidates(run, model.label)};
 }
 
-// Every side is tried with every model before anything is timed.
-std::optional<Step> next_preparation(const CheckList& checks, const Run& run) {
+std::optional<Step> next_schedule(const CheckList& checks, const Run& run, const Model& model) {
   const Plan& plan = run.plan();
-  for (const auto& model : plan.models) {
-    const std::size_t tried = launches_of(run, model.label, Purpose::preflight).size();
-    if (model.checks.loads_model() && tried < plan.sides.size())
-      return LaunchStep{Purpose::preflight, model.label, {plan.sides[tried].label}};
-  }
-  for (const auto& model : plan.models) {
-    if (auto step = next_scripted_launch(run, model.label)) return step;
-  }
-  for (const auto& model : plan.models) {
-    if (auto step = has_cases_bracket(plan) ? next_of_cases_bracket(run, model) : std::nullopt) return step;
-  }
-  Strings left;
-  for (const auto& model : plan.models) {
-    const bool has_arms =
-        model.checks.needs.timed_arms || (!has_cases_bracket(plan) && model.checks.needs.cases);
-    if (has_arms && is_measurable(run, model.label)) left.push_back(model.label);
-  }
-  if (run.schedules.size() >= left.size()) return std::nullopt;
-  const std::string& model = left[run.schedules.size()];
-  const double share_s = (plan.budget_s - elapsed_s(run)) / static_cast<double>(left.size());
-  return fit_schedule(checks, run, model, share_s);
-}
-
-// What a model has left of the budget is shared evenly with the models after it.
-double deadline_s(const Run& run, std::size_t model_index) {
-  const Plan& plan = run.plan();
-  auto arms = launches_of(run, plan.models[model_index].label, Purpose::arm);
-  std::erase_if(arms, [](const Launch* arm) { return arm->bracket == k_cases_bracket; });
-  const double start_s = arms.front()->started_s;
-  const auto sharing =
-      1 + std::count_if(plan.models.begin() + static_cast<std::ptrdiff_t>(model_index) + 1, plan.models.end(),
-                        [&](const Model& model) { return find_schedule(run, model.label) != nullptr; });
-  return start_s + (plan.budget_s - start_s) / static_cast<double>(sharing);
-}
-
-// With so few requests a cell may lack a sample by a stray error. Later it will not get one.
-bool may_get_a_sample(const Run& run, const Cell& cell) {
-  constexpr int k_telling_failures = 3;
-  const auto failed =
-      std::ranges::count_if(records_of<Sample>(run, cell.side, cell.model), [&](const Sample* it) {
-        return cell.workload.covers(it->workload) && it->validity == Validity::failed;
-      });
-  return cell.old_value && failed > 0 && failed < k_telling_failures;
-}
-
-// The cells that another bracket should measure.
-std::vector<Cell> open_cells(const CheckList& checks, const Run& run, const std::string& model) {
-  const Plan& plan = run.plan();
-  const auto cells = cells_of(checks, run, model, plan.ranks ? CellsWanted::all : CellsWanted::gated);
-  const auto wanted =
-      plan.ranks ? contenders(rank_sides(run, model, cells), plan) : working_candidates(run, model);
-  Strings losers;
-  for (const auto& cell : cells) {
-    // A lone candidate is measured to the end, since its report is all that the run is for.
-    if (!plan.ranks && plan.sides.size() > 2 && cell.verdict == CellVerdict::slower)
-      losers.push_back(cell.side);
-  }
-  return filtered(cells, [&](const Cell& cell) {
-    return cell.must_be_decided() && (cell.is_measured() || may_get_a_sample(run, cell)) &&
-           has(wanted, cell.side) && !has(losers, cell.side) &&
-           !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled);
-  });
-}
-
-// Two-stage sampling: for a given time the variance is least at
-// requests = (request noise / launch noise) * sqrt(cost of a launch / cost of a request).
-int best_repetitions(const CheckList& checks, const Run& run, const Bracket& bracket,
-                     const Workload& workload, const std::vector<Cell>& cells) {
-  const std::string& side = run.plan().baseline().label;
-  std::vector<double> ratios;
-  for (const auto& cell : cells) {
-    if (cell.workload == workload) ratios.push_back(std::clamp(cell.noise_ratio.value_or(2), 1.0, 4.0));
-  }
-  const double request_s =
-      std::max(checks.named(workload.check).timed->cost_s(run, side, bracket.model, workload), 1e-6);
-  const double best = mean(ratios) * std::sqrt(arm_overhead_s(run, side, bracket.model) / request_s);
-  // Two is the least that shows request noise.
-  return static_cast<int>(std::clamp(std::round(best), 2.0, static_cast<double>(k_most_repetitions)));
-}
-
-void keep_what_is_open(const CheckList& checks, const Run& run, Bracket& next, double time_left_s) {
-  const auto cells = open_cells(checks, run, next.model);
-  std::erase_if(next.batches, [&](const Batch& batch) {
-    return std::ranges::none_of(cells,
-                                [&](const Cell& cell) { return cell.workload.covers(batch.workload); });
-  });
-  std::erase_if(next.candidates, [&](const std::string& side) {
-    return std::ranges::none_of(cells, [&](const Cell& cell) { return cell.side == side; });
-  });
-  if (run.plan().checks(next.model).settings.get<PromptSettings>().repetitions_given || run.plan().interleave)
-    return;
-
-  // More brackets beat longer arms when few will fit.
-  for (auto& batch : next.batches) {
-    if (checks.named(batch.workload.check).timed->adapts_repetitions)
-      batch.repetitions = best_repetitions(checks, run, next, batch.workload, cells);
-  }
-  const double affordable_s = time_left_s / std::max(6 - next.number, 1);
-  for (int most = k_most_repetitions - 1; most >= 2 && bracket_cost_s(checks, run, next) > affordable_s;
-       --most) {
-    for (auto& batch : next.batches) batch.repetitions = std::min(batch.repetitions, most);
-  }
-}
-
-std::optional<Bracket> next_bracket(const CheckList& checks, const Run& run, const Bracket& last,
-                                    std::size_t model_index) {
-  const Plan& plan = run.plan();
-  Bracket next{last.model, last.number + 1, working_candidates(run, last.model),
-               find_schedule(run, last.model)->batches};
-  if (next.candidates.empty()) return std::nullopt;
-  const int last_arm = launches_of(run, last.model, Purpose::arm).back()->id;
-  next.follows_gap = resumes_before(run, last_arm) < std::ssize(run.resumptions);
-  if (plan.brackets) return next.number <= *plan.brackets ? std::optional(next) : std::nullopt;
-
-  const double time_left_s = deadline_s(run, model_index) - elapsed_s(run);
-  keep_what_is_open(checks, run, next, time_left_s);
-  if (next.batches.empty() || next.candidates.empty() || bracket_cost_s(checks, run, next) > time_left_s)
+  const auto has_arms = [&](const Model& it) {
+    return it.checks.needs.timed_arms || (!has_cases_bracket(plan) && it.checks.needs.cases);
+  };
+  if (auto step = next_preflight(run, model, /*only_baseline=*/true)) return step;
+  if (find_schedule(run, model.label) != nullptr || !has_arms(model) || !is_measurable(run, model.label))
     return std::nullopt;
-  return next;
+  return first_schedule(checks, run, model.label,
+                        static_cast<std::size_t>(std::ranges::count_if(plan.models, has_arms)));
 }
 
-std::optional<Step> next_measurement(const CheckList& checks, const Run& run, std::size_t model_index) {
-  const std::string& model = run.plan().models[model_index].label;
+// Only the first bracket, and those that the user has counted out, go on past the budget.
+bool is_cut_short(const Run& run, const Step& step) {
+  const auto* arm = std::get_if<LaunchStep>(&step);
+  if (arm == nullptr) return false;
+  double ready_s = elapsed_s(run);
+  for (const auto& side : arm->sides) ready_s += load_s(run, side, arm->model);
+  return ready_s >= step_deadline_s(run, *arm);
+}
+
+std::optional<Step> next_of_brackets(const CheckList& checks, const Run& run, const std::string& model) {
   const Schedule* schedule = find_schedule(run, model);
-  if (schedule == nullptr || !can_go_on(run, model)) return std::nullopt;
-  if (!has_brackets(run.plan(), *schedule)) return std::nullopt;
+  if (schedule == nullptr || !can_go_on(run, model) || !has_brackets(run.plan(), *schedule))
+    return std::nullopt;
   const Bracket* last = last_bracket(run, model);
-  if (last == nullptr || last->number == k_cases_bracket)
-    return Bracket{model, 1, working_candidates(run, model), schedule->batches};
-  if (auto arm = next_arm(run, *last)) return arm;
-  return next_bracket(checks, run, *last, model_index);
+  if (last == nullptr || last->number < schedule->first_bracket) {
+    const Bracket first{model,
+                        schedule->first_bracket,
+                        working_candidates(run, model),
+                        schedule->batches,
+                        schedule->first_bracket > 1,
+                        schedule->interleaves};
+    return is_measurable(run, model) ? std::optional(first) : std::nullopt;
+  }
+  if (auto arm = next_arm(checks, run, *last)) return is_cut_short(run, *arm) ? std::nullopt : arm;
+  if (auto brackets_again = schedule_after_crowding(run, model)) return brackets_again;
+  const auto next = after_bracket(checks, run, *last);
+  if (!next) return std::nullopt;
+  return std::visit([](const auto& it) { return Step(it); }, *next);
 }
 
-std::optional<LaunchStep> next_follow_up(const CheckList& checks, const Run& run, const std::string& model) {
+std::optional<Step> next_follow_up(const CheckList& checks, const Run& run, const std::string& model) {
   constexpr int k_most_follow_ups = 4;  // a side, in case a check gets nowhere
   if (!is_measurable(run, model)) return std::nullopt;
   Strings sides = working_candidates(run, model);
   sides.insert(sides.begin(), run.plan().baseline().label);
   const auto earlier = launches_of(run, model, Purpose::follow_up);
   for (const auto& side : sides) {
+    const LaunchStep step{Purpose::follow_up, model, {side}};
     if (!checks_to_follow_up(checks, run, model, side).empty() &&
-        std::ranges::count(earlier, side, &Launch::side) < k_most_follow_ups &&
-        elapsed_s(run) + pace_of(run, side, model).launch_s < run.plan().budget_s)
-      return LaunchStep{Purpose::follow_up, model, {side}};
+        std::ranges::count(earlier, side, &Launch::side) < k_most_follow_ups && !is_cut_short(run, step))
+      return step;
   }
   return std::nullopt;
+}
+
+// Models are measured one after another, and one that has been left is not taken up again.
+std::optional<Step> next_measurement(const CheckList& checks, const Run& run, const Model& model) {
+  const Bracket* last = run.brackets.empty() ? nullptr : &run.brackets.back();
+  if (last != nullptr && last->number != k_cases_bracket && &run.plan().model(last->model) > &model)
+    return std::nullopt;
+  if (launches_of(run, model.label, Purpose::follow_up).empty()) {
+    if (auto step = next_of_brackets(checks, run, model.label)) return step;
+  }
+  if (auto step = next_preflight(run, model)) return step;
+  return next_follow_up(checks, run, model.label);
 }
 
 // A side gets a second launch only if its first had time to spare, since the other side's tries may call for
@@ -258,7 +168,7 @@ bool may_confirm(const Run& run, const Launch& next, std::size_t round) {
   const auto earlier = filtered(launches_of(run, next.model, next.purpose),
                                 [&](const Launch* it) { return it->side == next.side; });
   return earlier.size() < round && std::ranges::all_of(earlier, [&](const Launch* it) {
-           return it->end && !it->failed() && it->end->at_s - it->ready_s < retry_allowance_s(run.plan());
+           return it->end && !it->failed() && it->end->at_s < retry_deadline_s(run, *it);
          });
 }
 
@@ -283,21 +193,27 @@ std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& 
 
 }  // namespace
 
-std::optional<Step> next_step(const CheckList& checks, const Run& run) {
-  if (std::ranges::any_of(run.launches, is_confirming, &Launch::purpose))
-    return next_confirmation(checks, run);
-  // Models are measured one after another, and one that has been left is not taken up again.
-  std::size_t first = 0;
-  if (run.brackets.empty() || run.brackets.back().number == k_cases_bracket) {
-    if (auto step = next_preparation(checks, run)) return step;
-  } else {
-    while (run.plan().models[first].label != run.brackets.back().model) ++first;
-  }
-  for (std::size_t i = first; i < run.plan().models.size(); ++i) {
-    if (auto step = next_measurement(checks, run, i)) return step;
-    if (auto step = next_follow_up(checks, run, run.plan().models[i].label)) return step;
+// Each stage is done for every model before the next begins, so every side is tried with every model before
+// anything is timed.
+std::optional<Step> next_step(const CheckList& checks, const Run& run, Bookmark& bookmark) {
+  constexpr std::array k_stages = {next_early_preflight, next_scripted_launch, next_of_cases_bracket,
+                                   next_schedule, next_measurement};
+  if (bookmark.stage == 0 && std::ranges::any_of(run.launches, is_confirming, &Launch::purpose))
+    bookmark.stage = k_stages.size();
+  for (; bookmark.stage < k_stages.size(); bookmark = {bookmark.stage + 1, 0}) {
+    for (; bookmark.model < run.plan().models.size(); ++bookmark.model) {
+      if (auto step = k_stages.at(bookmark.stage)(checks, run, run.plan().models[bookmark.model]))
+        return step;
+    }
   }
   return next_confirmation(checks, run);
+}
+
+double step_deadline_s(const Run& run, const LaunchStep& step) {
+  if (step.purpose == Purpose::follow_up) return std::max(deadline_s(run, step.model), run.plan().budget_s);
+  const bool is_extra =
+      step.purpose == Purpose::arm && !run.plan().brackets && last_bracket(run, step.model)->number > 1;
+  return is_extra ? deadline_s(run, step.model) : HUGE_VAL;
 }
 
 std::vector<const Check*> checks_to_follow_up(const CheckList& checks, const Run& run,
@@ -316,12 +232,19 @@ Resumption resumption_of(const CheckList& checks, const Run& run) {
     if (it.purpose == Purpose::restart || it.purpose == Purpose::abandoned) return false;
     return !it.end || it.end->ending == Ending::interrupted || (it.failed() && it.id == count - 1);
   });
+  // A preflight is a part of the bracket that has begun before it.
+  const auto belongs_to_bracket = [&](Purpose purpose, const std::string& model) {
+    return purpose == Purpose::arm || (purpose == Purpose::preflight && last_bracket(run, model) != nullptr);
+  };
   bool is_in_bracket = false;
+  Bookmark bookmark;
   if (broken != run.launches.end()) {
     resumption.launches_kept = broken->group;
-    is_in_bracket = broken->purpose == Purpose::arm;
-  } else if (const auto step = next_step(checks, run); step && std::holds_alternative<LaunchStep>(*step)) {
-    is_in_bracket = std::get<LaunchStep>(*step).purpose == Purpose::arm;
+    is_in_bracket = belongs_to_bracket(broken->purpose, broken->model);
+  } else if (const auto step = next_step(checks, run, bookmark);
+             step && std::holds_alternative<LaunchStep>(*step)) {
+    is_in_bracket =
+        belongs_to_bracket(std::get<LaunchStep>(*step).purpose, std::get<LaunchStep>(*step).model);
   }
   if (!is_in_bracket || run.brackets.empty()) return resumption;
   --resumption.brackets_kept;

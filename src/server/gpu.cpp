@@ -1,6 +1,7 @@
 #include "server/gpu.hpp"
 
 #include "server/process.hpp"
+#include "util/lists.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -8,7 +9,8 @@ namespace {
 
 std::optional<std::string> nvidia_smi(const std::string& query) {
   const Environment env = current_environment();
-  const auto program = find_on_path("nvidia-smi", variable(env, "PATH") + ":/usr/bin");
+  // A service's PATH seldom has the place where WSL keeps it.
+  const auto program = find_on_path("nvidia-smi", variable(env, "PATH") + ":/usr/bin:/usr/lib/wsl/lib");
   if (!program) return std::nullopt;
   return output_of({{program->string(), query, "--format=csv,noheader,nounits"}, env, ""}, 10);
 }
@@ -33,6 +35,9 @@ std::vector<Gpu> kernel_gpus() {
                                 first_line(node / "device/device"))};
     if (const auto bytes = to_number(first_line(node / "device/mem_info_vram_total")))
       gpu.memory_mib = *bytes / (1U << 20U);
+    if (const auto bytes = to_number(first_line(node / "device/mem_info_vram_used")))
+      gpu.used_mib = *bytes / (1U << 20U);
+    gpu.driver = first_line(node / "device/driver/module/version");
     gpus.push_back(gpu);
   }
   return gpus;
@@ -55,17 +60,23 @@ std::vector<GpuProcess> rocm_processes() {
 std::vector<Gpu> parse_gpus(std::string_view csv) {
   std::vector<Gpu> gpus;
   for (const auto& line : split(csv, '\n')) {
-    const auto fields = split(line, ',');
-    if (fields.size() != 4) continue;
-    gpus.push_back({std::string(trim(fields[0])), leading_number(fields[1]), leading_number(fields[2]),
-                    leading_number(fields[3])});
+    auto fields = mapped(split(line, ','), [](const auto& it) { return std::string(trim(it)); });
+    if (fields.size() < 4) continue;
+    fields.resize(7);
+    gpus.push_back({fields[0], leading_number(fields[1]), leading_number(fields[2]),
+                    leading_number(fields[3]), leading_number(fields[4]), fields[5], fields[6]});
   }
   return gpus;
 }
 
 std::vector<GpuProcess> parse_gpu_processes(std::string_view csv) {
   std::vector<GpuProcess> processes;
-  for (const auto& line : split(csv, '\n')) {
+  for (std::string line : split(csv, '\n')) {
+    std::string uuid;
+    if (const auto at = line.rfind(", GPU-"); at != std::string::npos) {
+      uuid = trim(line.substr(at + 1));
+      line.resize(at);
+    }
     const auto first = line.find(',');
     const auto last = line.rfind(',');
     const auto pid = leading_number(line.substr(0, first));
@@ -73,19 +84,65 @@ std::vector<GpuProcess> parse_gpu_processes(std::string_view csv) {
     // Some drivers give the whole command line, which may hold a key.
     const std::string command(trim(line.substr(first + 1, last - first - 1)));
     processes.push_back({static_cast<pid_t>(*pid), command.substr(0, command.find(" -")),
-                         leading_number(line.substr(last + 1))});
+                         leading_number(line.substr(last + 1)), uuid});
   }
   return processes;
 }
 
 std::vector<Gpu> query_gpus() {
-  const auto csv = nvidia_smi("--query-gpu=name,memory.total,temperature.gpu,clocks.sm");
+  const auto csv =
+      nvidia_smi("--query-gpu=name,memory.total,temperature.gpu,clocks.sm,memory.used,uuid,driver_version");
   return csv ? parse_gpus(*csv) : kernel_gpus();
 }
 
 std::vector<GpuProcess> query_gpu_processes() {
-  const auto csv = nvidia_smi("--query-compute-apps=pid,process_name,used_memory");
+  const auto csv = nvidia_smi("--query-compute-apps=pid,process_name,used_memory,gpu_uuid");
   return csv ? parse_gpu_processes(*csv) : rocm_processes();
+}
+
+Environment gpu_variables(const Environment& env) {
+  Environment own;
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}) {
+    if (env.contains(name)) own[name] = env.at(name);
+  }
+  return own;
+}
+
+std::vector<Gpu> visible_gpus(const std::vector<Gpu>& gpus, const Environment& env) {
+  if (!env.contains("CUDA_VISIBLE_DEVICES") || gpus.empty() || gpus[0].uuid.empty()) return gpus;
+  // nvidia-smi counts by the PCI bus, and CUDA puts the fastest card first.
+  const bool counts_alike = variable(env, "CUDA_DEVICE_ORDER") == "PCI_BUS_ID" ||
+                            std::ranges::count(gpus, gpus[0].name, &Gpu::name) == std::ssize(gpus);
+  std::vector<Gpu> visible;
+  for (const auto& word : split(env.at("CUDA_VISIBLE_DEVICES"), ',')) {
+    const std::string_view entry = trim(word);
+    const auto number = to_number(entry);
+    if (entry.starts_with("MIG-") || (number >= 0 && !counts_alike)) return gpus;
+    const Gpu* gpu = find_or_null(gpus, [&](const Gpu& it) {
+      return number ? static_cast<double>(&it - gpus.data()) == *number
+                    : !entry.empty() && it.uuid.starts_with(entry);
+    });
+    if (gpu == nullptr) break;  // as CUDA does, at the first entry that names no card
+    visible.push_back(*gpu);
+  }
+  return visible;
+}
+
+bool runs_on(const GpuProcess& process, const std::vector<Gpu>& gpus) {
+  return process.gpu_uuid.empty() || has(mapped(gpus, &Gpu::uuid), process.gpu_uuid);
+}
+
+std::optional<double> used_mib(const std::vector<Gpu>& gpus) {
+  std::optional<double> sum;
+  for (const Gpu& it : gpus) sum = it.used_mib ? sum.value_or(0) + *it.used_mib : sum;
+  return sum;
+}
+
+std::optional<double> free_mib(const std::vector<Gpu>& gpus) {
+  std::optional<double> sum;
+  for (const Gpu& it : gpus)
+    sum = it.used_mib && it.memory_mib ? sum.value_or(0) + *it.memory_mib - *it.used_mib : sum;
+  return sum;
 }
 
 std::string describe(const GpuProcess& process) {

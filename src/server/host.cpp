@@ -59,14 +59,33 @@ std::optional<double> summed_mib(const std::vector<pid_t>& processes, std::strin
   return kib > 0 ? std::optional(kib / 1024) : std::nullopt;
 }
 
-void add_gpu_state(Conditions& conditions, const std::vector<pid_t>& ours, const std::vector<pid_t>& server) {
-  for (const auto& gpu : query_gpus()) {
+// A container may have less than the machine.
+double free_ram_mib() {
+  const double mib = kib_field("/proc/meminfo", "MemAvailable") / 1024;
+  const std::string group = "/sys/fs/cgroup" + field("/proc/self/cgroup", "0:").erase(0, 1);
+  const auto limit = to_number(trim(read_small(group + "/memory.max")));
+  const auto held = to_number(split(field(group + "/memory.stat", "anon ") + " ", ' ')[1]);
+  return limit ? std::min(mib, (*limit - held.value_or(0)) / (1U << 20U)) : mib;
+}
+
+// The cards that count are those that the server is seen on, or else those that it can see.
+void add_gpu_state(Conditions& conditions, const std::vector<pid_t>& ours, const std::vector<pid_t>& server,
+                   const Environment& env) {
+  const auto all = query_gpus();
+  const auto processes = query_gpu_processes();
+  auto gpus = filtered(all, [&](const Gpu& gpu) {
+    return std::ranges::any_of(
+        processes, [&](const GpuProcess& it) { return has(server, it.pid) && it.gpu_uuid == gpu.uuid; });
+  });
+  if (gpus.empty()) gpus = visible_gpus(all, env);
+  for (const auto& gpu : gpus) {
     conditions.gpu_temperature_c = std::max(conditions.gpu_temperature_c, gpu.temperature_c);
     conditions.gpu_clock_mhz = std::max(conditions.gpu_clock_mhz, gpu.clock_mhz);
   }
-  for (const auto& process : query_gpu_processes()) {
+  conditions.free_vram_mib = free_mib(gpus);
+  for (const auto& process : processes) {
     if (!has(ours, process.pid)) {
-      conditions.other_gpu_processes.push_back(describe(process));
+      if (runs_on(process, gpus)) conditions.other_gpu_processes.push_back(describe(process));
     } else if (has(server, process.pid) && process.memory_mib) {
       conditions.gpu_memory_mib = conditions.gpu_memory_mib.value_or(0) + *process.memory_mib;
     }
@@ -86,6 +105,7 @@ Host describe_host() {
   if (host.cpu.empty()) host.cpu = system.machine;
   for (const auto& gpu : query_gpus()) {
     host.gpus.push_back(gpu.name + (gpu.memory_mib ? fmt::format(", {:.0f} MiB", *gpu.memory_mib) : ""));
+    if (host.gpu_driver.empty()) host.gpu_driver = gpu.driver;
   }
   return host;
 }
@@ -102,7 +122,7 @@ HostCounters read_counters(const std::vector<pid_t>& ours, const std::vector<pid
 }
 
 Conditions read_conditions(const HostCounters& before, const std::vector<pid_t>& ours,
-                           const std::vector<pid_t>& server) {
+                           const std::vector<pid_t>& server, const Environment& env) {
   const HostCounters after = read_counters(ours, server);
   const auto cores = static_cast<double>(sysconf(_SC_NPROCESSORS_ONLN));
   Conditions conditions;
@@ -117,13 +137,14 @@ Conditions read_conditions(const HostCounters& before, const std::vector<pid_t>&
     conditions.swapped_mib += kib_field(fmt::format("/proc/{}/status", pid), "VmSwap") / 1024;
   conditions.peak_ram_mib = summed_mib(server, "VmHWM");
   conditions.governor = trim(read_small("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"));
-  add_gpu_state(conditions, ours, server);
+  conditions.free_ram_mib = free_ram_mib();
+  add_gpu_state(conditions, ours, server, env);
   return conditions;
 }
 
 Footprint read_footprint(const std::vector<pid_t>& server) {
   Conditions conditions;
-  add_gpu_state(conditions, server, server);
+  add_gpu_state(conditions, server, server, {});
   return {summed_mib(server, "VmRSS"), conditions.gpu_memory_mib};
 }
 

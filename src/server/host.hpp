@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "command/environment.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -16,6 +17,7 @@ struct Host {
   int cores = 0;
   double memory_mib = 0;
   Strings gpus;
+  std::string gpu_driver;
 };
 
 // "AMD EPYC, 2 cores, 24 GiB", and the GPUs.
@@ -33,6 +35,9 @@ struct Conditions {
   std::optional<double> gpu_memory_mib;
   Strings other_gpu_processes;
   std::optional<double> peak_ram_mib;  // the server's, with the pages of the model that it has mapped
+  // What was left while the server was up.
+  std::optional<double> free_ram_mib;
+  std::optional<double> free_vram_mib;
 };
 
 Host describe_host();
@@ -49,9 +54,10 @@ struct HostCounters {
 // `ours` is every server that we have running, `server` the one that is being watched.
 HostCounters read_counters(const std::vector<pid_t>& ours, const std::vector<pid_t>& server);
 
-// What went on around a server since `before`. Call while it still runs.
+// What went on around a server since `before`. Call while it still runs. `env` is its own, and says which
+// GPUs it can use.
 Conditions read_conditions(const HostCounters& before, const std::vector<pid_t>& ours,
-                           const std::vector<pid_t>& server);
+                           const std::vector<pid_t>& server, const Environment& env);
 
 struct Footprint {
   std::optional<double> ram_mib;

@@ -27,18 +27,38 @@ bool mentions(std::string_view line, std::initializer_list<std::string_view> wor
   return std::ranges::any_of(words, [&](auto word) { return contains(text, word); });
 }
 
+// The server goes on without.
+bool is_harmless_shortage(std::string_view line) {
+  return mentions(line, {"pinned memory", "failed to mlock"});
+}
+
+bool names_shortage(std::string_view line) {
+  return !is_harmless_shortage(line) &&
+         mentions(line, {"out of memory", "outofmemory", "outofdevicememory", "outofhostmemory",
+                         "out_of_device_memory", "out_of_host_memory", "out_of_resources", "bad_alloc",
+                         "failed to allocate", "cannot allocate", "can't allocate", "unable to allocate",
+                         "memory allocation", "alloc_failed", "insufficient memory", "not enough memory"});
+}
+
+// "load_tensors:        CUDA0 model buffer size = ...", or without "model" in older builds and the fork.
+bool puts_weights_on_gpu(std::string_view line) {
+  return contains(line, "load_tensors") && contains(line, " buffer size") && !contains(line, "_Host") &&
+         mentions(line, {"cuda", "rocm", "vulkan", "sycl", "musa", "cann", "opencl", "rpc"});
+}
+
 // 2 names a cause, 1 only sounds like trouble.
 int weight_of(std::string_view line) {
   const char level = level_of(line);
   // --fit tries the model first, and blames memory for whatever goes wrong.
-  if (contains(line, "to fit params")) return 0;
+  if (contains(line, "to fit params") || is_harmless_shortage(line)) return 0;
   if (level == 'I' || level == 'D' || line.starts_with("INFO ") || contains(line, "- kv ") ||
       line.starts_with("  "))
     return 0;
-  const bool names_cause = mentions(
-      line, {"error: ", "error while ", "error loading model", "symbol lookup error", "assert",
-             "out of memory", "failed to open gguf", "gguf_init_from", "couldn't bind", "failed to allocate",
-             "failed to create mtp", "not a complete embedded", "is disabled", "cuda error"});
+  const bool names_cause =
+      names_shortage(line) ||
+      mentions(line, {"error: ", "error while ", "error loading model", "symbol lookup error", "assert",
+                      "failed to open gguf", "gguf_init_from", "couldn't bind", "failed to create mtp",
+                      "not a complete embedded", "is disabled", "cuda error"});
   if (level == 'W' || mentions(line, {"warn"})) return names_cause ? 1 : 0;
   if (names_cause) return 2;
   return level == 'E' ||
@@ -76,10 +96,21 @@ std::string line_that_matters(std::string_view log) {
 }
 
 bool lacks_memory(std::string_view text) {
-  return mentions(text, {"out of memory", "outofmemory", "outofdevicememory", "outofhostmemory",
-                         "out_of_device_memory", "out_of_host_memory", "out_of_resources", "bad_alloc",
-                         "failed to allocate", "cannot allocate", "can't allocate", "unable to allocate",
-                         "memory allocation", "alloc_failed", "insufficient memory", "not enough memory"});
+  return std::ranges::any_of(split(text, '\n'), names_shortage);
+}
+
+std::string lacking_memory(std::string_view line, std::string_view log) {
+  if (!names_shortage(line)) return "";
+  const std::string said =
+      fmt::format("{}\n{}", line, join(filtered(split(log, '\n'), names_shortage), "\n"));
+  // ROCm's code is CUDA's, and says cudaMalloc too.
+  if (mentions(said, {"rocm", "hipmalloc"}) || (mentions(said, {"cuda"}) && contains(log, "ROCm")))
+    return "GPU memory (ROCm)";
+  if (mentions(said, {"cuda_host", "vulkan_host", "outofhostmemory"})) return "host memory";
+  if (mentions(said, {"cuda"})) return "GPU memory (CUDA)";
+  if (mentions(said, {"vulkan", "outofdevicememory"})) return "GPU memory (Vulkan)";
+  return mentions(said, {"bad_alloc", "ggml_aligned_malloc", "cpu", "cannot allocate"}) ? "host memory"
+                                                                                        : "memory";
 }
 
 bool lacks_port(std::string_view text) {
@@ -111,9 +142,32 @@ std::string config_files(std::string_view log) {
   return files.empty() ? "none" : join(files, ", ");
 }
 
+bool hides_loading(std::string_view log) {
+  return !contains(log, "load_tensors") &&
+         std::ranges::any_of(split(log, '\n'), [](const std::string& it) { return level_of(it) == 'I'; });
+}
+
+std::string cpu_fallback(std::string_view log) {
+  const auto lines = split(log, '\n');
+  if (std::ranges::any_of(lines, puts_weights_on_gpu)) return "";
+  for (const char* words : {"ggml_cuda_init: failed to initialize", "no usable GPU found",
+                            "not compiled with GPU offload support", "ggml_vulkan: No devices found"}) {
+    if (const auto* line = find_or_null(lines, [&](const std::string& it) { return contains(it, words); }))
+      return cleaned(*line);
+  }
+  return "";
+}
+
 std::optional<int> gpu_layers(std::string_view log) {
+  // A build that can reach no GPU may still count the layers that it was asked to offload.
+  if (!cpu_fallback(log).empty()) return 0;
   const auto end = log.find(" layers to GPU", log.find("offloaded "));
-  if (end == std::string_view::npos) return std::nullopt;
+  if (end == std::string_view::npos) {
+    const auto lines = split(log, '\n');
+    const bool is_on_cpu =
+        contains(log, "model buffer size") && std::ranges::none_of(lines, puts_weights_on_gpu);
+    return is_on_cpu ? std::optional(0) : std::nullopt;
+  }
   const auto start = log.rfind("offloaded ", end) + 10;
   const auto layers = to_number(log.substr(start, log.find('/', start) - start));
   if (!layers || *layers < 0 || *layers > 1e6) return std::nullopt;

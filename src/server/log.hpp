@@ -21,8 +21,21 @@ std::string cpu_features(std::string_view log);
 // The config.ini files that the server says it has read, or "none".
 std::string config_files(std::string_view log);
 
-// The main model's layers on the GPU; newer builds log them only with -lv 4.
+// Whether the log leaves out how the model was loaded, as builds from b9151 do without -lv 4.
+bool hides_loading(std::string_view log);
+
+// The main model's layers on the GPU; nothing when the log does not say.
 std::optional<int> gpu_layers(std::string_view log);
+
+// The line which says that no GPU can be used, unless the model went to one all the same.
+std::string cpu_fallback(std::string_view log);
+
+// How a failure begins when it is for lack of memory.
+constexpr std::string_view k_ran_out_of = "ran out of";
+
+// "GPU memory (CUDA)" or "host memory", if `line` says that it ran out; otherwise empty. The `log` around it
+// may say which.
+std::string lacking_memory(std::string_view line, std::string_view log);
 
 // Whether a log or an error says that memory ran out, in any backend's words; or that the port was taken.
 bool lacks_memory(std::string_view text);

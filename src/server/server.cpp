@@ -47,9 +47,16 @@ bool runs_without_port(const std::vector<pid_t>& family, int port) {
   return !commands.empty() && !contains(join(commands, " "), std::to_string(port));
 }
 
+bool sets_verbosity(const Command& command, const Environment& env) {
+  return has_flag(command.args, {"-lv", "--verbosity", "--log-verbosity", "-v", "--verbose", "--log-verbose",
+                                 "--log-disable"}) ||
+         env.contains("LLAMA_ARG_LOG_VERBOSITY") || env.contains("LLAMA_LOG_VERBOSITY");
+}
+
 }  // namespace
 
-Server::Server(const Side& side, const std::string& model, const fs::path& log, const Security& security)
+Server::Server(const Side& side, const std::string& model, const fs::path& log, const Security& security,
+               bool is_terse)
     : m_endpoint{.api_key = side.api_key, .ca_file = security.ca_file, .insecure = security.insecure},
       m_is_wrapped(side.command.wrapping != Wrapping::none),
       m_is_remote(side.command.wrapping == Wrapping::ssh) {
@@ -62,7 +69,9 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
   const Environment outer = current_environment();
   const Environment env = server_environment(side.command, invocation_of(side.command, outer).env);
   const int port = fresh_port();
-  const Command command = launch_command(side.command, model, std::to_string(port), outer);
+  const bool may_log_more = !sets_verbosity(side.command, env);
+  Command command = launch_command(side.command, model, std::to_string(port), outer);
+  if (is_terse && may_log_more) command.args.insert(std::ranges::find(command.args, "--host"), {"-lv", "4"});
   m_command = command_line(command);
   m_log = log;
   if (m_is_wrapped) {
@@ -77,7 +86,11 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
             flag_value(command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
-  m_process.emplace(invocation_of(command, outer), log, known_secrets());
+  Invocation invocation = invocation_of(command, outer);
+  // Builds that know this variable log their layers and CPU features only at 4. To older ones -lv 4 means
+  // debugging, which slows them, and they pass over the variable.
+  if (!is_terse && may_log_more) invocation.env["LLAMA_ARG_LOG_VERBOSITY"] = "4";
+  m_process.emplace(invocation, log, known_secrets());
 }
 
 bool Server::answers() const {
@@ -131,7 +144,9 @@ std::optional<std::string> Server::death(double limit_s, std::size_t offset) {
   if (!exit) return std::nullopt;
   if (exit->start_error != 0) return describe(*exit);
   const std::string line = line_that_matters(read_log(m_log, offset));
-  return describe(*exit) + (line.empty() ? ", and logged nothing about it" : ": " + line);
+  const std::string memory = lacking_memory(line, read_log(m_log));
+  return (memory.empty() ? "" : fmt::format("{} {}, and ", k_ran_out_of, memory)) + describe(*exit) +
+         (line.empty() ? ", and logged nothing about it" : ": " + line);
 }
 
 bool Server::was_killed() {

@@ -17,7 +17,9 @@ struct Security {
 // A side in service: a process that we launched on a fresh port, or a URL that we only talk to.
 class Server {
  public:
-  Server(const Side& side, const std::string& model, const fs::path& log, const Security& security);
+  // `is_terse` says that an earlier launch of its build did not log how the model was loaded.
+  Server(const Side& side, const std::string& model, const fs::path& log, const Security& security,
+         bool is_terse = false);
 
   // Waits for /health while watching the process. Gives the reason when it does not become ready.
   // With `needs_health` off, a URL that has no /health will do.

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "util/lists.hpp"
+
 namespace bracket {
 namespace {
 
@@ -64,6 +66,17 @@ double single_bracket_noise(const Evidence& cell, const std::vector<const Eviden
                    2 * cell.request_noise, 1.5 * std::sqrt(cell.floor)});
 }
 
+// A launch's luck moves all of its cells, so it cannot be large where none of them has moved.
+double noise_by_agreement(const Evidence& cell, std::vector<const Evidence*> cells, Rules rules) {
+  constexpr double k_least_noise = 0.005;
+  cells.push_back(&cell);
+  const double moved =
+      std::sqrt(mean(mapped(cells, [](const Evidence* it) { return it->delta() * it->delta(); })));
+  rules.assumed_noise = std::min(std::max(moved, k_least_noise), rules.assumed_noise);
+  cells.pop_back();
+  return single_bracket_noise(cell, cells, rules);
+}
+
 // Looks close together see nearly the same data, so the price rises only with each doubling of the brackets.
 double look_price(double brackets, const Rules& rules) {
   return rules.looks_again ? std::pow(std::max(std::log2(brackets) / 3, 1.0), 2) : 1;
@@ -102,7 +115,9 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   double variance = 0;
   if (cell.brackets == 1) {
     const double error = single_bracket_noise(cell, peers, rules) * std::sqrt(cell.weight);
-    decision.half_width = 1.96 * error;
+    decision.half_width = 1.96 * (rules.trusts_agreement && !peers.empty()
+                                      ? noise_by_agreement(cell, peers, rules) * std::sqrt(cell.weight)
+                                      : error);
     // A sweep has so many cells that one of them would pass three standard errors by chance.
     alarm_width = (3 + 0.7 * std::max(std::log(rules.gated_cells / 12.0), 0.0)) * error;
     variance = std::max(cell.floor, cell.drift * cell.drift / 2);
@@ -126,6 +141,7 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   const double gain = std::log1p(rules.margin_pct / 100);
   const double delta = cell.delta();
   decision.alarm_width = alarm_width;
+  decision.arm_noise = std::sqrt(variance);
   decision.detectable = std::max(alarm_width, -loss);
   if (delta < -decision.detectable) {
     decision.verdict = CellVerdict::slower;

@@ -15,6 +15,7 @@ struct Rules {
   int gated_cells = 1;          // they share the run's 1% chance of a false alarm
   bool looks_again = true;      // the run stops when it likes what it sees, which must be paid for
   double assumed_noise = 0.05;  // one bracket cannot show its arms' noise, so it is taken to be at least this
+  bool trusts_agreement = false;  // no second bracket can be had, so three arms that agree must do
 };
 
 // In log rate.
@@ -25,6 +26,7 @@ struct Decision {
   double half_width = 0;   // of the printed interval
   double alarm_width = 0;  // how far noise alone could carry the delta, at the run-wide level
   double detectable = 0;   // the smallest change that would have been called
+  double arm_noise = 0;    // a standard deviation, as far as it has shown
   std::optional<double> brackets_needed;  // in all, for an inconclusive cell
 };
 

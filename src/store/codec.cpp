@@ -18,27 +18,30 @@ BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"
                extra_body, embeds)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
-               seed, ca_file, insecure, accepted, skipped, warnings)
-BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing)
+               seed, ca_file, insecure, accepted, skipped, warnings, budget_stretches, interleaves_if_noisy,
+               is_quick)
+BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing, prompt_s)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
-               drafts, defaults)
+               drafts, defaults, thinks)
 BRACKET_FIELDS(FileStamp, path, content)
 BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "services"),
                (start_state, "origin"))
 
 BRACKET_FIELDS(Batch, workload, repetitions)
-BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s)
-BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap)
+BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s, first_bracket,
+               interleaves, caveat)
+BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
-               gpu_layers, (group, "turn"))
+               gpu_layers, (group, "turn"), continues, context, cpu_fallback)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
+BRACKET_FIELDS(PrefillStep, tokens, ms)
 BRACKET_FIELDS(DraftCounts, drafted, accepted)
 BRACKET_FIELDS(Drafting, text, loops, forced, logged, log_problem, by_position, longest_gap_ms)
 
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
-               accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled)
+               accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled, progress)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
 BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
 BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text)

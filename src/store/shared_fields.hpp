@@ -10,11 +10,11 @@
 
 namespace bracket {
 
-BRACKET_FIELDS(Host, name, system, cpu, cores, memory_mib, gpus)
+BRACKET_FIELDS(Host, name, system, cpu, cores, memory_mib, gpus, gpu_driver)
 BRACKET_FIELDS(BuildFile, path, sha256)
 BRACKET_FIELDS(Build, id, files, version, cpu_features)
 BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapped_mib, gpu_temperature_c,
-               gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib)
+               gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib, free_ram_mib, free_vram_mib)
 
 BRACKET_FIELDS(Finding, severity, code, message)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, company, at_once, is_get, tls_flags)

@@ -9,8 +9,12 @@ namespace {
 
 SideResult describe_side(const Run& run, const Side& side) {
   SideResult result{.side = side.label};
-  for (const auto& launch : run.launches) {
-    if (launch.side == side.label && result.command.empty()) result.command = launch.command;
+  for (const bool may_be_scripted : {false, true}) {
+    for (const auto& launch : run.launches) {
+      if (launch.side == side.label && result.command.empty() &&
+          (may_be_scripted || !is_scripted(launch.purpose)))
+        result.command = launch.command;
+    }
   }
   for (const auto& info : run.manifest.servers) {
     if (info.side == side.label && !result.build) result.build = info.build;
@@ -104,6 +108,7 @@ void assess_model(Assessment assessment) {
     }
   };
   assess_launches(assessment);
+  assess_offload(assessment);
   assess_builds(assessment);
   call(&Check::assess, true);
   assessment.check = k_health;
@@ -135,8 +140,9 @@ void finish_traces(Report& report) {
 Report analyze(const CheckList& checks, const Run& run) {
   const Plan& plan = run.plan();
   Report report{.compares = plan.compares(),
-                .interleaved = plan.interleave,
+                .interleaved = plan.interleave || std::ranges::any_of(run.launches, &Launch::is_interleaved),
                 .ranks = plan.ranks,
+                .is_quick = plan.is_quick,
                 .margin_pct = plan.margin_pct,
                 .seed = plan.seed,
                 .created = run.manifest.created,
@@ -156,6 +162,7 @@ Report analyze(const CheckList& checks, const Run& run) {
     arm.started_s = launch.started_s;
     arm.ended_s = launch.end ? launch.end->at_s : launch.ready_s;
     arm.resumes = resumes_before(run, launch.id);
+    arm.is_interleaved = launch.is_interleaved;
   }
 
   VerdictNotes notes;

@@ -12,6 +12,7 @@ namespace bracket {
 void assess_launches(const Assessment& assessment);
 // What the sides are: their code and their settings.
 void assess_builds(const Assessment& assessment);
+void assess_offload(const Assessment& assessment);
 // Timed replies that were left out, and clocks that disagree.
 void assess_samples(const Assessment& assessment);
 void assess_cells(const Assessment& assessment);

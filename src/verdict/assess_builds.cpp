@@ -34,14 +34,10 @@ Strings changed_defaults(const ServerInfo& old_side, const ServerInfo& new_side)
   return changes;
 }
 
-void check_offload(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
-  const auto layers = [](const ServerInfo& it) { return to_number(variable(it.settings, "GPU layers")); };
+// For a side whose log and VRAM do not show where it runs.
+void check_backends(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
   const std::string backends = variable(old_side.settings, "GPU backends");
-  if (layers(new_side) && layers(new_side) < layers(old_side)) {
-    assessment.add_objection(new_side.side, Verdict::pass, "it has {} layers on the GPU, down from {}",
-                             variable(new_side.settings, "GPU layers"),
-                             variable(old_side.settings, "GPU layers"));
-  } else if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
+  if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
     assessment.add_objection(new_side.side, Verdict::pass, "it loads no GPU backend, where {} loads {}",
                              old_side.side, backends);
   }
@@ -56,7 +52,7 @@ void compare_settings(const Assessment& assessment, const ServerInfo& old_side, 
     assessment.warn(FindingCode::setting_changed, "{} has other defaults than {}, by its --help: {}",
                     new_side.side, old_side.side, join(changes, "; "));
   }
-  check_offload(assessment, old_side, new_side);
+  check_backends(assessment, old_side, new_side);
   if (assessment.check_plan().loads_model() && new_side.context > 0 && new_side.context < old_side.context)
     assessment.add_objection(new_side.side, Verdict::pass, "its context is {} tokens, down from {}",
                              new_side.context, old_side.context);

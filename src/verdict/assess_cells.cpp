@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "check/costs.hpp"
+#include "check/budget.hpp"
 #include "check/offload.hpp"
 #include "util/units.hpp"
 #include "verdict/assess.hpp"
@@ -18,12 +18,6 @@ void object_to_loss(const Assessment& assessment, const Cell& cell) {
                   cell.higher_is_better ? "slower" : "longer",
                   cell.shows_hidden_time ? " by our clock, which the server's own timings do not show" : ""),
       cell.gain->estimate < k_half_as_long_again ? Harm::long_wait : Harm::wait);
-}
-
-// The worse end of the interval.
-double worst_loss_pct(const Cell& cell) {
-  if (!cell.interval_pct) return HUGE_VAL;
-  return cell.higher_is_better ? -cell.interval_pct->front() : cell.interval_pct->back();
 }
 
 void assess_cell(const Assessment& assessment, const Cell& cell) {
@@ -62,16 +56,14 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
         "{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval", cell.name(),
         *cell.delta_pct);
   } else if (cell.verdict == CellVerdict::inconclusive) {
-    assessment.add_objection(cell.side, Verdict::inconclusive,
-                             cell.interval_pct ? fmt::format("a loss of up to {:.1f}% in {} is not ruled out",
-                                                             worst_loss_pct(cell), cell.name())
-                                               : fmt::format("{} has no complete bracket", cell.name()));
+    assessment.add_objection(cell.side, Verdict::inconclusive, cell.doubt());
   }
 }
 
 std::string time_to_decide(const Assessment& assessment, const std::vector<const Cell*>& open) {
   Bracket next = *last_bracket(assessment.run, assessment.model);
   next.number = 2;
+  next.follows_gap = false;
   next.candidates = {open.front()->side};
   std::erase_if(next.batches, [&](const Batch& batch) {
     return std::ranges::none_of(open,
@@ -83,13 +75,41 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
       return "The estimate lies so close to the margin that no time would decide it; choose another --margin";
     needed = std::max(needed, *cell->brackets_needed);
   }
-  const Plan& plan = assessment.plan();
+  const bool is_interleaved = interleaves(assessment.run, assessment.model);
+  const double more_s =
+      (needed - open.front()->brackets) * bracket_cost_s(assessment.all_checks, assessment.run, next);
   return fmt::format(
       "If the noise and the estimates hold, a decision would take about {:.0f} {}, or {}: raise {}{}, or "
       "accept a larger --margin",
-      needed, plan.interleave ? "rounds" : "brackets",
-      format_seconds((needed + 1) * bracket_cost_s(assessment.all_checks, assessment.run, next)),
-      plan.brackets ? "--brackets" : "--budget", plan.interleave ? "" : ", try --interleave");
+      needed, is_interleaved ? "rounds" : "brackets", format_seconds(elapsed_s(assessment.run) + more_s),
+      assessment.plan().brackets ? "--brackets" : "--budget", is_interleaved ? "" : ", try --interleave");
+}
+
+// What a pass could not have seen.
+void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, const std::string& side) {
+  const auto gated =
+      pointers_to(cells, [&](const Cell& it) { return it.side == side && it.gated && it.detectable_pct; });
+  if (const std::string& caveat = schedules_of(assessment.run, assessment.model).front()->caveat;
+      !caveat.empty() && !assessment.schedule()->interleaves)
+    assessment.add_limit(side, caveat);
+  if (gated.empty()) return;
+  if (assessment.plan().is_quick) {
+    assessment.add_limit(
+        side, fmt::format("a loss of under {:.0f}% could not have been seen, and only {} was timed; `run "
+                          "pre-upgrade` sees more",
+                          std::ranges::max(mapped(gated, [](const Cell* it) { return *it->detectable_pct; })),
+                          gated.back()->workload.name));
+  } else if (loading_left_one_bracket(assessment.run, assessment.model)) {
+    const double needed_s = elapsed_s(assessment.run) +
+                            2 * static_cast<double>(assessment.plan().models.size()) *
+                                bracket_cost_s(assessment.all_checks, assessment.run,
+                                               {assessment.model, 2, {side}, assessment.schedule()->batches});
+    assessment.add_limit(
+        side,
+        fmt::format(
+            "loading left time to launch {} only once, which does not show the luck of a launch ({} would)",
+            side, budget_flag(needed_s)));
+  }
 }
 
 void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& cells,
@@ -105,9 +125,11 @@ void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& c
   std::string smallest = fmt::format("{:.1f}% in {}", *(*finest)->detectable_pct, (*finest)->name());
   if (open.size() > 1)
     smallest += fmt::format(" and {:.1f}% in {}", *(*coarsest)->detectable_pct, (*coarsest)->name());
-  assessment.inform(FindingCode::undecided,
-                    "{}: {} undecided. The smallest change that this run could have seen is {}. {}", side,
-                    counted(std::ssize(open), "cell"), smallest, time_to_decide(assessment, open));
+  const std::string seen = (*coarsest)->is_too_vague()
+                               ? "There is too little to tell what this run could have seen"
+                               : "The smallest change that this run could have seen is " + smallest;
+  assessment.inform(FindingCode::undecided, "{}: {} undecided. {}. {}", side,
+                    counted(std::ssize(open), "cell"), seen, time_to_decide(assessment, open));
 }
 
 void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>& cells) {
@@ -135,8 +157,8 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>&
     assessment.warn(FindingCode::offload_changed,
                     "in {}, {} at other times. That is not comparable, so it is left out. {}",
                     assessment.arm_names(launches), how,
-                    assessment.plan().interleave
-                        ? "The two servers do not fit on the GPU together; run without --interleave"
+                    assessment.run.launch(launches[0]).is_interleaved
+                        ? "The two servers do not fit on the GPU together; run with --no-interleave"
                         : "Free the GPU, or fix the offload with -ngl and --fit off");
   }
 }
@@ -163,8 +185,14 @@ void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
 void assess_cells(const Assessment& assessment) {
   const Schedule* schedule = assessment.schedule();
   if (schedule == nullptr) return;
-  for (const auto& note : schedule->notes) assessment.inform(FindingCode::workload_fitted, note);
-  for (const auto& workload : schedule->too_long) {
+  const auto schedules = schedules_of(assessment.run, assessment.model);
+  for (const Schedule* it : schedules) {
+    for (const auto& note : it->notes)
+      assessment.inform(it->first_bracket > 1 && note == it->notes[0] ? FindingCode::interleaved
+                                                                      : FindingCode::workload_fitted,
+                        note);
+  }
+  for (const auto& workload : schedules.front()->too_long) {
     const std::string what = fmt::format("{} does not fit the context", workload.name);
     const ServerInfo* info = assessment.server(assessment.baseline());
     assessment.add_finding(
@@ -183,10 +211,11 @@ void assess_cells(const Assessment& assessment) {
     // The worst cell first, since the verdict names only that one.
     auto own = pointers_to(cells, [&](const Cell& it) { return it.side == side; });
     std::ranges::stable_sort(own, [](const auto* a, const auto* b) {
-      return std::pair(b->gated, worst_loss_pct(*b)) < std::pair(a->gated, worst_loss_pct(*a));
+      return std::pair(b->gated, b->worst_loss_pct()) < std::pair(a->gated, a->worst_loss_pct());
     });
     for (const Cell* cell : own) assess_cell(assessment, *cell);
     if (!assessment.plan().ranks) explain_open_cells(assessment, cells, side);
+    note_limits(assessment, cells, side);
   }
   add_ranking(assessment, cells);
   std::move(cells.begin(), cells.end(), std::back_inserter(assessment.report.cells));

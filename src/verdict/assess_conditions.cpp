@@ -74,11 +74,11 @@ void check_memory(const Assessment& assessment, const Arms& arms) {
     add_once(paged, launch);
   if (paged.empty()) return;
   std::ranges::sort(paged);
-  const bool interleaved = assessment.plan().interleave;
+  const bool interleaved = assessment.run.launch(paged.front()).is_interleaved;
   assessment.warn(interleaved ? FindingCode::crowded_out : FindingCode::paging,
                   "in {} a server was swapped out, or read its model from disk while it worked. {}",
                   assessment.arm_names(paged),
-                  interleaved ? "One may be pushing the other out of memory; run without --interleave"
+                  interleaved ? "One may be pushing the other out of memory; run with --no-interleave"
                               : "The model may not fit in memory");
 }
 

@@ -17,6 +17,12 @@ bool was_obstructed(const Launch& launch) {
            lacks_memory(launch.end->detail)));
 }
 
+// "ran out of GPU memory (CUDA)", where it did.
+std::string downfall(const Launch& launch, const char* otherwise) {
+  const std::string& detail = launch.end->detail;
+  return detail.starts_with(k_ran_out_of) ? detail.substr(0, detail.find(", and ")) : otherwise;
+}
+
 std::string what_happened(const Assessment& assessment, const Launch& launch) {
   const std::string when = launch.purpose == Purpose::arm ? " in " + assessment.arm_name(launch.id) : "";
   if (was_obstructed(launch))
@@ -29,9 +35,13 @@ std::string what_happened(const Assessment& assessment, const Launch& launch) {
     case Ending::failed_request:
       return fmt::format("{} cannot complete a request{}", launch.side, when);
     case Ending::crowded_out:
-      return fmt::format("{} failed{} beside the other side", launch.side, when);
+      return launch.is_interleaved
+                 ? fmt::format("{} {}{} beside the other side", launch.side, downfall(launch, "failed"), when)
+                 : fmt::format("{} got a smaller context{}, since something else has taken the memory",
+                               launch.side, when);
     default:
-      return fmt::format("{} {}{}", launch.side, launch.end->ending == Ending::hung ? "hung" : "died",
+      return fmt::format("{} {}{}", launch.side,
+                         launch.end->ending == Ending::hung ? "hung" : downfall(launch, "died"),
                          when.empty() ? " on its first requests" : when);
   }
 }
@@ -39,9 +49,11 @@ std::string what_happened(const Assessment& assessment, const Launch& launch) {
 void report_failure(const Assessment& assessment, const Launch& launch) {
   const Ending ending = launch.end->ending;
   std::string message = fmt::format("{}: it {}", what_happened(assessment, launch), launch.end->detail);
-  if (ending == Ending::crowded_out)
+  if (contains(launch.end->detail, "(SIGKILL)"))
+    message += ". That is how the kernel ends a process when the host is out of memory";
+  if (ending == Ending::crowded_out && launch.is_interleaved)
     message +=
-        "\nIt ran when alone, so the two probably do not fit in memory together; run without --interleave";
+        "\nIt ran when alone, so the two probably do not fit in memory together; run with --no-interleave";
   if (const std::string advice = spelling_advice(launch.end->detail, launch.command);
       !advice.empty() && ending == Ending::failed_to_start)
     message += ". " + advice;
@@ -85,9 +97,8 @@ bool any_model_ran_on(const Run& run, const std::string& side) {
 
 void assess_launches(const Assessment& assessment) {
   const Run& run = assessment.run;
-  for (const auto& launch : run.launches) {
-    if (launch.model == assessment.model && launch.failed() && counts_for_side(run.plan(), launch))
-      report_failure(assessment, launch);
+  for (const Launch* launch : launches_of(run, assessment.model)) {
+    if (launch->failed() && counts_for_side(run.plan(), *launch)) report_failure(assessment, *launch);
   }
   const Launch* old_failure =
       assessment.compares() ? first_failure(run, assessment.baseline(), assessment.model) : nullptr;

@@ -120,17 +120,21 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
 }  // namespace
 
 void assess_samples(const Assessment& assessment) {
-  const Schedule* schedule = assessment.schedule();
-  if (schedule == nullptr) return;
+  if (assessment.schedule() == nullptr) return;
   std::vector<Workload> workloads;
-  for (Workload workload : mapped(schedule->batches, &Batch::workload)) {
+  for (Workload workload : scheduled_workloads(assessment.run, assessment.model)) {
     if (workload.is_part()) workload.name = workload.total;
     add_once(workloads, workload);
   }
-  const Samples old_samples =
-      assessment.compares() ? assessment.records<Sample>(assessment.baseline()) : Samples();
+  // What fails for lack of room beside the other server is no side's doing.
+  const auto samples_of = [&](const std::string& side) {
+    return filtered(assessment.records<Sample>(side), [&](const Sample* it) {
+      return counts_for_side(assessment.plan(), assessment.run.launch(it->launch));
+    });
+  };
+  const Samples old_samples = assessment.compares() ? samples_of(assessment.baseline()) : Samples();
   for (const auto& side : assessment.plan().sides) {
-    const Samples samples = assessment.records<Sample>(side.label);
+    const Samples samples = samples_of(side.label);
     report_exclusions(assessment, side.label, samples);
     // A request that a death or a hang broke off is already reported as that.
     const bool judged = has(assessment.judged_sides(), side.label) &&

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "check/budget.hpp"
+
 namespace bracket {
 namespace {
 
@@ -23,12 +25,14 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
     const Launch& launch = *arms[position];
     ArmReadings arm{launch.id, launch.bracket, static_cast<double>(position),
                     launch.side == series.cell.side};
-    if (!arm.is_new && launch.side != run.plan().baseline().label) continue;
+    if ((!arm.is_new && launch.side != run.plan().baseline().label) ||
+        launch.is_interleaved != series.cell.is_interleaved)
+      continue;
     // Interleaved, the baseline counts only where it was up together with this candidate.
     const auto is_partner = [&](std::size_t at) {
       return at < arms.size() && arms[at]->group == launch.group && arms[at]->side == series.cell.side;
     };
-    if (!arm.is_new && run.plan().interleave && !is_partner(position - 1) && !is_partner(position + 1))
+    if (!arm.is_new && launch.is_interleaved && !is_partner(position - 1) && !is_partner(position + 1))
       continue;
     arm.readings = series.readings(launch.id);
     arm.resumes = resumes_before(run, launch.id);
@@ -40,7 +44,7 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
   if (series.last_bracket == 0) return;
   // The old side may have gone on for the sake of another candidate.
   std::erase_if(series.arms, [&](const ArmReadings& arm) { return arm.bracket > series.last_bracket; });
-  if (run.plan().interleave) return;
+  if (series.cell.is_interleaved) return;
   // Old arms around other candidates would vouch for a steadiness that this one's few arms have not shown.
   std::vector<ArmReadings> near;
   const auto is_new = [&](std::size_t at) { return at < series.arms.size() && series.arms[at].is_new; };
@@ -51,12 +55,12 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
   series.arms = std::move(near);
 }
 
-Evidence evidence_until(const Series& series, int bracket, bool interleaved) {
+Evidence evidence_until(const Series& series, int bracket) {
   const auto end =
       std::ranges::find_if(series.arms, [&](const ArmReadings& arm) { return arm.bracket > bracket; });
   const std::span<const ArmReadings> arms(series.arms.data(),
                                           static_cast<std::size_t>(end - series.arms.begin()));
-  return interleaved ? paired_evidence(arms) : bracketed_evidence(arms);
+  return series.cell.is_interleaved ? paired_evidence(arms) : bracketed_evidence(arms);
 }
 
 void describe_arms(Series& series) {
@@ -95,6 +99,8 @@ void describe_decision(Cell& cell, const Evidence& evidence, const Decision& dec
   cell.detectable_pct = std::abs(shown_pct(cell, -decision.detectable));
   cell.gain = {evidence.delta(), decision.half_width, decision.alarm_width};
   cell.brackets_needed = decision.brackets_needed;
+  cell.arm_noise = decision.arm_noise;
+  cell.request_noise = evidence.request_noise;
   if (evidence.brackets > 2)
     cell.noise_ratio = evidence.request_noise / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
 }
@@ -109,6 +115,7 @@ std::vector<const Check*> timed_checks(const CheckList& checks, const Schedule& 
 int count_gated_cells(const CheckList& checks, const Run& run) {
   int cells = 0;
   for (const auto& schedule : run.schedules) {
+    if (schedule.first_bracket > 1) continue;  // a model counts once
     for (const Check* check : timed_checks(checks, schedule)) {
       for (const auto& side : run.plan().judged_sides())
         cells += check->timed->gated_cells(run, schedule.model, side);
@@ -119,16 +126,15 @@ int count_gated_cells(const CheckList& checks, const Run& run) {
 
 // Only cells with the same kind of noise can lend it to each other.
 bool can_lend(const CheckList& checks, const Cell& peer, const Cell& cell) {
-  return peer.workload.check == cell.workload.check &&
+  return peer.workload.check == cell.workload.check && peer.is_interleaved == cell.is_interleaved &&
          checks.named(cell.workload.check).timed->shares_noise(peer, cell);
 }
 
-void judge(std::vector<Series>& all, const CheckList& checks, const Plan& plan, const Rules& rules) {
+void judge(std::vector<Series>& all, const CheckList& checks, const Rules& rules) {
   std::vector<int> looks;
   for (const auto& series : all) add_once(looks, series.last_bracket);
   for (const int look : looks) {
-    const auto evidence =
-        mapped(all, [&](const Series& it) { return evidence_until(it, look, plan.interleave); });
+    const auto evidence = mapped(all, [&](const Series& it) { return evidence_until(it, look); });
     for (std::size_t i = 0; i < all.size(); ++i) {
       if (all[i].last_bracket != look || evidence[i].brackets == 0) continue;
       std::vector<const Evidence*> peers;
@@ -159,16 +165,27 @@ std::vector<Cell> cells_of(const CheckList& checks, const Run& run, const std::s
     for (CellSource& source : check->timed->cells(run, model, sides)) {
       if (wanted == CellsWanted::gated && !source.cell.must_be_decided()) continue;
       source.cell.model = model;
+      source.cell.was_left = std::ranges::none_of(
+          schedule->batches, [&](const Batch& it) { return source.cell.workload.covers(it.workload); });
+      source.cell.is_interleaved = interleaves(run, model) && !source.cell.was_left;
       std::vector<Series>& own = by_side[source.cell.side];
       collect(own.emplace_back(Series{std::move(source)}), run, arms);
       describe_arms(own.back());
     }
   }
-  const Rules rules{plan.margin_pct, count_gated_cells(checks, run), !plan.brackets};
+  const Rules rules{.margin_pct = plan.margin_pct,
+                    .gated_cells = count_gated_cells(checks, run),
+                    .looks_again = !plan.brackets,
+                    .trusts_agreement = loading_left_one_bracket(run, model)};
   std::vector<Cell> cells;
   for (const auto& side : sides) {
-    if (plan.compares()) judge(by_side[side], checks, plan, rules);
-    for (auto& series : by_side[side]) cells.push_back(std::move(series.cell));
+    if (plan.compares()) judge(by_side[side], checks, rules);
+    for (auto& series : by_side[side]) {
+      Cell& cell = cells.emplace_back(std::move(series.cell));
+      // The short requests that took its place decide for it.
+      if (cell.was_left && cell.verdict == CellVerdict::inconclusive)
+        cell.gated = cell.shows_hidden_time = false;
+    }
   }
   return cells;
 }

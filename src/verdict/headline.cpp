@@ -18,6 +18,9 @@ std::string best_gain(const Report& report, const std::string& side) {
 
 std::string why_it_passes(const Report& report, const VerdictNotes& notes, const std::string& side) {
   if (!notes.why_it_passes.empty()) return notes.why_it_passes;
+  if (report.is_quick)
+    return report.compares ? "a quick look finds nothing newly broken or far slower"
+                           : "a quick look finds nothing broken";
   if (!report.compares)
     return report.cells.empty() && report.cases.empty() ? "it starts and completes a request"
                                                         : "nothing failed";
@@ -29,6 +32,22 @@ std::string why_it_passes(const Report& report, const VerdictNotes& notes, const
                        report.margin_pct);
   return fmt::format("{}, nothing is newly broken, and no gated rate lost more than {:g}%", gain,
                      report.margin_pct);
+}
+
+Strings limits_of(const Report& report, const VerdictNotes& notes, const std::string& side) {
+  constexpr std::size_t k_most_named = 3;
+  const auto own = pointers_to(notes.limits, [&](const Objection& it) { return it.side == side; });
+  Strings limits;
+  for (const auto& group : grouped(own, &Objection::reason)) {
+    const std::string models = group.size() == 1 ? group[0]->model : counted(std::ssize(group), "model");
+    limits.push_back((report.is_roster() ? "with " + models + ", " : "") + group[0]->reason);
+  }
+  if (limits.size() > k_most_named) {
+    const std::string more = fmt::format(" (and {} more)", limits.size() - k_most_named);
+    limits.resize(k_most_named);
+    limits.back() += more;
+  }
+  return limits;
 }
 
 }  // namespace
@@ -49,7 +68,9 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   for (const Objection& it : notes.remarks) {
     if (passes && it.side == result.side && !report.is_roster()) result.reason += "; " + it.reason;
   }
-  if (passes && !reasons.empty()) result.reason += "; but " + reasons[0];
+  Strings caveats = passes ? limits_of(report, notes, result.side) : Strings();
+  if (passes && !reasons.empty()) caveats.push_back(reasons[0]);
+  if (!caveats.empty()) result.reason += "; but " + join(caveats, "; and ");
   if (result.verdict == Verdict::error) return;
   if (reasons.size() > 1) result.reason += fmt::format(" (and {} more)", reasons.size() - 1);
   // Someone who is choosing between two forks needs the other half of the story.
@@ -74,7 +95,7 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
   const bool lacks_check = std::ranges::any_of(report.untested, [&](const Untested& it) {
     return it.side == result.side && it.is_whole && !it.accepted;
   });
-  result.has_caveat = passes && (!reasons.empty() || !warnings.empty() || lacks_check);
+  result.has_caveat = passes && (!caveats.empty() || !warnings.empty() || lacks_check || report.is_quick);
   result.is_plain_pass = passes && !result.has_caveat && untested.empty();
 }
 
@@ -82,8 +103,8 @@ std::string accept_value(const Report& report) {
   Strings patterns;
   for (const CaseResult& it : report.cases) {
     // No --accept gets such a run to pass.
-    if (it.check == k_launch_cases && it.change == Change::regressed && report.sides.size() == 2 &&
-        !report.is_roster())
+    if (it.check == k_launch_cases && !it.blocks && it.change == Change::regressed &&
+        report.sides.size() == 2 && !report.is_roster())
       return "";
     if (!it.blocks) continue;
     std::string pattern = it.check + ":" + it.name;

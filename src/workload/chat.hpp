@@ -43,7 +43,9 @@ struct ChatRequest {
   std::string tool_choice;
   std::optional<bool> parallel_tool_calls;
   std::optional<bool> thinking;
+  bool ends_thinking = false;  // at once, on builds that can make a model that always thinks do so
   bool greedy = false;
+  bool wants_progress = false;
   bool wants_token_ids = false;
   bool ends_with_history = false;  // for /apply-template: add no generation prompt
   bool keeps_raw_reply = false;

@@ -5,6 +5,7 @@
 #include "checks/load/records.hpp"
 #include "checks/spec/spec.hpp"
 #include "checks/speed/speed.hpp"
+#include "model/order.hpp"
 #include "run/scheduler.hpp"
 #include "support/simulation.hpp"
 
@@ -28,6 +29,7 @@ class Simulator {
       } catch (const Killed&) {
         add_record(m_run, resumption_of(all_checks(), m_run));
         m_clock = elapsed_s(m_run);
+        m_is_loaded = false;
       }
     }
   }
@@ -41,7 +43,8 @@ class Simulator {
   }
 
   void go_on() {
-    while (auto step = next_step(all_checks(), m_run)) {
+    Bookmark bookmark;
+    while (auto step = next_step(all_checks(), m_run, bookmark)) {
       if (const auto* bracket = std::get_if<Bracket>(&*step)) {
         if (bracket->number > m_simulation.most_brackets) break;
         record(*bracket);
@@ -59,25 +62,37 @@ class Simulator {
     const int first = static_cast<int>(m_run.launches.size());
     const int count = static_cast<int>(step.sides.size());
     for (const auto& side : step.sides) {
+      const bool continues = is_arm && first > 0 && m_run.launch(first - 1).purpose == Purpose::preflight &&
+                             m_run.launch(first - 1).side == side && m_is_loaded &&
+                             has_preflight_in_arms(m_run.plan(), m_run.plan().model(step.model));
+      const double load_s = continues    ? 0
+                            : first == 0 ? m_simulation.cold_launch_s.value_or(m_simulation.launch_s)
+                                         : m_simulation.launch_s;
       record(Launch{.id = static_cast<int>(m_run.launches.size()),
                     .purpose = step.purpose,
                     .side = side,
                     .model = step.model,
                     .bracket = is_arm ? m_run.brackets.back().number : 0,
                     .started_s = m_clock,
-                    .group = first});
-      m_clock += m_simulation.launch_s;
+                    .ready_s = m_clock + load_s,
+                    .group = first,
+                    .continues = continues ? std::optional(first - 1) : std::nullopt});
+      m_clock += load_s;
+      m_is_loaded = true;
       if (is_arm || has_served(m_run, side, step.model)) continue;
-      m_run.manifest.servers.push_back({.side = side,
-                                        .model = step.model,
-                                        .context = m_simulation.context,
-                                        .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
+      m_run.manifest.servers.push_back(
+          {.side = side,
+           .model = step.model,
+           .context =
+               side == "old" ? m_simulation.context : m_simulation.new_context.value_or(m_simulation.context),
+           .pace = {m_simulation.launch_s, 1 / k_prefill, 1 / k_decode}});
     }
-    if (is_arm && !m_run.brackets.back().batches.empty()) measure(first, count);
-    for (int id = first; id < first + count; ++id) record(LaunchEnd{.launch = id, .at_s = m_clock});
+    if (is_arm && !m_run.brackets.back().batches.empty()) measure(first, count, step_deadline_s(m_run, step));
+    for (int id = first; id < first + count; ++id)
+      record(LaunchEnd{.launch = id, .at_s = m_clock, .conditions = m_simulation.conditions});
   }
 
-  void measure(int first, int count) {
+  void measure(int first, int count, double deadline_s) {
     const Bracket& bracket = m_run.brackets.back();
     const auto& scheduled = find_schedule(m_run, bracket.model)->batches;
     double requests = 0;
@@ -87,14 +102,20 @@ class Simulator {
       const auto workload =
           std::ranges::find_if(scheduled, [&](const Batch& it) { return it.workload == batch.workload; }) -
           scheduled.begin();
-      for (int repetition = 0; repetition < batch.repetitions; ++repetition, ++sent) {
+      const auto wants_another = all_checks().named(batch.workload.check).timed->wants_another;
+      const auto is_due = [&](int repetition) {
+        return m_clock < deadline_s &&
+               (repetition < batch.repetitions ||
+                (wants_another != nullptr && wants_another(m_run, first, batch.workload)));
+      };
+      for (int repetition = 0; is_due(repetition); ++repetition, ++sent) {
         for (int turn = 0; turn < count; ++turn) {
           const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
           const bool is_new = m_run.launch(first + offset).side != m_run.plan().baseline().label;
           const LogRates rates =
               m_simulation.rates({m_arms + offset, is_new, static_cast<int>(workload), repetition,
-                                  sent / requests, m_run.launch(first + offset).side, bracket.model,
-                                  bracket.number, static_cast<int>(m_run.resumptions.size())});
+                                  std::min(sent / requests, 1.0), m_run.launch(first + offset).side,
+                                  bracket.model, bracket.number, static_cast<int>(m_run.resumptions.size())});
           batch.workload.check == k_load ? add_pass(first + offset, batch.workload, repetition, rates)
                                          : add_sample(first + offset, batch.workload, repetition, rates);
         }
@@ -150,6 +171,7 @@ class Simulator {
   double m_clock = 0;
   int m_arms = 0;
   int m_records = 0;
+  bool m_is_loaded = false;
 };
 
 }  // namespace

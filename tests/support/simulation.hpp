@@ -34,7 +34,10 @@ struct Simulation {
   int most_brackets = 1'000'000;
   double launch_s = 5;
   int context = 0;
-  std::vector<int> kills;  // it is killed, and resumed, after each of these numbers of records
+  std::vector<int> kills;               // it is killed, and resumed, after each of these numbers of records
+  std::optional<double> cold_launch_s;  // the run's first
+  std::optional<int> new_context;
+  Conditions conditions;  // of every launch
 };
 
 // Two sides, one model, and `workloads` prompt sizes of 1k, 2k, ..., with three requests each.
@@ -48,6 +51,7 @@ Run simulate(const Simulation& simulation);
 // For a test to change what was recorded.
 template <class Record>
 std::deque<Record>& edit_records(Run& run) {
+  run.indexes.clear();
   return run.lists.edit<std::deque<Record>>();
 }
 

@@ -1,5 +1,6 @@
 #include "check/confirm/run.hpp"
 
+#include "check/budget.hpp"
 #include "check/confirm/lead_in.hpp"
 #include "check/confirm/retries.hpp"
 #include "check/confirm/suspects.hpp"
@@ -154,9 +155,9 @@ bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<Cas
 void run_retries(const CheckList& checks, CheckContext& context, const RunCheck& run_check) {
   const auto all = find_suspects(checks, context.run());
   const Launch launch = context.run().launch(context.arms.front().launch);
-  const double deadline_s = context.clock() + retry_allowance_s(context.plan());
+  const double until_s = retry_deadline_s(context.run(), launch);
   for (bool has_tried = true; std::exchange(has_tried, false);) {
-    const auto due = due_suspects(checks, context.run(), all, launch, context.clock() < deadline_s);
+    const auto due = due_suspects(checks, context.run(), all, launch, context.clock() < until_s);
     for (const auto& group : grouped(due.cases, &CaseResult::check)) {
       if (!context.all_up()) return;
       context.check = group[0]->check;

@@ -6,20 +6,24 @@
 
 namespace bracket {
 
-std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
+std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run, const std::string& model) {
   if (!run.plan().compares()) return {};
   Report report;
   VerdictNotes notes;
-  for (const auto& model : run.plan().models) {
-    Assessment assessment{"", checks, run, model.label, report, notes, Stage::first_tries};
-    for (const Check* check : checks.in_report_order(&model.checks)) {
-      assessment.check = check->name;
-      if (check->assess != nullptr && check->has_cases()) check->assess(assessment);
-    }
-    assessment.check = k_health;
-    assess_health(assessment);
+  Assessment assessment{"", checks, run, model, report, notes, Stage::first_tries};
+  for (const Check* check : checks.in_report_order(&run.plan().checks(model))) {
+    assessment.check = check->name;
+    if (check->assess != nullptr && check->has_cases()) check->assess(assessment);
   }
+  assessment.check = k_health;
+  assess_health(assessment);
   return filtered(report.cases, is_suspect);
+}
+
+std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
+  std::vector<CaseResult> suspects;
+  for (const auto& model : run.plan().models) append(suspects, find_suspects(checks, run, model.label));
+  return suspects;
 }
 
 Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect) {

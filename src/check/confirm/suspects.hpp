@@ -8,6 +8,7 @@ namespace bracket {
 
 // The cases, of every model, that only a candidate has failed at its first tries.
 std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run);
+std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run, const std::string& model);
 
 // The launches that can try it: those of the model on which it failed.
 Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect);
@@ -21,10 +22,5 @@ struct DueSuspects {
 // spoil the server for them.
 DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vector<CaseResult>& all,
                          const Launch& launch, bool has_time);
-
-// After so long, a launch makes only the fewest tries that can show a certain fault.
-inline double retry_allowance_s(const Plan& plan) {
-  return plan.budget_s / 4 / static_cast<double>(plan.models.size());
-}
 
 }  // namespace bracket

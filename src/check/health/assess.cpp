@@ -64,7 +64,7 @@ Sightings sightings_of(const Assessment& assessment, const std::string& side, co
       if (incident.flaw != flaw || is_told_by_its_case(assessment, candidate, incident, side != candidate))
         continue;
       ++seen.tally.hits;
-      seen.launches.insert(health->launch);
+      seen.launches.insert(loading_launch(assessment.run, assessment.run.launch(health->launch)).id);
       seen.outside_cases += incident.name.empty() ? 1 : 0;
       if (seen.example != nullptr && (seen.example->evidence || !incident.evidence)) continue;
       seen.example = &incident;
@@ -142,8 +142,8 @@ void report_flaws(const Assessment& assessment, const std::string& side) {
     assessment.warn(symptom.flaw == Flaw::errors        ? FindingCode::request_failed
                     : symptom.flaw == Flaw::hidden_time ? FindingCode::clock_mismatch
                                                         : FindingCode::unusable_reply,
-                    "{}: {} {} outside the cases, as in preflight or a warm-up. One of them: {}", side,
-                    seen.outside_cases, symptom.what, seen.example->detail);
+                    "{}: {} of {} {} outside the cases, as in preflight or a warm-up. The first: {}", side,
+                    seen.outside_cases, seen.tally.tries, symptom.what, seen.example->detail);
   }
 }
 

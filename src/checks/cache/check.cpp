@@ -46,7 +46,7 @@ void converse(CheckContext& context, Arm& arm) {
                       .greedy = true};
   int known = 0;
   for (int number = 0; number <= k_turns && arm.is_up(); ++number) {
-    context.show(arm, fmt::format("cache, turn {}", number + 1));
+    context.show(arm, fmt::format("turn {}", number + 1));
     const double start = context.clock();
     CacheTurn record{.launch = arm.launch, .follows_another = number == k_turns, .known_tokens = known};
     if (record.follows_another) {

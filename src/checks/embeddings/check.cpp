@@ -1,3 +1,4 @@
+#include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/embeddings.hpp"
 #include "store/shared_fields.hpp"
 #include "store/stored_as.hpp"
@@ -17,6 +18,16 @@ std::optional<Workload> read_embedding_workload(const Json& json) {
   return embedding_workload(sizes);
 }
 
+double embedding_cases_cost_s(const Run& run, const std::string& model, const Pace& /*pace*/) {
+  const auto* info = first_record<EmbedderInfo>(run, run.plan().baseline().label, model);
+  if (info == nullptr) return 0;
+  std::size_t bytes = 0;
+  for (const EmbeddingCase& test : embedding_cases(info->output, info->context)) {
+    for (const EmbeddingRequest& request : test.requests) bytes += join(request.texts, "").size();
+  }
+  return info->text_s * static_cast<double>(bytes) / k_short_texts.bytes;
+}
+
 void run_embeddings(CheckContext& context) {
   time_embeddings(context);
   if (context.all_up()) run_embedding_cases(context);
@@ -34,6 +45,7 @@ Check embeddings_check() {
                                   read_embedding_workload},
                      .unmasked_keys = {"output"}},
           .preflight = try_embedder,
+          .known_cost_s = embedding_cases_cost_s,
           .run = run_embeddings,
           .timed = timed_embeddings(),
           .assess = assess_embeddings,

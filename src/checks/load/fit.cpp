@@ -33,7 +33,7 @@ void add_load_levels(Schedule& schedule, const Plan& plan, const CheckPlan& chec
   }
   // Interleaved, each side goes first once.
   const int repetitions = given.repetitions_given && !checks.includes("speed") ? given.repetitions
-                          : plan.interleave                                    ? 2
+                          : plan.interleave || schedule.interleaves            ? 2
                                                                                : 1;
   std::vector<Batch> batches;
   for (const TokenRange& prompt : prompts) {
@@ -56,9 +56,9 @@ void add_load_levels(Schedule& schedule, const Plan& plan, const CheckPlan& chec
 double level_cost_s(const Run& run, const std::string& side, const std::string& model,
                     const Workload& workload) {
   std::vector<double> costs;
-  for (const auto& pass : run.all<LoadPass>()) {
-    if (pass.workload == workload && pass.end && is_arm_of(run.launch(pass.launch), side, model))
-      costs.push_back(pass.end->cost_s);
+  for (const LoadPass* pass : records_of<LoadPass>(run, model)) {
+    if (pass->workload == workload && pass->end && is_arm_of(run.launch(pass->launch), side, model))
+      costs.push_back(pass->end->cost_s);
   }
   if (!costs.empty()) return mean(costs);
   const Pace pace = pace_of(run, side, model);

@@ -71,7 +71,7 @@ void watch_growth(CheckContext& context, Arm& arm, int prompts) {
   Footprint before;
   // One prompt more, since the first only brings the buffers to their size.
   for (int number = 0; number <= prompts && arm.is_up(); ++number) {
-    context.show(arm, fmt::format("memory, prompt {}", number));
+    context.show(arm, fmt::format("prompt {}", number));
     const ChatRequest request{.messages = {{"user", filler.text(fmt::format("growth {}", number), tokens)}},
                               .max_tokens = 4,
                               .cache_prompt = std::nullopt};
@@ -95,18 +95,38 @@ void run_memory(CheckContext& context) {
   }
 }
 
-// Preflight is left out of the time, since it is the one that reads the model from the disk.
+// Preflight's loads count only for want of others, since they read the model from the disk.
+std::vector<double> ready_times(const Run& run, const std::string& side, const std::string& model,
+                                bool of_preflight) {
+  const auto loads = filtered(launches_of(run, model), [&](const Launch* it) {
+    const bool is_wanted = of_preflight ? it->purpose == Purpose::preflight
+                                        : it->purpose == Purpose::arm || it->purpose == Purpose::follow_up;
+    return is_wanted && it->side == side && !it->continues && !it->log.empty() && it->end &&
+           it->end->ending != Ending::failed_to_start;
+  });
+  return mapped(loads, [](const Launch* it) { return it->ready_s - it->started_s; });
+}
+
+// A limit is not held against a cold load.
+bool wants_warm_load(const Run& run, const std::string& model, const std::string& side) {
+  const Plan& plan = run.plan();
+  return plan.checks(model).settings.get<MemorySettings>().most_ready_s &&
+         !plan.side(side, plan.model(model)).url && has(plan.judged_sides(), side) &&
+         ready_times(run, side, model, false).empty();
+}
+
 MemoryResult memory_of(const Assessment& assessment, const std::string& side) {
   MemoryResult result{assessment.model, side};
-  std::vector<double> ready_s;
   for (const Launch* arm : launches_of(assessment.run, assessment.model, Purpose::arm)) {
     if (arm->side != side || arm->log.empty() || !arm->end || arm->end->ending == Ending::failed_to_start)
       continue;
-    ready_s.push_back(arm->ready_s - arm->started_s);
     result.peak_ram_mib = std::max(result.peak_ram_mib, arm->end->conditions.peak_ram_mib);
     result.vram_mib = std::max(result.vram_mib, arm->end->conditions.gpu_memory_mib);
   }
-  if (!ready_s.empty()) result.ready_s = median(ready_s);
+  for (const bool of_preflight : {true, false}) {
+    const auto ready_s = ready_times(assessment.run, side, assessment.model, of_preflight);
+    if (!ready_s.empty()) result.ready_s = median(ready_s);
+  }
   for (const Growth* growth : assessment.records<Growth>(side)) {
     if (growth->prompts == 0) continue;
     result.growth_prompts = growth->prompts;
@@ -206,6 +226,7 @@ Check memory_check() {
                 return plan.settings.get<MemorySettings>().growth_prompts * pace.prefill(k_growth_tokens);
               },
           .run = run_memory,
+          .wants_follow_up = wants_warm_load,
           .assess = assess_memory,
           .present = present_memory};
 }

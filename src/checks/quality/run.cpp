@@ -1,5 +1,6 @@
 #include <ranges>
 
+#include "check/budget.hpp"
 #include "checks/quality/quality.hpp"
 #include "checks/quality/scorer.hpp"
 #include "checks/quality/texts.hpp"
@@ -25,8 +26,7 @@ int scored_passages(const Run& run, const std::string& model, const std::string&
 // How many passages a side's share of the budget pays for. Speed has the larger claim.
 int affordable_passages(const Run& run, const std::string& model, const std::string& side) {
   const Plan& plan = run.plan();
-  const double share_s = plan.budget_s * (plan.checks(model).needs.timed_arms ? 0.33 : 0.85) /
-                         static_cast<double>(plan.models.size() * plan.sides.size());
+  const double share_s = side_share_s(plan, plan.checks(model).needs.timed_arms ? 0.33 : 0.85);
   const double passage_s = mean(mapped(records_of<PassageScores>(run, side, model), &PassageScores::cost_s));
   return static_cast<int>(std::min(share_s / std::max(passage_s, 1e-3), 1e6));
 }
@@ -103,7 +103,10 @@ class ArmScoring {
       for (const int number : due | std::views::take(is_first && is_baseline() ? k_control_passages : 0)) {
         if (!passage(number).is_long()) score(number, true);
       }
-      for (const int number : due) score(number, false);
+      for (const int number : due) {
+        if (m_context.is_out_of_time()) return false;
+        score(number, false);
+      }
       return true;
     } catch (const ScoringError& error) {
       m_context.record(ScoringProblem{m_arm.launch, error.what(), error.is_fault, m_passage, evidence()});
@@ -135,7 +138,7 @@ class ArmScoring {
   void score(int number, bool is_control) {
     m_passage = number;
     const double start_s = m_context.clock();
-    m_context.show(m_arm, fmt::format("quality, {}passage {}", is_control ? "control " : "", number + 1));
+    m_context.show(m_arm, fmt::format("{}passage {}", is_control ? "control " : "", number + 1));
     const ServerInfo* info = find_server_info(m_run, m_arm.label(), m_model);
     if (!m_scorer)
       m_scorer.emplace(m_arm, m_scoring->text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);

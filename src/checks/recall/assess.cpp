@@ -146,15 +146,14 @@ void assess_workload(const Assessment& assessment, const std::string& side, cons
 }  // namespace
 
 void assess_recall(const Assessment& assessment) {
-  const Schedule* schedule = assessment.schedule();
   for (const auto& side : assessment.judged_sides()) {
     Strings names;
     for (const Observation* seen : assessment.records<Observation>(side)) {
       if (seen->check == k_recall) add_once(names, seen->name);
     }
     for (const auto& name : names) assess_case(assessment, side, name);
-    for (const auto& batch : schedule == nullptr ? std::vector<Batch>() : schedule->batches)
-      assess_workload(assessment, side, batch.workload);
+    for (const auto& workload : scheduled_workloads(assessment.run, assessment.model))
+      assess_workload(assessment, side, workload);
     const auto samples = assessment.records<Sample>(side);
     if (!names.empty() && !assessment.settings<RecallSettings>().deep_recall &&
         std::ranges::all_of(samples, [](const Sample* it) { return it->recalled.empty(); })) {

@@ -5,14 +5,15 @@
 
 namespace bracket {
 
-std::string judge_text(const Reply& reply) {
+std::string judge_text(const Reply& reply, bool may_think) {
   const std::string text = reply.reasoning + reply.content;
   if (!reply.ok()) return shorten(reply.error, 160);
   if (trim(text).empty()) return "the reply ends at once";
   if (is_wordless(text)) return fmt::format("{}: \"{}\"", k_wordless, shorten(text, 40));
   if (is_looping(text) || is_stuck(text)) return fmt::format("the reply loops: \"{}\"", shorten(text, 40));
   if (is_gibberish(text)) return fmt::format("the reply is gibberish: \"{}\"", shorten(text, 40));
-  return is_still_reasoning(reply) ? "thinking used up the budget, and there is no content" : "";
+  return is_still_reasoning(reply) && !may_think ? "thinking used up the budget, and there is no content"
+                                                 : "";
 }
 
 std::string judge_topic(const Reply& reply, int number) {

@@ -25,6 +25,9 @@ inline std::string listed(const Codes& codes) {
   return join({codes.begin(), codes.end()}, " ");
 }
 
+// What one side may spend on a model that cannot be kept from thinking.
+double recall_allowance_s(const Plan& plan, const std::string& model);
+
 void run_recall(CheckContext& context);
 void assess_recall(const Assessment& assessment);
 
@@ -35,8 +38,8 @@ constexpr const char* k_foreign_code = "the reply holds a code of another reques
 constexpr const char* k_lost_code = "the code at the";
 constexpr const char* k_wordless = "the reply has hardly a word";
 
-// For an answer to a question in English.
-std::string judge_text(const Reply& reply);
+// For an answer to a question in English. Where the model `may_think`, its reasoning will do for an answer.
+std::string judge_text(const Reply& reply, bool may_think = false);
 
 // For an answer to `plain_question(number)`.
 std::string judge_topic(const Reply& reply, int number);

@@ -1,3 +1,4 @@
+#include "check/budget.hpp"
 #include "check/exchange.hpp"
 #include "check/filler.hpp"
 #include "checks/recall/recall.hpp"
@@ -55,9 +56,34 @@ class RecallRunner {
     return !control.empty() && control[0]->outcome != CaseOutcome::works;
   }
 
+  // By what the baseline's first recall took, so that all sides try the same cases.
+  bool lacks_time_for(const std::string& name) const {
+    const Plan& plan = m_context.plan();
+    const auto control = tries_of(
+        records_of<Observation>(m_context.run(), plan.baseline().label, m_context.model.label), "codes");
+    const double replies = name == "concurrent" ? 2 + k_concurrent : 2;  // up to the end of this case
+    return !control.empty() && !is_weak() && control[0]->tokens > answer_tokens() &&
+           replies * control[0]->cost_s > recall_allowance_s(plan, m_context.model.label);
+  }
+
+  int answer_tokens() const {
+    return (m_context.settings<RecallSettings>().deep_recall ? 8 : 1) * k_answer_tokens;
+  }
+
+  // For a model that thinks whatever it is told: as much as its time allows, and the same on every side.
+  int thinking_tokens(double context_share) const {
+    const Plan& plan = m_context.plan();
+    const double token_s =
+        pace_of(m_context.run(), plan.baseline().label, m_context.model.label).decode(1, 1000);
+    const double tokens = recall_allowance_s(plan, m_context.model.label) / std::max(token_s, 1e-6);
+    return size(static_cast<int>(std::clamp(tokens, 512.0, 4096.0)), context_share);
+  }
+
   std::string obstacle(const std::string& name) const {
     if (is_one_of(name, {"after-cache-restore", "near-context-limit"}) && is_weak())
       return "the model does not recall codes even from a short prompt";
+    if (is_one_of(name, {"after-cache-restore", "concurrent"}) && lacks_time_for(name))
+      return "the model thinks for too long; raise --budget";
     return name == "near-context-limit" && m_arm.props.context == 0
                ? "the server does not say how long its context is"
                : "";
@@ -98,11 +124,11 @@ class RecallRunner {
   }
 
   ChatRequest question(std::string text) const {
-    const bool is_deep = m_context.settings<RecallSettings>().deep_recall;
     return {.messages = {{"user", std::move(text)}},
-            .max_tokens = is_deep ? 8 * k_answer_tokens : k_answer_tokens,
+            .max_tokens = answer_tokens(),
             .cache_prompt = std::nullopt,
             .thinking = false,
+            .ends_thinking = m_context.baseline_thinks(),
             .greedy = true,
             .keeps_raw_reply = true};
   }
@@ -116,9 +142,17 @@ class RecallRunner {
     return {std::move(request), codes};
   }
 
-  Answer ask(const ChatRequest& request, const Codes& codes, int tokens,
-             const std::vector<Codes>& foreign = {}) {
+  // A build that begins to think where the baseline does not gets no room for it.
+  bool needs_room(const Reply& reply) const {
+    return m_context.baseline_thinks() && is_still_reasoning(reply);
+  }
+
+  Answer ask(ChatRequest request, const Codes& codes, int tokens, const std::vector<Codes>& foreign = {}) {
     Reply reply = Client{m_arm}.chat(request, tokens);
+    if (needs_room(reply) && !judge_recall(reply, codes, foreign).empty() && m_arm.is_up()) {
+      request.max_tokens = std::max(request.max_tokens, thinking_tokens(0.5));
+      reply = Client{m_arm}.chat(request, tokens);
+    }
     std::string problem = judge_recall(reply, codes, foreign);
     return {request, std::move(reply), std::move(problem)};
   }
@@ -129,10 +163,11 @@ class RecallRunner {
   Answer natural_reply() {
     ChatRequest request = question(plain_question(m_number));
     request.thinking.reset();
+    request.ends_thinking = false;
     request.max_tokens =
         size(m_context.settings<RecallSettings>().deep_recall ? k_deep_tokens : k_natural_tokens, 0.7);
     Reply reply = Client{m_arm}.chat(request, 100);
-    std::string problem = judge_text(reply);
+    std::string problem = judge_text(reply, m_context.baseline_thinks());
     return {request, std::move(reply), std::move(problem)};
   }
 
@@ -151,7 +186,7 @@ class RecallRunner {
         question(fmt::format("{}\n\nThose were old notes. Now for something else. {}",
                              m_filler.value().text("notes", tokens), plain_question(m_number)));
     Reply reply = Client{m_arm}.chat(request, tokens);
-    std::string problem = judge_text(reply);
+    std::string problem = judge_text(reply, m_context.baseline_thinks());
     return {request, std::move(reply), std::move(problem)};
   }
 
@@ -183,9 +218,12 @@ class RecallRunner {
     const int tokens = size(300, 0.08);
 
     // A server with one slot makes the last wait for all the others.
-    const double wait_s = prefill_limit_s(m_arm, tokens * static_cast<int>(k_concurrent)) +
-                          quick_call_limit_s(m_arm) +
-                          10.0 * k_concurrent * m_arm.pace.decode(k_answer_tokens, tokens);
+    const auto send = [&](const std::vector<ChatRequest>& requests) {
+      const double wait_s = prefill_limit_s(m_arm, tokens * static_cast<int>(k_concurrent)) +
+                            quick_call_limit_s(m_arm) +
+                            10.0 * k_concurrent * m_arm.pace.decode(requests[0].max_tokens, tokens);
+      return Client{m_arm}.chat_at_once(requests, {wait_s, wait_s});
+    };
     std::vector<Codes> all;
     std::vector<ChatRequest> requests;
     for (std::size_t i = 0; i < k_concurrent; ++i)
@@ -193,7 +231,12 @@ class RecallRunner {
           with_codes(fmt::format("concurrent {}", i), tokens);
     for (std::size_t i = 0; is_weak() && i < k_concurrent; ++i)
       make_multiple_choice(requests[i], all[i], dictates ? std::vector{all[i]} : all);
-    const auto replies = Client{m_arm}.chat_at_once(requests, {wait_s, wait_s});
+    auto replies = send(requests);
+    if (!is_weak() && m_arm.is_up() &&
+        std::ranges::any_of(replies, [&](const Reply& it) { return needs_room(it); })) {
+      for (auto& it : requests) it.max_tokens = std::max(it.max_tokens, thinking_tokens(0.15));
+      replies = send(requests);
+    }
     std::vector<Answer> answers(k_concurrent);
     for (std::size_t i = 0; i < k_concurrent; ++i)
       answers[i] = {
@@ -222,6 +265,10 @@ class RecallRunner {
 };
 
 }  // namespace
+
+double recall_allowance_s(const Plan& plan, const std::string& model) {
+  return side_share_s(plan, plan.checks(model).needs.timed_arms ? 0.15 : 0.6);
+}
 
 void run_recall(CheckContext& context) {
   // The baseline first, since it shows what the model can do.

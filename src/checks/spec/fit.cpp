@@ -1,5 +1,6 @@
-#include "check/costs.hpp"
+#include "check/budget.hpp"
 #include "checks/spec/spec.hpp"
+#include "command/drafting.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -9,9 +10,14 @@ constexpr int k_shortest_long_context = 2048;
 constexpr int k_shortest_reply = 64;
 
 bool is_wanted(const Run& run, const std::string& model) {
-  return run.plan().checks(model).given ||
-         std::ranges::any_of(run.manifest.servers, [&](const ServerInfo& it) {
-           return it.model == model && (it.asks_for_drafts || it.drafts);
+  const Plan& plan = run.plan();
+  // A side may not have had its preflight yet.
+  return plan.checks(model).given ||
+         std::ranges::any_of(plan.sides_for(plan.model(model)), [&](const Side& it) {
+           const ServerInfo* info = find_server_info(run, it.label, model);
+           return info != nullptr ? info->asks_for_drafts || info->drafts
+                                  : first_failure(run, it.label, model) == nullptr &&
+                                        draft_request(it.command, run.manifest.start_state.variables).is_made;
          });
 }
 
@@ -34,18 +40,15 @@ bool shrink_context(SpecSettings& spec) {
 }  // namespace
 
 void fit_tasks(Fitting& fitting) {
-  Bracket next = fitting.first;
-  if (!is_wanted(fitting.run, next.model)) return;
+  const std::string& model = fitting.first.model;
+  if (!is_wanted(fitting.run, model)) return;
   Schedule& schedule = fitting.schedule;
-  const CheckPlan& plan = fitting.run.plan().checks(next.model);
-  const double budget_s = (plan.includes("speed") ? 0.5 : 1) * fitting.budget_s;
+  const CheckPlan& plan = fitting.run.plan().checks(model);
   const auto& asked = plan.settings.get<SpecSettings>();
   SpecSettings spec = asked;
   const auto is_too_long = [&](int size) { return size + spec.reply_tokens >= fitting.least_context; };
   const auto is_too_slow = [&] {
-    next.batches = batches_of(spec);
-    next.number = 2;
-    return (fitting.brackets + 0.5) * bracket_cost_s(fitting.checks, fitting.run, next) > budget_s;
+    return !fits_budget(fitting, batches_of(spec), fitting.brackets, plan.includes("speed") ? 0.5 : 1);
   };
   while ((is_too_long(spec.contexts.back()) || is_too_slow()) && shrink_context(spec)) {
   }

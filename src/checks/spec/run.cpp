@@ -123,12 +123,11 @@ class TaskTimer {
   // The earlier samples that this very process has served.
   std::vector<const Sample*> history() const {
     std::vector<const Sample*> samples;
-    for (const auto& sample : m_context.run().all<Sample>()) {
-      const Launch& launch = m_context.run().launch(sample.launch);
-      const bool is_same_url = m_arm.side->url && launch.command == m_arm.server->command() &&
-                               launch.model == m_context.model.label;
-      if (sample.workload.check == k_spec && (sample.launch == m_arm.launch || is_same_url))
-        samples.push_back(&sample);
+    for (const Sample* sample : records_of<Sample>(m_context.run(), m_context.model.label)) {
+      const bool is_same_url =
+          m_arm.side->url && m_context.run().launch(sample->launch).command == m_arm.server->command();
+      if (sample->workload.check == k_spec && (sample->launch == m_arm.launch || is_same_url))
+        samples.push_back(sample);
     }
     return samples;
   }

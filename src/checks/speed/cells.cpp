@@ -7,10 +7,6 @@
 namespace bracket {
 namespace {
 
-bool is_decode_gated(const Run& run, const std::string& side, const std::string& model) {
-  return !drafts(run, side, model) && !drafts(run, run.plan().baseline().label, model);
-}
-
 std::vector<Reading> readings_of(const std::vector<const Sample*>& samples, const Workload& workload,
                                  Metric metric) {
   std::vector<Reading> readings;
@@ -50,7 +46,9 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
   const bool old_drafts = drafts(assessment.run, assessment.baseline(), assessment.model);
   const bool new_drafts = drafts(assessment.run, side, assessment.model);
   const auto& batches = assessment.schedule()->batches;
-  if ((!old_drafts && !new_drafts) || batches.back().workload.is_natural) return;
+  if ((!old_drafts && !new_drafts) ||
+      std::ranges::any_of(batches, [](const Batch& it) { return it.workload.is_natural; }))
+    return;
   assessment.warn(FindingCode::decode_not_gated,
                   "{} drafts tokens. A reply that is forced to a length drafts unlike a natural one, so "
                   "decode is shown but not judged. --checks speed,spec judges it",
@@ -60,7 +58,29 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                            "decode with drafting is not judged");
 }
 
+// What the headline of a pass must say of long prompts, once the run has gone over to short ones.
+void note_left_prompts(const Assessment& assessment, const std::string& side) {
+  const auto own = pointers_to(assessment.report.cells, [&](const Cell& it) {
+    return it.model == assessment.model && it.side == side && it.workload.check == k_speed &&
+           it.higher_is_better;
+  });
+  const auto prompt_of = [](const Cell* it) { return it->workload.as<SpeedWorkload>().prompt; };
+  int measured = 0;
+  for (const Cell* cell : own) measured = cell->was_left ? measured : std::max(measured, prompt_of(cell));
+  const auto left = filtered(own, [&](const Cell* it) {
+    return it->was_left && it->verdict == CellVerdict::inconclusive && prompt_of(it) > measured;
+  });
+  if (left.empty()) return;
+  const Cell& longest = *std::ranges::max(left, {}, prompt_of);
+  assessment.add_limit(side, fmt::format("the host is noisy, so that holds for prompts of {} tokens: {}",
+                                         format_tokens(measured), longest.doubt()));
+}
+
 }  // namespace
+
+bool is_decode_gated(const Run& run, const std::string& side, const std::string& model) {
+  return !drafts(run, side, model) && !drafts(run, run.plan().baseline().label, model);
+}
 
 std::vector<CellSource> speed_cells(const Run& run, const std::string& model, const Strings& sides) {
   const auto samples = std::make_shared<SamplesByLaunch>(usable_samples(run, model));
@@ -78,6 +98,9 @@ std::vector<CellSource> speed_cells(const Run& run, const std::string& model, co
                              return readings_of((*samples)[static_cast<std::size_t>(launch)], workload,
                                                 metric);
                            }});
+        // A cell is given the variance of a difference between two readings.
+        if (sources.back().cell.gated)
+          sources.back().text_variance = 2 * lone_request_variance(run, model, workload, metric);
       }
     }
   }
@@ -95,11 +118,15 @@ void trace_speed(const Assessment& assessment) {
       assessment.report.traces.push_back(
           trace_of_samples(assessment.run, assessment.model, workload, metric));
   }
+  add_depth_curve(assessment);
 }
 
 void explain_speed(const Assessment& assessment) {
   if (workloads_of(assessment.run, assessment.model, k_speed).empty()) return;
-  for (const auto& side : assessment.judged_sides()) note_drafting(assessment, side);
+  for (const auto& side : assessment.judged_sides()) {
+    note_drafting(assessment, side);
+    note_left_prompts(assessment, side);
+  }
 }
 
 Section present_speed(const Report& report) {
@@ -126,7 +153,9 @@ Section present_speed(const Report& report) {
     add_dot(chart, {cell.side, report.place_of(cell.side)}, tick, cell.new_value);
   }
   drop_single_ticks(charts);
-  return {.chart_heading = "Against prompt length", .charts = std::move(charts)};
+  Section section{.chart_heading = "Against prompt length", .charts = std::move(charts)};
+  present_depth_curves(section, report);
+  return section;
 }
 
 }  // namespace bracket

@@ -8,26 +8,29 @@
 namespace bracket {
 
 BRACKET_FIELDS(PromptSettings, prompt_tokens, depths, generated_tokens, repetitions, sizes_given,
-               repetitions_given, corpus)
+               repetitions_given, corpus, reply_given)
 BRACKET_FIELDS(SpeedWorkload, prompt, generated, depth)
 
 namespace {
 
 void configure_speed(Settings& settings, CheckPlan& plan) {
   using namespace option;
-  // Alternating cancels only the noise that outlasts a pair of requests, so they should be short.
-  const bool is_short = settings[k_interleave].is_on();
+  const PromptSettings defaults = settings[k_interleave].is_on()
+                                      ? PromptSettings{{k_interleaved_prompt}, {0}, k_interleaved_reply}
+                                  : settings[k_quick].is_on() ? PromptSettings{{2048}, {0}, 32, 2}
+                                                              : PromptSettings{{1024, 32768}};
   auto& prompts = plan.settings.edit<PromptSettings>() = {
-      .prompt_tokens = settings[k_prompt_tokens]
-                           .token_list(k_shortest_prompt)
-                           .value_or(is_short ? std::vector{512} : std::vector{1024, 32768}),
+      .prompt_tokens =
+          settings[k_prompt_tokens].token_list(k_shortest_prompt).value_or(defaults.prompt_tokens),
       .depths = settings[k_depths].token_list(0).value_or(std::vector{0}),
       // Decode is timed from the first token, so it needs a second.
-      .generated_tokens = settings[k_generated_tokens].tokens(2).value_or(is_short ? 16 : 256),
-      .repetitions = settings[k_repetitions].count(1, k_most_given_repetitions).value_or(3),
+      .generated_tokens = settings[k_generated_tokens].tokens(2).value_or(defaults.generated_tokens),
+      .repetitions =
+          settings[k_repetitions].count(1, k_most_given_repetitions).value_or(defaults.repetitions),
       .sizes_given = static_cast<bool>(settings[k_prompt_tokens]),
       .repetitions_given = static_cast<bool>(settings[k_repetitions]),
-      .corpus = settings[k_corpus].path()};
+      .corpus = settings[k_corpus].path(),
+      .reply_given = static_cast<bool>(settings[k_generated_tokens])};
   for (const int depth : prompts.depths) {
     if (depth > 0 && depth < k_shortest_prompt)
       throw InputError("{} '{}' is too shallow; give 0, or {} or more", settings[k_depths].source, depth,
@@ -93,6 +96,7 @@ Check speed_check() {
                          .shares_noise = [](const Cell& peer, const Cell& /*cell*/) { return peer.gated; },
                          .outline = outline,
                          .size_flags = "-p, -n or -d",
+                         .wants_another = wants_another_request,
                          .adapts_repetitions = true},
           .assess = trace_speed,
           .explain = explain_speed,

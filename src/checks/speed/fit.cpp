@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "check/costs.hpp"
+#include "check/budget.hpp"
 #include "check/prompt_settings.hpp"
 #include "checks/speed/speed.hpp"
 #include "util/units.hpp"
@@ -9,6 +9,8 @@ namespace bracket {
 namespace {
 
 constexpr int k_smallest_default = 128;
+constexpr int k_long_prompt = 4096;  // shorter ones say little about a long context
+constexpr double k_long_request_s = 10;
 // Rounds are what the interval is made of, so there should be room for this many.
 constexpr int k_rounds_wanted = 16;
 constexpr int k_fewest_rounds = 6;
@@ -18,36 +20,63 @@ constexpr int k_most_pairs = 32;
 
 class Fitter {
  public:
-  explicit Fitter(const Fitting& fitting)
+  explicit Fitter(Fitting& fitting)
       : m_fitting(fitting),
         m_run(fitting.run),
         m_speed(m_run.plan().checks(fitting.first.model).settings.get<PromptSettings>()),
-        m_bracket(fitting.first),
-        m_sizes(m_speed.prompt_tokens),
-        m_repetitions(m_run.plan().interleave && !m_speed.repetitions_given ? k_fewest_pairs
-                                                                            : m_speed.repetitions) {}
+        m_notes(fitting.schedule.notes) {
+    if (fitting.interleaves() && !m_speed.repetitions_given) m_speed.repetitions = k_fewest_pairs;
+    if (!fitting.schedule.interleaves) return;
+    if (!m_speed.sizes_given) m_speed.prompt_tokens = {k_interleaved_prompt};
+    if (!m_speed.reply_given) m_speed.generated_tokens = k_interleaved_reply;
+  }
 
-  void fit(Schedule& schedule, double budget_s) {
-    fit_context(schedule);
-    fit_budget(schedule, budget_s);
-    if (m_run.plan().interleave) fit_pairs(schedule, budget_s);
+  void fit() {
+    fit_context();
+    if (!m_fitting.schedule.interleaves) fit_budget();
+    if (m_fitting.interleaves()) fit_pairs();
     for (const auto& workload : workloads()) {
-      if (workload.context_needed >= m_fitting.most_context) schedule.too_long.push_back(workload);
+      if (workload.context_needed >= m_fitting.most_context) m_fitting.schedule.too_long.push_back(workload);
     }
-    schedule.batches = batches();
+    m_fitting.schedule.batches = batches();
   }
 
  private:
+  std::vector<int>& sizes() { return m_speed.prompt_tokens; }
+  std::string sizes_text() const { return join(mapped(m_speed.prompt_tokens, format_tokens), ","); }
+
   // A reply that just fills the context ends one token early.
-  bool fits_all_sides(const SpeedWorkload& sizes) const {
-    return speed_workload(sizes).context_needed < m_fitting.least_context;
+  bool fits_all_sides(int prompt, int depth) const {
+    return speed_workload({prompt, m_speed.generated_tokens, depth}).context_needed < m_fitting.least_context;
   }
 
   std::vector<Workload> workloads() const {
     std::vector<Workload> all;
     for (const int depth : m_speed.depths) {
-      for (const int size : m_sizes) add_once(all, speed_workload({size, m_speed.generated_tokens, depth}));
+      for (const int size : m_speed.prompt_tokens)
+        add_once(all, speed_workload({size, m_speed.generated_tokens, depth}));
     }
+    for (const Workload& it : m_fitting.kept) {
+      if (it.check == k_speed) add_once(all, it);
+    }
+    return all;
+  }
+
+  // A request that takes far longer than a launch is better repeated on another launch. The shortest one is
+  // always repeated, since it shows the noise of a request for all.
+  std::vector<Batch> with_lone_requests(std::vector<Batch> all) const {
+    const Plan& plan = m_run.plan();
+    if (m_speed.repetitions_given || m_fitting.interleaves() || !plan.compares() || all.size() < 2)
+      return all;
+    const auto cost_s = [&](const Batch& it) {
+      return m_fitting.checks.named(k_speed).timed->cost_s(m_run, plan.baseline().label,
+                                                           m_fitting.first.model, it.workload);
+    };
+    const Batch* shortest = &*std::ranges::min_element(all, {}, cost_s);
+    const double long_s = m_is_lean ? 0 : std::max(k_long_request_s, fitted_load_s(m_fitting));
+    const auto is_lone = [&](const Batch& it) { return &it != shortest && cost_s(it) >= long_s; };
+    if (std::ranges::none_of(all, is_lone)) return all;
+    for (Batch& batch : all) batch.repetitions = is_lone(batch) ? 1 : 2;
     return all;
   }
 
@@ -55,117 +84,110 @@ class Fitter {
   std::vector<Batch> batches() const {
     std::vector<Batch> all;
     for (const auto& workload : workloads()) {
-      if (workload.context_needed < m_fitting.most_context) all.push_back({workload, m_repetitions});
+      if (workload.context_needed < m_fitting.most_context)
+        all.push_back({workload, m_is_lean && !m_speed.repetitions_given ? 2 : m_speed.repetitions});
     }
+    all = with_lone_requests(std::move(all));
     append(all, m_fitting.schedule.batches);
     return all;
   }
 
-  double cost_s(int brackets) {
-    m_bracket.batches = batches();
-    m_bracket.number = 1;
-    const double first_s = bracket_cost_s(m_fitting.checks, m_run, m_bracket);
-    m_bracket.number = 2;
-    return first_s + (brackets - 1) * bracket_cost_s(m_fitting.checks, m_run, m_bracket);
-  }
+  bool fits(int brackets) const { return fits_budget(m_fitting, batches(), brackets); }
 
   // A long prompt that has come down to the short one is dropped.
   bool shrink_longest() {
-    if (m_sizes.size() == 1 && m_sizes.back() <= k_smallest_default) return false;
-    m_sizes.back() /= 2;
-    if (m_sizes.size() > 1 && m_sizes.back() <= m_sizes[m_sizes.size() - 2]) m_sizes.pop_back();
+    if (m_speed.sizes_given || (sizes().size() == 1 && sizes().back() <= k_smallest_default)) return false;
+    sizes().back() /= 2;
+    if (sizes().size() > 1 && sizes().back() <= sizes()[sizes().size() - 2]) sizes().pop_back();
     return true;
   }
 
-  std::string flags() const {
-    const std::string prompts = m_speed.sizes_given ? "" : "-p " + join(mapped(m_sizes, format_tokens), ",");
-    return std::string(
-        trim(m_speed.repetitions_given ? prompts : fmt::format("{} -r {}", prompts, m_repetitions)));
-  }
-
-  void fit_context(Schedule& schedule) {
-    if (m_speed.sizes_given) return;
+  void fit_context() {
     int depth = 0;
     for (const int it : m_speed.depths)
-      depth =
-          fits_all_sides({k_smallest_default, m_speed.generated_tokens, it}) ? std::max(depth, it) : depth;
-    const std::string before = flags();
-    while (!fits_all_sides({m_sizes.back(), m_speed.generated_tokens, depth}) && shrink_longest()) {
+      depth = fits_all_sides(k_smallest_default, it) ? std::max(depth, it) : depth;
+    const std::string before = sizes_text();
+    while (!fits_all_sides(sizes().back(), depth) && shrink_longest()) {
     }
-    if (flags() != before)
-      schedule.notes.push_back(fmt::format("shrank the default {} to {}, to fit the context of {} tokens",
-                                           before, flags(), m_fitting.least_context));
+    if (sizes_text() != before)
+      m_notes.push_back(fmt::format("shrank the default -p {} to -p {}, to fit the context of {} tokens",
+                                    before, sizes_text(), m_fitting.least_context));
   }
 
-  void fit_budget(Schedule& schedule, double budget_s) {
+  // Repeats go first, then the third bracket, and only then the length of the prompt.
+  void fit_budget() {
     const Plan& plan = m_run.plan();
-    const int brackets = m_fitting.brackets;
-    const std::string before = flags();
-    if (cost_s(brackets) > budget_s && !m_speed.repetitions_given) m_repetitions = 2;
-    const int fewer = m_repetitions;
-    while (cost_s(brackets) > budget_s && !m_speed.sizes_given && shrink_longest()) {
+    const int wanted = m_fitting.brackets;
+    const int fewest = plan.brackets.value_or(std::min(wanted, 2));
+    if (fits(wanted)) return;
+    m_is_lean = !m_fitting.interleaves();
+    if (fits(fewest)) return;
+    const std::string before = sizes_text();
+    const int longest = sizes().back();
+    const double needed_s = elapsed_s(m_run) + static_cast<double>(plan.models.size()) *
+                                                   fitted_costs(m_fitting, batches(), wanted).total_s();
+    while (!fits(sizes().back() > k_long_prompt ? wanted : fewest) && shrink_longest()) {
     }
-    // Halving may have left room for the third request again, and a median needs three.
-    if (!m_speed.repetitions_given && !plan.interleave) {
-      m_repetitions = m_speed.repetitions;
-      if (cost_s(brackets) > budget_s) m_repetitions = fewer;
-    }
-    if (flags() != before) {
-      schedule.notes.push_back(
-          fmt::format("shrank {} to {}, so that {} {} the budget; what you give yourself is never shrunk",
-                      before, flags(), counted(brackets, "bracket"),
-                      cost_s(brackets) > budget_s ? "come closer to"
-                      : brackets == 1             ? "fits"
-                                                  : "fit"));
-    }
+    if (sizes().back() == longest) return;
+    m_is_lean = false;
+    m_is_lean = !m_fitting.interleaves() && !fits(wanted);
+    m_notes.push_back(fmt::format("shrank the default -p {} to -p {}, to fit the budget; -p {} needs {}",
+                                  before, sizes_text(), format_tokens(longest), budget_flag(needed_s)));
+    if (sizes().back() < k_long_prompt && longest > k_interleaved_prompt && !plan.is_quick)
+      m_fitting.schedule.caveat =
+          fmt::format("the budget left time for prompts of only {} tokens ({} needs {})",
+                      format_tokens(sizes().back()), format_tokens(longest), budget_flag(needed_s));
   }
 
   // Pairs cancel noise best when they are many and short. An even number lets each side go first equally
   // often.
-  void fit_pairs(Schedule& schedule, double budget_s) {
+  void fit_pairs() {
+    const double budget_s = m_fitting.budget_s;
     const int rounds = m_run.plan().brackets.value_or(k_rounds_wanted);
     const auto requests_s = [&](int pairs) { return round_cost_s(pairs) - round_cost_s(0); };
     // Several sizes are the long defaults, which two hosts keep.
-    const int before = m_sizes.back();
-    while (!m_speed.sizes_given && m_sizes.size() == 1 && requests_s(k_pairs_wanted) > budget_s &&
+    const int before = sizes().back();
+    while (sizes().size() == 1 && m_fitting.kept.empty() && requests_s(k_pairs_wanted) > budget_s &&
            shrink_longest()) {
     }
-    if (m_sizes.back() != before) {
-      schedule.notes.push_back(
-          fmt::format("shrank -p {} to -p {}, so that enough pairs of requests fit the budget",
-                      format_tokens(before), format_tokens(m_sizes.back())));
+    if (sizes().back() != before) {
+      m_notes.push_back(fmt::format("shrank -p {} to -p {}, so that enough pairs of requests fit the budget",
+                                    format_tokens(before), format_tokens(sizes().back())));
     }
     if (m_speed.repetitions_given) return;
+    // Whoever did not ask for interleaving wants an answer, and the first rounds may give it.
+    constexpr double k_unasked_s = 120;
+    const double rounds_s = m_fitting.schedule.interleaves ? std::min(budget_s, k_unasked_s) : budget_s;
     // A round should also spend as long measuring as it does loading.
     const auto affordable = [&](int pairs) {
       const double round_s = round_cost_s(pairs);
-      return rounds * round_s <= budget_s ||
+      return rounds * round_s <= rounds_s ||
              (requests_s(pairs) < round_cost_s(0) && k_fewest_rounds * round_s <= budget_s);
     };
-    while (m_repetitions < k_most_pairs && affordable(m_repetitions + 2)) m_repetitions += 2;
+    while (m_speed.repetitions < k_most_pairs && affordable(m_speed.repetitions + 2))
+      m_speed.repetitions += 2;
   }
 
-  double round_cost_s(int pairs) {
-    m_bracket.batches = batches();
-    m_bracket.number = 2;
-    for (auto& batch : m_bracket.batches)
+  double round_cost_s(int pairs) const {
+    Bracket round = m_fitting.first;
+    round.batches = batches();
+    ++round.number;
+    for (auto& batch : round.batches)
       batch.repetitions = batch.workload.check == k_speed ? pairs : batch.repetitions;
-    return bracket_cost_s(m_fitting.checks, m_run, m_bracket);
+    return bracket_cost_s(m_fitting.checks, m_run, round);
   }
 
-  const Fitting& m_fitting;
+  Fitting& m_fitting;
   const Run& m_run;
-  const PromptSettings& m_speed;
-  Bracket m_bracket;
-
-  std::vector<int> m_sizes;
-  int m_repetitions;
+  PromptSettings m_speed;  // as fitted so far
+  Strings& m_notes;
+  bool m_is_lean = false;  // with the fewest repeats
 };
 
 }  // namespace
 
 void fit_speed(Fitting& fitting) {
-  Fitter(fitting).fit(fitting.schedule, fitting.budget_s);
+  Fitter(fitting).fit();
 }
 
 }  // namespace bracket

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int k_warm_up_prompt = 512;  // a full batch, so that the batched kernels are warm too
 
+constexpr int k_least_curve_prompt = 4096;
+
 constexpr int k_least_recall_prompt = 512;
 constexpr int k_least_recall_reply = 48;
 
@@ -18,6 +20,17 @@ struct SizeHint {
   std::string id;
   std::size_t body_size = 0;
 };
+
+// With small batches there can be thousands.
+std::vector<PrefillStep> thinned(const std::vector<PromptProgress>& events) {
+  constexpr std::size_t k_most_kept = 64;
+  const std::size_t step = events.size() / k_most_kept + 1;
+  std::vector<PrefillStep> steps;
+  for (std::size_t i = 1; i <= events.size(); ++i) {
+    if (i % step == 0 || i == events.size()) steps.push_back({events[i - 1].processed, events[i - 1].ms});
+  }
+  return steps;
+}
 
 // One arm's requests.
 class Timer {
@@ -53,6 +66,7 @@ class Timer {
       const int depth = sizes.depth > 0 ? fill_depth(workload) : 0;
       m_request.max_tokens = sizes.generated;
       m_request.seed = sampler_seed(name.seed, name.id);
+      m_request.wants_progress = sizes.depth == 0 && sizes.prompt >= k_least_curve_prompt;
       m_codes.reset();
       if (m_context.check_plan().needs.planted_codes && sizes.prompt >= k_least_recall_prompt &&
           sizes.generated >= k_least_recall_reply)
@@ -69,6 +83,7 @@ class Timer {
       const Reply reply = Client{m_arm, Phase::timed}.chat(m_request, m_sample.sent_tokens);
       const auto& [prompt, generated, depth] = m_sample.workload.as<SpeedWorkload>();
       judge_sample(m_sample, reply, {prompt, generated, depth, m_template_tokens, m_arm.props.context});
+      m_sample.progress = thinned(reply.progress);
       if (m_codes && m_sample.validity == Validity::valid)
         m_sample.recalled = find_codes(reply.reasoning + reply.content, *m_codes);
     }
@@ -90,7 +105,13 @@ class Timer {
   }
 
   ChatRequest request_with(std::vector<Message> messages) const {
-    return {.messages = std::move(messages), .ignore_eos = true, .banned_tokens = m_end_tokens};
+    ChatRequest request{.messages = std::move(messages), .ignore_eos = true, .banned_tokens = m_end_tokens};
+    // The planted codes must come back within the reply's length.
+    if (m_context.check_plan().needs.planted_codes && m_context.baseline_thinks()) {
+      request.thinking = false;
+      request.ends_thinking = true;
+    }
+    return request;
   }
 
   // Makes the request `tokens` longer than the `before` that it has, and gives its new length.
@@ -156,7 +177,12 @@ void run_speed(CheckContext& context) {
     // Prompts are sized ahead, so that a pair's requests lie as close together as they can. A depth is not
     // filled ahead, because two sides may be one server.
     const bool ahead = batch.workload.as<SpeedWorkload>().depth == 0;
-    for (int repetition = 0; repetition < batch.repetitions; ++repetition) {
+    const auto is_due = [&](int repetition) {
+      return context.all_up() && !context.is_out_of_time() &&
+             (repetition < batch.repetitions ||
+              wants_another_request(context.run(), context.arms[0].launch, batch.workload));
+    };
+    for (int repetition = 0; is_due(repetition); ++repetition) {
       if (ahead)
         context.alternate(repetition, [&](std::size_t i) { timers[i].prepare(batch.workload, repetition); });
       context.alternate(repetition, [&](std::size_t i) {

@@ -96,15 +96,15 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
 void note_if_none_worked(const Assessment& assessment, const std::string& side) {
   const Trial* example = nullptr;
   bool all_refused = true;
-  for (const auto& trial : assessment.run.all<Trial>()) {
-    const Launch& launch = assessment.run.launch(trial.launch);
-    const Outcome outcome = trial.judgement.outcome;
-    if (trial.check != k_tools || launch.model != assessment.model ||
-        (launch.side != side && launch.side != assessment.baseline()) || outcome == Outcome::not_testable)
+  for (const Trial* trial : records_of<Trial>(assessment.run, assessment.model)) {
+    const Launch& launch = assessment.run.launch(trial->launch);
+    const Outcome outcome = trial->judgement.outcome;
+    if (trial->check != k_tools || (launch.side != side && launch.side != assessment.baseline()) ||
+        outcome == Outcome::not_testable)
       continue;
     if (outcome == Outcome::pass) return;
     all_refused &= outcome == Outcome::http_error;
-    if (example == nullptr) example = &trial;
+    if (example == nullptr) example = trial;
   }
   if (example == nullptr) return;
   const std::string cause =
@@ -119,9 +119,10 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
 
 void assess_tools(const Assessment& assessment) {
   for (const auto& side : assessment.judged_sides()) {
-    if (!was_sent(
-            filtered(assessment.records<Trial>(side), [](const Trial* it) { return it->check == k_tools; })))
-      continue;
+    const Trials own =
+        filtered(assessment.records<Trial>(side), [](const Trial* it) { return it->check == k_tools; });
+    if (!own.empty() && !was_sent(own)) assessment.note_coverage(side, untested_reason(own));
+    if (!was_sent(own)) continue;
     for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);
     if (assessment.compares()) note_if_none_worked(assessment, side);
   }

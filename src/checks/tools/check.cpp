@@ -20,13 +20,20 @@ void count_cases(CheckPlan& plan, Inputs& inputs) {
   plan.settings.edit<ToolsSettings>().cases = static_cast<int>(inputs.cases_for(k_tools).size());
 }
 
-double tools_cost_s(const CheckPlan& plan, const Pace& pace) {
-  const auto& [cases, tries] = plan.settings.get<ToolsSettings>();
-  return 2.0 * cases * tries * (pace.prefill(100) + pace.decode(60, 300));
+double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) {
+  if (no_side_shows_tools(run, model)) return 0;
+  const auto& [cases, tries] = run.plan().checks(model).settings.get<ToolsSettings>();
+  const auto cost_s = [&, requests = 2.0 * cases * tries](int tokens) {
+    return requests * (pace.prefill(250) + pace.decode(tokens, 300));
+  };
+  return find_server_info(run, run.plan().baseline().label, model)->thinks
+             ? std::min(cost_s(500), thinking_allowance_s(run.plan(), model))
+             : cost_s(45);
 }
 
 }  // namespace
 
+BRACKET_FIELDS(ToolsLeftOut, launch)
 BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
 
 // The user's model on the scenarios, streamed and not.
@@ -39,8 +46,9 @@ Check tools_check() {
           .configure = configure_tools,
           .write_options = write_tools_options,
           .prepare = count_cases,
-          .stored = {.settings = settings_named<ToolsSettings>("")},
-          .cost_s = tools_cost_s,
+          .stored = {{record_named<ToolsLeftOut>("tools_left_out")}, settings_named<ToolsSettings>("")},
+          .preflight = look_for_tools,
+          .known_cost_s = tools_cost_s,
           .run = run_tools,
           .assess = assess_tools};
 }

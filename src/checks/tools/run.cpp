@@ -1,5 +1,7 @@
+#include "check/budget.hpp"
 #include "check/calls/judge.hpp"
 #include "check/calls/trial.hpp"
+#include "check/exchange.hpp"
 #include "checks/tools/tools.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
@@ -21,17 +23,23 @@ class CaseRunner {
       : m_context(context),
         m_arm(arm),
         m_strictness{.reasoning_in_content = keeps_reasoning_in_content(*arm.side)},
-        m_cases(context.inputs.cases_for(k_tools)) {}
+        m_cases(context.inputs.cases_for(k_tools)),
+        m_thinks(context.baseline_thinks()) {}
 
   // Tries each case that this side has not tried yet.
   void screen() {
-    const auto before = sent_trials();
+    const auto before = sent_trials(m_arm.label());
     const bool is_retry = m_context.try_number() > 0;
     const int tries = m_context.settings<ToolsSettings>().tries;
+    if (no_side_shows_tools(m_context.run(), m_context.model.label))
+      return leave_out(0, "the chat template has no tools");
     for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
       if (i == k_cases_to_give_up && !is_retry && m_context.check_plan().scenarios.empty() && nobody_calls())
-        return before.empty() ? give_up() : void();
+        return leave_out(i, fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));
       if (!m_context.wants(m_cases[i]->name) || has(before, m_cases[i]->name)) continue;
+      if (!is_retry && lacks_time_for(*m_cases[i]))
+        return leave_out(i,
+                         "the model thinks for too long to try them all; raise --budget, or add --no-think");
       for (const Variant variant : k_variants) {
         for (int attempt = 0; attempt < (is_retry ? 1 : tries) && can_go_on(); ++attempt) {
           const int number = is_retry ? tries + m_context.try_number() : attempt;
@@ -44,10 +52,14 @@ class CaseRunner {
  private:
   bool can_go_on() const { return m_arm.is_up() && !interrupted(); }
 
-  Strings sent_trials() const {
+  std::vector<const Trial*> trials(const std::string& side) const {
+    return filtered(m_context.records<Trial>(side), [](const Trial* it) { return it->check == k_tools; });
+  }
+
+  Strings sent_trials(const std::string& side) const {
     Strings names;
-    for (const Trial* it : m_context.records<Trial>(m_arm.label())) {
-      if (it->check == k_tools && it->judgement.outcome != Outcome::not_testable) add_once(names, it->name);
+    for (const Trial* it : trials(side)) {
+      if (it->judgement.outcome != Outcome::not_testable) add_once(names, it->name);
     }
     return names;
   }
@@ -56,16 +68,31 @@ class CaseRunner {
   bool nobody_calls() const {
     constexpr std::array k_no_call = {Outcome::no_call, Outcome::http_error, Outcome::reasoning_used_budget,
                                       Outcome::not_testable};
-    return std::ranges::all_of(m_context.run().all<Trial>(), [&](const Trial& it) {
-      return it.check != k_tools || m_context.run().launch(it.launch).model != m_context.model.label ||
-             has(k_no_call, it.judgement.outcome);
-    });
+    return std::ranges::all_of(
+        records_of<Trial>(m_context.run(), m_context.model.label),
+        [&](const Trial* it) { return it->check != k_tools || has(k_no_call, it->judgement.outcome); });
   }
 
-  void give_up() {
-    for (std::size_t i = k_cases_to_give_up; i < m_cases.size(); ++i) {
-      record_untested(m_context, m_arm.launch, *m_cases[i],
-                      fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));
+  // The baseline goes as far as its time allows, and the others as far as the baseline did.
+  bool lacks_time_for(const ToolCase& tool_case) const {
+    const std::string& baseline = m_context.plan().baseline().label;
+    const double allowance_s = thinking_allowance_s(m_context.plan(), m_context.model.label);
+    const auto is_spent = [&](const std::string& side, double limit_s) {
+      const auto cases = static_cast<double>(sent_trials(side).size());
+      double spent_s = 0;
+      for (const Trial* it : trials(side)) spent_s += it->cost_s;
+      return cases > 0 && spent_s + spent_s / cases > limit_s;
+    };
+    if (!m_thinks) return false;
+    if (m_arm.label() == baseline || trials(baseline).empty()) return is_spent(m_arm.label(), allowance_s);
+    return has(sent_trials(baseline), tool_case.name) ? is_spent(m_arm.label(), 2 * allowance_s)
+                                                      : is_spent(baseline, allowance_s);
+  }
+
+  void leave_out(std::size_t first, const std::string& reason) {
+    const auto known = mapped(trials(m_arm.label()), &Trial::name);
+    for (std::size_t i = first; i < m_cases.size(); ++i) {
+      if (!has(known, m_cases[i]->name)) record_untested(m_context, m_arm.launch, *m_cases[i], reason);
     }
   }
 
@@ -112,10 +139,34 @@ class CaseRunner {
   Arm& m_arm;
   Strictness m_strictness;
   std::vector<const ToolCase*> m_cases;
-  bool m_thinks = false;
+  bool m_thinks;
 };
 
 }  // namespace
+
+bool no_side_shows_tools(const Run& run, const std::string& model) {
+  return std::ranges::all_of(run.plan().sides, [&](const Side& it) {
+    return !has_served(run, it.label, model) || first_record<ToolsLeftOut>(run, it.label, model) != nullptr;
+  });
+}
+
+double thinking_allowance_s(const Plan& plan, const std::string& model) {
+  return side_share_s(plan, plan.checks(model).needs.timed_arms ? 0.25 : 0.85);
+}
+
+// Some builds describe the tools themselves where the template does not, so the prompt has the last word.
+void look_for_tools(CheckContext& context) {
+  Arm& arm = context.arms.front();
+  if (!arm.props.template_lacks_tools) return;
+  const ToolCase& control = context.inputs.control();
+  try {
+    const std::string prompt =
+        Client{arm, Phase::preflight, Excused::everything}.apply_template(request_for(control, "Hello"));
+    if (!contains(prompt, control.tools.front().name)) context.record(ToolsLeftOut{arm.launch});
+  } catch (const ApiError&) {
+    return;  // the cases will show it
+  }
+}
 
 void run_tools(CheckContext& context) {
   std::deque<CaseRunner> runners;

@@ -21,7 +21,7 @@ Chart request_chart(const Report& report, const Trace& trace) {
         dots.push_back({point.at_s, point.value, fmt::format("{}: {} {}", name, figure(point.value), unit)});
     }
     if (dots.empty()) continue;
-    if (report.compares && !report.interleaved)
+    if (report.compares && !arm.is_interleaved)
       chart.columns.push_back({arm.started_s, arm.ended_s, colour, name});
     if (resumes >= 0 && arm.resumes != resumes) chart.rules.push_back({arm.started_s, "resumed"});
     resumes = arm.resumes;

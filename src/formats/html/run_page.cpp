@@ -18,12 +18,11 @@ std::string delta_row(const Report& report, const Cell& cell, double reach_pct) 
   return fmt::format(
       R"(<span>{0}</span><svg class="{1}" role="img" aria-label="{0}"><rect x="{2:.2f}%" width="{3:.2f}%" height="22"/>)"
       R"(<line class="zero" x1="50%" x2="50%" y2="22"/><line x1="{4:.2f}%" x2="{5:.2f}%" y1="11" y2="11"/><circle cx="{6:.2f}%" cy="11" r="5"/></svg>)"
-      "<span>{7} <span class=\"quiet\">({8} to {9})</span> <b class=\"{1}\">{10}</b></span>\n",
+      "<span>{7} <span class=\"quiet\">({8})</span> <b class=\"{1}\">{9}</b></span>\n",
       as_markup_text(name), tone_class(verdict.tone), place(-report.margin_pct),
       place(report.margin_pct) - place(-report.margin_pct), place(cell.interval_pct->front()),
       place(cell.interval_pct->back()), place(*cell.delta_pct), signed_pct(*cell.delta_pct),
-      signed_pct(cell.interval_pct->front()), signed_pct(cell.interval_pct->back()),
-      as_markup_text(verdict.text));
+      cell.interval_text(), as_markup_text(verdict.text));
 }
 
 std::string render_deltas(const Report& report) {
@@ -32,7 +31,7 @@ std::string render_deltas(const Report& report) {
   };
   double reach_pct = 2.5 * report.margin_pct;
   for (const auto& cell : report.cells) {
-    if (is_drawn(cell))
+    if (is_drawn(cell) && !cell.is_too_vague())
       reach_pct = std::max({reach_pct, -cell.interval_pct->front(), cell.interval_pct->back()});
   }
   std::string rows;

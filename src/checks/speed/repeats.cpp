@@ -1,0 +1,129 @@
+// An arm may have a single long request, where three would cost more than another launch. This is what makes
+// up for the two that are left out.
+#include <cmath>
+
+#include "check/prompt_settings.hpp"
+#include "check/timed_sample.hpp"
+#include "checks/speed/speed.hpp"
+
+namespace bracket {
+namespace {
+
+using Samples = std::vector<const Sample*>;
+
+constexpr std::size_t k_full_arm = 3;
+
+bool is_valid(const Sample* sample) {
+  return sample->validity == Validity::valid;
+}
+
+bool is_flawed(const Sample* sample) {
+  return !is_valid(sample) || has(sample->recalled, 0);
+}
+
+std::vector<double> log_rates(const Samples& samples, Metric metric) {
+  return mapped(filtered(samples, is_valid),
+                [&](const Sample* it) { return std::log(*rate_of(*it, metric)); });
+}
+
+// Among an arm's requests of one workload, over all such groups.
+double scatter_of(const Samples& samples, Metric metric) {
+  std::vector<ArmReadings> arms;
+  for (const auto& group :
+       grouped(samples, [](const Sample& it) { return std::pair(it.launch, it.workload.name); }))
+    arms.push_back({.readings = mapped(log_rates(group, metric), [](double it) { return Reading{0, it}; })});
+  return request_noise(arms);
+}
+
+Samples speed_samples(const Run& run, const std::string& model) {
+  return filtered(records_of<Sample>(run, model), [&](const Sample* it) {
+    return it->workload.check == k_speed && !run.launch(it->launch).is_interleaved;
+  });
+}
+
+// Flaws are judged by their counts, so where only a candidate has them, both sides get their full number.
+bool needs_counts(const Samples& own, const Samples& on_old, const Samples& on_new, bool is_baseline) {
+  if (std::ranges::any_of(on_old, is_flawed))
+    return is_baseline && std::ranges::none_of(own, is_valid) && own.size() < k_full_arm;
+  if (!is_baseline) return std::ranges::any_of(on_new, is_flawed) && own.size() < k_full_arm;
+  return std::ranges::count_if(on_new, is_flawed) > 1 && on_old.size() < on_new.size() + k_full_arm &&
+         own.size() < 2 * k_full_arm;
+}
+
+// With three requests, one that was disturbed is left out.
+bool looks_slow(const Samples& own, const Samples& earlier, Metric metric, double scatter) {
+  constexpr double k_least_gap = 0.05;
+  const auto rates = log_rates(own, metric);
+  if (rates.empty()) return false;
+  const auto usual = log_rates(earlier, metric);
+  const double expected = std::max(std::ranges::max(rates), usual.empty() ? -HUGE_VAL : median(usual));
+  return expected - std::ranges::min(rates) > std::max(k_least_gap, 3 * scatter);
+}
+
+// How a fill's time varies, from how its stretches differ between one fill and the next.
+std::optional<double> variance_by_stretches(const Samples& fills) {
+  std::vector<double> differences;
+  std::size_t stretches = 1;
+  for (std::size_t i = 1; i < fills.size(); ++i) {
+    const auto edges = depth_edges(*fills[i]);
+    const auto now = rates_between(*fills[i], edges);
+    const auto before = rates_between(*fills[i - 1], edges);
+    if (now.empty() || before.empty()) continue;
+    stretches = now.size();
+    for (std::size_t k = 1; k < stretches; ++k)
+      differences.push_back(std::log(now[k] / before[k]) - std::log(now[k - 1] / before[k - 1]));
+  }
+  if (differences.empty()) return std::nullopt;
+  return std::pow(robust_deviation(std::move(differences)) / 2, 2) / static_cast<double>(stretches);
+}
+
+}  // namespace
+
+bool wants_another_request(const Run& run, int launch, const Workload& workload) {
+  const Launch& arm = run.launch(launch);
+  const Plan& plan = run.plan();
+  if (!plan.compares() || arm.is_interleaved ||
+      plan.checks(arm.model).settings.get<PromptSettings>().repetitions_given)
+    return false;
+  const Samples all = speed_samples(run, arm.model);
+  const auto of_side = [&](const std::string& side) {
+    return filtered(all, [&](const Sample* it) {
+      return it->workload == workload && run.launch(it->launch).side == side;
+    });
+  };
+  const bool is_baseline = arm.side == plan.baseline().label;
+  const Samples on_old = of_side(plan.baseline().label);
+  const Samples on_new = of_side(is_baseline ? run.launch(std::max(launch - 1, 0)).side : arm.side);
+  const Samples own = filtered(of_side(arm.side), [&](const Sample* it) { return it->launch == launch; });
+  if (own.empty()) return false;
+  if (needs_counts(own, on_old, on_new, is_baseline)) return true;
+
+  const Samples earlier = filtered(of_side(arm.side), [&](const Sample* it) { return it->launch != launch; });
+  const auto is_slow_at = [&](Metric metric) {
+    return looks_slow(own, earlier.empty() && !is_baseline ? on_old : earlier, metric,
+                      scatter_of(all, metric));
+  };
+  return own.size() < k_full_arm &&
+         (is_slow_at(Metric::prefill) ||
+          (is_decode_gated(run, arm.side, arm.model) && is_slow_at(Metric::decode)));
+}
+
+double lone_request_variance(const Run& run, const std::string& model, const Workload& workload,
+                             Metric metric) {
+  const Samples all = filtered(speed_samples(run, model), is_valid);
+  const Samples own = filtered(all, [&](const Sample* it) { return it->workload == workload; });
+  const Samples others = filtered(all, [&](const Sample* it) { return it->workload != workload; });
+  if (own.empty() || others.empty() ||
+      run.plan().checks(model).settings.get<PromptSettings>().repetitions_given ||
+      grouped(own, &Sample::launch).size() < own.size())
+    return 0;
+  if (const auto variance = metric == Metric::prefill ? variance_by_stretches(own) : std::nullopt)
+    return *variance;
+  // A request that takes longer averages over more.
+  const auto ms = [&](const Samples& samples) {
+    return median(mapped(samples, metric == Metric::decode ? &Sample::predicted_ms : &Sample::prompt_ms));
+  };
+  return std::pow(scatter_of(others, metric), 2) * std::min(ms(others) / ms(own), 1.0);
+}
+
+}  // namespace bracket

@@ -1,0 +1,26 @@
+#include "model/cell.hpp"
+
+#include <cmath>
+
+#include "util/units.hpp"
+
+namespace bracket {
+
+double Cell::worst_loss_pct() const {
+  if (!interval_pct) return HUGE_VAL;
+  return higher_is_better ? -interval_pct->front() : interval_pct->back();
+}
+
+std::string Cell::doubt() const {
+  if (!interval_pct) return name() + " has no complete bracket";
+  if (is_too_vague()) return "there is too little to tell of " + name();
+  return fmt::format("a loss of up to {:.1f}% in {} is not ruled out", worst_loss_pct(), name());
+}
+
+std::string Cell::interval_text() const {
+  if (!interval_pct) return "-";
+  if (is_too_vague()) return "too little to tell";
+  return fmt::format("{} to {}", signed_pct(interval_pct->front()), signed_pct(interval_pct->back()));
+}
+
+}  // namespace bracket

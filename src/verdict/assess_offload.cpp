@@ -1,0 +1,96 @@
+// Whether each side runs on the GPU, and with how many layers.
+#include "command/server_flags.hpp"
+#include "verdict/assess.hpp"
+
+namespace bracket {
+namespace {
+
+// The best that any launch of a side has shown.
+struct GpuUse {
+  std::optional<int> layers;
+  bool has_vram = false;
+  bool shows_vram = false;  // it would have been seen to have some
+  std::string fallback;     // the log's word, if every launch had one
+
+  bool is_on_gpu() const { return fallback.empty() && (layers ? layers > 0 : has_vram); }
+  bool is_on_cpu() const { return !is_on_gpu() && (layers == 0 || !fallback.empty() || shows_vram); }
+  std::string cause() const { return fallback.empty() ? "" : ": " + fallback; }
+};
+
+GpuUse gpu_use_of(const Assessment& assessment, const std::string& side) {
+  const auto launches = filtered(launches_of(assessment.run, assessment.model), [&](const Launch* it) {
+    return it->side == side && loads_users_model(it->purpose) && it->end && !it->failed();
+  });
+  GpuUse use;
+  for (const Launch* it : launches) {
+    use.layers = std::max(use.layers, it->gpu_layers);
+    use.has_vram |= it->end->conditions.gpu_memory_mib.has_value();
+    use.shows_vram |= it->end->conditions.free_vram_mib && it->end->conditions.peak_ram_mib;
+  }
+  if (!launches.empty() && std::ranges::none_of(launches, &std::string::empty, &Launch::cpu_fallback))
+    use.fallback = launches.front()->cpu_fallback;
+  return use;
+}
+
+std::string setting_of(const Side& side, std::initializer_list<std::string_view> flags, const char* name) {
+  return flag_value(side.command.args, flags).value_or(variable(side.command.env, name));
+}
+
+std::string layers_asked(const Side& side) {
+  return setting_of(side, {"-ngl", "--gpu-layers", "--n-gpu-layers"}, "LLAMA_ARG_N_GPU_LAYERS");
+}
+
+bool asks_for_cpu(const Side& side) {
+  const auto devices = side.command.env.find("CUDA_VISIBLE_DEVICES");
+  return layers_asked(side) == "0" || setting_of(side, {"-dev", "--device"}, "LLAMA_ARG_DEVICE") == "none" ||
+         (devices != side.command.env.end() && is_one_of(devices->second, {"", "-1"}));
+}
+
+// A build for the CPU may hold a Vulkan backend that finds nothing, and nobody minds. One for CUDA or ROCm
+// was made for a GPU.
+bool has_fallen_back(const Side& side, const GpuUse& use) {
+  return !use.fallback.empty() && !asks_for_cpu(side) &&
+         (!layers_asked(side).empty() || contains(use.fallback, "failed to initialize"));
+}
+
+void object_to_fallback(Assessment assessment, const std::string& side, const GpuUse& use) {
+  const std::string what =
+      fmt::format("{} runs on the CPU, where {} uses the GPU{}", side, assessment.baseline(), use.cause());
+  assessment.check = k_launch_cases;
+  CaseResult result = assessment.new_case(side, "gpu", Change::regressed, what);
+  result.blocks = result.is_counted = true;
+  result.harm = Harm::long_wait;
+  assessment.add(std::move(result), what);
+  assessment.add_finding(
+      Severity::error, FindingCode::cpu_fallback,
+      what + ". Its --list-devices shows what it can see; check how it was built, and the driver");
+}
+
+}  // namespace
+
+void assess_offload(const Assessment& assessment) {
+  const std::string& baseline = assessment.baseline();
+  const GpuUse on_old = gpu_use_of(assessment, baseline);
+  for (const auto& side : assessment.judged_sides()) {
+    const GpuUse on_new = gpu_use_of(assessment, side);
+    const bool old_fell =
+        has_fallen_back(assessment.side(baseline), on_old) ||
+        (on_new.is_on_gpu() && on_old.is_on_cpu() && !asks_for_cpu(assessment.side(baseline)));
+    const bool new_fell = has_fallen_back(assessment.side(side), on_new);
+    if (on_old.is_on_gpu() && on_new.is_on_cpu() && !asks_for_cpu(assessment.side(side))) {
+      object_to_fallback(assessment, side, on_new);
+    } else if (old_fell || new_fell) {
+      const bool is_both = assessment.compares() && on_old.is_on_cpu() && on_new.is_on_cpu();
+      const std::string what =
+          fmt::format("{} on the CPU{}", is_both ? "both sides run" : (new_fell ? side : baseline) + " runs",
+                      (new_fell ? on_new : on_old).cause());
+      assessment.warn(FindingCode::cpu_fallback, what);
+      assessment.add_limit(side, what);
+    } else if (on_new.layers && on_new.layers < on_old.layers) {
+      assessment.add_objection(side, Verdict::pass, "it has {} layers on the GPU, down from {}",
+                               *on_new.layers, *on_old.layers);
+    }
+  }
+}
+
+}  // namespace bracket
