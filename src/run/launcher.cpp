@@ -172,7 +172,10 @@ std::optional<Arm> Launcher::take_over(const Side& side, const std::string& mode
   Arm arm = std::move(loaded);
   m_handed_over.clear();
   launch.continues = earlier.id;
-  launch.log = arm.server->log().lexically_relative(m_folder.path());
+  // The server goes on writing to the same file, which gets this launch's name too where that can be done.
+  std::error_code error;
+  fs::create_hard_link(arm.server->log(), m_folder.path() / launch.log, error);
+  if (error) launch.log = arm.server->log().lexically_relative(m_folder.path());
   arm.side = &side;
   arm.launch = launch.id;
   arm.health = {.launch = launch.id};

@@ -166,7 +166,7 @@ bool refuses_its_flags(const Side& side) {
   const auto exit =
       Process(invocation_of(command, outer), folder.path() / "version", known_secrets()).wait(k_limit_s);
   return exit && (exit->code != 0 || exit->signal != 0) &&
-         !contains(read_log(folder.path() / "version"), "--version");
+         !contains(line_that_matters(read_log(folder.path() / "version")), "--version");
 }
 
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,

@@ -53,8 +53,10 @@ void Progress::say(const std::string& text) {
 
 void Progress::begin(const std::string& stage) {
   if (!m_redraws) {
-    m_last_line_s = now_s();
-    return say(stage + (time_left().empty() ? "" : " (" + time_left() + ")"));
+    // Short rounds would otherwise name their check over and over.
+    constexpr double k_short_stage_s = 10;
+    if (now_s() - m_last_line_s > k_short_stage_s) m_check.clear();
+    return say_with_time(stage);
   }
   const std::scoped_lock lock(m_mutex);
   m_stage = stage;
@@ -67,7 +69,7 @@ void Progress::show(const std::string& check, const std::string& detail) {
   const std::string line = check.empty() ? detail : check + ", " + detail;
   if (!m_redraws) {
     const bool is_new = !check.empty() && std::exchange(m_check, check) != check;
-    if (is_new || now_s() - m_last_line_s > k_longest_silence_s) begin("  " + line);
+    if (is_new || now_s() - m_last_line_s > k_longest_silence_s) say_with_time("  " + line);
     return;
   }
   const std::scoped_lock lock(m_mutex);
@@ -84,6 +86,11 @@ void Progress::expect_unknown(double at_most_s) {
   const std::scoped_lock lock(m_mutex);
   m_expected_end.reset();
   m_latest_end = now_s() + at_most_s;
+}
+
+void Progress::say_with_time(const std::string& text) {
+  m_last_line_s = now_s();
+  say(text + (time_left().empty() ? "" : " (" + time_left() + ")"));
 }
 
 std::string Progress::time_left() const {

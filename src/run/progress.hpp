@@ -34,6 +34,7 @@ class Progress {
   void expect_unknown(double at_most_s);
 
  private:
+  void say_with_time(const std::string& text);
   std::string time_left() const;
   void draw() const;
 

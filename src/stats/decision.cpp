@@ -67,14 +67,12 @@ double single_bracket_noise(const Evidence& cell, const std::vector<const Eviden
 }
 
 // A launch's luck moves all of its cells, so it cannot be large where none of them has moved.
-double noise_by_agreement(const Evidence& cell, std::vector<const Evidence*> cells, Rules rules) {
+double noise_by_agreement(const Evidence& cell, std::vector<const Evidence*> cells) {
   constexpr double k_least_noise = 0.005;
   cells.push_back(&cell);
-  const double moved =
-      std::sqrt(mean(mapped(cells, [](const Evidence* it) { return it->delta() * it->delta(); })));
-  rules.assumed_noise = std::min(std::max(moved, k_least_noise), rules.assumed_noise);
-  cells.pop_back();
-  return single_bracket_noise(cell, cells, rules);
+  const auto drifts = mapped(cells, [](const Evidence* it) { return it->drift * it->drift / 2; });
+  const auto deltas = mapped(cells, [](const Evidence* it) { return it->delta() * it->delta() / it->weight; });
+  return std::max({k_least_noise, std::sqrt(mean(drifts)), std::sqrt(mean(deltas)), std::sqrt(cell.floor)});
 }
 
 // Looks close together see nearly the same data, so the price rises only with each doubling of the brackets.
@@ -115,9 +113,9 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
   double variance = 0;
   if (cell.brackets == 1) {
     const double error = single_bracket_noise(cell, peers, rules) * std::sqrt(cell.weight);
-    decision.half_width = 1.96 * (rules.trusts_agreement && !peers.empty()
-                                      ? noise_by_agreement(cell, peers, rules) * std::sqrt(cell.weight)
-                                      : error);
+    decision.half_width = 1.96 * error;
+    if (rules.trusts_agreement && !peers.empty())
+      decision.half_width = std::min(decision.half_width, 1.96 * noise_by_agreement(cell, peers) * std::sqrt(cell.weight));
     // A sweep has so many cells that one of them would pass three standard errors by chance.
     alarm_width = (3 + 0.7 * std::max(std::log(rules.gated_cells / 12.0), 0.0)) * error;
     variance = std::max(cell.floor, cell.drift * cell.drift / 2);

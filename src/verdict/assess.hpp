@@ -41,4 +41,8 @@ std::string accept_value(const Report& report);
 // A sweep passes once it has ranked, whatever its candidates' verdicts.
 void conclude_sweep(const Run& run, Report& report);
 
+inline std::string how_not_to_interleave(const Plan& plan) {
+  return plan.interleave ? "run without --interleave" : "add --no-interleave";
+}
+
 }  // namespace bracket

@@ -154,12 +154,13 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>&
   for (const auto& arm : short_of_offload(assessment.run, assessment.model))
     offloads[assessment.run.launch(arm.launch).side + " had " + arm.how].push_back(arm.launch);
   for (const auto& [how, launches] : offloads) {
-    assessment.warn(FindingCode::offload_changed,
-                    "in {}, {} at other times. That is not comparable, so it is left out. {}",
-                    assessment.arm_names(launches), how,
-                    assessment.run.launch(launches[0]).is_interleaved
-                        ? "The two servers do not fit on the GPU together; run with --no-interleave"
-                        : "Free the GPU, or fix the offload with -ngl and --fit off");
+    assessment.warn(
+        FindingCode::offload_changed,
+        "in {}, {} at other times. That is not comparable, so it is left out. {}",
+        assessment.arm_names(launches), how,
+        assessment.run.launch(launches[0]).is_interleaved
+            ? "The two servers do not fit on the GPU together; " + how_not_to_interleave(assessment.plan())
+            : "Free the GPU, or fix the offload with -ngl and --fit off");
   }
 }
 

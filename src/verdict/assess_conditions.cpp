@@ -75,11 +75,12 @@ void check_memory(const Assessment& assessment, const Arms& arms) {
   if (paged.empty()) return;
   std::ranges::sort(paged);
   const bool interleaved = assessment.run.launch(paged.front()).is_interleaved;
-  assessment.warn(interleaved ? FindingCode::crowded_out : FindingCode::paging,
-                  "in {} a server was swapped out, or read its model from disk while it worked. {}",
-                  assessment.arm_names(paged),
-                  interleaved ? "One may be pushing the other out of memory; run with --no-interleave"
-                              : "The model may not fit in memory");
+  assessment.warn(
+      interleaved ? FindingCode::crowded_out : FindingCode::paging,
+      "in {} a server was swapped out, or read its model from disk while it worked. {}",
+      assessment.arm_names(paged),
+      interleaved ? "One may be pushing the other out of memory; " + how_not_to_interleave(assessment.plan())
+                  : "The model may not fit in memory");
 }
 
 }  // namespace

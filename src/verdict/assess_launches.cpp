@@ -53,7 +53,7 @@ void report_failure(const Assessment& assessment, const Launch& launch) {
     message += ". That is how the kernel ends a process when the host is out of memory";
   if (ending == Ending::crowded_out && launch.is_interleaved)
     message +=
-        "\nIt ran when alone, so the two probably do not fit in memory together; run with --no-interleave";
+        "\nIt ran when alone, so the two probably do not fit in memory together; run without --interleave";
   if (const std::string advice = spelling_advice(launch.end->detail, launch.command);
       !advice.empty() && ending == Ending::failed_to_start)
     message += ". " + advice;

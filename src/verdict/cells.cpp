@@ -102,7 +102,7 @@ void describe_decision(Cell& cell, const Evidence& evidence, const Decision& dec
   cell.arm_noise = decision.arm_noise;
   cell.request_noise = evidence.request_noise;
   if (evidence.brackets > 2)
-    cell.noise_ratio = evidence.request_noise / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
+    cell.noise_ratio = std::max(evidence.request_noise, std::sqrt(evidence.floor)) / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
 }
 
 std::vector<const Check*> timed_checks(const CheckList& checks, const Schedule& schedule) {

@@ -1,5 +1,5 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
-// Usage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep | --tasks]
+// Usage: bench-calibration [RUNS [NOISE...]] [--defaults | --interleave | --sweep | --tasks]
 #include <array>
 #include <future>
 
@@ -86,7 +86,43 @@ int run_tasks(int runs) {
   return targets.missed() == 0 ? 0 : 1;
 }
 
+// The default workloads, whose long prompt is read once an arm; and the same where loading leaves one
+// bracket.
+int run_defaults(int runs) {
+  fmt::print(
+      "| Noise | False alarm | Same: pass | Same: minutes | 5% loss: found | 5% loss: pass | Interval holds "
+      "| 25% loss: found at once "
+      "| One bracket, same: pass | One bracket, 5% loss: pass "
+      "|\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n");
+  auto models = standard_models();
+  bracket::append(models, further_models());
+  Targets targets;
+  for (std::size_t place = 0; place < models.size(); ++place) {
+    const auto start = [&](double loss_pct, int most_brackets, double launch_s = 10) {
+      return std::async(
+          std::launch::async, calibrate,
+          Experiment{models[place], 4, loss_pct, runs, most_brackets, false, launch_s, 1200});
+    };
+    auto pending =
+        std::array{start(0, 40), start(5, 40), start(25, 1), start(0, 40, 300), start(5, 40, 300)};
+    std::array<Rates, pending.size()> rates;
+    std::ranges::transform(pending, rates.begin(), [](auto& it) { return it.get(); });
+    const auto& [same, loss, collapse, slow_same, slow_loss] = rates;
+    fmt::print("| {} | {} | {} | {:.1f} | {} | {} | {} | {} | {:.1f} | {} |\n", models[place].name,
+               targets.at_most(same.any_change, 1, place < 9),
+               targets.at_least(same.pass, place < 3 ? 90 : 80, place < 7), same.minutes,
+               targets.at_least(loss.found, place < 6 ? 95 : 90, place < 7),
+               targets.at_most(loss.pass, 0.5, place < 9),
+               targets.at_least(std::min(same.covered, loss.covered), 93, place < 9),
+               targets.at_least(collapse.found, 95, place < 5), slow_same.pass,
+               targets.at_most(slow_loss.pass, 0.5, place < 9));
+    std::fflush(stdout);
+  }
+  return targets.missed() == 0 ? 0 : 1;
+}
+
 int run(std::vector<std::string> words) {
+  if (std::erase(words, "--defaults") > 0) return run_defaults(words.empty() ? 2000 : std::stoi(words[0]));
   if (std::erase(words, "--tasks") > 0) return run_tasks(words.empty() ? 1000 : std::stoi(words[0]));
   if (std::erase(words, "--sweep") > 0) return run_sweeps(words.empty() ? 500 : std::stoi(words[0]));
   const bool interleave = std::erase(words, "--interleave") > 0;
@@ -114,9 +150,10 @@ int main(int argc, char** argv) {
   try {
     return run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(stderr,
-                 "%s\nusage: bench-calibration [RUNS [NOISE...]] [--interleave | --sweep | --tasks]\n",
-                 error.what());
+    std::fprintf(
+        stderr,
+        "%s\nusage: bench-calibration [RUNS [NOISE...]] [--defaults | --interleave | --sweep | --tasks]\n",
+        error.what());
     return 2;
   }
 }

@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(Toy, "every request that a server sees has been reported, unde
   const auto seen =
       std::ranges::count_if(journal("request"), [&](const Json& it) { return it.at("pid") == arm; });
   int completions = 0;
-  for (const char* phase : {"warm_up", "timed", "traffic", "test_case"})
+  for (const char* phase : {"preflight", "warm_up", "timed", "traffic", "test_case"})
     completions += counts.at(phase).get<int>();
   CHECK(completions == seen);
 }

@@ -26,7 +26,7 @@ TEST_CASE_FIXTURE(Workspace, "known rates come out as they went in and report pr
   const ToolRun again = run({"report", "run", "-o", "json"});
   CHECK(again.out == live.out);
   CHECK(again.code == 0);
-  CHECK(journal("launch").size() == 7);
+  CHECK(journal("launch").size() == 5);
 }
 
 TEST_CASE_FIXTURE(Workspace, "a loss of a quarter is a regression after one bracket") {
@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Workspace, "a loss of a quarter is a regression after one brac
 }
 
 TEST_CASE_FIXTURE(Workspace, "a drifting old build reads as within drift") {
-  const std::string side = sim("--sim-decodes 5000,5000,586,640,666");
+  const std::string side = sim("--sim-decodes 586,640,666");
   CHECK(run(compare(side, side) + Words{"--brackets", "1"}).code == 3);
   CHECK_HAS(run({"report", "run"}).out, "12.8%  within drift  inconclusive");
 }
@@ -53,7 +53,7 @@ TEST_CASE_FIXTURE(Workspace, "each launch has its own port and group and sees no
     CHECK_FALSE(contains(to_text(launch.at("args")), "0.0.0.0"));
     ports.insert(launch.at("port").get<int>());
   }
-  CHECK(ports.size() == 7);
+  CHECK(ports.size() == 5);
   CHECK(std::distance(fs::directory_iterator(path("run/logs")), {}) == 7);
 
   std::set<std::string> by_process;
@@ -153,8 +153,7 @@ TEST_CASE_FIXTURE(Workspace, "the GPU and who else holds it are named") {
                "case $1 in --query-gpu=*) echo 'Test GPU, 24564, 85, 1800';; *) echo '4194999, "
                "/usr/bin/ollama, 9400';; esac");
   env["PATH"] = path("bin") + ":" + env["PATH"];
-  const ToolRun outcome =
-      run(compare(sim(), sim("--sim-layers 33,33,33,33,33,20,33")) + Words{"--brackets", "3"});
+  const ToolRun outcome = run(compare(sim(), sim("--sim-layers 33,33,33,20,33")) + Words{"--brackets", "3"});
   CHECK_HAS(outcome.findings("gpu_busy"), "/usr/bin/ollama (pid 4194999, 9400 MiB)");
   CHECK_HAS(outcome.findings("disturbed"), "85 C");
   CHECK_HAS(outcome.findings("offload_changed"), "in arm 4, new had 20 layers");

@@ -34,7 +34,7 @@ models:
                                                    yaml_scalar(workspace.sim())));
   const ToolRun planned = workspace.run({"run", "p.yaml", "--dry-run"});
   CHECK(planned.code == 0);
-  CHECK_HAS(planned.out, "  calls, cases: old, new\n  timed, bracket 1: old, new, old\n");
+  CHECK_HAS(planned.out, "  calls, preflight and cases: old, new\n  timed, bracket 1: old, new, old\n");
   CHECK(workspace.journal("launch").empty());
 
   const ToolRun outcome = workspace.run(k_run);

@@ -44,7 +44,7 @@ TEST_CASE_FIXTURE(Broken, "resume finishes a run that was killed or interrupted,
     CHECK(result.code == 0);
     CHECK(result.cell("decode").at("brackets") == 3);
     CHECK(result.json().at("arms").size() == 8);
-    CHECK(result.json().at("arms")[0].at("launch") == 2);
+    CHECK(result.json().at("arms")[0].at("launch") == 1);
     CHECK_HAS(result.findings("resumed"), "gap");
     CHECK(read("run/records.jsonl").starts_with(before));
     CHECK(read("notes") == "after\nafter\n");

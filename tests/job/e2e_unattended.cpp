@@ -21,9 +21,10 @@ struct Night : Workspace {
   }
   // Starts a run whose server never ends a reply.
   pid_t start_hanging(const Words& options) const {
-    const std::size_t before = journal("launch").size();
+    const std::size_t before = journal("request").size();
     const pid_t tool = start(check(options, {"--sim-fault", "hang"}));
-    REQUIRE(eventually([&] { return journal("launch").size() == before + 2; }));
+    REQUIRE(eventually(
+        [&] { return journal("request").size() > before && journal("request").back().at("timed") == true; }));
     return tool;
   }
   std::size_t runs() const {

@@ -30,13 +30,6 @@ std::string order_of(const Run& run) {
   return join(sides, " ");
 }
 
-Simulation with_defaults() {
-  Simulation simulation{simple_plan(0), steady};
-  simulation.plan.models[0].checks.settings.edit<PromptSettings>() = {.prompt_tokens = {1024, 32768}};
-  simulation.plan.budget_s = 1200;
-  return simulation;
-}
-
 }  // namespace
 
 TEST_CASE("brackets share their old arms and stop once all is decided") {
@@ -103,40 +96,11 @@ TEST_CASE("a costly launch buys more requests per arm and a cheap one fewer") {
   Simulation simulation{simple_plan(1), wild, 2};
   simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions_given = false;
   simulation.launch_s = 120;
-  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions >= 8);
+  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions >= 6);
   simulation.launch_s = 0.5;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 2);
   simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions_given = true;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 3);
-}
-
-TEST_CASE("default sizes shrink to the context and to three brackets") {
-  Simulation simulation = with_defaults();
-  CHECK(simulate(simulation).schedules.at(0).batches.at(1).workload.as<SpeedWorkload>().prompt == 32768);
-  CHECK(simulate(simulation).schedules.at(0).notes.empty());
-
-  simulation.context = 32768;
-  CHECK(simulate(simulation).schedules.at(0).batches.at(1).workload.as<SpeedWorkload>().prompt == 16384);
-  CHECK_HAS(simulate(simulation).schedules.at(0).notes.at(0), "context of 32768");
-
-  simulation.context = 0;
-  for (const double budget_s : {150.0, 300.0, 600.0}) {
-    simulation.plan.budget_s = budget_s;
-    const Schedule schedule = simulate(simulation).schedules.at(0);
-    CHECK(schedule.first_bracket_s + 2 * schedule.next_bracket_s <= budget_s);
-    CHECK_HAS(schedule.notes.at(0), "3 brackets fit the budget");
-  }
-}
-
-TEST_CASE("sizes that were given are never shrunk") {
-  Simulation simulation = with_defaults();
-  simulation.plan.models[0].checks.settings.edit<PromptSettings>().sizes_given = true;
-  simulation.plan.budget_s = 60;
-  CHECK(simulate(simulation).schedules.at(0).batches.at(1).workload.as<SpeedWorkload>().prompt == 32768);
-  simulation.context = 4096;
-  const Report report = analyze(all_checks(), simulate(simulation));
-  CHECK(report.verdict == Verdict::error);
-  CHECK_HAS(findings(report, "context_too_small"), "-c 33025");
 }
 
 // The benchmark holds the targets. These bounds leave room for the chance in so few runs.

@@ -53,7 +53,7 @@ class Weather {
     const auto arm = static_cast<std::size_t>(request.arm);
     if (m_model.recorded)
       return recorded_requests().at(3 * (m_windows[workload] + arm) +
-                                    static_cast<std::size_t>(request.repetition));
+                                    static_cast<std::size_t>(request.repetition % 3));
     while (m_luck.size() <= arm) m_luck.push_back(launch_luck());
     // Interleaved arms live through the same stretch of time.
     const int turn = request.arm / m_together * m_together;
@@ -105,6 +105,12 @@ void count_run(const Experiment& experiment, int run, Rates& counts) {
   const int hurt = run % experiment.cells;
   const double loss = std::log1p(-experiment.loss_pct / 100);
   Simulation simulation{.plan = simple_plan(experiment.cells / 2), .most_brackets = experiment.most_brackets};
+  if (experiment.default_launch_s) {
+    simulation.plan = default_plan();
+    simulation.plan.budget_stretches = false;
+    simulation.launch_s = *experiment.default_launch_s;
+  }
+  simulation.plan.budget_s = experiment.budget_s;
   simulation.plan.interleave = experiment.interleave;
   if (experiment.interleave) simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions = 8;
   simulation.rates = [&](const SimulatedRequest& request) {
@@ -130,6 +136,7 @@ void count_run(const Experiment& experiment, int run, Rates& counts) {
   }
   counts.any_change += any_change ? 1 : 0;
   counts.pass += report.verdict == Verdict::pass ? 1 : 0;
+  counts.minutes += report.seconds / 60;
   counts.brackets += static_cast<double>(finished.brackets.size());
 }
 
@@ -163,8 +170,12 @@ Rates calibrate(const Experiment& experiment) {
   Rates counts;
   for (int run = 0; run < experiment.runs; ++run) count_run(experiment, run, counts);
   const double pct = 100.0 / experiment.runs;
-  return {counts.any_change * pct, counts.pass * pct, counts.found * pct,
-          counts.covered * pct / experiment.cells, counts.brackets / experiment.runs};
+  return {counts.any_change * pct,
+          counts.pass * pct,
+          counts.found * pct,
+          counts.covered * pct / experiment.cells,
+          counts.brackets / experiment.runs,
+          counts.minutes / experiment.runs};
 }
 
 Rates calibrate_sweep(const Experiment& experiment, int candidates) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,9 @@ struct Experiment {
   int runs = 2000;
   int most_brackets = 8;
   bool interleave = false;
+  // Not three requests a cell, but what the defaults give for 1k and 32k, with launches of this many seconds.
+  std::optional<double> default_launch_s;
+  double budget_s = 1e6;
 };
 
 // Percentages of runs, but for the last two.
@@ -48,6 +52,7 @@ struct Rates {
   double found = 0;    // the cell with the loss is `slower`
   double covered = 0;  // of gated cells, whose printed interval holds the truth
   double brackets = 0;
+  double minutes = 0;
 };
 
 Rates calibrate(const Experiment& experiment);

@@ -112,10 +112,10 @@ class Simulator {
         for (int turn = 0; turn < count; ++turn) {
           const int offset = repetition % 2 == 0 ? turn : count - 1 - turn;
           const bool is_new = m_run.launch(first + offset).side != m_run.plan().baseline().label;
-          const LogRates rates =
-              m_simulation.rates({m_arms + offset, is_new, static_cast<int>(workload), repetition,
-                                  std::min(sent / requests, 1.0), m_run.launch(first + offset).side,
-                                  bracket.model, bracket.number, static_cast<int>(m_run.resumptions.size())});
+          const LogRates rates = m_simulation.rates(
+              {m_arms + offset, is_new, static_cast<int>(workload), repetition,
+               std::min(sent / requests, 1.0), m_run.launch(first + offset).side, bracket.model,
+               bracket.number, static_cast<int>(m_run.resumptions.size()), count > 1});
           batch.workload.check == k_load ? add_pass(first + offset, batch.workload, repetition, rates)
                                          : add_sample(first + offset, batch.workload, repetition, rates);
         }
@@ -182,6 +182,14 @@ Plan simple_plan(int workloads) {
   auto& prompts = plan.models[0].checks.settings.edit<PromptSettings>();
   for (int i = 1; i <= workloads; ++i) prompts.prompt_tokens.push_back(1024 * i);
   prompts.sizes_given = prompts.repetitions_given = true;
+  return plan;
+}
+
+Plan default_plan() {
+  Plan plan = simple_plan(0);
+  plan.models[0].checks.settings.edit<PromptSettings>() = {.prompt_tokens = {1024, 32768}};
+  plan.budget_s = 1200;
+  plan.budget_stretches = plan.interleaves_if_noisy = true;
   return plan;
 }
 

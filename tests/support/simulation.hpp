@@ -20,6 +20,7 @@ struct SimulatedRequest {
   std::string model;
   int bracket = 0;
   int resumes = 0;
+  bool is_interleaved = false;
 };
 
 struct LogRates {
@@ -42,6 +43,9 @@ struct Simulation {
 
 // Two sides, one model, and `workloads` prompt sizes of 1k, 2k, ..., with three requests each.
 Plan simple_plan(int workloads);
+
+// The same as a user gets it with no flag but --checks speed.
+Plan default_plan();
 
 // The same with the spec check alone, on this many tasks.
 Plan task_plan(int tasks);

@@ -14,7 +14,7 @@ TEST_CASE_FIXTURE(Workspace, "a new build that rejects a flag is a regression be
   CHECK_HAS(said,
             "exited with code 1: error: invalid argument: --draft-max. Builds spell --draft-max differently. "
             "llama.cpp: --spec-draft-n-max");
-  CHECK_HAS(said, "/run/logs/001-preflight-new.log\n");
+  CHECK_HAS(said, "/run/logs/000-preflight-new.log\n");
   CHECK_HAS(said, "--draft-max 4 -m " + model());
 }
 

@@ -29,7 +29,7 @@ Cell decode_of(const std::vector<double>& rates, bool interleave = false) {
 }
 
 Launch& arm(Run& run, std::size_t number) {
-  return run.launches.at(number + 1);  // after two preflights
+  return run.launches.at(static_cast<std::size_t>(launches_of(run, "m", Purpose::arm).at(number - 1)->id));
 }
 
 }  // namespace

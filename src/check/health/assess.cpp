@@ -142,7 +142,7 @@ void report_flaws(const Assessment& assessment, const std::string& side) {
     assessment.warn(symptom.flaw == Flaw::errors        ? FindingCode::request_failed
                     : symptom.flaw == Flaw::hidden_time ? FindingCode::clock_mismatch
                                                         : FindingCode::unusable_reply,
-                    "{}: {} of {} {} outside the cases, as in preflight or a warm-up. The first: {}", side,
+                    "{}: {} of {} {} outside the cases, as in preflight or a warm-up. One of them: {}", side,
                     seen.outside_cases, seen.tally.tries, symptom.what, seen.example->detail);
   }
 }

@@ -9,6 +9,12 @@ constexpr Option k_deep_recall{"deep-recall", "",
                                "Also try recall near the context limit, and let replies run long",
                                OptionKind::on_off};
 
+// It is not known yet whether the model can be told not to think.
+double thinking_cost_s(const Run& run, const std::string& model, const Pace& pace) {
+  const bool thinks = find_server_info(run, run.plan().baseline().label, model)->thinks;
+  return thinks ? std::min(pace.decode(2000, 1000), recall_allowance_s(run.plan(), model)) : 0;
+}
+
 }  // namespace
 
 BRACKET_FIELDS(RecallSettings, deep_recall)
@@ -26,6 +32,7 @@ Check recall_check() {
           .stored = {.settings = settings_named<RecallSettings>("")},
           .cost_s = [](const CheckPlan& /*plan*/,
                        const Pace& pace) { return pace.prefill(5000) + pace.decode(400, 500); },
+          .known_cost_s = thinking_cost_s,
           .run = run_recall,
           .assess = assess_recall};
 }

@@ -22,18 +22,17 @@ void count_cases(CheckPlan& plan, Inputs& inputs) {
 
 double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) {
   if (no_side_shows_tools(run, model)) return 0;
-  const auto& [cases, tries] = run.plan().checks(model).settings.get<ToolsSettings>();
-  const auto cost_s = [&, requests = 2.0 * cases * tries](int tokens) {
-    return requests * (pace.prefill(250) + pace.decode(tokens, 300));
-  };
+  constexpr int k_usual_call = 35;
   return find_server_info(run, run.plan().baseline().label, model)->thinks
-             ? std::min(cost_s(500), thinking_allowance_s(run.plan(), model))
-             : cost_s(45);
+             ? std::min(all_cases_s(run, model, pace, k_usual_thinking),
+                        thinking_allowance_s(run.plan(), model))
+             : all_cases_s(run, model, pace, k_usual_call);
 }
 
 }  // namespace
 
 BRACKET_FIELDS(ToolsLeftOut, launch)
+BRACKET_FIELDS(StopsThinking, launch)
 BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
 
 // The user's model on the scenarios, streamed and not.
@@ -46,8 +45,10 @@ Check tools_check() {
           .configure = configure_tools,
           .write_options = write_tools_options,
           .prepare = count_cases,
-          .stored = {{record_named<ToolsLeftOut>("tools_left_out")}, settings_named<ToolsSettings>("")},
-          .preflight = look_for_tools,
+          .stored = {{record_named<ToolsLeftOut>("tools_left_out"),
+                      record_named<StopsThinking>("stops_thinking")},
+                     settings_named<ToolsSettings>("")},
+          .preflight = probe_for_tools,
           .known_cost_s = tools_cost_s,
           .run = run_tools,
           .assess = assess_tools};

@@ -1,7 +1,5 @@
-#include "check/budget.hpp"
 #include "check/calls/judge.hpp"
 #include "check/calls/trial.hpp"
-#include "check/exchange.hpp"
 #include "checks/tools/tools.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
@@ -23,8 +21,10 @@ class CaseRunner {
       : m_context(context),
         m_arm(arm),
         m_strictness{.reasoning_in_content = keeps_reasoning_in_content(*arm.side)},
-        m_cases(context.inputs.cases_for(k_tools)),
-        m_thinks(context.baseline_thinks()) {}
+        m_cases(context.inputs.cases_for(k_tools)), m_thinks(context.baseline_thinks()) {
+    if (spares_thinking(context.run(), context.model.label))
+      std::ranges::stable_partition(m_cases, [](const ToolCase* it) { return it->name != k_thinking_case; });
+  }
 
   // Tries each case that this side has not tried yet.
   void screen() {
@@ -123,6 +123,10 @@ class CaseRunner {
     // The same seed on every side, so that equal builds slip together.
     request.seed = sampler_seed(m_context.plan().seed,
                                 fmt::format("{}/{}/{}", tool_case.name, name_of(variant), attempt));
+    if (spares_thinking(m_context.run(), m_context.model.label) && tool_case.name != k_thinking_case) {
+      request.thinking = false;
+      request.ends_thinking = true;
+    }
     // Where no seed has a say, every try would repeat the first one's luck.
     if (m_context.try_number() > 0 && request.messages.back().role == "user" && is_greedy())
       request.messages.back().content.insert(0, fmt::format("(Request {}) ", attempt));
@@ -143,30 +147,6 @@ class CaseRunner {
 };
 
 }  // namespace
-
-bool no_side_shows_tools(const Run& run, const std::string& model) {
-  return std::ranges::all_of(run.plan().sides, [&](const Side& it) {
-    return !has_served(run, it.label, model) || first_record<ToolsLeftOut>(run, it.label, model) != nullptr;
-  });
-}
-
-double thinking_allowance_s(const Plan& plan, const std::string& model) {
-  return side_share_s(plan, plan.checks(model).needs.timed_arms ? 0.25 : 0.85);
-}
-
-// Some builds describe the tools themselves where the template does not, so the prompt has the last word.
-void look_for_tools(CheckContext& context) {
-  Arm& arm = context.arms.front();
-  if (!arm.props.template_lacks_tools) return;
-  const ToolCase& control = context.inputs.control();
-  try {
-    const std::string prompt =
-        Client{arm, Phase::preflight, Excused::everything}.apply_template(request_for(control, "Hello"));
-    if (!contains(prompt, control.tools.front().name)) context.record(ToolsLeftOut{arm.launch});
-  } catch (const ApiError&) {
-    return;  // the cases will show it
-  }
-}
 
 void run_tools(CheckContext& context) {
   std::deque<CaseRunner> runners;

@@ -20,10 +20,25 @@ struct ToolsLeftOut {
 // Whether that is so on every side that has had its preflight.
 bool no_side_shows_tools(const Run& run, const std::string& model);
 
+// Preflight has found that the side thinks, but not when a request tells it not to.
+struct StopsThinking {
+  int launch = 0;
+};
+
+// Whether most cases are asked with thinking off, since few would fit a run that also measures speed.
+bool spares_thinking(const Run& run, const std::string& model);
+
+// Then this one is still asked as the user has it, and comes last.
+constexpr const char* k_thinking_case = "reasoning-first";
+
+// Of all cases on one side, if each reply has so many tokens.
+double all_cases_s(const Run& run, const std::string& model, const Pace& pace, int reply_tokens);
+constexpr int k_usual_thinking = 500;
+
 // What one side may spend on a model that thinks before every call.
 double thinking_allowance_s(const Plan& plan, const std::string& model);
 
-void look_for_tools(CheckContext& context);
+void probe_for_tools(CheckContext& context);
 void run_tools(CheckContext& context);
 void assess_tools(const Assessment& assessment);
 

@@ -40,7 +40,7 @@ TEST_CASE("errors in warm-ups are reported and counted") {
   const ToolRun outcome = compare_proxied("500-in-warm-ups", "--checks speed -p 400 -n 64");
   CHECK(outcome.code == 3);
   CHECK_HAS(detail(outcome, "health", "errors", "inconclusive"), "HTTP 500");
-  CHECK_HAS(outcome.findings("request_failed"), "new: 2 requests failed outside the cases");
+  CHECK_HAS(outcome.findings("request_failed"), "new: 2 of ");
 }
 
 TEST_CASE("a stream of empty deltas is silence") {

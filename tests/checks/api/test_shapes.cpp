@@ -68,7 +68,7 @@ TEST_CASE("accepting one lost field accepts no other") {
                                               .name = name,
                                               .shape = read_wire(200, R"({"a": 1, "usage": 1})").shape});
     edit_records<Observation>(run).push_back(
-        {.launch = 1, .check = k_api, .name = name, .shape = read_wire(200, "{}").shape});
+        {.launch = 2, .check = k_api, .name = name, .shape = read_wire(200, "{}").shape});
   }
   run.manifest.plan.accepted = {"chat/a"};
   CHECK(analyze(all_checks(), run).reason == "api case chat/usage newly fails: usage is gone");
@@ -88,8 +88,8 @@ TEST_CASE("a stream that loses its usage is a regression only where the request 
     };
     observe(0, "chat-plain", true);
     observe(0, "chat-usage", true);
-    observe(1, "chat-plain", false);
-    observe(1, "chat-usage", is_sent_when_asked);
+    observe(2, "chat-plain", false);
+    observe(2, "chat-usage", is_sent_when_asked);
     return analyze(all_checks(), run);
   };
   CHECK(assess(true, false).verdict == Verdict::pass);
@@ -102,7 +102,7 @@ TEST_CASE("a case that fails on both sides has changed only when its refusal has
   const auto judged = [](int old_status, int new_status) {
     Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
     all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
-    for (const auto& [launch, status] : {std::pair{0, old_status}, {1, new_status}})
+    for (const auto& [launch, status] : {std::pair{0, old_status}, {2, new_status}})
       edit_records<Observation>(run).push_back({.launch = launch,
                                                 .check = k_api,
                                                 .name = "chat-json-schema-pattern",

@@ -130,7 +130,7 @@ TEST_CASE("a run that was killed while it scored is finished by resume") {
 }
 
 TEST_CASE("a loss that one launch has and the next has not is no regression") {
-  const ToolRun outcome = compare_quality("", "--sim-loss 0,0,0,0.5,0");
+  const ToolRun outcome = compare_quality("", "--sim-loss 0,0.5,0");
   CHECK(outcome.code == 0);
   CHECK(quality_row(outcome).at("verdict") == "inconclusive");
   CHECK_HAS(detail(outcome, "quality", "perplexity", "changed"), "failed 0 of");

@@ -112,7 +112,7 @@ TEST_CASE("greedy text is the same or a prefix or different from some token") {
   const auto detail = [](const std::vector<int>& tokens) {
     Run run =
         simulate({task_plan(1), [](const SimulatedRequest&) { return LogRates{.tokens_per_step = 2}; }});
-    edit_records<GreedyText>(run) = {{0, {1, 2, 3}}, {1, tokens}};
+    edit_records<GreedyText>(run) = {{0, {1, 2, 3}}, {2, tokens}};
     const Report report = analyze(all_checks(), run);
     CHECK(report.verdict == Verdict::pass);
     return report.cases.at(0).detail;

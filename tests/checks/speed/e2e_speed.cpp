@@ -83,7 +83,7 @@ TEST_CASE("real builds are compared end to end") {
   CHECK(outcome.cell("decode").at("interval_pct").size() == 2);
   CHECK(outcome.findings("same_build") == "");
   CHECK_HAS(outcome.findings("setting_changed"), "slots 1 -> 4");
-  CHECK_HAS(outcome.findings("workload_fitted"), "to -p 1k -r 3, to fit the context of 2048");
+  CHECK_HAS(outcome.findings("workload_fitted"), "to -p 1k, to fit the context of 2048");
   CHECK(workspace.run({"report", "run", "-o", "json"}).out == outcome.out);
 }
 

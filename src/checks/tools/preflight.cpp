@@ -1,0 +1,65 @@
+// What is found out ahead of the cases, and what that means for the time that they get.
+#include "check/budget.hpp"
+#include "check/calls/trial.hpp"
+#include "check/exchange.hpp"
+#include "checks/tools/tools.hpp"
+
+namespace bracket {
+namespace {
+
+// Some builds describe the tools themselves where the template does not, so the prompt has the last word.
+void look_for_tools(CheckContext& context) {
+  Arm& arm = context.arms.front();
+  if (!arm.props.template_lacks_tools) return;
+  const ToolCase& control = context.inputs.control();
+  try {
+    const std::string prompt =
+        Client{arm, Phase::preflight, Excused::everything}.apply_template(request_for(control, "Hello"));
+    if (!contains(prompt, control.tools.front().name)) context.record(ToolsLeftOut{arm.launch});
+  } catch (const ApiError&) {
+    return;  // the cases will show it
+  }
+}
+
+void try_without_thinking(CheckContext& context) {
+  Arm& arm = context.arms.front();
+  if (!arm.has_thought || !arm.is_up()) return;
+  const Reply reply = Client{arm, Phase::preflight}.chat(
+      {.messages = {{"user", "Hello"}}, .max_tokens = 16, .thinking = false, .ends_thinking = true}, 100);
+  if (reply.ok() && !is_still_reasoning(reply)) context.record(StopsThinking{arm.launch});
+}
+
+}  // namespace
+
+void probe_for_tools(CheckContext& context) {
+  if (context.check_plan().embeds) return;
+  look_for_tools(context);
+  try_without_thinking(context);
+}
+
+bool no_side_shows_tools(const Run& run, const std::string& model) {
+  return std::ranges::all_of(run.plan().sides, [&](const Side& it) {
+    return !has_served(run, it.label, model) || first_record<ToolsLeftOut>(run, it.label, model) != nullptr;
+  });
+}
+
+double thinking_allowance_s(const Plan& plan, const std::string& model) {
+  return side_share_s(plan, plan.checks(model).needs.timed_arms ? 0.25 : 0.85);
+}
+
+double all_cases_s(const Run& run, const std::string& model, const Pace& pace, int reply_tokens) {
+  constexpr int k_usual_prompt = 250;
+  const auto& [cases, tries] = run.plan().checks(model).settings.get<ToolsSettings>();
+  return 2.0 * cases * tries * (pace.prefill(k_usual_prompt) + pace.decode(reply_tokens, k_usual_prompt));
+}
+
+bool spares_thinking(const Run& run, const std::string& model) {
+  const Plan& plan = run.plan();
+  const std::string& baseline = plan.baseline().label;
+  return plan.checks(model).needs.timed_arms && plan.checks(model).scenarios.empty() &&
+         first_record<StopsThinking>(run, baseline, model) != nullptr &&
+         all_cases_s(run, model, pace_of(run, baseline, model), k_usual_thinking) >
+             thinking_allowance_s(plan, model);
+}
+
+}  // namespace bracket
