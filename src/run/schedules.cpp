@@ -155,7 +155,7 @@ std::optional<Schedule> interleaved_schedule(const CheckList& checks, const Run&
   schedule.notes.insert(
       schedule.notes.begin(),
       fmt::format(
-          "the arms scatter by {:.0f}%, so a margin of {:g}% would take too many brackets. Two servers "
+          "the arms scatter by {:.1f}%, so a margin of {:g}% would take too many brackets. Two servers "
           "fit this machine, so the run went over to interleaving; --no-interleave forbids that",
           100 * noise, plan.margin_pct));
   return schedule;

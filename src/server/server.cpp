@@ -71,7 +71,6 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
   const int port = fresh_port();
   const bool may_log_more = !sets_verbosity(side.command, env);
   Command command = launch_command(side.command, model, std::to_string(port), outer);
-  if (is_terse && may_log_more) command.args.insert(std::ranges::find(command.args, "--host"), {"-lv", "4"});
   m_command = command_line(command);
   m_log = log;
   if (m_is_wrapped) {
@@ -86,6 +85,7 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
             flag_value(command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
+  if (is_terse && may_log_more) command.args.insert(std::ranges::find(command.args, "--host"), {"-lv", "4"});
   Invocation invocation = invocation_of(command, outer);
   // Builds that know this variable log their layers and CPU features only at 4. To older ones -lv 4 means
   // debugging, which slows them, and they pass over the variable.

@@ -39,7 +39,7 @@ class Server {
   std::vector<pid_t> family() const;
   std::size_t log_size() const;
   const fs::path& log() const { return m_log; }
-  // The exact command, or the URL.
+  // The command, but for the log level that we may add; or the URL.
   const std::string& command() const { return m_command; }
   Endpoint& endpoint() { return m_endpoint; }
 

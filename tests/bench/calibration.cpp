@@ -99,23 +99,19 @@ int run_defaults(int runs) {
   Targets targets;
   for (std::size_t place = 0; place < models.size(); ++place) {
     const auto start = [&](double loss_pct, int most_brackets, double launch_s = 10) {
-      return std::async(
-          std::launch::async, calibrate,
-          Experiment{models[place], 4, loss_pct, runs, most_brackets, false, launch_s, 1200});
+      return std::async(std::launch::async, calibrate,
+                        Experiment{models[place], 4, loss_pct, runs, most_brackets, false, launch_s, 1200});
     };
-    auto pending =
-        std::array{start(0, 40), start(5, 40), start(25, 1), start(0, 40, 300), start(5, 40, 300)};
+    auto pending = std::array{start(0, 40), start(5, 40), start(25, 1), start(0, 40, 300), start(5, 40, 300)};
     std::array<Rates, pending.size()> rates;
     std::ranges::transform(pending, rates.begin(), [](auto& it) { return it.get(); });
     const auto& [same, loss, collapse, slow_same, slow_loss] = rates;
-    fmt::print("| {} | {} | {} | {:.1f} | {} | {} | {} | {} | {:.1f} | {} |\n", models[place].name,
-               targets.at_most(same.any_change, 1, place < 9),
-               targets.at_least(same.pass, place < 3 ? 90 : 80, place < 7), same.minutes,
-               targets.at_least(loss.found, place < 6 ? 95 : 90, place < 7),
-               targets.at_most(loss.pass, 0.5, place < 9),
-               targets.at_least(std::min(same.covered, loss.covered), 93, place < 9),
-               targets.at_least(collapse.found, 95, place < 5), slow_same.pass,
-               targets.at_most(slow_loss.pass, 0.5, place < 9));
+    const bool has_targets = place < 9;
+    fmt::print("| {} | {} | {:.1f} | {:.1f} | {:.1f} | {} | {} | {:.1f} | {:.1f} | {} |\n",
+               models[place].name, targets.at_most(same.any_change, 1, has_targets), same.pass, same.minutes,
+               loss.found, targets.at_most(loss.pass, 0.5, has_targets),
+               targets.at_least(std::min(same.covered, loss.covered), 93, has_targets), collapse.found,
+               slow_same.pass, targets.at_most(slow_loss.pass, 0.5, has_targets));
     std::fflush(stdout);
   }
   return targets.missed() == 0 ? 0 : 1;

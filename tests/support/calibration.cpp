@@ -43,7 +43,7 @@ class Weather {
         m_phase(m_random.uniform()),
         m_jump_at(1 + static_cast<int>(m_random.below(10))) {
     const std::size_t launches = recorded_requests().size() / 3;
-    const std::size_t window = 2 * static_cast<std::size_t>(experiment.most_brackets) + 1;
+    const std::size_t window = 2 * static_cast<std::size_t>(std::min(experiment.most_brackets, 8)) + 1;
     for (std::size_t workload = 0; workload < m_cells / 2; ++workload)
       m_windows.push_back(m_random.below(launches - window + 1));
   }
@@ -52,7 +52,7 @@ class Weather {
     const auto workload = static_cast<std::size_t>(request.workload);
     const auto arm = static_cast<std::size_t>(request.arm);
     if (m_model.recorded)
-      return recorded_requests().at(3 * (m_windows[workload] + arm) +
+      return recorded_requests().at(3 * (m_windows[workload] + arm) % recorded_requests().size() +
                                     static_cast<std::size_t>(request.repetition % 3));
     while (m_luck.size() <= arm) m_luck.push_back(launch_luck());
     // Interleaved arms live through the same stretch of time.

@@ -120,8 +120,9 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
 void assess_tools(const Assessment& assessment) {
   if (spares_thinking(assessment.run, assessment.model))
     assessment.inform(FindingCode::workload_fitted,
-                      "to fit the budget, every tools case but the last was asked with thinking off; `run "
-                      "tool-calls` leaves it on");
+                      "to fit the budget, every tools case but {} was asked with thinking off; `run "
+                      "tool-calls` leaves it on",
+                      k_thinking_case);
   for (const auto& side : assessment.judged_sides()) {
     const Trials own =
         filtered(assessment.records<Trial>(side), [](const Trial* it) { return it->check == k_tools; });
