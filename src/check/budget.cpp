@@ -64,13 +64,14 @@ Costs fitted_costs(const Fitting& fitting, const std::vector<Batch>& batches, in
 }
 
 bool fits_budget(const Fitting& fitting, const std::vector<Batch>& batches, int brackets, double share) {
-  // Where launches and cases take more than the rest, shorter requests would save little and answer less.
-  constexpr double k_least_share = 0.4;
-  const Plan& plan = fitting.run.plan();
+  // Where launches and cases take most of the time, shorter requests would save little and answer less.
+  constexpr double k_most_for_loading = 0.35;
+  constexpr double k_least_for_requests = 0.2;
+  const double whole_s = fitting.run.plan().budget_s / static_cast<double>(fitting.run.plan().models.size());
   const Costs costs = fitted_costs(fitting, batches, brackets);
-  const double left_s = fitting.budget_s - (costs.total_s() - costs.all_requests_s());
-  return costs.all_requests_s() <=
-         share * std::max(left_s, k_least_share * plan.budget_s / static_cast<double>(plan.models.size()));
+  const double left_s =
+      fitting.budget_s - costs.all_cases_s() - std::min(costs.overhead_s, k_most_for_loading * whole_s);
+  return costs.all_requests_s() <= share * std::max(left_s, k_least_for_requests * whole_s);
 }
 
 bool loading_left_one_bracket(const Run& run, const std::string& model) {

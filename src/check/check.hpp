@@ -112,6 +112,8 @@ struct Check {
   void (*run)(CheckContext& context) = nullptr;
   // Whether the side is worth one more launch for this check's `run` alone, now that the brackets are over.
   bool (*wants_follow_up)(const Run& run, const std::string& model, const std::string& side) = nullptr;
+  // The context that its work on the baseline has come to ask of every side, if it goes by the baseline's.
+  int (*context_needed)(const Run& run, const std::string& model) = nullptr;
   // What it needs the scripted model to be able to say, and its requests to that model.
   std::vector<ToolCase> (*scripts)(const Inputs& inputs) = nullptr;
   void (*run_scripted)(CheckContext& context, ScriptPlayer& player) = nullptr;

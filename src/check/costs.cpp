@@ -103,8 +103,8 @@ double Costs::all_requests_s() const {
   return sum_of(requests_s);
 }
 
-double Costs::total_s() const {
-  return overhead_s + sum_of(requests_s) + sum_of(cases_s);
+double Costs::all_cases_s() const {
+  return sum_of(cases_s);
 }
 
 Costs costs_of(const CheckList& checks, const Run& run, Bracket bracket, int count) {

@@ -31,7 +31,8 @@ struct Costs {
   std::map<std::string, double> cases_s;     // and what each side does once
 
   double all_requests_s() const;
-  double total_s() const;
+  double all_cases_s() const;
+  double total_s() const { return overhead_s + all_requests_s() + all_cases_s(); }
 };
 
 // Of `count` brackets like this one, beginning with it.

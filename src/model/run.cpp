@@ -37,25 +37,37 @@ void abandon(Run& run, int first_launch, int last_launch) {
   run.indexes.clear();
 }
 
+void abandon_brackets(Run& run, const std::string& model, int first_number) {
+  for (const Launch* arm : launches_of(run, model, Purpose::arm)) {
+    if (arm->bracket >= first_number) abandon(run, arm->id, arm->id);
+  }
+  std::erase_if(run.brackets,
+                [&](const Bracket& it) { return it.model == model && it.number >= first_number; });
+  run.indexes.clear();
+}
+
 }  // namespace
 
 // One that begins where an earlier one did replaces it, with all that was measured by it.
 bool add_record(Run& run, Schedule schedule) {
   const Schedule* earlier = find_schedule(run, schedule.model);
   if (earlier != nullptr && earlier->first_bracket == schedule.first_bracket) {
-    for (const Launch* arm : launches_of(run, schedule.model, Purpose::arm)) {
-      if (arm->bracket >= schedule.first_bracket) abandon(run, arm->id, arm->id);
-    }
-    std::erase_if(run.brackets, [&](const Bracket& it) {
-      return it.model == schedule.model && it.number >= schedule.first_bracket;
-    });
     run.schedules.erase(run.schedules.begin() + (earlier - run.schedules.data()));
-    run.indexes.clear();
+    abandon_brackets(run, schedule.model, schedule.first_bracket);
   }
   return push(run.schedules, schedule);
 }
 
+// The manifest may have it already.
+bool add_record(Run& run, ServerInfo info) {
+  return has_served(run, info.side, info.model) || push(run.manifest.servers, info);
+}
+
+// One that has begun already begins afresh.
 bool add_record(Run& run, Bracket bracket) {
+  if (const Bracket* last = last_bracket(run, bracket.model);
+      last != nullptr && last->number == bracket.number)
+    abandon_brackets(run, bracket.model, bracket.number);
   return push(run.brackets, bracket);
 }
 

@@ -47,6 +47,7 @@ struct Run {
 // Each gives false, and adds nothing, for a record that speaks of a launch that the run does not have.
 bool add_record(Run& run, Schedule schedule);
 bool add_record(Run& run, Bracket bracket);
+bool add_record(Run& run, ServerInfo info);
 bool add_record(Run& run, Launch launch);
 bool add_record(Run& run, LaunchEnd end);
 bool add_record(Run& run, Finding finding);

@@ -99,6 +99,11 @@ void adapt_repetitions(const CheckList& checks, const Run& run, Bracket& next, c
       batch.repetitions =
           std::min(batch.repetitions, std::max(most, fewest_repetitions(run, next.model, batch.workload)));
   }
+  // Nothing passes without a second bracket, and the first has shown the noise of a request.
+  if (next.number > 2 || bracket_cost_s(checks, run, next) <= time_left_s) return;
+  for (auto& batch : next.batches) {
+    if (checks.named(batch.workload.check).timed->adapts_repetitions) batch.repetitions = 1;
+  }
 }
 
 // Failures that are waiting to be tried again have a claim on it too, though not ahead of a second bracket.

@@ -77,8 +77,11 @@ std::optional<Step> next_arm(const CheckList& checks, const Run& run, const Brac
   if (!has_served(run, sides[0], bracket.model) || (run.launches.back().purpose == Purpose::preflight &&
                                                     first_failure(run, sides[0], bracket.model) != nullptr))
     return std::nullopt;
-  if (bracket.number == 1 && done == 1 && run.launches.back().purpose == Purpose::preflight) {
-    if (auto schedule = refitted_schedule(checks, run, bracket.model)) return schedule;
+  if (done == 1 && run.launches.back().purpose == Purpose::preflight) {
+    if (bracket.number == k_cases_bracket && lacks_context_for_cases(checks, run, bracket.model))
+      return bracket;
+    if (auto schedule = bracket.number == 1 ? refitted_schedule(checks, run, bracket.model) : std::nullopt)
+      return schedule;
   }
   return LaunchStep{Purpose::arm, bracket.model, sides};
 }

@@ -105,7 +105,17 @@ Schedule first_schedule(const CheckList& checks, const Run& run, const std::stri
   return fit_schedule(checks, run, {model}, left_s + stretch_s(run, model));
 }
 
+bool lacks_context_for_cases(const CheckList& checks, const Run& run, const std::string& model) {
+  const Plan& plan = run.plan();
+  const int context = context_of(*find_server_info(run, plan.sides.back().label, model));
+  return context < context_of(*find_server_info(run, plan.baseline().label, model)) &&
+         std::ranges::any_of(checks.in_run_order(&plan.checks(model)), [&](const Check* it) {
+           return it->context_needed != nullptr && it->context_needed(run, model) > context;
+         });
+}
+
 std::optional<Schedule> refitted_schedule(const CheckList& checks, const Run& run, const std::string& model) {
+  if (lacks_context_for_cases(checks, run, model)) return first_schedule(checks, run, model, 1);
   const Plan& plan = run.plan();
   const Schedule& schedule = *find_schedule(run, model);
   const ServerInfo& old_side = *find_server_info(run, plan.baseline().label, model);

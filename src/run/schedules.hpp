@@ -14,6 +14,10 @@ Strings working_candidates(const Run& run, const std::string& model);
 Schedule first_schedule(const CheckList& checks, const Run& run, const std::string& model,
                         std::size_t sharing);
 
+// Whether the candidate has less context than the baseline's cases have counted on, so that they must be done
+// again.
+bool lacks_context_for_cases(const CheckList& checks, const Run& run, const std::string& model);
+
 // The first schedule was made for the baseline alone. This replaces it if the candidate, which has just had
 // its preflight, has another context, drafts unasked, or is far slower.
 std::optional<Schedule> refitted_schedule(const CheckList& checks, const Run& run, const std::string& model);

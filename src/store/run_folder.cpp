@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <bit>
 #include <fstream>
 
 #include "command/secrets.hpp"
@@ -88,6 +89,8 @@ void RunFolder::append(std::any record) {
         "cannot write '{}': {}; the records before this one are whole, so make room and resume the run",
         (path() / k_records).string(), cause);
   }
+  if (record.type() == typeid(RunEnd) && !std::has_single_bit(m_run.manifest.servers.size()))
+    write_manifest();
   if (record.type() == typeid(LaunchEnd) || record.type() == typeid(RunEnd))
     flush_to_disk(m_records.get(), path());
   m_codec.add(m_run, std::move(record));
@@ -100,8 +103,9 @@ void RunFolder::set_stamps(std::vector<FileStamp> files) {
 
 void RunFolder::add_server_info(ServerInfo info) {
   if (has_served(m_run, info.side, info.model)) return;
-  m_run.manifest.servers.push_back(std::move(info));
-  write_manifest();
+  append(std::move(info));
+  // The manifest is as long as the roster, so it catches up only now and then, and at the end.
+  if (std::has_single_bit(m_run.manifest.servers.size())) write_manifest();
 }
 
 fs::path RunFolder::add_file(const std::string& name, std::string_view bytes) {

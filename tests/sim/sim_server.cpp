@@ -235,7 +235,10 @@ class Simulator {
 
   void think_first(Answer& answer, const Json& request, const std::string& prompt, int limit) const {
     answer.thoughts = std::min(thoughts_for(request), limit);
-    const auto thoughts = speak(std::to_string(prompt.size()), {"", answer.thoughts, true, 0, ""});
+    // It thinks of a question's subject, but leaves any codes for the answer.
+    const bool has_codes = bracket::contains(prompt, "door code");
+    const auto thoughts =
+        speak(has_codes ? std::to_string(prompt.size()) : prompt, {"", answer.thoughts, true, 0, ""});
     answer.words.insert(answer.words.begin(), thoughts.begin(), thoughts.end());
     answer.words.resize(std::min(answer.words.size(), static_cast<std::size_t>(limit)));
   }

@@ -4,9 +4,8 @@ namespace bracket {
 
 Strings case_names(const Assessment& assessment) {
   Strings names;
-  for (const auto& trial : assessment.run.all<Trial>()) {
-    if (trial.check == assessment.check && assessment.run.launch(trial.launch).model == assessment.model)
-      add_once(names, trial.name);
+  for (const Trial* trial : records_of<Trial>(assessment.run, assessment.model)) {
+    if (trial->check == assessment.check) add_once(names, trial->name);
   }
   return names;
 }

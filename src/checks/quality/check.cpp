@@ -51,6 +51,13 @@ double quality_cost_s(const CheckPlan& plan, const Pace& pace) {
          (plan.given ? pace.prefill(2 * 8192) : std::min(pace.prefill(4096), 8.0));
 }
 
+int quality_context(const Run& run, const std::string& model) {
+  const auto* texts = first_record<QualityTexts>(run, run.plan().baseline().label, model);
+  return texts == nullptr
+             ? 0
+             : std::max(texts->long_prefix + texts->long_stretch, k_short_prefix + k_passage_tokens) + 4;
+}
+
 }  // namespace
 
 // Whether a side finds natural text less likely than the baseline does.
@@ -68,6 +75,7 @@ Check quality_check() {
           .cost_s = quality_cost_s,
           .run = run_quality,
           .wants_follow_up = wants_more_quality,
+          .context_needed = quality_context,
           .assess = assess_quality,
           .present = present_quality};
 }

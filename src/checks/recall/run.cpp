@@ -147,14 +147,19 @@ class RecallRunner {
     return m_context.baseline_thinks() && is_still_reasoning(reply);
   }
 
-  Answer ask(ChatRequest request, const Codes& codes, int tokens, const std::vector<Codes>& foreign = {}) {
+  Answer ask(ChatRequest request, int tokens, const std::function<std::string(const Reply&)>& judge) {
     Reply reply = Client{m_arm}.chat(request, tokens);
-    if (needs_room(reply) && !judge_recall(reply, codes, foreign).empty() && m_arm.is_up()) {
+    if (needs_room(reply) && !judge(reply).empty() && m_arm.is_up()) {
       request.max_tokens = std::max(request.max_tokens, thinking_tokens(0.5));
       reply = Client{m_arm}.chat(request, tokens);
     }
-    std::string problem = judge_recall(reply, codes, foreign);
+    std::string problem = judge(reply);
     return {request, std::move(reply), std::move(problem)};
+  }
+
+  Answer ask(const ChatRequest& request, const Codes& codes, int tokens,
+             const std::vector<Codes>& foreign = {}) {
+    return ask(request, tokens, [&](const Reply& it) { return judge_recall(it, codes, foreign); });
   }
 
   int size(int wanted, double share) const { return m_filler.value().at_most(wanted, share); }
@@ -173,10 +178,8 @@ class RecallRunner {
 
   // A damaged model may still write fluent English, about something else.
   Answer reply_on_topic() {
-    const ChatRequest request = question(plain_question(m_number));
-    Reply reply = Client{m_arm}.chat(request, 100);
-    std::string problem = judge_topic(reply, m_number);
-    return {request, std::move(reply), std::move(problem)};
+    return ask(question(plain_question(m_number)), 100,
+               [&](const Reply& it) { return judge_topic(it, m_number); });
   }
 
   // It takes no skill, and shows the faults of position that a short prompt hides.

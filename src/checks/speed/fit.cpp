@@ -114,6 +114,13 @@ class Fitter {
                                     before, sizes_text(), m_fitting.least_context));
   }
 
+  // Not once a request's time is nearly all in its reply.
+  bool is_worth_shrinking() const {
+    const Pace pace = pace_of(m_run, m_run.plan().baseline().label, m_fitting.first.model);
+    return m_speed.prompt_tokens.size() > 1 ||
+           3 * pace.prefill(m_speed.prompt_tokens[0]) > pace.decode(m_speed.generated_tokens, 0);
+  }
+
   // Repeats go first, then the third bracket, and only then the length of the prompt.
   void fit_budget() {
     const Plan& plan = m_run.plan();
@@ -126,7 +133,8 @@ class Fitter {
     const int longest = sizes().back();
     const double needed_s = elapsed_s(m_run) + static_cast<double>(plan.models.size()) *
                                                    fitted_costs(m_fitting, batches(), wanted).total_s();
-    while (!fits(sizes().back() > k_long_prompt ? wanted : fewest) && shrink_longest()) {
+    while (!fits(sizes().back() > k_long_prompt ? wanted : fewest) && is_worth_shrinking() &&
+           shrink_longest()) {
     }
     if (sizes().back() == longest) return;
     m_is_lean = false;

@@ -11,11 +11,13 @@ namespace {
 void look_for_tools(CheckContext& context) {
   Arm& arm = context.arms.front();
   if (!arm.props.template_lacks_tools) return;
-  const ToolCase& control = context.inputs.control();
+  const auto cases =
+      filtered(context.inputs.cases_for(k_tools), [](const ToolCase* it) { return !it->tools.empty(); });
+  if (cases.empty()) return;
   try {
     const std::string prompt =
-        Client{arm, Phase::preflight, Excused::everything}.apply_template(request_for(control, "Hello"));
-    if (!contains(prompt, control.tools.front().name)) context.record(ToolsLeftOut{arm.launch});
+        Client{arm, Phase::preflight, Excused::everything}.apply_template(request_for(*cases[0], "Hello"));
+    if (!contains(prompt, cases[0]->tools[0].name)) context.record(ToolsLeftOut{arm.launch});
   } catch (const ApiError&) {
     return;  // the cases will show it
   }
@@ -53,13 +55,17 @@ double all_cases_s(const Run& run, const std::string& model, const Pace& pace, i
   return 2.0 * cases * tries * (pace.prefill(k_usual_prompt) + pace.decode(reply_tokens, k_usual_prompt));
 }
 
-bool spares_thinking(const Run& run, const std::string& model) {
+bool thinks_too_long(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
-  const std::string& baseline = plan.baseline().label;
-  return plan.checks(model).needs.timed_arms && plan.checks(model).scenarios.empty() &&
-         first_record<StopsThinking>(run, baseline, model) != nullptr &&
-         all_cases_s(run, model, pace_of(run, baseline, model), k_usual_thinking) >
-             thinking_allowance_s(plan, model);
+  const ServerInfo* info = find_server_info(run, plan.baseline().label, model);
+  return info != nullptr && info->thinks && plan.checks(model).needs.timed_arms &&
+         plan.checks(model).scenarios.empty() &&
+         all_cases_s(run, model, info->pace, k_usual_thinking) > thinking_allowance_s(plan, model);
+}
+
+bool spares_thinking(const Run& run, const std::string& model) {
+  return thinks_too_long(run, model) &&
+         first_record<StopsThinking>(run, run.plan().baseline().label, model) != nullptr;
 }
 
 }  // namespace bracket

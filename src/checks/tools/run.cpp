@@ -21,7 +21,8 @@ class CaseRunner {
       : m_context(context),
         m_arm(arm),
         m_strictness{.reasoning_in_content = keeps_reasoning_in_content(*arm.side)},
-        m_cases(context.inputs.cases_for(k_tools)), m_thinks(context.baseline_thinks()) {
+        m_cases(context.inputs.cases_for(k_tools)),
+        m_thinks(context.baseline_thinks()) {
     if (spares_thinking(context.run(), context.model.label))
       std::ranges::stable_partition(m_cases, [](const ToolCase* it) { return it->name != k_thinking_case; });
   }
@@ -41,6 +42,7 @@ class CaseRunner {
         return leave_out(i,
                          "the model thinks for too long to try them all; raise --budget, or add --no-think");
       for (const Variant variant : k_variants) {
+        if (variant == Variant::unstreamed && is_only_streamed(*m_cases[i])) continue;
         for (int attempt = 0; attempt < (is_retry ? 1 : tries) && can_go_on(); ++attempt) {
           const int number = is_retry ? tries + m_context.try_number() : attempt;
           if (try_case(*m_cases[i], variant, number) == Outcome::crashed) break;
@@ -71,6 +73,14 @@ class CaseRunner {
     return std::ranges::all_of(
         records_of<Trial>(m_context.run(), m_context.model.label),
         [&](const Trial* it) { return it->check != k_tools || has(k_no_call, it->judgement.outcome); });
+  }
+
+  bool is_spared_thinking(const ToolCase& tool_case) const {
+    return spares_thinking(m_context.run(), m_context.model.label) && tool_case.name != k_thinking_case;
+  }
+
+  bool is_only_streamed(const ToolCase& tool_case) const {
+    return thinks_too_long(m_context.run(), m_context.model.label) && !is_spared_thinking(tool_case);
   }
 
   // The baseline goes as far as its time allows, and the others as far as the baseline did.
@@ -123,7 +133,7 @@ class CaseRunner {
     // The same seed on every side, so that equal builds slip together.
     request.seed = sampler_seed(m_context.plan().seed,
                                 fmt::format("{}/{}/{}", tool_case.name, name_of(variant), attempt));
-    if (spares_thinking(m_context.run(), m_context.model.label) && tool_case.name != k_thinking_case) {
+    if (is_spared_thinking(tool_case)) {
       request.thinking = false;
       request.ends_thinking = true;
     }

@@ -25,7 +25,11 @@ struct StopsThinking {
   int launch = 0;
 };
 
-// Whether most cases are asked with thinking off, since few would fit a run that also measures speed.
+// Whether the model thinks, and the shipped cases would then not fit a run that also measures speed. A case
+// with thinking is then only streamed.
+bool thinks_too_long(const Run& run, const std::string& model);
+
+// Whether, on top of that, it can be told not to. Most cases are then asked so.
 bool spares_thinking(const Run& run, const std::string& model);
 
 // Then this one is still asked as the user has it, and comes last.
