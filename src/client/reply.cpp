@@ -101,6 +101,11 @@ void read_progress(const Json& progress, Reply& reply) {
   if (processed > last.processed && ms >= last.ms) reply.progress.push_back({*processed, *ms});
 }
 
+// It stands for itself in a JSON string.
+bool is_plain_letter(char letter) {
+  return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+}
+
 void refuse(Reply& reply, std::string message) {
   if (!reply.ok()) return;
   reply.error = std::move(message);
@@ -205,9 +210,41 @@ void ReplyReader::read_event(const SseEvent& event, double at_s) {
     m_done = true;
   } else if (m_wanted == ReplyDetail::times_and_counts && is_plain_token(event.data)) {
     note_token(m_reply, at_s);
-  } else {
-    read_object(event.data, true, at_s, m_reply);
+  } else if (!read_like_last(event.data, at_s)) {
+    read_whole(event.data, at_s);
   }
+}
+
+// Most events differ from the one before only in a few plain letters, and need no parser.
+bool ReplyReader::read_like_last(std::string_view event, double at_s) {
+  const std::size_t around = m_before_text.size() + m_after_text.size();
+  if (around == 0 || event.size() <= around || !event.starts_with(m_before_text) ||
+      !event.ends_with(m_after_text))
+    return false;
+  const std::string_view text = event.substr(m_before_text.size(), event.size() - around);
+  if (!std::ranges::all_of(text, is_plain_letter)) return false;
+  (m_text_is_reasoning ? m_reply.reasoning : m_reply.content) += text;
+  note_token(m_reply, at_s);
+  return true;
+}
+
+void ReplyReader::read_whole(std::string_view event, double at_s) {
+  const std::size_t content = m_reply.content.size();
+  const std::size_t reasoning = m_reply.reasoning.size();
+  read_object(event, true, at_s, m_reply);
+  m_before_text.clear();
+  m_after_text.clear();
+  m_text_is_reasoning = m_reply.reasoning.size() > reasoning;
+  const std::string key =
+      fmt::format(R"("delta":{{"{}":")", m_text_is_reasoning ? "reasoning_content" : "content");
+  const std::string text =
+      m_text_is_reasoning ? m_reply.reasoning.substr(reasoning) : m_reply.content.substr(content);
+  const auto at = event.find(key + text + "\"}");
+  if (at == std::string_view::npos || !m_reply.ok() || !is_plain_token(event) ||
+      contains(event, R"("logprobs":{)"))
+    return;
+  m_before_text = event.substr(0, at + key.size());
+  m_after_text = event.substr(at + key.size() + text.size());
 }
 
 std::string ReplyReader::missing_part() const {

@@ -83,6 +83,8 @@ class ReplyReader {
 
  private:
   void read_event(const SseEvent& event, double at_s);
+  bool read_like_last(std::string_view event, double at_s);
+  void read_whole(std::string_view event, double at_s);
   std::string missing_part() const;
 
   bool m_streamed;
@@ -93,6 +95,10 @@ class ReplyReader {
   std::size_t m_events = 0;
   SseParser m_parser;
   std::string m_body;  // of a reply that is not a stream
+  // What stood around the text of the last event that was parsed, if it had nothing else to say.
+  std::string m_before_text;
+  std::string m_after_text;
+  bool m_text_is_reasoning = false;
   bool m_done = false;
   Reply m_reply;
 };

@@ -37,11 +37,17 @@ fs::path results_folder(const JobOptions& job) {
   return is_folder("results") ? "results" : fallback_results();
 }
 
+fs::path hash_store() {
+  const fs::path cache = variable(current_environment(), "XDG_CACHE_HOME");
+  const fs::path store = (cache.empty() ? fs::path(expand_home("~/.cache")) : cache) / "llama-bracket/hashes";
+  return store.is_absolute() ? store : fs::path();
+}
+
 // One stretch of a run, from taking the lock to the end record.
 class Job {
  public:
   Job(const CheckList& checks, const Plan& plan, const JobOptions& job)
-      : m_checks(checks), m_options(job), m_progress(job.is_quiet) {
+      : m_checks(checks), m_options(job), m_progress(job.is_quiet), m_hashes(hash_store()) {
     catch_interrupts();
     m_lock = take_lock(plan, job, [this](const std::string& text) { m_progress.say(text); });
   }

@@ -9,11 +9,14 @@
 #include <span>
 
 #include "server/libraries.hpp"
+#include "util/error.hpp"
 #include "util/fd.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
 namespace {
+
+constexpr std::size_t k_hash_size = 64;
 
 class Sha256 {
  public:
@@ -71,19 +74,46 @@ std::string sha256(std::string_view bytes) {
   return sha.hex();
 }
 
+FileHashes::FileHashes(fs::path store) : m_store(std::move(store)) {
+  for (const auto& line : split(read_file(m_store, 1U << 20U).value_or(""), '\n')) {
+    if (line.size() <= k_hash_size || line[k_hash_size] != ' ') continue;
+    m_known[line.substr(k_hash_size + 1)] = line.substr(0, k_hash_size);
+    m_stored.push_back(line);
+  }
+}
+
+void FileHashes::keep(const std::string& line) {
+  constexpr std::size_t k_most_stored = 500;
+  if (m_stored.size() >= k_most_stored) m_stored.erase(m_stored.begin());
+  m_stored.push_back(line);
+  std::error_code ignored;
+  fs::create_directories(m_store.parent_path(), ignored);
+  try {
+    write_file(m_store, join(m_stored, "\n") + "\n");
+  } catch (const RunError&) {
+    m_store.clear();  // it only saves time
+  }
+}
+
 std::string FileHashes::of(const fs::path& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0) return "";
-  std::string& hash = m_known[fmt::format("{} {} {} {}.{}", status.st_dev, status.st_ino, status.st_size,
-                                          status.st_ctim.tv_sec, status.st_ctim.tv_nsec)];
+  const std::string key = fmt::format("{} {} {} {}.{}", status.st_dev, status.st_ino, status.st_size,
+                                      status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  std::string& hash = m_known[key];
   if (!hash.empty()) return hash;
   Sha256 sha;
   std::array<char, 65536> buffer;
   ssize_t count = 0;
   while ((count = read(file.get(), buffer.data(), buffer.size())) > 0)
     sha.add({buffer.data(), static_cast<std::size_t>(count)});
-  if (count == 0) hash = sha.hex();
+  if (count != 0) return "";
+  hash = sha.hex();
+  // A file that has only just been written may change again within the same tick of its clock.
+  constexpr off_t k_least_stored = 1 << 20;
+  if (!m_store.empty() && status.st_size >= k_least_stored && status.st_ctim.tv_sec + 2 < std::time(nullptr))
+    keep(hash + " " + key);
   return hash;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace bracket {
 
@@ -27,10 +28,17 @@ std::string sha256(std::string_view bytes);
 // Remembers hashes while a file stays as it was: a CUDA backend is a gigabyte, and every launch is checked.
 class FileHashes {
  public:
+  // With a `store`, the hashes of large files last from one run to the next.
+  explicit FileHashes(fs::path store = {});
+
   // SHA-256 in hex; empty when the file cannot be read.
   std::string of(const fs::path& path);
 
  private:
+  void keep(const std::string& line);
+
+  fs::path m_store;
+  Strings m_stored;
   std::map<std::string, std::string> m_known;
 };
 

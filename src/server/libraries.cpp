@@ -25,7 +25,12 @@ fs::path build_root(const fs::path& program) {
 }
 
 bool holds_llama_library(const fs::path& folder) {
-  return std::ranges::any_of(list_folder(folder), is_llama_library);
+  // It is asked at every launch, of folders that may hold thousands of files.
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (is_llama_library(entry->path())) return true;
+  }
+  return false;
 }
 
 // The loader lists the libraries and never runs the program.

@@ -1,6 +1,7 @@
 #include "client/api.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
+#include "util/lists.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -116,4 +117,25 @@ TEST_CASE("every build's props give the context and the samplers") {
     CHECK(props.settings.at("temperature") == "0.8");
     CHECK_FALSE(props.settings.contains("seed"));
   }
+}
+
+TEST_CASE("an event that is like the last gives the same reply as one that is parsed") {
+  check_property([] {
+    const auto fields = *rc::gen::container<Words>(rc::gen::element<std::string>(
+        R"("content":"a")", R"("content":" b c")", R"("content":"")", R"("content":"\n")", R"("content":"é")",
+        R"("content":"a","reasoning_content":"x")", R"("reasoning_content":"a")",
+        R"("reasoning_content":"y")", R"("content":"a\"}")", R"("content":"a"b")"));
+    Words alike = mapped(fields, delta);
+    Words unlike;
+    for (const auto& it : alike)
+      unlike.push_back(replace_all(it, "{\"choices", fmt::format(R"({{"id":{},"choices)", unlike.size())));
+    alike.emplace_back(k_finish);
+    unlike.emplace_back(k_finish);
+    const Reply fast = read_pieces(alike);
+    const Reply parsed = read_pieces(unlike);
+    RC_ASSERT(fast.content == parsed.content);
+    RC_ASSERT(fast.reasoning == parsed.reasoning);
+    RC_ASSERT(fast.token_events == parsed.token_events);
+    RC_ASSERT(contains(fast.error, "not a JSON object") == contains(parsed.error, "not a JSON object"));
+  });
 }

@@ -4,6 +4,7 @@
 #include "server/log.hpp"
 #include "server/process.hpp"
 #include "support/fixtures.hpp"
+#include "util/interrupt.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -48,6 +49,20 @@ TEST_CASE("nvidia-smi's missing values are not read as zero") {
   const auto processes = parse_gpu_processes("812, /bin/a,b --api-key k, 9400 MiB\n9, x, [N/A]\n");
   CHECK(describe(processes.at(0)) == "/bin/a,b (pid 812, 9400 MiB)");
   CHECK(describe(processes.at(1)) == "x (pid 9)");
+}
+
+TEST_CASE("a large file's hash is kept for the next run, until the file changes") {
+  const TempFolder folder;
+  const fs::path store = folder.path() / "cache/hashes";
+  const fs::path library = folder.path() / "library";
+  write_file(library, std::string(2U << 20U, 'a'));
+  pause_for(3.1);
+  const std::string hash = FileHashes(store).of(library);
+  const std::string marked(hash.size(), 'f');
+  write_file(store, replace_all(read_file(store, 1000).value(), hash, marked));
+  CHECK(FileHashes(store).of(library) == marked);
+  write_file(library, std::string(2U << 20U, 'b'));
+  CHECK(FileHashes(store).of(library) == sha256(std::string(2U << 20U, 'b')));
 }
 
 TEST_CASE("a file's hash follows its content") {
