@@ -19,7 +19,12 @@ std::string Cell::doubt() const {
 
 std::string Cell::interval_text() const {
   if (!interval_pct) return "-";
-  if (is_too_vague()) return "too little to tell";
+  if (is_too_vague()) {
+    const double nearer = interval_pct->front() > 0 ? interval_pct->front() : interval_pct->back();
+    const bool shows_change = interval_pct->front() > 0 || interval_pct->back() < 0;
+    return shows_change && verdict != CellVerdict::inconclusive ? "beyond " + signed_pct(nearer)
+                                                                : "too little to tell";
+  }
   return fmt::format("{} to {}", signed_pct(interval_pct->front()), signed_pct(interval_pct->back()));
 }
 

@@ -3,78 +3,13 @@
 #include "check/evidence.hpp"
 #include "check/exchange.hpp"
 #include "command/side.hpp"
+#include "run/connect.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 
 namespace bracket {
 namespace {
-
-// A running server has its own name for its model, which need not be the path that the user gave.
-std::string name_on_server(const Plan& plan, const std::string& wanted, const Strings& offered) {
-  if (offered.empty() || has(offered, wanted)) return wanted;
-  for (const auto& name : offered) {
-    if (base_name(name) == base_name(wanted)) return name;
-  }
-  if (offered.size() == 1 && plan.models.size() == 1) return offered[0];
-  throw ApiError(fmt::format("/v1/models, which lists {}; give -m one of those{}",
-                             shorten(join(offered, ", "), 300), wanted.empty() ? "" : ", not " + wanted),
-                 Transport::complete, 200);
-}
-
-Strings offered_models(Arm& arm) {
-  try {
-    return Client{arm, Phase::connect, Excused::everything}.models();
-  } catch (const ApiError&) {
-    return {};  // the next call will say what is wrong, if anything is
-  }
-}
-
-// Nothing for a server that is not llama-server.
-std::optional<Props> props_if_any(Arm& arm) {
-  try {
-    Props props = Client{arm, Phase::connect}.props(quick_call_limit_s(arm));
-    return props.context > 0 ? std::optional(std::move(props)) : std::nullopt;
-  } catch (const ApiError& error) {
-    if (error.transport != Transport::complete) throw;
-    return std::nullopt;
-  }
-}
-
-// For a server that is not llama-server: the most of our request fields that it takes.
-void find_request_fields(Arm& arm) {
-  using enum RequestFields;
-  const Client client{arm, Phase::connect, Excused::everything};
-  for (const RequestFields fields : {llama, ignore_eos, openai, no_stream_options}) {
-    arm.server->endpoint().fields = fields;
-    Reply reply;
-    // A server that is too busy to look at a request has not accepted its fields.
-    for (int tries = 0; tries < 3 && (tries == 0 || reply.status == 429 || reply.status >= 500); ++tries)
-      reply = client.chat({.messages = {{"user", "Hello"}}, .ignore_eos = true},
-                          Timeouts{arm.limits.load_s, arm.limits.silence_s});
-    if (reply.status != 400 && reply.status != 422) return;
-  }
-  arm.server->endpoint().fields = openai;  // no field was the cause, and preflight will quote what is
-}
-
-void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
-  const bool takes_any_server = checks.takes_any_server() && !arm.server->is_launched();
-  if (auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server))
-    return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
-  try {
-    Endpoint& endpoint = arm.server->endpoint();
-    if (!arm.server->is_launched())
-      endpoint.model = name_on_server(plan, endpoint.model, offered_models(arm));
-    const auto props =
-        takes_any_server ? props_if_any(arm) : Client{arm, Phase::connect}.props(quick_call_limit_s(arm));
-    arm.props = props.value_or(Props());
-    if (!props) find_request_fields(arm);
-  } catch (const ApiError& error) {
-    // A wrong address or key is not the build's failure to serve.
-    arm.fail(arm.server->is_launched() ? Ending::failed_request : Ending::failed_to_start,
-             fmt::format("failed at {}", error.what()));
-  }
-}
 
 std::vector<pid_t> all_processes(const std::vector<Arm>& arms) {
   std::vector<pid_t> processes;
@@ -194,7 +129,6 @@ Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Lau
   if (!side.url && side.command.wrapping != Wrapping::ssh && loads_users_model(launch.purpose))
     vram.emplace(server_environment(side.command, current_environment()));
   if (is_alone && vram) m_vram = vram;
-
   launch.started_s = clock();
   Arm arm = bring_up(side, model_file, launch);
   // Like any failure, this one must happen twice before it decides a comparison.
@@ -340,17 +274,6 @@ void Launcher::hand_over(std::vector<Arm>& arms) {
 
 void Launcher::release() {
   if (!m_handed_over.empty()) require_stopped(stop_servers(m_handed_over));
-}
-
-std::string ask_model_name(const Plan& plan) {
-  for (const auto& side : plan.sides) {
-    if (!side.url) continue;
-    Arm arm = make_arm(plan, side, "");
-    const auto offered = offered_models(arm);
-    if (offered.size() == 1 && !fs::path(offered[0]).filename().empty())
-      return shorten(base_name(offered[0]), 200);
-  }
-  return "model";
 }
 
 }  // namespace bracket

@@ -53,7 +53,4 @@ class Launcher {
   Strings m_terse_programs;
 };
 
-// A name for the model of a plan that gave none, from the first URL side that answers.
-std::string ask_model_name(const Plan& plan);
-
 }  // namespace bracket

@@ -2,7 +2,7 @@
 
 #include "check/exchange.hpp"
 #include "command/drafting.hpp"
-#include "run/launcher.hpp"
+#include "run/connect.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
 #include "util/json.hpp"

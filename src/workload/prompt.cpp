@@ -76,8 +76,7 @@ void PromptText::hide(const Codes& codes) {
 }
 
 SizedPrompt size_prompt(PromptText& prompt, int tokens, std::size_t first_guess, const TokenCounter& count) {
-  // The last few tokens would take as many calls to the tokenizer as all the rest.
-  const int close_enough = tokens - std::max(tokens / 1000, std::min(tokens / 128, 8));
+  const int close_enough = tokens - tokens / 1000;
   const std::size_t largest = k_most_bytes_per_token * static_cast<std::size_t>(tokens);
   Guess under;
   std::optional<Guess> over;

@@ -77,19 +77,21 @@ Check toy_check() {
 struct PhaseCounts {
   int launch = 0;
   int connect = 0;
+  int preflight = 0;
   int warm_up = 0;
   int sizing = 0;
   int timed = 0;
   int traffic = 0;
   int test_case = 0;
 };
-BRACKET_FIELDS(PhaseCounts, launch, connect, warm_up, sizing, timed, traffic, test_case)
+BRACKET_FIELDS(PhaseCounts, launch, connect, preflight, warm_up, sizing, timed, traffic, test_case)
 
 void count_exchanges(CheckContext& context) {
   using enum Phase;
   auto& seen = context.arms.front().exchanges;
-  context.folder.append(PhaseCounts{context.arms.front().launch, seen[connect], seen[warm_up], seen[sizing],
-                                    seen[timed], seen[traffic], seen[test_case]});
+  context.folder.append(PhaseCounts{context.arms.front().launch, seen[connect], seen[preflight],
+                                    seen[warm_up], seen[sizing], seen[timed], seen[traffic],
+                                    seen[test_case]});
 }
 
 Check counts_check() {

@@ -68,7 +68,7 @@ TEST_CASE("equal sides pass with five loads and one long fill an arm") {
   CHECK(analyze(all_checks(), run).sides.at(1).is_plain_pass);
 }
 
-TEST_CASE("a lone fill that is slow is sent twice more, so that only a real loss convicts") {
+TEST_CASE("a lone fill that is slow is sent again, so that only a real loss convicts") {
   Simulation simulation = quiet_host();
   for (const bool is_real : {false, true}) {
     simulation.rates = [=](const SimulatedRequest& it) {
@@ -76,7 +76,7 @@ TEST_CASE("a lone fill that is slow is sent twice more, so that only a real loss
     };
     simulation.most_brackets = 1;
     const Run run = simulate(simulation);
-    CHECK(fills_in(run, 1) == 3);
+    CHECK(fills_in(run, 1) == (is_real ? 2 : 3));
     CHECK(fills_in(run, 2) == 1);
     CHECK((analyze(all_checks(), run).verdict == Verdict::regression) == is_real);
   }

@@ -74,10 +74,7 @@ std::string figures_text(const WorkloadFigures& workload) {
   const std::string where = workload.workload == "all"             ? ""
                             : workload.workload == k_long_workload ? " after a long prefix"
                                                                    : " of " + workload.workload;
-  const std::string interval = row.interval_pct
-                                   ? fmt::format(" ({} to {})", rise_text(row.interval_pct->front()),
-                                                 rise_text(row.interval_pct->back()))
-                                   : "";
+  const std::string interval = row.interval_pct ? " (" + rise_range(*row.interval_pct) + ")" : "";
   return fmt::format("perplexity {}{} over {}{}", rise_text(row.perplexity_change_pct), interval,
                      counted(row.tokens, "token"), where);
 }

@@ -20,9 +20,7 @@ std::vector<Phrase> quality_line(const QualityRow& row, const std::string& name)
                               : fmt::format("{:.{}f}", row.kl_divergence, row.kl_divergence < 1e-3 ? 6 : 4)},
       {fmt::format("{:.1f}%", row.top1_agreement_pct)},
       {rise_text(row.perplexity_change_pct)},
-      {row.interval_pct ? fmt::format("{} to {}", rise_text(row.interval_pct->front()),
-                                      rise_text(row.interval_pct->back()))
-                        : "-"},
+      {row.interval_pct ? rise_range(*row.interval_pct) : "-"},
       row.verdict ? quality_phrase(*row.verdict) : Phrase{"rounding alone"}};
   for (auto& phrase : line) phrase.tone = row.verdict ? phrase.tone : Tone::quiet;
   return line;
@@ -89,6 +87,13 @@ Phrase quality_phrase(QualityVerdict verdict) {
 
 std::string rise_text(double percent) {
   return percent < 900 ? signed_pct(percent) : fmt::format("x{:.3g}", 1 + percent / 100);
+}
+
+std::string rise_range(const std::vector<double>& interval_pct) {
+  const double low = interval_pct.front();
+  const double high = interval_pct.back();
+  if (100 + high <= 4 * (100 + low)) return fmt::format("{} to {}", rise_text(low), rise_text(high));
+  return low > 0 ? "at least " + rise_text(low) : "too little to tell";
 }
 
 Section present_quality(const Report& report) {

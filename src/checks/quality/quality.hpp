@@ -56,5 +56,7 @@ Section present_quality(const Report& report);
 Phrase quality_phrase(QualityVerdict verdict);
 // "+3.9%", and beyond ten times "x26".
 std::string rise_text(double percent);
+// "+3.0% to +5.9%", or "too little to tell".
+std::string rise_range(const std::vector<double>& interval_pct);
 
 }  // namespace bracket

@@ -50,13 +50,13 @@ bool needs_counts(const Samples& own, const Samples& on_old, const Samples& on_n
          own.size() < 2 * k_full_arm;
 }
 
-// With three requests, one that was disturbed is left out.
+// A lone request that is slow gets a second, and two that disagree get a third, so that one can be left out.
 bool looks_slow(const Samples& own, const Samples& earlier, Metric metric, double scatter) {
   constexpr double k_least_gap = 0.05;
   const auto rates = log_rates(own, metric);
   if (rates.empty()) return false;
   const auto usual = log_rates(earlier, metric);
-  const double expected = std::max(std::ranges::max(rates), usual.empty() ? -HUGE_VAL : median(usual));
+  const double expected = rates.size() > 1 || usual.empty() ? std::ranges::max(rates) : median(usual);
   return expected - std::ranges::min(rates) > std::max(k_least_gap, 3 * scatter);
 }
 
