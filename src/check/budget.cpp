@@ -49,13 +49,23 @@ double fitted_load_s(const Fitting& fitting) {
   constexpr double k_usual_warm_load_s = 10;
   const Plan& plan = fitting.run.plan();
   const double seconds = load_s(fitting.run, plan.baseline().label, fitting.first.model);
-  return loads_of(fitting.run, fitting.first.model).size() > 1 ? seconds
-                                                               : std::min(seconds, k_usual_warm_load_s);
+  return loads_of(fitting.run, fitting.first.model).size() > 1
+             ? seconds
+             : std::min({seconds, k_usual_warm_load_s, plan.budget_s / 60});
+}
+
+bool is_far_slower(const Run& run, const std::string& side, const std::string& model) {
+  return pace_of(run, side, model).decode_s > 3 * pace_of(run, run.plan().baseline().label, model).decode_s;
 }
 
 Costs fitted_costs(const Fitting& fitting, const std::vector<Batch>& batches, int brackets) {
   Bracket first = fitting.first;
   first.batches = batches;
+  // A candidate that is slow only at long prompts must not have them shortened for that.
+  for (auto& side : first.candidates) {
+    if (!fitting.run.plan().ranks && !is_far_slower(fitting.run, side, first.model))
+      side = fitting.run.plan().baseline().label;
+  }
   Costs costs = costs_of(fitting.checks, fitting.run, first, brackets);
   costs.overhead_s -=
       costs.launches *

@@ -28,6 +28,9 @@ inline double side_share_s(const Plan& plan, double share) {
 // What a launch is taken to cost while workloads are fitted. A load that has been seen only once was cold.
 double fitted_load_s(const Fitting& fitting);
 
+// Whether the side writes so much more slowly than the baseline that any workload will show it.
+bool is_far_slower(const Run& run, const std::string& side, const std::string& model);
+
 // Of so many brackets with these batches, with that cost of a launch.
 Costs fitted_costs(const Fitting& fitting, const std::vector<Batch>& batches, int brackets);
 

@@ -118,11 +118,6 @@ inline bool counts_for_side(const Plan& plan, const Launch& launch) {
 // Whether the model's sides are up together, from the start or by now.
 bool interleaves(const Run& run, std::string_view model);
 
-// The launch that started this one's server.
-inline const Launch& loading_launch(const Run& run, const Launch& launch) {
-  return launch.continues && run.has_launch(*launch.continues) ? run.launch(*launch.continues) : launch;
-}
-
 // Whether the side drafted tokens, which makes forced-length decode say little about real use.
 bool drafts(const Run& run, const std::string& side, const std::string& model);
 

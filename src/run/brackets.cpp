@@ -25,6 +25,19 @@ bool may_get_a_sample(const Run& run, const Cell& cell) {
   return cell.old_value && failed > 0 && failed < k_telling_failures;
 }
 
+// One launch may have found the GPU taken, and in one round the same side has had the pick of the memory.
+bool may_be_crowding(const Run& run, const Cell& cell) {
+  if (cell.brackets != 1 || cell.verdict == CellVerdict::no_loss) return false;
+  const auto layers = [&](const std::string& side) {
+    std::optional<int> most;
+    for (const Launch* it : launches_of(run, cell.model, Purpose::arm))
+      most = it->side == side ? std::max(most, it->gpu_layers) : most;
+    return most;
+  };
+  const auto on_new = layers(cell.side);
+  return cell.is_interleaved || (on_new && on_new < layers(run.plan().baseline().label));
+}
+
 // The cells that another bracket should measure.
 std::vector<Cell> open_cells(const Run& run, const std::string& model, const std::vector<Cell>& cells) {
   const Plan& plan = run.plan();
@@ -43,7 +56,7 @@ std::vector<Cell> open_cells(const Run& run, const std::string& model, const std
   return filtered(cells, [&](const Cell& cell) {
     return cell.must_be_decided() && !cell.was_left && (cell.is_measured() || may_get_a_sample(run, cell)) &&
            has(wanted, cell.side) && !has(losers, cell.side) &&
-           !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled);
+           !(plan.ranks ? is_fine_enough_to_rank(cell, plan) : cell.settled && !may_be_crowding(run, cell));
   });
 }
 

@@ -35,13 +35,16 @@ Strings describe_schedule(const CheckList& checks, const Run& run, const Schedul
   const Costs costs = costs_of(checks, run, first, count);
   std::string total = "the run will take about " + format_seconds(costs.total_s());
   if (plan.compares() && !plan.brackets && !schedule.batches.empty()) {
+    const double budget_s = plan.budget_s + stretch_s(run, schedule.model);
     total = fmt::format(
-        "{} will take about {}, and each further one {}, until all is decided or the budget of {} is spent",
+        "{} will take about {}, and each further one {}, until all is decided or {}the budget of {} is "
+        "spent{}",
         counted(count, is_interleaved(plan, first) ? "round" : "bracket"), format_seconds(costs.total_s()),
-        format_seconds(schedule.next_bracket_s),
-        format_seconds(plan.budget_s + stretch_s(run, schedule.model)));
+        format_seconds(schedule.next_bracket_s), plan.models.size() > 1 ? "its share of " : "",
+        format_seconds(budget_s),
+        count > 1 && elapsed_s(run) + costs.total_s() > budget_s ? ". That may leave time for only one" : "");
   }
-  constexpr double k_notable_load_s = 20;
+  constexpr double k_notable_load_s = 5;
   const bool may_be_cold = load_s(run, plan.baseline().label, schedule.model) > k_notable_load_s &&
                            launches_of(run, schedule.model, Purpose::preflight).size() == 1;
   return {list_costs(checks, run, schedule.model, costs) +

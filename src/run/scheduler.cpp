@@ -145,7 +145,7 @@ std::optional<Step> next_follow_up(const CheckList& checks, const Run& run, cons
   sides.insert(sides.begin(), run.plan().baseline().label);
   const auto earlier = launches_of(run, model, Purpose::follow_up);
   for (const auto& side : sides) {
-    const LaunchStep step{Purpose::follow_up, model, {side}};
+    LaunchStep step{Purpose::follow_up, model, {side}};
     if (!checks_to_follow_up(checks, run, model, side).empty() &&
         std::ranges::count(earlier, side, &Launch::side) < k_most_follow_ups && !is_cut_short(run, step))
       return step;

@@ -120,13 +120,11 @@ std::optional<Schedule> refitted_schedule(const CheckList& checks, const Run& ru
   const Schedule& schedule = *find_schedule(run, model);
   const ServerInfo& old_side = *find_server_info(run, plan.baseline().label, model);
   const ServerInfo& new_side = *find_server_info(run, plan.sides.back().label, model);
-  const auto request_s = [](const Pace& it) { return it.prefill(4096) + it.decode(256, 0); };
   const bool is_outgrown = std::ranges::any_of(
       schedule.batches, [&](const Batch& it) { return it.workload.context_needed >= context_of(new_side); });
   const bool has_more_room = !schedule.too_long.empty() && context_of(new_side) > context_of(old_side);
   const bool drafts_unasked = new_side.drafts && !new_side.asks_for_drafts && !old_side.drafts;
-  if (!is_outgrown && !has_more_room && !drafts_unasked &&
-      request_s(new_side.pace) < 3 * request_s(old_side.pace))
+  if (!is_outgrown && !has_more_room && !drafts_unasked && !is_far_slower(run, new_side.side, model))
     return std::nullopt;
   Schedule fresh = first_schedule(checks, run, model, 1);
   if (mapped(fresh.batches, &Batch::workload) == mapped(schedule.batches, &Batch::workload))

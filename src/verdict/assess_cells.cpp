@@ -82,7 +82,8 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
       "If the noise and the estimates hold, a decision would take about {:.0f} {}, or {}: raise {}{}, or "
       "accept a larger --margin",
       needed, is_interleaved ? "rounds" : "brackets", format_seconds(elapsed_s(assessment.run) + more_s),
-      assessment.plan().brackets ? "--brackets" : "--budget", is_interleaved ? "" : ", try --interleave");
+      assessment.plan().brackets ? "--brackets" : "--budget",
+      is_interleaved || assessment.schedule()->first_bracket > 1 ? "" : ", try --interleave");
 }
 
 // What a pass could not have seen.
@@ -94,11 +95,13 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
     assessment.add_limit(side, caveat);
   if (gated.empty()) return;
   if (assessment.plan().is_quick) {
-    assessment.add_limit(
-        side, fmt::format("a loss of under {:.0f}% could not have been seen, and only {} was timed; `run "
-                          "pre-upgrade` sees more",
-                          std::ranges::max(mapped(gated, [](const Cell* it) { return *it->detectable_pct; })),
-                          gated.back()->workload.name));
+    const Cell& worst = *std::ranges::max(gated, {}, [](const Cell* it) { return it->worst_loss_pct(); });
+    if (worst.interval_pct->back() < 0 && worst.higher_is_better)
+      assessment.add_limit(side, fmt::format("{} is {:.1f}% slower", worst.name(), -*worst.delta_pct));
+    assessment.add_limit(side,
+                         fmt::format("a loss of up to {:.0f}% could not have been seen, and only {} was "
+                                     "timed; `run pre-upgrade` sees more",
+                                     std::ceil(std::max(worst.worst_loss_pct(), 1.0)), worst.workload.name));
   } else if (loading_left_one_bracket(assessment.run, assessment.model)) {
     const double needed_s = elapsed_s(assessment.run) +
                             2 * static_cast<double>(assessment.plan().models.size()) *

@@ -48,7 +48,11 @@ std::string what_happened(const Assessment& assessment, const Launch& launch) {
 
 void report_failure(const Assessment& assessment, const Launch& launch) {
   const Ending ending = launch.end->ending;
-  std::string message = fmt::format("{}: it {}", what_happened(assessment, launch), launch.end->detail);
+  const std::string what = what_happened(assessment, launch);
+  const std::string& detail = launch.end->detail;
+  const bool is_told = detail.starts_with(k_ran_out_of) && contains(what, k_ran_out_of);
+  std::string message =
+      fmt::format("{}: it {}", what, is_told ? detail.substr(detail.find(", and ") + 6) : detail);
   if (contains(launch.end->detail, "(SIGKILL)"))
     message += ". That is how the kernel ends a process when the host is out of memory";
   if (ending == Ending::crowded_out && launch.is_interleaved)

@@ -1,4 +1,5 @@
 // Whether each side runs on the GPU, and with how many layers.
+#include "check/offload.hpp"
 #include "command/server_flags.hpp"
 #include "verdict/assess.hpp"
 
@@ -66,6 +67,21 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
       what + ". Its --list-devices shows what it can see; check how it was built, and the driver");
 }
 
+// Arms with less on the GPU are left out as bad luck, which must not hide a build that keeps having it.
+void weigh_short_arms(const Assessment& assessment, const std::string& side) {
+  const auto all = mapped(short_of_offload(assessment.run, assessment.model),
+                          [&](const ShortOffload& it) { return &assessment.run.launch(it.launch); });
+  const auto alone = filtered(all, [](const Launch* it) { return !it->is_interleaved; });
+  const auto own = filtered(alone, [&](const Launch* it) { return it->side == side; });
+  if (own.empty() || !assessment.compares() || has(mapped(alone, &Launch::side), assessment.baseline()))
+    return;
+  const std::string& line = own.front()->cpu_fallback;
+  assessment.add_objection(
+      side, own.size() > 1 ? Verdict::inconclusive : Verdict::pass, "{} {} in {}, and {} never did{}", side,
+      own.front()->gpu_layers == 0 ? "ran on the CPU" : "put less on the GPU",
+      counted(std::ssize(own), "arm"), assessment.baseline(), line.empty() ? "" : ": " + line);
+}
+
 }  // namespace
 
 void assess_offload(const Assessment& assessment) {
@@ -73,6 +89,7 @@ void assess_offload(const Assessment& assessment) {
   const GpuUse on_old = gpu_use_of(assessment, baseline);
   for (const auto& side : assessment.judged_sides()) {
     const GpuUse on_new = gpu_use_of(assessment, side);
+    weigh_short_arms(assessment, side);
     const bool old_fell =
         has_fallen_back(assessment.side(baseline), on_old) ||
         (on_new.is_on_gpu() && on_old.is_on_cpu() && !asks_for_cpu(assessment.side(baseline)));
@@ -87,6 +104,8 @@ void assess_offload(const Assessment& assessment) {
       assessment.warn(FindingCode::cpu_fallback, what);
       assessment.add_limit(side, what);
     } else if (on_new.layers && on_new.layers < on_old.layers) {
+      assessment.warn(FindingCode::offload_changed, "{} has {} layers on the GPU, and {} has {}", side,
+                      *on_new.layers, baseline, *on_old.layers);
       assessment.add_objection(side, Verdict::pass, "it has {} layers on the GPU, down from {}",
                                *on_new.layers, *on_old.layers);
     }

@@ -102,7 +102,8 @@ void describe_decision(Cell& cell, const Evidence& evidence, const Decision& dec
   cell.arm_noise = decision.arm_noise;
   cell.request_noise = evidence.request_noise;
   if (evidence.brackets > 2)
-    cell.noise_ratio = std::max(evidence.request_noise, std::sqrt(evidence.floor)) / std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
+    cell.noise_ratio = std::max(evidence.request_noise, std::sqrt(evidence.floor)) /
+                       std::sqrt(std::max(evidence.spread - evidence.floor, 1e-12));
 }
 
 std::vector<const Check*> timed_checks(const CheckList& checks, const Schedule& schedule) {
@@ -150,6 +151,14 @@ void judge(std::vector<Series>& all, const CheckList& checks, const Rules& rules
   }
 }
 
+// Whether short requests decide for it, on a host too noisy for more.
+bool is_excused(const Cell& cell, const Plan& plan) {
+  constexpr double k_rough_margins = 5;
+  const bool is_close_enough = cell.leans >= 0 && !cell.unsteady && cell.brackets > 1 &&
+                               cell.worst_loss_pct() <= k_rough_margins * plan.margin_pct;
+  return cell.verdict == CellVerdict::inconclusive && (cell.was_left || (cell.is_rough && is_close_enough));
+}
+
 }  // namespace
 
 std::vector<Cell> cells_of(const CheckList& checks, const Run& run, const std::string& model,
@@ -182,9 +191,7 @@ std::vector<Cell> cells_of(const CheckList& checks, const Run& run, const std::s
     if (plan.compares()) judge(by_side[side], checks, rules);
     for (auto& series : by_side[side]) {
       Cell& cell = cells.emplace_back(std::move(series.cell));
-      // The short requests that took its place decide for it.
-      if (cell.was_left && cell.verdict == CellVerdict::inconclusive)
-        cell.gated = cell.shows_hidden_time = false;
+      if (is_excused(cell, plan)) cell.gated = cell.shows_hidden_time = false;
     }
   }
   return cells;

@@ -125,3 +125,19 @@ TEST_CASE_FIXTURE(GpuHost, "real b9222 is made to log its layers, and b8646 is n
   CHECK_FALSE(contains(read("run/" + string_at(arms[2], "log")), "assigned to device"));
   CHECK_HAS(outcome.findings("cpu_fallback"), "both sides run on the CPU: warning: no usable GPU found");
 }
+
+TEST_CASE_FIXTURE(GpuHost, "one launch with less on the GPU convicts no build, and many acquit none") {
+  const std::string once = sim("--sim-layers 33,20,33 --sim-decodes 5000,2500,5000");
+  const ToolRun unlucky = compare_afresh(once, once);
+  CHECK(unlucky.code == 0);
+  CHECK_HAS(unlucky.reason(), "new put less on the GPU in 1 arm");
+  const std::string often = sim("--sim-layers 33,33,33,0,33,0,33");
+  const ToolRun flaky = compare_afresh(often, often);
+  CHECK(flaky.code == 3);
+  CHECK_HAS(flaky.reason(), "new ran on the CPU in 2 arms, and old never did");
+}
+
+TEST_CASE_FIXTURE(GpuHost, "a second server that is slower for being second convicts no build") {
+  const std::string side = sim("--sim-decodes 5000,5000,5000,3000,5000,3000,5000,3000,5000");
+  CHECK(compare_afresh(side, side, {"--interleave", "--budget", "20s"}).code != 1);
+}

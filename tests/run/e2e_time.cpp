@@ -107,7 +107,8 @@ TEST_CASE_FIXTURE(Workspace, "run quick finds what is broken or far slower, and 
   const ToolRun same = quick("");
   CHECK(same.code == 0);
   CHECK(same.out.starts_with("PASS, with a caveat: a quick look"));
-  CHECK_HAS(same.out, "a loss of under 20% could not have been seen");
+  CHECK_HAS(same.out, "a loss of up to 12% could not have been seen");
+  CHECK_HAS(quick("--sim-decode 4250").out, "but decode at pp2048+tg32 is 15.0% slower");
   CHECK_HAS(quick("--sim-decode 3000").out, "decode at pp2048+tg32 is 40.0% slower");
   CHECK(quick("--sim-text gibberish").code == 1);
   CHECK(quick("--no-such-flag 1").code == 1);
@@ -126,4 +127,11 @@ TEST_CASE("cases that went by old's context are done again for a new that has le
     CHECK(first_with(rows, "workload", "all").at("verdict") == "identical");
     CHECK(std::ranges::all_of(rows, [](const Json& it) { return it.at("prefix_tokens") < 2048; }));
   }
+}
+
+TEST_CASE("a build that is slow only at long prompts does not have them shortened") {
+  const ToolRun outcome = compare_sims(
+      "", "--sim-deep 40", "--checks speed -n 20 --brackets 1 --budget 20s -- -c 20000 --sim-prefill 100000");
+  CHECK(outcome.code == 1);
+  CHECK_HAS(outcome.reason(), "prefill at pp16384+tg20");
 }

@@ -162,10 +162,22 @@ TEST_CASE("a noisy host goes over to interleaving, says so, and decides") {
   CHECK(same.interleaved);
   CHECK(same.verdict == Verdict::pass);
   CHECK_HAS(findings(same, "interleaved"), "--no-interleave forbids that");
-  CHECK_HAS(same.reason, "that holds for prompts of 512 tokens: a loss of up to");
+  CHECK(same.cells.back().workload.name == "pp32768+tg16");
   CHECK(same.cells.at(4).workload.name == "pp32768+tg256");
   CHECK(same.cells.at(4).in_history);
   CHECK(report_of(noisy_host(0.1)).verdict == Verdict::regression);
+
+  Simulation deep = noisy_host();
+  deep.rates = [noise = deep.rates](const SimulatedRequest& it) {
+    return LogRates{noise(it).prefill,
+                    noise(it).decode - (it.is_new && it.is_interleaved && it.workload == 1 ? 0.15 : 0)};
+  };
+  CHECK_HAS(report_of(deep).reason, "decode at pp32768+tg16 is 13.9% slower");
+
+  Simulation hurried = noisy_host();
+  hurried.plan.budget_s = 500;
+  hurried.plan.budget_stretches = false;
+  CHECK_HAS(report_of(hurried).reason, "that holds only for short prompts: a loss of up to");
 
   Simulation killed = noisy_host();
   for (int kill = 20; kill < 45; ++kill) {

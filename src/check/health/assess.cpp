@@ -64,7 +64,7 @@ Sightings sightings_of(const Assessment& assessment, const std::string& side, co
       if (incident.flaw != flaw || is_told_by_its_case(assessment, candidate, incident, side != candidate))
         continue;
       ++seen.tally.hits;
-      seen.launches.insert(loading_launch(assessment.run, assessment.run.launch(health->launch)).id);
+      seen.launches.insert(assessment.run.launch(health->launch).continues.value_or(health->launch));
       seen.outside_cases += incident.name.empty() ? 1 : 0;
       if (seen.example != nullptr && (seen.example->evidence || !incident.evidence)) continue;
       seen.example = &incident;

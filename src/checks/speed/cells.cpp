@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "check/prompt_settings.hpp"
 #include "check/timed_sample.hpp"
 #include "checks/speed/speed.hpp"
 #include "util/units.hpp"
@@ -58,22 +59,27 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                            "decode with drafting is not judged");
 }
 
+bool is_rough(const Run& run, const std::string& model, const Workload& workload) {
+  return find_schedule(run, model)->interleaves &&
+         workload.as<SpeedWorkload>().prompt > k_interleaved_prompt &&
+         !run.plan().checks(model).settings.get<PromptSettings>().sizes_given;
+}
+
 // What the headline of a pass must say of long prompts, once the run has gone over to short ones.
 void note_left_prompts(const Assessment& assessment, const std::string& side) {
   const auto own = pointers_to(assessment.report.cells, [&](const Cell& it) {
     return it.model == assessment.model && it.side == side && it.workload.check == k_speed &&
-           it.higher_is_better;
+           it.higher_is_better &&
+           (it.metric != Metric::decode || is_decode_gated(assessment.run, side, it.model));
   });
+  if (own.empty() || !assessment.schedule()->interleaves) return;
+  // The longest prompt's worst cell, by the interleaved rounds if they have had it.
   const auto prompt_of = [](const Cell* it) { return it->workload.as<SpeedWorkload>().prompt; };
-  int measured = 0;
-  for (const Cell* cell : own) measured = cell->was_left ? measured : std::max(measured, prompt_of(cell));
-  const auto left = filtered(own, [&](const Cell* it) {
-    return it->was_left && it->verdict == CellVerdict::inconclusive && prompt_of(it) > measured;
+  const Cell* worst = std::ranges::max(own, {}, [&](const Cell* it) {
+    return std::tuple(prompt_of(it), !it->was_left, it->worst_loss_pct());
   });
-  if (left.empty()) return;
-  const Cell& longest = *std::ranges::max(left, {}, prompt_of);
-  assessment.add_limit(side, fmt::format("the host is noisy, so that holds for prompts of {} tokens: {}",
-                                         format_tokens(measured), longest.doubt()));
+  if (worst->verdict == CellVerdict::inconclusive)
+    assessment.add_limit(side, "the host is noisy, so that holds only for short prompts: " + worst->doubt());
 }
 
 }  // namespace
@@ -93,6 +99,7 @@ std::vector<CellSource> speed_cells(const Run& run, const std::string& model, co
                                 metric == Metric::prefill || (metric == Metric::decode && gates_decode));
         cell.model = model;
         cell.in_history = cell.higher_is_better;
+        cell.is_rough = is_rough(run, model, workload);
         cell.shows_hidden_time = hides_time(run, *samples, cell);
         sources.push_back({std::move(cell), [=](int launch) {
                              return readings_of((*samples)[static_cast<std::size_t>(launch)], workload,

@@ -35,6 +35,7 @@ class Fitter {
     fit_context();
     if (!m_fitting.schedule.interleaves) fit_budget();
     if (m_fitting.interleaves()) fit_pairs();
+    if (m_fitting.schedule.interleaves && !m_speed.sizes_given) keep_long_prompt();
     for (const auto& workload : workloads()) {
       if (workload.context_needed >= m_fitting.most_context) m_fitting.schedule.too_long.push_back(workload);
     }
@@ -88,6 +89,7 @@ class Fitter {
         all.push_back({workload, m_is_lean && !m_speed.repetitions_given ? 2 : m_speed.repetitions});
     }
     all = with_lone_requests(std::move(all));
+    append(all, m_long);
     append(all, m_fitting.schedule.batches);
     return all;
   }
@@ -176,12 +178,29 @@ class Fitter {
       m_speed.repetitions += 2;
   }
 
+  // A build may be slower only deep in the context, so the longest prompt so far gets a few pairs a round.
+  void keep_long_prompt() {
+    const auto earlier = workloads_of(m_run, m_fitting.first.model, k_speed);
+    if (earlier.empty()) return;
+    SpeedWorkload sizes = std::ranges::max(earlier, {}, &Workload::context_needed).as<SpeedWorkload>();
+    sizes.generated = m_speed.generated_tokens;
+    if (sizes.prompt <= k_interleaved_prompt || has(workloads(), speed_workload(sizes))) return;
+    const double short_s = round_cost_s(m_speed.repetitions);
+    m_long = {{speed_workload(sizes), 2}};
+    const double long_s = round_cost_s(m_speed.repetitions) - short_s;
+    m_long[0].repetitions *=
+        static_cast<int>(std::clamp(short_s / std::max(long_s, 1e-3), 1.0, m_speed.repetitions / 2.0 + 0.5));
+    if (k_fewest_rounds * round_cost_s(m_speed.repetitions) > m_fitting.budget_s)
+      m_long.front().repetitions = 1;
+    if (k_fewest_rounds * round_cost_s(m_speed.repetitions) > m_fitting.budget_s) m_long.clear();
+  }
+
   double round_cost_s(int pairs) const {
     Bracket round = m_fitting.first;
     round.batches = batches();
     ++round.number;
     for (auto& batch : round.batches)
-      batch.repetitions = batch.workload.check == k_speed ? pairs : batch.repetitions;
+      batch.repetitions = has(workloads(), batch.workload) ? pairs : batch.repetitions;
     return bracket_cost_s(m_fitting.checks, m_run, round);
   }
 
@@ -189,7 +208,8 @@ class Fitter {
   const Run& m_run;
   PromptSettings m_speed;  // as fitted so far
   Strings& m_notes;
-  bool m_is_lean = false;  // with the fewest repeats
+  std::vector<Batch> m_long;  // one at most
+  bool m_is_lean = false;     // with the fewest repeats
 };
 
 }  // namespace
