@@ -91,7 +91,7 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
   const auto gated =
       pointers_to(cells, [&](const Cell& it) { return it.side == side && it.gated && it.detectable_pct; });
   if (const std::string& caveat = schedules_of(assessment.run, assessment.model).front()->caveat;
-      !caveat.empty() && !assessment.schedule()->interleaves)
+      !caveat.empty())
     assessment.add_limit(side, caveat);
   if (gated.empty()) return;
   if (assessment.plan().is_quick) {
