@@ -71,7 +71,8 @@ double noise_by_agreement(const Evidence& cell, std::vector<const Evidence*> cel
   constexpr double k_least_noise = 0.005;
   cells.push_back(&cell);
   const auto drifts = mapped(cells, [](const Evidence* it) { return it->drift * it->drift / 2; });
-  const auto deltas = mapped(cells, [](const Evidence* it) { return it->delta() * it->delta() / it->weight; });
+  const auto deltas =
+      mapped(cells, [](const Evidence* it) { return it->delta() * it->delta() / it->weight; });
   return std::max({k_least_noise, std::sqrt(mean(drifts)), std::sqrt(mean(deltas)), std::sqrt(cell.floor)});
 }
 
@@ -115,7 +116,8 @@ Decision decide(const Evidence& cell, const std::vector<const Evidence*>& peers,
     const double error = single_bracket_noise(cell, peers, rules) * std::sqrt(cell.weight);
     decision.half_width = 1.96 * error;
     if (rules.trusts_agreement && !peers.empty())
-      decision.half_width = std::min(decision.half_width, 1.96 * noise_by_agreement(cell, peers) * std::sqrt(cell.weight));
+      decision.half_width =
+          std::min(decision.half_width, 1.96 * noise_by_agreement(cell, peers) * std::sqrt(cell.weight));
     // A sweep has so many cells that one of them would pass three standard errors by chance.
     alarm_width = (3 + 0.7 * std::max(std::log(rules.gated_cells / 12.0), 0.0)) * error;
     variance = std::max(cell.floor, cell.drift * cell.drift / 2);
