@@ -1,6 +1,8 @@
 
 #include "model/run.hpp"
 
+#include <ranges>
+
 #include "model/order.hpp"
 #include "model/sample.hpp"
 
@@ -190,10 +192,10 @@ int resumes_before(const Run& run, int launch) {
 
 double elapsed_s(const Run& run) {
   double latest = 0;
-  for (auto it = run.launches.rbegin(); it != run.launches.rend(); ++it) {
-    latest = std::max(latest, it->end ? it->end->at_s : it->ready_s);
+  for (const Launch& it : run.launches | std::views::reverse) {
+    latest = std::max(latest, it.end ? it.end->at_s : it.ready_s);
     // A restart ends before the launch that it carries on, and so may the second of a group.
-    if (it->purpose != Purpose::restart && it->purpose != Purpose::abandoned && it->group == it->id) break;
+    if (it.purpose != Purpose::restart && it.purpose != Purpose::abandoned && it.group == it.id) break;
   }
   return latest;
 }
