@@ -9,6 +9,7 @@ namespace {
 // The best that any launch of a side has shown.
 struct GpuUse {
   std::optional<int> layers;
+  int servers = 0;
   bool has_vram = false;
   bool shows_vram = false;  // it would have been seen to have some
   std::string fallback;     // the log's word, if every launch had one
@@ -25,6 +26,7 @@ GpuUse gpu_use_of(const Assessment& assessment, const std::string& side) {
   GpuUse use;
   for (const Launch* it : launches) {
     use.layers = std::max(use.layers, it->gpu_layers);
+    use.servers += it->continues ? 0 : 1;
     use.has_vram |= it->end->conditions.gpu_memory_mib.has_value();
     use.shows_vram |= it->end->conditions.free_vram_mib && it->end->conditions.peak_ram_mib;
   }
@@ -58,10 +60,14 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
   const std::string what =
       fmt::format("{} runs on the CPU, where {} uses the GPU{}", side, assessment.baseline(), use.cause());
   assessment.check = k_launch_cases;
-  CaseResult result = assessment.new_case(side, "gpu", Change::regressed, what);
+  // One launch may have found the GPU taken, or the driver restarting.
+  const bool has_repeated = use.servers > 1;
+  CaseResult result =
+      assessment.new_case(side, "gpu", has_repeated ? Change::regressed : Change::inconclusive, what);
   result.blocks = result.is_counted = true;
   result.harm = Harm::long_wait;
-  assessment.add(std::move(result), what);
+  assessment.add(std::move(result), has_repeated ? what : side + "'s only launch did not use the GPU");
+  if (!has_repeated) assessment.notes.warnings.push_back({side, Verdict::pass, what, assessment.model});
   assessment.add_finding(
       Severity::error, FindingCode::cpu_fallback,
       what + ". Its --list-devices shows what it can see; check how it was built, and the driver");

@@ -58,6 +58,10 @@ TEST_CASE_FIXTURE(GpuHost, "a build that falls back to the CPU is named as that"
   CHECK_HAS(compare_afresh(sim("--sim-layers 33"), "CUDA_VISIBLE_DEVICES= " + sim("--sim-layers 0")).reason(),
             "0 layers on the GPU, down from 33");
 
+  const ToolRun once = compare_afresh(sim("--sim-layers 33"), sim(k_no_cuda), {"--brackets", "1"});
+  CHECK(once.code == 3);
+  CHECK_HAS(once.reason(), "new runs on the CPU");
+
   const ToolRun both = compare_afresh(sim(k_no_cuda), sim(k_no_cuda));
   CHECK(both.code == 0);
   CHECK_HAS(both.reason(), "but both sides run on the CPU");
