@@ -34,9 +34,10 @@ struct Fitting {
 struct CellSource {
   Cell cell;
   std::function<std::vector<Reading>(int launch)> readings;
-  double text_variance = 0;  // what the choice of prompts is known to add to a reading
-  double least_noise = 0;    // what to assume of an arm, where that is more than usual
-  int sharing = 1;           // so many cells together count as one of `gated_cells`
+  double text_variance = 0;             // what the choice of prompts is known to add to a reading
+  double least_noise = 0;               // what to assume of an arm, where that is more than usual
+  int sharing = 1;                      // so many cells together count as one of `gated_cells`
+  std::optional<double> request_noise;  // where its own readings cannot show it
 };
 
 // What a check has that measures workloads in bracket after bracket.
@@ -53,9 +54,7 @@ struct Timed {
   bool (*shares_noise)(const Cell& peer, const Cell& cell) = nullptr;
   std::string (*outline)(const Plan& plan,
                          const CheckPlan& checks) = nullptr;  // its workloads, for --dry-run
-  std::string size_flags;  // those to lower when a workload does not fit the context
-  // Whether an arm that has had its repetitions of a workload should send it once more.
-  bool (*wants_another)(const Run& run, int launch, const Workload& workload) = nullptr;
+  std::string size_flags;           // those to lower when a workload does not fit the context
   bool adapts_repetitions = false;  // later brackets repeat a request as often as pays best
   bool has_cases = false;           // it also has work that is done once a side
 };
@@ -106,9 +105,7 @@ struct Check {
   // preflight, and fail the arm if it does not answer.
   void (*preflight)(CheckContext& context) = nullptr;
   // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
-  double (*cost_s)(const CheckPlan& plan, const Pace& pace) = nullptr;
-  // The same, where that depends on what preflight has found of the baseline.
-  double (*known_cost_s)(const Run& run, const std::string& model, const Pace& pace) = nullptr;
+  double (*cost_s)(const Run& run, const std::string& model, const Pace& pace) = nullptr;
   void (*run)(CheckContext& context) = nullptr;
   // Whether the side is worth one more launch for this check's `run` alone, now that the brackets are over.
   bool (*wants_follow_up)(const Run& run, const std::string& model, const std::string& side) = nullptr;

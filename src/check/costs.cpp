@@ -32,9 +32,7 @@ void add_cases(Costs& costs, const CheckList& checks, const Run& run, const Brac
   for (const Check* check : checks.in_run_order(&plan)) {
     for (const auto& side : sides) {
       const Pace pace = pace_of(run, side, bracket.model);
-      if (check->cost_s != nullptr) costs.cases_s[check->name] += check->cost_s(plan, pace);
-      if (check->known_cost_s != nullptr)
-        costs.cases_s[check->name] += check->known_cost_s(run, bracket.model, pace);
+      if (check->cost_s != nullptr) costs.cases_s[check->name] += check->cost_s(run, bracket.model, pace);
     }
   }
 }

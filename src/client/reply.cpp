@@ -97,8 +97,8 @@ void read_usage(const Json& usage, Reply& reply) {
 void read_progress(const Json& progress, Reply& reply) {
   const auto processed = count_at(progress, "processed");
   const auto ms = number_at(progress, "time_ms");
-  const PromptProgress last = reply.progress.empty() ? PromptProgress() : reply.progress.back();
-  if (processed > last.processed && ms >= last.ms) reply.progress.push_back({*processed, *ms});
+  const PrefillStep last = reply.progress.empty() ? PrefillStep() : reply.progress.back();
+  if (processed > last.tokens && ms >= last.ms) reply.progress.push_back({*processed, *ms});
 }
 
 // It stands for itself in a JSON string.

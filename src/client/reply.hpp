@@ -23,9 +23,9 @@ struct Timings {
   std::vector<int> accepted_by_depth;  // only ik_llama.cpp says
 };
 
-// One of the events that tell how much of the prompt has been read.
-struct PromptProgress {
-  int processed = 0;  // with those from the cache
+// How far a server had got with a prompt, by its own clock.
+struct PrefillStep {
+  int tokens = 0;  // with those from the cache
   double ms = 0;
 };
 
@@ -48,7 +48,7 @@ struct Reply {
   int reasoning_tokens = 0;
   std::optional<int> cached_tokens;
   std::optional<Timings> timings;
-  std::vector<PromptProgress> progress;  // each has got further than the last
+  std::vector<PrefillStep> progress;  // each has got further than the last
   bool was_streamed = true;
 
   // Arrival times since the request began. A role chunk or a header is not a token.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/reply.hpp"
 #include "model/run.hpp"
 
 namespace bracket {
@@ -27,12 +28,6 @@ struct Drafting {
   std::string log_problem;
   std::vector<double> by_position;  // the share of steps that accepted a draft this far
   double longest_gap_ms = 0;
-};
-
-// How far a server had got with a prompt, by its own clock.
-struct PrefillStep {
-  int tokens = 0;
-  double ms = 0;
 };
 
 // One timed request.

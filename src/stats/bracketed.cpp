@@ -256,6 +256,7 @@ void measure_spread(const Points& points, Evidence& evidence) {
 Evidence bracketed_evidence(std::span<const ArmReadings> arms) {
   Evidence evidence;
   evidence.request_noise = request_noise(arms);
+  evidence.has_lone_requests = !arms.empty() && arms.front().request_noise;
   evidence.stalls = find_stalls(arms, evidence.request_noise);
   const double trim = evidence.stalls.counted ? HUGE_VAL : evidence.request_noise;
   Points points;

@@ -59,7 +59,7 @@ double single_bracket_noise(const Evidence& cell, const std::vector<const Eviden
   std::vector<double> drifts = {cell.drift * cell.drift};
   std::vector<double> request_noises = {cell.request_noise};
   for (const Evidence* peer : peers) {
-    drifts.push_back(peer->drift * peer->drift);
+    if (!peer->has_lone_requests) drifts.push_back(peer->drift * peer->drift);
     request_noises.push_back(peer->request_noise);
   }
   return std::max({rules.assumed_noise, std::sqrt(mean(drifts)), cell.drift, 2 * mean(request_noises),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct ArmReadings {
   std::vector<Reading> readings;
   double text_variance = 0;  // its share of what the choice of prompts is known to add
   int resumes = 0;           // arms on two sides of a resume are never held against each other
+  // Known from elsewhere, where a request is repeated only when it looks disturbed.
+  std::optional<double> request_noise;
 };
 
 // The standard deviation of a request around its own arm, which a few disturbed requests do not move.
@@ -51,8 +54,9 @@ struct Evidence {
   double spread = 0;  // an arm's variance, as seen between arms
   double floor = 0;   // the part of it that request noise alone implies
   double degrees_of_freedom = 0;
-  double request_noise = 0;  // a standard deviation
-  double drift = 0;          // between the old arms around the first new one
+  double request_noise = 0;        // a standard deviation
+  double drift = 0;                // between the old arms around the first new one
+  bool has_lone_requests = false;  // so its drift may be that of one disturbed request
 
   std::map<int, double> residuals;  // by launch; they show how far two cells share their luck
   std::map<int, double> set_aside;  // by launch, how far off each lay

@@ -44,6 +44,7 @@ bool is_unsteady(const Stalls& stalls, int bad_old, int bad_new, int brackets) {
 }
 
 double request_noise(std::span<const ArmReadings> arms) {
+  if (!arms.empty() && arms.front().request_noise) return *arms.front().request_noise;
   std::vector<double> differences;
   for (const auto& arm : arms) {
     for (std::size_t i = 1; i < arm.readings.size(); ++i) {

@@ -37,6 +37,7 @@ void collect(Series& series, const Run& run, const std::vector<const Launch*>& a
     arm.readings = series.readings(launch.id);
     arm.resumes = resumes_before(run, launch.id);
     arm.text_variance = series.text_variance / 2;
+    arm.request_noise = series.request_noise;
     if (arm.readings.empty()) continue;
     if (arm.is_new) series.last_bracket = arm.bracket;
     series.arms.push_back(std::move(arm));

@@ -88,7 +88,7 @@ int run_tasks(int runs) {
 
 // The default workloads, whose long prompt is read once an arm; and the same where loading leaves one
 // bracket.
-int run_defaults(int runs) {
+int run_defaults(int runs, const bracket::Strings& words) {
   fmt::print(
       "| Noise | False alarm | Same: pass | Same: minutes | 5% loss: found | 5% loss: pass | Interval holds "
       "| 25% loss: found at once "
@@ -98,6 +98,7 @@ int run_defaults(int runs) {
   bracket::append(models, further_models());
   Targets targets;
   for (std::size_t place = 0; place < models.size(); ++place) {
+    if (words.size() > 1 && !bracket::has(words, models[place].name)) continue;
     const auto start = [&](double loss_pct, int most_brackets, double launch_s = 10) {
       return std::async(std::launch::async, calibrate,
                         Experiment{models[place], 4, loss_pct, runs, most_brackets, false, launch_s, 1200});
@@ -118,7 +119,8 @@ int run_defaults(int runs) {
 }
 
 int run(std::vector<std::string> words) {
-  if (std::erase(words, "--defaults") > 0) return run_defaults(words.empty() ? 2000 : std::stoi(words[0]));
+  if (std::erase(words, "--defaults") > 0)
+    return run_defaults(words.empty() ? 2000 : std::stoi(words[0]), words);
   if (std::erase(words, "--tasks") > 0) return run_tasks(words.empty() ? 1000 : std::stoi(words[0]));
   if (std::erase(words, "--sweep") > 0) return run_sweeps(words.empty() ? 500 : std::stoi(words[0]));
   const bool interleave = std::erase(words, "--interleave") > 0;

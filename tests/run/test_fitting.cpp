@@ -82,6 +82,19 @@ TEST_CASE("a lone fill that is slow is sent again, so that only a real loss conv
   }
 }
 
+TEST_CASE("one disturbed request, anywhere in the first bracket, does not hide a collapse") {
+  Simulation simulation = quiet_host();
+  simulation.most_brackets = 1;
+  for (int place = 0; place < 6; ++place) {
+    simulation.rates = [=](const SimulatedRequest& it) {
+      const double burst = 2 * it.arm + it.workload == place && it.repetition == 0 ? -0.4 : 0;
+      return LogRates{burst + (it.is_new && it.workload == 0 ? -0.3 : 0), burst};
+    };
+    CAPTURE(place);
+    CHECK(report_of(simulation).verdict == Verdict::regression);
+  }
+}
+
 TEST_CASE("repeats give way before the long prompt, and under 4k the headline says so") {
   CHECK(batches_of(simulate(with_budget(330)).schedules.at(0)) == "pp1024+tg256 x2, pp32768+tg256 x1");
 

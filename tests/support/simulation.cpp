@@ -102,11 +102,10 @@ class Simulator {
       const auto workload =
           std::ranges::find_if(scheduled, [&](const Batch& it) { return it.workload == batch.workload; }) -
           scheduled.begin();
-      const auto wants_another = all_checks().named(batch.workload.check).timed->wants_another;
       const auto is_due = [&](int repetition) {
         return m_clock < deadline_s &&
                (repetition < batch.repetitions ||
-                (wants_another != nullptr && wants_another(m_run, first, batch.workload)));
+                (batch.workload.check == k_speed && wants_another_request(m_run, first, batch.workload)));
       };
       for (int repetition = 0; is_due(repetition); ++repetition, ++sent) {
         for (int turn = 0; turn < count; ++turn) {

@@ -23,7 +23,7 @@ ToolCase script_of(const ApiRequest& request, const Inputs& inputs) {
 Check api_check() {
   return {.name = k_api,
           .runs = ByDefault::when_comparing,
-          .cost_s = [](const CheckPlan& /*plan*/,
+          .cost_s = [](const Run& /*run*/, const std::string& /*model*/,
                        const Pace& pace) { return 130 * (pace.prefill(40) + pace.decode(4, 0)); },
           .run = run_api,
           .scripts = api_scripts,

@@ -171,7 +171,7 @@ Check cache_check() {
   return {.name = "cache",
           .runs = ByDefault::when_comparing,
           .stored = {.records = {record_named<CacheTurn>("cache_turn")}},
-          .cost_s = [](const CheckPlan& /*plan*/,
+          .cost_s = [](const Run& /*run*/, const std::string& /*model*/,
                        const Pace& pace) { return pace.prefill(3000) + pace.decode(30, 2000); },
           .run = run_cache,
           .assess = assess_cache,

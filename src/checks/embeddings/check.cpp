@@ -45,7 +45,7 @@ Check embeddings_check() {
                                   read_embedding_workload},
                      .unmasked_keys = {"output"}},
           .preflight = try_embedder,
-          .known_cost_s = embedding_cases_cost_s,
+          .cost_s = embedding_cases_cost_s,
           .run = run_embeddings,
           .timed = timed_embeddings(),
           .assess = assess_embeddings,

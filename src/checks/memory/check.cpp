@@ -222,8 +222,9 @@ Check memory_check() {
           .stored = {.records = {record_named<Growth>("growth")},
                      .settings = settings_named<MemorySettings>("memory")},
           .cost_s =
-              [](const CheckPlan& plan, const Pace& pace) {
-                return plan.settings.get<MemorySettings>().growth_prompts * pace.prefill(k_growth_tokens);
+              [](const Run& run, const std::string& model, const Pace& pace) {
+                return run.plan().checks(model).settings.get<MemorySettings>().growth_prompts *
+                       pace.prefill(k_growth_tokens);
               },
           .run = run_memory,
           .wants_follow_up = wants_warm_load,

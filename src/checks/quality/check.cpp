@@ -43,7 +43,8 @@ void write_quality_options(const CheckPlan& plan, Settings& settings) {
     settings[k_most_rise] = {{fmt::format("{}", own.most_rise_pct)}};
 }
 
-double quality_cost_s(const CheckPlan& plan, const Pace& pace) {
+double quality_cost_s(const Run& run, const std::string& model, const Pace& pace) {
+  const CheckPlan& plan = run.plan().checks(model);
   const int tokens =
       plan.settings.get<QualitySettings>().tokens.value_or(k_first_passages * k_passage_tokens);
   const double passage_s = pace.prefill(k_short_prefix) + pace.decode(k_passage_tokens, k_short_prefix);

@@ -10,9 +10,10 @@ constexpr Option k_deep_recall{"deep-recall", "",
                                OptionKind::on_off};
 
 // It is not known yet whether the model can be told not to think.
-double thinking_cost_s(const Run& run, const std::string& model, const Pace& pace) {
+double recall_cost_s(const Run& run, const std::string& model, const Pace& pace) {
   const bool thinks = find_server_info(run, run.plan().baseline().label, model)->thinks;
-  return thinks ? std::min(pace.decode(2000, 1000), recall_allowance_s(run.plan(), model)) : 0;
+  return pace.prefill(5000) + pace.decode(400, 500) +
+         (thinks ? std::min(pace.decode(2000, 1000), recall_allowance_s(run.plan(), model)) : 0);
 }
 
 }  // namespace
@@ -30,9 +31,7 @@ Check recall_check() {
                 plan.settings.edit<RecallSettings>() = {settings[k_deep_recall].is_on()};
               },
           .stored = {.settings = settings_named<RecallSettings>("")},
-          .cost_s = [](const CheckPlan& /*plan*/,
-                       const Pace& pace) { return pace.prefill(5000) + pace.decode(400, 500); },
-          .known_cost_s = thinking_cost_s,
+          .cost_s = recall_cost_s,
           .run = run_recall,
           .assess = assess_recall};
 }

@@ -105,9 +105,8 @@ std::vector<CellSource> speed_cells(const Run& run, const std::string& model, co
                              return readings_of((*samples)[static_cast<std::size_t>(launch)], workload,
                                                 metric);
                            }});
-        // A cell is given the variance of a difference between two readings.
         if (sources.back().cell.gated)
-          sources.back().text_variance = 2 * lone_request_variance(run, model, workload, metric);
+          sources.back().request_noise = lone_request_noise(run, model, workload, metric);
       }
     }
   }

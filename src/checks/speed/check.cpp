@@ -96,7 +96,6 @@ Check speed_check() {
                          .shares_noise = [](const Cell& peer, const Cell& /*cell*/) { return peer.gated; },
                          .outline = outline,
                          .size_flags = "-p, -n or -d",
-                         .wants_another = wants_another_request,
                          .adapts_repetitions = true},
           .assess = trace_speed,
           .explain = explain_speed,

@@ -77,6 +77,16 @@ std::optional<double> variance_by_stretches(const Samples& fills) {
   return std::pow(robust_deviation(std::move(differences)) / 2, 2) / static_cast<double>(stretches);
 }
 
+bool is_lone(const Run& run, const std::string& model, const Workload& workload) {
+  const auto repeats = [&](const Bracket& bracket) {
+    return bracket.model == model && std::ranges::any_of(bracket.batches, [&](const Batch& it) {
+             return it.workload == workload && (it.repetitions > 1 || bracket.interleaves);
+           });
+  };
+  return !run.plan().checks(model).settings.get<PromptSettings>().repetitions_given &&
+         std::ranges::none_of(run.brackets, repeats);
+}
+
 }  // namespace
 
 bool wants_another_request(const Run& run, int launch, const Workload& workload) {
@@ -99,31 +109,31 @@ bool wants_another_request(const Run& run, int launch, const Workload& workload)
   if (needs_counts(own, on_old, on_new, is_baseline)) return true;
 
   const Samples earlier = filtered(of_side(arm.side), [&](const Sample* it) { return it->launch != launch; });
+  // Requests that are in doubt must not vouch for themselves, nor may those that were repeated for a doubt.
+  const Samples witnesses =
+      filtered(all, [&](const Sample* it) { return it->repetition < 2 && !has(own, it); });
   const auto is_slow_at = [&](Metric metric) {
     return looks_slow(own, earlier.empty() && !is_baseline ? on_old : earlier, metric,
-                      scatter_of(all, metric));
+                      scatter_of(witnesses, metric));
   };
   return own.size() < k_full_arm &&
          (is_slow_at(Metric::prefill) ||
           (is_decode_gated(run, arm.side, arm.model) && is_slow_at(Metric::decode)));
 }
 
-double lone_request_variance(const Run& run, const std::string& model, const Workload& workload,
-                             Metric metric) {
+std::optional<double> lone_request_noise(const Run& run, const std::string& model, const Workload& workload,
+                                         Metric metric) {
   const Samples all = filtered(speed_samples(run, model), is_valid);
   const Samples own = filtered(all, [&](const Sample* it) { return it->workload == workload; });
   const Samples others = filtered(all, [&](const Sample* it) { return it->workload != workload; });
-  if (own.empty() || others.empty() ||
-      run.plan().checks(model).settings.get<PromptSettings>().repetitions_given ||
-      grouped(own, &Sample::launch).size() < own.size())
-    return 0;
+  if (own.empty() || others.empty() || !is_lone(run, model, workload)) return std::nullopt;
   if (const auto variance = metric == Metric::prefill ? variance_by_stretches(own) : std::nullopt)
-    return *variance;
+    return std::sqrt(*variance);
   // A request that takes longer averages over more.
   const auto ms = [&](const Samples& samples) {
     return median(mapped(samples, metric == Metric::decode ? &Sample::predicted_ms : &Sample::prompt_ms));
   };
-  return std::pow(scatter_of(others, metric), 2) * std::min(ms(others) / ms(own), 1.0);
+  return scatter_of(others, metric) * std::sqrt(std::min(ms(others) / ms(own), 1.0));
 }
 
 }  // namespace bracket

@@ -22,12 +22,12 @@ struct SizeHint {
 };
 
 // With small batches there can be thousands.
-std::vector<PrefillStep> thinned(const std::vector<PromptProgress>& events) {
+std::vector<PrefillStep> thinned(const std::vector<PrefillStep>& events) {
   constexpr std::size_t k_most_kept = 64;
   const std::size_t step = events.size() / k_most_kept + 1;
   std::vector<PrefillStep> steps;
   for (std::size_t i = 1; i <= events.size(); ++i) {
-    if (i % step == 0 || i == events.size()) steps.push_back({events[i - 1].processed, events[i - 1].ms});
+    if (i % step == 0 || i == events.size()) steps.push_back(events[i - 1]);
   }
   return steps;
 }

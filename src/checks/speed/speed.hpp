@@ -31,9 +31,9 @@ void run_speed(CheckContext& context);
 // Whether an arm with fewer than three requests of a workload should send another, since one of them has
 // failed, lost a code or been slow.
 bool wants_another_request(const Run& run, int launch, const Workload& workload);
-// The noise of a workload that has one request an arm, and so cannot show it; otherwise 0.
-double lone_request_variance(const Run& run, const std::string& model, const Workload& workload,
-                             Metric metric);
+// The noise of a workload that has one request an arm, and so cannot show it.
+std::optional<double> lone_request_noise(const Run& run, const std::string& model, const Workload& workload,
+                                         Metric metric);
 
 // Where the stretches of a long prompt end, by its progress events; none if there are too few for a curve.
 std::vector<int> depth_edges(const Sample& fill);

@@ -49,7 +49,7 @@ Check tools_check() {
                       record_named<StopsThinking>("stops_thinking")},
                      settings_named<ToolsSettings>("")},
           .preflight = probe_for_tools,
-          .known_cost_s = tools_cost_s,
+          .cost_s = tools_cost_s,
           .run = run_tools,
           .assess = assess_tools};
 }
