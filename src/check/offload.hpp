@@ -16,4 +16,7 @@ struct ShortOffload {
 // taken. They measure another configuration, so they are left out.
 std::vector<ShortOffload> short_of_offload(const Run& run, const std::string& model);
 
+// Whether each of two sides is known to have room in what the other's last arm left free.
+bool two_copies_fit(const Run& run, const std::string& model);
+
 }  // namespace bracket

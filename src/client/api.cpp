@@ -14,7 +14,7 @@ constexpr std::size_t k_base_limit = 8U << 20U;
 
 std::string call(const Endpoint& endpoint, const std::string& path, std::string body, double limit_s) {
   const std::size_t limit = k_base_limit + 16 * body.size();
-  Fetched fetched = fetch(endpoint, {path, std::move(body), {limit_s, limit_s}}, limit);
+  Fetched fetched = fetch_in_run(endpoint, {path, std::move(body), {limit_s, limit_s}}, limit);
   if (fetched.ok()) return std::move(fetched.body);
   const HttpResult& result = fetched.result;
   std::string cause = failure_text(fetched);

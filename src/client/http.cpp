@@ -108,14 +108,28 @@ std::string connection_problem(httplib::Error error, const Url& url) {
   }
 }
 
-}  // namespace
+std::string origin_of(Url url) {
+  url.base_path.clear();
+  return to_string(url);
+}
 
-HttpResult send_http(const Endpoint& endpoint, HttpRequest request, const BodyReader& reader) {
-  Url origin = endpoint.url;
-  origin.base_path.clear();
-  httplib::Client client(to_string(origin));
+// It holds one of the server's threads, so any other request closes it first.
+struct KeptConnection {
+  std::string origin;
+  double last_used_s = 0;
+  std::optional<httplib::Client> client;
+};
+
+KeptConnection& kept_connection() {
+  thread_local KeptConnection kept;
+  return kept;
+}
+
+HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequest request,
+                     const BodyReader& reader) {
   if (!client.is_valid())
-    return {.transport = Transport::unreachable, .error = to_string(origin) + " is not a usable address"};
+    return {.transport = Transport::unreachable,
+            .error = origin_of(endpoint.url) + " is not a usable address"};
   configure(client, endpoint, request.timeouts);
 
   httplib::Request wire;
@@ -174,18 +188,58 @@ HttpResult send_http(const Endpoint& endpoint, HttpRequest request, const BodyRe
   return result;
 }
 
-Fetched fetch(const Endpoint& endpoint, HttpRequest request, std::size_t limit) {
+Fetched fetch_with(httplib::Client& client, const Endpoint& endpoint, HttpRequest request,
+                   std::size_t limit) {
   Fetched fetched;
-  fetched.result =
-      send_http(endpoint, std::move(request), [&](int /*status*/, std::string_view piece, double /*at_s*/) {
-        if (fetched.body.size() + piece.size() > limit) return ReadResult::too_large;
-        fetched.body += piece;
-        return ReadResult::nothing_new;  // a trickle must not stretch the wait
-      });
+  fetched.result = send_with(client, endpoint, std::move(request),
+                             [&](int /*status*/, std::string_view piece, double /*at_s*/) {
+                               if (fetched.body.size() + piece.size() > limit) return ReadResult::too_large;
+                               fetched.body += piece;
+                               return ReadResult::nothing_new;  // a trickle must not stretch the wait
+                             });
   if (fetched.result.transport == Transport::too_large) {
     fetched.result.error = fmt::format("the reply is over the limit of {} MiB", limit >> 20U);
   }
   return fetched;
+}
+
+httplib::Client fresh_client(const Endpoint& endpoint) {
+  close_kept_connection();
+  return httplib::Client(origin_of(endpoint.url));
+}
+
+}  // namespace
+
+HttpResult send_http(const Endpoint& endpoint, HttpRequest request, const BodyReader& reader) {
+  httplib::Client client = fresh_client(endpoint);
+  return send_with(client, endpoint, std::move(request), reader);
+}
+
+Fetched fetch(const Endpoint& endpoint, HttpRequest request, std::size_t limit) {
+  httplib::Client client = fresh_client(endpoint);
+  return fetch_with(client, endpoint, std::move(request), limit);
+}
+
+Fetched fetch_in_run(const Endpoint& endpoint, HttpRequest request, std::size_t limit) {
+  constexpr double k_longest_gap_s = 0.1;
+  constexpr std::size_t k_largest_small_call = 1U << 16U;
+  if (request.body.size() > k_largest_small_call) return fetch(endpoint, std::move(request), limit);
+  KeptConnection& kept = kept_connection();
+  const std::string origin = origin_of(endpoint.url);
+  const bool is_reused = kept.client && kept.origin == origin && now_s() < kept.last_used_s + k_longest_gap_s;
+  if (!is_reused) kept.client.emplace(origin).set_keep_alive(true);
+  Fetched fetched = fetch_with(*kept.client, endpoint, request, limit);
+  kept.origin = origin;
+  kept.last_used_s = now_s();
+  if (!fetched.ok()) kept.client.reset();
+  // A server may close an idle connection whenever it likes.
+  return is_reused && fetched.result.transport == Transport::unreachable
+             ? fetch(endpoint, std::move(request), limit)
+             : fetched;
+}
+
+void close_kept_connection() {
+  kept_connection().client.reset();
 }
 
 }  // namespace bracket

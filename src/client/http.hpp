@@ -17,4 +17,10 @@ HttpResult send_http(const Endpoint& endpoint, HttpRequest request, const BodyRe
 // Collects a body of at most `limit` bytes.
 Fetched fetch(const Endpoint& endpoint, HttpRequest request, std::size_t limit);
 
+// Like `fetch`, for one of a run of small calls, which share a connection while they follow at once.
+Fetched fetch_in_run(const Endpoint& endpoint, HttpRequest request, std::size_t limit);
+
+// Some servers wait for it before they stop.
+void close_kept_connection();
+
 }  // namespace bracket

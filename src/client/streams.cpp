@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "client/http.hpp"
 #include "client/response_parser.hpp"
 #include "util/clock.hpp"
 #include "util/files.hpp"
@@ -108,6 +109,7 @@ Streams::Streams(const Endpoint& endpoint, bool may_sweep)
       m_alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
       m_buffer(64U << 10U),
       m_last_heard_s(now_s()) {
+  close_kept_connection();
   if (!watch(m_epoll.get(), m_alarm.get(), k_alarm, EPOLLIN) ||
       !watch(m_epoll.get(), m_swept.get(), k_sweep, EPOLLIN))
     throw RunError("cannot watch sockets: " + last_error());

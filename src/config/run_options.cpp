@@ -132,6 +132,8 @@ void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, c
               .path = typed.path,
               .checks = make_check_plan(
                   checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags), kind)};
+  model.checks.may_go_untested =
+      options.settings()[option::k_quick].is_on() && !options.flags[option::k_checks];
   if (launches && !typed.path.empty())
     model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
 

@@ -29,6 +29,8 @@ bool is_letter(char byte) {
 // The longest entry that `text` begins with.
 template <class Map>
 auto longest_match(const Map& tokens, std::string_view text) {
+  const auto first = tokens.lower_bound(text.substr(0, 1));
+  if (first == tokens.end() || !first->first.starts_with(text.substr(0, 1))) return tokens.end();
   for (std::size_t length = std::min(text.size(), k_longest_token); length > 0; --length) {
     if (const auto found = tokens.find(text.substr(0, length)); found != tokens.end()) return found;
   }

@@ -35,6 +35,7 @@ struct CheckPlan {
   Strings list;  // in the order that they run; CheckList::choose sets it, and `needs`
   Needs needs;
   bool given = false;              // the user named them
+  bool may_go_untested = false;    // it was a quick probe that named them
   bool embeds = false;             // the model gives vectors or ranks, and is never asked to chat
   Strings scenarios;               // none means those that are shipped
   std::string chat_template_file;  // for the scripted model

@@ -155,7 +155,6 @@ struct Launch {
   std::optional<int> gpu_layers;
   int group = 0;                 // the first of the launches that are up together
   std::optional<int> continues;  // the launch whose server it has taken over, already loaded
-  int context = 0;               // 0 when the server does not say
   std::string cpu_fallback;      // the log's word that it found no GPU to use
   // Not stored, but gathered from other records:
   bool is_interleaved = false;

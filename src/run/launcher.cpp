@@ -4,6 +4,8 @@
 #include "check/exchange.hpp"
 #include "command/side.hpp"
 #include "run/connect.hpp"
+#include "server/elf.hpp"
+#include "server/help.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -59,11 +61,18 @@ double Launcher::clock() const {
   return now_s() - m_start_s;
 }
 
+const std::string& Launcher::help(const Side& side) {
+  const std::string program = side.is_local() ? side.command.program : "";
+  if (!m_helps.contains(program))
+    m_helps[program] = read_elf(program) ? help_of(side.command, current_environment()) : "";
+  return m_helps[program];
+}
+
 Arm Launcher::bring_up(const Side& side, const std::string& model_file, const Launch& launch) {
   const Run& run = m_folder.run();
-  Arm arm = make_arm(
-      run.plan(), side, model_file, m_folder.path() / launch.log,
-      !is_scripted(launch.purpose) && side.is_local() && has(m_terse_programs, side.command.program));
+  const bool is_terse = !is_scripted(launch.purpose) && side.is_local() &&
+                        (has(m_terse_programs, side.command.program) || needs_verbosity_flag(help(side)));
+  Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log, is_terse);
   arm.launch = arm.health.launch = launch.id;
   arm.is_scripted = is_scripted(launch.purpose);
   if (const ServerInfo* info = find_server_info(run, side.label, launch.model);
@@ -148,7 +157,6 @@ Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Lau
 void Launcher::read_start(Arm& arm, Launch& launch) {
   const std::string log = read_log(arm.server->log());
   launch.build_id = identify_code(arm, m_hashes).id;
-  launch.context = arm.props.context;
   launch.gpu_layers = gpu_layers(log);
   launch.cpu_fallback = cpu_fallback(log);
   if (arm.side->is_local() && hides_loading(log)) add_once(m_terse_programs, arm.side->command.program);

@@ -28,6 +28,8 @@ class Launcher {
   // Stops a server that was left so.
   void release();
 
+  // Empty for a script, which may not pass --help on, and for a side that is out of our sight.
+  const std::string& help(const Side& side);
   Build identify(const Arm& arm);
   // Seconds since the run began, less any gap before a resume.
   double clock() const;
@@ -51,6 +53,7 @@ class Launcher {
   std::vector<Arm> m_handed_over;  // one at most
   Side m_handed_side;
   Strings m_terse_programs;
+  std::map<std::string, std::string> m_helps;  // by program
 };
 
 }  // namespace bracket

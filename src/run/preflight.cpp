@@ -18,6 +18,7 @@ namespace {
 constexpr int k_probe_reply = 16;
 constexpr int k_most_tries = 4;
 constexpr double k_longest_probe_s = 4;
+constexpr int k_longest_probe = 32768;
 // Below a full batch, the cost per token says more about batching than about attention.
 constexpr int k_full_batch = 512;
 
@@ -184,7 +185,8 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
                plan.budget_s / 25 /
                    static_cast<double>(plan.models.size() * std::max<std::size_t>(plan.sides.size(), 2)));
   const auto& prompts = checks.settings.get<PromptSettings>();
-  double most = std::ranges::max(prompts.prompt_tokens) + std::ranges::max(prompts.depths);
+  double most =
+      std::min(std::ranges::max(prompts.prompt_tokens) + std::ranges::max(prompts.depths), k_longest_probe);
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
   Timing earlier;
   // The first request was cold, so there is always a second, and the first is not held against it.

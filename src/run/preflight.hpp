@@ -22,10 +22,7 @@ bool refuses_its_flags(const Side& side);
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
                                  const Inputs& inputs);
 
-// Each build's --help, by its program, since a sweep has many sides to a build.
-using HelpTexts = std::map<std::string, std::string>;
-
 // Adds all the settings that are in force on an arm that has served its preflight.
-void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, HelpTexts& helps);
+void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, std::string_view help);
 
 }  // namespace bracket

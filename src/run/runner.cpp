@@ -204,8 +204,16 @@ class Runner {
     pace.launch_s = launch.ready_s - launch.started_s;
     ServerInfo info{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
                     arm.props.context, {},           pace,           arm.props.model_path};
-    if (!is_scripted(launch.purpose)) describe_settings(info, arm, run(), m_helps);
+    if (!is_scripted(launch.purpose)) describe_settings(info, arm, run(), m_launcher.help(*arm.side));
     m_folder.add_server_info(std::move(info));
+  }
+
+  // Only one model's are kept, since a roster may have hundreds.
+  const ScriptedSetup& scripted_setup(const Side& side, const Model& model) {
+    if (std::exchange(m_scripted_for, model.label) != model.label) m_scripted.clear();
+    if (!m_scripted.contains(side.label))
+      m_scripted.emplace(side.label, set_up_scripted_model(m_folder, m_inputs.at(model.label), side, model));
+    return m_scripted.at(side.label);
   }
 
   void run_on_scripted_model(const Side& side, const Model& model, Purpose purpose) {
@@ -213,7 +221,7 @@ class Runner {
     m_progress.begin(fmt::format("{}scripted model, {}: {}", about(model.label),
                                  is_confirming(purpose) ? "trying failures again" : name_of(purpose),
                                  side.label));
-    const ScriptedSetup setup = set_up_scripted_model(m_folder, m_inputs.at(model.label), side, model);
+    const ScriptedSetup& setup = scripted_setup(side, model);
     std::vector<Arm> arms;
     arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
     if (arms[0].is_up()) {
@@ -256,7 +264,8 @@ class Runner {
   const AllInputs& m_inputs;
   Launcher m_launcher;
   Progress& m_progress;
-  HelpTexts m_helps;
+  std::map<std::string, ScriptedSetup> m_scripted;  // by side
+  std::string m_scripted_for;
   bool m_has_run_arm = false;
 };
 

@@ -48,33 +48,6 @@ Schedule fit_schedule(const CheckList& checks, const Run& run, Schedule schedule
   return fitting.schedule;
 }
 
-const Conditions* last_conditions(const Run& run, const std::string& side, const std::string& model) {
-  const auto arms = filtered(launches_of(run, model, Purpose::arm),
-                             [&](const Launch* it) { return it->side == side && it->end; });
-  return arms.empty() ? nullptr : &arms.back()->end->conditions;
-}
-
-// Whether `second` would have had room while `first` was up.
-bool fits_beside(const Conditions& first, const Conditions& second) {
-  constexpr double k_spare_vram_mib = 1024;  // what --fit leaves free
-  if (!first.free_ram_mib || !first.peak_ram_mib || !second.peak_ram_mib) return false;
-  // A mapped model counts as free memory, though its server needs it there.
-  if (*first.free_ram_mib < *first.peak_ram_mib + 1.1 * *second.peak_ram_mib) return false;
-  return !second.gpu_memory_mib || first.free_vram_mib >= 1.1 * *second.gpu_memory_mib + k_spare_vram_mib;
-}
-
-bool two_copies_fit(const Run& run, const std::string& model) {
-  const auto& sides = run.plan().sides_for(run.plan().model(model));
-  if (sides[0].url || sides[1].url) return true;  // that one is up all the time as it is
-  const Conditions* on_old = last_conditions(run, sides[0].label, model);
-  const Conditions* on_new = last_conditions(run, sides[1].label, model);
-  const bool has_unknown_vram = std::ranges::any_of(
-      launches_of(run, model, Purpose::arm),
-      [](const Launch* it) { return it->gpu_layers > 0 && it->end && !it->end->conditions.gpu_memory_mib; });
-  return on_old != nullptr && on_new != nullptr && !has_unknown_vram && fits_beside(*on_old, *on_new) &&
-         fits_beside(*on_new, *on_old);
-}
-
 double root_mean_square(const std::vector<Cell>& cells, double Cell::*noise) {
   return std::sqrt(mean(mapped(cells, [&](const Cell& it) { return it.*noise * it.*noise; })));
 }

@@ -1,7 +1,6 @@
 #include "command/drafting.hpp"
 #include "command/secrets.hpp"
 #include "run/preflight.hpp"
-#include "server/elf.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
@@ -35,7 +34,7 @@ std::string inherited_variables(const Command& command, const Environment& outer
 
 }  // namespace
 
-void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, HelpTexts& helps) {
+void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, std::string_view help) {
   const Environment outer = current_environment();
   const Command& command = arm.side->command;
   info.asks_for_drafts = !arm.side->url && draft_request(command, outer).is_made;
@@ -49,10 +48,7 @@ void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, HelpTex
   settings["inherited variables"] = inherited_variables(command, outer);
   if (const std::string backends = backends_of(info.build); !backends.empty())
     settings["GPU backends"] = backends;
-  // A script may not pass --help on, and would start a server.
-  if (!run.plan().compares() || !read_elf(command.program)) return;
-  if (!helps.contains(command.program)) helps[command.program] = help_of(command, outer);
-  info.defaults = defaults_in(helps[command.program], command, outer);
+  if (run.plan().compares()) info.defaults = defaults_in(help, command, outer);
 }
 
 }  // namespace bracket

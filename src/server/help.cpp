@@ -53,6 +53,11 @@ std::string help_of(Command command, const Environment& outer) {
   return text.find("--port") == std::string::npos ? "" : text;
 }
 
+bool needs_verbosity_flag(std::string_view help) {
+  // The flag came with the quieter log, in b9151.
+  return contains(help, "--no-log-prefix") && !contains(help, "LLAMA_ARG_LOG_VERBOSITY");
+}
+
 std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,
                                                const Environment& outer) {
   const Environment env = server_environment(command, outer);

@@ -11,6 +11,9 @@ namespace bracket {
 // What the build prints for --help; empty when that is not a server's help.
 std::string help_of(Command command, const Environment& outer);
 
+// Whether the build logs how it loads a model only with -lv 4, and has no variable for that.
+bool needs_verbosity_flag(std::string_view help);
+
 // The defaults that bear on speed, memory or replies, by their long flags with spaces between, less those
 // that `command` sets.
 std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,

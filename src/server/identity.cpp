@@ -111,7 +111,7 @@ std::string FileHashes::of(const fs::path& path) {
   if (count != 0) return "";
   hash = sha.hex();
   // A file that has only just been written may change again within the same tick of its clock.
-  constexpr off_t k_least_stored = 1 << 20;
+  constexpr off_t k_least_stored = 1 << 15;
   if (!m_store.empty() && status.st_size >= k_least_stored && status.st_ctim.tv_sec + 2 < std::time(nullptr))
     keep(hash + " " + key);
   return hash;

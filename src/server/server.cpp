@@ -134,7 +134,7 @@ std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_h
                          k_pass_flags_on);
     if (waited > limit_s)
       return fmt::format("was not ready after {} (--load-timeout): {}", format_seconds(limit_s), answer);
-    pause_for(std::clamp(waited / 20, 0.02, 0.5));
+    pause_for(std::clamp(waited / 20, 0.03, 0.5));
   }
   return "was interrupted";
 }
@@ -156,6 +156,7 @@ bool Server::was_killed() {
 std::optional<std::string> Server::stop() {
   constexpr double k_lingering_s = 10;
   if (!m_process) return std::nullopt;
+  close_kept_connection();
   m_process->stop();
   if (!m_is_wrapped || !std::exchange(m_has_served, false)) return std::nullopt;
   for (const double start = now_s(); answers(); pause_for(0.2)) {

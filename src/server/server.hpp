@@ -17,7 +17,7 @@ struct Security {
 // A side in service: a process that we launched on a fresh port, or a URL that we only talk to.
 class Server {
  public:
-  // `is_terse` says that an earlier launch of its build did not log how the model was loaded.
+  // `is_terse` says that its build logs how the model was loaded only with -lv 4.
   Server(const Side& side, const std::string& model, const fs::path& log, const Security& security,
          bool is_terse = false);
 

@@ -15,7 +15,7 @@ BRACKET_FIELDS(Side, label, url, command, own_model, notes)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
-               extra_body, embeds)
+               extra_body, embeds, may_go_untested)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, accepted, skipped, warnings, budget_stretches, interleaves_if_noisy,
@@ -33,7 +33,7 @@ BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_
                interleaves, caveat)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
-               gpu_layers, (group, "turn"), continues, context, cpu_fallback)
+               gpu_layers, (group, "turn"), continues, cpu_fallback)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
 BRACKET_FIELDS(PrefillStep, tokens, ms)
 BRACKET_FIELDS(DraftCounts, drafted, accepted)

@@ -11,6 +11,13 @@
 
 namespace bracket {
 
+// The library's ordered map copies every value, to its full depth, each time that it grows.
+template <class Key, class Value, class... Rest>
+struct JsonMembers : nlohmann::ordered_map<Key, Value, Rest...> {
+  using nlohmann::ordered_map<Key, Value, Rest...>::ordered_map;
+  JsonMembers() { this->reserve(8); }
+};
+
 // Copying and printing recurse, so deeper input is refused instead of overflowing the stack.
 constexpr int k_deepest_json = 100;
 bool is_nested_too_deeply(std::string_view text);

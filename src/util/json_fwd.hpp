@@ -4,7 +4,10 @@
 
 namespace bracket {
 
+template <class Key, class Value, class... Rest>
+struct JsonMembers;
+
 // Keeps keys in the order that they were written in. util/json.hpp has the whole of it.
-using Json = nlohmann::ordered_json;
+using Json = nlohmann::basic_json<JsonMembers>;
 
 }  // namespace bracket

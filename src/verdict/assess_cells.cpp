@@ -78,12 +78,18 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
   const bool is_interleaved = interleaves(assessment.run, assessment.model);
   const double more_s =
       (needed - open.front()->brackets) * bracket_cost_s(assessment.all_checks, assessment.run, next);
+  const bool may_interleave = !is_interleaved && assessment.schedule()->first_bracket == 1;
+  const bool lacks_room = may_interleave && assessment.plan().interleaves_if_noisy &&
+                          !two_copies_fit(assessment.run, assessment.model);
   return fmt::format(
       "If the noise and the estimates hold, a decision would take about {:.0f} {}, or {}: raise {}{}, or "
-      "accept a larger --margin",
+      "accept a larger --margin{}",
       needed, is_interleaved ? "rounds" : "brackets", format_seconds(elapsed_s(assessment.run) + more_s),
       assessment.plan().brackets ? "--brackets" : "--budget",
-      is_interleaved || assessment.schedule()->first_bracket > 1 ? "" : ", try --interleave");
+      may_interleave && !lacks_room ? ", try --interleave" : "",
+      lacks_room ? ". The run did not interleave, since two servers are not known to fit in memory; if they "
+                   "do, try --interleave"
+                 : "");
 }
 
 // What a pass could not have seen.

@@ -63,7 +63,7 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
         untested->accepted =
             untested->cases.empty() ? is_known("*") : std::ranges::all_of(untested->cases, is_known);
         reason = untested->reason;
-        if (untested->is_whole && model.checks.given && !plan.is_quick && !untested->accepted)
+        if (untested->is_whole && model.checks.given && !model.checks.may_go_untested && !untested->accepted)
           notes.objections.push_back(
               {side, Verdict::inconclusive, check->name + " was asked for, and tested nothing", model.label});
         report.untested.push_back(std::move(*untested));

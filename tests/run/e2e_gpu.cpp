@@ -145,3 +145,36 @@ TEST_CASE_FIXTURE(GpuHost, "a second server that is slower for being second conv
   const std::string side = sim("--sim-decodes 5000,5000,5000,3000,5000,3000,5000,3000,5000");
   CHECK(compare_afresh(side, side, {"--interleave", "--budget", "20s"}).code != 1);
 }
+
+TEST_CASE_FIXTURE(Workspace,
+                  "a real build's first launch already tells its layers, and none is made to debug") {
+  const ToolRun outcome = run({"compare",
+                               "--old",
+                               real_build(8646),
+                               "--new",
+                               real_build(9222),
+                               "-m",
+                               model(),
+                               "--checks",
+                               "speed",
+                               "-p",
+                               "64",
+                               "-n",
+                               "4",
+                               "--brackets",
+                               "1",
+                               "--out",
+                               "run",
+                               "--",
+                               "-t",
+                               "1",
+                               "-c",
+                               "512"});
+  REQUIRE(outcome.code != 4);
+  for (const Json& launch : records("launch")) {
+    CHECK(launch.at("gpu_layers") == 0);
+    const std::string log = read("run/" + string_at(launch, "log"));
+    CHECK_HAS(log, "model buffer size");
+    CHECK(contains(log, "verbosity = 4") == (launch.at("side") == "new"));
+  }
+}

@@ -113,6 +113,12 @@ TEST_CASE_FIXTURE(Workspace, "run quick finds what is broken or far slower, and 
   CHECK(quick("--sim-text gibberish").code == 1);
   CHECK(quick("--no-such-flag 1").code == 1);
   CHECK(run({"compare", "--quick"}).code == 2);
+
+  const std::string plain = sim("--sim-template plain");
+  const ToolRun named =
+      run({"run", "quick", "--old", plain, "--new", plain, "-m", model(), "--checks", "tools,speed"});
+  CHECK(named.code == 3);
+  CHECK_HAS(named.out, "tools was asked for, and tested nothing");
 }
 
 TEST_CASE("cases that went by old's context are done again for a new that has less") {

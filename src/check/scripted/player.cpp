@@ -177,8 +177,11 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
   Arm& arm = context.arms.front();
   ScriptPlayer player(context, setup);
+  std::map<std::string, std::string> prompts;  // many cases share their tools, and so their opening
   const Renderer render = [&](const ChatRequest& request) {
-    return Client{arm, Phase::sizing, Excused::everything}.apply_template(request);
+    std::string& prompt = prompts[request_body(arm.endpoint(), request)];
+    if (prompt.empty()) prompt = Client{arm, Phase::sizing, Excused::everything}.apply_template(request);
+    return prompt;
   };
   Derivation derivation{arm.launch,
                         fingerprint(base_name(setup.file) + side_template(setup.side, current_environment())),
