@@ -34,6 +34,7 @@ struct Arm {
   Pace pace;                              // all zero until preflight has measured it
   bool is_scripted = false;               // it says what we choose, so its text says nothing of its health
   bool has_company = false;               // another server that we launched is up beside it
+  bool takes_turns = false;               // its requests alternate with another side's
   std::optional<double> loaded_vram_mib;  // by which the GPUs' use rose while it loaded
   std::string check;                      // the case that is under way, if one is
   std::string case_name;
@@ -44,6 +45,8 @@ struct Arm {
   std::map<Flaw, SavedExchange> first_flawed;
   int kept_exchanges = 0;    // in the run folder
   bool has_replied = false;  // to a completion, so its model is loaded
+  double last_heard_s = 0;
+  bool has_chatted = false;
   bool has_drafted = false;
   bool has_thought = false;
   std::optional<Ending> ending;  // none while it is up

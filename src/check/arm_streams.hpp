@@ -10,7 +10,9 @@ namespace bracket {
 class ArmStreams : private Streams {
  public:
   ArmStreams(Arm& arm, Phase phase, bool may_sweep)
-      : Streams(arm.endpoint(), may_sweep), m_arm(arm), m_phase(phase) {}
+      : Streams(arm.endpoint(), may_sweep), m_arm(arm), m_phase(phase) {
+    wake(arm);
+  }
 
   using Streams::cancel, Streams::has_swept, Streams::last_heard_s, Streams::open_count;
 

@@ -6,6 +6,7 @@
 #include "client/api.hpp"
 #include "client/http.hpp"
 #include "server/log.hpp"
+#include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
 #include "util/pauses.hpp"
@@ -42,6 +43,7 @@ void note_prefill(Arm& arm, const Reply& reply) {
 
 template <class Call>
 auto reported_call(const Client& client, Call call) {
+  wake(client.arm);
   for (int tries = 1;; ++tries) {
     const std::size_t log_offset = log_start(client);
     try {
@@ -69,6 +71,7 @@ std::string memory_hint(const Arm& arm, std::size_t log_offset) {
 // `hint` names the flag that sets the wait for a first token.
 Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts& timeouts,
                 const char* hint) {
+  wake(client.arm);
   for (int tries = 1;; ++tries) {
     const std::size_t log_offset = log_start(client);
     const double paused_before_s = paused_s();
@@ -100,6 +103,7 @@ bool has_broken(const HttpResult& result) {
 
 void report_exchange(Arm& arm, const Exchange& exchange) {
   ++arm.exchanges[exchange.phase];
+  arm.last_heard_s = now_s();
   arm.has_drafted |=
       exchange.reply != nullptr && exchange.reply->timings && exchange.reply->timings->draft_n > 0;
   const bool is_excused = exchange.excused == Excused::everything ||
@@ -110,7 +114,7 @@ void report_exchange(Arm& arm, const Exchange& exchange) {
   if (exchange.reply == nullptr || !exchange.error.empty()) return;
   note_prefill(arm, *exchange.reply);
   arm.has_thought |= !exchange.reply->reasoning.empty() || is_still_reasoning(*exchange.reply);
-  arm.has_replied = true;
+  arm.has_replied = arm.has_chatted = true;
 }
 
 void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset) {
@@ -145,6 +149,7 @@ Reply Client::chat(const ChatRequest& request, const Timeouts& timeouts) const {
 
 std::vector<Reply> Client::chat_at_once(const std::vector<ChatRequest>& requests,
                                         const Timeouts& timeouts) const {
+  wake(arm);
   const std::size_t log_offset = log_start(*this);
   auto pending = mapped(requests, [&](const ChatRequest& it) {
     return std::async(std::launch::async, bracket::chat, arm.endpoint(), it, timeouts);
@@ -160,6 +165,7 @@ std::vector<Reply> Client::chat_at_once(const std::vector<ChatRequest>& requests
 }
 
 Fetched Client::fetch(const std::string& path, const std::string& body, double limit_s) const {
+  wake(arm);
   const std::size_t log_offset = log_start(*this);
   Fetched fetched = bracket::fetch(arm.endpoint(), {path, body, {limit_s, limit_s}}, k_largest_body);
   const HttpResult& result = fetched.result;
@@ -193,6 +199,22 @@ std::vector<int> Client::tokenize(std::string text, bool as_prompt) const {
   const double limit_s = quick_call_limit_s(arm, text.size());
   return reported_call(
       *this, [&] { return bracket::tokenize(arm.endpoint(), std::move(text), as_prompt, limit_s); });
+}
+
+void wake(Arm& arm) {
+  constexpr double k_shortest_idle_s = 0.5;  // --sleep-idle-seconds counts whole ones
+  constexpr double k_shortest_load_s = 0.1;
+  const double start_s = now_s();
+  const bool may_sleep = arm.side->url && arm.props.context > 0 && arm.has_replied && arm.is_up();
+  if (!may_sleep || (!arm.takes_turns && start_s < arm.last_heard_s + k_shortest_idle_s)) return;
+  // What goes wrong here shows in the request that follows.
+  const Timeouts loading{arm.limits.load_s, arm.limits.load_s};
+  const bool answers =
+      fetch(arm.endpoint(), {"/tokenize", body_for(arm, {{"content", "a"}}), loading}, k_largest_body).ok();
+  // A model's first request is slow too.
+  if (answers && now_s() > start_s + k_shortest_load_s && arm.has_chatted)
+    chat(arm.endpoint(), {.messages = {{"user", "Hello"}}, .max_tokens = 2}, loading);
+  arm.last_heard_s = now_s();
 }
 
 std::string body_for(const Arm& arm, Json body) {

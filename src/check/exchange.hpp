@@ -68,6 +68,10 @@ struct Client {
   std::vector<int> tokenize(std::string text, bool as_prompt) const;
 };
 
+// A running server may have unloaded its model since we last heard from it. This has it load the model again,
+// so that no request waits for that. A Client does it by itself.
+void wake(Arm& arm);
+
 // The body that Client::post sends.
 std::string body_for(const Arm& arm, Json body);
 

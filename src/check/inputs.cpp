@@ -20,9 +20,8 @@ void check_model_files(const Plan& plan, const Model& model) {
     try {
       read_model_header(path);
     } catch (const InputError& error) {
-      if (plan.models.size() == 1) throw;
-      throw InputError("{}: {}. Or leave it out, by naming the others with --only", model.label,
-                       error.what());
+      if (plan.models.size() == 1 || model.is_imported) throw;
+      throw InputError("{}: {}. Or leave it out, with --except", model.label, error.what());
     }
     if (!is_file(path))
       throw InputError("model '{}' does not exist; give the first file of the split model", path);

@@ -34,6 +34,10 @@ bool fits_beside(const Conditions& first, const Conditions& second) {
 
 bool two_copies_fit(const Run& run, const std::string& model) {
   const auto& sides = run.plan().sides_for(run.plan().model(model));
+  // One router or llama-swap may hold only one of the two at a time.
+  if (sides[0].url && sides[1].url && sides[0].url->host == sides[1].url->host &&
+      sides[0].url->port == sides[1].url->port)
+    return false;
   if (sides[0].url || sides[1].url) return true;  // that one is up all the time as it is
   const Conditions* on_old = last_conditions(run, sides[0].label, model);
   const Conditions* on_new = last_conditions(run, sides[1].label, model);

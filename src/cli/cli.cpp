@@ -23,6 +23,7 @@ struct Typed {
   bool dry_run = false;
   std::string path;
   std::string model_kind;
+  Strings words;
 };
 
 // CLI11 would split a value such as "[a,b]" of a list option, so each use is taken as it stands.
@@ -77,7 +78,8 @@ void add_settings(CLI::App& app, Typed& typed, OptionScope widest) {
   if (widest != OptionScope::serving)
     app.add_flag("--dry-run", typed.dry_run, "Print every command and the order, and launch nothing");
   app.footer(
-      "A SIDE is a llama-server binary, its build folder, a quoted command line or an http(s):// URL;\n"
+      "A SIDE is a llama-server binary, its build folder, a quoted command line, an http(s):// URL,\n"
+      "a start-up script, a .service file, or a compose file as FILE or FILE#SERVICE;\n"
       "label=SIDE names it. Flags after -- go to every server that is launched.");
 }
 
@@ -91,6 +93,8 @@ void add_wrapping_options(CLI::App& app, const std::string& flag, SideOptions& s
 void add_side_options(CLI::App& app, SideOptions& side) {
   add_list(app, side.flag + "-args", "FLAGS", side.args, "Server flags for that side only");
   add_list(app, side.flag + "-env", "NAME=VALUE", side.env, "Environment for that side only");
+  add_list(app, side.flag + "-remove", "FLAGS", side.remove,
+           "Server flags to take out of that side's command");
   app.add_option(side.flag + "-api-key", side.api_key, "A key for that URL only")->type_name("KEY");
   app.add_option(side.flag + "-model", side.model, "A model for that side only")->type_name("FILE");
   add_wrapping_options(app, side.flag, side);
@@ -137,7 +141,6 @@ void add_own_command(CLI::App& app, Typed& typed, const Check& check) {
 void add_commands(CLI::App& app, Typed& typed) {
   CLI::App& compare = *app.add_subcommand("compare", "Run old, new, old, and say whether to switch");
   add_two_sides(compare, typed);
-  compare.get_option("--new")->required();
 
   CLI::App& check = *app.add_subcommand("check", "Run the checks on one side, comparing nothing");
   add_one_side(check, "--server", typed.flags.only_side);
@@ -208,7 +211,8 @@ void refuse_strays(const CLI::App& app) {
 void refuse_server_flags(const Strings& words) {
   for (std::size_t i = 1; i < words.size() && words[i - 1] != "--"; ++i) {
     const std::string& word = words[i];
-    const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-api-key");
+    const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-remove") ||
+                          words[i - 1].ends_with("-api-key");
     const bool is_word = word.size() > 2 && word[0] == '-' &&
                          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
     if (is_word && !is_value && (word[1] != 'o' || !from_name<Format>(word.substr(2))))
@@ -229,12 +233,16 @@ int dispatch(const CheckList& checks, const std::string& command, Typed& typed, 
 
   flags.server_flags = server_flags;
   if (has(checks.names(), command)) flags.settings[option::k_checks] = {{command}, command};
+  const bool has_roster_builds = flags.settings[option::k_new_llama_swap] ||
+                                 (flags.settings[option::k_llama_swap] && !flags.old_side.text.empty());
+  if (command == "compare" && flags.new_texts.empty() && !has_roster_builds)
+    throw InputError("--new is required; give the build to try, and --help lists the options");
   if (command == "doctor") flags.only_side.flag = "SIDE";
   const Environment outer = current_environment();
   const RunOptions options =
       combine(command == "run" ? load_probe(checks, typed.path, outer) : Probe(), flags, outer);
   if (command == "doctor") return doctor_command(checks, options);
-  return typed.dry_run ? dry_run_command(checks, options) : run_command(checks, options);
+  return typed.dry_run ? dry_run_command(checks, options) : run_command(checks, options, typed.words);
 }
 
 int parse_and_dispatch(const CheckList& checks, const Strings& words) {
@@ -242,7 +250,7 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
                "llama-bracket");
   app.set_version_flag("--version", "llama-bracket " BRACKET_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
-  Typed typed{checks};
+  Typed typed{.checks = checks, .words = words};
   add_commands(app, typed);
 
   refuse_server_flags(words);

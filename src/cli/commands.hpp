@@ -12,7 +12,7 @@ constexpr int k_exit_bad_input = 2;
 constexpr int k_exit_error = 4;
 
 // `compare`, `check` and `run`.
-int run_command(const CheckList& checks, const RunOptions& options);
+int run_command(const CheckList& checks, const RunOptions& options, const Strings& typed);
 int resume_command(const CheckList& checks, const std::string& folder, const Flags& flags);
 int history_command(const CheckList& checks, const std::string& results, const Settings& settings);
 int dry_run_command(const CheckList& checks, const RunOptions& options);

@@ -46,7 +46,7 @@ Strings lines_of(const Outline& outline) {
 int dry_run_command(const CheckList& checks, const RunOptions& options) {
   const Format format = parse_output(options.settings()).format;
   Plan plan = make_plan(checks, options, current_environment());
-  spell_mtp_flags(plan, current_environment());
+  complete_sides(plan, current_environment());
   Outline outline = outline_of(checks, plan, current_environment());
   const JobOptions job = make_job_options(options.settings(), current_environment());
   for (const auto& [name, text] :
@@ -60,7 +60,11 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
     try {
       check_model_files(plan, model);
     } catch (const InputError& error) {
-      outline.notes.push_back(fmt::format("a run would be refused: {}", error.what()));
+      outline.notes.push_back(fmt::format("{}: {}",
+                                          model.is_imported && plan.models.size() > 1
+                                              ? "a run would skip " + model.label
+                                              : "a run would be refused",
+                                          error.what()));
     }
   }
   std::string text;

@@ -42,9 +42,10 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
 
 }  // namespace
 
-int run_command(const CheckList& checks, const RunOptions& options) {
+int run_command(const CheckList& checks, const RunOptions& options, const Strings& typed) {
   const Output output = parse_output(options.settings());
-  const JobOptions job = make_job_options(options.settings(), current_environment());
+  JobOptions job = make_job_options(options.settings(), current_environment());
+  job.typed = typed;
   return run_and_notify(checks, job, output, [&] {
     return start_run(checks, make_plan(checks, options, current_environment()), job);
   });

@@ -1,10 +1,9 @@
 #include "client/api.hpp"
 
-#include <cctype>
-
 #include "client/http.hpp"
 #include "client/request_body.hpp"
 #include "util/json.hpp"
+#include "util/lists.hpp"
 #include "util/random.hpp"
 
 namespace bracket {
@@ -27,16 +26,6 @@ std::string call(const Endpoint& endpoint, const std::string& path, std::string 
 [[noreturn]] void unexpected(std::string_view path, std::string_view body) {
   throw ApiError(fmt::format("{} did not answer as llama-server does: {}", path, shorten(body, 100)),
                  Transport::complete, 200);
-}
-
-std::string url_encoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char byte : text) {
-    encoded += std::isalnum(byte) != 0 || byte == '.' || byte == '-' || byte == '_'
-                   ? std::string(1, static_cast<char>(byte))
-                   : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
 }
 
 // Servers print floats as 0.800000011920929.
@@ -144,7 +133,11 @@ Props get_props(const Endpoint& endpoint, double limit_s) {
 Strings list_models(const Endpoint& endpoint, double limit_s) {
   const Json json = parse_json(call(endpoint, "/v1/models", "", limit_s)).value_or(Json());
   Strings models;
-  for (const auto& entry : member(json, "data")) models.push_back(string_at(entry, "id"));
+  for (const auto& entry : member(json, "data")) {
+    const bool is_alias =
+        entry.contains("status") && has(member(entry, "aliases"), Json(endpoint.model));  // a router's
+    models.push_back(is_alias ? endpoint.model : string_at(entry, "id"));
+  }
   return models;
 }
 

@@ -38,6 +38,7 @@ struct HttpRequest {
   std::string path;
   std::string body;  // empty for a GET
   Timeouts timeouts;
+  std::map<std::string, std::string> headers;  // beside the usual ones, or in their place
 };
 
 struct HttpResult {

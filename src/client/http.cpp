@@ -139,6 +139,10 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
   wire.set_header("Accept-Encoding", "identity");  // compression would hold tokens back
   if (!request.body.empty()) wire.set_header("Content-Type", "application/json");
   if (!endpoint.api_key.empty()) wire.set_header("Authorization", "Bearer " + endpoint.api_key);
+  for (const auto& [name, value] : request.headers) {
+    wire.headers.erase(name);
+    wire.set_header(name, value);
+  }
   wire.body = std::move(request.body);
 
   HttpResult result;

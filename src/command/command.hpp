@@ -28,6 +28,8 @@ struct Command {
   Strings stop;         // run ahead of any signal; may hold k_port_placeholder
 
   std::optional<int> mtp_depth;  // 0 for off; it becomes flags once the build's spelling is known
+  bool tries_drafters = false;   // it becomes a side for each, once the build and the model are known
+  bool calls_ssh_host = false;   // `address` holds what may be an alias, until ssh has been asked
 
   bool operator==(const Command&) const = default;
 };

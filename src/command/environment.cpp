@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <array>
+
+#include "command/secrets.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
@@ -14,6 +17,13 @@ bool is_assignment(std::string_view word) {
 void assign(Environment& env, std::string_view assignment) {
   const auto equals = assignment.find('=');
   env[std::string(assignment.substr(0, equals))] = assignment.substr(equals + 1);
+}
+
+bool bears_on_server(const std::string& name) {
+  constexpr std::array k_prefixes = {"LLAMA_", "GGML_", "CUDA_VISIBLE", "CUDA_DEVICE",     "HIP_VISIBLE",
+                                     "ROCR_",  "HSA_",  "OMP_",         "LD_LIBRARY_PATH", "LD_PRELOAD"};
+  return !name.starts_with("LLAMA_BRACKET_") && !is_secret_name(name) &&
+         std::ranges::any_of(k_prefixes, [&](const char* it) { return name.starts_with(it); });
 }
 
 Environment current_environment() {

@@ -19,6 +19,9 @@ void assign(Environment& env, std::string_view assignment);
 // NAME=value for each.
 Strings assignments(const Environment& env);
 
+// Whether a variable of this name changes what a server does, and is no secret.
+bool bears_on_server(const std::string& name);
+
 Environment current_environment();
 // Empty when it is not set.
 std::string variable(const Environment& env, const std::string& name);

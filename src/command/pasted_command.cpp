@@ -1,5 +1,7 @@
 #include "command/pasted_command.hpp"
 
+#include "command/known_flags.hpp"
+#include "command/server_words.hpp"
 #include "command/shell.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -28,14 +30,6 @@ std::string without_further_prompts(std::string_view text) {
              : std::string(text);
 }
 
-// The commonest of llama-server's flags that take no value.
-bool is_switch(const std::string& flag) {
-  return flag.starts_with("--no-") ||
-         is_one_of(flag, {"--jinja", "--mlock", "--metrics", "--slots", "--props", "--embeddings",
-                          "--reranking", "--verbose", "-v", "--context-shift", "--kv-unified", "-kvu",
-                          "--swa-full", "--cont-batching", "-cb", "--cpu-moe", "-cmoe"});
-}
-
 bool runs_another_program(const std::string& program) {
   return is_prefix_program(program) ||
          is_one_of(base_name(program), {"sudo", "doas", "srun", "docker", "podman", "nerdctl", "ssh",
@@ -61,7 +55,9 @@ bool take_preamble(PastedCommand& command, const std::string& word, const NextTo
 // Lines need no continuation, as in llama-swap's config. So one may begin with a flag's value, or with the
 // image or the server that a launcher is to run.
 bool is_second_command(const Strings& before, const std::string& word, const Environment& outer) {
-  const auto is_server = [](const std::string& it) { return base_name(it) == "llama-server"; };
+  const auto is_server = [](const std::string& it) {
+    return base_name(it) == "llama-server" || is_unified_binary(it);
+  };
   if (before.empty() || word.starts_with('-')) return false;
   const bool has_server = std::ranges::any_of(before, is_server);
   if (!has_server && runs_another_program(before[0])) return false;
@@ -82,7 +78,12 @@ bool is_prefix_program(const std::string& program) {
                                         "prlimit", "timeout", "time"});
 }
 
-PastedCommand parse_command(std::string_view text, const Environment& outer) {
+bool is_detaching_program(const std::string& program) {
+  return is_one_of(base_name(program),
+                   {"sudo", "doas", "screen", "tmux", "systemd-run", "systemd-inhibit", "caffeinate"});
+}
+
+PastedCommand parse_command(std::string_view text, Environment outer) {
   PastedCommand command;
   const std::string typed = without_further_prompts(without_prompt(text));
   const NextToken next_token = read_tokens(typed, command.env, outer);
@@ -103,6 +104,7 @@ PastedCommand parse_command(std::string_view text, const Environment& outer) {
             shorten(token->text, 60));
       if (!command.words.empty() || !take_preamble(command, token->text, next_token))
         command.words.push_back(std::move(token->text));
+      if (!command.folder.empty()) outer["PWD"] = absolute_path(command.folder);
     } else if (token->kind == ShellToken::Kind::pipe && !trim(token->text.substr(1)).starts_with("tee ")) {
       throw InputError("'{}' needs a shell; remove the pipe, or quote a pattern that holds '|'",
                        shorten(token->text, 30));

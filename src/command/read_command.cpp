@@ -1,6 +1,8 @@
 #include "command/read_command.hpp"
 
+#include "command/script/script.hpp"
 #include "command/server_flags.hpp"
+#include "command/server_words.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -9,13 +11,23 @@ namespace bracket {
 namespace {
 
 fs::path server_in(const fs::path& folder) {
-  for (const char* place : {"llama-server", "bin/llama-server", "build/bin/llama-server"}) {
+  for (const char* place : {"llama-server", "bin/llama-server", "build/bin/llama-server", "llama",
+                            "bin/llama", "build/bin/llama"}) {
     if (is_file(folder / place)) return folder / place;
   }
   throw InputError(
       "folder '{}' holds no llama-server, nor do its bin/ and build/bin/; build it, or give the binary's "
       "path",
       folder.string());
+}
+
+// Someone's own link or script may bear the same name as the unified binary.
+bool needs_serve(const std::string& program) {
+  std::error_code ignored;
+  if (!is_unified_binary(program) || contains(base_name(fs::canonical(program, ignored)), "server"))
+    return false;
+  const std::string script = is_shell_script(program) ? read_file(program, 1U << 16U).value_or("") : "";
+  return !contains(script, "llama-server") || contains(replace_all(script, "server", ""), "serve");
 }
 
 }  // namespace
@@ -47,6 +59,7 @@ std::size_t program_index(const Strings& words) {
   for (std::size_t i = 1; i < words.size(); ++i) {
     if (!is_assignment(words[i]) && contains(base_name(words[i]), "llama-server")) return i;
   }
+  if (const auto index = server_index(words)) return *index;
   for (std::size_t i = 1; i < words.size(); ++i) {
     if (contains(words[i], "/") && is_program(words[i])) return i;
   }
@@ -56,14 +69,18 @@ std::size_t program_index(const Strings& words) {
 PastedCommand unwrapped(PastedCommand pasted, const Environment& outer) {
   auto& words = pasted.words;
   // Flags that we add would never get inside the quotes, and a key in there would not be seen.
-  if (words.size() == 3 && is_one_of(base_name(words[0]), {"sh", "bash", "zsh", "dash"}) &&
-      words[1].starts_with('-') && words[1].ends_with('c')) {
+  if (words.size() == 3 && is_shell(words[0]) && words[1].starts_with('-') && words[1].ends_with('c')) {
     PastedCommand inner = parse_command(words[2], server_environment({.env = pasted.env}, outer));
     inner.env.merge(pasted.env);
     inner.folder = inner.folder.empty() ? pasted.folder : (fs::path(pasted.folder) / inner.folder).string();
     inner.dropped.insert(inner.dropped.begin(), words[0] + " " + words[1]);
     pasted = std::move(inner);
   }
+  return without_env(std::move(pasted));
+}
+
+PastedCommand without_env(PastedCommand pasted) {
+  auto& words = pasted.words;
   if (words.size() > 1 && base_name(words[0]) == "env" && !words[1].starts_with('-')) {
     for (words.erase(words.begin()); !words.empty() && is_assignment(words[0]); words.erase(words.begin()))
       assign(pasted.env, words[0]);
@@ -73,14 +90,17 @@ PastedCommand unwrapped(PastedCommand pasted, const Environment& outer) {
 
 Command read_command(std::string_view text, const std::string& folder, const std::string& base,
                      const Environment& outer, Strings& notes) {
-  Command command{.folder = folder};
+  const fs::path path = fs::path(folder.empty() ? base : folder) / expand_home(text);
+  const bool is_path = !text.empty() && (is_file(path) || is_folder(path));
+  return command_from(
+      is_path ? PastedCommand{.words = {fs::absolute(path)}} : unwrapped(parse_command(text, outer), outer),
+      folder, base, outer, notes);
+}
+
+Command command_from(const PastedCommand& pasted, const std::string& folder, const std::string& base,
+                     const Environment& outer, Strings& notes) {
+  Command command{.unset = pasted.unset, .folder = folder};
   const fs::path start = folder.empty() ? base : folder;
-  if (const fs::path path = start / expand_home(text); !text.empty() && (is_file(path) || is_folder(path))) {
-    command.program = resolve_program(fs::absolute(path).string(), "", outer);
-    command.prefers_own_libraries = true;
-    return command;
-  }
-  const PastedCommand pasted = unwrapped(parse_command(text, outer), outer);
   const auto& words = pasted.words;
   if (words.empty())
     throw InputError(
@@ -104,7 +124,10 @@ Command read_command(std::string_view text, const std::string& folder, const std
   command.program = resolve(*program);
   command.args.assign(program + 1, words.end());
   if (command.wrapping == Wrapping::none && command.folder.empty()) anchor_paths(command.args, base);
-  command.prefers_own_libraries = words.size() == 1 && command.env.empty();
+  if (needs_serve(command.program) && (command.args.empty() || looks_like_flag(command.args[0])))
+    command.args.insert(command.args.begin(), "serve");
+  const bool is_bare = words.size() == 1 || (words.size() == 2 && command.args == Strings{"serve"});
+  command.prefers_own_libraries = is_bare && command.env.empty();
   return command;
 }
 

@@ -13,7 +13,13 @@ namespace bracket {
 Command read_command(std::string_view text, const std::string& folder, const std::string& base,
                      const Environment& outer, Strings& notes);
 
-// Looks through `sh -c '...'` and a plain `env`, whose variables join the command's own.
+// The same for one that is split already.
+Command command_from(const PastedCommand& pasted, const std::string& folder, const std::string& base,
+                     const Environment& outer, Strings& notes);
+
+// The variables of a plain `env` join the command's own.
+PastedCommand without_env(PastedCommand pasted);
+// Looks through `sh -c '...'` too.
 PastedCommand unwrapped(PastedCommand pasted, const Environment& outer);
 
 // Where the server's own words begin, behind numactl and the like.

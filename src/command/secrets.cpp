@@ -1,5 +1,6 @@
 #include "command/secrets.hpp"
 
+#include "command/ini_file.hpp"
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
@@ -87,6 +88,7 @@ Strings server_api_keys(const Command& command, const Environment& outer) {
     for (auto& key : read_key_file((fs::path(command.folder) / file).string()))
       keys.push_back(std::move(key));
   }
+  for (const auto& list : flag_values(config_flags(env), {"--api-key"})) append(keys, split(list, ','));
   return keys;
 }
 

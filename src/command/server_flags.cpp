@@ -1,5 +1,6 @@
 #include "command/server_flags.hpp"
 
+#include "command/known_flags.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/lists.hpp"
@@ -60,16 +61,36 @@ bool looks_like_flag(std::string_view word) {
   return word.starts_with('-') && !to_number(word);
 }
 
+std::vector<Strings> flag_groups(const Strings& args) {
+  std::vector<Strings> groups;
+  for (const auto& word : args) {
+    const bool is_text = word.size() < 2 || contains(word.substr(0, word.find('=')), " ") ||
+                         std::isdigit(static_cast<unsigned char>(word[1])) != 0;
+    if (groups.empty() || (word.starts_with('-') && !is_text)) groups.emplace_back();
+    groups.back().push_back(word);
+  }
+  return groups;
+}
+
+Strings take_leading_words(Strings& args) {
+  Strings words(args.begin(), std::ranges::find_if(args, looks_like_flag));
+  args.erase(args.begin(), args.begin() + std::ssize(words));
+  return words;
+}
+
+bool names_file(std::string_view flag) {
+  return flag.starts_with('-') && !contains(flag, "=") &&
+         is_one_of(long_spelling(flag),
+                   {"--model", "--model-draft", "--mmproj", "--lora", "--control-vector",
+                    "--chat-template-file", "--grammar-file", "--json-schema-file", "--api-key-file",
+                    "--ssl-key-file", "--ssl-cert-file", "--slot-save-path", "--log-file",
+                    "--lookup-cache-static", "--lookup-cache-dynamic", "--models-dir", "--models-preset"});
+}
+
 void anchor_paths(Strings& args, const std::string& base) {
-  const auto file_flags = split(
-      "-m --model -md --model-draft --spec-draft-model -mm --mmproj --lora --control-vector "
-      "--chat-template-file --grammar-file -jf --json-schema-file --api-key-file --ssl-key-file "
-      "--ssl-cert-file --slot-save-path --log-file -lcs --lookup-cache-static -lcd --lookup-cache-dynamic",
-      ' ');
   for (std::size_t i = 1; i < args.size(); ++i) {
-    const bool names_file =
-        std::ranges::any_of(file_flags, [&](const std::string& it) { return is_flag(args[i - 1], {it}); });
-    if (names_file && !args[i].empty()) args[i] = (fs::path(base) / expand_home(args[i])).string();
+    if (names_file(args[i - 1]) && !args[i].empty())
+      args[i] = (fs::path(base) / expand_home(args[i])).string();
   }
 }
 

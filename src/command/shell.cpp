@@ -13,11 +13,6 @@ namespace {
 constexpr std::string_view k_hard_space = "\u00A0";  // comes along when a command is copied from a web page
 constexpr int k_deepest_fallback = 16;
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 class Lexer {
  public:
   Lexer(std::string_view text, const Environment& own, const Environment& outer)
@@ -271,6 +266,36 @@ Strings split_words(std::string_view text, const Environment& outer) {
                        shorten(token->text, 30));
     words.push_back(std::move(token->text));
   }
+  return words;
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+Strings split_without_shell(std::string_view text) {
+  Strings words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    const bool continues =
+        letter == '\\' && quote != '\'' && text.find_first_not_of(" \t", i + 1) == text.find('\n', i);
+    if (continues || (quote == 0 && contains(" \t\n", {&letter, 1}))) {
+      in_word = quote != 0;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (letter == '\\' && (quote == 0 || (quote == '"' && contains("\"\\", text.substr(i + 1, 1))))) {
+      words.back() += text[++i];
+    } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+      quote = quote == 0 ? letter : '\0';
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (quote != 0) throw InputError("a closing {} is missing; add it", quote);
   return words;
 }
 

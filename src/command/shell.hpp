@@ -30,6 +30,13 @@ NextToken read_tokens(std::string_view text, const Environment& own, const Envir
 // Splits a bare list of flags or assignments.
 Strings split_words(std::string_view text, const Environment& outer);
 
+// As llama-swap and compose split a command: quotes and backslashes count, and `|`, `$` and `;` are plain
+// text.
+Strings split_without_shell(std::string_view text);
+
+// What `nproc` prints.
+int usable_cores();
+
 // Expands ${NAME} and ${NAME:-fallback} in a value that is not split. $${ is a plain ${.
 std::string expand_variables(std::string_view text, const Environment& outer);
 

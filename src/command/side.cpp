@@ -3,62 +3,17 @@
 #include "command/read_command.hpp"
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/side_layers.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/lists.hpp"
+#include "util/units.hpp"
 
 namespace bracket {
 namespace {
 
-void add_variables(Environment& env, const SideOptions& options, const Environment& outer) {
-  for (const auto& text : options.env) {
-    const auto words = split_words(text, outer);
-    if (std::ranges::all_of(words, is_assignment)) {
-      for (const auto& word : words) assign(env, word);
-    } else if (is_assignment(text)) {  // one value with spaces, whose quotes the user's shell took
-      assign(env, text);
-    } else {
-      throw InputError("'{}' is not an assignment; write a variable like NAME=value", text);
-    }
-  }
-}
-
-// All that goes behind the command's own flags.
-Layer upper_layers(const SideOptions& options, const Environment& outer) {
-  Layer upper = options.above;
-  Layer typed{options.shared_args};
-  for (const auto& text : options.args) typed.add({split_words(text, outer)});
-  refuse_undoing_sweep(options, typed.args, "the command line");
-  if (!options.plan_model.empty()) refuse_undoing_sweep(options, {"-m", "--model"}, "the run's model");
-  upper.add(typed);
-  add_variables(upper.env, options, outer);
-  return upper;
-}
-
-// A -- that undoes one side's flag would make a sweep compare equals.
-void note_overridden(Side& side, const SideOptions& options) {
-  Strings flags;
-  for (const auto& word : options.shared_args) {
-    if (looks_like_flag(word) && has(options.above.args, word)) add_once(flags, word);
-  }
-  if (!flags.empty())
-    side.notes.push_back(fmt::format("its own {} is given again after --, which wins", join(flags, ", ")));
-}
-
-void add_layers(Command& command, const Layer& below, const Layer& upper, const Environment& outer) {
-  // A search path that is set for this side is part of the experiment. A roster's is for the build that the
-  // roster came with, so the side's own libraries still go ahead of it.
-  if (upper.env.contains("LD_LIBRARY_PATH")) command.prefers_own_libraries = false;
-  Layer all = below;
-  all.add({command.args, command.env, command.wrapper});
-  all.add(upper);
-  command.args = all.args;
-  command.env = all.env;
-  command.wrapper = all.prefix;
-  if (!command.wrapper.empty())
-    command.wrapper[0] = resolve_program(command.wrapper[0], command.folder, outer);
-}
+constexpr const char* k_long_sleep_s = "86400";
 
 // Removes a setting that each launch makes itself, and gives the values that it had.
 Strings take_setting(Command& command, Spellings flag, const std::string& name, const Environment& outer) {
@@ -82,7 +37,7 @@ void take_address(Side& side, const Environment& outer) {
         fmt::format("replaced {} with a fresh loopback port per launch", join(replaced, " ")));
 }
 
-void take_model(Side& side, const SideOptions& options, const Environment& outer) {
+void take_model(Side& side, const SideOptions& options, const Environment& outer, bool is_in_container) {
   const auto own = take_setting(side.command, {"-m", "--model"}, "LLAMA_ARG_MODEL", outer);
   const bool overridden = !options.plan_model.empty() || !options.model.empty();
   if (!options.model.empty())
@@ -93,18 +48,19 @@ void take_model(Side& side, const SideOptions& options, const Environment& outer
         "its flags download a model (-hf or the like), and a model file was given too; keep only one of "
         "them");
   if (own.empty()) return;
+  const std::string path = fs::absolute(fs::path(side.command.folder) / own.back());
   if (overridden) {
     side.notes.push_back(
         fmt::format("replaced its own -m {} with the model given to llama-bracket", own.back()));
   } else {
-    side.own_model = fs::absolute(fs::path(side.command.folder) / own.back()).string();
+    side.own_model = is_in_container && !is_file(path) ? own.back() : path;
   }
 }
 
 void note_inherited(Side& side, const Environment& outer) {
   Strings inherited;
   for (const auto& [name, value] : outer) {
-    const bool replaced = side.command.env.contains(name) ||
+    const bool replaced = side.command.env.contains(name) || has(side.command.unset, name) ||
                           is_one_of(name, {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"});
     if (!replaced &&
         (name.starts_with("LLAMA_ARG_") || name.starts_with("GGML_") || name.ends_with("_VISIBLE_DEVICES"))) {
@@ -117,7 +73,7 @@ void note_inherited(Side& side, const Environment& outer) {
 
 void use_running_server(Side& side, const SideOptions& options, const Layer& upper, const std::string& url) {
   if (upper.args.size() > options.shared_args.size() || !upper.env.empty() || !upper.prefix.empty() ||
-      upper.mtp_depth || !options.stop.empty())
+      upper.mtp_depth || !options.stop.empty() || !options.remove.empty())
     throw InputError(
         "a running server cannot take flags, variables, a prefix, a stop command or an MTP depth of its own; "
         "remove them, or give a command line");
@@ -139,32 +95,92 @@ bool is_variables_value(const std::string& rest) {
          !find_on_path(value, variable(current_environment(), "PATH"));
 }
 
+// A load in the middle of an arm would be timed as a request.
+void put_off_sleep(Side& side) {
+  const auto flag = std::ranges::find(side.command.args, "--sleep-idle-seconds");
+  if (side.command.args.end() - flag < 2 || to_number(flag[1]).value_or(0) <= 0 || flag[1] == k_long_sleep_s)
+    return;
+  side.notes.push_back(
+      fmt::format("raised --sleep-idle-seconds {} to a day, so that no request waits for a load", flag[1]));
+  flag[1] = k_long_sleep_s;
+}
+
+ScriptUse script_use(const SideOptions& options, const Layer& below, const UpperLayers& upper) {
+  if (!options.url.empty()) return ScriptUse::launch;
+  if (options.leaves_router || !upper.remove.empty()) return ScriptUse::read;
+  Layer added = below;
+  added.join(upper.all());
+  const bool is_given_model = !options.plan_model.empty() || !options.model.empty() ||
+                              chooses_model({.env = added.env, .args = added.args}, {});
+  return is_given_model ? ScriptUse::run : ScriptUse::run_unless_it_has_a_model;
+}
+
+// The command that the side is to be like goes into `below`.
+ServerSetup setup_of(const SideOptions& options, Layer& below, const UpperLayers& upper,
+                     const Environment& outer) {
+  const SetupSource source{std::string(trim(options.text)), options.folder, options.base};
+  ServerSetup like{.enclosure = options.enclosure};
+  if (options.like) {
+    like = read_setup(*options.like, ScriptUse::read, outer);
+    if (like.command.wrapping != Wrapping::none)
+      throw InputError(
+          "old runs through {}, so its binary cannot be exchanged; give new a command line of its own",
+          base_name(like.command.program));
+    take_leading_words(like.command.args);
+    below.add({like.command.args, like.command.env, like.command.wrapper});
+  }
+  const bool is_image = like.enclosure && !like.enclosure->image.empty() && looks_like_image(source, outer);
+  if (is_image) like.enclosure->image = source.text;
+  ServerSetup setup = is_image || (like.enclosure && source.text.empty())
+                          ? ServerSetup{.enclosure = like.enclosure}
+                          : read_setup(source, script_use(options, below, upper), outer);
+  if (!options.like) return setup;
+  if (setup.command.folder.empty()) setup.command.folder = like.command.folder;
+  append(setup.command.unset, like.command.unset);
+  append(setup.notes, like.notes);
+  setup.notes.emplace_back(is_image ? "runs old's command line with its own image"
+                                    : "runs old's command line with its own binary");
+  return setup;
+}
+
+void complete_own(Side& side, const SideOptions& options, const Environment& outer, bool is_in_container) {
+  for (auto& word : side.command.args)
+    word = replace_all(word, k_model_placeholder, base_name(options.plan_model));
+  take_address(side, outer);
+  take_model(side, options, outer, is_in_container);
+  put_off_sleep(side);
+}
+
 Side read_side(const SideOptions& options, Environment outer) {
   Side side{.label = options.default_label};
   outer.emplace("MODEL_FILE", k_model_placeholder);
   const std::string text(trim(options.text));
-  const Layer upper = upper_layers(options, outer);
+  const UpperLayers upper = upper_layers(options, outer);
   if (looks_like_url(text) || (text.empty() && !options.url.empty())) {
-    use_running_server(side, options, upper, text.empty() ? options.url : text);
+    use_running_server(side, options, upper.all(), text.empty() ? options.url : text);
     return side;
   }
-  Command& command = side.command;
-  command = read_command(text, options.folder, options.base, outer, side.notes);
-  if (!options.url.empty() && command.wrapping == Wrapping::none) command.wrapping = Wrapping::other;
-  command.stop = read_stop_command(options, command, outer);
-  command.mtp_depth = upper.mtp_depth ? upper.mtp_depth : options.below.mtp_depth;
-  note_overridden(side, options);
-  if (side.is_local()) {
-    add_layers(command, options.below, upper, outer);
-    for (auto& word : command.args)
-      word = replace_all(word, k_model_placeholder, base_name(options.plan_model));
-    take_address(side, outer);
-    take_model(side, options, outer);
+  Layer below = options.below;
+  const ServerSetup setup = setup_of(options, below, upper, outer);
+  Command& command = side.command = setup.command;
+  side.notes = setup.notes;
+  const bool has_own_address = !options.url.empty() && !setup.is_from_file;
+  if (has_own_address && command.wrapping == Wrapping::none) command.wrapping = Wrapping::other;
+  if (!setup.is_from_file || (options.url.empty() && !setup.enclosure))
+    command.stop = read_stop_command(options, command, outer);
+  command.mtp_depth = upper.shared.mtp_depth ? upper.shared.mtp_depth : below.mtp_depth;
+  command.tries_drafters = upper.shared.tries_drafters;
+  if (setup.enclosure) {
+    add_layers(side, options, below, upper, outer);
+    complete_own(side, options, {}, !setup.enclosure->image.empty());
+    command = enclosed(*setup.enclosure, command,
+                       side.own_model.empty() ? options.plan_model : side.own_model, outer);
+  } else if (side.is_local()) {
+    add_layers(side, options, below, upper, outer);
+    complete_own(side, options, outer, false);
     note_inherited(side, outer);
   } else {
-    Layer added = options.below;
-    added.add(upper);
-    complete_wrapped(side, options, added);
+    complete_wrapped(side, options, below, upper);
   }
   refuse_typography(command.args);
   if (const auto keys = server_api_keys(command, outer); !keys.empty()) side.api_key = keys.front();
@@ -172,21 +188,6 @@ Side read_side(const SideOptions& options, Environment outer) {
 }
 
 }  // namespace
-
-void Layer::add(const Layer& upper) {
-  args.insert(args.end(), upper.args.begin(), upper.args.end());
-  for (const auto& [name, value] : upper.env) env[name] = value;
-  prefix.insert(prefix.end(), upper.prefix.begin(), upper.prefix.end());
-  if (upper.mtp_depth) mtp_depth = upper.mtp_depth;
-}
-
-void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose) {
-  for (const auto& flag : side.swept) {
-    const bool adds_up = is_one_of(flag, {"-ot", "--override-tensor", "--override-kv", "--lora"});
-    if (has(later, flag) && !adds_up)
-      throw InputError("the matrix varies {}, and {} would override it; remove one of them", flag, whose);
-  }
-}
 
 std::string default_label(std::size_t index) {
   return index == 0 ? "old" : index == 1 ? "new" : fmt::format("new{}", index);
@@ -220,6 +221,7 @@ Side make_side(const SideOptions& options, const Environment& outer) {
 
 Environment server_environment(const Command& command, const Environment& outer) {
   Environment env = outer;
+  for (const auto& name : command.unset) env.erase(name);
   for (const auto& [name, value] : command.env) env[name] = value;
   for (const auto& word : command.wrapper) {
     if (is_assignment(word)) assign(env, word);
@@ -227,9 +229,19 @@ Environment server_environment(const Command& command, const Environment& outer)
   return env;
 }
 
+bool chooses_model(const Command& command, const Environment& outer) {
+  return has_flag(command.args, {"-m", "--model"}) ||
+         server_environment(command, outer).contains("LLAMA_ARG_MODEL") || downloads_model(command, outer);
+}
+
 bool downloads_model(const Command& command, const Environment& outer) {
   const Environment env = server_environment(command, outer);
-  return has_flag(command.args, {"-hf", "-hfr", "--hf-repo", "-mu", "--model-url", "-dr", "--docker-repo"}) ||
+  const auto is_ready_made = [](const std::string& it) {  // as --gpt-oss-20b-default
+    return it.starts_with("--") && it != "--spec-default" &&
+           (it.ends_with("-default") || it.starts_with("--fim-"));
+  };
+  return std::ranges::any_of(command.args, is_ready_made) ||
+         has_flag(command.args, {"-hf", "-hfr", "--hf-repo", "-mu", "--model-url", "-dr", "--docker-repo"}) ||
          env.contains("LLAMA_ARG_HF_REPO") || env.contains("LLAMA_ARG_MODEL_URL");
 }
 

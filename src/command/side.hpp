@@ -4,20 +4,10 @@
 #include <vector>
 
 #include "command/command.hpp"
+#include "command/layer.hpp"
+#include "command/setup/setup.hpp"
 
 namespace bracket {
-
-// What one place in a probe or a roster adds to a server's command.
-struct Layer {
-  Strings args;
-  Environment env;
-  Strings prefix;  // numactl and the like
-  std::optional<int> mtp_depth;
-
-  bool operator==(const Layer&) const = default;
-  // The server takes the last of a repeated flag, so `upper` wins.
-  void add(const Layer& upper);
-};
 
 // One side as the user typed it. Flags reach the server in the order of the fields.
 struct SideOptions {
@@ -36,14 +26,18 @@ struct SideOptions {
   std::string folder;
   std::string base;        // where relative paths start: the folder of the probe, if any
   Strings parts;           // of a matrix: the build and the variants that it combines
+  Layer varied;            // what those add, until it joins `above`
   Strings swept;           // the flags that those variants set
   std::string plan_model;  // the path of the model that it will serve, if the plan has one
   bool has_roster = false;
-  bool is_from_flag = false;  // so no file may replace `text`
+  bool is_from_flag = false;        // so no file may replace `text`
+  Strings remove;                   // flags to take out of all but `args`; each is split like a command line
+  std::optional<SetupSource> like;  // whose command line it runs, with its own binary
+  std::optional<Enclosure> enclosure;  // that a roster serves the model in
+  bool is_candidate = false;           // its build is not the baseline's
+  bool is_from_roster = false;         // each model has the server that the roster names
+  bool leaves_router = false;          // its command may be a router's, whose models are served one by one
 };
-
-// Throws InputError when `later` flags would undo what a matrix varies, so that equals would be ranked.
-void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose);
 
 // "old", "new", "new2" and so on.
 std::string default_label(std::size_t index);
@@ -57,6 +51,8 @@ Side make_side(const SideOptions& options, const Environment& outer);
 // The environment that the server itself sees, with what an `env` wrapper sets.
 Environment server_environment(const Command& command, const Environment& outer);
 
+// Whether its flags or variables name a model in any way.
+bool chooses_model(const Command& command, const Environment& outer);
 // Whether the side's flags pick a model without a path, as -hf does.
 bool downloads_model(const Command& command, const Environment& outer);
 

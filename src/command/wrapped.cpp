@@ -106,6 +106,26 @@ void refuse_what_stays_outside(const Command& command, const Layer& added) {
   }
 }
 
+void add_flags(Side& side, const SideOptions& options, const Layer& below, UpperLayers upper) {
+  Command& command = side.command;
+  const auto handed_over = [&](const Layer& layer) {
+    return Layer{.args = mapped(layer.args,
+                                [&](const std::string& it) {
+                                  return it == k_port_placeholder ? it : for_wrapper(command, it);
+                                }),
+                 .notes = layer.notes};
+  };
+  const auto start = command.args.begin() + static_cast<std::ptrdiff_t>(server_flags_start(command));
+  Layer all{{start, command.args.end()}};
+  command.args.erase(start, command.args.end());
+  all.add(handed_over(below));
+  upper.shared = handed_over(upper.shared);
+  upper.own = handed_over(upper.own);
+  all = upper.over(std::move(all), options.has_roster);
+  append(command.args, all.args);
+  append(side.notes, all.notes);
+}
+
 void choose_model(Side& side, const SideOptions& options) {
   Command& command = side.command;
   const std::string& path = options.model.empty() ? options.plan_model : options.model;
@@ -149,7 +169,9 @@ Strings read_stop_command(const SideOptions& options, const Command& command, co
   }
 }
 
-void complete_wrapped(Side& side, const SideOptions& options, const Layer& added) {
+void complete_wrapped(Side& side, const SideOptions& options, const Layer& below, const UpperLayers& upper) {
+  Layer added = below;
+  added.add(upper.all());
   Command& command = side.command;
   const std::string program = base_name(command.program);
   spell_port_with_braces(command.args);
@@ -160,9 +182,7 @@ void complete_wrapped(Side& side, const SideOptions& options, const Layer& added
     throw InputError("a server started through {} ignores our signals; give a stop command", program);
   refuse_what_stays_outside(command, added);
   for (const auto& [name, value] : added.env) command.env[name] = value;
-  for (const auto& word : added.args) {
-    command.args.push_back(word == k_port_placeholder ? word : for_wrapper(command, word));
-  }
+  add_flags(side, options, below, upper);
   choose_model(side, options);
 
   const bool takes_port =
@@ -170,6 +190,8 @@ void complete_wrapped(Side& side, const SideOptions& options, const Layer& added
         return contains(entry.second, k_port_placeholder);
       });
   command.address = replace_all(options.url, "$PORT", k_port_placeholder);
+  command.calls_ssh_host =
+      command.wrapping == Wrapping::ssh && command.address.empty() && !read_ssh_line(command.args).forwards;
   if (command.address.empty()) command.address = fmt::format("http://{}:{}", host, k_port_placeholder);
   if (!takes_port && contains(command.address, k_port_placeholder))
     throw InputError(
@@ -178,6 +200,26 @@ void complete_wrapped(Side& side, const SideOptions& options, const Layer& added
   if (!looks_like_url(command.address))
     throw InputError("its url '{}' lacks http://; write it like http://host:${{PORT}}", options.url);
   parse_url(replace_all(command.address, k_port_placeholder, "1"));
+}
+
+std::size_t server_flags_start(const Command& command) {
+  const Strings& args = command.args;
+  Strings words = args;
+  words.insert(words.begin(), command.program);
+  const auto container = read_container_run(words);
+  auto server = std::ranges::find_if(args.rbegin(), args.rend(), [](const std::string& it) {
+                  return is_one_of(base_name(it), {"llama-server", "serve"});
+                }).base();
+  if (container)
+    server = args.end() - std::ssize(container->command) + (container->sets_entry_point ? 1 : 0);
+  else if (server == args.begin() && !is_one_of(base_name(command.program), {"llama-server", "llama"}))
+    return args.size();
+  return static_cast<std::size_t>(server - args.begin());
+}
+
+Strings ssh_destination(const Command& command) {
+  return {command.args.begin(),
+          command.args.begin() + static_cast<std::ptrdiff_t>(read_ssh_line(command.args).remote_start)};
 }
 
 bool names_own_model(const Command& command) {

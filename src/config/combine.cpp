@@ -1,10 +1,9 @@
 #include "config/combine.hpp"
 
-#include <fnmatch.h>
-
 #include "command/server_flags.hpp"
+#include "config/choose_models.hpp"
+#include "config/like_old.hpp"
 #include "config/options.hpp"
-#include "config/rosters.hpp"
 #include "util/error.hpp"
 
 namespace bracket {
@@ -13,7 +12,7 @@ namespace {
 using Sides = std::vector<SideOptions>;
 
 bool names_server(const SideOptions& side) {
-  return !side.text.empty() || !side.url.empty();
+  return !side.text.empty() || !side.url.empty() || side.is_from_roster;
 }
 
 // The side keeps the flags that the probe gives it.
@@ -60,6 +59,7 @@ Sides with_candidates(const Sides& from_probe, const Strings& texts) {
 void add_side_flags(SideOptions& side, const SideOptions& flags) {
   side.args = flags.args;
   side.env = flags.env;
+  append(side.remove, flags.remove);
   if (!flags.model.empty())
     side.model = side.base.empty() || !side.url.empty() ? flags.model : absolute_path(flags.model);
   if (!flags.api_key.empty()) side.api_key = flags.api_key;
@@ -86,14 +86,15 @@ void refuse_empty_candidate(const Sides& sides, const Probe& probe, const Flags&
   const bool differs_by_model =
       std::ranges::any_of(probe.models, [](const auto& it) { return !it.sides.empty(); });
   if (sides.size() != 2 || differs_by_model || !flags.new_side.args.empty() || !flags.new_side.env.empty() ||
-      !flags.new_side.model.empty())
+      !flags.new_side.model.empty() || !flags.new_side.remove.empty() || !flags.old_side.remove.empty() ||
+      !sides[1].remove.empty())
     return;
   if (!names_server(sides[1]) && sides[1].model.empty() && sides[1].above == Layer() &&
       sides[0].above == Layer())
     throw InputError(sides[1].flag + " is empty; give it a command or flags of its own, or add --new SIDE");
 }
 
-Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_builds) {
+Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_builds, bool has_second_roster) {
   const bool has_only = !flags.only_side.text.empty();
   const bool has_old = !flags.old_side.text.empty();
   if (has_only && (has_old || !flags.new_texts.empty()))
@@ -116,6 +117,11 @@ Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_build
                          ? probe.file + " names no build; add --old SIDE --new SIDE, or --server SIDE"
                          : "--old is required; give the build to compare with");
   }
+  if (sides.size() == 1 && !has_only &&
+      (has_second_roster || (has_old && roster_has_builds && probe.matrix.empty()))) {
+    if (!has_old && probe.sides.empty()) sides[0].default_label = "old";
+    sides.push_back({.flag = "--new", .default_label = "new", .is_from_roster = true});
+  }
   if (has_old && sides.size() == 1 && probe.matrix.empty())
     throw InputError(
         "--new is required; give the build to try, or --server in place of --old to check just one");
@@ -128,6 +134,7 @@ Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_build
       add_side_flags(
           sides[i],
           {.args = own.args, .env = own.env, .url = flags.only_side.url, .stop = flags.only_side.stop});
+    sides[i].is_candidate = i > 0;
     sides[i].below = probe.layer;
     sides[i].shared_args = flags.server_flags;
   }
@@ -150,113 +157,31 @@ Sides multiplied(Sides sides, const Probe& probe) {
         if (is_first) it.parts.push_back(side.default_label);
         it.parts.push_back(choice.name);
         it.default_label = is_first && is_one_build ? choice.name : side.default_label + "+" + choice.name;
-        it.above.add(choice.layer);
+        it.varied.join(choice.layer);
         std::ranges::copy_if(choice.layer.args, std::back_inserter(it.swept), looks_like_flag);
       }
     }
     sides = std::move(product);
   }
+  for (SideOptions& side : sides) side.above.add(std::exchange(side.varied, {}));
   return sides;
 }
 
-std::string model_name(const ModelOptions& model) {
-  return model.label.empty() ? base_name(model.path) : model.label;
-}
-
-std::string pick_from(const std::string& typed, const Roster& roster) {
-  const auto names = mapped(roster.models, model_name);
-  return suggestion(
-      typed, names,
-      names.empty() ? "give a roster to pick from" : "choose from " + shorten(join(names, ", "), 400));
-}
-
-// -m replaces the probe's models. One that the probe knows keeps its flags.
-std::vector<ModelOptions> typed_models(const Strings& paths, const std::vector<ModelOptions>& known) {
-  std::vector<ModelOptions> models;
-  for (const auto& path : paths) {
-    if (path.empty()) throw InputError("-m is empty; give the path of a .gguf file");
-    const std::size_t before = models.size();
-    std::ranges::copy_if(known, std::back_inserter(models), [&](const ModelOptions& model) {
-      std::error_code ignored;
-      return model.label == path ||
-             fs::equivalent(fs::path(model.base) / expand_home(model.path), expand_home(path), ignored);
-    });
-    if (models.size() == before) models.push_back({path});
-  }
-  return models;
-}
-
-void keep_only(Roster& roster, const OptionValue& only) {
-  const auto matches = [](const std::string& pattern, const ModelOptions& model) {
-    return model_name(model) == pattern || has(model.aliases, pattern) ||
-           fnmatch(pattern.c_str(), model_name(model).c_str(), 0) == 0;
+// A router is no server of one model, so each of its models is launched as the router would launch it.
+std::optional<Roster> routers_models(Sides& sides, const Probe& probe, const Flags& flags,
+                                     const Environment& outer) {
+  const auto has_file = [](const ModelOptions& it) { return !it.path.empty(); };
+  const auto is_path = [](const std::string& it) {
+    return it.ends_with(".gguf") || is_file(expand_home(it));
   };
-  Strings patterns = split(join(only.values, ","), ',');
-  for (auto& pattern : patterns) {
-    pattern = std::string(trim(pattern));
-    for (const auto& [name, problem] : roster.broken) {
-      if (matches(pattern, {.label = name})) throw InputError(problem);
-    }
-    if (std::ranges::any_of(roster.models, [&](const auto& it) { return matches(pattern, it); })) continue;
-    if (roster.skipped.contains(pattern))
-      throw InputError("{} '{}' cannot be run: {}; pick another", only.source, pattern,
-                       roster.skipped[pattern]);
-    throw InputError("{} '{}' matches no model; {}", only.source, pattern, pick_from(pattern, roster));
-  }
-  std::erase_if(roster.models, [&](const ModelOptions& model) {
-    return std::ranges::none_of(patterns, [&](const auto& it) { return matches(it, model); });
-  });
-  roster.skipped.clear();
-  roster.broken.clear();
-}
-
-// The probe's entries for models of the roster add to them; any others join it.
-void add_probe_models(Roster& roster, const std::vector<ModelOptions>& models) {
-  for (const auto& model : models) {
-    const auto found =
-        std::ranges::find_if(roster.models, [&](const ModelOptions& it) { return it.label == model.label; });
-    if (found == roster.models.end()) {
-      if (model.path.empty() && !has_flag(model.layer.args, {"-m", "--model", "-hf"}))
-        throw InputError("{}: the roster has no model '{}'; {}", model.source, model.label,
-                         pick_from(model.label, roster));
-      roster.models.push_back(model);
-      continue;
-    }
-    if (!model.path.empty()) found->path = (fs::path(model.base) / expand_home(model.path)).string();
-    found->base = model.base;
-    found->layer.add(model.layer);
-    found->sides = model.sides;
-    found->settings = model.settings;
-  }
-}
-
-Roster choose_models(const Probe& probe, const Flags& flags, const Environment& outer) {
-  const Settings settings = probe.settings.overridden_by(flags.settings);
-  refuse_together(settings[option::k_llama_swap], settings[option::k_models_preset]);
-  const bool flags_name_roster =
-      flags.settings[option::k_llama_swap] || flags.settings[option::k_models_preset];
-  if (flags_name_roster && !flags.models.empty())
-    throw InputError("-m and a roster were both given; pick models of the roster with --only");
-  Roster roster;
-  if (settings[option::k_llama_swap]) roster = read_llama_swap(settings[option::k_llama_swap].text(), outer);
-  if (settings[option::k_models_preset])
-    roster = read_models_preset(settings[option::k_models_preset].text());
-  if (const OptionValue& file =
-          settings[option::k_llama_swap] ? settings[option::k_llama_swap] : settings[option::k_models_preset];
-      file && (!settings[option::k_only] || roster.models.empty()))
-    roster.require_models(file.text());
-  const std::size_t imported = roster.models.size();
-  if (imported == 0)
-    roster.models = probe.models;
-  else
-    add_probe_models(roster, probe.models);
-  if (flags_name_roster) roster.models.resize(imported);
-  if (!flags.models.empty()) roster = {typed_models(flags.models, roster.models)};
-  if (flags.settings[option::k_only] || (settings[option::k_only] && flags.models.empty()))
-    keep_only(roster, settings[option::k_only]);
-  if (roster.models.size() > k_most_models)
-    throw InputError("{} models are over the limit of {} for one run; pick fewer, as with --only",
-                     roster.models.size(), k_most_models);
+  if (std::ranges::any_of(probe.models, has_file) || std::ranges::any_of(flags.models, is_path))
+    return std::nullopt;
+  auto roster = read_router(sides[0], outer);
+  if (!roster) return std::nullopt;
+  if (auto other = sides.size() == 2 ? read_router(sides[1], outer) : std::nullopt)
+    roster->pair_with(std::move(*other));
+  roster->require_models("the pair of routers");
+  for (SideOptions& side : sides) side.leaves_router = true;
   return roster;
 }
 
@@ -280,12 +205,17 @@ void check_side_names(const Probe& probe, const Sides& sides) {
 }  // namespace
 
 RunOptions combine(const Probe& probe, const Flags& flags, const Environment& outer) {
-  Roster roster = choose_models(probe, flags, outer);
-  const bool has_builds = !roster.models.empty() && !roster.models[0].program.empty();
-  RunOptions options{.sides = multiplied(choose_sides(probe, flags, has_builds), probe),
-                     .models = std::move(roster.models),
-                     .flags = flags.settings,
-                     .probe = probe.settings};
+  RunOptions options{.flags = flags.settings, .probe = probe.settings};
+  auto imported = named_roster(options.settings(), flags, outer);
+  const bool has_builds = imported && (!imported->models[0].program.empty() || imported->models[0].enclosure);
+  options.sides =
+      choose_sides(probe, flags, has_builds, static_cast<bool>(options.settings()[option::k_new_llama_swap]));
+  if (!imported) imported = routers_models(options.sides, probe, flags, outer);
+  const Roster roster = choose_models(std::move(imported), probe, flags);
+  options.models = roster.models;
+  options.left_out = roster.left_out;
+  lend_command_line(options, outer);
+  options.sides = multiplied(std::move(options.sides), probe);
   check_side_names(probe, options.sides);
   for (const auto& side : probe.sides) {
     const auto is_it = [&](const SideOptions& it) {
@@ -295,8 +225,6 @@ RunOptions combine(const Probe& probe, const Flags& flags, const Environment& ou
       options.skipped.push_back(
           fmt::format("the command line's sides replace the probe's {}", side.default_label));
   }
-  for (const auto& [name, reason] : roster.skipped)
-    options.skipped.push_back(fmt::format("skipped {}: {}", name, reason));
   for (const auto& model : options.models) {
     for (const auto& note : model.notes) options.skipped.push_back(fmt::format("{}: {}", model.label, note));
   }

@@ -30,6 +30,7 @@ struct JobOptions {
   bool locks = true;
   std::string lock;  // empty for the machine's
   std::optional<double> lock_wait_s;
+  Strings typed;  // the whole command line
 };
 
 // In the environment: another lock file for every run, or k_lock_off.

@@ -1,8 +1,9 @@
 #include <utility>
 
-#include "command/read_command.hpp"
+#include "command/script/script.hpp"
 #include "command/secrets.hpp"
-#include "command/wrapped.hpp"
+#include "command/server_flags.hpp"
+#include "command/server_words.hpp"
 #include "config/rosters.hpp"
 #include "util/error.hpp"
 #include "util/yaml.hpp"
@@ -25,19 +26,29 @@ std::string without_comment_lines(std::string_view text) {
   return join(lines, "\n");
 }
 
+// A macro that cannot be expanded matters only in an entry that is ours to run.
 struct Expander {
   const Macros& macros;
   const Environment& outer;
   std::size_t expansions = 0;
+  std::string problem;
+
+  std::string lacking(std::string what) {
+    if (problem.empty()) problem = std::move(what);
+    return "unset";
+  }
 
   std::string value_of(const std::string& name, int depth) {
-    if (name == "PORT") return std::string(k_port_placeholder);
-    if (name.starts_with("env.")) {
-      if (!outer.contains(name.substr(4))) throw InputError("${} is not set; export it", name.substr(4));
-      return outer.at(name.substr(4));
-    }
+    const bool is_variable = name.starts_with("env.");
+    const bool is_macro = !name.empty() && name.find_first_not_of(std::string(k_name_letters) + "-",
+                                                                  is_variable ? 4 : 0) == std::string::npos;
+    if (!is_macro || name == "PORT") return "${" + name + "}";
+    if (is_variable)
+      return outer.contains(name.substr(4))
+                 ? outer.at(name.substr(4))
+                 : lacking(fmt::format("${} is not set; export it", name.substr(4)));
     if (!macros.contains(name))
-      throw InputError("the macro ${{{}}} is not defined; add it under macros", shorten(name, 60));
+      return lacking(fmt::format("the macro ${{{}}} is not defined; add it under macros", shorten(name, 60)));
     if (depth > k_deepest_macro || ++expansions > k_most_expansions)
       throw InputError("the macro ${{{}}} expands without end; take the loop out", name);
     return expand(without_comment_lines(macros.at(name)), depth + 1);
@@ -57,74 +68,55 @@ struct Expander {
   }
 };
 
-// llama-swap runs no shell: it honours quotes and backslashes, and `|`, `$` and `;` are plain text.
-Strings split_as_llama_swap(std::string_view text) {
-  Strings words;
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    const bool continues =
-        letter == '\\' && quote != '\'' && text.find_first_not_of(" \t", i + 1) == text.find('\n', i);
-    if (continues || (quote == 0 && contains(" \t\n", {&letter, 1}))) {
-      in_word = quote != 0;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    if (letter == '\\' && (quote == 0 || (quote == '"' && contains("\"\\", text.substr(i + 1, 1))))) {
-      words.back() += text[++i];
-    } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
-      quote = quote == 0 ? letter : '\0';
-    } else {
-      words.back() += letter;
-    }
+PastedCommand command_of(const Yaml& entry, Expander& expander, const ModelOptions& model) {
+  const std::string text = expander.expand(without_comment_lines(entry.find("cmd")->text));
+  refuse_windows_paths(text);
+  PastedCommand typed{.folder = model.base, .words = split_without_shell(text), .source = model.source};
+  if (typed.words.empty()) throw InputError("its cmd is empty; fill it, or remove the entry");
+  for (const auto& item : entry.find("env") == nullptr ? std::vector<Yaml>() : entry.find("env")->items) {
+    const std::string assignment = expander.expand(item.text);
+    if (!is_assignment(assignment)) throw InputError("an item of its env is not NAME=value; write it so");
+    assign(typed.env, assignment);
   }
-  if (quote != 0) throw InputError("a closing {} is missing; add it", quote);
-  return words;
+  Environment outer = expander.outer;
+  outer["PORT"] = k_port_placeholder;
+  return followed(std::move(typed), outer);
 }
 
-bool is_llama_server(const std::string& word) {
-  const std::string name = lower(base_name(word));
-  return !is_assignment(word) && !word.starts_with('-') && contains(name, "llama") &&
-         contains(name, "server");
+std::string foreign_program(const Strings& words) {
+  if (const auto container = read_container_run(words)) return container->image;
+  return is_shell(words[0]) && words.size() > 1 ? shorten(join({words.begin() + 1, words.end()}, " "), 60)
+                                                : base_name(words[0]);
 }
 
 void read_entry(Roster& roster, ModelOptions model, const Yaml& entry, Macros macros,
                 const Environment& outer) {
-  const Yaml* command = entry.find("cmd");
-  if (command == nullptr) throw InputError("it has no cmd; add one, or remove the entry");
+  if (entry.find("cmd") == nullptr) return roster.left_out.push_back({entry.key, "it has no cmd", true});
   add_macros(macros, entry.find("macros"));
   macros["MODEL_ID"] = entry.key;
   Expander expander{macros, outer};
-  const PastedCommand pasted =
-      unwrapped({.words = split_as_llama_swap(expander.expand(without_comment_lines(command->text)))}, outer);
-  const Strings& words = pasted.words;
-  if (words.empty()) throw InputError("its cmd is empty; fill it, or remove the entry");
-  const auto program = std::ranges::find_if(words, is_llama_server);
-  const std::string first = base_name(words[0]);
-  if (wrapping_of(words) != Wrapping::none) {
-    roster.skipped[entry.key] = fmt::format("it runs through {}, where the binary cannot be changed", first);
-    return;
+  PastedCommand command = command_of(entry, expander, model);
+  const Strings& words = command.words;
+  const bool has_unknown_program = !expander.problem.empty() && contains(words[0], "unset");
+  if (is_one_of(base_name(words[0]), {"ssh", "srun"}) && contains(join(words, " "), "llama"))
+    throw InputError("it runs through {}; give its command as a side of its own", base_name(words[0]));
+  if (!starts_server(words) && !has_unknown_program)
+    return roster.left_out.push_back(
+        {entry.key, fmt::format("it runs {}, not llama-server", foreign_program(words)), true});
+  if (!expander.problem.empty()) throw InputError(expander.problem);
+  model.base = command.folder;
+  model.enclosure = take_enclosure(command, outer);
+  model.layer = {words, command.env};
+  if (!model.enclosure) {
+    const auto program = words.begin() + static_cast<std::ptrdiff_t>(server_index(words).value_or(0));
+    model.program = shell_quote(
+        contains(*program, "/") ? (fs::path(model.base) / expand_home(*program)).string() : *program);
+    model.layer = {
+        .args = {program + 1, words.end()}, .env = command.env, .prefix = {words.begin(), program}};
+    take_leading_words(model.layer.args);
   }
-  if (program == words.end() || (program != words.begin() && program_index(words) == 0)) {
-    roster.skipped[entry.key] = fmt::format("it runs {}, not llama-server", first);
-    return;
-  }
-  if (!pasted.folder.empty()) model.base = (fs::path(model.base) / pasted.folder).string();
-  model.program = shell_quote(
-      contains(*program, "/") ? (fs::path(model.base) / expand_home(*program)).string() : *program);
-  model.layer = {.args = {program + 1, words.end()}, .prefix = {words.begin(), program}};
-  if (const Yaml* env = entry.find("env")) {
-    for (const auto& item : env->items) {
-      const std::string assignment = expander.expand(item.text);
-      if (!is_assignment(assignment)) throw InputError("an item of its env is not NAME=value; write it so");
-      assign(model.layer.env, assignment);
-    }
-  }
-  model.layer.add({.env = pasted.env});
-  if (const Yaml* aliases = entry.find("aliases")) {
-    for (const auto& alias : aliases->items) model.aliases.push_back(alias.text);
-  }
+  if (const Yaml* aliases = entry.find("aliases")) model.aliases = mapped(aliases->items, &Yaml::text);
+  model.notes = command.notes;
   if (entry.find("filters") != nullptr)
     model.notes.emplace_back("llama-swap's filters are not applied; --extra-body can send the same fields");
   roster.add(std::move(model));
@@ -133,25 +125,36 @@ void read_entry(Roster& roster, ModelOptions model, const Yaml& entry, Macros ma
 }  // namespace
 
 Roster read_llama_swap(const std::string& file, const Environment& outer) {
-  const std::string text = read_text_file(expand_home(file), "--llama-swap", k_largest_yaml);
-  note_secrets_in(text);
-  const Yaml root = parse_yaml(text, file);
-  const Yaml* models = root.find("models");
-  if (models == nullptr || !models->is(Yaml::Kind::map))
-    throw InputError("{} has no map of models; give llama-swap's config.yaml", file);
+  // As with llama-swap's -config-dir.
+  const Strings files =
+      !is_folder(expand_home(file))
+          ? Strings{file}
+          : filtered(mapped(list_folder(expand_home(file)), [](const fs::path& it) { return it.string(); }),
+                     [](const std::string& it) { return it.ends_with(".yaml") || it.ends_with(".yml"); });
+  std::vector<Yaml> roots;
   Macros macros;
-  add_macros(macros, root.find("macros"));
+  for (const auto& name : files) {
+    const std::string text = read_text_file(expand_home(name), "--llama-swap", k_largest_yaml);
+    note_secrets_in(text);
+    add_macros(macros, roots.emplace_back(parse_yaml(text, name)).find("macros"));
+  }
   Roster roster;
-  for (const auto& entry : models->items) {
-    const ModelOptions model{.label = entry.key,
-                             .source = fmt::format("{}:{}", file, entry.line),
-                             .base = fs::path(absolute_path(file)).parent_path().string()};
-    try {
-      read_entry(roster, model, entry, macros, outer);
-    } catch (const InputError& error) {
-      roster.broken[entry.key] = fmt::format("{}: {}: {}", model.source, entry.key, error.what());
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const Yaml* models = roots[i].find("models");
+    if (models == nullptr || !models->is(Yaml::Kind::map)) continue;
+    for (const auto& entry : models->items) {
+      const ModelOptions model{.label = entry.key,
+                               .source = fmt::format("{}:{}", files[i], entry.line),
+                               .base = fs::path(absolute_path(files[i])).parent_path().string()};
+      try {
+        read_entry(roster, model, entry, macros, outer);
+      } catch (const InputError& error) {
+        roster.left_out.push_back({entry.key, fmt::format("{}: {}", model.source, error.what())});
+      }
     }
   }
+  if (roster.models.empty() && roster.left_out.empty())
+    throw InputError("{} has no map of models; give llama-swap's config.yaml", file);
   return roster;
 }
 

@@ -21,6 +21,11 @@ inline constexpr Option k_models_preset{
     "models-preset", "FILE", "The same, from llama-server's INI presets", path, measuring, "", "llama-swap"};
 inline constexpr Option k_only{"only", "LIST", "Just these models of the roster; * matches anything", list,
                                measuring};
+inline constexpr Option k_except{"except", "LIST", "All models of the roster but these", list, measuring};
+inline constexpr Option k_new_llama_swap{"new-llama-swap", "FILE",
+                                         "A second llama-swap config, for the new side", path, comparing};
+inline constexpr Option k_new_like_old{"new-like-old", "", "New runs old's command line with its own binary",
+                                       on_off, comparing};
 inline constexpr Option k_budget{
     "budget", "T", "Time for the whole run (20m a model, more if it loads slowly)", text, measuring};
 inline constexpr Option k_seed{"seed", "N", "Reproduces the prompts", text, measuring};

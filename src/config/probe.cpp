@@ -82,8 +82,8 @@ SideOptions read_side(const ProbeValues& values, const Yaml& entry, std::size_t 
     side.text = values.command(entry);
     return side;
   }
-  values.require_map(
-      entry, {"command", "args", "env", "prefix", "mtp", "folder", "url", "stop", "model", "api-key"});
+  values.require_map(entry, {"command", "args", "env", "prefix", "mtp", "folder", "url", "stop", "model",
+                             "api-key", "remove"});
   if (const Yaml* folder = entry.find("folder")) {
     side.folder = values.path(*folder);
     if (!is_folder(side.folder))
@@ -95,6 +95,7 @@ SideOptions read_side(const ProbeValues& values, const Yaml& entry, std::size_t 
   if (const Yaml* url = entry.find("url")) side.url = values.text(*url);
   if (const Yaml* key = entry.find("api-key")) side.api_key = values.text(*key);
   if (const Yaml* model = entry.find("model")) side.model = values.text(*model);
+  if (const Yaml* remove = entry.find("remove")) side.remove = {join(values.flags(*remove), " ")};
   side.above = values.layer(entry, inside.folder);
   return side;
 }
@@ -143,7 +144,7 @@ Axis read_axis(const ProbeValues& values, const Yaml& node) {
       entry.key = "env";
       entry = {.kind = map, .line = entry.line, .items = {entry}};
     }
-    values.require_map(entry, {"args", "env", "prefix", "mtp"});
+    values.require_map(entry, {"args", "env", "prefix", "mtp", "drafters"});
     choice.layer = values.layer(entry, values.folder);
     usable_name(values, entry, choice.name);
     if (std::ranges::any_of(axis, [&](const Choice& other) { return other.name == choice.name; }))

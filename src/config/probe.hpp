@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "config/job_options.hpp"
 #include "config/run_options.hpp"
 
 // A saved plan. docs/probes.md describes the file.
@@ -30,7 +31,9 @@ struct Probe {
 // From a path, or the name of a shipped probe. Throws InputError.
 Probe load_probe(const CheckList& checks, const std::string& name, const Environment& outer);
 
-// A probe that ranks just these sides of the plan, the first as its baseline. It works from any folder.
-std::string probe_text(const CheckList& checks, const Plan& plan, const Strings& sides);
+// A probe that ranks just these sides of the plan, the first as its baseline. It has the options of the run,
+// and works from any folder.
+std::string probe_text(const CheckList& checks, const Plan& plan, const Strings& sides,
+                       const JobOptions& job = {});
 
 }  // namespace bracket

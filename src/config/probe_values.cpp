@@ -174,6 +174,8 @@ Layer ProbeValues::layer(const Yaml& entries, const std::string& base) const {
     result.mtp_depth =
         is_one_of(depth, {"off", "false", "no"}) ? 0 : parse_count(place(*mtp) + ": mtp", depth, 0, 64);
   }
+  if (const Yaml* drafters = entries.find("drafters"))
+    result.tries_drafters = on_or_off(*this, *drafters) == "true";
   anchor_paths(result.args, base);
   if (!result.prefix.empty() && contains(result.prefix[0], "/"))
     result.prefix[0] = (fs::path(base) / result.prefix[0]).string();

@@ -1,6 +1,9 @@
 #include "command/secrets.hpp"
+#include "command/server_flags.hpp"
+#include "command/wrapped.hpp"
 #include "config/options.hpp"
 #include "config/probe.hpp"
+#include "util/json.hpp"
 #include "util/yaml.hpp"
 
 namespace bracket {
@@ -27,8 +30,11 @@ class Writer {
 
   // All that can differ from model to model.
   void put_serving(int depth, const Side& side) {
-    const Command& command = side.command;
-    put_if(depth, "model", side.own_model);
+    Command command = side.command;
+    if (command.prefers_own_libraries && side.is_local()) take_leading_words(command.args);
+    for (const auto& name : command.unset)
+      command.wrapper.insert(command.wrapper.begin(), {"env", "-u", name});
+    if (side.url || side.is_local() || !names_own_model(command)) put_if(depth, "model", side.own_model);
     if (side.url) return;
     Strings words = {command.program};
     const bool is_bare = command.prefers_own_libraries;
@@ -60,7 +66,9 @@ class Writer {
   void put_checks(const CheckList& checks, const CheckPlan& plan) {
     Settings settings;
     if (plan.given) settings[option::k_checks] = {plan.list};
-    settings[option::k_extra_body] = {{plan.extra_body}};
+    Json body = parse_json(plan.extra_body).value_or(Json::object());
+    if (plan.max_tokens) body["max_tokens"] = *plan.max_tokens;
+    if (!body.empty()) settings[option::k_extra_body] = {{to_text(body)}};
     settings[option::k_scenarios] = {mapped(plan.scenarios, [](const std::string& it) {
       return is_file(it) || is_folder(it) ? absolute_path(it) : it;
     })};
@@ -82,24 +90,49 @@ class Writer {
   std::string m_text;
 };
 
+void put_run_options(Writer& writer, const Plan& plan) {
+  const auto put_seconds = [&](const char* key, double seconds) {
+    writer.put(0, key, fmt::format("{}s", seconds));
+  };
+  writer.put(0, "margin", fmt::format("{:g}", plan.margin_pct));
+  if (!plan.budget_stretches) put_seconds("budget", plan.budget_s);
+  if (plan.brackets) writer.put(0, "brackets", std::to_string(*plan.brackets));
+  put_seconds("timeout", plan.limits.silence_s);
+  put_seconds("load-timeout", plan.limits.load_s);
+  if (plan.limits.prefill_s) put_seconds("prefill-timeout", *plan.limits.prefill_s);
+  if (plan.cooldown_s > 0) put_seconds("cooldown", plan.cooldown_s);
+  if (plan.interleave) writer.put(0, "interleave", "true");
+  if (plan.insecure) writer.put(0, "insecure", "true");
+  if (!plan.accepted.empty()) writer.put(0, "accept", "[" + join(mapped(plan.accepted, value), ", ") + "]");
+  writer.put_if(0, "ca-file", plan.ca_file);
+}
+
+// A webhook's URL is never stored. --keep and --skip-unchanged are for a series of runs, which this is not.
+void put_job_options(Writer& writer, const JobOptions& job) {
+  std::error_code ignored;
+  const std::string here = fs::current_path(ignored);
+  for (const auto& [key, text] :
+       {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
+    if (!text.empty())
+      writer.put(0, key, yaml_scalar(fmt::format("cd {} || exit\n{}", shell_quote(here), text)));
+  }
+  writer.put_if(0, "results", job.results);
+  job.locks ? writer.put_if(0, "lock", job.lock) : writer.put(0, "no-lock", "true");
+  if (job.lock_wait_s) writer.put(0, "lock-wait", fmt::format("{}s", *job.lock_wait_s));
+}
+
 }  // namespace
 
-std::string probe_text(const CheckList& checks, const Plan& plan, const Strings& sides) {
+std::string probe_text(const CheckList& checks, const Plan& plan, const Strings& sides,
+                       const JobOptions& job) {
   const bool is_same_for_all =
       std::ranges::all_of(plan.models, [](const Model& it) { return it.sides.empty(); });
   Writer writer;
   writer.put(0, "format", std::to_string(k_probe_format));
   writer.put(0, "rank", "true");
-  writer.put(0, "margin", fmt::format("{:g}", plan.margin_pct));
-  writer.put(
-      0, "budget",
-      fmt::format("{:.0f}m", std::max(plan.budget_s / 60, 20.0 * static_cast<double>(plan.models.size()))));
-  writer.put(0, "timeout", fmt::format("{:g}s", plan.limits.silence_s));
-  writer.put(0, "load-timeout", fmt::format("{:g}s", plan.limits.load_s));
-  if (plan.cooldown_s > 0) writer.put(0, "cooldown", fmt::format("{:g}s", plan.cooldown_s));
-  if (plan.interleave) writer.put(0, "interleave", "true");
-  if (plan.insecure) writer.put(0, "insecure", "true");
-  writer.put_if(0, "ca-file", plan.ca_file);
+  put_run_options(writer, plan);
+  put_job_options(writer, job);
+  if (job.keeps_seed) writer.put(0, "seed", std::to_string(plan.seed));
   writer.put(0, "sides");
   for (const auto& label : sides) writer.put_side(plan.side(label, plan.models[0]), is_same_for_all);
   writer.put(0, "models");
@@ -114,10 +147,10 @@ std::string probe_text(const CheckList& checks, const Plan& plan, const Strings&
       writer.put_serving(4, plan.side(label, model));
     }
   }
+  const std::string text = masked(writer.text());
   const std::string warning =
-      contains(writer.text(), k_mask) ? "# Secrets stand as ***; write ${A_VARIABLE} in their place.\n" : "";
-  return "# The best sides of a sweep, for a deeper run. The first is the baseline.\n" + warning +
-         writer.text();
+      contains(text, k_mask) ? "# Secrets stand as ***; write ${A_VARIABLE} in their place.\n" : "";
+  return "# The best sides of a sweep, for a deeper run. The first is the baseline.\n" + warning + text;
 }
 
 }  // namespace bracket

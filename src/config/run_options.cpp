@@ -6,6 +6,7 @@
 
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/side_layers.hpp"
 #include "command/wrapped.hpp"
 #include "config/model_kind.hpp"
 #include "config/options.hpp"
@@ -45,6 +46,7 @@ SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::str
   side.plan_model = path;
   side.below.add(typed.layer);
   if (side.text.empty() && side.url.empty()) side.text = typed.program;
+  side.enclosure = typed.enclosure;
   Strings names = side.parts;
   add_once(names, side.default_label);
   for (const auto& name : names) {
@@ -66,8 +68,9 @@ std::vector<Side> make_sides(const RunOptions& options, const ModelOptions& type
   const std::string key = url_key(options.settings());
   std::vector<Side> sides;
   for (const auto& given : options.sides) {
-    SideOptions own = side_for(given, typed, path);
-    own.has_roster = options.models.size() > 1 && own.text == given.text;
+    SideOptions own =
+        side_for(given, given.is_candidate && !typed.on_new.empty() ? typed.on_new[0] : typed, path);
+    own.has_roster = options.models.size() > 1 && (own.text == given.text || typed.is_imported);
     Side& side = sides.emplace_back(make_side(own, outer));
     if (side.api_key.empty()) side.api_key = own.api_key.empty() ? key : usable_key(own.api_key);
   }
@@ -96,7 +99,8 @@ void require_model(const CheckList& all_checks, Model& model, const RunOptions& 
             : checks.chat_template_file;
     if (checks.loads_model() || template_file.empty()) {
       throw InputError("{} has no model; add -m FILE.gguf ({})", options.sides[i].flag,
-                       checks.loads_model()
+                       i > 0 && !lacks_model(model.sides[0]) ? "or --new-like-old, for old's command line"
+                       : checks.loads_model()
                            ? "`llama-bracket model random FILE` writes one to try"
                            : "or, for the " + join(scripted, " or ") + " check, --chat-template-file FILE");
     }
@@ -134,6 +138,7 @@ void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, c
                   checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags), kind)};
   model.checks.may_go_untested =
       options.settings()[option::k_quick].is_on() && !options.flags[option::k_checks];
+  model.is_imported = typed.is_imported;
   if (launches && !typed.path.empty())
     model.path = fs::absolute(fs::path(typed.base) / expand_home(typed.path)).lexically_normal().string();
 
@@ -152,6 +157,22 @@ void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, c
   if (plan.models.empty()) plan.sides = model.sides;
   if (model.sides == plan.sides) model.sides.clear();
   plan.models.push_back(std::move(model));
+}
+
+// A fault that every model has is the run's, as when --new names no file.
+void add_models(const CheckList& checks, Plan& plan, const RunOptions& options,
+                const std::vector<ModelOptions>& models, const Environment& outer) {
+  Strings faults;
+  for (const auto& typed : models) {
+    try {
+      add_model(checks, plan, options, typed, outer);
+    } catch (const InputError& error) {
+      if (!typed.is_imported) throw;
+      plan.leave_out({typed.label, fmt::format("{}: {}", typed.source, error.what())});
+      faults.emplace_back(error.what());
+    }
+  }
+  if (plan.models.empty() && !faults.empty()) throw InputError(faults[0]);
 }
 
 double positive_seconds(const OptionValue& given) {
@@ -241,6 +262,8 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
             .insecure = settings[option::k_insecure].is_on(),
             .skipped = options.skipped,
             .warnings = doubtful_sizes(checks, settings)};
+  append(plan.warnings, options.warnings);
+  for (const LeftOut& it : options.left_out) plan.leave_out(it);
   plan.brackets = settings[option::k_brackets].count(1, 10'000);
   if (settings[option::k_margin]) plan.margin_pct = parse_margin(settings[option::k_margin]);
   plan.cooldown_s = settings[option::k_cooldown].seconds().value_or(0);
@@ -260,7 +283,7 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   }
   check_sides(options);
   std::vector<Side> every_side;
-  for (const auto& typed : models) add_model(checks, plan, options, typed, outer);
+  add_models(checks, plan, options, models, outer);
   if (plan.models.empty())
     throw InputError("no model is left ({}); name other checks, or none",
                      shorten(join(plan.skipped, "; "), 400));

@@ -28,6 +28,9 @@ struct ModelOptions {
   std::map<std::string, SideOfModel> sides;
   Settings settings;
   Strings notes;
+  std::optional<Enclosure> enclosure;  // in place of `program`
+  bool is_imported = false;
+  std::vector<ModelOptions> on_new;  // one at most: how a second roster serves it, for the candidates
 };
 
 // A run as flags and files describe it, before anything is validated.
@@ -37,6 +40,8 @@ struct RunOptions {
   Settings flags;  // these win over a model's settings,
   Settings probe;  // and those over these
   Strings skipped;
+  std::vector<LeftOut> left_out;
+  Strings warnings;
   bool needs_model = true;
 
   Settings settings() const { return probe.overridden_by(flags); }

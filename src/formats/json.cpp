@@ -40,6 +40,10 @@ std::string render_json(const Report& report) {
                        {"accept", report.accept},
                        {"findings", encode(report.findings)},
                        {"models", encode(report.models)},
+                       {"skipped_models", mapped(report.left_out,
+                                                 [](const LeftOut& it) {
+                                                   return Json{{"model", it.model}, {"reason", it.reason}};
+                                                 })},
                        {"ranking", encode(report.ranking, ByName())},
                        {"ranks", report.ranks},
                        {"skipped", report.was_skipped},

@@ -72,7 +72,8 @@ std::string render_markdown(const Page& page) {
   if (!page.sides.empty()) out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
   for (const auto& side : page.sides) out += markdown_note(side);
   for (const auto& line : page.footer) out += "\n" + paragraph(line) + "\n";
-  return page.last_word ? out + "\n" + markdown_note(*page.last_word) : out;
+  for (const Note& note : page.last_words) out += "\n" + markdown_note(note);
+  return out;
 }
 
 std::string render_markdown(const Report& report) {

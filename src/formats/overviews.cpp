@@ -145,6 +145,12 @@ void add_overviews(Page& page, const Report& report) {
     if (report.is_roster() && side.verdict && !report.ranks)
       page.tables.push_back(roster_table(report, side.side));
   }
+  Table skipped{.title = "Not run", .columns = {{"model"}, {"result"}}};
+  for (const LeftOut& it : report.left_out) {
+    skipped.rows.push_back({{it.model}, {"skipped", it.is_foreign ? Tone::quiet : Tone::unsure}});
+    skipped.remarks.push_back(it.reason);
+  }
+  if (!skipped.rows.empty()) page.tables.push_back(std::move(skipped));
   if (!report.ranks && report.sides.size() <= 2) return;
   std::vector<std::pair<std::string, Workload>> tables;
   for (const auto& standing : report.ranking) {

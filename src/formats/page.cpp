@@ -7,12 +7,22 @@
 namespace bracket {
 namespace {
 
+Phrase answer(const Alternatives& choice, Verdict verdict, bool gains, bool has_caveat) {
+  if (verdict == Verdict::regression) return {"NO, " + choice.leave, Tone::bad};
+  if (verdict == Verdict::inconclusive)
+    return {"INCONCLUSIVE, cannot tell whether to " + choice.act, Tone::unsure};
+  return {(gains ? "YES, " + choice.act : "PASS, no harm and no proven gain if you " + choice.act) +
+              (has_caveat ? ", with a caveat" : ""),
+          has_caveat ? Tone::unsure : Tone::good};
+}
+
 Phrase headline(const Report& report, Verdict verdict, const std::string& side) {
   const bool gains = std::ranges::any_of(report.cells, [&](const Cell& cell) {
     return cell.gated && cell.verdict == CellVerdict::faster && (side.empty() || cell.side == side);
   });
   const bool has_caveat = std::ranges::any_of(
       report.sides, [&](const SideResult& it) { return it.has_caveat && (side.empty() || it.side == side); });
+  if (report.choice && verdict != Verdict::error) return answer(*report.choice, verdict, gains, has_caveat);
   if (verdict == Verdict::pass && has_caveat) return {"PASS, with a caveat", Tone::unsure};
   switch (verdict) {
     case Verdict::pass:
@@ -76,7 +86,10 @@ Page lay_out(const Report& report) {
       if (section.is_timed == timed) append(page.tables, section.tables);
     }
   }
-  for (const auto& finding : report.findings) page.notes.push_back(finding_note(finding));
+  for (const auto& finding : report.findings) {
+    const auto is_its_row = [&](const LeftOut& it) { return finding.message == it.note(); };
+    if (std::ranges::none_of(report.left_out, is_its_row)) page.notes.push_back(finding_note(finding));
+  }
   if (report.is_log) {
     page.verdict = {"LOG"};
     page.sides.clear();
@@ -86,9 +99,10 @@ Page lay_out(const Report& report) {
                                     format_seconds(report.seconds), report.seed));
   if (!report.folder.empty()) page.footer.push_back("Records and logs: " + report.folder);
   if (!report.accept.empty() && report.verdict != Verdict::pass)
-    page.last_word = {{"accept"},
-                      "if you can live with these cases, add this to the command",
-                      {"--accept " + shell_quote(report.accept)}};
+    page.last_words = {{{"accept"},
+                        "if you can live with these cases, add this to the command",
+                        {"--accept " + shell_quote(report.accept)}}};
+  for (const auto& section : report.sections) append(page.last_words, section.advice);
   return page;
 }
 

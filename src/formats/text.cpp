@@ -114,7 +114,8 @@ std::string render_text(const Page& page, const Terminal& terminal) {
   for (const auto& side : page.sides)
     out += side.is_detail && !terminal.verbose ? "" : render_note(side, terminal);
   for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
-  return page.last_word ? out + "\n" + render_note(*page.last_word, terminal) : out;
+  for (const Note& note : page.last_words) out += "\n" + render_note(note, terminal);
+  return out;
 }
 
 std::string render_text(const Report& report, const Terminal& terminal) {

@@ -188,6 +188,8 @@ ModelHeader read_model_header(const fs::path& path) {
       const int pooling = cursor.number<std::int32_t>();
       header.embeds |= pooling > 0;
       header.reranks |= pooling == k_rank_pooling;
+    } else if (is_id && key.ends_with(".nextn_predict_layers")) {
+      header.has_mtp = cursor.number<std::int32_t>() > 0;
     } else if (type == GgufType::boolean && key.ends_with(".attention.causal")) {
       header.embeds |= cursor.number<std::uint8_t>() == 0;
     } else if (type == GgufType::string && key == "tokenizer.chat_template") {

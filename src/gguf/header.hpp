@@ -29,6 +29,7 @@ struct ModelHeader {
   int bos_token = -1;
   bool embeds = false;  // it is an encoder, or names a way to pool its tokens
   bool reranks = false;
+  bool has_mtp = false;
 };
 
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a

@@ -152,7 +152,8 @@ JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd
     write_file(folder / "report.md", render_markdown(report));
     write_file(folder / "report.html", render_html(report));
     if (!report.best.empty())
-      write_file(folder / k_best_probe, probe_text(checks, ranked_part(run.plan(), report), report.best));
+      write_file(folder / k_best_probe,
+                 probe_text(checks, ranked_part(run.plan(), report), report.best, job));
     if (is_stored) write_summary(folder, summarize_run(checks, run, report));
   } catch (const RunError& error) {
     result.warnings.emplace_back(error.what());  // the report itself matters more

@@ -22,7 +22,10 @@ std::string chat_line(const Report& report) {
   return replace_all(replace_all(line, "<", "\u2039"), "@", "@\u200B");
 }
 
-std::string post(const Webhook& webhook, const Report& report, int code) {
+// Slack shows `text` and Discord `content`. ntfy would show the body as it is, unless headers, which mean
+// nothing to the others, tell it what to take out. Those need ntfy 2.10, so a host of that name gets plain
+// text.
+HttpRequest message_for(const Webhook& webhook, const Report& report, int code) {
   const std::string line = chat_line(report);
   const std::string body = to_text({{"verdict", name_of(report.verdict)},
                                     {"exit_code", code},
@@ -33,10 +36,21 @@ std::string post(const Webhook& webhook, const Report& report, int code) {
                                     {"host", report.host.name},
                                     {"text", line},
                                     {"content", line}});
+  HttpRequest request{webhook.path, body, {k_webhook_limit_s, k_webhook_limit_s}};
+  if (contains(webhook.path, "tpl=") || contains(webhook.path, "template="))
+    return request;  // the user's own
+  request.headers = {{"X-Template", "yes"}, {"X-Message", "{{.text}}"}};
+  if (contains(webhook.origin.host, "ntfy")) {
+    request.body = line;
+    request.headers = {{"Content-Type", "text/plain; charset=utf-8"}};
+  }
+  return request;
+}
+
+std::string post(const Webhook& webhook, const Report& report, int code) {
+  const HttpRequest request = message_for(webhook, report, code);
   for (int tries = 1;; ++tries) {
-    const HttpResult sent =
-        fetch({webhook.origin}, {webhook.path, body, {k_webhook_limit_s, k_webhook_limit_s}}, 1U << 20U)
-            .result;
+    const HttpResult sent = fetch({webhook.origin}, request, 1U << 20U).result;
     if (sent.status / 100 == 2) return "";
     const bool may_pass = sent.transport == Transport::unreachable || sent.status >= 500;
     if (!may_pass || tries == k_webhook_tries)

@@ -5,6 +5,7 @@
 #include "check/exchange.hpp"
 #include "command/secrets.hpp"
 #include "job/start_state.hpp"
+#include "run/connect.hpp"
 #include "util/json.hpp"
 
 namespace bracket {
@@ -60,6 +61,7 @@ std::optional<std::string> changed_server(const Plan& plan, const ServerInfo& in
   if (!side.url || info.context == 0) return std::nullopt;
   try {
     Arm arm = make_arm(plan, side, served_model(side, model));
+    find_route_to_model(arm);
     const Props props = Client{arm, Phase::connect, Excused::everything}.props(plan.limits.load_s);
     const bool is_same = props.version == info.build.version && props.model_path == info.model_path &&
                          std::ranges::all_of(props.settings, [&](const auto& it) {

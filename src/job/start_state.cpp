@@ -8,7 +8,9 @@
 #include <set>
 
 #include "check/prompt_settings.hpp"
+#include "command/ini_file.hpp"
 #include "command/secrets.hpp"
+#include "command/side.hpp"
 #include "server/libraries.hpp"
 
 namespace bracket {
@@ -74,6 +76,26 @@ std::string content_of(const std::string& path, FileHashes& hashes) {
                             read_file(path, k_sampled, size - k_sampled).value_or("")));
 }
 
+// A word may be a whole command line, with a key too short to be known by its text.
+std::string with_secrets_masked(const std::string& word) {
+  return masked(join(masked(Command{.args = split(word, ' ')}).args, " "));
+}
+
+// The path of a webhook is a secret with no mark.
+Strings without_secrets(Strings words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string name = words[i].substr(0, words[i].find('='));
+    const bool is_secret = name == "--webhook" || name.ends_with("-api-key");
+    if (is_secret && name != words[i])
+      words[i] = name + "=" + std::string(k_mask);
+    else if (is_secret && i + 1 < words.size())
+      words[++i] = k_mask;
+    else
+      words[i] = with_secrets_masked(words[i]);
+  }
+  return masked(Command{.args = words}).args;
+}
+
 std::optional<std::string> changed_file(const Manifest& manifest, const std::vector<FileStamp>& now) {
   const auto& before = manifest.start_state.files;
   for (const auto& file : now) {
@@ -83,7 +105,10 @@ std::optional<std::string> changed_file(const Manifest& manifest, const std::vec
       return look(file.path.c_str(), &status) == 0 && timestamp(status.st_ctime) > manifest.created;
     };
     const bool is_newer = is_newer_by(stat) || is_newer_by(lstat);
-    if (manifest.start_state.directory.empty() ? is_newer : !has(before, file)) return file.path;
+    const bool had_no_stamp =
+        manifest.start_state.directory.empty() ||
+        (manifest.start_state.typed.empty() && file.path.ends_with("/llama.cpp/config.ini"));
+    if (had_no_stamp ? is_newer : !has(before, file)) return file.path;
   }
   for (const auto& file : before) {
     if (!has(now, file)) return file.path;
@@ -93,16 +118,10 @@ std::optional<std::string> changed_file(const Manifest& manifest, const std::vec
 
 }  // namespace
 
-bool bears_on_server(const std::string& name) {
-  constexpr std::array k_prefixes = {"LLAMA_", "GGML_", "CUDA_VISIBLE", "CUDA_DEVICE",     "HIP_VISIBLE",
-                                     "ROCR_",  "HSA_",  "OMP_",         "LD_LIBRARY_PATH", "LD_PRELOAD"};
-  return !name.starts_with("LLAMA_BRACKET_") && !is_secret_name(name) &&
-         std::ranges::any_of(k_prefixes, [&](const char* it) { return name.starts_with(it); });
-}
-
 std::vector<FileStamp> stamp_files(const CheckList& checks, const Plan& plan, FileHashes& hashes) {
   Paths code;
   Paths data;
+  const Environment outer = current_environment();
   for (const auto& model : plan.models) {
     add_file(data, model.checks.settings.get<PromptSettings>().corpus);
     add_file(data, model.checks.chat_template_file);
@@ -119,6 +138,8 @@ std::vector<FileStamp> stamp_files(const CheckList& checks, const Plan& plan, Fi
       if (!side.is_local()) continue;
       add_file(data, served_model(side, model));
       add_named_files(data, side.command);
+      add_file(data, k_system_config);
+      add_file(data, user_config(server_environment(side.command, outer)));
       if (!code.insert(side.command.program).second) continue;
       for (const auto& folder : own_library_folders(side.command.program))
         add_from_folder(code, folder, is_llama_library);
@@ -141,6 +162,7 @@ Manifest make_manifest(const CheckList& checks, Plan plan, const JobOptions& job
   std::string typed = job.before + "\n" + job.after;
   for (const auto& model : plan.models) typed += "\n" + model.checks.extra_body;
   state.has_masks = masked(typed) != typed;
+  state.typed = without_secrets(job.typed);
   if (job.prunes_named) state.prunable_as = (fs::path(job.out) / "").parent_path().filename();
   for (const auto& [name, value] : current_environment()) {
     if (bears_on_server(name)) state.variables[name] = value;

@@ -12,9 +12,6 @@
 
 namespace bracket {
 
-// Whether a variable of this name changes what a server does.
-bool bears_on_server(const std::string& name);
-
 // Each local side's binary and libraries, and every input that the plan or a side's flags name.
 std::vector<FileStamp> stamp_files(const CheckList& checks, const Plan& plan, FileHashes& hashes);
 

@@ -52,7 +52,7 @@ struct Page {
   std::vector<FailureNote> failures;
   std::vector<Note> notes;
   Strings footer;
-  std::optional<Note> last_word;
+  std::vector<Note> last_words;
 };
 
 }  // namespace bracket

@@ -53,7 +53,17 @@ struct Model {
   std::string label;
   std::string path;  // for a URL side, the name to ask for; empty when every side brings its own
   CheckPlan checks;
-  std::vector<Side> sides;  // where they differ from the plan's for this model; the labels are the same
+  std::vector<Side> sides;   // where they differ from the plan's for this model; the labels are the same
+  bool is_imported = false;  // from another program's file, so a fault of its own only leaves it out
+};
+
+// An entry of a roster that is not run.
+struct LeftOut {
+  std::string model;
+  std::string reason;
+  bool is_foreign = false;  // llama-server does not serve it, so nothing has gone untested
+
+  std::string note() const { return "skipped " + model + ": " + reason; }
 };
 
 // Everything that a run will do, validated.
@@ -73,11 +83,16 @@ struct Plan {
   std::uint64_t seed = 0;
   std::string ca_file;
   bool insecure = false;
-  Strings accepted;                    // patterns for the cases whose change the user knows of
-  Strings skipped;                     // what was left out of a roster or a probe, and why
+  Strings accepted;  // patterns for the cases whose change the user knows of
+  Strings skipped;   // what was left out of a roster or a probe, and why
+  std::vector<LeftOut> left_out;
   Strings warnings;                    // about what was typed
   mutable std::size_t last_asked = 0;  // a roster's models are asked for one at a time, over and over
 
+  void leave_out(LeftOut entry) {
+    skipped.push_back(entry.note());
+    left_out.push_back(std::move(entry));
+  }
   bool compares() const { return sides.size() > 1; }
   const Side& baseline() const { return sides.front(); }
   // The sides that get a verdict: the candidates, or the only side.

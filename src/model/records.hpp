@@ -68,6 +68,7 @@ struct StartState {
   std::string prunable_as;  // the name that it was given by a run with --keep
   // Whether a *** in the commands above, or in an extra body, may stand for a key.
   bool has_masks = true;
+  Strings typed;  // our own command line, less its secrets
 };
 
 struct Manifest {
@@ -140,6 +141,14 @@ constexpr bool is_confirming(Purpose purpose) {
   return purpose == Purpose::confirm || purpose == Purpose::confirm_scripted;
 }
 
+// What makes a build take the flags that it has refused.
+struct FlagFix {
+  Strings remove;
+  Strings add;
+
+  bool operator==(const FlagFix&) const = default;
+};
+
 // One start of a server, or one visit to a URL.
 struct Launch {
   int id = 0;  // its place among the run's launches, from 0
@@ -156,6 +165,7 @@ struct Launch {
   int group = 0;                 // the first of the launches that are up together
   std::optional<int> continues;  // the launch whose server it has taken over, already loaded
   std::string cpu_fallback;      // the log's word that it found no GPU to use
+  std::optional<FlagFix> flag_fix;
   // Not stored, but gathered from other records:
   bool is_interleaved = false;
   std::optional<LaunchEnd> end;

@@ -179,6 +179,12 @@ struct SideBrief {
   std::string drawback;  // what must be said wherever the side is named a winner
 };
 
+// The two things that the user may do, where that is not to switch builds or not.
+struct Alternatives {
+  std::string act;    // "turn MTP on"
+  std::string leave;  // "leave MTP off"
+};
+
 struct Report {
   int format = k_format;
   Verdict verdict = Verdict::error;
@@ -203,6 +209,8 @@ struct Report {
   std::vector<LoneFigure> lone_figures;
   std::vector<CaseResult> cases;
   std::vector<Untested> untested;
+  std::vector<LeftOut> left_out;
+  std::optional<Alternatives> choice;
   std::string accept;  // the value of --accept that covers every case that blocks
   std::vector<Finding> findings;
   std::vector<ModelResult> models;

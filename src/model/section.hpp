@@ -39,6 +39,7 @@ struct Section {
   std::vector<Measure> measures;  // for csv and prom
   std::string chart_heading;      // for html
   std::vector<Chart> charts;
+  std::vector<Note> advice;  // the last thing that a person reads
   // Filled in from the list of checks:
   std::string check;
   bool is_timed = false;  // its tables then stand ahead of the cases

@@ -2,6 +2,7 @@
 
 #include "check/exchange.hpp"
 #include "util/interrupt.hpp"
+#include "util/json.hpp"
 
 namespace bracket {
 namespace {
@@ -53,16 +54,45 @@ void find_request_fields(Arm& arm) {
   arm.server->endpoint().fields = openai;  // no field was the cause, and preflight will quote what is
 }
 
+Json small_answer(Arm& arm, const std::string& path) {
+  return parse_json(Client{arm, Phase::connect, Excused::everything}.fetch(path, "", 10).body)
+      .value_or(Json());
+}
+
+bool is_llama_swap(Arm& arm) {
+  return !contains(arm.endpoint().url.base_path, "/upstream/") &&
+         small_answer(arm, "/running").contains("running");
+}
+
+void choose_model(Arm& arm, const Plan& plan, const CheckPlan& checks) {
+  std::string& model = arm.server->endpoint().model;
+  const Strings offered = offered_models(arm);
+  // llama-swap lists neither its aliases nor its unlisted models.
+  const bool may_be_unlisted =
+      !model.empty() &&
+      !has(mapped(offered, [](const auto& it) { return base_name(it); }), base_name(model)) &&
+      !model.ends_with(".gguf");
+  if (!may_be_unlisted || !is_llama_swap(arm)) model = name_on_server(plan, model, offered);
+  if (!checks.takes_any_server()) find_route_to_model(arm);
+}
+
 }  // namespace
+
+bool find_route_to_model(Arm& arm) {
+  Endpoint& endpoint = arm.server->endpoint();
+  if (!endpoint.model.empty() && is_llama_swap(arm))
+    endpoint.url.base_path += "/upstream/" + replace_all(url_encoded(endpoint.model), "%2F", "/");
+  if (contains(endpoint.url.base_path, "/upstream/")) return true;
+  const Json props = small_answer(arm, "/props");
+  return string_at(props, "role") == "router" || member(props, "is_sleeping") == true;
+}
 
 void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
   const bool takes_any_server = checks.takes_any_server() && !arm.server->is_launched();
   if (auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server))
     return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
   try {
-    Endpoint& endpoint = arm.server->endpoint();
-    if (!arm.server->is_launched())
-      endpoint.model = name_on_server(plan, endpoint.model, offered_models(arm));
+    if (!arm.server->is_launched()) choose_model(arm, plan, checks);
     const auto props =
         takes_any_server ? props_if_any(arm) : Client{arm, Phase::connect}.props(quick_call_limit_s(arm));
     arm.props = props.value_or(Props());
@@ -70,7 +100,10 @@ void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
   } catch (const ApiError& error) {
     // A wrong address or key is not the build's failure to serve.
     arm.fail(arm.server->is_launched() ? Ending::failed_request : Ending::failed_to_start,
-             fmt::format("failed at {}", error.what()));
+             fmt::format("failed at {}{}", error.what(),
+                         contains(error.what(), "is not loaded")
+                             ? "; the router does not load models by itself, so load it first"
+                             : ""));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "check/exchange.hpp"
 #include "command/side.hpp"
 #include "run/connect.hpp"
+#include "run/flag_trial.hpp"
 #include "server/elf.hpp"
 #include "server/help.hpp"
 #include "server/log.hpp"
@@ -64,7 +65,8 @@ double Launcher::clock() const {
 const std::string& Launcher::help(const Side& side) {
   const std::string program = side.is_local() ? side.command.program : "";
   if (!m_helps.contains(program))
-    m_helps[program] = read_elf(program) ? help_of(side.command, current_environment()) : "";
+    m_helps[program] =
+        read_elf(program) && !is_interpreter(program) ? help_of(side.command, current_environment()) : "";
   return m_helps[program];
 }
 
@@ -178,6 +180,10 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
   launch.ready_s = clock();
   launch.command = arm.server->command();
   if (arm.is_up() && arm.server->is_launched()) read_start(arm, launch);
+  const Plan& plan = m_folder.run().plan();
+  if (arm.ending == Ending::failed_to_start && purpose == Purpose::preflight && !side.url &&
+      plan.sides.size() == 2 && !plan.ranks)
+    launch.flag_fix = find_flag_fix(side, arm.detail);
   m_folder.append(launch);
   if (arm.is_up() && !first_failure.empty()) note_second_try(arm, first_failure);
   const std::string& served = arm.server->endpoint().model;

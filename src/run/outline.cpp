@@ -75,7 +75,8 @@ Outline outline_of(const CheckList& checks, const Plan& plan, const Environment&
     for (const auto& side : plan.sides_for(model)) {
       if (side.is_local()) scripted.sides.push_back(side.label);
     }
-    const bool has_pair = plan.baseline().is_local() && (scripted.sides.size() > 1 || !plan.compares());
+    const bool has_pair =
+        plan.sides_for(model)[0].is_local() && (scripted.sides.size() > 1 || !plan.compares());
     if (model.checks.needs.scripted_model && has_pair) outline.order.push_back(std::move(scripted));
   }
   for (const auto& model : plan.models) {

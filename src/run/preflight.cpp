@@ -4,12 +4,8 @@
 #include "check/health/watch.hpp"
 #include "check/prompt_settings.hpp"
 #include "command/side.hpp"
-#include "server/elf.hpp"
 #include "server/gpu.hpp"
-#include "server/invocation.hpp"
 #include "server/libraries.hpp"
-#include "server/log.hpp"
-#include "util/masking.hpp"
 #include "workload/prompt.hpp"
 
 namespace bracket {
@@ -153,21 +149,6 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
                                     join(holders, ", "))});
   }
   return findings;
-}
-
-bool refuses_its_flags(const Side& side) {
-  constexpr double k_limit_s = 10;
-  // A script may not pass the flag on, and would start a server.
-  if (!side.is_local() || !read_elf(side.command.program)) return false;
-  const Environment outer = current_environment();
-  Command command = launch_command(side.command, "", "1", outer);
-  command.args.emplace_back("--version");
-  command.stop.clear();
-  const TempFolder folder;
-  const auto exit =
-      Process(invocation_of(command, outer), folder.path() / "version", known_secrets()).wait(k_limit_s);
-  return exit && (exit->code != 0 || exit->signal != 0) &&
-         !contains(line_that_matters(read_log(folder.path() / "version")), "--version");
 }
 
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,

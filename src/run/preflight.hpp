@@ -13,10 +13,6 @@ namespace bracket {
 // What can be seen before any launch: each side's libraries, and who else holds the GPU.
 std::vector<Finding> inspect_sides(const Plan& plan);
 
-// Whether the side's binary will not even start with its flags. It is asked for its version after them, which
-// loads nothing.
-bool refuses_its_flags(const Side& side);
-
 // Has a server that is up complete a request, and times a few more where the plan needs its pace.
 // When it cannot, the arm has failed.
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,

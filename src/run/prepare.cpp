@@ -1,10 +1,7 @@
 #include "run/prepare.hpp"
 
 #include "check/exchange.hpp"
-#include "command/drafting.hpp"
 #include "run/connect.hpp"
-#include "server/help.hpp"
-#include "server/invocation.hpp"
 #include "util/json.hpp"
 
 namespace bracket {
@@ -16,7 +13,8 @@ bool runs_vectors_only(const Plan& plan, const Model& model) {
   if (!side.url || model.checks.embeds) return false;
   Arm arm = make_arm(plan, side, served_model(side, model));
   const Client client{arm, Phase::connect, Excused::everything};
-  const double limit_s = std::min(plan.limits.silence_s, 10.0);
+  const double limit_s =
+      find_route_to_model(arm) ? plan.limits.load_s : std::min(plan.limits.silence_s, 10.0);
   const Fetched vectors = client.post("/v1/embeddings", {{"input", "Hello"}}, limit_s);
   if (!vectors.ok() || !contains(vectors.body, "\"embedding\"")) return false;
   // Older builds abort when a reranker is asked to chat.
@@ -25,33 +23,41 @@ bool runs_vectors_only(const Plan& plan, const Model& model) {
   return client.chat({.messages = {{"user", "Hello"}}, .max_tokens = 1}, Timeouts{limit_s, limit_s}).refused;
 }
 
-}  // namespace
-
-void spell_mtp_flags(Plan& plan, const Environment& outer) {
-  std::map<std::string, std::string> helps;
-  const auto spell = [&](std::vector<Side>& sides) {
-    for (auto& side : sides) {
-      if (!side.command.mtp_depth) continue;
-      const std::string build = side.is_local() ? side.command.program : command_line(side.command);
-      if (side.command.mtp_depth > 0 && !helps.contains(build)) helps[build] = help_of(side.command, outer);
-      spell_mtp_depth(side, side.command.mtp_depth > 0 ? helps[build] : "", outer);
+// In a roster of the user's own making, that is an error.
+void leave_out_missing_models(Plan& plan) {
+  std::vector<Model> sound;
+  Strings faults;
+  for (const Model& model : plan.models) {
+    try {
+      check_model_files(plan, model);
+      sound.push_back(model);
+    } catch (const InputError& error) {
+      if (!model.is_imported) throw;
+      plan.leave_out({model.label, faults.emplace_back(error.what())});
     }
-  };
-  spell(plan.sides);
-  for (auto& model : plan.models) spell(model.sides);
+  }
+  if (sound.empty()) throw InputError(faults[0]);
+  for (Model& model : sound) model.sides = plan.sides_for(model);
+  plan.sides = sound[0].sides;
+  for (Model& model : sound) {
+    if (model.sides == plan.sides) model.sides.clear();
+  }
+  plan.models = std::move(sound);
 }
 
+}  // namespace
+
 AllInputs prepare(const CheckList& checks, Plan& plan) {
+  leave_out_missing_models(plan);
   AllInputs inputs;
   for (auto& model : plan.models) {
-    check_model_files(plan, model);
     if (plan.models.size() == 1 && !model.checks.given && runs_vectors_only(plan, model))
       checks.narrow_to(model.checks, ModelKind::vectors);
     Inputs own = load_inputs(checks, model.checks);
     if (model.label.empty()) model.label = ask_model_name(plan);
     inputs[model.label] = std::move(own);
   }
-  spell_mtp_flags(plan, current_environment());
+  complete_sides(plan, current_environment());
   return inputs;
 }
 

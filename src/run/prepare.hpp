@@ -5,8 +5,8 @@
 // What a plan needs from the disk and from the builds, before a run or a dry run. These throw InputError.
 namespace bracket {
 
-// Asks each build for its --help, where a side has an MTP depth to spell out.
-void spell_mtp_flags(Plan& plan, const Environment& outer);
+// Completes what only another program can tell: drafting flags by each build's --help, and ssh's aliases.
+void complete_sides(Plan& plan, const Environment& outer);
 
 // By the model's label.
 using AllInputs = std::map<std::string, Inputs>;

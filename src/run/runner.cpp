@@ -4,6 +4,7 @@
 #include "check/confirm/run.hpp"
 #include "check/scripted/player.hpp"
 #include "model/order.hpp"
+#include "run/flag_trial.hpp"
 #include "run/forecast.hpp"
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
@@ -107,6 +108,7 @@ class Runner {
     for (Arm& arm : arms) {
       refuse_other_build(arm);
       arm.has_company = launched > 1;
+      arm.takes_turns = arms.size() > 1;
       refuse_smaller_context(arm, bracket);
     }
     if (arms.size() == step.sides.size() && std::ranges::all_of(arms, &Arm::is_up)) {

@@ -47,7 +47,7 @@ std::optional<Step> next_scripted_launch(const CheckList& /*checks*/, const Run&
   if (!model.checks.needs.scripted_model) return std::nullopt;
   for (const Purpose purpose : {Purpose::derive, Purpose::replay}) {
     Strings sides;
-    for (const auto& side : plan.sides) {
+    for (const auto& side : plan.sides_for(model)) {
       const bool is_able = purpose == Purpose::derive
                                ? !model.checks.loads_model() || !never_started(run, side.label, model.label)
                                : first_record<Derivation>(run, side.label, model.label) != nullptr;

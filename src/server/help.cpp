@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "command/server_flags.hpp"
 #include "command/side.hpp"
 #include "server/invocation.hpp"
 #include "util/lists.hpp"
@@ -13,10 +14,10 @@ namespace {
 // /props tells of the context, the slots and the samplers, as they really came out.
 bool matters(const std::string& flag) {
   const auto is_part = [&](std::string_view part) { return contains(flag, part); };
-  constexpr std::array<std::string_view, 22> k_parts = {
-      "batch", "flash",  "cache",   "threads",   "gpu",   "split",  "mmap",       "direct-io",
-      "fit",   "shift",  "jinja",   "reasoning", "draft", "spec",   "checkpoint", "kv",
-      "swa",   "repack", "timeout", "defrag",    "poll",  "prefill"};
+  constexpr std::array<std::string_view, 23> k_parts = {
+      "batch", "flash",  "cache",   "threads",   "gpu",   "split",   "mmap",       "direct-io",
+      "fit",   "shift",  "jinja",   "reasoning", "draft", "spec",    "checkpoint", "kv",
+      "swa",   "repack", "timeout", "defrag",    "poll",  "prefill", "load-mode"};
   return std::ranges::any_of(k_parts, is_part);
 }
 
@@ -42,7 +43,7 @@ Strings help_entries(std::string_view help) {
 
 std::string help_of(Command command, const Environment& outer) {
   constexpr double k_limit_s = 60;  // a CUDA build looks for its devices first
-  if (command.wrapping == Wrapping::none) command.args.clear();
+  if (command.wrapping == Wrapping::none) command.args = take_leading_words(command.args);
   command.args.emplace_back("--help");
   command.stop.clear();
   const TempFolder folder;

@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 
+#include "command/server_words.hpp"
 #include "server/libraries.hpp"
 #include "util/error.hpp"
 #include "util/fd.hpp"
@@ -46,27 +47,27 @@ Strings mapped_llama_libraries(pid_t pid) {
   return libraries;
 }
 
-bool only_runs_other_code(const fs::path& program) {
-  const std::string name = program.filename().string();
-  return name.starts_with("python") ||
-         is_one_of(name, {"sh", "bash", "dash", "zsh", "perl", "node", "uv", "conda", "mamba", "micromamba"});
-}
-
 Strings code_files(const fs::path& program, const std::vector<pid_t>& family) {
   std::error_code ignored;
   for (const pid_t pid : family) {
     const std::string binary =
         replace_all(fs::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).string(), " (deleted)", "");
     auto files = mapped_llama_libraries(pid);
-    if (files.empty() && !contains(base_name(binary), "llama-server")) continue;
+    if (files.empty() && !contains(base_name(binary), "llama-server") && !is_unified_binary(binary)) continue;
     files.insert(files.begin(), binary);
     return files;
   }
-  if (only_runs_other_code(program)) return {};
+  if (is_interpreter(program)) return {};
   return {program.string()};
 }
 
 }  // namespace
+
+bool is_interpreter(const fs::path& program) {
+  const std::string name = program.filename().string();
+  return name.starts_with("python") ||
+         is_one_of(name, {"sh", "bash", "dash", "zsh", "perl", "node", "uv", "conda", "mamba", "micromamba"});
+}
 
 std::string sha256(std::string_view bytes) {
   Sha256 sha;

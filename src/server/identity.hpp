@@ -46,4 +46,7 @@ class FileHashes {
 // backends that it opened itself. The id is empty when `program` only runs something that cannot be seen.
 Build identify_build(const fs::path& program, const std::vector<pid_t>& family, FileHashes& hashes);
 
+// Such as python or bash, which only run other code.
+bool is_interpreter(const fs::path& program);
+
 }  // namespace bracket

@@ -41,7 +41,8 @@ int fresh_port() {
 bool runs_without_port(const std::vector<pid_t>& family, int port) {
   Strings commands;
   for (const pid_t pid : family) {
-    if (read_file(fmt::format("/proc/{}/comm", pid), 100) == "llama-server\n")
+    if (is_one_of(read_file(fmt::format("/proc/{}/comm", pid), 100).value_or(""),
+                  {"llama-server\n", "llama\n"}))
       commands.push_back(read_file(fmt::format("/proc/{}/cmdline", pid), 1U << 20U).value_or(""));
   }
   return !commands.empty() && !contains(join(commands, " "), std::to_string(port));
@@ -73,6 +74,7 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
   Command command = launch_command(side.command, model, std::to_string(port), outer);
   m_command = command_line(command);
   m_log = log;
+  m_downloads = downloads_model(side.command, {});
   if (m_is_wrapped) {
     m_endpoint.url = parse_url(command.address);
     if (answers()) return;  // it would be measured, and then stopped, as if it were ours
@@ -105,7 +107,8 @@ std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_h
   const double start = awake_s();
   while (!interrupted()) {
     // The fork accepts connections while it loads but does not answer them.
-    const double answer_s = is_launched() ? 2 : std::min(limit_s, 30.0);
+    // A proxy answers once it has loaded the model.
+    const double answer_s = is_launched() ? 2 : limit_s;
     const Fetched health = fetch(m_endpoint, {"/health", "", {answer_s, answer_s}}, 1U << 20U);
     if (auto reason = death(0)) return reason;
     const int status = health.result.status;
@@ -122,6 +125,10 @@ std::optional<std::string> Server::wait_until_ready(double limit_s, bool needs_h
     const double waited = awake_s() - start;
     constexpr std::string_view k_pass_flags_on =
         "a script must pass \"$@\" on to the server, after its own flags";
+    if (waited > limit_s && m_downloads)
+      return fmt::format(
+          "was not ready after {}; if it was still downloading its model, raise --load-timeout",
+          format_seconds(limit_s));
     if (status == 0 && waited > limit_s && m_is_wrapped)
       return fmt::format(
           "was not answering at {} after {} (--load-timeout); give the url where it does, and see that its "
@@ -158,7 +165,8 @@ std::optional<std::string> Server::stop() {
   if (!m_process) return std::nullopt;
   close_kept_connection();
   m_process->stop();
-  if (!m_is_wrapped || !std::exchange(m_has_served, false)) return std::nullopt;
+  // Even one that seems our own child may be behind a wrapper that we do not know.
+  if (!std::exchange(m_has_served, false)) return std::nullopt;
   for (const double start = now_s(); answers(); pause_for(0.2)) {
     if (now_s() > start + k_lingering_s) return "still answers at " + to_string(m_endpoint.url);
   }

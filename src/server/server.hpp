@@ -32,7 +32,7 @@ class Server {
   // Whether it died by SIGKILL, as when the kernel runs out of memory.
   bool was_killed();
 
-  // Gives the reason when a wrapped server may still be running.
+  // Gives the reason when the server may still be running.
   std::optional<std::string> stop();
 
   bool is_launched() const { return !m_log.empty(); }
@@ -51,6 +51,7 @@ class Server {
   fs::path m_log;
   bool m_is_wrapped = false;
   bool m_is_remote = false;
+  bool m_downloads = false;
   bool m_has_served = false;
   std::optional<Process> m_process;  // none for a URL, or when the address was taken
 };

@@ -17,14 +17,16 @@ BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
                extra_body, embeds, may_go_untested)
 BRACKET_FIELDS(Model, label, path, checks, sides)
+BRACKET_FIELDS(LeftOut, model, reason, is_foreign)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, accepted, skipped, warnings, budget_stretches, interleaves_if_noisy,
-               is_quick)
+               is_quick, left_out)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing, prompt_s)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
                drafts, defaults, thinks)
 BRACKET_FIELDS(FileStamp, path, content)
-BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks)
+BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks,
+               typed)
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "services"),
                (start_state, "origin"))
 
@@ -32,8 +34,9 @@ BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s, first_bracket,
                interleaves, caveat)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
+BRACKET_FIELDS(FlagFix, remove, add)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
-               gpu_layers, (group, "turn"), continues, cpu_fallback)
+               gpu_layers, (group, "turn"), continues, cpu_fallback, flag_fix)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
 BRACKET_FIELDS(PrefillStep, tokens, ms)
 BRACKET_FIELDS(DraftCounts, drafted, accepted)

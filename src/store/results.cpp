@@ -21,7 +21,8 @@ bool is_dated(const fs::path& folder) {
 bool holds_only_our_files(const fs::path& folder) {
   constexpr std::array k_ours = {
       "@(manifest.json|report.md|report.html|summary.json|best.yaml)?(.+([0-9]).part)",
-      "@(records.jsonl|logs|cases)", "logs/@(+([0-9])-*|before|after).log?(.+([0-9]).part)",
+      "@(records.jsonl|logs|cases)", "cases/config-+([0-9a-f])?(/llama.cpp?(/config.ini))",
+      "logs/@(+([0-9])-*|before|after).log?(.+([0-9]).part)",
       "cases/@(+([0-9])-*.@(request.json|reply.txt)|scripted-*.gguf)?(.+([0-9]).part)"};
   std::error_code error;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;

@@ -89,6 +89,18 @@ void note_plan(const Run& run, Report& report) {
   }
 }
 
+// A model that the user serves, and that could not be tried, must not vanish from a pass.
+void note_left_out(const Plan& plan, Report& report, VerdictNotes& notes) {
+  report.left_out = plan.left_out;
+  const Strings names =
+      mapped(filtered(plan.left_out, [](const LeftOut& it) { return !it.is_foreign; }), &LeftOut::model);
+  for (const auto& side : names.empty() ? Strings() : plan.judged_sides())
+    notes.limits.push_back(
+        {side, Verdict::pass,
+         fmt::format("{} of the roster could not be run ({})", counted(std::ssize(names), "model"),
+                     shorten(join(names, ", "), 80))});
+}
+
 bool is_used(const std::string& pattern, const Report& report) {
   return std::ranges::any_of(report.cases,
                              [&](const CaseResult& it) {
@@ -171,6 +183,8 @@ Report analyze(const CheckList& checks, const Run& run) {
   for (const auto& model : plan.models)
     assess_model({"", checks, run, model.label, report, notes, Stage::final, suspects});
   find_untested(checks, run, report, notes);
+  note_left_out(plan, report, notes);
+  suggest_working_command(run, report);
   std::ranges::stable_sort(notes.objections, std::greater(), &Objection::harm);
   summarize_models(run, notes.objections, report);
   note_plan(run, report);

@@ -27,6 +27,9 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
 // For the headline: "parser (new is a URL), 2 of 9 recall cases". Empty when all was tested.
 std::string untested_text(const Report& report, const std::string& side);
 
+// Where a side has refused a flag, our own command line with what would make it start.
+void suggest_working_command(const Run& run, Report& report);
+
 // A row for each model and candidate.
 void summarize_models(const Run& run, const std::vector<Objection>& objections, Report& report);
 // A finding where the winner depends on the model.

@@ -40,7 +40,8 @@ Strings limits_of(const Report& report, const VerdictNotes& notes, const std::st
   Strings limits;
   for (const auto& group : grouped(own, &Objection::reason)) {
     const std::string models = group.size() == 1 ? group[0]->model : counted(std::ssize(group), "model");
-    limits.push_back((report.is_roster() ? "with " + models + ", " : "") + group[0]->reason);
+    limits.push_back((report.is_roster() && !models.empty() ? "with " + models + ", " : "") +
+                     group[0]->reason);
   }
   if (limits.size() > k_most_named) {
     const std::string more = fmt::format(" (and {} more)", limits.size() - k_most_named);

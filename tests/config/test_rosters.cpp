@@ -44,10 +44,13 @@ TEST_CASE_FIXTURE(Desk, "a llama-swap roster keeps each model's flags and change
   CHECK(commands(planned) == Words{"old: CUDA_VISIBLE_DEVICES=0,1 ./a/bin/llama-server" + coder,
                                    "new: CUDA_VISIBLE_DEVICES=0,1 './b é/bin/llama-server'" + coder,
                                    "old: ./tools/numactl -N 0 ./a/bin/llama-server -c 4096 -m ./p.gguf",
-                                   "new: ./tools/numactl -N 0 './b é/bin/llama-server' -c 4096 -m ./p.gguf"});
-  REQUIRE(planned.skipped.size() == 3);
-  CHECK(planned.skipped[1] == "skipped speech: it runs whisper-server, not llama-server");
-  CHECK_HAS(planned.skipped[2], "skipped embed: it serves embeddings or reranking");
+                                   "new: ./tools/numactl -N 0 './b é/bin/llama-server' -c 4096 -m ./p.gguf",
+                                   "old: ./tools/docker run --rm --name llama-bracket-1 -p 127.0.0.1:1:8080 "
+                                   "img llama-server -m /x.gguf --host 0.0.0.0 --port 8080",
+                                   "new: './b é/bin/llama-server' -m /x.gguf"});
+  REQUIRE(planned.skipped.size() == 2);
+  CHECK(planned.skipped[0] == "skipped speech: it runs whisper-server, not llama-server");
+  CHECK_HAS(planned.skipped[1], "skipped embed: it serves embeddings or reranking");
 }
 
 TEST_CASE_FIXTURE(Desk, "each model of a roster gets the checks of its kind") {
@@ -71,7 +74,11 @@ TEST_CASE_FIXTURE(Desk, "--only picks by name or alias and passes over a broken 
   flags.settings[option::k_llama_swap].values = {save(
       "config.yaml", k_swap + std::string("  loop:\n    macros: {ctx: '${ctx}'}\n    cmd: ${common}\n"))};
   flags.new_texts = {b};
-  CHECK_HAS(refusal([&] { plan(); }), "config.yaml:24: loop: the macro ${ctx} expands without end");
+  CHECK_HAS(plan().left_out.back().reason, "config.yaml:24: the macro ${ctx} expands without end");
+  flags.settings[option::k_except] = {{"loop,speech,p*"}, "--except"};
+  CHECK(mapped(plan().models, &Model::label) == Words{"org/coder:q4", "boxed", "embed"});
+  CHECK(plan().left_out.empty());
+  flags.settings[option::k_except] = {};
   flags.settings[option::k_only] = {{"coder"}, "--only"};
   CHECK(plan().models.size() == 1);
   flags.settings[option::k_only].values = {"coder,pined"};
@@ -91,7 +98,7 @@ TEST_CASE_FIXTURE(Desk, "presets become the flags that llama-server would pass")
   CHECK(commands(plan()) == Words{"server: ./a/bin/llama-server --jinja -c 8 --batch-size 64 -fa on "
                                   "--no-mmap -m '/a b.gguf' --no-kv-offload",
                                   "server: ./a/bin/llama-server -c 4 --jinja -hf org/two"});
-  CHECK(plan().skipped == Words{"skipped cached: it names no model file"});
+  CHECK_HAS(plan().skipped.at(0), "skipped cached: it names no model file");
   save("p.ini", "[one]\n--ctx-size 4\n");
   CHECK_HAS(refusal([&] { plan(); }), "p.ini:2: this is neither");
 }

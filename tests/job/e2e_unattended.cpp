@@ -141,6 +141,10 @@ TEST_CASE_FIXTURE(Night, "a webhook gets the verdict, and its address is kept se
   CHECK(sent.out + sent.err == "");
   CHECK(journal("webhook").at(0).at("body").at("verdict") == "pass");
   CHECK(journal("webhook").at(0).at("a") == "b");
+  // For ntfy, Slack and Discord.
+  CHECK(journal("webhook").at(0).at("shown") == "{{.text}}");
+  for (const char* key : {"text", "content"})
+    CHECK_HAS(string_at(journal("webhook").at(0).at("body"), key), ": pass: ");
   CHECK_FALSE(contains(stored(), "t0ken"));
   const auto lost = run(check({"--quiet", "--webhook", "http://" + sim.address + "/t0ken"}));
   CHECK(lost.code == 0);

@@ -173,9 +173,10 @@ class Simulator {
     });
     m_numbers.serve(server);
     server.Post("/hooks/.*", [this](Request request, Response) {
-      journal(
-          m_settings,
-          {{"event", "webhook"}, {"a", request.get_param_value("a")}, {"body", Json::parse(request.body)}});
+      journal(m_settings, {{"event", "webhook"},
+                           {"a", request.get_param_value("a")},
+                           {"shown", request.get_header_value("X-Message")},
+                           {"body", Json::parse(request.body)}});
     });
     // The other APIs get a chat's reply, which takes the same time.
     server.Post("/v1/(chat/completions|completions|messages|responses)", [this, reply](Request request,

@@ -1,6 +1,8 @@
 #include "check/scripted/dialect.hpp"
 
 #include "check/end_tokens.hpp"
+#include "command/ini_file.hpp"
+#include "command/known_flags.hpp"
 #include "command/server_flags.hpp"
 #include "command/side.hpp"
 
@@ -31,6 +33,31 @@ bool is_filler(const std::string& text) {
 bool is_chat_setting(std::string_view variable_name) {
   return contains(variable_name, "CHAT_") || contains(variable_name, "THINK") ||
          contains(variable_name, "REASONING") || contains(variable_name, "JINJA");
+}
+
+bool is_chat_flag(const std::string& flag) {
+  return is_one_of(option_of(flag), {"--jinja", "--special", "--skip-chat-parsing"}) ||
+         option_of(flag).starts_with("--chat-template") || option_of(flag).starts_with("--reasoning");
+}
+
+// The system's config.ini cannot be hidden, but a variable overrides it.
+void undo_system_config(Command& command) {
+  const Environment undoing = {{"LLAMA_ARG_SPEC_DRAFT_MODEL", ""},
+                               {"LLAMA_ARG_SPEC_DRAFT_HF_REPO", ""},
+                               {"LLAMA_ARG_MMPROJ", ""},
+                               {"LLAMA_ARG_HF_REPO", ""},
+                               {"LLAMA_ARG_CACHE_TYPE_K", "f16"},
+                               {"LLAMA_ARG_CACHE_TYPE_V", "f16"},
+                               {"LLAMA_ARG_N_PREDICT", "-1"},
+                               {"LLAMA_ARG_API_PREFIX", ""},
+                               {"LLAMA_ARG_ROPE_SCALING_TYPE", "none"},
+                               {"LLAMA_ARG_ROPE_FREQ_BASE", "0"},
+                               {"LLAMA_ARG_SPEC_DRAFT_N_MAX", "0"}};
+  const Strings options =
+      mapped(config_entries(k_system_config), [](const IniEntry& it) { return option_of(it.flag); });
+  for (const auto& [name, value] : undoing) {
+    if (has(options, option_of(flag_of_variable(name)))) command.env[name] = value;
+  }
 }
 
 }  // namespace
@@ -88,16 +115,27 @@ std::string side_template(const Side& side, const Environment& outer) {
       .value_or(variable(env, "LLAMA_ARG_CHAT_TEMPLATE"));
 }
 
-std::string reasoning_settings(const Side& side) {
+std::string chat_part_of_config(const Side& side, const Environment& outer) {
+  std::string text = "[*]\n";
+  for (const IniEntry& it : config_entries(user_config(server_environment(side.command, outer)))) {
+    if (is_chat_flag(it.flag)) text += fmt::format("{} = {}\n", long_spelling(it.flag).substr(2), it.value);
+  }
+  return text;
+}
+
+std::string reasoning_settings(const Side& side, const Environment& outer) {
+  const Environment env = server_environment(side.command, outer);
+  Strings args = config_flags(env);
+  append(args, side.command.args);
   Strings settings;
-  for (const auto& [name, value] : side.command.env) {
-    if (contains(name, "THINK") || contains(name, "REASONING") || name.ends_with("KWARGS"))
+  for (const auto& [name, value] : env) {
+    if (name.starts_with("LLAMA_") &&
+        (contains(name, "THINK") || contains(name, "REASONING") || name.ends_with("KWARGS")))
       settings.push_back(fmt::format("{}={}", name, value));
   }
   for (const char* flag : {"--chat-template-kwargs", "--reasoning", "-rea", "--reasoning-format",
                            "--reasoning-budget", "--reasoning-effort"}) {
-    if (const auto value = flag_value(side.command.args, {flag}))
-      settings.push_back(fmt::format("{} {}", flag, *value));
+    if (const auto value = flag_value(args, {flag})) settings.push_back(fmt::format("{} {}", flag, *value));
   }
   return join(settings, " ");
 }
@@ -134,6 +172,9 @@ Side scripted_side(const Side& side, const Environment& outer) {
   // As variables, because builds that do not know them pass over them, where a flag would be fatal.
   command.env["LLAMA_ARG_FLASH_ATTN"] = "off";
   command.env["LLAMA_ARG_DEVICE"] = "none";
+  undo_system_config(command);
+  scripted.api_key =
+      split(flag_value(flags_of(config_entries(k_system_config)), {"--api-key"}).value_or(""), ',')[0];
   return scripted;
 }
 

@@ -22,7 +22,10 @@ Dialect make_dialect(const ModelHeader& header, const std::string& chat_template
 std::string side_template(const Side& side, const Environment& outer);
 
 // The side's flags and variables that bear on reasoning, as they were given.
-std::string reasoning_settings(const Side& side);
+std::string reasoning_settings(const Side& side, const Environment& outer);
+
+// The user's config.ini with only what bears on chat. A draft model or an adapter would not fit ours.
+std::string chat_part_of_config(const Side& side, const Environment& outer);
 
 // The side with only its template and reasoning settings, set up to serve the scripted model on the CPU.
 Side scripted_side(const Side& side, const Environment& outer);

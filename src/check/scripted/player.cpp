@@ -4,6 +4,7 @@
 #include "check/scripted/derive.hpp"
 #include "check/scripted/dialect.hpp"
 #include "client/request_body.hpp"
+#include "command/ini_file.hpp"
 #include "util/interrupt.hpp"
 #include "util/random.hpp"
 
@@ -48,7 +49,8 @@ std::optional<Judgement> find_veto(const ScriptedModel& model, const std::vector
 
 bool user_sets_thinking(const CheckPlan& checks, const std::string& settings) {
   return contains(checks.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
-         contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0");
+         contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0") ||
+         contains(settings, "LLAMA_ARG_REASONING=") || contains(settings, "THINK_BUDGET=0");
 }
 
 // Some builds render a template wrongly, so a side that can read its own control comes first. A script
@@ -171,7 +173,17 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
   const std::string bytes = scripted.gguf();
   const std::string file =
       folder.add_file(fmt::format("cases/scripted-{}.gguf", fingerprint(bytes).substr(0, 8)), bytes).string();
-  return {scripted_side(side, outer), std::move(scripted), file};
+  Side launched = scripted_side(side, outer);
+  if (is_file(user_config(server_environment(side.command, outer)))) {
+    const std::string config = chat_part_of_config(side, outer);
+    launched.command.env["XDG_CONFIG_HOME"] =
+        folder
+            .add_file(fmt::format("cases/config-{}/llama.cpp/config.ini", fingerprint(config).substr(0, 8)),
+                      config)
+            .parent_path()
+            .parent_path();
+  }
+  return {std::move(launched), std::move(scripted), file};
 }
 
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
@@ -185,7 +197,7 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
   };
   Derivation derivation{arm.launch,
                         fingerprint(base_name(setup.file) + side_template(setup.side, current_environment())),
-                        reasoning_settings(setup.side)};
+                        reasoning_settings(setup.side, current_environment())};
   for (const ToolCase& tool_case : context.inputs.scripts) {
     if (!arm.is_up() || interrupted()) return;
     try {

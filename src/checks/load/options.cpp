@@ -222,6 +222,13 @@ void write_load_options(const CheckPlan& plan, Settings& settings) {
   put(k_duration, load.duration_s);
   put(k_warm_up, load.warm_up_s);
   put(k_drain, load.drain_s);
+  const GoodputLimits& limits = load.goodput;
+  for (const auto& [name, ms] : {std::pair("ttft", limits.ttft_ms),
+                                 {"tpot", limits.tpot_ms},
+                                 {"stall", limits.stall_ms},
+                                 {"latency", limits.latency_ms}}) {
+    if (ms) settings[k_goodput].values.push_back(fmt::format("{}={}ms", name, *ms));
+  }
 }
 
 }  // namespace bracket

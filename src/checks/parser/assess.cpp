@@ -24,7 +24,7 @@ const Launch* failed_launch(const Assessment& assessment, const std::string& sid
 // Why nothing can be said of this side's parser; empty when something can.
 std::string obstacle(const Assessment& assessment, const Strings& sides) {
   Strings failures;
-  for (const auto& side : assessment.plan().sides) {
+  for (const auto& side : assessment.plan().sides_for(assessment.plan().model(assessment.model))) {
     if (!side.is_local() && has(sides, side.label))
       return fmt::format("{} is {}, and the check must launch the server on a model of its own", side.label,
                          side.url ? "a URL" : "wrapped");

@@ -30,6 +30,10 @@ Check recall_check() {
               [](Settings& settings, CheckPlan& plan) {
                 plan.settings.edit<RecallSettings>() = {settings[k_deep_recall].is_on()};
               },
+          .write_options =
+              [](const CheckPlan& plan, Settings& settings) {
+                if (plan.settings.get<RecallSettings>().deep_recall) settings[k_deep_recall] = {{"true"}};
+              },
           .stored = {.settings = settings_named<RecallSettings>("")},
           .cost_s = recall_cost_s,
           .run = run_recall,

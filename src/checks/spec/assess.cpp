@@ -88,6 +88,15 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
   const bool asks = assessment.server(side)->asks_for_drafts;
   const bool should_draft = asks || (is_url && old.drafted > 0);
   if (own.drafted > 0 || !should_draft) return;
+  const std::string ngrams = draft_request_of(assessment.run, side, assessment.model).ngram_types;
+  const bool old_shows_better =
+      old.drafted > 0 &&
+      ngrams == draft_request_of(assessment.run, assessment.baseline(), assessment.model).ngram_types;
+  if (!ngrams.empty() && !old_shows_better)
+    return assessment.inform(
+        FindingCode::no_drafts,
+        "{} found nothing to draft in {}. An n-gram drafter needs text that repeats, as when code is edited",
+        side, counted(own.requests, "request"));
   const std::string what =
       fmt::format("{} {} nothing in {}", side, asks ? "asks for speculation, and drafted" : "drafted",
                   counted(own.requests, "request"));
@@ -183,6 +192,7 @@ void compare_greedy_text(const Assessment& assessment, const std::string& side) 
 }  // namespace
 
 void assess_drafting(const Assessment& assessment) {
+  advise_on_drafting(assessment);
   const Samples old_samples =
       assessment.compares() ? replies_of(assessment, assessment.baseline()) : Samples();
   const DraftTotals old = totals_of(old_samples);

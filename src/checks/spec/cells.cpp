@@ -176,8 +176,9 @@ std::vector<CellSource> task_cells(const Run& run, const std::string& model, con
   const bool old_loops = mostly_loops(run, run.plan().baseline().label, model);
   std::vector<CellSource> sources;
   for (const auto& side : sides) {
-    const bool never_drafts =
-        find_server_info(run, side, model)->asks_for_drafts && !drafts(run, side, model);
+    const bool never_drafts = find_server_info(run, side, model)->asks_for_drafts &&
+                              !drafts(run, side, model) &&
+                              draft_request_of(run, side, model).ngram_types.empty();
     const bool is_unfair = old_loops && !mostly_loops(run, side, model);
     for (const auto& workload : workloads) {
       const auto tasks = static_cast<int>(std::ranges::count_if(

@@ -127,6 +127,7 @@ Section present_drafting(const Report& report) {
   Section section{.fields = {json_field("acceptance", mapped(rows, acceptance_json), "cases")},
                   .chart_heading = "Against draft depth",
                   .charts = draft_depth_charts(report)};
+  present_advice(section, report);
   for (const auto& of_model : grouped(rows, &Acceptance::model)) add_model(section, report, of_model);
   for (const auto& [model, side, workload, totals] : rows) {
     const Subject of{model, side, workload.name};

@@ -3,6 +3,7 @@
 #include "check/assessment.hpp"
 #include "check/context.hpp"
 #include "checks/spec/draft_totals.hpp"
+#include "command/drafting.hpp"
 
 namespace bracket {
 
@@ -44,6 +45,26 @@ struct Acceptance {
   Workload workload;
   DraftTotals totals;
 };
+
+// What a ranking of drafters comes to.
+struct DraftAdvice {
+  std::string model;
+  std::string side;   // the best of those that draft
+  std::string flags;  // to paste; empty when it does not gain
+  bool is_proven = false;
+  bool loops = false;
+  double gain_pct = 0;
+  std::vector<std::pair<std::string, double>> task_gains_pct;
+};
+
+inline DraftRequest draft_request_of(const Run& run, const std::string& side, const std::string& model) {
+  return draft_request(run.plan().side(side, run.plan().model(model)).command,
+                       run.manifest.start_state.variables);
+}
+
+// Where the sides are one build with different drafting, has the report speak of that, not of switching.
+void advise_on_drafting(const Assessment& assessment);
+void present_advice(Section& section, const Report& report);
 
 // Schedules nothing when no side drafts and the check was not named. What the user did not give shrinks to
 // fit the context and the budget.

@@ -102,7 +102,9 @@ std::string render_document(const Page& page, const std::string& pictures, const
   if (!page.tables.empty()) html += "<h2>Figures</h2>\n";
   for (const auto& table : page.tables) html += html_table(table);
   html += cases + render_notes("Findings", page.notes) + render_notes("Sides", page.sides);
-  if (page.last_word) html += render_notes("Known changes", {*page.last_word});
+  if (!page.last_words.empty())
+    html += render_notes(page.last_words[0].label.text == "accept" ? "Known changes" : "What to do",
+                         page.last_words);
   html += "<footer>";
   for (const auto& line : page.footer) html += "<p>" + as_markup_text(line) + "</p>";
   return html + "</footer></body></html>\n";

@@ -161,3 +161,20 @@ TEST_CASE("real builds of every age draft with a draft model") {
     CHECK(row.at("log_drafted") == row.at("drafted"));
   }
 }
+
+TEST_CASE("MTP on against off on one build is answered as that") {
+  const auto first_line = [](const std::string& old_flags, const std::string& new_flags) {
+    const Workspace workspace;
+    const std::string server =
+        write_script(workspace.path("server"),
+                     fmt::format(R"(case "$*" in *draft-mtp*) more='--sim-accept 2 --sim-decode 300';; esac
+exec {} $more "$@")",
+                                 workspace.sim()));
+    return workspace
+        .run({"compare", "--old", server + old_flags, "--new", server + new_flags, "-m", workspace.model(),
+              "--checks", "spec", "--spec-context", "0", "-n", "31"})
+        .out;
+  };
+  CHECK(first_line("", " --spec-type draft-mtp").starts_with("NO, leave MTP off: "));
+  CHECK(first_line(" --spec-type draft-mtp", "").starts_with("YES, turn MTP off"));
+}

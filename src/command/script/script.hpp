@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "command/pasted_command.hpp"
+
+// Finding the command that a start-up script would give its server. Nothing of the script is run: it may stop
+// the user's own server, or download a model.
+namespace bracket {
+
+struct ScriptCall {
+  std::string name;  // $0, and for messages
+  std::string text;
+  Strings arguments;
+  std::string folder;
+  Environment env;
+  bool is_in_sight = true;  // in a container, files are not
+};
+
+struct ScriptedStart {
+  int line = 0;
+  PastedCommand command;  // with the variables that the script has set
+  std::string obstacle;   // what keeps the command from being known, with the fix
+};
+
+struct ScriptReading {
+  std::vector<ScriptedStart> starts;  // each different one
+  std::string early_exit;             // where the script would stop before any, with its last words
+};
+
+// Throws InputError, naming the script and the line.
+ScriptReading read_script(const ScriptCall& call);
+
+// By its first line, or its name.
+bool is_shell_script(const std::string& path);
+bool is_shell(const std::string& program);
+
+}  // namespace bracket

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "command/pasted_command.hpp"
+
+namespace bracket {
+
+// What a systemd unit starts. `file` is for its drop-ins and specifiers, and is empty for pasted text. These
+// throw InputError, naming the file and the line.
+PastedCommand read_unit(const std::string& text, const std::string& file, const Environment& outer);
+
+// "llama@big.service" may be an instance of "llama@.service".
+std::string unit_file_for(const std::string& path);
+
+}  // namespace bracket
