@@ -107,12 +107,11 @@ void put_run_options(Writer& writer, const Plan& plan) {
   writer.put_if(0, "ca-file", plan.ca_file);
 }
 
-// A webhook's URL is never stored. --keep and --skip-unchanged are for a series of runs, which this is not.
+// Hooks are never stored, since they hold addresses. --keep and --skip-unchanged are for a series of runs.
 void put_job_options(Writer& writer, const JobOptions& job) {
   std::error_code ignored;
   const std::string here = fs::current_path(ignored);
-  for (const auto& [key, text] :
-       {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
+  for (const auto& [key, text] : {std::pair("before", job.before), {"after", job.after}}) {
     if (!text.empty())
       writer.put(0, key, yaml_scalar(fmt::format("cd {} || exit\n{}", shell_quote(here), text)));
   }

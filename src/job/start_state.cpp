@@ -81,17 +81,18 @@ std::string with_secrets_masked(const std::string& word) {
   return masked(join(masked(Command{.args = split(word, ' ')}).args, " "));
 }
 
-// The path of a webhook is a secret with no mark.
-Strings without_secrets(Strings words) {
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string name = words[i].substr(0, words[i].find('='));
-    const bool is_secret = name == "--webhook" || name.ends_with("-api-key");
-    if (is_secret && name != words[i])
-      words[i] = name + "=" + std::string(k_mask);
-    else if (is_secret && i + 1 < words.size())
-      words[++i] = k_mask;
-    else
-      words[i] = with_secrets_masked(words[i]);
+// The address in a hook or a webhook is a secret with no mark, so those are left out.
+Strings without_secrets(const Strings& typed) {
+  Strings words;
+  for (std::size_t i = 0; i < typed.size(); ++i) {
+    const std::string name = typed[i].substr(0, typed[i].find('='));
+    const bool is_key = name.ends_with("-api-key");
+    if (!is_key && name != "--webhook" && name != "--hook") {
+      words.push_back(with_secrets_masked(typed[i]));
+      continue;
+    }
+    i += name == typed[i] ? 1 : 0;
+    if (is_key) append(words, {name, std::string(k_mask)});
   }
   return masked(Command{.args = words}).args;
 }

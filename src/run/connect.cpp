@@ -89,7 +89,9 @@ bool find_route_to_model(Arm& arm) {
 
 void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
   const bool takes_any_server = checks.takes_any_server() && !arm.server->is_launched();
-  if (auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server))
+  const auto reason = arm.server->wait_until_ready(plan.limits.load_s, !takes_any_server);
+  // An older llama-swap has no /health of its own.
+  if (reason && (arm.server->is_launched() || !contains(*reason, "HTTP 404") || !is_llama_swap(arm)))
     return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
   try {
     if (!arm.server->is_launched()) choose_model(arm, plan, checks);

@@ -170,7 +170,8 @@ std::optional<PastedCommand> start_behind(const PastedCommand& command, ScriptUs
   if (!call) return std::nullopt;
   const bool can_run = is_shell(command.words[0]) || is_program(call->name);
   // A script that stands in for the binary has the server's flags behind it.
-  const bool is_wrapper = server_index(command.words) && !call->name.ends_with(".sh");
+  const bool is_wrapper = server_index(command.words) &&
+                          (!call->name.ends_with(".sh") || chooses_model({.args = call->arguments}, {}));
   if (can_run && (use != ScriptUse::read || is_wrapper) &&
       passes_flags_on(*call, is_wrapper ? ScriptUse::run : use))
     return std::nullopt;
