@@ -93,8 +93,8 @@ Strings server_api_keys(const Command& command, const Environment& outer) {
 }
 
 bool is_secret_name(std::string_view name) {
-  return name.ends_with("_KEY") || name.ends_with("_TOKEN") || contains(name, "SECRET") ||
-         contains(name, "PASSWORD");
+  return name.ends_with("_KEY") || name.ends_with("_TOKEN") || name.ends_with("_PASS") ||
+         name.ends_with("_PASSWD") || contains(name, "SECRET") || contains(name, "PASSWORD");
 }
 
 void note_secrets_of(const std::vector<Side>& sides, const Environment& outer) {

@@ -47,6 +47,12 @@ std::optional<std::string> flag_value(const Strings& args, Spellings flag) {
   return values.back();
 }
 
+bool take_log_file(Strings& args, Environment& env) {
+  return remove_flag(args, {"--log-file"}).size() + env.erase("LLAMA_LOG_FILE") +
+             env.erase("LLAMA_ARG_LOG_FILE") >
+         0;
+}
+
 void refuse_typography(const Strings& args) {
   for (const auto& word : args) {
     for (const char* mark : {"\u2013", "\u2014", "\u2018", "\u201C"}) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "util/text.hpp"
+#include "command/environment.hpp"
 
 // Reading and removing llama-server flags. As in the server, "--api_key" is "--api-key".
 namespace bracket {
@@ -25,6 +25,9 @@ Strings remove_flag(Strings& args, Spellings flag);
 std::vector<Strings> flag_groups(const Strings& args);
 // Takes those words out, and gives them.
 Strings take_leading_words(Strings& args);
+
+// Removes --log-file and its variables, and gives whether there was one.
+bool take_log_file(Strings& args, Environment& env);
 
 // A blog or a word processor turns -- and quotes into look-alikes. Throws InputError.
 void refuse_typography(const Strings& args);

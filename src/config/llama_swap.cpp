@@ -98,7 +98,9 @@ void read_entry(Roster& roster, ModelOptions model, const Yaml& entry, Macros ma
   PastedCommand command = command_of(entry, expander, model);
   const Strings& words = command.words;
   const bool has_unknown_program = !expander.problem.empty() && contains(words[0], "unset");
-  if (is_one_of(base_name(words[0]), {"ssh", "srun"}) && contains(join(words, " "), "llama"))
+  const bool runs_elsewhere =
+      is_one_of(base_name(words[0]), {"ssh", "srun"}) || (engine_index(words) && !read_container_run(words));
+  if (runs_elsewhere && contains(join(words, " "), "llama"))
     throw InputError("it runs through {}; give its command as a side of its own", base_name(words[0]));
   if (!starts_server(words) && !has_unknown_program)
     return roster.left_out.push_back(

@@ -106,6 +106,15 @@ TEST_CASE_FIXTURE(SetupDesk, "a start-up script is read, unless it can be launch
   CHECK(served_by(passing) == "server: ./a/bin/llama-server -m /own.gguf");
   flags.models = {"/m.gguf"};
   CHECK(served_by(passing) == "server: ./pass.sh -m /m.gguf");
+  write_script(passing,
+               "pkill llama-server\nexport LLAMA_LOG_FILE=mine.log\nexec " + a + " -m /own.gguf \"$@\"");
+  CHECK(served_by(passing) == "server: ./a/bin/llama-server -m /m.gguf");
+  CHECK_HAS(fault_of(save("gpu.sh", fmt::format("if lspci; then {0} -ngl 9; else {0}; fi", a))),
+            "2 different servers");
+  CHECK_HAS(served_by(save("ladder.sh", fmt::format("for n in 9 0; do {} -ngl $n && break; done", a))),
+            "-ngl 9");
+  CHECK_HAS(served_by(save("box.sh", "docker run -d --network web -v ./m:/m llama.cpp -m /m/a.gguf")),
+            "--network web --volume /");
 }
 
 TEST_CASE_FIXTURE(SetupDesk, "serve stays the first word of the unified binary") {

@@ -69,6 +69,7 @@ class Calculator {
       return take(")") ? value : NAN;
     }
     const double sign = take("-") ? -1 : 1;
+    take("10#");
     const std::string_view word = m_rest.substr(0, m_rest.find_first_not_of(k_name_letters));
     m_rest.remove_prefix(word.size());
     const auto found = m_variables.find(word);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fnmatch.h>
+#include <glob.h>
 
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "command/script/arithmetic.hpp"
 #include "command/script/syntax.hpp"
 #include "util/error.hpp"
+#include "util/files.hpp"
 #include "util/lists.hpp"
 #include "util/units.hpp"
 
@@ -31,6 +33,16 @@ std::string without_end(const std::string& text, const std::string& pattern, boo
   return text;
 }
 
+Strings files_matching(const std::string& pattern, const std::string& folder) {
+  const std::string start = pattern.starts_with('/') ? "" : folder + "/";
+  glob_t found{};
+  Strings paths;
+  if (glob((start + pattern).c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return mapped(paths, [&](const std::string& it) { return it.substr(start.size()); });
+}
+
 class Expansion {
  public:
   Expansion(const WordExpander& expander, bool splits) : m_expander(expander), m_splits(splits) {}
@@ -43,12 +55,18 @@ class Expansion {
 
  private:
   void end_field() {
+    if (std::exchange(m_has_pattern, false) && m_splits && !why_unknown(m_field.value)) {
+      const Strings files = files_matching(plain_text(m_field.value), join(m_expander.variables["PWD"], ""));
+      for (const auto& file : files) m_fields.push_back({file, true});
+      if (!files.empty() || m_expander.variables.contains(k_null_glob)) m_field = {};
+    }
     if (m_field.is_quoted || !m_field.value.empty()) m_fields.push_back(std::exchange(m_field, {}));
   }
 
   void add(std::string_view text, bool is_quoted) {
     m_field.is_quoted |= is_quoted;
     for (const char letter : text) {
+      m_has_pattern |= letter == '*' && !is_quoted;
       if (m_splits && !is_quoted && (letter == ' ' || letter == '\t' || letter == '\n'))
         end_field();
       else
@@ -101,8 +119,23 @@ class Expansion {
     }
     if (text.back() == '}') return expand_parameter(inside, is_quoted);
     if (!text.starts_with("$((")) return add(m_expander.output_of(inside), is_quoted);
-    const auto number = evaluate_arithmetic(plain_text(m_expander.whole(inside)), m_expander.variables);
-    add(number ? std::to_string(*number) : unknown_value(shorten(text, 60)), is_quoted);
+    add(calculated(plain_text(m_expander.whole(inside.substr(1, inside.size() - 2))), text), is_quoted);
+  }
+
+  // A sum may assign, as in `n = 2 * n` or `n++`.
+  std::string calculated(const std::string& sum, std::string_view typed) const {
+    const std::string_view text = trim(sum);
+    const std::size_t start = std::min(text.find_first_of(k_name_letters), text.size());
+    const std::string name(text.substr(start, text.find_first_not_of(k_name_letters, start) - start));
+    const std::string_view rest = trim(text.substr(start + name.size()));
+    const bool assigns = rest.starts_with('=') && !rest.starts_with("==");
+    const auto number = evaluate_arithmetic(assigns ? rest.substr(1) : text, m_expander.variables);
+    std::string value = number ? std::to_string(*number) : unknown_value(shorten(typed, 60));
+    const bool changes = contains(text, "++") || contains(text, "--") ||
+                         (rest.find('=') == 1 && contains("+-*/%", rest.substr(0, 1)));
+    if (assigns || changes)
+      m_expander.variables[name] = {assigns ? value : unknown_value(shorten(typed, 60))};
+    return value;
   }
 
   static std::string_view name_in(std::string_view text, bool is_braced) {
@@ -113,7 +146,8 @@ class Expansion {
 
   std::optional<Strings> look_up(const std::string& name, std::string_view subscript) const {
     const ScriptVariables& variables = m_expander.variables;
-    if (name.empty() || is_one_of(name, {"?", "$", "!", "RANDOM"})) return Strings{unknown_value("$" + name)};
+    if (name.empty() || is_one_of(name, {"?", "$", "!", "RANDOM", "BASH_REMATCH"}))
+      return Strings{unknown_value("$" + name)};
     if (name == "#") return Strings{std::to_string(variables.at("@").size())};
     if (name == "@" || name == "*") return variables.at("@");
     const bool is_argument =
@@ -213,6 +247,7 @@ class Expansion {
 
   const WordExpander& m_expander;
   bool m_splits;
+  bool m_has_pattern = false;
   WordExpander::Field m_field;
   std::vector<WordExpander::Field> m_fields;
 };

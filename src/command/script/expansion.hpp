@@ -11,6 +11,9 @@ namespace bracket {
 // A plain variable is an array of one. "@" holds the arguments, and "NAME[key]" an entry of a map.
 using ScriptVariables = std::map<std::string, Strings, std::less<>>;
 
+// Among them while `shopt -s nullglob` holds.
+constexpr const char* k_null_glob = "shopt nullglob";
+
 // Expands a script's words as bash does.
 struct WordExpander {
   ScriptVariables& variables;

@@ -1,7 +1,7 @@
 #include "command/script/programs.hpp"
 
 #include <fnmatch.h>
-#include <glob.h>
+
 #include <sys/utsname.h>
 
 #include <span>
@@ -101,15 +101,10 @@ std::optional<std::string> found_on_disk(const Strings& words, const std::string
   return find_on_path(name, here.search_path);
 }
 
-ProgramResult listed(const Strings& patterns, const Surroundings& here) {
-  Strings paths;
-  for (const auto& pattern : patterns) {
-    glob_t found{};
-    if (glob((fs::path(here.folder) / pattern).c_str(), 0, nullptr, &found) == 0)
-      paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    globfree(&found);
-  }
+ProgramResult listed(const Strings& names, const Surroundings& here) {
+  Strings paths = filtered(names, [&](const std::string& it) { return is_file(fs::path(here.folder) / it); });
   std::ranges::sort(paths);
+
   return {truth_of(!paths.empty()), join(paths, "\n"), true};
 }
 
@@ -128,9 +123,11 @@ std::optional<ProgramResult> result_of(const Strings& words, const Surroundings&
   const Strings operands = filtered(Strings(words.begin() + 1, words.end()),
                                     [](const std::string& it) { return !it.starts_with('-'); });
   if (auto output = printed(words, operands)) return ProgramResult{.output = *output};
-  const auto is_pattern = [](const std::string& it) { return contains(it, "*.") && !is_unknown(it); };
+  const auto is_no_folder = [&](const std::string& it) {
+    return !is_unknown(it) && !is_folder(fs::path(here.folder) / it);
+  };
   if (name == "ls" && here.is_in_sight && operands.size() + 1 == words.size() && !operands.empty() &&
-      std::ranges::all_of(operands, is_pattern))
+      std::ranges::all_of(operands, is_no_folder))
     return listed(operands, here);
   const bool looks =
       is_one_of(name, {"realpath", "readlink", "cat", "which"}) || (name == "command" && has(words, "-v"));

@@ -220,7 +220,9 @@ class ScriptReader {
       if (m_state.flow != Flow::on) break;
       const bool is_pattern = contains(item, "*");
       m_state.set(loop.words[0], {is_pattern ? unknown_value("the files that match " + item) : item});
+      const int outer_round = std::exchange(m_round, m_steps);
       run_round(loop.parts[0]);
+      m_round = outer_round;
     }
     return Truth::unknown;
   }
@@ -255,10 +257,10 @@ class ScriptReader {
         if (!rest.empty()) m_state.exported.insert(assigned_name(*it));
       }
     };
-    if (program == typed.begin()) return run_fields(std::move(fields));
+    if (program == typed.begin() || (!rest.empty() && rest[0] == "read"))
+      return run_fields(std::move(fields));
     // Ahead of a program, they are for it alone.
-    if (!rest.empty() && rest[0] != "read")
-      return in_subshell([&] { return assign_all(), run_fields(fields); });
+    if (!rest.empty()) return in_subshell([&] { return assign_all(), run_fields(fields); });
     assign_all();
     return rest.empty() && !why_unknown(m_state.value(assigned_name(typed.back()))) ? Truth::yes
                                                                                     : run_fields(fields);
@@ -280,7 +282,11 @@ class ScriptReader {
       const std::string name = assigned_name(text).empty() ? text : assigned_name(text);
       if (typed[0] == "local" && !m_shadowed.empty())
         m_shadowed.back().try_emplace(name, m_state.variables[name]);
-      if (why_unknown(name)) add_once(m_passed_over, shorten(line, 60));
+      if (why_unknown(name) || has(typed, "-n"))
+        m_unseen_variables = fmt::format(
+            "which variables line {} sets cannot be told by reading it; write them out in a copy of the "
+            "script",
+            m_line);
       if (text == word)
         m_state.assign(word, expander());
       else if (text != name)
@@ -330,7 +336,13 @@ class ScriptReader {
       return arguments.empty() || !arguments[0].starts_with('-') ? Truth::no
                                                                  : ask_user({words.back(), "OPTARG"});
     if (is_one_of(name, {"read", "mapfile", "readarray"})) return ask_user(operands);
-    if (name == "cd" || name == "pushd") {
+    if (name == "printf" && words.size() > 2 && words[1] == "-v") return ask_user({words[2]});
+    if (name == "let") {
+      for (const auto& sum : operands) expander().whole("$((" + sum + "))");
+    } else if (name == "shopt" && has(words, "nullglob")) {
+      has(words, "-s") ? m_state.set(k_null_glob, {}) : void(m_state.variables.erase(k_null_glob));
+      m_state.exported.erase(k_null_glob);
+    } else if (name == "cd" || name == "pushd") {
       const std::string folder =
           (fs::path(m_state.value("PWD")) / (operands.empty() ? m_state.value("HOME") : operands[0]) / "")
               .lexically_normal()
@@ -365,7 +377,7 @@ class ScriptReader {
 
   Truth ask_user(const Strings& names) {
     for (const auto& name : names.empty() ? Strings{"REPLY"} : names)
-      m_state.set(name, {unknown_value(fmt::format("what is read at line {}", m_line))});
+      m_state.set(name, {unknown_value(fmt::format("what is read or printed at line {}", m_line))});
     return Truth::unknown;
   }
 
@@ -435,6 +447,9 @@ class ScriptReader {
     ++m_start_count;
     ScriptedStart start = start_of(fields, m_state, m_call);
     start.line = m_line;
+    start.round = m_round;
+    start.passed_over = m_passed_over;
+    if (start.obstacle.empty()) start.obstacle = m_unseen_variables;
     if (!start.obstacle.empty()) start.obstacle = place() + ": " + start.obstacle;
     if (!m_passed_over.empty())
       start.command.notes.push_back(fmt::format("the script was read, not run, so these were passed over: {}",
@@ -453,10 +468,12 @@ class ScriptReader {
   std::deque<Statement> m_trees;
   ScriptReading m_reading;
   Strings m_passed_over;
+  std::string m_unseen_variables;  // an obstacle to any start from here on
   std::string m_last_said;
   std::string m_file;
   int m_line = 1;
   int m_start_count = 0;
+  int m_round = 0;
   int m_looks = 0;
   int m_steps = 0;
   int m_depth = 0;

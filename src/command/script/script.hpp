@@ -19,7 +19,9 @@ struct ScriptCall {
 
 struct ScriptedStart {
   int line = 0;
+  int round = 0;          // counts the rounds of `for` loops; 0 outside them
   PastedCommand command;  // with the variables that the script has set
+  Strings passed_over;    // the commands before it
   std::string obstacle;   // what keeps the command from being known, with the fix
 };
 

@@ -47,6 +47,8 @@ void add_words(ScriptedStart& start, const std::vector<WordExpander::Field>& fie
       continue;
     }
     const bool is_needed_file = call.is_in_sight && (words.empty() || option_of(flag) == "--model");
+    if (option_of(flag) == "--model" && contains(text, "*"))
+      object(fmt::format("no file matches {}; correct the path", text));
     if (why) object(unknown_obstacle(flag.empty() ? "the server's command" : flag, *why));
     if (unset && (lacks_value || (is_needed_file && !is_file(fs::path(folder) / text) &&
                                   (!words.empty() || contains(text, "/") || field.is_quoted))))
@@ -139,7 +141,8 @@ ScriptedStart start_of(const std::vector<WordExpander::Field>& fields, const She
     if (!why)
       start.command.env[name] = value;
     else if (!bears_on_server(name))
-      start.command.notes.push_back(fmt::format("left out ${}, which depends on {}", name, *why));
+      start.command.notes.push_back(
+          fmt::format("left out ${}, which only running the script would tell", name));
     else if (start.obstacle.empty())
       start.obstacle = unknown_obstacle("$" + name, *why);
   }

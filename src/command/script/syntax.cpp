@@ -202,7 +202,7 @@ class ScriptParser {
     if (take_word("until"))
       return {loop, at, {}, {{negation, at, {}, {read_until("do")}}, read_until("done")}};
     if (take_word("for")) return read_each();
-    if (take_word("select")) return read_each("$(select)");
+    if (take_word("select")) return read_each("$(your choice)");
     if (take_word("case")) return read_choice();
     if (next_word() == "[[") return read_test();
     const bool is_declared = take_word("function");

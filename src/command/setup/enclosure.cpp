@@ -31,10 +31,10 @@ bool is_left_out(const std::string& option) {
   return option.find_first_not_of("ditPq", 1) == std::string::npos || option.starts_with("--health-") ||
          option.starts_with("--log-") ||
          is_one_of(option,
-                   {"--rm",          "--rmi",       "--detach", "--interactive",   "--tty",     "--replace",
-                    "--publish-all", "--publish",   "--name",   "--restart",       "--cidfile", "--sdnotify",
-                    "--cgroups",     "--pod",       "--ip",     "--network-alias", "--label",   "-l",
-                    "--network",     "--sig-proxy", "--pull"});
+                   {"--rm",          "--rmi",     "--detach", "--interactive",   "--tty",     "--replace",
+                    "--publish-all", "--publish", "--name",   "--restart",       "--cidfile", "--sdnotify",
+                    "--cgroups",     "--pod",     "--ip",     "--network-alias", "--label",   "-l",
+                    "--sig-proxy",   "--pull"});
 }
 
 std::string across(const std::vector<Mount>& mounts, const std::string& path, std::string Mount::*from,
@@ -51,7 +51,7 @@ void note_mount(Enclosure& enclosure, Strings& option, const std::string& folder
   Mount mount;
   if (option[0] == "--volume" && contains(option[1], ":")) {
     if (option[1].starts_with('.'))
-      option[1] = (fs::absolute(fs::path(folder) / "") / option[1]).lexically_normal();
+      option[1] = (fs::absolute(fs::path(folder) / option[1])).lexically_normal();
     mount = {split(option[1], ':')[0], split(option[1], ':')[1]};
   }
   for (const auto& field : option[0] == "--mount" ? split(option[1], ',') : Strings()) {
@@ -148,7 +148,9 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
   bool shares_network = false;
   for (Strings& option : run.options) {
     const std::string& value = option.back();
-    shares_network |= option[0] == "--network" && value == "host";
+    const bool is_network = option[0] == "--network";
+    shares_network |= is_network && value == "host";
+    if (is_network && (value == "host" || value == "none" || value.starts_with("container:"))) continue;
     if (option[0] == "--publish") published.push_back(split(split(value, ':').back(), '/')[0]);
     if (option[0] == "--workdir") enclosure.folder = value;
     if (option.size() == 2) note_mount(enclosure, option, server.folder);

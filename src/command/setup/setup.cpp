@@ -66,7 +66,7 @@ std::optional<PastedCommand> start_in(const ScriptCall& call, const std::string&
   if (reading.starts.empty()) return std::nullopt;
   ScriptedStart& first = reading.starts[0];
   const auto is_fallback = [&](const ScriptedStart& it) {
-    return it.line == first.line &&
+    return it.line == first.line && it.round > 0 && (&it == &first || it.round > first.round) &&
            flag_value(it.command.words, {"--port"}) == flag_value(first.command.words, {"--port"});
   };
   if (reading.starts.size() > 1 && std::ranges::all_of(reading.starts, is_fallback)) {
@@ -156,7 +156,11 @@ bool passes_flags_on(ScriptCall call, ScriptUse use) {
         !has_flag(call.arguments, {"-m", "--model", "-hf"}) &&
         (has_flag(start.words, {"-m", "--model", "-hf", "--hf-repo", "--models-dir", "--models-preset"}) ||
          start.env.contains("LLAMA_ARG_MODEL"));
-    return flag_value(start.words, {"--port"}) == port && (use == ScriptUse::run || !has_model);
+    const bool stops_something = std::ranges::any_of(starts[0].passed_over, [](const std::string& it) {
+      return is_one_of(it, {"kill", "pkill", "killall", "fuser", "systemctl", "service", "docker", "podman"});
+    });
+    return flag_value(start.words, {"--port"}) == port &&
+           (!has_model || (use == ScriptUse::run && !stops_something));
   } catch (const InputError&) {
     return use == ScriptUse::run;
   }
@@ -192,6 +196,11 @@ std::optional<PastedCommand> command_in_file(const std::string& text, const std:
     return read_unit(setup_text(unit_file_for(path)), path, outer);
   if (is_file(path) && (path.ends_with(".yaml") || path.ends_with(".yml")))
     return read_compose_service({setup_text(path), path, part, installed_engine(outer)}, outer);
+  if (path.ends_with(".container") && is_file(path))
+    throw InputError(
+        "{} is a Quadlet file; give the .service file that podman makes of it, as `systemctl show -P "
+        "FragmentPath` prints it",
+        path);
   if (to_number(part) && is_shell_script(path)) {
     ScriptCall call = call_from({.folder = start}, outer);
     call.name = fs::absolute(path).lexically_normal();
@@ -304,9 +313,9 @@ ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environme
       throw InputError(
           "it runs {}, not llama-server; give the file that starts the server, or the server's command",
           command.words.empty() ? "nothing" : base_name(command.words[0]));
-    if (setup.is_from_file && !remove_flag(command.words, {"--log-file"}).empty())
-      command.notes.emplace_back("dropped --log-file, which would overwrite the log of your own server");
     setup.enclosure = take_enclosure(command, outer);
+    if (setup.is_from_file && take_log_file(command.words, command.env))
+      command.notes.emplace_back("dropped its log file, so as not to overwrite that of your own server");
     setup.notes = command.notes;
     setup.command = setup.enclosure
                         ? Command{.env = command.env, .folder = command.folder, .args = command.words}

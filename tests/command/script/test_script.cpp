@@ -33,6 +33,7 @@ TEST_CASE("a script gives the server what bash would give it") {
       {"A=(-c 4096 # size\n  -ot \"a b=CPU\"); A+=(--jinja); E=()\n"
        R"sh(llama-server "${A[@]}" ${E[@]+"${E[@]}"} "${E[@]}" ${#A[@]})sh",
        R"sh(: "${C:=8}"; M=/m/x.Q4.gguf; llama-server -c $((C * 1024 + 1)) ${M##*/} "${M%.*}")sh",
+       R"sh(let C=4*1024; shopt -s nullglob; A=(/no/*.gguf); llama-server $C $((10#8)) ${A:+-mm "$A"} /etc/ld*.conf)sh",
        R"sh(M=/m/x.Q4.gguf; llama-server ${M/Q4/Q8} ${U:+--no} ${M:3:1})sh",
        R"sh(X="-t 2  -b 3"; llama-server $X "$X" '$X' \$X $NOTHING "" a\ b)sh",
        R"sh(llama-server "$(basename /a/b.gguf .gguf)" `dirname /a/b` $(ls /etc/ld*.conf 2>&- | head -1))sh",
@@ -75,7 +76,12 @@ TEST_CASE("what only running the script would tell is named, and never guessed")
             "-ngl depends on the test at line 2");
   CHECK_HAS(outcome_of("f() { if lspci; then N=1; return; fi; N=2; }\nf\nllama-server -t $N"),
             "-t depends on the test");
-  CHECK_HAS(outcome_of("read -p Size C\nllama-server -c $C"), "what is read at line 1");
+  CHECK_HAS(outcome_of("read -p Size C\nllama-server -c $C"), "what is read or printed at line 1");
+  CHECK_HAS(outcome_of("printf -v C %d 7\nllama-server -c ${C:-1}"), "-c depends on");
+  CHECK_HAS(outcome_of("C=1; ((C *= 2))\nllama-server -c $C"), "-c depends on");
+  CHECK_HAS(outcome_of("while IFS== read k v; do export $k=$v; done <f\nllama-server -c ${C:-1}"),
+            "which variables line 1 sets");
+  CHECK_HAS(outcome_of("select m in a b; do break; done\nllama-server -m $m"), "-m depends on");
   CHECK_HAS(outcome_of("export CUDA_VISIBLE_DEVICES=$(pick)\nllama-server"),
             "$CUDA_VISIBLE_DEVICES depends on $(pick)");
   CHECK_HAS(outcome_of("llama-server -m $1 -c 1"), "$1 is not set; give the script its arguments");
