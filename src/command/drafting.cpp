@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <utility>
+
 #include "command/known_flags.hpp"
 #include "command/server_flags.hpp"
 #include "command/wrapped.hpp"

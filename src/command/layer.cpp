@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "command/known_flags.hpp"
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
@@ -81,7 +83,7 @@ void Layer::add(const Layer& upper) {
     const bool goes_behind = first_placing != nullptr && !flag.empty() && places_tensors(flag);
     append(goes_behind ? behind : args, flag);
   }
-  if (!behind.empty())
+  if (first_placing != nullptr && !behind.empty())
     add_once(notes, fmt::format("{} goes ahead of {}, which still places the tensors that it leaves",
                                 shown(*first_placing), shown(behind)));
   join({upper.args, upper.env, upper.prefix, upper.mtp_depth, upper.tries_drafters});

@@ -57,7 +57,7 @@ Strings lacking_words(const Command& old_command, const SideOptions& side, const
   const Strings own = mapped(added_to(side, outer).args, option_of);
   Strings words;
   for (const auto& [name, value] : shown.env) {
-    if (!name.starts_with("LD_") && name != "PATH") words.push_back(name + "=" + value);
+    if (!name.starts_with("LD_") && name != "PATH") words.push_back(fmt::format("{}={}", name, value));
   }
   for (const Strings& flag : flag_groups(shown.args)) {
     const std::string option = option_of(flag[0]);

@@ -160,7 +160,7 @@ class ServiceReader {
       const std::string name = entry.key.empty() ? entry.text.substr(0, entry.text.find('=')) : entry.key;
       const std::string value = name.starts_with("LLAMA_ARG_") ? text(&entry) : loose_text(&entry);
       if (!entry.is(Yaml::Kind::null) && entry.text != name)
-        assign(env, entry.key.empty() ? value : name + "=" + value);
+        assign(env, entry.key.empty() ? value : fmt::format("{}={}", name, value));
       else if (m_env.contains(name))
         env[name] = m_env.at(name);
     }

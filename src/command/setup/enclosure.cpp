@@ -1,5 +1,7 @@
 #include "command/setup/enclosure.hpp"
 
+#include <utility>
+
 #include "command/known_flags.hpp"
 #include "command/read_command.hpp"
 #include "command/server_flags.hpp"
@@ -166,7 +168,7 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
     if (is_servers_variable(name))
       server.env[name] = value;
     else
-      append(enclosure.launcher, {"--env", name + "=" + value});
+      append(enclosure.launcher, {"--env", fmt::format("{}={}", name, value)});
   }
 
   // The `full` images take the tool to run as their first flag.

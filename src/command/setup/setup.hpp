@@ -1,6 +1,6 @@
 #pragma once
 
-#include "command/setup/enclosure.hpp"
+#include "command/setup/follow.hpp"
 
 // From whatever starts the user's server to that server's command. These throw InputError.
 namespace bracket {
@@ -12,14 +12,6 @@ struct SetupSource {
   std::string base;    // where relative paths start without one
 };
 
-// A script that passes "$@" on can be launched like the server itself, which also does what we cannot read.
-enum class ScriptUse {
-  launch,  // its url is given
-  run,
-  run_unless_it_has_a_model,  // we would not know that model
-  read,                       // its command is wanted, and so is a pasted container's
-};
-
 struct ServerSetup {
   Command command;  // inside an enclosure, with no program
   std::optional<Enclosure> enclosure;
@@ -28,13 +20,6 @@ struct ServerSetup {
 };
 
 ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environment& outer);
-
-// Follows `sh -c`, scripts and `docker compose up` down to the command that starts the server. One that
-// starts none comes back as it is.
-PastedCommand followed(PastedCommand command, const Environment& outer);
-
-// Takes the server out of a container or a box, if it is in one.
-std::optional<Enclosure> take_enclosure(PastedCommand& command, const Environment& outer);
 
 // Whether a side that is no file and no program names a container's image.
 bool looks_like_image(const SetupSource& source, const Environment& outer);

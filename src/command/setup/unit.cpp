@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "command/secrets.hpp"
 #include "command/setup/variable_file.hpp"
 #include "util/error.hpp"
