@@ -71,6 +71,11 @@ TEST_CASE_FIXTURE(SetupDesk, "a compose service runs under a name and a port of 
   CHECK(join(plan().sides[0].command.stop, " ") == root + "/tools/docker stop -t 5 llama-bracket-${PORT}");
   CHECK_HAS(fault_of(file + "#lama"), "did you mean 'llama'?");
 
+  fs::create_directories(root + "/My_App");
+  save("My_App/c.yml", "services: {llama-server: {build: ., volumes: ['hf:/hf'], command: -hf a/b}}");
+  CHECK_HAS(served_by(root + "/My_App/./c.yml"),
+            "--volume my_app_hf:/hf -p 127.0.0.1:1:8080 my_app-llama-server");
+
   save(".env", "MODEL_FILE=b.gguf # the big one\n");
   const std::string two = save("two.yml", R"(services:
   ui: {image: open-webui, environment: ["URL=${NOT_SET}"]}

@@ -15,7 +15,7 @@ bool is_shell(const std::string& program) {
 
 bool is_shell_script(const std::string& path) {
   if (!is_file(path)) return false;
-  const std::string first = split(read_file(path, 100).value_or(""), '\n')[0];
+  const std::string first = split(replace_all(read_file(path, 100).value_or(""), "\r", "\n"), '\n')[0];
   if (!first.starts_with("#!")) return path.ends_with(".sh");
   return std::ranges::any_of(split(trim(first.substr(2)), ' '), is_shell);
 }

@@ -52,7 +52,7 @@ class ServiceReader {
         m_root(root),
         m_service(std::move(service)),
         m_env(env),
-        m_folder(fs::absolute(source.file).parent_path()) {}
+        m_folder(variable(env, "PWD")) {}
 
   // The first thing that is wrong with it. That matters only if it is the service to run.
   std::string problem;
@@ -213,7 +213,7 @@ class ServiceReader {
     if (node == nullptr || !node->is(Yaml::Kind::scalar))
       return mapped(items_of(node), [&](const Yaml& it) { return text(&it); });
     try {
-      return split_without_shell(text(node));
+      return split_without_shell(replace_all(text(node), "\u00A0", " "));
     } catch (const InputError& error) {
       complain(*node, error.what());
       return {};
@@ -241,7 +241,7 @@ PastedCommand read_compose_service(const ComposeService& service, const Environm
                          : "give a probe to `run`");
   }
   Environment env = without_placeholders(outer);
-  const fs::path folder = fs::absolute(service.file).parent_path();
+  const fs::path folder = fs::absolute(service.file).lexically_normal().parent_path();
   if (is_file(folder / ".env"))
     env.merge(read_variable_file(folder / ".env", VariableSyntax::compose, outer));
   env["PWD"] = folder;

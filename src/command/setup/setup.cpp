@@ -39,11 +39,12 @@ std::optional<PastedCommand> command_in_file(const std::string& text, const std:
   const std::size_t mark = is_file(whole) ? std::string::npos : whole.rfind('#');
   const std::string path = whole.substr(0, mark);
   const std::string part = mark == std::string::npos ? "" : whole.substr(mark + 1);
-  if (path.ends_with(".service") && is_file(unit_file_for(path)))
+  const std::string extension = lower(fs::path(path).extension().string());
+  if (extension == ".service" && is_file(unit_file_for(path)))
     return read_unit(setup_text(unit_file_for(path)), path, outer);
-  if (is_file(path) && (path.ends_with(".yaml") || path.ends_with(".yml")))
+  if (is_file(path) && is_one_of(extension, {".yaml", ".yml"}))
     return read_compose_service({setup_text(path), path, part, installed_engine(outer)}, outer);
-  if (path.ends_with(".container") && is_file(path))
+  if (extension == ".container" && is_file(path))
     throw InputError(
         "{} is a Quadlet file; give the .service file that podman makes of it, as `systemctl show -P "
         "FragmentPath` prints it",
