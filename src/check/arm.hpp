@@ -46,7 +46,7 @@ struct Arm {
   int kept_exchanges = 0;    // in the run folder
   bool has_replied = false;  // to a completion, so its model is loaded
   double last_heard_s = 0;
-  bool has_chatted = false;
+  bool is_cold = false;  // it seems to have loaded its model again since its last completion
   bool has_drafted = false;
   bool has_thought = false;
   std::optional<Ending> ending;  // none while it is up

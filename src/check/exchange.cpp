@@ -72,6 +72,9 @@ std::string memory_hint(const Arm& arm, std::size_t log_offset) {
 Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts& timeouts,
                 const char* hint) {
   wake(client.arm);
+  // A model's first request is slow. One that counts on the prompt cache must find that as it was.
+  if (client.arm.is_cold && client.phase == Phase::timed && !request.slot)
+    Client{client.arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 2}, timeouts);
   for (int tries = 1;; ++tries) {
     const std::size_t log_offset = log_start(client);
     const double paused_before_s = paused_s();
@@ -114,7 +117,8 @@ void report_exchange(Arm& arm, const Exchange& exchange) {
   if (exchange.reply == nullptr || !exchange.error.empty()) return;
   note_prefill(arm, *exchange.reply);
   arm.has_thought |= !exchange.reply->reasoning.empty() || is_still_reasoning(*exchange.reply);
-  arm.has_replied = arm.has_chatted = true;
+  arm.has_replied = true;
+  arm.is_cold = false;
 }
 
 void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t log_offset) {
@@ -209,11 +213,9 @@ void wake(Arm& arm) {
   if (!may_sleep || (!arm.takes_turns && start_s < arm.last_heard_s + k_shortest_idle_s)) return;
   // What goes wrong here shows in the request that follows.
   const Timeouts loading{arm.limits.load_s, arm.limits.load_s};
-  const bool answers =
-      fetch(arm.endpoint(), {"/tokenize", body_for(arm, {{"content", "a"}}), loading}, k_largest_body).ok();
-  // A model's first request is slow too.
-  if (answers && now_s() > start_s + k_shortest_load_s && arm.has_chatted)
-    chat(arm.endpoint(), {.messages = {{"user", "Hello"}}, .max_tokens = 2}, loading);
+
+  fetch(arm.endpoint(), {"/tokenize", body_for(arm, {{"content", "a"}}), loading}, k_largest_body);
+  arm.is_cold |= now_s() > start_s + k_shortest_load_s;
   arm.last_heard_s = now_s();
 }
 

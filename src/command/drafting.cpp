@@ -117,6 +117,14 @@ void spell_mtp_depth(Side& side, std::string_view help, const Environment& outer
     remove_flag(command.args, k_draft_model);  // with MTP on, it may be the head in a file of its own
   std::erase_if(command.env,
                 [&](const auto& entry) { return is_drafting_variable(entry.first, depth == 0); });
+  // A container or a box has its variables among its arguments.
+  for (std::size_t i = command.args.size(); i-- > 1;) {
+    const std::string& word = command.args[i];
+    if (!is_assignment(word) || !is_drafting_variable(word.substr(0, word.find('=')), depth == 0)) continue;
+    const auto end = command.args.begin() + static_cast<std::ptrdiff_t>(i) + 1;
+    i -= is_one_of(command.args[i - 1], {"--env", "-e"}) ? 1 : 0;
+    command.args.erase(command.args.begin() + static_cast<std::ptrdiff_t>(i), end);
+  }
   for (const auto& entry : outer) {
     if (is_drafting_variable(entry.first, depth == 0)) command.unset.push_back(entry.first);
   }

@@ -39,6 +39,16 @@ Strings without_swept_lists(const Strings& args, const SideOptions& options, Lay
   return kept;
 }
 
+// Otherwise equals would be ranked.
+void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose) {
+  for (const auto& flag : side.swept) {
+    const bool is_undone =
+        std::ranges::any_of(later, [&](const auto& it) { return is_same_setting(flag, it); });
+    if (is_undone)
+      throw InputError("the matrix varies {}, and {} would override it; remove one of them", flag, whose);
+  }
+}
+
 // A -- that undoes one side's flag would make a sweep compare equals.
 void note_overridden(Layer& layer, const Strings& shared_args) {
   Strings flags;
@@ -138,13 +148,13 @@ void add_layers(Side& side, const SideOptions& options, const Layer& below, cons
   }
 }
 
-void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose) {
-  for (const auto& flag : side.swept) {
-    const bool is_undone =
-        std::ranges::any_of(later, [&](const auto& it) { return is_same_setting(flag, it); });
-    if (is_undone && list_of(flag) != "--override-kv")
-      throw InputError("the matrix varies {}, and {} would override it; remove one of them", flag, whose);
-  }
+void add_sparing_sweep(SideOptions& side, Layer layer, std::string_view whose) {
+  Layer all;
+  layer.args = without_swept_lists(layer.args, side, all);
+  refuse_undoing_sweep(side, layer.args, whose);
+  all.add(side.above);
+  all.add(layer);
+  side.above = std::move(all);
 }
 
 }  // namespace bracket

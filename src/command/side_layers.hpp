@@ -22,7 +22,7 @@ UpperLayers upper_layers(const SideOptions& options, const Environment& outer);
 void add_layers(Side& side, const SideOptions& options, const Layer& below, const UpperLayers& upper,
                 const Environment& outer);
 
-// Throws when `later` flags would undo what a matrix varies, so that equals would be ranked.
-void refuse_undoing_sweep(const SideOptions& side, const Strings& later, std::string_view whose);
+// Adds to the side's `above`, but leaves standing what its matrix varies. `whose` is for messages.
+void add_sparing_sweep(SideOptions& side, Layer layer, std::string_view whose);
 
 }  // namespace bracket

@@ -53,8 +53,9 @@ SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::str
     const auto own = typed.sides.find(name);
     if (own == typed.sides.end()) continue;
     if (side.parts.empty() || name == side.parts[0])
-      refuse_undoing_sweep(side, own->second.layer.args, own->second.source);
-    side.above.add(own->second.layer);
+      add_sparing_sweep(side, own->second.layer, own->second.source);
+    else
+      side.above.add(own->second.layer);
     if (!own->second.command.empty() && !side.is_from_flag) side.text = own->second.command;
     if (!own->second.model.empty()) side.model = own->second.model;
   }

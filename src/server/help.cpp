@@ -42,13 +42,14 @@ Strings help_entries(std::string_view help) {
 }  // namespace
 
 std::string help_of(Command command, const Environment& outer) {
-  constexpr double k_limit_s = 60;  // a CUDA build looks for its devices first
+  constexpr double k_limit_s = 60;         // a CUDA build looks for its devices first
+  constexpr const char* k_port = "29999";  // a container publishes it even for this, and may lack root
   if (command.wrapping == Wrapping::none) command.args = take_leading_words(command.args);
   command.args.emplace_back("--help");
   command.stop.clear();
   const TempFolder folder;
   // The fork's exit code is 1 here.
-  Process(invocation_of(launch_command(command, "", "1", outer), outer), folder.path() / "help", {})
+  Process(invocation_of(launch_command(command, "", k_port, outer), outer), folder.path() / "help", {})
       .wait(k_limit_s);
   const std::string text = read_file(folder.path() / "help", 1U << 20U).value_or("");
   return text.find("--port") == std::string::npos ? "" : text;

@@ -106,6 +106,9 @@ TEST_CASE("an MTP depth replaces the side's own in the build's spelling") {
   CHECK(draft_request({}, outer).is_made);
   spell_mtp_depth(off, "", outer);
   CHECK_FALSE(draft_request(off.command, outer).is_made);
+  Side boxed{.command = {.args = {"run", "--env", "LLAMA_ARG_SPEC_TYPE=ngram-mod", "image"}, .mtp_depth = 0}};
+  spell_mtp_depth(boxed, "", {});
+  CHECK(boxed.command.args == Words{"run", "image"});
 }
 
 TEST_CASE("greedy text is the same or a prefix or different from some token") {
