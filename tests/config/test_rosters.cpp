@@ -39,15 +39,16 @@ TEST_CASE_FIXTURE(Desk, "a llama-swap roster keeps each model's flags and change
   flags.new_texts = {b};
   flags.settings[option::k_checks].values = {"speed"};
   const Plan planned = plan();
+  const std::string boxed =
+      "old: ./tools/docker run --rm --name llama-bracket-1 -p 127.0.0.1:1:8080 "
+      "img llama-server -m /x.gguf --host 0.0.0.0 --port 8080";
   const std::string coder =
       R"( -c 16384 -ot 'blk.(1|2)$=CPU' --chat-template-kwargs '{"a": 1}' -a org/coder:q4 -m '/my models/c.gguf')";
   CHECK(commands(planned) == Words{"old: CUDA_VISIBLE_DEVICES=0,1 ./a/bin/llama-server" + coder,
                                    "new: CUDA_VISIBLE_DEVICES=0,1 './b é/bin/llama-server'" + coder,
                                    "old: ./tools/numactl -N 0 ./a/bin/llama-server -c 4096 -m ./p.gguf",
                                    "new: ./tools/numactl -N 0 './b é/bin/llama-server' -c 4096 -m ./p.gguf",
-                                   "old: ./tools/docker run --rm --name llama-bracket-1 -p 127.0.0.1:1:8080 "
-                                   "img llama-server -m /x.gguf --host 0.0.0.0 --port 8080",
-                                   "new: './b é/bin/llama-server' -m /x.gguf"});
+                                   boxed, "new: './b é/bin/llama-server' -m /x.gguf"});
   REQUIRE(planned.skipped.size() == 2);
   CHECK(planned.skipped[0] == "skipped speech: it runs whisper-server, not llama-server");
   CHECK_HAS(planned.skipped[1], "skipped embed: it serves embeddings or reranking");

@@ -30,8 +30,9 @@ TEST_CASE("a script gives the server what bash would give it") {
   const std::string search_path = folder.path().string() + ":/usr/bin:/bin";
   for (
       const std::string text :
-      {"A=(-c 4096 # size\n  -ot \"a b=CPU\"); A+=(--jinja); E=()\n"
-       R"sh(llama-server "${A[@]}" ${E[@]+"${E[@]}"} "${E[@]}" ${#A[@]})sh",
+      {R"sh(A=(-c 4096 # size
+               -ot "a b=CPU"); A+=(--jinja); E=()
+            llama-server "${A[@]}" ${E[@]+"${E[@]}"} "${E[@]}" ${#A[@]})sh",
        R"sh(: "${C:=8}"; M=/m/x.Q4.gguf; llama-server -c $((C * 1024 + 1)) ${M##*/} "${M%.*}")sh",
        R"sh(let C=4*1024; shopt -s nullglob; A=(/no/*.gguf); llama-server $C $((10#8)) ${A:+-mm "$A"} /etc/ld*.conf)sh",
        R"sh(M=/m/x.Q4.gguf; llama-server ${M/Q4/Q8} ${U:+--no} ${M:3:1})sh",
