@@ -45,8 +45,8 @@ TEST_CASE("a script gives the server what bash would give it") {
                 done; llama-server -a "$M" -c "${C:-1}" "$@")sh",
        R"sh(declare -A SIZE=([big]=9 [small]=1); for m in small "$1"; do L="$L,${SIZE[$m]}"; done
                 llama-server "$L" "${@:2}")sh",
-       "cat >/dev/null <<-EOF\n\tit's llama-server --wrong\n\tEOF\nllama-server -c 1 \\\n # -t 2 \\\n true "
-       "2>&1",
+       "cat >/dev/null <<-EOF\n\tit's llama-server --wrong\n\tEOF\nllama-server -c 1 2>&1",
+       "llama-server -c 1 \\\n # -t 2 \\\n true",
        R"sh(CMD="llama-server -c 1"; [[ $1 == b* && -z $NO ]] || CMD+=" --no"; eval "$CMD -j '{\"a\": 1}'")sh",
        R"sh(main() { bash -c 'exec llama-server -c "$1"' sh "$3" | cat; }; main "$@")sh"}) {
     const Words arguments = {"big", "-c", "7"};
