@@ -183,9 +183,11 @@ TEST_CASE("the user's corpus is scored, and one that is too short is said to be"
   for (int line = 0; line < 200; ++line) corpus += fmt::format("Line {} of <b>my</b> own notes.\r\n", line);
   write_file(workspace.path("mine.txt"), corpus);
   write_file(workspace.path("tiny.txt"), "Too short.");
+  // The seed picks the excerpt, which can fall between two tags.
   const auto run = [&](const char* file) {
     return workspace.run({"compare", "--old", workspace.sim(), "--new", workspace.sim("--sim-loss 6"), "-m",
-                          workspace.model(), "--checks", "quality", "--corpus", file, "-o", "json"});
+                          workspace.model(), "--checks", "quality", "--corpus", file, "--seed", "1", "-o",
+                          "json"});
   };
   CHECK_HAS(string_at(quality_row(run("mine.txt"), "corpus").at("first_divergence"), "text"), "b>");
   CHECK_HAS(run("tiny.txt").reason(), "--corpus has only 3 tokens");
