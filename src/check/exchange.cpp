@@ -211,12 +211,13 @@ void wake(Arm& arm) {
   const double start_s = now_s();
   const bool may_sleep = arm.side->url && arm.props.context > 0 && arm.has_replied && arm.is_up();
   if (!may_sleep || (!arm.takes_turns && start_s < arm.last_heard_s + k_shortest_idle_s)) return;
-  // What goes wrong here shows in the request that follows.
   const Timeouts loading{arm.limits.load_s, arm.limits.load_s};
-
-  fetch(arm.endpoint(), {"/tokenize", body_for(arm, {{"content", "a"}}), loading}, k_largest_body);
+  const HttpResult result =
+      fetch(arm.endpoint(), {"/tokenize", body_for(arm, {{"content", "a"}}), loading}, k_largest_body).result;
   arm.is_cold |= now_s() > start_s + k_shortest_load_s;
-  arm.last_heard_s = now_s();
+  // An unloaded model is no fault of the build. What is wrong with it shows in the request that follows.
+  report_exchange(
+      arm, {Phase::connect, result.transport, result.error, nullptr, 0, Excused::everything, result.status});
 }
 
 std::string body_for(const Arm& arm, Json body) {

@@ -30,6 +30,10 @@ bool is_server_at(const Strings& words, std::size_t at) {
   return contains(name, "llama") || has_server_flags(rest);
 }
 
+bool is_llama_image(const std::string& image) {
+  return contains(lower(image), "llama") && !names_another_product(lower(image));
+}
+
 }  // namespace
 
 bool is_unified_binary(const std::string& program) {
@@ -66,10 +70,6 @@ std::optional<std::size_t> engine_index(const Strings& words) {
       !words.empty() &&
       is_one_of(base_name(words[at]), {"docker", "podman", "nerdctl", "docker-compose", "podman-compose"});
   return is_engine ? std::optional(at) : std::nullopt;
-}
-
-bool is_llama_image(const std::string& image) {
-  return contains(lower(image), "llama") && !names_another_product(lower(image));
 }
 
 void refuse_windows_paths(std::string_view text) {

@@ -18,7 +18,6 @@ std::optional<std::size_t> server_index(const Strings& words);
 
 // Where `docker` or `podman` stands, in a command that is theirs.
 std::optional<std::size_t> engine_index(const Strings& words);
-bool is_llama_image(const std::string& image);
 
 // Throws InputError when the text holds a path such as C:\models.
 void refuse_windows_paths(std::string_view text);

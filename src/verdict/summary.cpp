@@ -1,3 +1,4 @@
+#include "check/broken_case.hpp"
 #include "verdict/assess.hpp"
 #include "verdict/ranking.hpp"
 
@@ -45,14 +46,6 @@ void note_flip(Report& report, const std::string& side) {
       {Severity::warning, FindingCode::winner_flips,
        fmt::format("the winner depends on the model: {} is faster than {} with {}, and slower with {}", side,
                    report.sides[0].side, join(won[1], ", "), join(won[0], ", "))});
-}
-
-// A fast side that breaks tool calls must not be recommended.
-const CaseResult* broken_case(const Report& report, const Standing& standing) {
-  return find_or_null(report.cases, [&](const CaseResult& it) {
-    return it.model == standing.model && it.side == standing.side && it.change == Change::regressed &&
-           !it.accepted;
-  });
 }
 
 // The side's name, with what speaks against it.

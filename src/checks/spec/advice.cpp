@@ -1,3 +1,4 @@
+#include "check/broken_case.hpp"
 #include "checks/spec/spec.hpp"
 #include "command/secrets.hpp"
 #include "store/stored_as.hpp"
@@ -24,15 +25,11 @@ void name_the_choice(const Assessment& assessment, const DraftRequest& on_old) {
                               fmt::format("leave {} {}", name, on_new.is_made ? "off" : "on")};
 }
 
-// One that breaks a case is not to be recommended, however fast.
 const Standing* best_drafter(const Assessment& assessment) {
   const Report& report = assessment.report;
   return find_or_null(report.ranking, [&](const Standing& it) {
-    const bool is_broken = std::ranges::any_of(report.cases, [&](const CaseResult& result) {
-      return result.model == it.model && result.side == it.side && result.change == Change::regressed &&
-             !result.accepted;
-    });
-    return it.model == assessment.model && it.rank && !is_broken && drafts(assessment.run, it.side, it.model);
+    return it.model == assessment.model && it.rank && broken_case(report, it) == nullptr &&
+           drafts(assessment.run, it.side, it.model);
   });
 }
 
@@ -64,7 +61,8 @@ void recommend(const Assessment& assessment) {
 }
 
 std::string sentence_of(const DraftAdvice& advice) {
-  if (advice.side.empty()) return "leave drafting off: no drafter that could be ranked drafted anything";
+  if (advice.side.empty())
+    return "leave drafting off: each drafter failed to run, drafted nothing or broke a case";
   const std::string tasks = join(
       mapped(advice.task_gains_pct, [](const auto& it) { return it.first + " " + signed_pct(it.second); }),
       ", ");

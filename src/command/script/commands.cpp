@@ -171,12 +171,10 @@ Truth ScriptReader::source(const std::string& name) {
 
 // Another script, or the text of `sh -c`.
 std::optional<Truth> ScriptReader::run_inner_script(const Strings& words, const Fields& fields) {
-  const auto operand = std::ranges::find_if(words.begin() + 1, words.end(), [](const auto& it) {
-    return !it.starts_with('-') && it != "pipefail";
-  });
-  const auto at = is_shell(words[0]) ? static_cast<std::size_t>(operand - words.begin()) : 0;
-  if (at == words.size()) return std::nullopt;
-  const bool is_text = at > 1 && words[at - 1].ends_with('c');
+  const auto operand = operand_of(words);
+  if (!operand) return std::nullopt;
+  const std::size_t at = operand->at;
+  const bool is_text = operand->is_text;
   const std::string path = fs::path(m_state.value("PWD")) / words[at];
   if (!is_text && (!m_call.is_in_sight || (at == 0 && !path.ends_with(".sh")) || !is_file(path)))
     return std::nullopt;

@@ -37,4 +37,11 @@ ScriptReading read_script(const ScriptCall& call);
 bool is_shell_script(const std::string& path);
 bool is_shell(const std::string& program);
 
+// The word that a command runs: its first, or what follows a shell's own options.
+struct Operand {
+  std::size_t at = 0;
+  bool is_text = false;  // the commands themselves, as after `bash -c`
+};
+std::optional<Operand> operand_of(const Strings& words);
+
 }  // namespace bracket

@@ -49,13 +49,11 @@ PastedCommand service_of_compose_command(const PastedCommand& command, const Env
 // The call, when the command is `sh -c TEXT`, `sh FILE` or a script's own.
 std::optional<ScriptCall> script_call(const PastedCommand& command, const Environment& outer) {
   const Strings& words = command.words;
-  auto operand = words.begin();
-  if (is_shell(words[0]))
-    operand = std::find_if(operand + 1, words.end(),
-                           [](const auto& it) { return !it.starts_with('-') && it != "pipefail"; });
-  if (operand == words.end()) return std::nullopt;
+  const auto found = operand_of(words);
+  if (!found) return std::nullopt;
+  const auto operand = words.begin() + static_cast<std::ptrdiff_t>(found->at);
   ScriptCall call = call_from(command, outer);
-  if (operand - words.begin() > 1 && (operand - 1)->ends_with('c')) {
+  if (found->is_text) {
     call.name = base_name(words[0]) + " -c";
     call.text = *operand;
     if (operand + 1 != words.end()) call.arguments.assign(operand + 2, words.end());
