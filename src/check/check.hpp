@@ -70,7 +70,8 @@ struct OwnCommand {
 enum class ByDefault { always, with_several_sides, when_comparing, never };
 
 // A check for `vectors` is the default for an embedding or reranking model, whatever its ByDefault.
-enum class ModelKind { chat, vectors, any };
+// One for a `router` is the default for a router's command line, and runs on the router as a whole.
+enum class ModelKind { chat, vectors, router, any };
 
 struct Check {
   std::string name;
@@ -81,7 +82,8 @@ struct Check {
   ModelKind model_kind = ModelKind::chat;
   bool takes_any_server = false;  // it works on any OpenAI-compatible server, and reads no scenario
   bool reads_tool_cases = false;
-  bool plants_codes = false;  // other checks' timed prompts should hide codes, and ask for them back
+  bool sends_requests = false;  // those of the scenarios
+  bool plants_codes = false;    // other checks' timed prompts should hide codes, and ask for them back
 
   // Its options.
   std::vector<Option> options;

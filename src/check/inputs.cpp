@@ -40,7 +40,11 @@ Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
   Inputs inputs;
   if (const std::string& corpus = plan.settings.get<PromptSettings>().corpus; !corpus.empty())
     inputs.corpus = load_corpus(corpus);
-  if (!plan.takes_any_server()) inputs.scenario = load_scenarios(plan.scenarios, case_readers(checks));
+  if (!plan.takes_any_server() || !plan.scenarios.empty())
+    inputs.scenario = load_scenarios(plan.scenarios, case_readers(checks));
+  if (!plan.routes && std::ranges::none_of(checks.in_run_order(&plan), &Check::sends_requests))
+    plan.unsent_requests =
+        static_cast<int>(std::ranges::count_if(inputs.scenario.requests, &ApiRequest::is_users));
   if (plan.needs.scripted_model) inputs.scripts = {control_case(case_readers(checks))};
   for (const Check* check : checks.in_run_order(&plan)) {
     if (check->prepare != nullptr) check->prepare(plan, inputs);

@@ -35,6 +35,7 @@ void SseParser::end_line(const Handler& handler) {
   if (line.empty()) {
     if (std::exchange(m_has_data, false)) handler(m_event);
     m_event.data.clear();
+    m_event.name.clear();
     m_event.is_error = false;
   } else if (line.starts_with("data:") || line.starts_with("error:")) {
     m_event.is_error |= line.starts_with("error:");
@@ -42,8 +43,9 @@ void SseParser::end_line(const Handler& handler) {
     if (line.starts_with(' ')) line.remove_prefix(1);
     if (std::exchange(m_has_data, true)) m_event.data += '\n';
     m_event.data += line;
-  } else if (line == "event: error" || line == "event:error") {
-    m_event.is_error = true;
+  } else if (line.starts_with("event:")) {
+    m_event.name = line.substr(line.starts_with("event: ") ? 7 : 6);
+    m_event.is_error |= m_event.name == "error";
   }
   m_line.clear();
 }

@@ -11,6 +11,7 @@ constexpr std::size_t k_largest_event = 4U << 20U;
 struct SseEvent {
   std::string data;
   bool is_error = false;  // b6441 sends "error:" in place of "data:"
+  std::string name;       // from its "event:" line
 };
 
 // Cuts a stream of server-sent events, however its bytes were split or joined on the way.

@@ -18,6 +18,13 @@ constexpr std::size_t k_longest_token = 64;
 constexpr char32_t k_first_carrier = 0xE000;
 constexpr std::string_view k_space = "\u2581";
 
+// /infill refuses a model that lacks these tokens.
+constexpr std::array k_infill_parts = {"pre", "suf", "mid"};
+
+std::string infill_marker(const char* part) {
+  return fmt::format("<|infill_{}|>", part);
+}
+
 float bit_sign(std::size_t id, std::size_t bit) {
   return ((id >> bit) & 1U) != 0 ? 1 : -1;
 }
@@ -102,6 +109,7 @@ ScriptedModel::ScriptedModel(Dialect dialect, std::string_view sample) : m_diale
   if (!add_marker(m_dialect.bos, TokenType::control)) add_marker(m_dialect.bos = "<s>", TokenType::control);
   add_marker("<unk>", TokenType::unknown);
   for (const auto& marker : m_dialect.markers) add_marker(marker.text, marker.type);
+  for (const char* part : k_infill_parts) add_marker(infill_marker(part), TokenType::control);
   m_first_byte = static_cast<int>(m_vocabulary.size());
   m_vocabulary.add_bytes();
 
@@ -151,6 +159,9 @@ std::string ScriptedModel::gguf() const {
   };
   add_id("bos", m_dialect.bos);
   add_id("unknown", "<unk>");
+  for (const char* part : k_infill_parts) {
+    if (m_markers.contains(infill_marker(part))) add_id(fmt::format("fim_{}", part), infill_marker(part));
+  }
   const Strings roles = {"eos", "eot", "eom"};
   for (std::size_t i = 0; i < std::min(roles.size(), m_dialect.endings.size()); ++i)
     add_id(roles[i], m_dialect.endings[i]);

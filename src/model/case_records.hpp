@@ -54,6 +54,7 @@ struct Trial {
   Judgement judgement;
   std::optional<Reproduction> evidence;
   double cost_s = 0;
+  bool is_optional = false;  // many builds lack it, so only its loss counts
 };
 
 BRACKET_NAMED_ENUM(CaseOutcome, works, fails, not_testable);
@@ -67,7 +68,8 @@ struct ReplyShape {
   std::map<std::string, std::string> fields;  // the types by path, like "null|string"
   std::map<std::string, std::string> values;  // those that clients branch on, such as finish_reason
   int prompt_tokens = 0;
-  std::string text;  // what the model wrote, on which some of the above depends
+  std::string text;       // what the model wrote, on which some of the above depends
+  Strings stream_faults;  // the rules of its API that the stream breaks, such as "empty-choices"
 };
 
 // One try of a case that works or fails.
@@ -84,6 +86,9 @@ struct Observation {
   bool is_users = false;  // the request is not a shipped one
   std::optional<Reproduction> evidence;
   double cost_s = 0;
+  bool is_optional = false;       // many builds or models lack it, so only its loss counts
+  bool informational = false;     // a difference is `changed`, and never a regression
+  bool is_unconstrained = false;  // the reply shows nothing of the request's grammar or schema
 };
 
 // One more try of a case that only a candidate had failed, on a fresh server of either side.

@@ -10,7 +10,8 @@
 
 namespace bracket {
 
-BRACKET_NAMED_ENUM(Metric, prefill, decode, ttft, request, throughput, latency, tpot, latency_p90);
+BRACKET_NAMED_ENUM(Metric, prefill, decode, ttft, request, throughput, latency, tpot, latency_p90,
+                   conversation);
 
 enum class Unit {
   tokens_per_s,

@@ -34,10 +34,12 @@ struct Needs {
 struct CheckPlan {
   Strings list;  // in the order that they run; CheckList::choose sets it, and `needs`
   Needs needs;
-  bool given = false;              // the user named them
-  bool may_go_untested = false;    // it was a quick probe that named them
-  bool embeds = false;             // the model gives vectors or ranks, and is never asked to chat
-  Strings scenarios;               // none means those that are shipped
+  bool given = false;            // the user named them
+  bool may_go_untested = false;  // it was a quick probe that named them
+  bool embeds = false;           // the model gives vectors or ranks, and is never asked to chat
+  bool routes = false;           // it stands for a router itself, which has no model of its own to chat with
+  int unsent_requests = 0;       // of the user's scenarios, since no check of the list sends any
+  Strings scenarios;             // none means those that are shipped
   std::string chat_template_file;  // for the scripted model
   std::string extra_body;          // a JSON object whose fields go into every request
   std::optional<int> max_tokens;   // taken out of that, since few requests may obey it

@@ -46,6 +46,8 @@ struct ServerInfo {
   bool drafts = false;                          // it was seen to
   std::map<std::string, std::string> defaults;  // from --help, of the flags that the side does not set
   bool thinks = false;                          // it reasons before it answers
+  // The variables that are set for it and that only the baseline reads, each with what to set in its place.
+  std::map<std::string, std::string> lost_variables;
 };
 
 // A file that the run depends on, and what it held.

@@ -9,6 +9,7 @@
 #include "run/launcher.hpp"
 #include "run/preflight.hpp"
 #include "run/scheduler.hpp"
+#include "server/help.hpp"
 #include "util/interrupt.hpp"
 #include "util/units.hpp"
 
@@ -207,6 +208,11 @@ class Runner {
     ServerInfo info{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
                     arm.props.context, {},           pace,           arm.props.model_path};
     if (!is_scripted(launch.purpose)) describe_settings(info, arm, run(), m_launcher.help(*arm.side));
+    const auto& sides = plan().sides_for(plan().model(launch.model));
+    const Side& own = plan().side(launch.side, plan().model(launch.model));
+    if (&own != &sides.front())
+      info.lost_variables = lost_variables(m_launcher.help(sides.front()), m_launcher.help(own), own.command,
+                                           current_environment());
     m_folder.add_server_info(std::move(info));
   }
 

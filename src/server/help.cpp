@@ -29,12 +29,30 @@ std::string plain_value(std::string_view text) {
   return contains(value, " ") ? "" : value;  // a sentence is reworded too often to compare
 }
 
-// Each flag's entry on one line.
-Strings help_entries(std::string_view help) {
-  Strings entries(1);
+struct HelpEntry {
+  std::string text;  // on one line
+  Strings flags;
+  std::string variable;
+
+  bool is_set(const Command& command, const Environment& env) const {
+    return env.contains(variable) ||
+           std::ranges::any_of(flags, [&](const auto& flag) { return has(command.args, flag); });
+  }
+};
+
+std::vector<HelpEntry> help_entries(std::string_view help) {
+  std::vector<HelpEntry> entries(1);
   for (const auto& line : split(help, '\n')) {
     if (trim(line).starts_with('-') && line.find('-') < 12) entries.emplace_back();
-    entries.back().append(trim(line)).append(" ");
+    entries.back().text.append(trim(line)).append(" ");
+  }
+  for (HelpEntry& entry : entries) {
+    for (const auto& word : split(replace_all(entry.text, ",", ""), ' ')) {
+      if (!word.empty() && !word.starts_with('-')) break;
+      if (!word.empty()) entry.flags.push_back(word);
+    }
+    if (const auto at = entry.text.find("(env: "); at != std::string::npos)
+      entry.variable = entry.text.substr(at + 6, entry.text.find(')', at) - at - 6);
   }
   return entries;
 }
@@ -64,26 +82,38 @@ std::map<std::string, std::string> defaults_in(std::string_view help, const Comm
                                                const Environment& outer) {
   const Environment env = server_environment(command, outer);
   std::map<std::string, std::string> defaults;
-  for (const auto& entry : help_entries(help)) {
-    const auto at = entry.find("default: ");
-    if (at == std::string::npos) continue;
-    Strings flags;
-    for (const auto& word : split(replace_all(entry, ",", ""), ' ')) {
-      if (!word.empty() && !word.starts_with('-')) break;
-      if (!word.empty()) flags.push_back(word);
-    }
-    const auto variable_at = entry.find("(env: ");
-    const bool is_set =
-        std::ranges::any_of(flags, [&](const auto& flag) { return has(command.args, flag); }) ||
-        (variable_at != std::string::npos &&
-         env.contains(entry.substr(variable_at + 6, entry.find(')', variable_at) - variable_at - 6)));
-    const std::string value = plain_value(std::string_view(entry).substr(at + 9));
-    std::erase_if(
-        flags, [](const std::string& flag) { return !flag.starts_with("--") || flag.starts_with("--no-"); });
-    if (const std::string names = join(flags, " "); matters(names) && !is_set && !value.empty())
-      defaults[names] = value;
+  for (const HelpEntry& entry : help_entries(help)) {
+    const auto at = entry.text.find("default: ");
+    if (at == std::string::npos || entry.is_set(command, env)) continue;
+    const std::string value = plain_value(std::string_view(entry.text).substr(at + 9));
+    const Strings flags = filtered(entry.flags, [](const std::string& flag) {
+      return flag.starts_with("--") && !flag.starts_with("--no-");
+    });
+    if (const std::string names = join(flags, " "); matters(names) && !value.empty()) defaults[names] = value;
   }
   return defaults;
+}
+
+std::map<std::string, std::string> lost_variables(std::string_view old_help, std::string_view help,
+                                                  const Command& command, const Environment& outer) {
+  std::map<std::string, std::string> lost;
+  // The fork reads variables that its help does not list.
+  if (!contains(help, "(env: ")) return lost;
+  const Environment env = server_environment(command, outer);
+  const auto entries = help_entries(help);
+  for (const HelpEntry& before : help_entries(old_help)) {
+    if (!env.contains(before.variable) || has(mapped(entries, &HelpEntry::variable), before.variable))
+      continue;
+    const HelpEntry* now = find_or_null(entries, [&](const HelpEntry& it) {
+      return std::ranges::find_first_of(it.flags, before.flags) != it.flags.end();
+    });
+    // LLAMA_ARG_NO_X turns off what LLAMA_ARG_X turns on, and is not listed.
+    if (now != nullptr &&
+        (now->is_set(command, env) || replace_all(before.variable, "_NO_", "_") == now->variable))
+      continue;
+    lost[before.variable] = now == nullptr ? "" : now->variable.empty() ? now->flags.back() : now->variable;
+  }
+  return lost;
 }
 
 }  // namespace bracket

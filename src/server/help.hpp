@@ -19,4 +19,9 @@ bool needs_verbosity_flag(std::string_view help);
 std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,
                                                const Environment& outer);
 
+// The variables that are set for `command`, that `old_help` lists and `help` does not, and whose flag is not
+// set in some other way. Each comes with the variable, or else the flag, that the build reads in its place.
+std::map<std::string, std::string> lost_variables(std::string_view old_help, std::string_view help,
+                                                  const Command& command, const Environment& outer);
+
 }  // namespace bracket

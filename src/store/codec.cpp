@@ -15,7 +15,7 @@ BRACKET_FIELDS(Side, label, url, command, own_model, notes)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
-               extra_body, embeds, may_go_untested)
+               extra_body, embeds, may_go_untested, routes, unsent_requests)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(LeftOut, model, reason, is_foreign)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
@@ -23,7 +23,7 @@ BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, 
                is_quick, left_out)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing, prompt_s)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
-               drafts, defaults, thinks)
+               drafts, defaults, thinks, lost_variables)
 BRACKET_FIELDS(FileStamp, path, content)
 BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks,
                typed)
@@ -46,10 +46,11 @@ BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_off
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled, progress)
 BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
-BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s)
-BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text)
+BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s, is_optional)
+BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text,
+               stream_faults)
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
-               ran_to_limit, is_users, evidence, cost_s)
+               ran_to_limit, is_users, evidence, cost_s, is_optional, informational, is_unconstrained)
 
 BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s, has_lead_in)
 BRACKET_FIELDS(CaseId, check, name)

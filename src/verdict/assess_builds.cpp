@@ -86,6 +86,19 @@ void check_sampler_flags(const Assessment& assessment, const Side& side, const S
   }
 }
 
+// A server says nothing of a variable that it does not know.
+void check_variables(Assessment assessment, const ServerInfo& new_side) {
+  assessment.check = "settings";
+  for (const auto& [name, successor] : new_side.lost_variables) {
+    CaseResult result = assessment.new_case(
+        new_side.side, name, Change::regressed,
+        fmt::format("it is set, and only {}'s --help lists it, so {} ignores it; {}", assessment.baseline(),
+                    new_side.side, successor.empty() ? "its flag is gone too" : "set " + successor + " too"));
+    result.is_counted = true;  // another launch would print the same help
+    assessment.add(std::move(result));
+  }
+}
+
 bool same_experiment(const Side& a, const Side& b) {
   return a.command.args == b.command.args && a.command.env == b.command.env &&
          a.command.wrapper == b.command.wrapper && a.own_model == b.own_model;
@@ -150,6 +163,7 @@ void assess_builds(const Assessment& assessment) {
     if (old_info == nullptr || info == old_info) continue;
     compare_code(assessment, baseline, side, *old_info, *info);
     compare_settings(assessment, *old_info, *info);
+    check_variables(assessment, *info);
     check_sampler_flags(assessment, side, *old_info, *info);
   }
 }

@@ -45,10 +45,24 @@ bool has_tested_anything(const Run& run, const Report& report, const VerdictNote
          });
 }
 
+void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& report, VerdictNotes& notes) {
+  const Model* model =
+      find_or_null(plan.models, [](const Model& it) { return it.checks.unsent_requests > 0; });
+  const Check* sender = find_or_null(checks.all(), [](const Check& it) { return it.sends_requests; });
+  if (model == nullptr || sender == nullptr) return;
+  const std::string what = fmt::format("--scenarios has {} that only the {} check sends, and it did not run",
+                                       counted(model->checks.unsent_requests, "request"), sender->name);
+  report.findings.push_back({Severity::warning, FindingCode::input_doubtful,
+                             fmt::format("{}; add {} to --checks", what, sender->name)});
+  for (const auto& side : plan.judged_sides())
+    notes.objections.push_back({side, Verdict::pass, what, model->label});
+}
+
 }  // namespace
 
 void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes) {
   const Plan& plan = run.plan();
+  note_unsent_requests(checks, plan, report, notes);
   for (const auto& side : plan.judged_sides()) {
     std::string reason = "no case is for these checks";
     for (const auto& model : plan.models) {

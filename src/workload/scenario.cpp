@@ -5,6 +5,7 @@
 #include "util/files.hpp"
 #include "workload/scenario_node.hpp"
 #include "workload/schema.hpp"
+#include "workload/schema_cases.hpp"
 #include "workload/shipped.hpp"
 
 namespace bracket {
@@ -154,12 +155,22 @@ std::vector<fs::path> files_of(const fs::path& source) {
   return files;
 }
 
+// A later version may ship a name that the user has long had, so theirs wins.
+template <class Item>
+std::vector<Item> joined_by_name(std::vector<Item> shipped, const std::vector<Item>& users) {
+  const Strings names = mapped(users, &Item::name);
+  std::erase_if(shipped, [&](const Item& it) { return has(names, it.name); });
+  append(shipped, users);
+  return shipped;
+}
+
 }  // namespace
 
 Scenario parse_scenario(const std::string& source, std::string_view text, const CaseReaders& readers) {
   const Json json = parse_strictly(source, text);
   const Node top{json, source, ""};
-  top.object({"format", "description", "tools", "cases", "tasks", "fill", "requests"});
+  top.object(
+      {"format", "description", "tools", "cases", "tasks", "fill", "requests", "shared_body", "schemas"});
   top["format"].require(!top["format"] || top["format"].json == 1,
                         "1, which is the format that this version reads");
   std::vector<Tool> tools;
@@ -170,6 +181,9 @@ Scenario parse_scenario(const std::string& source, std::string_view text, const 
     tools.push_back(std::move(tool));
   }
   Scenario scenario{.tasks = read_tasks(top), .requests = read_requests(top)};
+  // The scripted model says the calls that come of a schema, so they are for the check that needs no prompt.
+  if (const auto* reader = find_or_null(readers, [](const CaseReader& it) { return !it.needs_prompt; }))
+    add_schema_cases(top, reader->check, scenario);
   const auto nodes = top["cases"].items();
   top["cases"].require((!nodes.empty() || !scenario.tasks.empty() || !scenario.requests.empty()) &&
                            nodes.size() <= k_most_cases,
@@ -195,21 +209,29 @@ Scenario load_scenarios(const Strings& sources, const CaseReaders& readers) {
     add(all.tasks, std::move(scenario.tasks), source, "task");
     add(all.requests, std::move(scenario.requests), source, "request");
   };
+  const auto is_shipped = [](const std::string& name) {
+    return shipped_scenarios().contains(name) && !is_file(name) && !is_folder(name);
+  };
+  Scenario shipped;
   for (const auto& [name, text] : shipped_scenarios()) {
-    Scenario shipped = parse_scenario(name, text, readers);
-    if (sources.empty() || !shipped.requests.empty() ||
-        (has(sources, name) && !is_file(name) && !is_folder(name)))
-      add_file(name, std::move(shipped));
+    Scenario own = parse_scenario(name, text, readers);
+    append(shipped.requests, std::exchange(own.requests, {}));
+    shipped.cases.insert(
+        own.cases.empty() || own.cases[0].is_generated ? shipped.cases.end() : shipped.cases.begin(),
+        own.cases.begin(), own.cases.end());
+    append(shipped.tasks, own.tasks);
+    if (has(sources, name) && is_shipped(name)) add_file(name, std::move(own));
   }
-  const std::size_t shipped_requests = all.requests.size();
   for (const auto& source : sources) {
-    if (shipped_scenarios().contains(source) && !is_file(source) && !is_folder(source)) continue;
+    if (is_shipped(source)) continue;
     for (const auto& file : files_of(expand_home(source)))
       add_file(file, parse_scenario(file, read_text_file(file, "--scenarios", k_largest_scenario), readers));
   }
-  for (std::size_t i = shipped_requests; i < all.requests.size(); ++i) all.requests[i].is_users = true;
-  if (all.cases.empty()) all.cases = load_scenarios({}, readers).cases;
-  if (all.tasks.empty()) all.tasks = load_scenarios({}, readers).tasks;
+  for (ApiRequest& request : all.requests) request.is_users = true;
+  all.requests = joined_by_name(std::move(shipped.requests), all.requests);
+  if (std::ranges::all_of(all.cases, &ToolCase::is_generated))
+    all.cases = joined_by_name(std::move(shipped.cases), all.cases);
+  if (all.tasks.empty()) all.tasks = std::move(shipped.tasks);
   return all;
 }
 

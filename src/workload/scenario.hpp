@@ -34,6 +34,10 @@ struct ToolCase {
   std::optional<int> max_tokens;
   Message expected;  // the ideal reply: a real model must make its calls, and the scripted one says it
   Strings results;   // one for each call, to send back in a second turn
+  // Of a case that was made from a schema:
+  bool is_generated = false;
+  bool is_forbidden = false;  // its call breaks the schema, so a grammar must stop it
+  std::string counterpart;    // for such a one, the case whose call fits
 
   bool is_for(std::string_view check) const { return only.empty() || only == check; }
 };
@@ -48,7 +52,8 @@ struct Scenario {
 Scenario parse_scenario(const std::string& source, std::string_view text, const CaseReaders& readers);
 
 // Each is a file, a folder of .json files, or the name of a shipped scenario. Where they hold no
-// cases, or no tasks, the shipped ones stand in. Their requests join the shipped ones.
+// cases, or no tasks, the shipped ones stand in. Their requests join the shipped ones, and replace
+// those of the same name.
 Scenario load_scenarios(const Strings& sources, const CaseReaders& readers);
 
 // The plainest call there is. If it does not come through, nothing can be said of the rest.

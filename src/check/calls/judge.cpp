@@ -220,6 +220,13 @@ Judgement judge_reply(const ToolCase& tool_case, const Reply& reply, const Stric
   return fault.value_or(Judgement{.key_order = strictness.scripted ? key_order(reply) : ""});
 }
 
+Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply) {
+  // A server that refuses the call, or makes it fit, has not let it through.
+  if (check_delivery(reply) || !check_schemas(tool_case, reply)) return {};
+  return {Outcome::breaks_schema, "the grammar", "that it forbids what the schema does",
+          visible(reply.calls[0].arguments)};
+}
+
 Judgement judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
   Fault fault = check_delivery(reply);
   if (!fault) fault = check_schemas(tool_case, reply);

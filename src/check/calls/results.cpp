@@ -61,7 +61,8 @@ void add_case(const Assessment& assessment, CaseResult result, const Trials& old
               const Trials& new_trials) {
   const Trial* failed =
       first_failed(new_trials) != nullptr ? first_failed(new_trials) : first_failed(old_trials);
-  const bool informational = failed != nullptr && failed->informational;
+  const bool informational =
+      failed != nullptr && (failed->informational || (failed->is_optional && !assessment.compares()));
   if (informational && has(std::array{Change::regressed, Change::fixed, Change::inconclusive}, result.change))
     result.change = Change::changed;
   if (informational) result.detail += " (informational)";

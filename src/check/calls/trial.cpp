@@ -13,6 +13,7 @@ TrialRun::TrialRun(CheckContext& context, Arm& arm, const ToolCase& tool_case, V
       m_arm(arm),
       m_trial{arm.launch, context.check, tool_case.name, variant, tool_case.informational},
       m_start_s(context.clock()) {
+  m_trial.is_optional = tool_case.is_generated;
   context.begin_case(arm, tool_case.name);
 }
 
@@ -49,7 +50,8 @@ void record_untested(CheckContext& context, int launch, const ToolCase& tool_cas
   context.record(Trial{.launch = launch,
                        .check = context.check,
                        .name = tool_case.name,
-                       .judgement = {Outcome::not_testable, reason}});
+                       .judgement = {Outcome::not_testable, reason},
+                       .is_optional = tool_case.is_generated});
 }
 
 bool keeps_reasoning_in_content(const Side& side) {

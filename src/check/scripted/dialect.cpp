@@ -32,11 +32,12 @@ bool is_filler(const std::string& text) {
 
 bool is_chat_setting(std::string_view variable_name) {
   return contains(variable_name, "CHAT_") || contains(variable_name, "THINK") ||
-         contains(variable_name, "REASONING") || contains(variable_name, "JINJA");
+         contains(variable_name, "REASONING") || contains(variable_name, "JINJA") ||
+         contains(variable_name, "CONTEXT_SHIFT");
 }
 
 bool is_chat_flag(const std::string& flag) {
-  return is_one_of(option_of(flag), {"--jinja", "--special", "--skip-chat-parsing"}) ||
+  return is_one_of(option_of(flag), {"--jinja", "--special", "--skip-chat-parsing", "--context-shift"}) ||
          option_of(flag).starts_with("--chat-template") || option_of(flag).starts_with("--reasoning");
 }
 
@@ -154,7 +155,7 @@ Side scripted_side(const Side& side, const Environment& outer) {
   command.args.insert(command.args.begin(), own.begin(), std::ranges::find_if(own, looks_like_flag));
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (has_flag({own[i]}, {"--no-jinja", "--special", "-sp", "--skip-chat-parsing", "--reasoning-preserve",
-                            "--no-reasoning-preserve"}))
+                            "--no-reasoning-preserve", "--context-shift", "--no-context-shift"}))
       command.args.push_back(own[i]);
     const bool takes_value =
         has_flag({own[i]}, {"--chat-template", "--chat-template-file", "--chat-template-kwargs",
@@ -172,6 +173,7 @@ Side scripted_side(const Side& side, const Environment& outer) {
   // As variables, because builds that do not know them pass over them, where a flag would be fatal.
   command.env["LLAMA_ARG_FLASH_ATTN"] = "off";
   command.env["LLAMA_ARG_DEVICE"] = "none";
+  command.env["LLAMA_ARG_ENDPOINT_METRICS"] = "1";
   undo_system_config(command);
   scripted.api_key =
       split(flag_value(flags_of(config_entries(k_system_config)), {"--api-key"}).value_or(""), ',')[0];

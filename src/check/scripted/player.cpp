@@ -98,9 +98,10 @@ Cue ScriptPlayer::cue_for(const ToolCase& speech) {
   try {
     // Should the server have died, the request that follows will record that.
     const int after = m_model.tokens_after_carriers(prompt_tokens(request, Excused::everything));
-    const std::string carriers = carriers_for(m_model.cut(script.text, Cut::words), after);
-    return {carriers, script.thinking,
-            carriers.empty() ? "the reply is too long for the scripted model" : ""};
+    const auto tokens = m_model.cut(script.text, Cut::words);
+    const std::string carriers = carriers_for(tokens, after);
+    return {carriers, script.thinking, carriers.empty() ? "the reply is too long for the scripted model" : "",
+            static_cast<int>(tokens.size())};
   } catch (const ApiError& error) {
     return {.problem = error.what()};
   }
@@ -132,7 +133,12 @@ Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& 
       request.wants_token_ids = false;
       reply = trial.send(request);
     }
-    if (auto veto = find_veto(m_model, tokens, reply.token_ids)) return *veto;
+    const auto veto = find_veto(m_model, tokens, reply.token_ids);
+    if (tool_case.is_forbidden) {
+      excuse_last_error(m_arm);  // the noise behind a veto need not parse
+      return veto ? Judgement() : judge_forbidden(tool_case, reply);
+    }
+    if (veto) return *veto;
     Judgement judgement = judge_reply(tool_case, reply, m_strictness);
     if (judgement.outcome == Outcome::pass && !tool_case.results.empty()) send_back(trial, tool_case, reply);
     return judgement;
@@ -174,6 +180,7 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
   const std::string file =
       folder.add_file(fmt::format("cases/scripted-{}.gguf", fingerprint(bytes).substr(0, 8)), bytes).string();
   Side launched = scripted_side(side, outer);
+  append(launched.command.args, {"--slot-save-path", fs::path(file).parent_path().string() + "/"});
   if (is_file(user_config(server_environment(side.command, outer)))) {
     const std::string config = chat_part_of_config(side, outer);
     launched.command.env["XDG_CONFIG_HOME"] =

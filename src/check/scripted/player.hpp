@@ -26,6 +26,7 @@ struct Cue {
   std::string carriers;  // the user's message
   std::optional<bool> thinking;
   std::string problem;  // why it cannot be said
+  int tokens = 0;
 };
 
 // Has one arm say the scripts.

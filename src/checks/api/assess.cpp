@@ -1,7 +1,8 @@
 #include <set>
 
 #include "checks/api/api.hpp"
-#include "checks/api/wire.hpp"
+#include "checks/api/judge.hpp"
+#include "checks/api/shapes.hpp"
 
 namespace bracket {
 namespace {
@@ -38,7 +39,8 @@ struct Ruling {
 Ruling rule_alone(const Observation& seen) {
   const int status = seen.shape ? seen.shape->status : 0;
   if (seen.outcome == CaseOutcome::works) return {Change::pass};
-  const bool is_refused = (status >= 400 && status < 500) || contains(seen.problem, k_part_is_dropped);
+  const bool is_refused =
+      (status >= 400 && status < 500) || status == 501 || contains(seen.problem, k_part_is_dropped);
   return {seen.outcome == CaseOutcome::not_testable || is_refused ? Change::not_testable : Change::fail,
           seen.problem, &seen};
 }
@@ -50,12 +52,30 @@ bool fail_alike(int old_status, int new_status) {
   return old_status == new_status ? new_status != 400 : follows_text(old_status) && follows_text(new_status);
 }
 
+bool lacks_route(const Observation& seen) {
+  return seen.shape && (seen.shape->status == 404 || seen.shape->status == 501);
+}
+
+std::string last_step(const std::string& part) {
+  return part.substr(part.rfind('.') + 1);
+}
+
 // Whether the client that sent this request may count on this field or event.
 bool is_owed(const Observation& seen, const std::string& part) {
   // Of a request of the user's own, we cannot know which fields the client reads.
   if (seen.is_users) return !is_incidental(part) || is_promised(part);
   // A stream must report usage only when `include_usage` asks for it.
   return part == "chunk.usage" ? seen.name == "chat-usage" : is_promised(part);
+}
+
+// Where the texts differ this may be the model's doing, but the user should see it of a request of their own.
+std::string other_ending(const Observation& before, const Observation& after) {
+  if (!after.is_users || before.ran_to_limit == after.ran_to_limit || before.tokens == after.tokens)
+    return "";
+  const auto ending = [](const Observation& it) {
+    return counted(it.tokens, "token") + (it.ran_to_limit ? ", up to its limit" : ", and its own end");
+  };
+  return fmt::format("the reply had {}; now it has {}", ending(before), ending(after));
 }
 
 class Comparer {
@@ -65,6 +85,11 @@ class Comparer {
   Ruling rule(const Observation& before, const Observation& after) {
     if (!before.shape || !after.shape)
       return {Change::not_testable, after.shape ? before.problem : after.problem};
+    if (after.is_unconstrained && before.shape->status >= 400 && !lacks_route(before))
+      return {Change::regressed,
+              fmt::format("it was refused with HTTP {}, and is now answered without its grammar or schema",
+                          before.shape->status),
+              &after};
     if (before.outcome != after.outcome)
       return after.outcome == CaseOutcome::fails ? Ruling{Change::regressed, after.problem, &after}
                                                  : Ruling{Change::fixed, "before, " + before.problem};
@@ -76,20 +101,27 @@ class Comparer {
               fmt::format("it was refused with HTTP {}, and now with an error inside a 200",
                           before.shape->status),
               &after};
+    if (!works && after.is_optional && lacks_route(before) && lacks_route(after))
+      return {Change::not_testable, "neither side has this route"};
     Ruling same = works ? Ruling{Change::both_pass} : Ruling{Change::both_fail, after.problem, &after};
-    if (!works && fail_alike(before.shape->status, after.shape->status)) return same;
+    if (!works && (after.is_optional || fail_alike(before.shape->status, after.shape->status))) return same;
     Strings news;
     bool is_notable = false;
     for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
-      const bool is_broken_promise = change.is_loss && is_owed(after, change.part);
-      // A change of shape shows in every reply of an API, so it is told once.
+      const bool is_broken_promise = change.is_loss && !after.informational && is_owed(after, change.part);
+      // A change of shape shows in many replies, so a loss is told once for each API, and other news once.
       const std::string name = after.name.substr(0, after.name.find('-')) + "/" + change.part;
-      if (!change.part.empty() && (!works || !m_told.emplace(name, is_broken_promise).second)) continue;
+      const std::string key = is_broken_promise ? name : last_step(change.part);
+      if (!change.part.empty() && (!works || !m_told.emplace(key, is_broken_promise).second)) continue;
       is_notable |= change.part.empty() || change.is_loss;
       if (is_broken_promise)
         add_loss(name, change, after);
       else
         news.push_back(change.what);
+    }
+    if (const std::string ending = other_ending(before, after); !ending.empty()) {
+      news.push_back(ending);
+      is_notable = true;
     }
     if (news.empty()) return same;
     // "The status was 400 and is 200" would read like a fix.
@@ -138,8 +170,13 @@ void assess_side(const Assessment& assessment, const std::string& side) {
           !ruling.detail.ends_with(worst.detail) && !worst.detail.ends_with(ruling.detail))
         worst.detail += "; " + ruling.detail;
     }
+    if (first->informational && worst.change == Change::regressed) {
+      worst = {Change::changed, worst.detail, worst.witness, true};
+      assessment.add_objection(side, Verdict::pass, "api case {} has changed: {}", first->name, worst.detail);
+    }
     CaseResult result = assessment.new_case(side, first->name, worst.change, worst.detail);
     result.is_notable = worst.is_notable;
+    result.is_optional = first->is_optional && !first->is_users;
     result.harm = first->name == "chat-plain" ? Harm::answer : Harm::request;
     if (first->is_users && worst.change == Change::both_fail)
       assessment.warn(FindingCode::request_failed, "your request {} fails on both sides: {}", first->name,
@@ -150,7 +187,12 @@ void assess_side(const Assessment& assessment, const std::string& side) {
                      worst.change == Change::regressed ? "a reply that works, as on " + assessment.baseline()
                                                        : "a reply that works",
                      worst.detail);
-    assessment.add(std::move(result));
+    if (result.change != Change::fail || !(first->is_optional || first->informational)) {
+      assessment.add(std::move(result));
+      continue;
+    }
+    result.summary = result.detail += " (informational)";
+    assessment.add(std::move(result), "");
   }
 }
 

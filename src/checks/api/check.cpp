@@ -19,12 +19,13 @@ ToolCase script_of(const ApiRequest& request, const Inputs& inputs) {
   return script;
 }
 
-// Sends what clients of the four APIs send, and compares the shapes of the replies.
+// Sends what clients send, sees that each setting takes effect, and compares the shapes of the replies.
 Check api_check() {
   return {.name = k_api,
           .runs = ByDefault::when_comparing,
+          .sends_requests = true,
           .cost_s = [](const Run& /*run*/, const std::string& /*model*/,
-                       const Pace& pace) { return 130 * (pace.prefill(40) + pace.decode(4, 0)); },
+                       const Pace& pace) { return 210 * (pace.prefill(40) + pace.decode(4, 0)); },
           .run = run_api,
           .scripts = api_scripts,
           .run_scripted = run_scripted_api,

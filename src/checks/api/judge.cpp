@@ -1,5 +1,12 @@
-#include "checks/api/wire.hpp"
+#include "checks/api/judge.hpp"
+
+#include <cmath>
+
+#include "check/wire/shape.hpp"
+#include "client/sse.hpp"
 #include "util/json.hpp"
+#include "workload/request_fields.hpp"
+#include "workload/schema.hpp"
 
 namespace bracket {
 namespace {
@@ -24,7 +31,62 @@ std::string_view without_fence(std::string_view content) {
   content = trim(content);
   if (content.starts_with('`'))
     content.remove_prefix(std::min(content.find_first_not_of("`json \n"), content.size()));
-  return content;
+  return trim(content.substr(0, content.find_last_not_of('`') + 1));
+}
+
+std::string judge_counts(const WireReply& reply, const ApiExpectation& expect) {
+  const int tokens = reply.tokens.value_or(0);
+  if (expect.most_tokens && tokens > *expect.most_tokens)
+    return fmt::format("it has {} tokens, over the limit of {}", tokens, *expect.most_tokens);
+  if (expect.tokens && tokens != *expect.tokens)
+    return fmt::format("it has {}, not {}", counted(tokens, "token"), *expect.tokens);
+  if (!expect.cached) return "";
+  if (!reply.cached_tokens || !reply.prompt_tokens) return "the reply does not count its cached tokens";
+  if ((2 * *reply.cached_tokens > *reply.prompt_tokens) == *expect.cached) return "";
+  return fmt::format("{} of its {} prompt tokens came from the cache, where {} should", *reply.cached_tokens,
+                     *reply.prompt_tokens, *expect.cached ? "nearly all" : "none");
+}
+
+// The body, or each event of a stream.
+std::vector<Json> documents_of(std::string_view body) {
+  if (!is_event_stream(body)) return {parse_json(body).value_or(metrics_in(body))};
+  std::vector<Json> events;
+  const auto keep = [&](const SseEvent& it) { events.push_back(parse_json(it.data).value_or(Json())); };
+  SseParser parser;
+  parser.feed(body, keep);
+  parser.finish(keep);
+  return events;
+}
+
+// A server keeps its numbers as floats.
+bool is_as_wanted(const Json& found, const Json& wanted) {
+  if (wanted == "*") return !found.is_null() && !found.empty() && found != 0 && found != "";
+  if (wanted.is_string() && found.is_string() && wanted.get<std::string>().starts_with('*'))
+    return found.get<std::string>().ends_with(wanted.get<std::string>().substr(1));
+  if (!found.is_number() || !wanted.is_number()) return found == wanted;
+  return std::abs(found.get<double>() - wanted.get<double>()) <= 1e-6 * std::abs(wanted.get<double>());
+}
+
+std::string judge_by_schema(const WireReply& reply, const std::string& schema) {
+  std::string_view content = reply.content;
+  if (const auto end = content.rfind("</think>"); end != std::string_view::npos)
+    content.remove_prefix(end + 8);
+  content = without_fence(content);
+  // Only a whole reply can be validated, and one that is cut short need only be on its way.
+  if (reply.hit_limit || !reply.has_ended)
+    return content.empty() || contains("{[\"-0123456789tfn<", content.substr(0, 1))
+               ? ""
+               : fmt::format("{}: it begins {}", k_not_enforced, in_quotes(content));
+  if (!parse_json(content)) return fmt::format("{}: {} is not JSON", k_not_enforced, in_quotes(content));
+  try {
+    const std::string violation = schema_violation(schema, std::string(content));
+    return violation.empty()
+               ? ""
+               : fmt::format("{}: {} breaks the schema ({})", k_not_enforced, in_quotes(content),
+                             shorten(replace_all(violation, "arguments", "reply"), 120));
+  } catch (const std::exception&) {
+    return "";  // a schema that we cannot read says nothing against the reply
+  }
 }
 
 }  // namespace
@@ -37,28 +99,29 @@ std::string judge_wire(const WireReply& reply, const ApiExpectation& expect) {
                        shape.status == 200 ? "an error inside a 200" : fmt::format("HTTP {}", shape.status),
                        shorten(shape.error_text, 160));
   if (reply.is_malformed) return "the reply is not JSON";
-  if (expect.most_tokens && reply.tokens > expect.most_tokens)
-    return fmt::format("it has {} tokens, over the limit of {}", reply.tokens.value_or(0),
-                       *expect.most_tokens);
+  if (std::string problem = judge_counts(reply, expect); !problem.empty()) return problem;
   const bool reasons = !trim(reply.reasoning).empty() ||
                        (trim(reply.content).starts_with("<think>") && !contains(reply.content, "</think>"));
   if (expect.reasons && reasons != *expect.reasons)
     return reasons ? "it still reasons" : "it does not reason";
   if (!contains(reply.reasoning + reply.content, expect.contains))
     return fmt::format("its text {} lacks {}", in_quotes(reply.content), in_quotes(expect.contains));
+  if (!expect.lacks.empty() && contains(reply.reasoning + reply.content, expect.lacks))
+    return fmt::format("its text {} still has {}", in_quotes(reply.content), in_quotes(expect.lacks));
   // A reply that the limit cut short need only be on its way.
   const std::string_view start = without_fence(reply.content).substr(0, expect.starts.size());
   if (!expect.starts.starts_with(start))
-    return fmt::format("the format is not enforced: it begins {}", in_quotes(reply.content));
+    return fmt::format("{}: it begins {}", k_not_enforced, in_quotes(reply.content));
   return expect.is ? difference("content", reply.content, *expect.is) : "";
 }
 
 std::string judge_speech(const WireReply& reply, const Speech& speech, const std::string& arguments) {
   if (speech.call) {
-    const auto received = parse_json(reply.arguments);
+    const auto received = parse_json(reply.arguments());
     return received && received == parse_json(arguments)
                ? ""
-               : fmt::format("its call has the arguments {}, not {}", in_quotes(reply.arguments), arguments);
+               : fmt::format("its call has the arguments {}, not {}", in_quotes(reply.arguments()),
+                             arguments);
   }
   const std::string content = difference("content", reply.content, speech.content);
   return !content.empty() || speech.reasoning.empty()
@@ -66,13 +129,72 @@ std::string judge_speech(const WireReply& reply, const Speech& speech, const std
              : difference("reasoning", reply.reasoning, speech.reasoning);
 }
 
-std::string judge_reading(const WireReply& reply, const WireReply& control, const std::string& pointer) {
-  if (control.is_refusal) return "without " + pointer + ", " + judge_wire(control, {});
+std::string judge_values(std::string_view body, const std::string& values) {
+  if (values.empty()) return "";
+  const auto documents = documents_of(body);
+  const Json wanted = Json::parse(values);
+  for (const auto& item : wanted.items()) {
+    const Json::json_pointer pointer(item.key());
+    Json found;
+    for (const Json& it : documents) {
+      if (it.contains(pointer) && !it.at(pointer).is_null()) found = it.at(pointer);
+    }
+    if (!is_as_wanted(found, item.value()))
+      return fmt::format("{} is {}{}", item.key(), found.is_null() ? "missing" : shorten(to_text(found), 80),
+                         item.value() == "*"      ? ""
+                         : item.value().is_null() ? ", where there should be none"
+                                                  : ", not " + shorten(to_text(item.value()), 80));
+  }
+  return "";
+}
+
+std::string judge_promises(const WireReply& reply, const std::string& request_body) {
+  constexpr int k_rest_of_a_character = 3;
+  const Json request = parse_json(request_body).value_or(Json());
+  if (reply.is_refusal || !reply.has_ended) return "";
+  const Strings stops = stop_strings(request);
+  for (const auto& stop : stops) {
+    if (contains(reply.content, stop)) return "its text goes on past the stop string " + in_quotes(stop);
+  }
+  const int limit = reply_limit(request).value_or(0);
+  const bool is_counted = limit > 0 && reply.tokens && has_one_reply(request);
+  if (is_counted && *reply.tokens - k_rest_of_a_character > limit)
+    return fmt::format("it has {} tokens, over the limit of {}", *reply.tokens, limit);
+  const std::string schema = reply_schema(request);
+  const bool must_go_on = member(request, "ignore_eos") == true && stops.empty() && schema.empty() &&
+                          !request.contains("grammar") && !request.contains("tools");
+  if (must_go_on && is_counted && !reply.hit_limit && *reply.tokens < limit)
+    return fmt::format("ignore_eos has no effect: it ends after {} of {} tokens", *reply.tokens, limit);
+  // /v1/responses calls a reply completed that its limit cut short.
+  const bool may_be_cut = !stops.empty() || (is_counted && !reply.hit_limit && *reply.tokens >= limit);
+  return schema.empty() || may_be_cut || !reply.calls.empty() ? "" : judge_by_schema(reply, schema);
+}
+
+std::string control_body(const std::string& body, const ApiExpectation& expect) {
+  if (!expect.reads.empty()) return without_part(body, expect.reads).value_or(body);
+  const std::string patch = expect.same_with + expect.differs_with;
+  return patch.empty() ? "" : patched(body, patch);
+}
+
+std::string judge_control(const WireReply& reply, const WireReply& control, const ApiExpectation& expect) {
+  const std::string patch = expect.same_with + expect.differs_with;
+  const std::string how = patch.empty()   ? "without " + expect.reads
+                          : patch == "{}" ? "sent again"
+                                          : "with " + shorten(patch, 100);
+  if (control.is_refusal) return how + ", " + judge_wire(control, {});
+  if (!patch.empty()) {
+    const bool is_same = reply.shape.text == control.shape.text && reply.content == control.content;
+    if (is_same == expect.differs_with.empty()) return "";
+    return is_same ? fmt::format("the setting has no effect: {}, the text is {} all the same", how,
+                                 in_quotes(reply.shape.text))
+                   : fmt::format("the setting has no effect: the text is {}, and {} it is {}",
+                                 in_quotes(reply.shape.text), how, in_quotes(control.shape.text));
+  }
   if (!reply.prompt_tokens || !control.prompt_tokens) return "the reply does not count the prompt's tokens";
   return reply.prompt_tokens != control.prompt_tokens
              ? ""
-             : fmt::format("{} {}: the prompt has {} tokens with it and without", pointer, k_part_is_dropped,
-                           *reply.prompt_tokens);
+             : fmt::format("{} {}: the prompt has {} tokens with it and without", expect.reads,
+                           k_part_is_dropped, *reply.prompt_tokens);
 }
 
 std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known) {

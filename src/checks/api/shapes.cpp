@@ -1,4 +1,6 @@
-#include "checks/api/wire.hpp"
+#include "checks/api/shapes.hpp"
+
+#include "checks/api/stream_rules.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
@@ -40,6 +42,12 @@ Strings only_in(const ReplyShape& one, const ReplyShape& other) {
   return paths;
 }
 
+// The sides may serve other files, and a gain such as vision is no loss.
+bool is_lost_value(const std::string& path, const std::string& before, const std::string& after) {
+  if (is_one_of(path, {"model", "data[].id"}) || is_one_of(before, {"false", "0"})) return false;
+  return std::ranges::any_of(split(before, '|'), [&](const auto& it) { return !has(split(after, '|'), it); });
+}
+
 }  // namespace
 
 bool is_incidental(const std::string& part) {
@@ -60,13 +68,25 @@ bool is_promised(const std::string& part) {
       "response completed output output_item output_text function_call_arguments reasoning_text added done "
       "item "
       "call_id "
-      // llama.cpp's, where a request asks for it
-      "prompt_progress",
+      // llama.cpp's completions, and its routes for tokens and slots
+      "prompt_progress prompt tokens stop stop_type stopping_word tokens_cached tokens_evaluated "
+      "tokens_predicted truncated generation_settings completion_probabilities top_probs prob bytes piece "
+      "id_slot n_saved n_restored n_erased "
+      // /props, /slots and the list of models
+      "default_generation_settings n_ctx params total_slots model_path chat_template build_info modalities "
+      "vision audio is_processing id_task next_token n_decoded n_remain meta n_ctx_train "
+      // Ollama's
+      "models capabilities template model_info details",
       ' ');
   // The kinds of chunk are our own names. What such a chunk held is compared field by field.
   if (part.ends_with(" chunk")) return false;
+  if (part.starts_with("llamacpp:") || !stream_fault_text(part).empty()) return true;
+  // The settings that a server lists come and go with its samplers.
+  if (contains(part, "generation_settings.") || contains(part, "params."))
+    return part == "default_generation_settings.n_ctx" || part == "default_generation_settings.params";
+  if (part == "[].prompt") return false;  // /slots shows it only for debugging
   return part == "[DONE]" || std::ranges::all_of(split(part, '.'), [](const std::string& step) {
-           return has(k_promised, step.substr(0, step.find('[')));
+           return step.starts_with('[') || has(k_promised, step.substr(0, step.find('[')));
          });
 }
 
@@ -115,7 +135,10 @@ std::vector<ShapeChange> compare_shapes(const ReplyShape& before, const ReplySha
   for (const auto& [path, value] : before.values) {
     if (const auto now = after.values.find(path); now != after.values.end() && now->second != value)
       note(path, fmt::format("{} was '{}' and is '{}'", path, value, now->second),
-           !contains(now->second, value));
+           is_lost_value(path, value, now->second));
+  }
+  for (const auto& fault : after.stream_faults) {
+    if (!has(before.stream_faults, fault)) changes.push_back({stream_fault_text(fault), fault, true});
   }
   // Templates differ by a token or two. More than that is a part of the request that no longer reaches the
   // model.

@@ -1,6 +1,7 @@
 #include "checks/parser/assess.hpp"
 
 #include "check/calls/results.hpp"
+#include "checks/parser/definitions.hpp"
 
 namespace bracket {
 namespace {
@@ -55,6 +56,7 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   const Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
   const Trials new_trials = trials_of(assessment, side, name);
   CaseResult result = assessment.new_case(side, name);
+  result.is_optional = std::ranges::any_of(new_trials, &Trial::is_optional);
   if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
     result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
     return add_case(assessment, result, {}, {});
@@ -128,6 +130,7 @@ void assess_parser(const Assessment& assessment) {
         }))
       continue;
     if (assessment.compares()) compare_rendering(assessment, side);
+    assess_definitions(assessment, side);
     if (const std::string reason = obstacle(assessment, sides); !reason.empty()) {
       const Trials control = trials_of(assessment, side, k_control_case);
       add_case(assessment, assessment.new_case(side, k_control_case, Change::not_testable, reason), {},

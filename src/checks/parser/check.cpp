@@ -1,6 +1,7 @@
 
 #include "check/scripted/player.hpp"
 #include "checks/parser/assess.hpp"
+#include "checks/parser/definitions.hpp"
 
 namespace bracket {
 namespace {
@@ -9,26 +10,42 @@ constexpr const char* k_parser = "parser";
 constexpr Option k_chat_template_file{"chat-template-file", "FILE",
                                       "The template for the parser check; needs no -m", OptionKind::path};
 
-void replay_cases(CheckContext& context, ScriptPlayer& player) {
+// Whether it passed.
+bool replay_case(CheckContext& context, ScriptPlayer& player, const ToolCase& tool_case) {
   Arm& arm = context.arms.front();
+  const Script script = player.script_for(tool_case);
+  if (!script.problem.empty()) {
+    record_untested(context, arm.launch, tool_case, script.problem);
+    return false;
+  }
+  // Whether a grammar fits a schema does not depend on how the reply is sent.
+  std::vector variants = {Variant::unstreamed};
+  if (!tool_case.is_forbidden) variants.push_back(Variant::streamed);
+  if (!tool_case.is_generated) variants.push_back(Variant::streamed_by_byte);
+  for (const Variant variant : variants) {
+    if (!context.all_up()) return false;
+    TrialRun trial(context, arm, tool_case, variant);
+    const Judgement judgement = player.play(trial, tool_case, script, variant);
+    // A reply that fits in words may be too long byte by byte. After a veto a stream shows only noise.
+    if (judgement.outcome == Outcome::not_testable && variant != Variant::unstreamed) break;
+    if (trial.finish(judgement) != Outcome::pass) return false;
+  }
+  return true;
+}
+
+void replay_cases(CheckContext& context, ScriptPlayer& player) {
   // The control comes first, whatever the scenarios hold.
-  auto cases = context.inputs.cases_for(k_parser);
-  cases.insert(cases.begin(), &context.inputs.control());
-  for (const ToolCase* tool_case : cases) {
-    if (tool_case != cases.front() && !context.wants(tool_case->name)) continue;
-    const Script script = player.script_for(*tool_case);
-    if (!script.problem.empty()) {
-      record_untested(context, arm.launch, *tool_case, script.problem);
-      continue;
-    }
-    for (const Variant variant : {Variant::unstreamed, Variant::streamed, Variant::streamed_by_byte}) {
-      if (!context.all_up()) return;
-      TrialRun trial(context, arm, *tool_case, variant);
-      const Judgement judgement = player.play(trial, *tool_case, script, variant);
-      // A reply that fits in words may be too long byte by byte. After a veto a stream shows only noise.
-      if (judgement.outcome == Outcome::not_testable && variant != Variant::unstreamed) break;
-      if (trial.finish(judgement) != Outcome::pass) break;
-    }
+  replay_case(context, player, context.inputs.control());
+  if (context.all_up() && context.wants(k_definitions_case)) show_definitions(context);
+  Strings failed;
+  for (const ToolCase* tool_case : context.inputs.cases_for(k_parser)) {
+    if (!context.wants(tool_case->name) || !context.all_up()) continue;
+    // A grammar that forbids the right call too would pass for a strict one.
+    if (has(failed, tool_case->counterpart))
+      record_untested(context, context.arms.front().launch, *tool_case,
+                      "the call that fits the schema fails");
+    else if (!replay_case(context, player, *tool_case))
+      failed.push_back(tool_case->name);
   }
 }
 
@@ -48,6 +65,7 @@ Check parser_check() {
           [](const CheckPlan& plan, Settings& settings) {
             settings[k_chat_template_file] = {{plan.chat_template_file}};
           },
+      .stored = {.records = {definitions_record()}},
       .scripts =
           [](const Inputs& inputs) {
             return mapped(inputs.cases_for(k_parser), [](const ToolCase* it) { return *it; });

@@ -1,4 +1,4 @@
-#include "checks/api/wire.hpp"
+#include "check/wire/reply.hpp"
 #include "support/tool.hpp"
 
 using namespace bracket;

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+
+#include "model/case_records.hpp"
+#include "workload/chat.hpp"
+
+namespace bracket {
+
+// A reply of any of llama-server's routes, streamed or not.
+struct WireReply {
+  ReplyShape shape;
+  bool is_refusal = false;  // by its status, or by an error inside a 200
+  bool is_malformed = false;
+  bool has_ended = false;  // it says why it stopped
+  bool hit_limit = false;  // and that was its limit of tokens
+  std::string content;
+  std::string reasoning;
+  std::vector<ToolCall> calls;
+  std::optional<int> tokens;
+  std::optional<int> prompt_tokens;  // cached or not
+  std::optional<int> cached_tokens;
+  std::optional<double> decode_ms;  // by the server's clock
+
+  // Those of all its calls, joined.
+  std::string arguments() const;
+};
+
+// The shape costs more than all the rest, and only a comparison of replies needs it.
+enum class WireDetail { with_shape, without_shape };
+
+// Builds a WireReply from a body as it arrives.
+class WireReader {
+ public:
+  WireReader(int status, WireDetail detail);
+  WireReader(const WireReader&) = delete;
+  WireReader& operator=(const WireReader&) = delete;
+  ~WireReader();
+
+  // Whether the piece held a token of a stream.
+  bool feed(std::string_view piece);
+  WireReply finish();
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> m_parts;
+};
+
+WireReply read_wire(int status, std::string_view body);
+
+bool is_event_stream(std::string_view body);
+
+}  // namespace bracket

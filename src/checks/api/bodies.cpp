@@ -1,0 +1,110 @@
+#include "checks/api/bodies.hpp"
+
+#include "check/end_tokens.hpp"
+#include "util/json.hpp"
+#include "util/units.hpp"
+
+namespace bracket {
+namespace {
+
+// So many tokens of the context stay free behind a prompt that fills it.
+constexpr int k_last_room = 8;
+
+void reword(Json& body, const std::string& word) {
+  Json* text = body.contains("prompt") ? &body["prompt"] : body.contains("input") ? &body["input"] : nullptr;
+  if (body.contains("messages")) {
+    for (Json& message : body["messages"])
+      text = string_at(message, "role") == "user" ? &message["content"] : text;
+  }
+  if (text != nullptr && text->is_string() && !text->get<std::string>().empty())
+    *text = fmt::format("{}. {}", word, text->get<std::string>());
+}
+
+// The token for the byte 0xE2, which begins a character and cannot end one.
+std::optional<int> lead_byte(Arm& arm) {
+  // No vocabulary has a token for U+2FFF, which is unassigned, so it falls back to bytes.
+  const Fetched pieces = Client{arm, Phase::sizing, Excused::everything}.post(
+      "/tokenize", {{"content", "\u2FFF"}, {"with_pieces", true}}, arm.limits.silence_s + 10);
+  const Json json = parse_json(pieces.body).value_or(Json());
+  for (const auto& token : member(json, "tokens")) {
+    if (const Json& bytes = member(token, "piece"); bytes.is_array() && !bytes.empty() && bytes[0] == 0xE2)
+      return count_at(token, "id");
+  }
+  return std::nullopt;
+}
+
+std::string repeated(std::string_view text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+std::string fill_tokens(std::string& body, Arm& arm) {
+  if (contains(body, k_lead_byte_slot)) {
+    const auto token = lead_byte(arm);
+    if (!token) return "the model has no token for half a character";
+    body = replace_all(body, k_lead_byte_slot, std::to_string(*token));
+  }
+  if (contains(body, k_end_token_slot)) {
+    const auto tokens = find_end_tokens(arm);
+    if (tokens.empty()) return "the model's end token is not known";
+    // As a key it stays in its quotes.
+    body = replace_all(body, fmt::format("\"{}\":", k_end_token_slot), fmt::format("\"{}\":", tokens[0]));
+    body = replace_all(body, fmt::format("\"{}\"", k_end_token_slot), std::to_string(tokens[0]));
+  }
+  return "";
+}
+
+std::string fill_context(std::string& body, int context) {
+  if (!contains(body, k_too_long_slot) && !contains(body, k_full_context_slot)) return "";
+  if (context == 0) return "the server does not say how long its context is";
+  // A letter and a digit are never one token.
+  body = replace_all(body, k_too_long_slot, repeated("q 7 ", context / 2 + 100));
+  body = replace_all(body, k_full_context_slot, "[" + repeated("300,", context - k_last_room - 1) + "300]");
+  return "";
+}
+
+}  // namespace
+
+std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
+  for (ApiRequest& earlier : request.after) {
+    if (std::string problem = fill_slots(earlier, arm, cue); !problem.empty()) return problem;
+  }
+  // Older builds wait for ever for a slot that they do not have.
+  const auto slot = count_at(parse_json(request.body).value_or(Json()), "id_slot");
+  if (slot > 0 && slot >= to_number(variable(arm.props.settings, "slots")))
+    return fmt::format("the server has no slot {}", slot.value_or(0));
+  request.body = replace_all(request.body, k_say_slot, cue.carriers);
+  try {
+    const std::string problem = fill_tokens(request.body, arm);
+    return problem.empty() ? fill_context(request.body, arm.props.context) : problem;
+  } catch (const ApiError& error) {
+    return error.what();
+  }
+}
+
+std::string sent_body(const ApiRequest& request, const Arm& arm, const Cue& cue, Variant variant,
+                      const std::string& opening) {
+  const auto own = parse_json(request.body);
+  if (!own || !own->is_object()) return request.body;
+  const Endpoint& endpoint = arm.endpoint();
+  Json body = parse_json(endpoint.extra_body).value_or(Json::object());
+  body.update(*own);
+  if (!opening.empty()) reword(body, opening);
+  // A request that looks for its name in the reply keeps it.
+  const bool needs_its_name = own->contains("model") && contains(request.expect.values, "\"/model\"");
+  if (!endpoint.model.empty() && !needs_its_name) body["model"] = endpoint.model;
+  if (request.streamed_too) body["stream"] = variant == Variant::streamed;
+  if (cue.thinking) body["chat_template_kwargs"]["enable_thinking"] = *cue.thinking;
+  // What follows a veto is noise.
+  if (request.expect.is_vetoed) body["max_tokens"] = cue.tokens + 1;
+  return to_text(body);
+}
+
+std::string sent_path(const ApiRequest& request, const Arm& arm) {
+  const std::string& model = arm.endpoint().model;
+  const bool is_of_a_model = is_one_of(request.path, {"/props", "/slots", "/metrics", "/lora-adapters"});
+  return is_of_a_model && !model.empty() ? request.path + "?model=" + url_encoded(model) : request.path;
+}
+
+}  // namespace bracket
