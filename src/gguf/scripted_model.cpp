@@ -175,11 +175,13 @@ std::string ScriptedModel::gguf() const {
   return gguf.bytes();
 }
 
-std::vector<int> ScriptedModel::cut(std::string_view text, Cut how) const {
+std::vector<int> ScriptedModel::cut(std::string_view text, Cut how, bool spells_markers) const {
+  auto markers = m_markers;
+  std::erase_if(markers, [&](const auto& it) { return spells_markers && !has(m_dialect.endings, it.first); });
   std::vector<int> tokens;
   while (!text.empty()) {
     std::size_t plain = 0;
-    while (plain < text.size() && longest_match(m_markers, text.substr(plain)) == m_markers.end()) ++plain;
+    while (plain < text.size() && longest_match(markers, text.substr(plain)) == markers.end()) ++plain;
     for (std::string_view rest = text.substr(0, plain); !rest.empty();) {
       const auto piece = longest_match(m_pieces, how == Cut::words ? rest : rest.substr(0, 1));
       tokens.push_back(piece != m_pieces.end() ? piece->second
@@ -188,7 +190,7 @@ std::vector<int> ScriptedModel::cut(std::string_view text, Cut how) const {
     }
     text.remove_prefix(plain);
     if (text.empty()) break;
-    const auto marker = longest_match(m_markers, text);
+    const auto marker = longest_match(markers, text);
     tokens.push_back(marker->second);
     text.remove_prefix(marker->first.size());
   }

@@ -34,8 +34,9 @@ class ScriptedModel {
   std::string gguf() const;
   const Dialect& dialect() const { return m_dialect; }
 
-  // Markers stay whole. EOS is added unless the text closes with an ending.
-  std::vector<int> cut(std::string_view text, Cut how) const;
+  // Markers stay whole, and with `spells_markers` only endings do. EOS is added unless the text closes with
+  // an ending.
+  std::vector<int> cut(std::string_view text, Cut how, bool spells_markers = false) const;
   std::string text_of(int token) const;
   // How many of the prompt's tokens follow its last carrier; -1 when it has none.
   int tokens_after_carriers(const std::vector<int>& prompt) const;

@@ -58,8 +58,8 @@ BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence)
 BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases)
 BRACKET_FIELDS(Crash, launch, check, name, detail, hung)
 
-BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem)
-BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts)
+BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem, style)
+BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts, style)
 
 BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch)
 BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)

@@ -81,7 +81,7 @@ void read_expectation(const Node& node, const std::vector<Tool>& tools, bool off
                                key);
     // Nine letters and digits, which is the only form of id that every template takes.
     result.expected.calls.push_back(
-        {fmt::format("call{:05}", result.expected.calls.size()), tool.name, arguments});
+        {fmt::format("call{:05}", result.expected.calls.size() + 1), tool.name, arguments});
     if (std::ranges::none_of(result.tools, [&](const Tool& it) { return it.name == tool.name; }))
       result.tools.push_back(tool);
   }

@@ -14,7 +14,7 @@ ToolCase call_with(const Json& schema, const Json& value) {
       {"type", "function"},
       {"function", {{"name", k_form_tool}, {"description", "Fills in a form."}, {"parameters", schema}}}};
   return {.tools = {{k_form_tool, to_text(schema), to_text(definition)}},
-          .expected = {.role = "assistant", .calls = {{"call00000", k_form_tool, to_text(value)}}},
+          .expected = {.role = "assistant", .calls = {{"call00001", k_form_tool, to_text(value)}}},
           .is_generated = true};
 }
 

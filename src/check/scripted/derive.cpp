@@ -1,5 +1,6 @@
 #include "check/scripted/derive.hpp"
 
+#include "check/scripted/notation.hpp"
 #include "client/endpoint.hpp"
 #include "util/json.hpp"
 
@@ -14,6 +15,7 @@ struct Attempt {
   std::optional<bool> thinking;
   bool adds_reasoning = false;
   bool with_results = true;
+  bool closes_reasoning = false;  // which the prompt opens, and the history leaves out
 };
 
 std::string after_user_text(const std::string& prompt) {
@@ -44,11 +46,11 @@ std::string dropped_part(const std::string& script, const Message& reply) {
   return "";
 }
 
-// Some templates print a boolean as Python does, where a model would write JSON.
+// Some templates print a boolean or null as Python does, where a model would write JSON.
 void spell_as_json(std::string& script, const Message& reply) {
   std::string source = reply.content + reply.reasoning;
   for (const auto& call : reply.calls) source += call.name + call.arguments;
-  for (const auto& [python, json] : {std::pair{"True", "true"}, {"False", "false"}}) {
+  for (const auto& [python, json] : {std::pair{"True", "true"}, {"False", "false"}, {"None", "null"}}) {
     if (contains(source, fmt::format(":{}", json)) && !contains(source, python) && !contains(script, json))
       script = replace_all(script, python, json);
   }
@@ -56,8 +58,8 @@ void spell_as_json(std::string& script, const Message& reply) {
 
 class Deriver {
  public:
-  Deriver(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render)
-      : m_case(tool_case), m_dialect(dialect), m_render(render) {}
+  Deriver(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render, ScriptStyle style)
+      : m_case(tool_case), m_dialect(dialect), m_render(render), m_style(style) {}
 
   Script attempt(const Attempt& way) {
     Message reply = m_case.expected;
@@ -65,21 +67,36 @@ class Deriver {
     Script script{.name = m_case.name, .thinking = way.thinking, .reasoning = reply.reasoning};
     ChatRequest request = request_for(m_case, k_one_carrier);
     request.thinking = way.thinking;
-    script.opening = after_user_text(m_render(request));
-    const std::string history = history_with(request, reply, way.with_results);
-    if (!history.starts_with(script.opening) || history.empty())
+    const std::string prompt = m_render(request);
+    script.opening = after_user_text(prompt);
+    Message written = reply;
+    if (has_own_notation(m_style) && !reply.calls.empty()) {
+      if (!contains(prompt, reply.calls[0].name)) return failed("the template has no tools");
+      written.content += written_calls(std::exchange(written.calls, {}), m_style);
+    }
+    if (way.closes_reasoning) written.reasoning.clear();
+    const std::string history = history_with(request, written, way.with_results);
+    const auto text = way.closes_reasoning ? behind_reasoning(script, history, request)
+                      : history.starts_with(script.opening)
+                          ? std::optional(history.substr(script.opening.size()))
+                          : std::nullopt;
+    if (!text || history.empty())
       return failed("the template writes past turns unlike the turn that it asks for");
 
-    script.text = history.substr(script.opening.size());
-    if (!cut_at_ending(script.text)) {
-      // Without an ending, the reply's end can only be told when nothing follows it.
-      if (way.with_results && !reply.calls.empty()) return failed("no token marks the end of the reply");
+    script.text = *text;
+    const bool has_ending = cut_at_ending(script.text);
+    // Without an ending, the reply's end can only be told when nothing follows it.
+    if (!has_ending && way.with_results && !reply.calls.empty())
+      return failed("no token marks the end of the reply");
+    if (m_style == ScriptStyle::ended_by_eos && trim(script.text).ends_with('>'))
+      script.text.resize(std::min(script.text.rfind('<'), script.text.size()));
+    else if (!has_ending)
       remove_closing(script.text, request);
-    }
+    script.style = m_style;
     if (const std::string part = dropped_part(script.text, reply); !part.empty())
       return failed(part == "the call" ? "the template drops the call, so it has no tool support"
                                        : "the template drops " + part);
-    spell_as_json(script.text, reply);
+    if (!has_own_notation(m_style)) spell_as_json(script.text, reply);
     return script;
   }
 
@@ -93,6 +110,37 @@ class Deriver {
     else
       request.messages.push_back(reply);
     return after_user_text(m_render(request));
+  }
+
+  // The reply of a model whose prompt ends inside its reasoning: the reasoning, what closes it, and then the
+  // turn as the history has it.
+  std::optional<std::string> behind_reasoning(const Script& script, const std::string& history,
+                                              const ChatRequest& request) const {
+    const std::string& opening = script.opening;
+    auto same = static_cast<std::size_t>(std::ranges::mismatch(opening, history).in1 - opening.begin());
+    // They may part inside a marker.
+    if (const auto last = opening.find_last_of("<>", same == 0 ? 0 : same - 1);
+        last != std::string::npos && opening[last] == '<')
+      same = last;
+    const std::string_view opener = trim(std::string_view(opening).substr(same));
+    const std::string closer = reasoning_closer(opener, request);
+    if (closer.empty() || opener.empty()) return std::nullopt;
+    return script.reasoning + closer + history.substr(same);
+  }
+
+  // What the template puts between reasoning and an answer, or else the tag that matches `opener`.
+  std::string reasoning_closer(std::string_view opener, const ChatRequest& request) const {
+    const std::string both =
+        history_with(request, {"assistant", std::string(k_probe_content), k_filler_reasoning}, false);
+    const auto reasoning = both.find(k_filler_reasoning);
+    const auto answer = both.rfind(k_probe_content);
+    if (reasoning < answer && answer != std::string::npos) {
+      const auto from = reasoning + std::string_view(k_filler_reasoning).size();
+      return both.substr(from, answer - from);
+    }
+    const bool is_tag =
+        opener.starts_with('<') && opener.find('>') == opener.size() - 1 && contains(opener, "think");
+    return is_tag ? fmt::format("\n</{}\n\n", opener.substr(1)) : "";
   }
 
   // An ending behind the tool's result closes a later turn.
@@ -124,36 +172,45 @@ class Deriver {
   const ToolCase& m_case;
   const Dialect& m_dialect;
   const Renderer& m_render;
+  ScriptStyle m_style;
 };
+
+// What the template itself writes comes before what we add to it.
+std::vector<Attempt> attempts_for(const ToolCase& tool_case, bool may_switch_thinking, ScriptStyle style) {
+  std::vector<std::optional<bool>> switches = {std::nullopt};
+  if (may_switch_thinking) switches.insert(switches.end(), {true, false});
+  std::vector<bool> results = {false};
+  if (!tool_case.expected.calls.empty() && style == ScriptStyle::as_in_history) results = {true, false};
+  const bool lacks_reasoning = tool_case.expected.reasoning.empty();
+  std::vector<Attempt> attempts;
+  for (const auto thinking : switches) {
+    for (const bool with_results : results) attempts.push_back({thinking, false, with_results});
+    for (const bool with_results : lacks_reasoning ? results : std::vector<bool>())
+      attempts.push_back({thinking, true, with_results});
+  }
+  for (const bool with_results : results)
+    attempts.push_back({std::nullopt, lacks_reasoning, with_results, true});
+  return attempts;
+}
 
 }  // namespace
 
 Script derive_script(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render,
-                     bool may_switch_thinking) {
-  Deriver deriver(tool_case, dialect, render);
-  std::vector<std::optional<bool>> switches = {std::nullopt};
-  if (may_switch_thinking) switches.insert(switches.end(), {true, false});
+                     bool may_switch_thinking, ScriptStyle style) {
+  Deriver deriver(tool_case, dialect, render, style);
   std::string problem;
-  for (const auto thinking : switches) {
-    for (const Attempt way : {Attempt{thinking, false, true},
-                              {thinking, false, false},
-                              {thinking, true, true},
-                              {thinking, true, false}}) {
-      if ((way.adds_reasoning && !tool_case.expected.reasoning.empty()) ||
-          (!way.with_results && tool_case.expected.calls.empty()))
-        continue;
-      Script script;
-      try {
-        script = deriver.attempt(way);
-      } catch (const ApiError& error) {
-        if (error.transport != Transport::complete) throw;
-        script =
-            deriver.failed(fmt::format("the template does not render: {}", shorten(trim(error.what()), 200)));
-      }
-      if (script.problem.empty()) return script;
-      if (problem.empty() || (contains(script.problem, "drops") && !contains(problem, "drops")))
-        problem = script.problem;
+  for (const Attempt& way : attempts_for(tool_case, may_switch_thinking, style)) {
+    Script script;
+    try {
+      script = deriver.attempt(way);
+    } catch (const ApiError& error) {
+      if (error.transport != Transport::complete) throw;
+      script =
+          deriver.failed(fmt::format("the template does not render: {}", shorten(trim(error.what()), 200)));
     }
+    if (script.problem.empty()) return script;
+    if (problem.empty() || (contains(script.problem, "drops") && !contains(problem, "drops")))
+      problem = script.problem;
   }
   return deriver.failed(problem);
 }

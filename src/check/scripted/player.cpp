@@ -1,35 +1,26 @@
 #include "check/scripted/player.hpp"
 
 #include "check/health/watch.hpp"
-#include "check/scripted/derive.hpp"
-#include "check/scripted/dialect.hpp"
 #include "client/request_body.hpp"
-#include "command/ini_file.hpp"
-#include "util/interrupt.hpp"
-#include "util/random.hpp"
 
 namespace bracket {
 namespace {
 
-std::string fingerprint(std::string_view bytes) {
-  return fmt::format("{:016x}", Random(0, bytes).next());
-}
+constexpr std::size_t k_most_steers = 4;
 
-std::string words_of(const std::vector<ToolCase>& cases) {
-  std::string text = "name arguments function parameter tool call";
-  for (const ToolCase& tool_case : cases) {
-    text += "\n" + tool_case.expected.content + "\n" + tool_case.expected.reasoning;
-    for (const auto& call : tool_case.expected.calls) text += "\n" + call.name + call.arguments;
-  }
-  return text;
-}
+struct Veto {
+  Judgement judgement;
+  std::size_t place = 0;  // in the script
+  std::string forced;
+};
 
 // A forbidden token is silently replaced, and what follows is noise.
-std::optional<Judgement> find_veto(const ScriptedModel& model, const std::vector<int>& script,
-                                   const std::vector<int>& said) {
+std::optional<Veto> find_veto(const ScriptedModel& model, const std::vector<int>& script,
+                              const std::vector<int>& said) {
   std::string so_far;
   std::size_t next = 0;
-  for (const int token : script) {
+  for (std::size_t place = 0; place < script.size(); ++place) {
+    const int token = script[place];
     const std::string text = model.text_of(token);
     // Tokens that end inside a character are not reported.
     if (is_utf8(so_far + text)) {
@@ -37,8 +28,10 @@ std::optional<Judgement> find_veto(const ScriptedModel& model, const std::vector
       if (said[next] != token) {
         const std::string_view before = std::string_view(so_far).substr(
             utf8_floor(so_far, so_far.size() - std::min<std::size_t>(so_far.size(), 40)));
-        return Judgement{Outcome::vetoed, "the token after " + visible(before), visible(text),
-                         visible(model.text_of(said[next]))};
+        return Veto{{Outcome::vetoed, "the token after " + visible(before), visible(text),
+                     visible(model.text_of(said[next]))},
+                    place,
+                    model.text_of(said[next])};
       }
       ++next;
     }
@@ -47,31 +40,49 @@ std::optional<Judgement> find_veto(const ScriptedModel& model, const std::vector
   return std::nullopt;
 }
 
-bool user_sets_thinking(const CheckPlan& checks, const std::string& settings) {
-  return contains(checks.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
-         contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0") ||
-         contains(settings, "LLAMA_ARG_REASONING=") || contains(settings, "THINK_BUDGET=0");
+// What a real model would go on to write after this veto, where that is plain. A grammar that forbids blanks
+// ahead of the ending only ends the reply a moment sooner. One that puts in a marker of its own is followed
+// only in the style that is for it.
+std::optional<std::string> steered_text(const ScriptedModel& model, const std::vector<int>& tokens,
+                                        const Veto& veto, ScriptStyle style) {
+  std::array<std::string, 2> halves;
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i)
+    halves.at(i < veto.place ? 0 : 1) += model.text_of(tokens[i]);
+  const std::string ending = model.text_of(tokens.back());
+  if (!halves[1].empty() && trim(halves[1]).empty()) return halves[0] + ending;
+  if (style != ScriptStyle::as_steered ||
+      !has(mapped(model.dialect().markers, &SpecialToken::text), veto.forced))
+    return std::nullopt;
+  return halves[0] + veto.forced + halves[1] + ending;
 }
 
-// Some builds render a template wrongly, so a side that can read its own control comes first. A script
-// fits another side only if that side has the same template and settings, and opens the reply in the same
-// way.
+// Where the prompt opens the reasoning with a line of plain words, a server may hand that line back with it.
+void drop_prompts_words(Reply& reply, const Script& script) {
+  const std::string_view opening = trim(script.opening);
+  const std::string_view line = opening.substr(opening.rfind('\n') + 1);
+  if (line.find_first_of("<[") == std::string_view::npos && reply.reasoning.starts_with(line))
+    reply.reasoning.erase(0, line.size());
+}
+
+// Some builds render a template wrongly, so a side that can read its own control comes first, and of two the
+// one in the more faithful style. A script fits another side only if that side has the same template and
+// settings, and opens the reply in the same way.
 const Script* choose_script(const Run& run, const Derivation& own, const std::string& name) {
   const auto script_of = [&](const Derivation& derivation) {
     return find_or_null(derivation.scripts, [&](const Script& it) { return it.name == name; });
   };
   const Script* own_script = script_of(own);
   const bool has_own = own_script != nullptr && own_script->problem.empty();
-  for (const bool trusted : {true, false}) {
-    for (const auto& derivation : run.all<Derivation>()) {
-      const Script* script = script_of(derivation);
-      const bool is_related = derivation.dialect == own.dialect && derivation.settings == own.settings &&
-                              run.launch(derivation.launch).model == run.launch(own.launch).model;
-      if (!is_related || derivation.reads_own_control != trusted || script == nullptr ||
-          !script->problem.empty())
-        continue;
-      if (!has_own || script->opening == own_script->opening) return script;
-    }
+  auto related = pointers_to(run.all<Derivation>(), [&](const Derivation& it) {
+    return it.dialect == own.dialect && it.settings == own.settings &&
+           run.launch(it.launch).model == run.launch(own.launch).model;
+  });
+  std::ranges::stable_sort(related, {},
+                           [](const Derivation* it) { return std::pair(!it->reads_own_control, it->style); });
+  for (const Derivation* derivation : related) {
+    const Script* script = script_of(*derivation);
+    if (script != nullptr && script->problem.empty() && (!has_own || script->opening == own_script->opening))
+      return script;
   }
   return own_script;
 }
@@ -98,7 +109,7 @@ Cue ScriptPlayer::cue_for(const ToolCase& speech) {
   try {
     // Should the server have died, the request that follows will record that.
     const int after = m_model.tokens_after_carriers(prompt_tokens(request, Excused::everything));
-    const auto tokens = m_model.cut(script.text, Cut::words);
+    const auto tokens = m_model.cut(script.text, Cut::words, script.style == ScriptStyle::past_the_grammar);
     const std::string carriers = carriers_for(tokens, after);
     return {carriers, script.thinking, carriers.empty() ? "the reply is too long for the scripted model" : "",
             static_cast<int>(tokens.size())};
@@ -109,8 +120,10 @@ Cue ScriptPlayer::cue_for(const ToolCase& speech) {
 
 Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant) {
   tool_case.expected.reasoning = script.reasoning;
-  const auto tokens =
-      m_model.cut(script.text, variant == Variant::streamed_by_byte ? Cut::bytes : Cut::words);
+  const Strings& steered = m_steered[script.text];
+  const auto tokens = m_model.cut(steered.empty() ? script.text : steered.back(),
+                                  variant == Variant::streamed_by_byte ? Cut::bytes : Cut::words,
+                                  script.style == ScriptStyle::past_the_grammar);
   ChatRequest request = request_for(tool_case, k_one_carrier);
   request.thinking = script.thinking;
   request.greedy = true;
@@ -134,11 +147,17 @@ Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& 
       reply = trial.send(request);
     }
     const auto veto = find_veto(m_model, tokens, reply.token_ids);
+    const bool may_steer = veto && steered.size() < k_most_steers;
+    if (const auto text = may_steer ? steered_text(m_model, tokens, *veto, script.style) : std::nullopt) {
+      m_steered[script.text].push_back(*text);
+      return play(trial, tool_case, script, variant);
+    }
     if (tool_case.is_forbidden) {
       excuse_last_error(m_arm);  // the noise behind a veto need not parse
       return veto ? Judgement() : judge_forbidden(tool_case, reply);
     }
-    if (veto) return *veto;
+    if (veto) return veto->judgement;
+    drop_prompts_words(reply, script);
     Judgement judgement = judge_reply(tool_case, reply, m_strictness);
     if (judgement.outcome == Outcome::pass && !tool_case.results.empty()) send_back(trial, tool_case, reply);
     return judgement;
@@ -163,72 +182,6 @@ void ScriptPlayer::send_back(TrialRun& trial, const ToolCase& tool_case, const R
   add_tool_results(request, {"assistant", reply.content, reply.reasoning, reply.calls}, tool_case.results);
   trial.note_call("/apply-template", request);
   Client{m_arm}.apply_template(request);
-}
-
-ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, const Side& side,
-                                    const Model& model) {
-  const Environment outer = current_environment();
-  std::string path = served_model(side, model);
-  // A model that the server downloaded is known only from preflight.
-  if (const ServerInfo* info = find_server_info(folder.run(), side.label, model.label);
-      path.empty() && info != nullptr && model.checks.loads_model())
-    path = info->model_path;
-  const ModelHeader header = is_file(path) ? read_model_header(path) : ModelHeader();
-  ScriptedModel scripted(make_dialect(header, inputs.chat_template, side_template(side, outer)),
-                         words_of(inputs.scripts));
-  const std::string bytes = scripted.gguf();
-  const std::string file =
-      folder.add_file(fmt::format("cases/scripted-{}.gguf", fingerprint(bytes).substr(0, 8)), bytes).string();
-  Side launched = scripted_side(side, outer);
-  append(launched.command.args, {"--slot-save-path", fs::path(file).parent_path().string() + "/"});
-  if (is_file(user_config(server_environment(side.command, outer)))) {
-    const std::string config = chat_part_of_config(side, outer);
-    launched.command.env["XDG_CONFIG_HOME"] =
-        folder
-            .add_file(fmt::format("cases/config-{}/llama.cpp/config.ini", fingerprint(config).substr(0, 8)),
-                      config)
-            .parent_path()
-            .parent_path();
-  }
-  return {std::move(launched), std::move(scripted), file};
-}
-
-void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
-  Arm& arm = context.arms.front();
-  ScriptPlayer player(context, setup);
-  std::map<std::string, std::string> prompts;  // many cases share their tools, and so their opening
-  const Renderer render = [&](const ChatRequest& request) {
-    std::string& prompt = prompts[request_body(arm.endpoint(), request)];
-    if (prompt.empty()) prompt = Client{arm, Phase::sizing, Excused::everything}.apply_template(request);
-    return prompt;
-  };
-  Derivation derivation{arm.launch,
-                        fingerprint(base_name(setup.file) + side_template(setup.side, current_environment())),
-                        reasoning_settings(setup.side, current_environment())};
-  for (const ToolCase& tool_case : context.inputs.scripts) {
-    if (!arm.is_up() || interrupted()) return;
-    try {
-      derivation.scripts.push_back(
-          derive_script(tool_case, setup.model.dialect(), render,
-                        !user_sets_thinking(context.check_plan(), derivation.settings)));
-    } catch (const ApiError& error) {
-      derivation.scripts.push_back(
-          {.name = tool_case.name,
-           .problem = fmt::format("rendering it broke the server: {}", error.what())});
-      if (arm.server->death(1)) arm.fail(Ending::died, *arm.server->death(0));
-      if (arm.has_crashed() && !interrupted())
-        context.folder.append(Crash{arm.launch, context.check, tool_case.name, arm.detail});
-      if (!interrupted()) context.restart(arm);
-    }
-  }
-  if (const Script& control = derivation.scripts.front(); control.problem.empty() && arm.is_up()) {
-    TrialRun unrecorded(context, arm, context.inputs.control(), Variant::unstreamed);
-    derivation.reads_own_control =
-        player.play(unrecorded, context.inputs.control(), control, Variant::unstreamed).outcome ==
-        Outcome::pass;
-    if (!arm.is_up() && !interrupted()) context.restart(arm);  // the replay will record that
-  }
-  context.folder.append(std::move(derivation));
 }
 
 }  // namespace bracket

@@ -48,6 +48,7 @@ class ScriptPlayer {
   const ScriptedModel& m_model;
   Strictness m_strictness;
   std::map<std::string, std::vector<int>> m_prompts;
+  std::map<std::string, Strings> m_steered;  // for a script, what the grammar has made of it, step by step
 };
 
 }  // namespace bracket

@@ -101,6 +101,7 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
         "{} has another template or other markers than {}, so the parser check gave each its own text", side,
         assessment.baseline());
   }
+  if (before->style != after->style) return;  // the control case shows that
   const auto shown = [](const Script& script) {
     return script.problem.empty() ? shorten(printable(script.opening + script.text), 300) : script.problem;
   };
@@ -116,6 +117,18 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
       "{} writes a turn into the prompt differently from {} in {}. The first is {}:\n{}: {}\n{}: {}", side,
       assessment.baseline(), counted(std::ssize(changed), "case"), before->scripts[changed[0]].name,
       assessment.baseline(), shown(before->scripts[changed[0]]), side, shown(after->scripts[changed[0]]));
+}
+
+void note_grammar_passed_by(const Assessment& assessment, const Strings& sides) {
+  const auto goes_past = [&](const std::string& side) {
+    const auto* derivation = assessment.first<Derivation>(side);
+    return derivation != nullptr && derivation->style == ScriptStyle::past_the_grammar;
+  };
+  if (std::ranges::all_of(sides, goes_past))
+    assessment.inform(
+        FindingCode::rendering_changed,
+        "the server's grammar vetoes a call as the template itself writes it, so the parser check "
+        "went past the grammar and tested the parser alone");
 }
 
 }  // namespace
@@ -141,6 +154,7 @@ void assess_parser(const Assessment& assessment) {
                                  assessment.baseline(), reason);
       continue;
     }
+    note_grammar_passed_by(assessment, sides);
     for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);
   }
 }

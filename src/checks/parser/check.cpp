@@ -14,8 +14,9 @@ constexpr Option k_chat_template_file{"chat-template-file", "FILE",
 bool replay_case(CheckContext& context, ScriptPlayer& player, const ToolCase& tool_case) {
   Arm& arm = context.arms.front();
   const Script script = player.script_for(tool_case);
-  if (!script.problem.empty()) {
-    record_untested(context, arm.launch, tool_case, script.problem);
+  if (!script.problem.empty() || (tool_case.is_forbidden && script.style == ScriptStyle::past_the_grammar)) {
+    record_untested(context, arm.launch, tool_case,
+                    script.problem.empty() ? "the grammar vetoes every call" : script.problem);
     return false;
   }
   // Whether a grammar fits a schema does not depend on how the reply is sent.
