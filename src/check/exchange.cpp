@@ -2,9 +2,11 @@
 
 #include <future>
 
+#include "check/evidence.hpp"
 #include "check/health/watch.hpp"
 #include "client/api.hpp"
 #include "client/http.hpp"
+#include "client/request_body.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -177,6 +179,41 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
   report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
   arm.has_replied |= fetched.ok() && phase == Phase::test_case && !body.empty();
   return fetched;
+}
+
+HttpResult Client::send(HttpRequest request, const BodyReader& reader) const {
+  wake(arm);
+  const std::size_t log_offset = log_start(*this);
+  HttpResult result = send_http(arm.endpoint(), std::move(request), reader);
+  const std::string error = result.status >= 500 ? fmt::format("HTTP {}", result.status) : result.error;
+  report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
+  arm.has_replied |= error.empty() && result.status == 200;
+  return result;
+}
+
+bool Client::abandon(const std::vector<AbandonedRequest>& requests) const {
+  wake(arm);
+  const std::size_t log_offset = log_start(*this);
+  auto pending = mapped(requests, [&](const AbandonedRequest& it) {
+    return std::async(std::launch::async, [&] {
+      pause_for(it.sent_s);
+      // Nothing counts as progress, so the time limit is what hangs up.
+      const double open_s = it.closed_s - it.sent_s;
+      return send_http(arm.endpoint(),
+                       {k_chat_path, request_body(arm.endpoint(), it.request), {open_s, open_s}},
+                       [](int /*status*/, std::string_view /*piece*/, double /*at_s*/) {
+                         return ReadResult::nothing_new;
+                       });
+    });
+  });
+  bool were_open = true;
+  for (auto& it : pending) {
+    const HttpResult result = it.get();
+    were_open &= result.transport == Transport::silent;
+    report_exchange(
+        arm, {phase, result.transport, result.error, nullptr, log_offset, Excused::silence, result.status});
+  }
+  return were_open;
 }
 
 Fetched Client::post(const std::string& path, Json body, double limit_s) const {

@@ -43,6 +43,13 @@ bool is_server_error(Transport transport, int status);
 // The same of a fetch, where 501 only says that the server was started without some feature.
 bool has_broken(const HttpResult& result);
 
+// A request whose client will hang up. The times count from when the first of its company is sent.
+struct AbandonedRequest {
+  ChatRequest request;
+  double sent_s = 0;
+  double closed_s = 0;
+};
+
 // Sends requests to one arm: Client{arm, Phase::timed}.chat(request, 1024).
 struct Client {
   Arm& arm;
@@ -55,6 +62,11 @@ struct Client {
   std::vector<Reply> chat_at_once(const std::vector<ChatRequest>& requests, const Timeouts& timeouts) const;
   // Any path; a GET when the body is empty. An HTTP error is the caller's to judge.
   Fetched fetch(const std::string& path, const std::string& body, double limit_s) const;
+
+  // Any request, whose reply goes to `reader` as it arrives. Nothing of that reply reaches the run's records.
+  HttpResult send(HttpRequest request, const BodyReader& reader) const;
+  // Whether every one was still open when its time came to hang up.
+  bool abandon(const std::vector<AbandonedRequest>& requests) const;
 
   // A POST of JSON, with the name of the model added where the server may hold several.
   Fetched post(const std::string& path, Json body, double limit_s) const;

@@ -26,6 +26,7 @@ const CheckList& all_checks() {
       BRACKET_CHECK(recall, 40),
       BRACKET_CHECK(quality, 45),
       BRACKET_CHECK(memory, 60),
+      BRACKET_CHECK(cancel, 55),
       BRACKET_CHECK(api, 30),
   });
   return k_checks;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -33,6 +34,9 @@ struct Timeouts {
 
 // What a piece of the body meant to its reader. Keep-alive comments and empty deltas are not progress.
 enum class ReadResult { nothing_new, progress, enough, too_large };
+
+// `at_s` counts from just before the connection was opened.
+using BodyReader = std::function<ReadResult(int status, std::string_view piece, double at_s)>;
 
 struct HttpRequest {
   std::string path;
