@@ -8,6 +8,9 @@ build_packages=(g++ cmake ninja-build pkg-config libcpp-httplib-dev libssl-dev z
   nlohmann-json3-dev libcli11-dev libfmt-dev libboost-dev libvalijson-dev libyaml-cpp-dev doctest-dev
   librapidcheck-dev openssl jq)
 
+# The SDKs that the tests send through `record`.
+client_packages=(openai==3.77.0 anthropic==2.25.0)
+
 say() { printf '== %s\n' "$*" >&2; }
 
 install_packages() {
@@ -56,6 +59,15 @@ conda_package() {
   rm -rf "$folder"
   "$(conda_client)" create -y -q -p "$folder" --override-channels -c conda-forge "$2" >&2 || return
   touch "$folder/.complete"
+}
+
+# Their Python lands in $cache/clients.
+real_clients() {
+  [[ $(cat "$cache/clients/.complete" 2>/dev/null) != "${client_packages[*]}" ]] || return 0
+  say "Getting ${client_packages[*]}, into $cache/clients"
+  python3 -m venv --clear "$cache/clients"
+  "$cache/clients/bin/pip" install -q "${client_packages[@]}" >&2
+  echo "${client_packages[*]}" >"$cache/clients/.complete"
 }
 
 # real_builds NUMBER...: each lands in $cache/llama-NUMBER.

@@ -11,6 +11,7 @@ from pathlib import Path
 LAYERS = [
     "cli",
     "history",
+    "record",
     "job",
     "run",
     "config",
@@ -32,7 +33,7 @@ LAYERS = [
 # The headers that can send a request, and the only files outside client/ that may include them.
 SENDERS = {
     "client/api.hpp": {"check/exchange.cpp"},
-    "client/connection.hpp": set(),
+    "client/connection.hpp": {"record/relay.hpp"},  # the user's own client is what sends
     "client/http.hpp": {"check/exchange.cpp", "server/server.cpp", "job/notify.cpp"},  # /health, and the webhook
     "client/streams.hpp": {"check/arm_streams.hpp"},
 }

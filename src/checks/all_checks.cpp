@@ -21,6 +21,7 @@ const CheckList& all_checks() {
       BRACKET_CHECK(speed, 70),
       BRACKET_CHECK(spec, 90),
       BRACKET_CHECK(load, 80),
+      BRACKET_CHECK(session, 25),
       BRACKET_CHECK(embeddings, 47),
       BRACKET_CHECK(cache, 50),
       BRACKET_CHECK(recall, 40),
@@ -28,6 +29,7 @@ const CheckList& all_checks() {
       BRACKET_CHECK(memory, 60),
       BRACKET_CHECK(cancel, 55),
       BRACKET_CHECK(api, 30),
+      BRACKET_CHECK(router, 35),
   });
   return k_checks;
 }

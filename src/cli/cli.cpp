@@ -23,6 +23,7 @@ struct Typed {
   bool dry_run = false;
   std::string path;
   std::string model_kind;
+  std::string listen;
   Strings words;
 };
 
@@ -180,6 +181,16 @@ void add_commands(CLI::App& app, Typed& typed) {
   history.get_option("-o")->description("text, md, json, csv or html");
   history.get_option("-v")->description("Show every run, not only the last ten");
 
+  CLI::App& record = *app.add_subcommand("record", "Save a client's requests, for --session to replay");
+  record.add_option("--server", typed.flags.only_side.text, "The running server to pass them on to")
+      ->type_name("URL")
+      ->required();
+  record.add_option("--listen", typed.listen, "Where the client is to send them; on loopback without a HOST")
+      ->type_name("[HOST:]PORT")
+      ->required();
+  record.add_option("FILE", typed.path, "The file to write, or to add to")->required();
+  add_some_settings(record, typed, {"ca-file", "insecure"});
+
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
   model.add_option("KIND", typed.model_kind, "random, or mtp")->required();
   model.add_option("FILE", typed.path, "The .gguf file to write")->required();
@@ -222,13 +233,15 @@ void refuse_server_flags(const Strings& words) {
 }
 
 int dispatch(const CheckList& checks, const std::string& command, Typed& typed, const Strings& server_flags) {
-  if (!server_flags.empty() && is_one_of(command, {"report", "model", "history", "resume"}))
+  if (!server_flags.empty() && is_one_of(command, {"report", "model", "history", "resume", "record"}))
     throw InputError(command + (command == "resume" ? " keeps the run's own flags" : " launches no server") +
                      "; remove what follows --");
   Flags& flags = typed.flags;
   if (command == "report") return report_command(checks, typed.path, flags.settings);
   if (command == "resume") return resume_command(checks, typed.path, flags);
   if (command == "history") return history_command(checks, typed.path, flags.settings);
+  if (command == "record")
+    return record_command(flags.only_side.text, typed.listen, typed.path, flags.settings);
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
   flags.server_flags = server_flags;

@@ -18,6 +18,8 @@ int history_command(const CheckList& checks, const std::string& results, const S
 int dry_run_command(const CheckList& checks, const RunOptions& options);
 int doctor_command(const CheckList& checks, RunOptions options);
 int report_command(const CheckList& checks, const std::string& folder, const Settings& settings);
+int record_command(const std::string& server, const std::string& address, const std::string& file,
+                   const Settings& settings);
 int model_command(const std::string& kind, const std::string& file);
 
 struct Output {

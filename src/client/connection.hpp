@@ -50,6 +50,8 @@ class Connection {
  public:
   // A failure shows in the first send.
   explicit Connection(const Destination& destination);
+  // One that we have accepted.
+  explicit Connection(Fd socket) : m_socket(std::move(socket)) {}
 
   Transfer send(std::string_view bytes);
   Transfer receive(std::span<char> buffer);

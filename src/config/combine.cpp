@@ -210,7 +210,10 @@ RunOptions combine(const Probe& probe, const Flags& flags, const Environment& ou
   const bool has_builds = imported && (!imported->models[0].program.empty() || imported->models[0].enclosure);
   options.sides =
       choose_sides(probe, flags, has_builds, static_cast<bool>(options.settings()[option::k_new_llama_swap]));
-  if (!imported) imported = routers_models(options.sides, probe, flags, outer);
+  if (!imported) {
+    imported = routers_models(options.sides, probe, flags, outer);
+    options.has_router = imported.has_value();
+  }
   const Roster roster = choose_models(std::move(imported), probe, flags);
   options.models = roster.models;
   options.left_out = roster.left_out;

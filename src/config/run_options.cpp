@@ -127,16 +127,53 @@ std::string unique_label(const std::string& name, const std::vector<Model>& othe
   return label;
 }
 
+RunKind kind_of(const RunOptions& options) {
+  return options.sides.size() == 1                    ? RunKind::one_side
+         : options.settings()[option::k_rank].is_on() ? RunKind::sweep
+                                                      : RunKind::comparison;
+}
+
+// The checks that are for the sides as routers. Sides that are plainly none keep them, to say so.
+Strings router_checks(const CheckList& checks, const RunOptions& options) {
+  const bool may_route =
+      options.has_router || options.models.empty() || std::ranges::all_of(options.sides, is_running);
+  const CheckPlan plan = make_check_plan(checks, options.settings(), kind_of(options));
+  const bool is_default = options.has_router && !plan.given && kind_of(options) != RunKind::sweep;
+  return filtered(checks.names(), [&](const std::string& it) {
+    return may_route && options.needs_model && checks.named(it).model_kind == ModelKind::router &&
+           (is_default || plan.includes(it));
+  });
+}
+
+// A router is tested as a whole, so it is a row of its own beside its models.
+void add_router(const CheckList& checks, Plan& plan, RunOptions options, const Environment& outer) {
+  const Strings own = router_checks(checks, options);
+  if (own.empty()) return;
+  Model model{.label = unique_label("router", plan.models),
+              .checks = make_check_plan(checks, options.settings(), kind_of(options))};
+  checks.choose(model.checks, own);
+  model.checks.routes = true;
+  for (const auto& it : std::exchange(options.models, {}))
+    model.checks.routed_models.push_back(it.label.empty() ? it.path : it.label);
+  for (SideOptions& side : options.sides) side.leaves_router = false;
+  model.sides = make_sides(options, {}, "", outer);
+  if (plan.models.empty()) plan.sides = model.sides;
+  plan.models.push_back(std::move(model));
+}
+
 void add_model(const CheckList& checks, Plan& plan, const RunOptions& options, const ModelOptions& typed,
                const Environment& outer) {
   const bool launches = !std::ranges::all_of(options.sides, is_running);
-  const RunKind kind = options.sides.size() == 1                    ? RunKind::one_side
-                       : options.settings()[option::k_rank].is_on() ? RunKind::sweep
-                                                                    : RunKind::comparison;
   Model model{.label = typed.label,
               .path = typed.path,
               .checks = make_check_plan(
-                  checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags), kind)};
+                  checks, options.probe.overridden_by(typed.settings).overridden_by(options.flags),
+                  kind_of(options))};
+  if (const Strings routers = router_checks(checks, options); !routers.empty()) {
+    checks.choose(model.checks,
+                  filtered(model.checks.list, [&](const auto& it) { return !has(routers, it); }));
+    if (model.checks.list.empty()) return;
+  }
   model.checks.may_go_untested =
       options.settings()[option::k_quick].is_on() && !options.flags[option::k_checks];
   model.is_imported = typed.is_imported;
@@ -285,6 +322,7 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   check_sides(options);
   std::vector<Side> every_side;
   add_models(checks, plan, options, models, outer);
+  add_router(checks, plan, options, outer);
   if (plan.models.empty())
     throw InputError("no model is left ({}); name other checks, or none",
                      shorten(join(plan.skipped, "; "), 400));

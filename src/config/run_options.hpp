@@ -43,6 +43,7 @@ struct RunOptions {
   std::vector<LeftOut> left_out;
   Strings warnings;
   bool needs_model = true;
+  bool has_router = false;  // the sides are a router's command line, and `models` are its models
 
   Settings settings() const { return probe.overridden_by(flags); }
 };

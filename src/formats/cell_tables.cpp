@@ -8,7 +8,8 @@ std::vector<Phrase> cell_row(const Cell& cell, bool compares) {
   const std::string metric = fmt::format("{} {}", name_of(cell.metric),
                                          cell.unit == Unit::tokens_per_s ? "t/s" : name_of(cell.unit));
   std::vector<Phrase> row = {
-      {cell.metric == Metric::prefill || cell.metric == Metric::throughput || cell.workload.is_part()
+      {has(std::array{Metric::prefill, Metric::throughput, Metric::conversation}, cell.metric) ||
+               cell.workload.is_part()
            ? cell.workload.name
            : ""},
       {metric}};

@@ -61,6 +61,10 @@ Table roster_table(const Report& report, const std::string& side) {
     table.columns.push_back({"throughput", true});
     metrics.push_back(Metric::throughput);
   }
+  if (has(mapped(report.cells, &Cell::metric), Metric::conversation)) {
+    table.columns.push_back({"conversation ms", true});
+    metrics.push_back(Metric::conversation);
+  }
   if (report.compares) table.columns.push_back({"faster"});
   table.columns.push_back({"result"});
   std::vector<Subject> subjects;

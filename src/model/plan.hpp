@@ -38,6 +38,7 @@ struct CheckPlan {
   bool may_go_untested = false;  // it was a quick probe that named them
   bool embeds = false;           // the model gives vectors or ranks, and is never asked to chat
   bool routes = false;           // it stands for a router itself, which has no model of its own to chat with
+  Strings routed_models;         // those of the router that the user has picked
   int unsent_requests = 0;       // of the user's scenarios, since no check of the list sends any
   Strings scenarios;             // none means those that are shipped
   std::string chat_template_file;  // for the scripted model

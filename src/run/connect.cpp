@@ -94,7 +94,7 @@ void connect(Arm& arm, const Plan& plan, const CheckPlan& checks) {
   if (reason && (arm.server->is_launched() || !contains(*reason, "HTTP 404") || !is_llama_swap(arm)))
     return arm.fail(interrupted() ? Ending::interrupted : Ending::failed_to_start, *reason);
   try {
-    if (!arm.server->is_launched()) choose_model(arm, plan, checks);
+    if (!arm.server->is_launched() && !checks.routes) choose_model(arm, plan, checks);
     const auto props =
         takes_any_server ? props_if_any(arm) : Client{arm, Phase::connect}.props(quick_call_limit_s(arm));
     arm.props = props.value_or(Props());

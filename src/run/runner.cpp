@@ -160,7 +160,7 @@ class Runner {
         m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
     m_launcher.begin_watching(arms);
     std::optional<Pace> pace = Pace();
-    if (arm.is_up() && !model.checks.embeds)
+    if (arm.is_up() && !model.checks.embeds && !model.checks.routes)
       pace = try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label));
     const Bracket none;
     CheckContext context = context_for(model, none, arms);

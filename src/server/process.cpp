@@ -12,6 +12,8 @@
 #include "server/guard.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
+#include "util/interrupt.hpp"
+#include "util/lists.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -28,7 +30,25 @@ void add_children(pid_t parent, std::vector<pid_t>& family) {
   }
 }
 
+// Its state, then its parent, and so on; none when it is gone.
+Strings process_status(pid_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/stat", pid), 4096).value_or("");
+  return text.empty() ? Strings() : split(text.substr(text.rfind(')') + 2), ' ');
+}
+
+bool ends_within(const std::vector<pid_t>& processes, double limit_s) {
+  const double deadline = now_s() + limit_s;
+  while (std::ranges::any_of(processes, is_running_process) && now_s() < deadline && !interrupted())
+    pause_for(0.02);
+  return std::ranges::none_of(processes, is_running_process);
+}
+
 }  // namespace
+
+bool is_running_process(pid_t pid) {
+  const Strings status = process_status(pid);
+  return !status.empty() && status[0] != "Z";
+}
 
 std::vector<char*> c_strings(Strings& strings) {
   std::vector<char*> pointers;
@@ -116,6 +136,21 @@ std::vector<pid_t> Process::family() const {
   if (!m_exit) add_children(m_guard, family);
   for (std::size_t i = 0; i < family.size(); ++i) add_children(family[i], family);
   return family;
+}
+
+std::optional<int> Process::orphans_after_stop(const std::vector<pid_t>& children, double limit_s) const {
+  constexpr double k_moment_s = 5;
+  const Strings status = children.empty() ? Strings() : process_status(children[0]);
+  const auto parent = static_cast<pid_t>(status.size() > 1 ? to_number(status[1]).value_or(0) : 0);
+  if (!has(family(), parent)) return std::nullopt;
+  // The guard would kill what is left at once, and so hide it. It does that when it goes on.
+  kill(m_guard, SIGSTOP);
+  kill(parent, SIGTERM);
+  const bool has_ended = ends_within({parent}, limit_s);
+  if (has_ended) ends_within(children, k_moment_s);
+  const auto orphans = static_cast<int>(std::ranges::count_if(children, is_running_process));
+  kill(m_guard, SIGCONT);
+  return has_ended ? std::optional(orphans) : std::nullopt;
 }
 
 std::optional<std::string> output_of(const Invocation& invocation, double limit_s) {

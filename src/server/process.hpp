@@ -52,6 +52,9 @@ class Process {
   bool ignored_stop() const { return m_ignored_stop; }
   // It and its descendants.
   std::vector<pid_t> family() const;
+  // Ends only the parent of these descendants, as a plain `kill` would, and gives how many outlive it by a
+  // moment. Nothing when it does not end within `limit_s`.
+  std::optional<int> orphans_after_stop(const std::vector<pid_t>& children, double limit_s) const;
 
  private:
   Fd m_control;
@@ -60,6 +63,9 @@ class Process {
   bool m_ignored_stop = false;
   std::optional<Exit> m_exit;
 };
+
+// Whether it runs, and is not merely waiting to be reaped.
+bool is_running_process(pid_t pid);
 
 // What a short-lived program prints, or nothing when it fails or takes longer than `limit_s`.
 std::optional<std::string> output_of(const Invocation& invocation, double limit_s);

@@ -37,6 +37,7 @@ class Server {
 
   bool is_launched() const { return !m_log.empty(); }
   std::vector<pid_t> family() const;
+  const std::optional<Process>& process() const { return m_process; }
   std::size_t log_size() const;
   const fs::path& log() const { return m_log; }
   // The command, but for the log level that we may add; or the URL.

@@ -15,7 +15,7 @@ BRACKET_FIELDS(Side, label, url, command, own_model, notes)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
-               extra_body, embeds, may_go_untested, routes, unsent_requests)
+               extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(LeftOut, model, reason, is_foreign)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,

@@ -50,8 +50,8 @@ void compare_clocks(const Assessment& assessment, const std::string& side, const
   std::array<std::vector<double>, 2> ours;
   std::array<std::vector<double>, 2> theirs;
   for (const Sample* sample : samples) {
-    if (sample->validity != Validity::valid || sample->workload != workload || !sample->first_token_ms)
-      continue;
+    const bool has_both = sample->first_token_ms && sample->prompt_ms + sample->predicted_ms > 0;
+    if (sample->validity != Validity::valid || sample->workload != workload || !has_both) continue;
     ours[0].push_back(*sample->first_token_ms);
     theirs[0].push_back(sample->prompt_ms);
     ours[1].push_back(sample->total_ms - *sample->first_token_ms);

@@ -53,10 +53,15 @@ Entrant entrant_of(Standing standing, const std::vector<const Cell*>& own) {
   std::vector<double> estimates;
   std::vector<double> widths;
   // With drafting, only natural replies say how long a request takes. Alone, they are about decode.
-  const bool is_natural = own.back()->workload.is_natural;
+  const bool has_sessions = has(mapped(own, &Cell::metric), Metric::conversation);
+  const bool is_natural = !has_sessions && own.back()->workload.is_natural;
   const bool has_plain_requests = std::ranges::any_of(
       own, [](const Cell* it) { return it->metric == Metric::request && !it->workload.is_natural; });
-  const Metric overall = has_plain_requests ? Metric::request : is_natural ? Metric::decode : Metric::latency;
+  // The user's own traffic says it best of all.
+  const Metric overall = has_sessions         ? Metric::conversation
+                         : has_plain_requests ? Metric::request
+                         : is_natural         ? Metric::decode
+                                              : Metric::latency;
   for (const Cell* cell : own) {
     entrant.standing.places.push_back({cell->workload, cell->metric, *cell->new_value, *cell->delta_pct});
     entrant.gains.push_back(*cell->gain);

@@ -9,6 +9,19 @@ namespace {
 // The server takes the first that is there.
 constexpr std::array k_limit_keys = {"max_output_tokens", "n_predict", "max_completion_tokens", "max_tokens"};
 
+// Text is a string, or a list of parts or messages. False when there is none in it.
+bool put_ahead_of(Json& text, const std::string& words) {
+  if (text.is_string()) {
+    text = words + text.get<std::string>();
+    return true;
+  }
+  if (text.is_array())
+    return std::ranges::any_of(text, [&](Json& part) { return put_ahead_of(part, words); });
+  return std::ranges::any_of(std::array{"content", "text"}, [&](const char* key) {
+    return text.contains(key) && put_ahead_of(text[key], words);
+  });
+}
+
 }  // namespace
 
 std::optional<int> reply_limit(const Json& request) {
@@ -41,6 +54,51 @@ std::string reply_schema(const Json& request) {
     if (schema->is_object()) return to_text(*schema);
   }
   return string_at(format, "type") == "json_object" ? "{}" : "";
+}
+
+std::vector<Tool> offered_tools(const Json& request) {
+  std::vector<Tool> tools;
+  for (const Json& tool : member(request, "tools")) {
+    const Json& function = member(tool, "function").is_object() ? member(tool, "function") : tool;
+    const Json& schema = member(function, function.contains("input_schema") ? "input_schema" : "parameters");
+    tools.push_back({string_at(function, "name"), schema.is_object() ? to_text(schema) : "{}"});
+  }
+  return tools;
+}
+
+std::string completion_route(std::string_view target) {
+  std::string_view path = target.substr(0, target.find_first_of("?#"));
+  if (path.ends_with('/')) path.remove_suffix(1);
+  // Proxies put a prefix of their own in front.
+  for (const char* route : {"/chat/completions", "/responses"}) {
+    if (path.ends_with(route)) return fmt::format("/v1{}", route);
+  }
+  for (const char* route :
+       {"/v1/messages", "/v1/completions", "/completions", "/completion", "/infill", "/api/chat"}) {
+    if (path.ends_with(route)) return route;
+  }
+  return "";
+}
+
+bool has_prompt(const Json& request) {
+  return std::ranges::any_of(std::array{"messages", "input", "prompt", "input_prefix"},
+                             [&](const char* key) { return !member(request, key).is_null(); });
+}
+
+void set_reply_limit(Json& request, std::string_view route, int tokens) {
+  for (const char* key : k_limit_keys) {
+    if (request.contains(key)) request[key] = tokens;
+  }
+  const bool is_native = is_one_of(route, {"/completion", "/completions", "/infill"});
+  if (!reply_limit(request))
+    request[route == "/v1/responses" ? "max_output_tokens" : is_native ? "n_predict" : "max_tokens"] = tokens;
+}
+
+void put_ahead(Json& request, const std::string& words) {
+  for (const char* key :
+       {"system", "instructions", "messages", "input", "input_extra", "input_prefix", "prompt"}) {
+    if (request.contains(key) && put_ahead_of(request[key], words)) return;
+  }
 }
 
 }  // namespace bracket

@@ -15,5 +15,15 @@ bool has_one_reply(const Json& request);
 std::vector<std::string> stop_strings(const Json& request);
 // The JSON Schema that its reply must fit; empty when it has none.
 std::string reply_schema(const Json& request);
+std::vector<Tool> offered_tools(const Json& request);
+
+// The route that we replay a POST to this URL or path on; empty when it asks for no completion.
+std::string completion_route(std::string_view target);
+// Whether the body has something for the model to go on.
+bool has_prompt(const Json& request);
+
+void set_reply_limit(Json& request, std::string_view route, int tokens);
+// Ahead of the first text of the conversation, so that no cache knows what follows.
+void put_ahead(Json& request, const std::string& words);
 
 }  // namespace bracket

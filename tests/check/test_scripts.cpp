@@ -45,6 +45,23 @@ TEST_CASE("a script is what the history holds beyond the prompt") {
   CHECK_FALSE(thinking.reasoning.empty());
 }
 
+TEST_CASE("reasoning that the prompt opens and the history drops is closed in the script") {
+  const Renderer render = [](const ChatRequest& request) {
+    std::string prompt = request.tools.at(0).name + k_one_carrier + "<|a|>";
+    if (!request.ends_with_history) return prompt + "<think>\n";
+    for (const auto& call : request.messages.at(1).calls) prompt += "<tool>" + call.name + call.arguments;
+    return prompt + request.messages[1].content + "<|im_end|>";
+  };
+  const ToolCase control = control_case(case_readers(all_checks()));
+  const auto text = [&](ScriptStyle style) {
+    return derive_script(control, json_dialect(), render, true, style).text;
+  };
+  const std::string reasoning = "Let me see.\n</think>\n\n";
+  CHECK(text(ScriptStyle::as_in_history) == reasoning + R"(<tool>get_time{"city":"Oslo"}<|im_end|>)");
+  CHECK(text(ScriptStyle::ended_by_eos) == reasoning + R"(<tool>get_time{"city":"Oslo"})");
+  CHECK(text(ScriptStyle::python) == reasoning + R"([get_time(city="Oslo")]<|im_end|>)");
+}
+
 TEST_CASE("a template that gives no script says why") {
   CHECK(derive_with("<|im_end|>", "assistant:", false).problem ==
         "the template drops the call, so it has no tool support");
@@ -95,7 +112,8 @@ TEST_CASE("the scripted model is served with only the side's template and reason
   const Environment outer = {{"LLAMA_ARG_SPEC_TYPE", "draft-mtp"}};
   const Command command = scripted_side(side, outer).command;
   CHECK(command_line(command) ==
-        "env -u LLAMA_ARG_SPEC_TYPE LLAMA_ARG_DEVICE=none LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_THINK=none s "
+        "env -u LLAMA_ARG_SPEC_TYPE LLAMA_ARG_DEVICE=none LLAMA_ARG_ENDPOINT_METRICS=1 "
+        "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_THINK=none s "
         "--jinja --no-prefill-assistant "
         "-c 8192 -np 1 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
   CHECK_FALSE(invocation_of(command, outer).env.contains("LLAMA_ARG_SPEC_TYPE"));

@@ -207,16 +207,17 @@ std::string template_path(const std::string& name) {
   return fmt::format("{}/templates/{}.jinja", BRACKET_TEST_DATA, name);
 }
 
-ToolRun compare_real_proxied(const std::string& fault, const std::string& options) {
-  const auto side = [](const std::string& its_fault) {
-    return fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py {} {}/bin/llama-server",
-                       BRACKET_SOURCE, its_fault, real_build(9222));
-  };
+std::string real_proxied(const std::string& fault) {
+  return fmt::format("PYTHONDONTWRITEBYTECODE=1 python3 {}/tests/sim/proxy/proxy.py {} {}/bin/llama-server",
+                     BRACKET_SOURCE, fault, real_build(9222));
+}
+
+ToolRun compare_real_proxied(const std::string& fault, const std::string& options, int context) {
   const Workspace workspace;
-  return workspace.run(
-      Words{"compare", "--old", side("sound"), "--new", side(fault), "-m", workspace.model(), "-o", "json"} +
-      split(options + " -- -t 1 -c 2048 --jinja", ' ') +
-      Words{"--chat-template-file", template_path("json-calls")});
+  return workspace.run(Words{"compare", "--old", real_proxied("sound"), "--new", real_proxied(fault), "-m",
+                             workspace.model(), "-o", "json"} +
+                       split(fmt::format("{} -- -t 1 -c {} --jinja", options, context), ' ') +
+                       Words{"--chat-template-file", template_path("json-calls")});
 }
 
 std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change) {

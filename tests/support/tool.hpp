@@ -107,7 +107,9 @@ ToolRun compare_proxied(const std::string& fault, const std::string& options,
                         const std::string& old_fault = "sound");
 
 // The same with b9222 behind the proxy, on the random model.
-ToolRun compare_real_proxied(const std::string& fault, const std::string& options);
+ToolRun compare_real_proxied(const std::string& fault, const std::string& options, int context = 2048);
+// The command line of one such side.
+std::string real_proxied(const std::string& fault);
 
 // The detail of a case, which must have this change.
 std::string detail(const ToolRun& outcome, const char* check, const std::string& name, const char* change);

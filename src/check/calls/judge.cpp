@@ -227,6 +227,18 @@ Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply) {
           visible(reply.calls[0].arguments)};
 }
 
+Outcome flaw_of_calls(const std::vector<Tool>& tools, const Reply& reply) {
+  const ToolCase offer{.tools = tools};
+  Fault fault = check_arguments_parse(reply);
+  if (!fault && reply.calls.empty()) fault = check_markup(offer, reply, {.reasoning_in_content = true});
+  try {
+    if (!fault) fault = check_schemas(offer, reply);
+  } catch (const std::exception&) {
+    return Outcome::pass;  // a schema that we cannot read says nothing against the call
+  }
+  return fault ? fault->outcome : Outcome::pass;
+}
+
 Judgement judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
   Fault fault = check_delivery(reply);
   if (!fault) fault = check_schemas(tool_case, reply);

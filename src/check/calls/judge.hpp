@@ -23,6 +23,9 @@ Judgement judge_follow_up(const ToolCase& tool_case, const Reply& reply, const S
 // For a scripted call that breaks its tool's schema, and that no grammar has stopped.
 Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply);
 
+// For a reply whose right calls we do not know: whether they parse and fit, and none is left in the text.
+Outcome flaw_of_calls(const std::vector<Tool>& tools, const Reply& reply);
+
 // In quotes, with spaces as dots and other whitespace as escapes.
 std::string visible(std::string_view text);
 

@@ -67,7 +67,7 @@ bool is_promised(const std::string& part) {
       // OpenAI's responses
       "response completed output output_item output_text function_call_arguments reasoning_text added done "
       "item "
-      "call_id "
+      "call_id item_id output_index content_index "
       // llama.cpp's completions, and its routes for tokens and slots
       "prompt_progress prompt tokens stop stop_type stopping_word tokens_cached tokens_evaluated "
       "tokens_predicted truncated generation_settings completion_probabilities top_probs prob bytes piece "

@@ -17,7 +17,7 @@ std::string confirming_sides(const Workspace& workspace) {
 // Of the last reply, where a line sends several requests.
 std::string substance_of(const std::string& body) {
   const WireReply reply = read_wire(200, body.starts_with('{') ? split(trim(body), '\n').back() : body);
-  return reply.shape.error_text + reply.reasoning + reply.content + reply.arguments;
+  return reply.shape.error_text + reply.reasoning + reply.content + reply.arguments();
 }
 
 // Starts the server as the report gives it, and runs the report's line.

@@ -53,6 +53,10 @@ def is_long(call: Call) -> bool:
     return call.is_chat and len(call.prompt) > 900
 
 
+def is_abandoned(call: Call) -> bool:
+    return "id_slot" in call.body and "ignore_eos" in call.body
+
+
 def refuses(status: int) -> Fault:
     return lambda _: refusal(status)
 
@@ -297,6 +301,15 @@ BROKEN: dict[str, Fault] = {
     "prompt-cut": when(is_long, with_request(lambda body: body["messages"][-1].update(content="Go on."))),
     "second-part-lost": with_request(first_parts_only),
     "instructions-ignored": ignores("instructions"),
+    "top-p-ignored": ignores("top_p"),
+    "seed-ignored": ignores("seed"),
+    "penalty-ignored": ignores("presence_penalty"),
+    # Hanging up, and routing
+    "hang-up-ignored": when(is_abandoned, with_parts(lambda parts: iter(list(parts)))),
+    "spoilt-after-hang-up": after(is_abandoned, with_text(lambda _n, _text: " leftover")),
+    "routed-to-a": with_request(lambda body: body.update(model="a") if "messages" in body else None),
+    "unload-ignored": when(at("/models/unload"), lambda _: Reply(200, iter([{"success": True}]))),
+    "error-quotes-prompt": when(lambda call: "otter" in call.prompt, lambda call: refusal(500, call.prompt)),
     # Shape
     "usage-gone": without("usage"),
     "finish-reason-gone": without("finish_reason"),

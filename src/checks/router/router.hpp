@@ -1,0 +1,21 @@
+#pragma once
+
+#include "check/assessment.hpp"
+#include "check/context.hpp"
+
+// llama-server's router mode. docs/setups.md describes the cases, which are stored as observations.
+namespace bracket {
+
+constexpr const char* k_router = "router";
+
+// What a side's router lists, and how it switches.
+struct RouterFacts {
+  int launch = 0;
+  Strings models;
+  Strings tried;                   // the baseline picks them for every side
+  std::optional<double> switch_s;  // from a request for a model that is not loaded, to its reply
+};
+
+void run_router(CheckContext& context);
+
+}  // namespace bracket

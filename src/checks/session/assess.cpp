@@ -1,0 +1,263 @@
+#include "checks/session/session.hpp"
+#include "store/stored_as.hpp"
+
+namespace bracket {
+namespace {
+
+// A template may differ by a few tokens, and a server always reads the last ones again.
+constexpr int k_least_reread = 64;
+constexpr double k_lost_cache = 0.5;
+constexpr double k_notable_cache = 0.1;
+
+struct SessionRow {
+  std::string model;
+  std::string side;
+  std::string session;
+  int turns = 0;
+  int errors = 0;
+  int sound_calls = 0;
+  int bad_calls = 0;
+  int cut_short = 0;
+  std::optional<long long> tokens_read;
+  std::optional<long long> tokens_cached;
+};
+BRACKET_FIELDS(SessionRow, model, side, session, turns, errors, sound_calls, bad_calls, cut_short,
+               tokens_read, tokens_cached)
+
+// What a turn reads again that the other side took from its cache.
+int read_again(const ReplayedTurn& before, const ReplayedTurn& after) {
+  if (!before.cached_tokens || !after.cached_tokens || !before.prompt_tokens || !after.prompt_tokens)
+    return 0;
+  const int more_read =
+      (*after.prompt_tokens - *after.cached_tokens) - (*before.prompt_tokens - *before.cached_tokens);
+  return std::max(std::min(more_read, *before.cached_tokens - *after.cached_tokens), 0);
+}
+
+bool is_worse(const ReplayedTurn& before, const ReplayedTurn& after, SessionFault fault) {
+  using enum TurnEnding;
+  if (before.ending == error || after.ending == error)
+    return fault == SessionFault::errors && before.ending != error;
+  if (fault == SessionFault::cache)
+    return read_again(before, after) >=
+           std::max<double>(k_least_reread, k_lost_cache * before.cached_tokens.value_or(0));
+  return fault == SessionFault::tool_calls && ((before.ending == call && after.ending == text) ||
+                                               (before.ending != bad_call && after.ending == bad_call));
+}
+
+std::string turn_list(const std::vector<int>& numbers) {
+  const auto shown = std::min<std::ptrdiff_t>(std::ssize(numbers), 5);
+  return fmt::format(
+      "{} {}{}", numbers.size() == 1 ? "turn" : "turns",
+      join(as_words(std::vector(numbers.begin(), numbers.begin() + shown)), ", "),
+      std::ssize(numbers) > shown ? fmt::format(" and {} more", std::ssize(numbers) - shown) : "");
+}
+
+std::vector<int> turns_that_end(const SessionPass& pass, TurnEnding ending) {
+  return mapped(filtered(pass.turns, [&](const ReplayedTurn& it) { return it.ending == ending; }),
+                &ReplayedTurn::number);
+}
+
+class SessionJudge {
+ public:
+  SessionJudge(const Assessment& assessment, const std::string& side, const SessionPass& before,
+               const SessionPass& after)
+      : m_assessment(assessment), m_side(side), m_before(before), m_after(after) {}
+
+  void judge_errors() const { judge_turns(SessionFault::errors, TurnEnding::error, Harm::request); }
+
+  void judge_calls() const {
+    const auto has_calls = [](const SessionPass& it) {
+      return !turns_that_end(it, TurnEnding::call).empty() ||
+             !turns_that_end(it, TurnEnding::bad_call).empty();
+    };
+    if (has_calls(m_before) || has_calls(m_after))
+      judge_turns(SessionFault::tool_calls, TurnEnding::bad_call, Harm::tool_call);
+  }
+
+  void judge_cache() const {
+    double cached = 0;
+    double lost = 0;
+    double gained = 0;
+    for (const ReplayedTurn& after : m_after.turns) {
+      const ReplayedTurn* before = turn_of(m_before, after.number);
+      if (before == nullptr || !after.cached_tokens) continue;
+      cached += before->cached_tokens.value_or(0);
+      lost += read_again(*before, after);
+      gained += read_again(after, *before);
+    }
+    if (!m_assessment.compares() || cached + gained < k_least_reread) return;
+    const auto worse = worse_turns(m_before, m_after, SessionFault::cache);
+    const double share = (lost - gained) / std::max(cached, 1.0);
+    CaseResult result = new_case(SessionFault::cache);
+    result.harm = Harm::wait;
+    result.change = std::abs(lost - gained) < k_least_reread || std::abs(share) < k_notable_cache
+                        ? Change::both_pass
+                    : share >= k_lost_cache && !worse.empty() ? Change::regressed
+                    : share < -1                              ? Change::fixed
+                                                              : Change::changed;
+    result.is_notable = share > 0;
+    if (result.change != Change::both_pass)
+      result.detail =
+          share < 0 ? fmt::format("it takes {:.0f} more tokens from its cache", gained - lost)
+                    : fmt::format("it reads {:.0f} tokens again, {:.0f}% of what {} takes from its cache{}",
+                                  lost - gained, 100 * share, m_assessment.baseline(),
+                                  worse.empty() ? "" : ", in " + turn_list(worse));
+    m_assessment.add(std::move(result));
+  }
+
+ private:
+  CaseResult new_case(SessionFault fault) const {
+    return m_assessment.new_case(m_side, session_case(m_after.session, fault));
+  }
+
+  void judge_turns(SessionFault fault, TurnEnding bad, Harm harm) const {
+    const bool compares = m_assessment.compares();
+    const auto worse = worse_turns(m_before, m_after, fault);
+    const auto better = worse_turns(m_after, m_before, fault);
+    const auto failing = turns_that_end(m_after, bad);
+    CaseResult result = new_case(fault);
+    result.harm = harm;
+    // A model calls a tool here and not there by chance, so only a loss on balance is worth trying again.
+    const bool is_lost =
+        worse.size() >
+        (fault == SessionFault::errors || m_assessment.stage == Stage::retry ? 0 : better.size());
+    result.change = is_lost            ? Change::regressed
+                    : !failing.empty() ? (compares ? Change::both_fail : Change::fail)
+                                       : m_assessment.change_of(turns_that_end(m_before, bad).empty(), true);
+    if (const auto& shown = is_lost ? worse : failing; !shown.empty()) describe(result, shown);
+    if (result.change == Change::both_fail && fault == SessionFault::errors)
+      m_assessment.warn(FindingCode::request_failed, "{} fails on both sides in {}", m_after.session,
+                        result.detail);
+    m_assessment.add(std::move(result));
+  }
+
+  void describe(CaseResult& result, const std::vector<int>& numbers) const {
+    const ReplayedTurn& first = *turn_of(m_after, numbers[0]);
+    const std::string problem = first.problem.empty()
+                                    ? "it makes no call, where " + m_assessment.baseline() + " makes one"
+                                    : first.problem;
+    result.detail = fmt::format("{}: {}", turn_list(numbers), problem);
+    result.failure =
+        failure_of(m_assessment.run, m_after.launch, Variant::unstreamed,
+                   {Outcome::differs, fmt::format("turn {}", first.number), "a reply that works",
+                    problem + (first.evidence ? "" : " (--quote-session keeps the request and the reply)")},
+                   first.evidence);
+  }
+
+  const Assessment& m_assessment;
+  const std::string& m_side;
+  const SessionPass& m_before;
+  const SessionPass& m_after;
+};
+
+SessionRow row_of(const Assessment& assessment, const std::string& side, const SessionPass& pass) {
+  const auto count = [&](TurnEnding ending) { return static_cast<int>(turns_that_end(pass, ending).size()); };
+  SessionRow row{assessment.model,
+                 side,
+                 pass.session,
+                 static_cast<int>(pass.turns.size()),
+                 count(TurnEnding::error),
+                 count(TurnEnding::call),
+                 count(TurnEnding::bad_call),
+                 count(TurnEnding::cut)};
+  for (const ReplayedTurn& it : pass.turns) {
+    if (!it.cached_tokens || !it.prompt_tokens) continue;
+    row.tokens_read = row.tokens_read.value_or(0) + *it.prompt_tokens - *it.cached_tokens;
+    row.tokens_cached = row.tokens_cached.value_or(0) + *it.cached_tokens;
+  }
+  return row;
+}
+
+void assess_replay(const Assessment& assessment, const std::string& side, const SessionOutline& session) {
+  const SessionPass* before = pass_of(assessment.records<SessionPass>(assessment.baseline()), session.name);
+  const SessionPass* after = pass_of(assessment.records<SessionPass>(side), session.name);
+  if (before == nullptr || after == nullptr || before->turns.empty()) return;
+  if (assessment.compares() && turns_that_end(*before, TurnEnding::error).size() == before->turns.size())
+    return assessment.add(assessment.new_case(
+        side, session_case(session.name, SessionFault::errors), Change::not_testable,
+        fmt::format("every turn fails on {}: {}", assessment.baseline(), before->turns[0].problem)));
+  const SessionJudge judge(assessment, side, *before, *after);
+  judge.judge_errors();
+  judge.judge_calls();
+  judge.judge_cache();
+  const auto replayed = before->turns.size() - turns_that_end(*before, TurnEnding::error).size();
+  if (before->turns.size() < session.request_bytes.size())
+    assessment.add_limit(side, fmt::format("--budget had time for only the first {} of {}'s {} turns",
+                                           before->turns.size(), session.name, session.request_bytes.size()));
+  else if (replayed < before->turns.size())
+    assessment.add_limit(side, fmt::format("only {} of {}'s {} turns work on {}", replayed, session.name,
+                                           before->turns.size(), assessment.baseline()));
+}
+
+}  // namespace
+
+std::string session_case(const std::string& session, SessionFault fault) {
+  return session + "/" + replace_all(name_of(fault), "_", "-");
+}
+
+const SessionPass* pass_of(const std::vector<const SessionPass*>& passes, const std::string& session) {
+  const auto* found = find_or_null(passes, [&](const SessionPass* it) { return it->session == session; });
+  return found == nullptr ? nullptr : *found;
+}
+
+const ReplayedTurn* turn_of(const SessionPass& pass, int number) {
+  const auto found = std::ranges::lower_bound(pass.turns, number, {}, &ReplayedTurn::number);
+  return found == pass.turns.end() || found->number != number ? nullptr : &*found;
+}
+
+std::vector<int> worse_turns(const SessionPass& before, const SessionPass& after, SessionFault fault) {
+  std::vector<int> numbers;
+  for (const ReplayedTurn& turn : after.turns) {
+    if (const ReplayedTurn* usual = turn_of(before, turn.number);
+        usual != nullptr && is_worse(*usual, turn, fault))
+      numbers.push_back(turn.number);
+  }
+  return numbers;
+}
+
+void assess_session(const Assessment& assessment) {
+  for (const SessionOutline& session : assessment.settings<SessionSettings>().sessions) {
+    for (const auto& note : session.notes)
+      assessment.warn(FindingCode::input_doubtful, "--session {}: {}", session.name, note);
+    for (const auto& side : assessment.plan().sides) {
+      if (const SessionPass* pass = pass_of(assessment.records<SessionPass>(side.label), session.name))
+        assessment.report.add_row(row_of(assessment, side.label, *pass));
+    }
+    for (const auto& side : assessment.judged_sides()) assess_replay(assessment, side, session);
+  }
+}
+
+Section present_session(const Report& report) {
+  const auto& rows = report.rows<SessionRow>();
+  Section section{.fields = {json_field("sessions", rows)}};
+  for (const auto& own : grouped(rows, [](const SessionRow& it) { return std::tie(it.model, it.session); })) {
+    Table& table = section.tables.emplace_back(Table{fmt::format("{}: {}", own[0]->model, own[0]->session),
+                                                     {{"side"},
+                                                      {"turns", true},
+                                                      {"errors", true},
+                                                      {"sound calls", true},
+                                                      {"bad calls", true},
+                                                      {"cut short", true},
+                                                      {"tokens read", true},
+                                                      {"from the cache", true}}});
+    const auto shown = [](std::optional<long long> count) {
+      return Phrase{count ? std::to_string(*count) : "-"};
+    };
+    for (const SessionRow* it : own) {
+      table.rows.push_back({{it->side},
+                            shown(it->turns),
+                            shown(it->errors),
+                            shown(it->sound_calls),
+                            shown(it->bad_calls),
+                            shown(it->cut_short),
+                            shown(it->tokens_read),
+                            shown(it->tokens_cached)});
+      section.measure({it->model, it->side, it->session}, "session_errors", Unit::count, it->errors);
+      section.measure({it->model, it->side, it->session}, "session_tokens_read", Unit::tokens,
+                      it->tokens_read);
+    }
+  }
+  return section;
+}
+
+}  // namespace bracket

@@ -1,0 +1,169 @@
+#include <set>
+
+#include "check/exchange.hpp"
+#include "check/health/watch.hpp"
+#include "checks/session/turn.hpp"
+#include "model/sample.hpp"
+#include "util/pauses.hpp"
+#include "util/random.hpp"
+
+namespace bracket {
+namespace {
+
+// The turns that a retry is about.
+struct SuspectTurns {
+  std::set<int> numbers;
+  int last_with_history = 0;  // up to here the turns between them are sent too, to fill the cache
+};
+
+class SessionPlayer {
+ public:
+  SessionPlayer(CheckContext& context, std::size_t index)
+      : m_context(context),
+        m_outline(context.settings<SessionSettings>().sessions.at(index)),
+        m_session(*context.inputs.own.get<SessionInputs>().sessions.at(index)) {}
+
+  void time_passes(const Batch& batch) {
+    for (int round = 0; round < batch.repetitions; ++round)
+      m_context.alternate(round, [&](std::size_t i) { time_pass(m_context.arms[i], batch.workload, round); });
+  }
+
+  // For a side that has had no timed pass, as in a roster or a retry.
+  void run_cases() {
+    for (Arm& arm : m_context.arms) {
+      if (!arm.is_up() || own_first_pass(arm) != nullptr) continue;
+      if (m_context.retrying != nullptr)
+        retry(arm);
+      else
+        finish(arm, play(arm, case_turns(), "cases", true));
+    }
+  }
+
+ private:
+  int case_turns() const { return turns_for_cases(m_context.run(), m_context.model.label, m_outline); }
+
+  const SessionPass* own_first_pass(const Arm& arm) const {
+    return pass_of(m_context.records<SessionPass>(arm.label()), m_outline.name);
+  }
+
+  const SessionPass* first_pass(const std::string& side) const {
+    return pass_of(records_of<SessionPass>(m_context.run(), side, m_context.model.label), m_outline.name);
+  }
+
+  // A fresh server gets the very requests that the client sent. Any other would still have them in its cache.
+  std::string begin_pass(Arm& arm, const std::string& id) {
+    m_context.begin_case(arm, session_case(m_outline.name, SessionFault::errors));
+    const bool is_first = m_visited.insert(arm.launch).second;
+    if (is_first) Client{arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 4}, 100);
+    if (is_first && !arm.side->url && m_context.try_number() <= 1) return "";
+    return fmt::format("[{}] ", Random(m_context.plan().seed, id + m_context.visit(arm)).below(1'000'000));
+  }
+
+  ReplayedTurn send(Arm& arm, int number, const TurnChanges& changes) {
+    m_context.show(arm, fmt::format("{}, turn {}", m_outline.name, number));
+    ReplayedTurn turn = replay_turn(m_context, arm, m_session, number, changes);
+    // What the baseline refused too says nothing of this side's health, however often it is sent.
+    const SessionPass* reference = first_pass(m_context.plan().baseline().label);
+    const ReplayedTurn* usual = reference == nullptr ? nullptr : turn_of(*reference, number);
+    if (turn.ending == TurnEnding::error &&
+        (changes.keeps_evidence || (usual != nullptr && usual->ending == TurnEnding::error)))
+      excuse_last_error(arm);
+    return turn;
+  }
+
+  SessionPass play(Arm& arm, int turns, const std::string& id, bool is_first) {
+    const TurnChanges changes{begin_pass(arm, id), std::nullopt, is_first};
+    SessionPass pass{arm.launch, m_outline.name};
+    for (int number = 1; number <= turns && m_context.all_up() && (is_first || !m_context.is_out_of_time());
+         ++number)
+      pass.turns.push_back(send(arm, number, changes));
+    return pass;
+  }
+
+  void finish(Arm& arm, SessionPass pass) const {
+    m_context.record(std::move(pass));
+    m_context.revive(arm, arm.case_name);
+  }
+
+  void time_pass(Arm& arm, const Workload& workload, int round) {
+    const int turns = workload.as<SessionWorkload>().turns;
+    Sample sample{.launch = arm.launch,
+                  .bracket = m_context.bracket.number,
+                  .workload = workload,
+                  .repetition = round,
+                  .prompt_id = fmt::format("{}/{}/{}", m_context.bracket.number, workload.name, round),
+                  .at_s = m_context.clock()};
+    const double paused_before_s = paused_s();
+    const bool is_first = own_first_pass(arm) == nullptr;
+    const SessionPass pass =
+        play(arm, is_first ? std::max(turns, case_turns()) : turns, sample.prompt_id, is_first);
+    const SessionPass* reference = first_pass(m_context.plan().baseline().label);
+    const auto times = times_at_like_lengths(pass, reference == nullptr ? pass : *reference, turns);
+    if (times && arm.is_up() && paused_s() == paused_before_s) {
+      sample.first_token_ms = times->first_token_ms;
+      sample.total_ms = times->total_ms;
+      for (const ReplayedTurn& it : pass.turns) sample.cost_s += it.number <= turns ? it.total_ms / 1000 : 0;
+      m_context.record(std::move(sample));
+    }
+    if (is_first) finish(arm, pass);
+  }
+
+  SuspectTurns suspect_turns() const {
+    constexpr std::size_t k_most_retried = 3;
+    SuspectTurns turns;
+    const SessionPass* before = first_pass(m_context.plan().baseline().label);
+    for (const CaseResult& suspect : m_context.retrying->suspects) {
+      const SessionPass* after = first_pass(suspect.side);
+      for (const SessionFault fault : {SessionFault::errors, SessionFault::tool_calls, SessionFault::cache}) {
+        if (suspect.name != session_case(m_outline.name, fault) || before == nullptr || after == nullptr)
+          continue;
+        auto numbers = worse_turns(*before, *after, fault);
+        numbers.resize(std::min(numbers.size(), k_most_retried));
+        turns.numbers.insert(numbers.begin(), numbers.end());
+        if (fault != SessionFault::tool_calls && !numbers.empty())
+          turns.last_with_history = std::max(turns.last_with_history, numbers.back());
+      }
+    }
+    return turns;
+  }
+
+  void retry(Arm& arm) {
+    const std::string id = fmt::format("retry/{}", m_context.try_number());
+    const SuspectTurns suspects = suspect_turns();
+    if (suspects.numbers.empty()) {
+      // It went before another case that failed, or brought the server down in a later pass.
+      if (m_context.wants(session_case(m_outline.name, SessionFault::errors)))
+        finish(arm, play(arm, case_turns(), id, true));
+      return;
+    }
+    const std::string opening = begin_pass(arm, id);
+    SessionPass pass{arm.launch, m_outline.name};
+    for (int number = 1; number <= *suspects.numbers.rbegin() && m_context.all_up(); ++number) {
+      const bool is_suspect = suspects.numbers.contains(number);
+      if (!is_suspect && number > suspects.last_with_history) continue;
+      const ReplayedTurn turn =
+          send(arm, number, {opening, is_suspect ? std::nullopt : std::optional(1), true});
+      if (is_suspect) pass.turns.push_back(turn);
+    }
+    finish(arm, std::move(pass));
+  }
+
+  CheckContext& m_context;
+  const SessionOutline& m_outline;
+  const RecordedSession& m_session;
+  std::set<int> m_visited;  // launches
+};
+
+}  // namespace
+
+void run_session(CheckContext& context) {
+  for (std::size_t i = 0; i < context.settings<SessionSettings>().sessions.size(); ++i) {
+    SessionPlayer player(context, i);
+    for (const Batch& batch : context.batches()) {
+      if (std::cmp_equal(batch.workload.as<SessionWorkload>().session, i)) player.time_passes(batch);
+    }
+    player.run_cases();
+  }
+}
+
+}  // namespace bracket

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "checks/session/session.hpp"
+
+namespace bracket {
+
+// How a turn's request differs from the recorded one.
+struct TurnChanges {
+  std::string opening;  // ahead of the first message, for a server that has seen the session before
+  std::optional<int> limit;
+  bool keeps_evidence = false;
+};
+
+// Sends one turn, counted from 1, as its client sent it.
+ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession& session, int number,
+                         const TurnChanges& changes);
+
+}  // namespace bracket

@@ -1,0 +1,106 @@
+#include "record/recording.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "util/error.hpp"
+#include "util/json.hpp"
+#include "util/masking.hpp"
+#include "workload/recording_format.hpp"
+#include "workload/request_fields.hpp"
+
+namespace bracket {
+namespace {
+
+void tell_user(const std::string& text) {
+  write_all(STDERR_FILENO, "llama-bracket: " + printable(text) + "\n");
+}
+
+// Some clients send their key in the body too.
+void remove_keys(Json& body) {
+  for (auto it = body.begin(); it != body.end();) {
+    const std::string name = replace_all(replace_all(lower(it.key()), "_", ""), "-", "");
+    const bool is_key =
+        name.ends_with("apikey") || is_one_of(name, {"key", "token", "accesstoken", "authorization", "cookie",
+                                                     "headers", "extraheaders"});
+    it = is_key ? body.erase(it) : std::next(it);
+  }
+}
+
+}  // namespace
+
+Recording::Recording(const fs::path& path)
+    : m_path(path), m_file(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK, 0600)) {
+  struct stat status {};
+  if (!m_file || fstat(m_file.get(), &status) != 0)
+    throw InputError("cannot write '{}': {}; give a file in a folder that exists and is writable",
+                     path.string(), last_error());
+  if (!S_ISREG(status.st_mode))
+    throw InputError("'{}' is not a file; give the name of a file to write", path.string());
+  m_size = static_cast<std::size_t>(status.st_size);
+  if (m_size > 0 && read_file(path, k_recording_header.size()) != k_recording_header)
+    throw InputError("'{}' exists and is not a recording; remove it, or give another name", path.string());
+  if (flock(m_file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw InputError("another `record` is writing '{}'; stop it, or give another name", path.string());
+  if (fchmod(m_file.get(), 0600) != 0)
+    throw InputError("'{}' cannot be made private: {}; give a file of your own", path.string(), last_error());
+  drop_broken_line();
+  if (m_size == 0 && !append_line(std::string(k_recording_header)))
+    throw InputError("cannot write '{}'; give a file on a disk with room", path.string());
+}
+
+// What a kill, or a full disk, has left behind the last line break.
+void Recording::drop_broken_line() {
+  constexpr std::size_t k_step = 1U << 16U;
+  while (m_size > 0) {
+    const std::size_t from = m_size - std::min(m_size, k_step);
+    const auto last = read_file(m_path, m_size - from, from).value_or("\n").rfind('\n');
+    m_size = last == std::string::npos ? from : from + last + 1;
+    if (last != std::string::npos) break;
+  }
+  if (ftruncate(m_file.get(), static_cast<off_t>(m_size)) != 0)
+    throw InputError("cannot write '{}': {}; give another file", m_path.string(), last_error());
+}
+
+bool Recording::append_line(const std::string& line) {
+  if (m_has_failed) return false;
+  const bool is_full = m_size + line.size() >= k_largest_session;
+  m_has_failed = is_full || !write_all(m_file.get(), line + "\n");
+  if (m_has_failed)
+    tell_user(fmt::format("'{}' {}. Requests are still passed on, but no more are saved", m_path.string(),
+                          is_full ? "has reached its limit of 2 GiB" : "cannot be written: " + last_error()));
+  else
+    m_size += line.size() + 1;
+  return !m_has_failed;
+}
+
+std::optional<std::size_t> Recording::add_request(const std::string& route, std::string_view body,
+                                                  const Strings& keys) {
+  auto json = parse_json(body);
+  if (!json || !has_prompt(*json)) {
+    leave_out("its body is not the JSON of a completion");
+    return std::nullopt;
+  }
+  remove_keys(*json);
+  std::string text = to_text(*json);
+  for (const auto& key : keys) text = replace_all(text, key, k_mask);
+  const std::scoped_lock lock(m_mutex);
+  const std::size_t id = m_size;  // no other line begins here
+  if (!append_line(fmt::format(R"({{"request":{},"path":{},"body":{}}})", id, to_text(route), text)))
+    return std::nullopt;
+  ++m_requests;
+  return id;
+}
+
+void Recording::add_reply(std::size_t id, int status, std::optional<int> tokens) {
+  const std::scoped_lock lock(m_mutex);
+  append_line(to_text({{"reply", id}, {"status", status}, {"tokens", tokens ? Json(*tokens) : Json()}}));
+}
+
+void Recording::leave_out(std::string_view why) {
+  const std::scoped_lock lock(m_mutex);
+  tell_user(fmt::format("a request was passed on and not saved, since {}", why));
+}
+
+}  // namespace bracket
