@@ -181,12 +181,13 @@ TEST_CASE_FIXTURE(SetupDesk, "a router's models are launched as it would launch 
   const std::string router = fmt::format("{} --models-dir {}/d --models-preset {} --models-max 1 -ncmoe 5", a,
                                          root, save("p.ini", "[*]\nncmoe = 9\n[small]\nc = 8\n"));
   const Words lines = compared(router, root + "/opt");
-  REQUIRE(lines.size() == 4);
+  REQUIRE(lines.size() == 6);
+  CHECK_HAS(lines[5], "new: ./opt/llama-server --models-dir");  // the router itself
   CHECK(lines[0] ==
         "old: ./a/bin/llama-server --mmproj ./d/big/mmproj.gguf -ncmoe 5 -m ./d/big/b-00001-of-00002.gguf");
   CHECK(lines[3] == "new: ./opt/llama-server -c 8 -ncmoe 5 -m ./d/small.gguf");
   flags.models = {"small"};
-  CHECK(commands(plan()) == Words{lines[2], lines[3]});
+  CHECK(commands(plan()) == Words{lines[2], lines[3], lines[4], lines[5]});
 }
 
 TEST_CASE_FIXTURE(

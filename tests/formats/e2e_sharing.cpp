@@ -148,7 +148,7 @@ TEST_CASE_FIXTURE(Workspace, "the package names its libraries, completes in bash
       _llama_bracket llama-bracket "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}")")
         .out;
   };
-  CHECK(complete("re") == "report resume\n");
+  CHECK(complete("re") == "report resume record\n");
   CHECK(complete("load --conc") == "--concurrency\n");
   CHECK(complete("load --arrivals ''") == "constant poisson\n");
   CHECK(complete("run ni") == "nightly\n");

@@ -36,7 +36,7 @@ std::string answer_tool_request(const Json& request, const CallFault& fault, boo
   Message reply = tool_case.expected;
   const Json& last = request.at("messages").back();
   if (last.at("role") == "tool")
-    reply = {.content = last.at("tool_call_id") == "sim-call00000" ? "It is five past two." : ""};
+    reply = {.content = last.at("tool_call_id") == "sim-call00001" ? "It is five past two." : ""};
 
   // By the seed and the rate, so that a run repeats and yet two sides slip at different times.
   const bool strikes = (fault.where.empty() || fault.where == tool_case.name) &&

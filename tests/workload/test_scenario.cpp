@@ -75,7 +75,7 @@ TEST_CASE("scenarios come from files and folders as people save them") {
   const std::string path = folder.path().string();
   CHECK(load_scenarios({path}, case_readers(all_checks())).cases.size() == 1);
   CHECK(load_scenarios({path}, case_readers(all_checks())).cases.at(0).prompt == "Grüße");
-  CHECK(load_scenarios({"tool-calls", path}, case_readers(all_checks())).cases.size() ==
+  CHECK(load_scenarios({"tool-calls", "schemas", path}, case_readers(all_checks())).cases.size() ==
         load_scenarios({}, case_readers(all_checks())).cases.size() + 1);
   CHECK_HAS(refusal([&] {
               load_scenarios({path, path + "/mine.JSON"}, case_readers(all_checks()));

@@ -223,7 +223,7 @@ Judgement judge_reply(const ToolCase& tool_case, const Reply& reply, const Stric
 Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply) {
   // A server that refuses the call, or makes it fit, has not let it through.
   if (check_delivery(reply) || !check_schemas(tool_case, reply)) return {};
-  return {Outcome::breaks_schema, "the grammar", "that it forbids what the schema does",
+  return {Outcome::breaks_schema, k_in_the_grammar, "that it forbids what the schema does",
           visible(reply.calls[0].arguments)};
 }
 

@@ -20,6 +20,8 @@ Judgement judge_reply(const ToolCase& tool_case, const Reply& reply, const Stric
 // The turn after the tool results: any well-formed answer will do.
 Judgement judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness);
 
+constexpr const char* k_in_the_grammar = "the grammar";
+
 // For a scripted call that breaks its tool's schema, and that no grammar has stopped.
 Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply);
 

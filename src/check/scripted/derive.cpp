@@ -100,7 +100,9 @@ class Deriver {
     return script;
   }
 
-  Script failed(std::string problem) const { return {.name = m_case.name, .problem = std::move(problem)}; }
+  Script failed(std::string problem) const {
+    return {.name = m_case.name, .problem = std::move(problem), .style = m_style};
+  }
 
  private:
   std::string history_with(ChatRequest request, const Message& reply, bool with_results) const {
@@ -123,8 +125,9 @@ class Deriver {
         last != std::string::npos && opening[last] == '<')
       same = last;
     const std::string_view opener = trim(std::string_view(opening).substr(same));
-    const std::string closer = reasoning_closer(opener, request);
-    if (closer.empty() || opener.empty()) return std::nullopt;
+    const bool opens_reasoning = contains(lower(opener), "think") || contains(lower(opener), "reason");
+    const std::string closer = opens_reasoning ? reasoning_closer(opener, request) : "";
+    if (closer.empty()) return std::nullopt;
     return script.reasoning + closer + history.substr(same);
   }
 
@@ -138,8 +141,7 @@ class Deriver {
       const auto from = reasoning + std::string_view(k_filler_reasoning).size();
       return both.substr(from, answer - from);
     }
-    const bool is_tag =
-        opener.starts_with('<') && opener.find('>') == opener.size() - 1 && contains(opener, "think");
+    const bool is_tag = opener.starts_with('<') && opener.find('>') == opener.size() - 1;
     return is_tag ? fmt::format("\n</{}\n\n", opener.substr(1)) : "";
   }
 

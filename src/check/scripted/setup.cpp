@@ -134,6 +134,9 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
     if (!context.all_up()) return;
     derivation.scripts.push_back(source.derive(tool_case, derivation.style));
   }
+  // So that a change in how the template writes a call shows, whatever the style.
+  if (derivation.style != ScriptStyle::as_in_history)
+    derivation.scripts.push_back(source.derive(context.inputs.control(), ScriptStyle::as_in_history));
   context.folder.append(std::move(derivation));
 }
 

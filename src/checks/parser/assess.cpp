@@ -1,5 +1,6 @@
 #include "checks/parser/assess.hpp"
 
+#include "check/calls/judge.hpp"
 #include "check/calls/results.hpp"
 #include "checks/parser/definitions.hpp"
 
@@ -75,6 +76,13 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   } else {
     result.change = Change::both_pass;
   }
+  // Only `strict` promises that a call fits its schema, and models seldom lean on the grammar for it.
+  if (result.change == Change::regressed && first_failed(new_trials)->judgement.place == k_in_the_grammar) {
+    result.change = Change::changed;
+    result.is_notable = true;
+    result.detail = "the grammar no longer stops a call that breaks its schema";
+    assessment.add_objection(side, Verdict::pass, "{} (parser case {})", result.detail, name);
+  }
   if (result.change == Change::regressed && reasons_differently(assessment, side)) {
     result.change = Change::inconclusive;
     result.blocks = true;
@@ -87,7 +95,7 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
 void compare_rendering(const Assessment& assessment, const std::string& side) {
   const auto* before = assessment.first<Derivation>(assessment.baseline());
   const auto* after = assessment.first<Derivation>(side);
-  if (before == nullptr || after == nullptr || before->scripts.size() != after->scripts.size()) return;
+  if (before == nullptr || after == nullptr) return;
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
                                          after->settings, assessment.baseline(), before->settings);
@@ -101,22 +109,27 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
         "{} has another template or other markers than {}, so the parser check gave each its own text", side,
         assessment.baseline());
   }
-  if (before->style != after->style) return;  // the control case shows that
+
   const auto shown = [](const Script& script) {
     return script.problem.empty() ? shorten(printable(script.opening + script.text), 300) : script.problem;
   };
-  std::vector<std::size_t> changed;
-  for (std::size_t i = 0; i < before->scripts.size(); ++i) {
-    const Script& a = before->scripts[i];
-    const Script& b = after->scripts[i];
-    if (a.opening != b.opening || a.text != b.text) changed.push_back(i);
+  const auto in_history = [](const Derivation& it, const std::string& name) {
+    return find_or_null(it.scripts, [&](const Script& script) {
+      return script.name == name && script.style == ScriptStyle::as_in_history;
+    });
+  };
+  std::vector<std::pair<const Script*, const Script*>> changed;
+  for (const Script& a : before->scripts) {
+    const Script* b = in_history(*after, a.name);
+    if (&a == in_history(*before, a.name) && b != nullptr && (a.opening != b->opening || a.text != b->text))
+      changed.emplace_back(&a, b);
   }
   if (changed.empty()) return;
   assessment.warn(
       FindingCode::rendering_changed,
       "{} writes a turn into the prompt differently from {} in {}. The first is {}:\n{}: {}\n{}: {}", side,
-      assessment.baseline(), counted(std::ssize(changed), "case"), before->scripts[changed[0]].name,
-      assessment.baseline(), shown(before->scripts[changed[0]]), side, shown(after->scripts[changed[0]]));
+      assessment.baseline(), counted(std::ssize(changed), "case"), changed[0].first->name,
+      assessment.baseline(), shown(*changed[0].first), side, shown(*changed[0].second));
 }
 
 void note_grammar_passed_by(const Assessment& assessment, const Strings& sides) {

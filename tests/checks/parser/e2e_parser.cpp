@@ -31,6 +31,7 @@ Words cases_with(const ToolRun& outcome, const std::string& change) {
 TEST_CASE("real build 7880 retypes strings in XML calls and 8646 fixes that") {
   const ToolRun upgrade = probe_template(7880, 8646, "xml-calls");
   CHECK(upgrade.code == 0);
+  CHECK_HAS(upgrade.reason(), "but the grammar no longer stops a call");
   for (const char* name : {"string-123", "string-true", "string-null", "string-array", "string-object"})
     CHECK(upgrade.test_case("parser", name).at("change") == "fixed");
   CHECK(upgrade.test_case("parser", "key-order").at("change") == "changed");
@@ -110,7 +111,8 @@ TEST_CASE("real build whose own template has no calls cannot pass beside one tha
   const ToolRun outcome = probe(9222, 9222,
                                 {"--chat-template-file", template_path("json-calls"), "--new-args",
                                  "--chat-template chatml --reasoning-format none"});
-  CHECK(outcome.code == 4);
+  CHECK(outcome.code == 1);
+  detail(outcome, "parser", "tool-definitions", "regressed");
   CHECK_HAS(string_at(outcome.test_case("parser", "control"), "detail"),
             "on new, the template drops the call");
   CHECK_HAS(outcome.findings("setting_changed"), "--reasoning-format none");

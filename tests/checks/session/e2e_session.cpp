@@ -45,7 +45,7 @@ TEST_CASE_FIXTURE(Replays, "calls that no longer parse or are no longer made are
   const Json tool = Json::parse(R"({"type": "function", "function": {"name": "get_time", "parameters":
     {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}}})");
   write_session({"What time is it in Oslo? Give the tool the city's name alone."},
-                {{"tools", Json::array({tool})}});
+                {{"tools", Json::array({tool})}, {"stream", false}});
   CHECK_HAS(detail(replay(proxied("sound"), proxied("arguments-quotes-single")), "session",
                    "talk.jsonl/tool-calls", "regressed"),
             "not JSON");
