@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(Workspace, "a pass says how many cases fail on both sides") {
 TEST_CASE("a lost optional field is a change, and a lost promised one a regression") {
   const ToolRun optional = compare_real_proxied("fingerprint-gone", "--checks api,parser");
   CHECK(optional.code == 0);
-  CHECK_HAS(detail(optional, "api", "completions-plain", "changed"), "system_fingerprint is gone");
+  CHECK_HAS(detail(optional, "api", "chat-said-text", "changed"), "system_fingerprint is gone");
   // Words ahead of the flags, as in `llama serve`, reach the scripted model's launches too.
   detail(optional, "parser", "control", "both_pass");
   detail(compare_real_proxied("usage-gone", "--checks api,parser"), "api", "chat/usage", "regressed");
@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(Workspace,
 }
 
 TEST_CASE("a crash in an accepted case is a caveat, and a refusal there is none") {
-  const std::string options = "--checks api --accept api:chat-logprobs";
+  const std::string options = "--checks api --accept api:chat-*logprobs";
   const ToolRun crash = compare_proxied("crash-on-logprobs", options);
   CHECK(crash.code == 0);
   CHECK_HAS(crash.reason(), "but new goes down in api case chat-logprobs, which is accepted");

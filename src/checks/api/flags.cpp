@@ -82,7 +82,7 @@ class FlagCases {
       const Json given =
           *number == std::floor(*number) ? Json(static_cast<long long>(*number)) : Json(*number);
       Json body = greedy(4);
-      body.update({{"grammar", "root ::= [a-z ]{80}"},
+      body.update({{"grammar", "root ::= ([a-z] [0-9]){20}"},
                    {"temperature", 100},
                    {"seed", 1},
                    {"top_k", 0},
@@ -166,8 +166,7 @@ class FlagCases {
       add("--api-key", k_chat, hello({{"max_tokens", 1}}), {.refused = true}).sends_key = false;
     if (has_flag(m_flags, {"--no-slots"})) add("--no-slots", "/slots", {}, {.refused = true});
 
-    if (has_flag(m_flags, {"--lora", "--lora-scaled"}))
-      add("--lora", "/lora-adapters", {}, {.values = R"({"/0/path": "*"})"});
+    if (has_flag(m_flags, {"--lora", "--lora-scaled"})) add_adapters();
     if (has_flag(m_flags, {"--no-cache-prompt"})) {
       const Json body = {{"prompt", "One two three four five six seven"}, {"n_predict", 1}};
       add("--no-cache-prompt", k_native, body, {.cached = false}).after = {
@@ -179,6 +178,25 @@ class FlagCases {
 
  private:
   std::string value(Spellings flag) const { return flag_value(m_flags, flag).value_or(""); }
+
+  void add_adapters() {
+    const auto scaled = [](double scale, const char* prompt) {
+      Json body = greedy(8);
+      body.update({{"prompt", prompt},
+                   {"cache_prompt", true},
+                   {"lora", Json::array({{{"id", 0}, {"scale", scale}}})}});
+      return body;
+    };
+    const char* prompt = "One two three four five six seven, and the sky is";
+    add("--lora", "/lora-adapters", {}, {.values = R"({"/0/path": "*"})"});
+    // So large a scale changes the text of any adapter.
+    add("--lora-scale", k_native, scaled(8, "The sea is"),
+        {.differs_with = R"({"lora": [{"id": 0, "scale": 0}]})"});
+    ApiRequest& request = add("--lora-cache", k_native, scaled(0, prompt), {.cached = false});
+    request.after = {{.path = k_native, .body = to_text(scaled(1, prompt))},
+                     {.path = k_native, .body = to_text(scaled(0, "1 2 3"))}};
+    request.meaning = "a prompt that was read with one adapter's scale is reused with another";
+  }
 
   std::string file_text(Spellings flag) const {
     constexpr std::size_t k_largest = 1U << 20U;

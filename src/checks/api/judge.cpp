@@ -185,9 +185,9 @@ std::string judge_control(const WireReply& reply, const WireReply& control, cons
   if (!patch.empty()) {
     const bool is_same = reply.shape.text == control.shape.text && reply.content == control.content;
     if (is_same == expect.differs_with.empty()) return "";
-    return is_same ? fmt::format("the setting has no effect: {}, the text is {} all the same", how,
+    return is_same ? fmt::format("{}: {}, the text is {} all the same", k_no_effect, how,
                                  in_quotes(reply.shape.text))
-                   : fmt::format("the setting has no effect: the text is {}, and {} it is {}",
+                   : fmt::format("{}: the text is {}, and {} it is {}", k_no_effect,
                                  in_quotes(reply.shape.text), how, in_quotes(control.shape.text));
   }
   if (!reply.prompt_tokens || !control.prompt_tokens) return "the reply does not count the prompt's tokens";

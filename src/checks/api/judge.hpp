@@ -7,6 +7,7 @@
 namespace bracket {
 
 constexpr const char* k_part_is_dropped = "does not reach the model";
+constexpr const char* k_no_effect = "the setting has no effect";
 constexpr const char* k_not_enforced = "the format is not enforced";
 
 std::string judge_wire(const WireReply& reply, const ApiExpectation& expect);

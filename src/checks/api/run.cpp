@@ -112,6 +112,21 @@ class RequestRunner {
     return problem;
   }
 
+  // Rounding can tip a near tie between two requests that should be alike, but seldom three times.
+  bool matches_when_sent_again(const ApiRequest& request, const std::string& body,
+                               const std::string& problem) {
+    if (request.expect.same_with.empty() || !contains(problem, k_no_effect)) return false;
+    const auto text_of = [&](const std::string& it) {
+      const Fetched answer = send(request, it);
+      return answer.ok() ? std::optional(read_wire(200, answer.body).shape.text) : std::nullopt;
+    };
+    for (int tries = 0; tries < 2 && m_arm.is_up() && request.path != "/apply-template"; ++tries) {
+      if (const auto text = text_of(body); text && text == text_of(control_body(body, request.expect)))
+        return true;
+    }
+    return false;
+  }
+
   // We cannot read a grammar, but can see whether the reply is the same without it.
   bool ignores_grammar(const ApiRequest& request, const std::string& body, const WireReply& reply) {
     const auto without =
@@ -147,6 +162,9 @@ class RequestRunner {
     // The noise behind a veto has no shape worth comparing.
     seen.shape = request.expect.is_vetoed && seen.problem.empty() ? ReplyShape{.status = 200} : reply.shape;
     if (seen.problem.empty() && control) seen.problem = judge_control(reply, *control, request.expect);
+    if (control && !seen.problem.empty() && !reply.is_refusal &&
+        matches_when_sent_again(request, body, seen.problem))
+      seen.problem.clear();
     if (!seen.problem.empty() && !reply.is_refusal && !request.meaning.empty())
       seen.problem = fmt::format("{} ({})", request.meaning, seen.problem);
     if (result.transport != Transport::complete && !m_is_still_working)
