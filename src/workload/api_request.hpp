@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-// A raw request of a scenario file; docs/upgrade-checks.md describes the files.
+// A raw request of a scenario file; docs/api.md describes the files.
 namespace bracket {
 
 struct ScenarioNode;
@@ -53,7 +53,7 @@ struct ApiRequest {
   bool informational = false;  // a difference is `changed`, and never a regression
   bool is_scripted = false;    // it goes to the scripted model, as one with a speech must
   bool sends_key = true;
-  std::string meaning;  // of a failure, for the report
+  std::string meaning;            // of a failure, for the report
   std::vector<ApiRequest> after;  // these are sent first, and not judged
 };
 

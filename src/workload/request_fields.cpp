@@ -40,7 +40,7 @@ Strings stop_strings(const Json& request) {
   Strings stops;
   for (const char* key : {"stop", "stop_sequences"}) {
     for (const Json& stop : member(request, key)) {
-      if (stop.is_string() && stop != "") stops.push_back(stop.get<std::string>());
+      if (stop.is_string() && !stop.get<std::string>().empty()) stops.push_back(stop.get<std::string>());
     }
   }
   return stops;

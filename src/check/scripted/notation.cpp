@@ -31,7 +31,7 @@ std::string json_call(const ToolCall& call) {
 
 std::string written_calls(const std::vector<ToolCall>& calls, ScriptStyle style) {
   if (calls.empty()) return "";
-  const std::string python = "[" + join(mapped(calls, python_call), ", ") + "]";
+  std::string python = "[" + join(mapped(calls, python_call), ", ") + "]";
   switch (style) {
     case ScriptStyle::marked_python:
       return "<|tool_call_start|>" + python + "<|tool_call_end|>";

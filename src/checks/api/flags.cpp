@@ -162,7 +162,8 @@ class FlagCases {
       add("--alias", "/v1/models", {}, {.values = to_text({{"/data/0/id", alias}})});
       add("--alias-chat", k_chat, hello({{"max_tokens", 1}}), {.values = to_text({{"/model", alias}})});
     }
-    if (!m_side.api_key.empty())
+    if (!m_side.api_key.empty() &&
+        (has_flag(m_flags, {"--api-key", "--api-key-file"}) || m_side.command.env.contains("LLAMA_API_KEY")))
       add("--api-key", k_chat, hello({{"max_tokens", 1}}), {.refused = true}).sends_key = false;
     if (has_flag(m_flags, {"--no-slots"})) add("--no-slots", "/slots", {}, {.refused = true});
 

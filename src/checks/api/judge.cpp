@@ -60,7 +60,8 @@ std::vector<Json> documents_of(std::string_view body) {
 
 // A server keeps its numbers as floats.
 bool is_as_wanted(const Json& found, const Json& wanted) {
-  if (wanted == "*") return !found.is_null() && !found.empty() && found != 0 && found != "";
+  if (wanted == "*")
+    return found.is_string() ? !found.get<std::string>().empty() : !found.empty() && found != 0;
   if (wanted.is_string() && found.is_string() && wanted.get<std::string>().starts_with('*'))
     return found.get<std::string>().ends_with(wanted.get<std::string>().substr(1));
   if (!found.is_number() || !wanted.is_number()) return found == wanted;

@@ -304,12 +304,6 @@ BROKEN: dict[str, Fault] = {
     "top-p-ignored": ignores("top_p"),
     "seed-ignored": ignores("seed"),
     "penalty-ignored": ignores("presence_penalty"),
-    # Hanging up, and routing
-    "hang-up-ignored": when(is_abandoned, with_parts(lambda parts: iter(list(parts)))),
-    "spoilt-after-hang-up": after(is_abandoned, with_text(lambda _n, _text: " leftover")),
-    "routed-to-a": with_request(lambda body: body.update(model="a") if "messages" in body else None),
-    "unload-ignored": when(at("/models/unload"), lambda _: Reply(200, iter([{"success": True}]))),
-    "error-quotes-prompt": when(lambda call: "otter" in call.prompt, lambda call: refusal(500, call.prompt)),
     # Shape
     "usage-gone": without("usage"),
     "finish-reason-gone": without("finish_reason"),
@@ -329,6 +323,15 @@ BROKEN: dict[str, Fault] = {
     "call-names-upper-case": with_value("function", lambda it: {**it, "name": it["name"].upper()} if "name" in it else it),
     "calls-finish-as-stop": with_value("finish_reason", lambda it: "stop" if it == "tool_calls" else it),
     "second-call-lost": with_value("tool_calls", lambda calls: [it for it in calls[:1] if not it.get("index")]),
+}
+
+# These need a long context, a router or a session, which the scorecard's runs do not have.
+BROKEN_ELSEWHERE: dict[str, Fault] = {
+    "hang-up-ignored": when(is_abandoned, with_parts(lambda parts: iter(list(parts)))),
+    "spoilt-after-hang-up": after(is_abandoned, with_text(lambda _n, _text: " leftover")),
+    "routed-to-a": with_request(lambda body: body.update(model="a") if "messages" in body else None),
+    "unload-ignored": when(at("/models/unload"), lambda _: Reply(200, iter([{"success": True}]))),
+    "error-quotes-prompt": when(lambda call: "otter" in call.prompt, lambda call: refusal(500, call.prompt)),
 }
 
 HARMLESS: dict[str, Fault] = {

@@ -89,7 +89,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main(name: str, *command: str) -> None:
-    Handler.fault = {**BROKEN, **BROKEN_VECTORS, **faults.HARMLESS, **number_faults.HARMLESS}[name]
+    Handler.fault = {**BROKEN, **BROKEN_VECTORS, **faults.BROKEN_ELSEWHERE, **faults.HARMLESS, **number_faults.HARMLESS}[name]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         Handler.upstream_port = probe.getsockname()[1]
