@@ -111,8 +111,12 @@ Table ranking_table(const Report& report, const std::string& model, const Worklo
   const bool has_throughput = std::ranges::any_of(report.cells, [&](const Cell& it) {
     return it.metric == Metric::throughput && it.workload == workload;
   });
-  const auto titles = has_throughput ? std::vector{"throughput", "latency ms"}
-                                     : std::vector{"prefill t/s", "decode t/s", "request s"};
+  const bool is_conversation = std::ranges::any_of(report.cells, [&](const Cell& it) {
+    return it.metric == Metric::conversation && it.workload == workload;
+  });
+  const auto titles = is_conversation  ? std::vector{"conversation ms"}
+                      : has_throughput ? std::vector{"throughput", "latency ms"}
+                                       : std::vector{"prefill t/s", "decode t/s", "request s"};
   for (const char* title : titles)
     table.columns.insert(table.columns.end(), {{title, true}, {"change", true}, {"#", true}});
   std::vector<Subject> subjects;

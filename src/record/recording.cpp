@@ -17,15 +17,31 @@ void tell_user(const std::string& text) {
   write_all(STDERR_FILENO, "llama-bracket: " + printable(text) + "\n");
 }
 
-// Some clients send their key in the body too.
-void remove_keys(Json& body) {
-  for (auto it = body.begin(); it != body.end();) {
+// Some clients send a key in the body too, or one for each remote tool. A schema may well have a property of
+// such a name, so the search goes no deeper.
+void move_keys_out(Json& object, Strings& keys) {
+  if (!object.is_object()) return;
+  for (auto it = object.begin(); it != object.end();) {
     const std::string name = replace_all(replace_all(lower(it.key()), "_", ""), "-", "");
-    const bool is_key =
-        name.ends_with("apikey") || is_one_of(name, {"key", "token", "accesstoken", "authorization", "cookie",
-                                                     "headers", "extraheaders"});
-    it = is_key ? body.erase(it) : std::next(it);
+    const bool is_key = name.ends_with("apikey") || name.starts_with("authorization") ||
+                        is_one_of(name, {"key", "token", "accesstoken", "cookie", "headers", "extraheaders"});
+    if (is_key && it->is_string()) keys.push_back(it->get<std::string>());
+    if (is_one_of(name, {"tools", "mcpservers"})) {
+      for (Json& tool : *it) move_keys_out(tool, keys);
+    }
+    it = is_key ? object.erase(it) : std::next(it);
   }
+}
+
+// An agent may read its own configuration into a prompt. A short key is a placeholder such as "no-key", and
+// masking that would change the user's text.
+std::string without_keys(std::string text, const Strings& keys) {
+  constexpr std::size_t k_shortest_key = 16;
+  for (const auto& key : keys) {
+    if (key.size() >= k_shortest_key && key.find_first_of("\"\\{}[],") == std::string::npos)
+      text = replace_all(text, key, k_mask);
+  }
+  return text;
 }
 
 }  // namespace
@@ -76,15 +92,14 @@ bool Recording::append_line(const std::string& line) {
 }
 
 std::optional<std::size_t> Recording::add_request(const std::string& route, std::string_view body,
-                                                  const Strings& keys) {
+                                                  Strings keys) {
   auto json = parse_json(body);
   if (!json || !has_prompt(*json)) {
     leave_out("its body is not the JSON of a completion");
     return std::nullopt;
   }
-  remove_keys(*json);
-  std::string text = to_text(*json);
-  for (const auto& key : keys) text = replace_all(text, key, k_mask);
+  move_keys_out(*json, keys);
+  const std::string text = without_keys(to_text(*json), keys);
   const std::scoped_lock lock(m_mutex);
   const std::size_t id = m_size;  // no other line begins here
   if (!append_line(fmt::format(R"({{"request":{},"path":{},"body":{}}})", id, to_text(route), text)))

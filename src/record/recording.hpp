@@ -16,8 +16,7 @@ class Recording {
   explicit Recording(const fs::path& path);
 
   // Gives the id for its reply, or nothing when it was not stored. `keys` are masked wherever they stand.
-  std::optional<std::size_t> add_request(const std::string& route, std::string_view body,
-                                         const Strings& keys);
+  std::optional<std::size_t> add_request(const std::string& route, std::string_view body, Strings keys);
   void add_reply(std::size_t id, int status, std::optional<int> tokens);
   void leave_out(std::string_view why);
 

@@ -1,23 +1,20 @@
 #include "record/tap.hpp"
 
+#include "util/lists.hpp"
 #include "workload/recording_format.hpp"
 #include "workload/request_fields.hpp"
 
 namespace bracket {
 namespace {
 
-// An agent may read its own configuration into a prompt. A short key is a placeholder such as "no-key", and
-// masking that would change the user's text.
+// What may be a key in the headers, the cookies and the query.
 Strings keys_of(const RequestParser& request) {
-  constexpr std::size_t k_shortest_key = 16;
-  Strings keys;
-  for (const char* name : {"Authorization", "X-Api-Key", "Api-Key"}) {
-    const std::string value = request.header(name);
-    const std::string key = value.substr(value.rfind(' ') + 1);
-    if (key.size() >= k_shortest_key && key.find_first_of("\"\\{}[],") == std::string::npos)
-      keys.push_back(key);
-  }
-  return keys;
+  Strings fields = split(request.header("Cookie"), ';');
+  append(fields, filtered(split(request.target(), '&'),
+                          [](const std::string& it) { return contains(lower(it), "key="); }));
+  for (std::string& field : fields) field.erase(0, field.find('=') + 1);
+  for (const char* name : {"Authorization", "X-Api-Key", "Api-Key"}) fields.push_back(request.header(name));
+  return mapped(fields, [](const std::string& it) { return it.substr(it.rfind(' ') + 1); });
 }
 
 }  // namespace
@@ -57,7 +54,7 @@ void Tap::read_response(std::string_view bytes) {
 void Tap::end_response() {
   if (!m_id || !m_response) return;
   const WireReply reply = m_reply ? m_reply->finish() : WireReply();
-  m_recording.add_reply(*m_id, m_response->status(), reply.has_ended ? reply.tokens : std::nullopt);
+  m_recording.add_reply(*m_id, m_response->status(), reply.has_ended() ? reply.tokens : std::nullopt);
   m_id.reset();
 }
 

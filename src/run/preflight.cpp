@@ -177,6 +177,8 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
     bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
     const auto next = time_request(arm, manifest, checks, inputs, bytes, number);
     if (!next) break;
+    // A server that cuts prompts short would be sent ever longer ones, up to gigabytes.
+    if (number > 1 && next->tokens <= last->tokens) break;
     earlier = number == 1 ? Timing() : *last;
     last = next;
   }

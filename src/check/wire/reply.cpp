@@ -42,8 +42,7 @@ void read_ending(WireReply& reply, const Json& json) {
   for (const auto& why : {string_at(first_choice(json), "finish_reason"), string_at(json, "stop_reason"),
                           string_at(member(json, "delta"), "stop_reason"), string_at(json, "stop_type"),
                           is_one_of(status, {"completed", "incomplete"}) ? status : ""}) {
-    reply.has_ended |= !why.empty() && why != "none";
-    reply.hit_limit |= is_one_of(why, {"length", "max_tokens", "limit", "incomplete"});
+    if (!is_one_of(why, {"", "none"})) reply.ending = why;
   }
 }
 
@@ -76,7 +75,7 @@ void read_block(WireReply& reply, const Json& block, bool only_opens) {
   (type == "reasoning_text" ? reply.reasoning : reply.content) += string_at(block, "text");
   reply.reasoning += string_at(block, "thinking");
   if (is_one_of(type, {"tool_use", "function_call"}) && reply.calls.size() < k_most_calls)
-    reply.calls.push_back({string_at(block, "id"), string_at(block, "name")});
+    reply.calls.push_back({string_at(block, "call_id") + string_at(block, "id"), string_at(block, "name")});
   add_to_last_call(reply, string_at(block, "partial_json"));
   if (only_opens) return;
   add_to_last_call(reply, arguments_text(member(block, type == "tool_use" ? "input" : "arguments")));

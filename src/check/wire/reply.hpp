@@ -12,8 +12,7 @@ struct WireReply {
   ReplyShape shape;
   bool is_refusal = false;  // by its status, or by an error inside a 200
   bool is_malformed = false;
-  bool has_ended = false;  // it says why it stopped
-  bool hit_limit = false;  // and that was its limit of tokens
+  std::string ending;  // why it stopped, in its API's word
   std::string content;
   std::string reasoning;
   std::vector<ToolCall> calls;
@@ -22,6 +21,8 @@ struct WireReply {
   std::optional<int> cached_tokens;
   std::optional<double> decode_ms;  // by the server's clock
 
+  bool has_ended() const { return !ending.empty(); }
+  bool hit_limit() const { return is_one_of(ending, {"length", "max_tokens", "limit", "incomplete"}); }
   // Those of all its calls, joined.
   std::string arguments() const;
 };

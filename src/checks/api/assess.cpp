@@ -178,9 +178,11 @@ void assess_side(const Assessment& assessment, const std::string& side) {
     result.is_notable = worst.is_notable;
     result.is_optional = first->is_optional && !first->is_users;
     result.harm = first->name == "chat-plain" ? Harm::answer : Harm::request;
-    if (first->is_users && worst.change == Change::both_fail)
+    if (first->is_users && worst.change == Change::both_fail) {
       assessment.warn(FindingCode::request_failed, "your request {} fails on both sides: {}", first->name,
                       worst.detail);
+      assessment.add_objection(side, Verdict::pass, "your request {} fails on both sides", first->name);
+    }
     if (worst.witness != nullptr && worst.change != Change::not_testable)
       result.failure =
           failure_of(assessment.run, *worst.witness,

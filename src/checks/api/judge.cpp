@@ -74,7 +74,7 @@ std::string judge_by_schema(const WireReply& reply, const std::string& schema) {
     content.remove_prefix(end + 8);
   content = without_fence(content);
   // Only a whole reply can be validated, and one that is cut short need only be on its way.
-  if (reply.hit_limit || !reply.has_ended)
+  if (reply.hit_limit() || !reply.has_ended())
     return content.empty() || contains("{[\"-0123456789tfn<", content.substr(0, 1))
                ? ""
                : fmt::format("{}: it begins {}", k_not_enforced, in_quotes(content));
@@ -152,7 +152,7 @@ std::string judge_values(std::string_view body, const std::string& values) {
 std::string judge_promises(const WireReply& reply, const std::string& request_body) {
   constexpr int k_rest_of_a_character = 3;
   const Json request = parse_json(request_body).value_or(Json());
-  if (reply.is_refusal || !reply.has_ended) return "";
+  if (reply.is_refusal || !reply.has_ended()) return "";
   const Strings stops = stop_strings(request);
   for (const auto& stop : stops) {
     if (contains(reply.content, stop)) return "its text goes on past the stop string " + in_quotes(stop);
@@ -164,10 +164,10 @@ std::string judge_promises(const WireReply& reply, const std::string& request_bo
   const std::string schema = reply_schema(request);
   const bool must_go_on = member(request, "ignore_eos") == true && stops.empty() && schema.empty() &&
                           !request.contains("grammar") && !request.contains("tools");
-  if (must_go_on && is_counted && !reply.hit_limit && *reply.tokens < limit)
+  if (must_go_on && is_counted && !reply.hit_limit() && *reply.tokens < limit)
     return fmt::format("ignore_eos has no effect: it ends after {} of {} tokens", *reply.tokens, limit);
   // /v1/responses calls a reply completed that its limit cut short.
-  const bool may_be_cut = !stops.empty() || (is_counted && !reply.hit_limit && *reply.tokens >= limit);
+  const bool may_be_cut = !stops.empty() || (is_counted && !reply.hit_limit() && *reply.tokens >= limit);
   return schema.empty() || may_be_cut || !reply.calls.empty() ? "" : judge_by_schema(reply, schema);
 }
 

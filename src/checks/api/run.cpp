@@ -1,9 +1,9 @@
 #include "check/health/watch.hpp"
+#include "check/wire/stream_rules.hpp"
 #include "checks/api/api.hpp"
 #include "checks/api/bodies.hpp"
 #include "checks/api/flags.hpp"
 #include "checks/api/judge.hpp"
-#include "checks/api/stream_rules.hpp"
 #include "command/server_flags.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
@@ -158,7 +158,7 @@ class RequestRunner {
     Observation seen = observation_of(request, variant);
     seen.problem = problem_of(request, {body, fetched.body}, reply, whole);
     seen.tokens = reply.tokens.value_or(0);
-    seen.ran_to_limit = reply.hit_limit;
+    seen.ran_to_limit = reply.hit_limit();
     // The noise behind a veto has no shape worth comparing.
     seen.shape = request.expect.is_vetoed && seen.problem.empty() ? ReplyShape{.status = 200} : reply.shape;
     if (seen.problem.empty() && control) seen.problem = judge_control(reply, *control, request.expect);

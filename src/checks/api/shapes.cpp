@@ -1,6 +1,6 @@
 #include "checks/api/shapes.hpp"
 
-#include "checks/api/stream_rules.hpp"
+#include "check/wire/stream_rules.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {

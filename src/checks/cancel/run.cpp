@@ -52,6 +52,12 @@ class Canceller {
     } catch (const ApiError&) {
       m_end_tokens.clear();  // ignore_eos alone will do on most builds
     }
+    // An earlier try may have left the slot busy.
+    if (m_context.retrying != nullptr) {
+      const double limit_s = k_side_limit_s + m_arm.limits.silence_s;
+      Client{m_arm}.chat_at_once({next_request()}, {limit_s, limit_s});
+      m_end_s = m_context.clock() + k_side_limit_s;
+    }
     m_usual = Client{m_arm}.chat(next_request(), k_short_prompt);
     for (const CancelCase& test : k_cancel_cases) {
       if (!m_arm.is_up() || interrupted() || !m_context.wants(test.name)) continue;

@@ -4,7 +4,7 @@
 
 namespace bracket {
 
-BRACKET_FIELDS(RouterFacts, launch, models, tried, switch_s)
+BRACKET_FIELDS(RouterFacts, launch, models, tried, switch_s, loads_on_demand)
 
 namespace {
 
@@ -42,6 +42,9 @@ void compare_facts(const Assessment& assessment, const std::string& side, const 
   assessment.add(
       assessment.new_case(side, "list", assessment.change_of(true, lost.empty()),
                           lost.empty() ? "" : "/models no longer lists " + shorten(join(lost, ", "), 200)));
+  if (before.loads_on_demand && !after.loads_on_demand)
+    assessment.add(
+        assessment.new_case(side, "on-demand", Change::regressed, "a request no longer loads its model"));
   if (!assessment.compares() || !before.switch_s || !after.switch_s) return;
   // Loads vary far more than requests do, so only a gross loss counts.
   const bool is_slower = *after.switch_s > 2 * *before.switch_s + 1;

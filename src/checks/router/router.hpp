@@ -14,6 +14,7 @@ struct RouterFacts {
   Strings models;
   Strings tried;                   // the baseline picks them for every side
   std::optional<double> switch_s;  // from a request for a model that is not loaded, to its reply
+  bool loads_on_demand = true;
 };
 
 void run_router(CheckContext& context);

@@ -28,6 +28,7 @@ class RouterClient {
   // Whether the server behind the name has the file that the list gives for it.
   std::string check_file(const RoutedModel& model) const;
 
+  bool loads_by_itself() const { return m_loads_by_itself; }
   bool holds_several() const { return m_holds_several; }
 
  private:

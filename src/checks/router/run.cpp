@@ -14,6 +14,7 @@ class RouterTrial {
         m_router(arm),
         m_at_first(m_router.models()),
         m_facts{arm.launch, mapped(m_at_first, &RoutedModel::name)} {
+    m_facts.loads_on_demand = m_router.loads_by_itself();
     pick_models();
   }
 
@@ -115,12 +116,14 @@ class RouterTrial {
     return "";
   }
 
-  // Where only one model may be loaded, requests for two would evict each other.
+  // Where only one model may be loaded, requests that come while it loads can evict it, on any build.
   std::string ask_at_once() {
-    const std::string& other = m_router.holds_several() ? second() : first();
+    if (!m_router.holds_several())
+      return in_turn(
+          {[&] { return m_router.load(first()); }, [&] { return m_router.ask(Strings(4, first())); }});
     return in_turn({[&] { return unload_both(); },
                     [&] {
-                      return m_router.ask({first(), other, first(), other});
+                      return m_router.ask({first(), second(), first(), second()});
                     }});
   }
 

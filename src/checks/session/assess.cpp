@@ -33,6 +33,16 @@ int read_again(const ReplayedTurn& before, const ReplayedTurn& after) {
   return std::max(std::min(more_read, *before.cached_tokens - *after.cached_tokens), 0);
 }
 
+// Both sides were sent the same, so a template or a tokenizer explains only a small difference.
+bool has_shrunk(const ReplayedTurn& before, const ReplayedTurn& after) {
+  const int lost = after.prompt_tokens ? before.prompt_tokens.value_or(0) - *after.prompt_tokens : 0;
+  return lost >= std::max(k_least_reread, before.prompt_tokens.value_or(0) / 4);
+}
+
+Strings new_flaws(const ReplayedTurn& before, const ReplayedTurn& after) {
+  return filtered(after.flaws, [&](const std::string& it) { return !has(before.flaws, it); });
+}
+
 bool is_worse(const ReplayedTurn& before, const ReplayedTurn& after, SessionFault fault) {
   using enum TurnEnding;
   if (before.ending == error || after.ending == error)
@@ -40,7 +50,8 @@ bool is_worse(const ReplayedTurn& before, const ReplayedTurn& after, SessionFaul
   if (fault == SessionFault::cache)
     return read_again(before, after) >=
            std::max<double>(k_least_reread, k_lost_cache * before.cached_tokens.value_or(0));
-  return fault == SessionFault::tool_calls && ((before.ending == call && after.ending == text) ||
+  if (fault == SessionFault::replies) return has_shrunk(before, after) || !new_flaws(before, after).empty();
+  return fault == SessionFault::tool_calls && ((before.ending == call && after.ending != call) ||
                                                (before.ending != bad_call && after.ending == bad_call));
 }
 
@@ -72,6 +83,23 @@ class SessionJudge {
     };
     if (has_calls(m_before) || has_calls(m_after))
       judge_turns(SessionFault::tool_calls, TurnEnding::bad_call, Harm::tool_call);
+  }
+
+  void judge_replies() const {
+    const auto worse = worse_turns(m_before, m_after, SessionFault::replies);
+    CaseResult result = new_case(SessionFault::replies);
+    result.change = is_loss(worse, SessionFault::replies) ? Change::regressed : Change::both_pass;
+    result.harm = Harm::answer;
+    if (result.change == Change::regressed) {
+      const ReplayedTurn& before = *turn_of(m_before, worse[0]);
+      const ReplayedTurn& after = *turn_of(m_after, worse[0]);
+      describe(result, worse,
+               has_shrunk(before, after)
+                   ? fmt::format("the prompt has {} tokens, and {} on {}", after.prompt_tokens.value_or(0),
+                                 before.prompt_tokens.value_or(0), m_assessment.baseline())
+                   : join(new_flaws(before, after), "; "));
+    }
+    if (m_assessment.compares()) m_assessment.add(std::move(result));
   }
 
   void judge_cache() const {
@@ -110,32 +138,43 @@ class SessionJudge {
     return m_assessment.new_case(m_side, session_case(m_after.session, fault));
   }
 
+  // A model slips here and not there by chance, so it is worth a retry only if new slips in more turns.
+  bool is_loss(const std::vector<int>& worse, SessionFault fault) const {
+    const bool any_will_do = fault == SessionFault::errors || m_assessment.stage == Stage::retry;
+    return worse.size() > (any_will_do ? 0 : worse_turns(m_after, m_before, fault).size());
+  }
+
+  std::string problem_of(int number) const {
+    const ReplayedTurn& turn = *turn_of(m_after, number);
+    return !turn.problem.empty()
+               ? turn.problem
+               : fmt::format("it {}, where {} makes a call",
+                             turn.ending == TurnEnding::cut ? "runs into its limit" : "makes no call",
+                             m_assessment.baseline());
+  }
+
   void judge_turns(SessionFault fault, TurnEnding bad, Harm harm) const {
     const bool compares = m_assessment.compares();
     const auto worse = worse_turns(m_before, m_after, fault);
-    const auto better = worse_turns(m_after, m_before, fault);
+
     const auto failing = turns_that_end(m_after, bad);
     CaseResult result = new_case(fault);
     result.harm = harm;
-    // A model calls a tool here and not there by chance, so only a loss on balance is worth trying again.
-    const bool is_lost =
-        worse.size() >
-        (fault == SessionFault::errors || m_assessment.stage == Stage::retry ? 0 : better.size());
+    const bool is_lost = is_loss(worse, fault);
     result.change = is_lost            ? Change::regressed
                     : !failing.empty() ? (compares ? Change::both_fail : Change::fail)
                                        : m_assessment.change_of(turns_that_end(m_before, bad).empty(), true);
-    if (const auto& shown = is_lost ? worse : failing; !shown.empty()) describe(result, shown);
+    if (const auto& shown = is_lost ? worse : failing; !shown.empty())
+      describe(result, shown, problem_of(shown[0]));
     if (result.change == Change::both_fail && fault == SessionFault::errors)
       m_assessment.warn(FindingCode::request_failed, "{} fails on both sides in {}", m_after.session,
                         result.detail);
     m_assessment.add(std::move(result));
   }
 
-  void describe(CaseResult& result, const std::vector<int>& numbers) const {
+  void describe(CaseResult& result, const std::vector<int>& numbers, const std::string& problem) const {
     const ReplayedTurn& first = *turn_of(m_after, numbers[0]);
-    const std::string problem = first.problem.empty()
-                                    ? "it makes no call, where " + m_assessment.baseline() + " makes one"
-                                    : first.problem;
+
     result.detail = fmt::format("{}: {}", turn_list(numbers), problem);
     result.failure =
         failure_of(m_assessment.run, m_after.launch, Variant::unstreamed,
@@ -179,7 +218,9 @@ void assess_replay(const Assessment& assessment, const std::string& side, const 
   const SessionJudge judge(assessment, side, *before, *after);
   judge.judge_errors();
   judge.judge_calls();
+  judge.judge_replies();
   judge.judge_cache();
+  if (!session.notes.empty()) assessment.add_limit(side, session.name + " was not read whole");
   const auto replayed = before->turns.size() - turns_that_end(*before, TurnEnding::error).size();
   if (before->turns.size() < session.request_bytes.size())
     assessment.add_limit(side, fmt::format("--budget had time for only the first {} of {}'s {} turns",

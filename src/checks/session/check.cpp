@@ -9,7 +9,7 @@ BRACKET_FIELDS(SessionOutline, file, name, fingerprint, request_bytes, reply_tok
 BRACKET_FIELDS(SessionSettings, sessions, quotes)
 BRACKET_FIELDS(SessionWorkload, session, turns)
 BRACKET_FIELDS(ReplayedTurn, number, ending, problem, prompt_tokens, cached_tokens, reply_tokens,
-               first_token_ms, total_ms, evidence)
+               first_token_ms, total_ms, evidence, flaws)
 BRACKET_FIELDS(SessionPass, launch, session, turns)
 
 namespace {

@@ -66,7 +66,7 @@ class SessionPlayer {
     const SessionPass* reference = first_pass(m_context.plan().baseline().label);
     const ReplayedTurn* usual = reference == nullptr ? nullptr : turn_of(*reference, number);
     if (turn.ending == TurnEnding::error &&
-        (changes.keeps_evidence || (usual != nullptr && usual->ending == TurnEnding::error)))
+        (changes.is_judged || (usual != nullptr && usual->ending == TurnEnding::error)))
       excuse_last_error(arm);
     return turn;
   }
@@ -114,7 +114,8 @@ class SessionPlayer {
     const SessionPass* before = first_pass(m_context.plan().baseline().label);
     for (const CaseResult& suspect : m_context.retrying->suspects) {
       const SessionPass* after = first_pass(suspect.side);
-      for (const SessionFault fault : {SessionFault::errors, SessionFault::tool_calls, SessionFault::cache}) {
+      for (const SessionFault fault :
+           {SessionFault::errors, SessionFault::tool_calls, SessionFault::replies, SessionFault::cache}) {
         if (suspect.name != session_case(m_outline.name, fault) || before == nullptr || after == nullptr)
           continue;
         auto numbers = worse_turns(*before, *after, fault);

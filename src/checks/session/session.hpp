@@ -49,6 +49,7 @@ struct ReplayedTurn {
   double first_token_ms = 0;
   double total_ms = 0;
   std::optional<Reproduction> evidence;
+  Strings flaws;  // of a reply that arrived, in fixed words
 };
 
 // A side's first pass through a session, which its cases are judged on.
@@ -59,7 +60,7 @@ struct SessionPass {
 };
 
 // The cases of a session are NAME/errors and so on.
-BRACKET_NAMED_ENUM(SessionFault, errors, tool_calls, cache);
+BRACKET_NAMED_ENUM(SessionFault, errors, tool_calls, replies, cache);
 std::string session_case(const std::string& session, SessionFault fault);
 
 // The numbers of the turns in which `after` has that fault, and `before` has not.
@@ -84,6 +85,9 @@ struct PassTimes {
 };
 std::optional<PassTimes> times_at_like_lengths(const SessionPass& pass, const SessionPass& reference,
                                                int turns);
+
+// The tokens that the pass wrote in its first so many turns.
+int tokens_written(const SessionPass& pass, int turns);
 
 void run_session(CheckContext& context);
 void assess_session(const Assessment& assessment);

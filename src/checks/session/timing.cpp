@@ -77,6 +77,18 @@ void fit_sessions(Fitting& fitting) {
   fitting.schedule.batches.insert(fitting.schedule.batches.begin(), batches.begin(), batches.end());
 }
 
+// Scaling a few tokens up also scales what a reply costs whatever its length.
+bool writes_far_less(const Run& run, const std::string& model, const std::string& side,
+                     const Workload& workload) {
+  const auto& sizes = workload.as<SessionWorkload>();
+  const auto written_by = [&](const std::string& label) {
+    const SessionPass* pass = pass_of(records_of<SessionPass>(run, label, model),
+                                      outlines(run, model).at(static_cast<std::size_t>(sizes.session)).name);
+    return pass == nullptr ? 0 : tokens_written(*pass, sizes.turns);
+  };
+  return written_by(side) < 0.67 * written_by(run.plan().baseline().label);
+}
+
 std::vector<CellSource> session_cells(const Run& run, const std::string& model, const Strings& sides) {
   const auto samples = std::make_shared<SamplesByLaunch>(usable_samples(run, model));
   std::vector<CellSource> sources;
@@ -87,6 +99,11 @@ std::vector<CellSource> session_cells(const Run& run, const std::string& model, 
         cell.unit = Unit::ms;
         cell.higher_is_better = false;
         cell.in_history = true;
+        cell.caption = ", at old's lengths of reply";
+        if (!run.plan().compares()) cell.caption.clear();
+        if (metric == Metric::conversation && writes_far_less(run, model, side, workload))
+          cell.unfair_because =
+              "its replies are far shorter than the baseline's, so its time is mostly an estimate";
         sources.push_back({std::move(cell), [=](int launch) {
                              std::vector<Reading> readings;
                              for (const Sample* it : (*samples)[static_cast<std::size_t>(launch)]) {
@@ -163,6 +180,13 @@ std::optional<PassTimes> times_at_like_lengths(const SessionPass& pass, const Se
   times.total_ms = times.first_token_ms + writing_ms;
   times.first_token_ms /= counted_turns;
   return times;
+}
+
+int tokens_written(const SessionPass& pass, int turns) {
+  int tokens = 0;
+  for (const ReplayedTurn& it : pass.turns)
+    tokens += it.number <= turns ? std::min(it.reply_tokens, 100'000) : 0;
+  return tokens;
 }
 
 Timed timed_sessions() {

@@ -4,8 +4,11 @@
 #include "check/costs.hpp"
 #include "check/exchange.hpp"
 #include "check/wire/reply.hpp"
+#include "check/wire/stream_rules.hpp"
 #include "util/json.hpp"
+#include "workload/repetition.hpp"
 #include "workload/request_fields.hpp"
+#include "workload/text_flaws.hpp"
 
 namespace bracket {
 namespace {
@@ -24,8 +27,9 @@ Json turn_body(const CheckContext& context, const Arm& arm, const RecordedSessio
   body.merge_patch(parse_json(arm.endpoint().extra_body).value_or(Json::object()));
   if (!arm.endpoint().model.empty()) body["model"] = arm.endpoint().model;
   if (!changes.opening.empty()) put_ahead(body, changes.opening);
-  const int limit = changes.limit.value_or(
-      context.check_plan().max_tokens.value_or(replay_limit(session.turns[index].reply_tokens)));
+  // A retry gives more room, so that a reply which is only longer is not taken for one that never ends.
+  const int room = replay_limit(session.turns[index].reply_tokens) * (context.retrying != nullptr ? 4 : 1);
+  const int limit = changes.limit.value_or(context.check_plan().max_tokens.value_or(room));
   set_reply_limit(body, session.turns[index].route, std::min(limit, reply_limit(body).value_or(limit)));
   // So that equal builds write equal replies.
   if (!count_at(body, "seed"))
@@ -38,6 +42,7 @@ Json turn_body(const CheckContext& context, const Arm& arm, const RecordedSessio
 TimedWire send_turn(Arm& arm, const std::string& route, const Json& body, const std::string& text,
                     bool keeps_raw) {
   constexpr std::size_t k_largest_reply = 256U << 20U;
+  constexpr std::size_t k_largest_kept = 16U << 20U;
   const int prompt_tokens =
       std::min(static_cast<int>(text.size() / 2), arm.props.context > 0 ? arm.props.context : 1 << 24);
   // A stream holds a call back until it can be parsed.
@@ -50,7 +55,7 @@ TimedWire send_turn(Arm& arm, const std::string& route, const Json& body, const 
                                  [&](int status, std::string_view piece, double at_s) {
                                    if ((bytes += piece.size()) > k_largest_reply)
                                      return ReadResult::too_large;
-                                   if (keeps_raw) wire.raw += piece;
+                                   if (keeps_raw && bytes <= k_largest_kept) wire.raw += piece;
                                    if (!reader) reader.emplace(status, WireDetail::without_shape);
                                    if (!reader->feed(piece)) return ReadResult::nothing_new;
                                    wire.first_token_s = wire.first_token_s.value_or(at_s);
@@ -66,12 +71,12 @@ std::string error_of(const TimedWire& wire, bool quotes) {
   if (wire.result.transport != Transport::complete)
     return wire.result.error.empty() ? "the reply is endless" : wire.result.error;
   if (!wire.reply.is_refusal)
-    return wire.reply.is_malformed ? "the reply is not JSON"
-           : !wire.reply.has_ended ? "the reply breaks off"
-                                   : "";
+    return wire.reply.is_malformed   ? "the reply is not JSON"
+           : !wire.reply.has_ended() ? "the reply breaks off"
+                                     : "";
   std::string error = shape.status == 200 ? "an error inside a 200" : fmt::format("HTTP {}", shape.status);
   if (shape.error_type.ends_with("_error") && !contains(shape.error_type, " "))
-    error += " " + shape.error_type;
+    error += " (" + shape.error_type + ")";
   return quotes ? error + ": " + shorten(shape.error_text, 160) : error;
 }
 
@@ -90,6 +95,24 @@ void judge_calls(ReplayedTurn& turn, const WireReply& reply, const Json& body) {
                  : flaw == Outcome::leaked_markup ? "a call's markup is left in the text"
                  : flaw != Outcome::pass          ? "it calls a tool that was not offered"
                                                   : "";
+  if (turn.ending != TurnEnding::call) return;
+  if (has(mapped(reply.calls, &ToolCall::id), "")) turn.problem = "a call has no id";
+  // OpenAI itself says "stop" when the request named the tool.
+  if (is_one_of(reply.ending, {"stop", "end_turn"}) && !member(body, "tool_choice").is_object())
+    turn.problem = fmt::format("a call ends with '{}', so an agent would not run it", reply.ending);
+  if (!turn.problem.empty()) turn.ending = TurnEnding::bad_call;
+}
+
+Strings flaws_of_reply(const TimedWire& wire, const std::string& request) {
+  const WireReply& reply = wire.reply;
+  const std::string text = reply.reasoning + reply.content;
+  Strings flaws = mapped(stream_faults(wire.raw, request), stream_fault_text);
+  if (trim(text).empty() && reply.calls.empty()) flaws.emplace_back("the reply is empty");
+  if (is_stuck(text) || is_gibberish(text)) flaws.emplace_back("the reply is stuck on one token, or garbled");
+  if (contains(reply.content, "think>")) flaws.emplace_back("reasoning is left in the content");
+  if (!leaked_marker(reply.content).empty())
+    flaws.emplace_back("a marker of the template is left in the content");
+  return flaws;
 }
 
 }  // namespace
@@ -100,7 +123,7 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
   const std::string& route = session.turns.at(static_cast<std::size_t>(number) - 1).route;
   const Json body = turn_body(context, arm, session, number, changes);
   const std::string text = to_text(body);
-  const TimedWire wire = send_turn(arm, route, body, text, quotes && changes.keeps_evidence);
+  const TimedWire wire = send_turn(arm, route, body, text, changes.is_judged);
   const WireReply& reply = wire.reply;
   ReplayedTurn turn{.number = number,
                     .problem = error_of(wire, quotes),
@@ -121,13 +144,14 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
   if (arm.has_crashed()) turn.problem = "the server " + arm.detail;
   if (!turn.problem.empty())
     turn.ending = TurnEnding::error;
-  else if (reply.hit_limit || turn.reply_tokens >= reply_limit(body))
+  else if (reply.hit_limit() || turn.reply_tokens >= reply_limit(body))
     turn.ending = TurnEnding::cut;
   else
     judge_calls(turn, reply, body);
-  const bool may_be_shown =
-      !turn.problem.empty() || (turn.ending == TurnEnding::text && body.contains("tools"));
-  if (quotes && changes.keeps_evidence && may_be_shown)
+  if (turn.ending != TurnEnding::error && changes.is_judged) turn.flaws = flaws_of_reply(wire, text);
+  const bool may_be_shown = !turn.problem.empty() || !turn.flaws.empty() ||
+                            (turn.ending != TurnEnding::call && body.contains("tools"));
+  if (quotes && changes.is_judged && may_be_shown)
     turn.evidence = context.keep_evidence(arm, fmt::format("turn-{}", number), route, {text, wire.raw});
   return turn;
 }

@@ -8,7 +8,7 @@ namespace bracket {
 struct TurnChanges {
   std::string opening;  // ahead of the first message, for a server that has seen the session before
   std::optional<int> limit;
-  bool keeps_evidence = false;
+  bool is_judged = false;  // for the cases, and not only timed
 };
 
 // Sends one turn, counted from 1, as its client sent it.

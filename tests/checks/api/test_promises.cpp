@@ -1,5 +1,5 @@
+#include "check/wire/stream_rules.hpp"
 #include "checks/api/judge.hpp"
-#include "checks/api/stream_rules.hpp"
 #include "support/fixtures.hpp"
 #include "util/json.hpp"
 
@@ -90,7 +90,7 @@ TEST_CASE("calls and cached tokens are read from a stream of each API") {
         read_wire(200, events(mapped(stream, [](const auto& it) { return replace_all(it, "\n", ""); })));
     REQUIRE(reply.calls.size() == 1);
     CHECK(reply.calls[0].name + reply.calls[0].arguments == R"(f{"a":1})");
-    CHECK(std::tuple(reply.prompt_tokens, reply.cached_tokens, reply.tokens, reply.has_ended) ==
+    CHECK(std::tuple(reply.prompt_tokens, reply.cached_tokens, reply.tokens, reply.has_ended()) ==
           std::tuple(10, 7, 5, true));
   }
 }

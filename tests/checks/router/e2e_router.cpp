@@ -38,6 +38,12 @@ TEST_CASE_FIXTURE(Routers, "a router that answers with another model, or does no
   CHECK_HAS(detail(kept, "router", "unload", "regressed"), "is still loaded");
 }
 
+TEST_CASE_FIXTURE(Routers, "a router that no longer loads on demand is a regression") {
+  const ToolRun outcome =
+      compare_routers(real_build(9222), real_build(9222), {"--new-args=--no-models-autoload"});
+  detail(outcome, "router", "on-demand", "regressed");
+}
+
 TEST_CASE_FIXTURE(Routers, "a running router needs no -m, and gets back the model that it had") {
   const std::string port = split(RunningSim(*this, {}).address, ':')[1];
   const Process router({{real_build(9222) + "/bin/llama-server", "--models-dir", path("models"),

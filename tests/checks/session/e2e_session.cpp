@@ -31,7 +31,7 @@ TEST_CASE_FIXTURE(Replays, "a turn that fails on new is named, and its text is k
   write_session({"The heron sleeps.", "The otter swims.", "The heron wakes."});
   const ToolRun outcome = replay(proxied("sound"), proxied("error-quotes-prompt"), {"--out", "run"});
   CHECK(outcome.code == 1);
-  CHECK_HAS(detail(outcome, "session", "talk.jsonl/errors", "regressed"), "turn 2: HTTP 500 server_error");
+  CHECK_HAS(detail(outcome, "session", "talk.jsonl/errors", "regressed"), "turn 2: HTTP 500 (server_error)");
   for (const char* word : {"otter", "heron"})
     CHECK_FALSE(contains(outcome.out + outcome.err + stored(), word));
   CHECK(run({"report", "run", "-o", "json"}).out == outcome.out);
@@ -52,6 +52,9 @@ TEST_CASE_FIXTURE(Replays, "calls that no longer parse or are no longer made are
   CHECK_HAS(detail(replay(proxied("sound"), proxied("calls-gone")), "session", "talk.jsonl/tool-calls",
                    "regressed"),
             "makes no call");
+  CHECK_HAS(detail(replay(proxied("sound"), proxied("calls-finish-as-stop")), "session",
+                   "talk.jsonl/tool-calls", "regressed"),
+            "ends with 'stop'");
   const ToolRun same = replay(sim(), sim());
   detail(same, "session", "talk.jsonl/tool-calls", "both_pass");
   CHECK(same.json().at("sessions").at(1).at("sound_calls") == 1);
@@ -62,6 +65,22 @@ TEST_CASE_FIXTURE(Replays, "a side that writes ten times more slowly takes longe
   const ToolRun outcome = replay(sim("--sim-decode 500"), sim("--sim-decode 50"));
   CHECK(outcome.cell("conversation").at("delta_pct") > 100);
   CHECK(outcome.code != 0);
+}
+
+TEST_CASE_FIXTURE(Replays, "replies that are stuck or empty, and a prompt that is cut, are regressions") {
+  write_session({join(Words(400, "heron"), " ")});
+  for (const auto& [side, words] : {std::pair{sim("--sim-text loop"), "stuck"},
+                                    {sim("--sim-text ends"), "empty"},
+                                    {proxied("prompt-cut"), "the prompt has"}})
+    CHECK_HAS(detail(replay(sim(), side), "session", "talk.jsonl/replies", "regressed"), words);
+}
+
+TEST_CASE_FIXTURE(Replays, "a side that writes far less is not convicted by an estimate") {
+  write_session({"One.", "Two."});
+  const ToolRun outcome =
+      replay(sim("--sim-decode 300"), proxied("limit-capped-at-20", "--sim-decode 30"), {"--margin", "50"});
+  CHECK(outcome.cell("conversation").at("delta_pct") > 100);
+  CHECK(outcome.code == 3);
 }
 
 TEST_CASE_FIXTURE(Replays, "a session that old refuses whole does not pass, and neither does none") {

@@ -1,4 +1,4 @@
-#include "checks/api/stream_rules.hpp"
+#include "check/wire/stream_rules.hpp"
 
 #include <set>
 
