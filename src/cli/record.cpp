@@ -37,6 +37,7 @@ int record_command(const std::string& server, const std::string& address, const 
                   to_string(listener.url), to_string(upstream.url), file));
   if (!is_loopback(listener.url)) say("warning: whoever can reach that address can now reach the server");
   serve_clients(listener, upstream, recording);
+  recording.flush();
   say(fmt::format(
       "Saved {}.{}", counted(recording.requests(), "request"),
       recording.requests() == 0

@@ -64,6 +64,7 @@ Recording::Recording(const fs::path& path)
   drop_broken_line();
   if (m_size == 0 && !append_line(std::string(k_recording_header)))
     throw InputError("cannot write '{}'; give a file on a disk with room", path.string());
+  m_next_id = m_size;  // the file has fewer requests than bytes
 }
 
 // What a kill, or a full disk, has left behind the last line break.
@@ -91,30 +92,38 @@ bool Recording::append_line(const std::string& line) {
   return !m_has_failed;
 }
 
-std::optional<std::size_t> Recording::add_request(const std::string& route, std::string_view body,
-                                                  Strings keys) {
+void Recording::write_request(std::size_t id, const std::string& route, const std::string& body,
+                              Strings keys) {
   auto json = parse_json(body);
-  if (!json || !has_prompt(*json)) {
-    leave_out("its body is not the JSON of a completion");
-    return std::nullopt;
-  }
+  if (!json || !has_prompt(*json)) return tell_left_out("its body is not the JSON of a completion");
   move_keys_out(*json, keys);
   const std::string text = without_keys(to_text(*json), keys);
+  if (append_line(fmt::format(R"({{"request":{},"path":{},"body":{}}})", id, to_text(route), text)))
+    ++m_requests;
+}
+
+std::size_t Recording::add_request(std::string route, std::string body, Strings keys) {
   const std::scoped_lock lock(m_mutex);
-  const std::size_t id = m_size;  // no other line begins here
-  if (!append_line(fmt::format(R"({{"request":{},"path":{},"body":{}}})", id, to_text(route), text)))
-    return std::nullopt;
-  ++m_requests;
-  return id;
+  if (m_writing.valid()) m_writing.wait();
+  m_writing = std::async(std::launch::async, &Recording::write_request, this, m_next_id, std::move(route),
+                         std::move(body), std::move(keys));
+  return m_next_id++;
 }
 
 void Recording::add_reply(std::size_t id, int status, std::optional<int> tokens) {
   const std::scoped_lock lock(m_mutex);
-  append_line(to_text({{"reply", id}, {"status", status}, {"tokens", tokens ? Json(*tokens) : Json()}}));
+  m_writing = std::async(std::launch::async, [=, this, earlier = std::move(m_writing)]() mutable {
+    if (earlier.valid()) std::exchange(earlier, {}).wait();
+    append_line(to_text({{"reply", id}, {"status", status}, {"tokens", tokens ? Json(*tokens) : Json()}}));
+  });
 }
 
-void Recording::leave_out(std::string_view why) {
+void Recording::flush() {
   const std::scoped_lock lock(m_mutex);
+  if (m_writing.valid()) m_writing.wait();
+}
+
+void tell_left_out(std::string_view why) {
   tell_user(fmt::format("a request was passed on and not saved, since {}", why));
 }
 

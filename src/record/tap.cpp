@@ -32,9 +32,9 @@ void Tap::keep_body(std::string_view piece) {
 
 void Tap::end_request() {
   if (m_route.empty()) return;
-  const std::string body = std::move(m_body);
-  if (m_is_too_large) return m_recording.leave_out("it is over 32 MiB");
-  m_id = m_recording.add_request(m_route, body, keys_of(m_request));
+
+  if (m_is_too_large) return tell_left_out("it is over 32 MiB");
+  m_id = m_recording.add_request(m_route, std::exchange(m_body, ""), keys_of(m_request));
   begin_response();
 }
 

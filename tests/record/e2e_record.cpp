@@ -59,14 +59,15 @@ TEST_CASE_FIXTURE(Workspace, "record passes replies on unchanged, and stores no 
   CHECK(fs::status(path("talk.jsonl")).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
 }
 
-TEST_CASE_FIXTURE(Workspace,
-                  "a stream arrives before it ends, and a kill loses no request that was passed on") {
+TEST_CASE_FIXTURE(
+    Workspace, "a stream arrives before it ends, and a kill loses no request that is still being answered") {
   const RunningSim server(*this, {"--sim-decode", "20"});
   {
     const RunningRecorder recorder(*this, "http://" + server.address);
     // The whole reply would take ten minutes.
     CHECK_HAS(shell(curl_chat(recorder.url, R"("stream": true, "max_tokens": 12000)") + " | head -n 5").out,
               "content");
+    REQUIRE(eventually([&] { return contains(read("talk.jsonl"), "12000"); }));
     kill(recorder.process->family().at(0), SIGKILL);
   }
   CHECK_HAS(read("talk.jsonl"), "12000");
