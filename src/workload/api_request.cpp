@@ -59,7 +59,8 @@ ApiRequest read_sent_part(const ScenarioNode& node, const std::string& path, con
 }
 
 ApiRequest read_request(const ScenarioNode& node, const std::string& shared_body) {
-  node.object({"name", "path", "body", "streamed_too", "expect", "say", "after", "optional", "informational", "scripted", "meaning"});
+  node.object({"name", "path", "body", "streamed_too", "expect", "say", "after", "optional", "informational",
+               "scripted", "meaning"});
   const ScenarioNode body = node["body"];
   const std::string name = node["name"].text();
   node["name"].require(!name.empty() && name.size() <= 100, "a name of 1 to 100 characters");
