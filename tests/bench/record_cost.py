@@ -90,7 +90,8 @@ def replay_peak_mb(tool: str, sim: str, file: Path) -> float:
     subprocess.run([tool, "model", "random", model], check=True, capture_output=True)
     side = f"{sim} --sim-prefill 100000000"
     options = ["--checks", "session", "--session", str(file), "-r", "1", "--budget", "10h", "--no-lock", "--out", str(run)]
-    subprocess.run([tool, "check", "--server", side, "-m", model, *options], check=True, capture_output=True)
+    shell = ["sh", "-c", '"$@" && :', "sh"]  # a child of ours would start with Python's peak as its own
+    subprocess.run([*shell, tool, "check", "--server", side, "-m", model, *options], check=True, capture_output=True)
     return float(json.loads((run / "records.jsonl").read_bytes().splitlines()[-1])["tool_peak_memory_mb"])
 
 
