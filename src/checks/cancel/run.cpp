@@ -52,13 +52,12 @@ class Canceller {
     } catch (const ApiError&) {
       m_end_tokens.clear();  // ignore_eos alone will do on most builds
     }
-    // An earlier try may have left the slot busy.
-    if (m_context.retrying != nullptr) {
-      const double limit_s = k_side_limit_s + m_arm.limits.silence_s;
-      Client{m_arm}.chat_at_once({next_request()}, {limit_s, limit_s});
-      m_end_s = m_context.clock() + k_side_limit_s;
-    }
+    // An earlier try may have left the slot busy, so this wait is not held against the server.
+    const double limit_s = k_side_limit_s + prefill_limit_s(m_arm, k_short_prompt);
+    const Reply first = Client{m_arm}.chat_at_once({next_request()}, {limit_s, limit_s})[0];
+    if (m_context.retrying != nullptr) m_end_s = m_context.clock() + k_side_limit_s;
     m_usual = Client{m_arm}.chat(next_request(), k_short_prompt);
+    correct_pace(first);
     for (const CancelCase& test : k_cancel_cases) {
       if (!m_arm.is_up() || interrupted() || !m_context.wants(test.name)) continue;
       m_context.begin_case(m_arm, test.name);
@@ -75,6 +74,18 @@ class Canceller {
   }
 
  private:
+  // Preflight may have timed one cold request. Of two warm ones, the quicker is the less disturbed.
+  void correct_pace(const Reply& first) {
+    std::vector<double> steps_s;
+    for (const Reply* it : {&first, static_cast<const Reply*>(&m_usual)}) {
+      if (it->timings && it->timings->predicted_n > 1 && it->timings->predicted_ms > 0)
+        steps_s.push_back(it->timings->predicted_ms / 1000 / (it->timings->predicted_n - 1));
+    }
+    if (!steps_s.empty()) m_pace.decode_s = std::ranges::min(steps_s);
+    m_first_token_s = std::min(first.first_token_s.value_or(first.total_s),
+                               m_usual.first_token_s.value_or(m_usual.total_s));
+  }
+
   ChatRequest next_request() const {
     return {.messages = {{"user", plain_question(m_context.try_number())}},
             .max_tokens = k_next_reply,
@@ -92,10 +103,10 @@ class Canceller {
   }
 
   HangUpPlan plan_decode(const CancelCase& test) const {
-    const Pace& pace = m_arm.pace;
+    const Pace& pace = m_pace;
     const int tokens =
         m_filler.at_most(static_cast<int>(k_abandoned_work_s / std::max(pace.decode_s, 1e-5)), 0.75);
-    const double started_s = 0.05 + 1.5 * pace.prefill(k_short_prompt) + pace.decode(2, 0);
+    const double started_s = 0.05 + 1.5 * m_first_token_s + pace.decode(2, 0);
     const ChatRequest request = long_request(test, 8, tokens);
     HangUpPlan plan{{{request, 0, started_s}},
                     pace.decode(tokens, tokens / 2.0) - 0.15,
@@ -161,6 +172,8 @@ class Canceller {
   Arm& m_arm;
   double m_end_s;
   Filler m_filler;
+  Pace m_pace = m_arm.pace;
+  double m_first_token_s = 0;
   std::vector<int> m_end_tokens;
   Reply m_usual;  // to the next request, before anyone has hung up
 };
