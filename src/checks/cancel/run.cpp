@@ -16,6 +16,7 @@ constexpr double k_side_limit_s = 9.5;
 constexpr double k_poll_s = 1;
 constexpr double k_slack_s = 0.4;
 constexpr double k_abandoned_work_s = 4;
+constexpr double k_least_work_s = 1.5;
 constexpr int k_short_prompt = 40;
 constexpr int k_next_reply = 4;
 
@@ -104,8 +105,10 @@ class Canceller {
 
   HangUpPlan plan_decode(const CancelCase& test) const {
     const Pace& pace = m_pace;
-    const int tokens =
-        m_filler.at_most(static_cast<int>(k_abandoned_work_s / std::max(pace.decode_s, 1e-5)), 0.75);
+    // A very fast model slows down many times over in a long reply, so it gets less work.
+    const double rate = 1 / std::max(pace.decode_s, 1e-5);
+    const int tokens = m_filler.at_most(
+        static_cast<int>(std::clamp(4096.0, k_least_work_s * rate, k_abandoned_work_s * rate)), 0.75);
     const double started_s = 0.05 + 1.5 * m_first_token_s + pace.decode(2, 0);
     const ChatRequest request = long_request(test, 8, tokens);
     HangUpPlan plan{{{request, 0, started_s}},

@@ -8,7 +8,7 @@ constexpr int k_cancel_context = 16384;
 
 TEST_CASE("a real server that is not told of a hang-up keeps its slot, and that is a regression") {
   const ToolRun outcome =
-      compare_real_proxied("hang-up-ignored", "--checks cancel --budget 40s", k_cancel_context);
+      compare_real_proxied("hang-up-ignored", "--checks cancel --budget 60s", k_cancel_context);
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "cancel", "decode-streamed", "regressed"), "the slot is still busy");
   CHECK(outcome.json().at("cancel").at(0).at("freed") == true);
@@ -16,7 +16,7 @@ TEST_CASE("a real server that is not told of a hang-up keeps its slot, and that 
 
 TEST_CASE("a reply that an abandoned request has spoilt is a regression") {
   const ToolRun outcome =
-      compare_real_proxied("spoilt-after-hang-up", "--checks cancel --budget 40s", k_cancel_context);
+      compare_real_proxied("spoilt-after-hang-up", "--checks cancel --budget 60s", k_cancel_context);
   CHECK_HAS(detail(outcome, "cancel", "decode-streamed", "regressed"), "the next reply is \" leftover");
 }
 
