@@ -137,11 +137,11 @@ RunKind kind_of(const RunOptions& options) {
 Strings router_checks(const CheckList& checks, const RunOptions& options) {
   const bool may_route =
       options.has_router || options.models.empty() || std::ranges::all_of(options.sides, is_running);
+  if (!may_route || !options.needs_model) return {};
   const CheckPlan plan = make_check_plan(checks, options.settings(), kind_of(options));
   const bool is_default = options.has_router && !plan.given && kind_of(options) != RunKind::sweep;
   return filtered(checks.names(), [&](const std::string& it) {
-    return may_route && options.needs_model && checks.named(it).model_kind == ModelKind::router &&
-           (is_default || plan.includes(it));
+    return checks.named(it).model_kind == ModelKind::router && (is_default || plan.includes(it));
   });
 }
 

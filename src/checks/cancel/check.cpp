@@ -23,7 +23,7 @@ bool goes_well(const HangUp& it) {
 CaseResult judge_hang_up(const Assessment& assessment, const std::string& side, const HangUp& before,
                          const HangUp& after) {
   CaseResult result = assessment.new_case(side, after.name);
-  result.is_optional = true;
+  result.is_optional = !assessment.check_plan().given;
   result.detail = after.untested.empty() ? before.untested : after.untested;
   if (!result.detail.empty()) return result;
   result.change = assessment.change_of(goes_well(before), goes_well(after));

@@ -154,8 +154,8 @@ class RouterTrial {
   std::string stop() {
     std::vector<pid_t> children;
     const auto& process = m_arm.server->process();
-    if (std::string problem = load_with_children(children); !problem.empty() || children.empty() || !process)
-      return problem;
+    if (std::string problem = load_with_children(children); !problem.empty()) return problem;
+    if (children.empty() || !process) return fmt::format("no process of {} was seen", first());
     const auto orphans = process->orphans_after_stop(children, m_arm.limits.silence_s);
     m_context.restart(m_arm);
     if (!orphans) return "the router does not end on SIGTERM while a model is loaded";
