@@ -10,6 +10,7 @@ from pathlib import Path
 # A folder includes only itself and those after it.
 LAYERS = [
     "cli",
+    "bisect",
     "history",
     "record",
     "job",
@@ -21,6 +22,7 @@ LAYERS = [
     "check",
     "store",
     "model",
+    "source",
     "server",
     "command",
     "client",

@@ -38,6 +38,7 @@ struct Arm {
   std::optional<double> loaded_vram_mib;  // by which the GPUs' use rose while it loaded
   std::string check;                      // the case that is under way, if one is
   std::string case_name;
+  std::size_t case_log_offset = 0;
   // What its exchanges have shown:
   std::map<Phase, int> exchanges;
   Health health;

@@ -1,7 +1,5 @@
 #include "check/assessment.hpp"
 
-#include <fnmatch.h>
-
 #include "check/confirm/retries.hpp"
 
 namespace bracket {
@@ -33,18 +31,10 @@ Change Assessment::change_of(bool old_works, bool new_works) const {
   return new_works ? Change::fixed : Change::both_fail;
 }
 
-bool is_accepted_by(const std::string& pattern, const std::string& check, const std::string& name) {
-  return pattern == name || pattern == check + ":" + name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0 ||
-         fnmatch(pattern.c_str(), (check + ":" + name).c_str(), 0) == 0;
-}
-
-bool is_accepted(const Plan& plan, const std::string& check, const std::string& name) {
-  return std::ranges::any_of(plan.accepted, [&](const auto& it) { return is_accepted_by(it, check, name); });
-}
-
 void Assessment::add(CaseResult result, std::string reason) const {
+  if (!is_reported(check_plan().cases, result)) return;
   if (stage != Stage::retry) blame_for_crash(*this, result, reason);
-  result.accepted = result.blocks && is_accepted(plan(), result.check, result.name);
+  result.accepted = result.blocks && names_case(plan().accepted, result.check, result.name);
   result.blocks &= !result.accepted;
   // What the user had accepted may have been a mere refusal.
   if (result.accepted && result.harm == Harm::server)
@@ -74,7 +64,7 @@ void Assessment::add(CaseResult result) const {
 void Assessment::add_failed_requests(CaseResult result) const {
   const bool is_proven = result.change == Change::regressed || result.change == Change::fail;
   result.summary = result.detail;
-  result.accepted = is_accepted(plan(), result.check, result.name);
+  result.accepted = names_case(plan().accepted, result.check, result.name);
   result.blocks = !result.accepted;
   result.is_counted = true;
   result.harm = Harm::answer;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "check/case_patterns.hpp"
 #include "check/check.hpp"
 #include "check/evidence.hpp"
 
@@ -159,10 +160,5 @@ struct Assessment {
   // "arms 3, 5 and 2 more".
   std::string arm_names(const std::vector<int>& launches) const;
 };
-
-// Whether a pattern of --accept names the case, as "name" or "check:name"; and whether any of the plan's
-// does.
-bool is_accepted_by(const std::string& pattern, const std::string& check, const std::string& name);
-bool is_accepted(const Plan& plan, const std::string& check, const std::string& name);
 
 }  // namespace bracket

@@ -32,7 +32,7 @@ std::vector<const Check*> CheckList::in_report_order(const CheckPlan* plan) cons
 
 void CheckList::choose(CheckPlan& plan, const Strings& chosen) const {
   plan.list = filtered(names(), [&](const std::string& name) { return has(chosen, name); });
-  plan.needs = m_codec.needs_of(plan.list);
+  plan.needs = plan.cases.narrowed(m_codec.needs_of(plan.list));
 }
 
 bool CheckList::has_check_for(const CheckPlan& plan, ModelKind kind) const {

@@ -66,6 +66,14 @@ struct OwnCommand {
   std::map<std::string, std::string> option_helps;  // for those that mean something else
 };
 
+// A case that a check may report.
+struct CaseName {
+  std::string name;
+  Strings helpers;  // patterns for what must run with it; of the same check, unless they name another
+  bool is_scripted = false;
+  bool is_prefix = false;  // of many names, which only a run can tell
+};
+
 // A sweep has several sides, but does not compare them: it looks for the best.
 enum class ByDefault { always, with_several_sides, when_comparing, never };
 
@@ -101,6 +109,10 @@ struct Check {
   // one must be empty by default.
   std::string (*history_key)(const CheckPlan& plan) = nullptr;
 
+  // For --case to choose from. Without it the check runs only for a pattern that begins with its name, or
+  // that no other check has a case for.
+  std::vector<CaseName> (*case_names)(const CheckPlan& plan, const Inputs& inputs) = nullptr;
+
   Stored stored;
 
   // Its first requests to a side, in a check for vectors. For a model that cannot chat they are the whole
@@ -132,6 +144,11 @@ struct Check {
 
   bool has_cases() const { return !timed || timed->has_cases; }
 };
+
+// For cases that need nothing else.
+inline std::vector<CaseName> plain_cases(const Strings& names) {
+  return mapped(names, [](const std::string& it) { return CaseName{it}; });
+}
 
 // The checks that the program has, in the order that they run. All else learns of them from here.
 class CheckList {

@@ -1,6 +1,7 @@
 
 #include "check/context.hpp"
 
+#include "check/case_patterns.hpp"
 #include "util/interrupt.hpp"
 
 namespace bracket {
@@ -19,7 +20,8 @@ bool CheckContext::baseline_thinks() const {
 }
 
 bool CheckContext::wants(const std::string& name) const {
-  return retrying == nullptr || has(retrying->lead_in, CaseId{check, name}) ||
+  if (retrying == nullptr) return is_chosen(model.checks.cases, check, name);
+  return has(retrying->lead_in, CaseId{check, name}) ||
          std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
            return (it.source.empty() ? it.name : it.source) == name;
          });
@@ -28,6 +30,7 @@ bool CheckContext::wants(const std::string& name) const {
 void CheckContext::begin_case(Arm& arm, const std::string& name) const {
   arm.check = check;
   arm.case_name = name;
+  arm.case_log_offset = log_size(arm);
   add_once(arm.health.cases, CaseId{check, name});
   show(arm, name);
 }

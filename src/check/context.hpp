@@ -57,7 +57,7 @@ struct CheckContext {
   // Tells what is being done just now.
   void show(const Arm& arm, const std::string& detail) const { tell(check, arm.label() + ": " + detail); }
 
-  // Whether to run this case. A retry wants only some, though it does no harm to run the others.
+  // Whether to run this case. --case and a retry want only some, though it does no harm to run the others.
   bool wants(const std::string& name) const;
   // 0, but in a retry. Where a case depends on what the model writes, each number should give another prompt
   // or seed, the same on every side.

@@ -35,6 +35,12 @@ std::string curl_line(const std::string& folder, const Reproduction& evidence) {
 
 }  // namespace
 
+std::size_t log_size(const Arm& arm) {
+  std::error_code error;
+  const std::size_t size = fs::file_size(arm.server->log(), error);
+  return error ? 0 : size;
+}
+
 Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const std::string& path,
                            const SavedExchange& exchange, const Strings& company) {
   const std::string stem = fmt::format("cases/{:03}-{:04}-{}", arm.launch, arm.kept_exchanges++,
@@ -45,7 +51,9 @@ Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name,
                         .needs_key = !arm.endpoint().api_key.empty(),
                         .server = arm.server->is_launched() ? arm.server->command() : "",
                         .is_get = exchange.request.empty(),
-                        .tls_flags = tls_flags(arm.endpoint())};
+                        .tls_flags = tls_flags(arm.endpoint()),
+                        .log_from = arm.case_log_offset,
+                        .log_to = log_size(arm)};
   folder.add_text(evidence.request, exchange.request);
   folder.add_text(evidence.reply, exchange.reply);
   for (const auto& body : company)

@@ -9,6 +9,9 @@ namespace bracket {
 
 constexpr const char* k_chat_path = "/v1/chat/completions";
 
+// 0 for a URL.
+std::size_t log_size(const Arm& arm);
+
 // `company` are the bodies of other requests that the failure needs. An empty request is a GET.
 Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const std::string& path,
                            const SavedExchange& exchange, const Strings& company = {});

@@ -27,6 +27,13 @@ std::optional<double> OptionValue::mib() const {
   return *this ? std::optional(parse_mib(source, text())) : std::nullopt;
 }
 
+Strings OptionValue::items() const {
+  Strings all =
+      mapped(split(join(values, ","), ','), [](const std::string& it) { return std::string(trim(it)); });
+  std::erase(all, "");
+  return all;
+}
+
 std::string OptionValue::path() const {
   return *this ? absolute_path(text()) : "";
 }

@@ -48,6 +48,7 @@ struct OptionValue {
   std::optional<double> seconds() const;
   std::optional<double> mib() const;
   std::optional<double> percent() const;  // "5" or "5%"; nothing when it is neither, and never throws
+  Strings items() const;                  // of lists with commas
   std::string path() const;               // absolute, or empty
 };
 

@@ -80,7 +80,7 @@ void add_settings(CLI::App& app, Typed& typed, OptionScope widest) {
     app.add_flag("--dry-run", typed.dry_run, "Print every command and the order, and launch nothing");
   app.footer(
       "A SIDE is a llama-server binary, its build folder, a quoted command line, an http(s):// URL,\n"
-      "a start-up script, a .service file, or a compose file as FILE or FILE#SERVICE;\n"
+      "a start-up script, a .service file, a compose file as FILE or FILE#SERVICE, or git:REF with --repo;\n"
       "label=SIDE names it. Flags after -- go to every server that is launched.");
 }
 
@@ -223,7 +223,7 @@ void refuse_server_flags(const Strings& words) {
   for (std::size_t i = 1; i < words.size() && words[i - 1] != "--"; ++i) {
     const std::string& word = words[i];
     const bool is_value = words[i - 1].ends_with("-args") || words[i - 1].ends_with("-remove") ||
-                          words[i - 1].ends_with("-api-key");
+                          words[i - 1].ends_with("-api-key") || words[i - 1] == "--build-command";
     const bool is_word = word.size() > 2 && word[0] == '-' &&
                          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 1) == std::string::npos;
     if (is_word && !is_value && (word[1] != 'o' || !from_name<Format>(word.substr(2))))

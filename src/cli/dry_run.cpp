@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "command/secrets.hpp"
 #include "config/job_options.hpp"
+#include "job/git_sides.hpp"
 #include "run/outline.hpp"
 #include "run/prepare.hpp"
 #include "util/error.hpp"
@@ -49,6 +50,7 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
   complete_sides(plan, current_environment());
   Outline outline = outline_of(checks, plan, current_environment());
   const JobOptions job = make_job_options(options.settings(), current_environment());
+  append(outline.notes, describe_builds(plan, job.source));
   for (const auto& [name, text] :
        {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
     if (!text.empty())

@@ -34,6 +34,9 @@ struct Command {
   bool operator==(const Command&) const = default;
 };
 
+// Begins the `program` of a side that we are to build, until it is built.
+constexpr std::string_view k_git_prefix = "git:";
+
 // One of the builds or servers that a run compares.
 struct Side {
   std::string label;
@@ -42,6 +45,8 @@ struct Side {
   std::string own_model;  // served in place of the plan's model
   std::string api_key;    // never stored
   Strings notes;          // what was changed in the user's command, or reaches it unseen
+  std::string repo;       // the clone that it was built from, where that is known
+  std::string commit;     // only where we built it
 
   bool operator==(const Side&) const = default;
   // Whether its process, its libraries and its model file are on this machine for us to read.

@@ -37,6 +37,8 @@ std::string resolve_program(const std::string& word, const std::string& folder, 
   if (!contains(word, "/")) {
     const auto found = find_on_path(word, variable(env, "PATH"));
     if (found) return found->string();
+    if (word.starts_with(k_git_prefix))
+      throw InputError("{} must begin its side; give variables with --new-env or the like", word);
     if (contains(word, ":"))
       throw InputError("'{0}' is not a program; for a running server write http://{0}", word);
     if (!is_file(path) && !is_folder(path))
@@ -128,6 +130,16 @@ Command command_from(const PastedCommand& pasted, const std::string& folder, con
     command.args.insert(command.args.begin(), "serve");
   const bool is_bare = words.size() == 1 || (words.size() == 2 && command.args == Strings{"serve"});
   command.prefers_own_libraries = is_bare && command.env.empty();
+  return command;
+}
+
+Command on_build(Command command, const std::string& build) {
+  Strings notes;
+  const Command bare = command_from({.words = {build}}, "", "", {}, notes);
+  take_leading_words(command.args);
+  command.args.insert(command.args.begin(), bare.args.begin(), bare.args.end());
+  command.program = bare.program;
+  command.prefers_own_libraries = true;
   return command;
 }
 

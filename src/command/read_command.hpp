@@ -28,4 +28,7 @@ std::size_t program_index(const Strings& words);
 // The full path of a program, found as a shell in `folder` would.
 std::string resolve_program(const std::string& word, const std::string& folder, const Environment& env);
 
+// The same command line on another build, given as a binary or a folder.
+Command on_build(Command command, const std::string& build);
+
 }  // namespace bracket

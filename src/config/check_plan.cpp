@@ -55,6 +55,9 @@ CheckPlan make_check_plan(const CheckList& checks, Settings settings, RunKind ki
     if ((!named && is_default) || is_turned_on(check, settings)) chosen.push_back(check.name);
   }
   CheckPlan plan{.given = static_cast<bool>(named), .scenarios = settings[option::k_scenarios].values};
+  plan.cases.patterns = settings[option::k_case].items();
+  if (settings[option::k_case] && plan.cases.patterns.empty())
+    throw InputError("{} is empty; name a case, or remove it", settings[option::k_case].source);
   checks.choose(plan, chosen);
   // Those that are on come first, and may narrow what the others get to read.
   auto in_turn = checks.in_run_order();

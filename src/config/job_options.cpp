@@ -47,6 +47,11 @@ JobOptions make_job_options(const Settings& settings, const Environment& outer) 
       settings[option::k_keep] && settings[option::k_keep].source == "--keep" && settings[option::k_out];
   job.lock_wait_s = settings[option::k_lock_wait].seconds();
   if (settings[option::k_webhook]) job.webhook = parse_webhook(settings[option::k_webhook]);
+  refuse_together(settings[option::k_cmake_args], settings[option::k_build_command]);
+  job.source = {.repo = path_of(settings[option::k_repo]),
+                .build_command = text_of(settings[option::k_build_command])};
+  for (const auto& text : settings[option::k_cmake_args].values)
+    append(job.source.cmake_args, split_words(text, outer));
   return job;
 }
 

@@ -6,6 +6,7 @@
 #include "check/option.hpp"
 #include "client/url.hpp"
 #include "command/environment.hpp"
+#include "source/recipe.hpp"
 
 namespace bracket {
 
@@ -30,6 +31,7 @@ struct JobOptions {
   bool locks = true;
   std::string lock;  // empty for the machine's
   std::optional<double> lock_wait_s;
+  SourceOptions source;
   Strings typed;  // the whole command line
 };
 

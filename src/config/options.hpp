@@ -8,6 +8,8 @@ namespace bracket {
 namespace option {
 
 inline constexpr Option k_checks{"checks", "LIST", "Exactly these of: ", list};
+inline constexpr Option k_case{"case", "PATTERN",
+                               "Only these cases, as CASE or CHECK:CASE; * matches anything", list};
 inline constexpr Option k_no_think{"no-think", "", R"(Send chat_template_kwargs: {"enable_thinking": false})",
                                    on_off};
 inline constexpr Option k_extra_body{"extra-body", "JSON", "Fields to add to every request", json};
@@ -26,6 +28,15 @@ inline constexpr Option k_new_llama_swap{"new-llama-swap", "FILE",
                                          "A second llama-swap config, for the new side", path, comparing};
 inline constexpr Option k_new_like_old{"new-like-old", "", "New runs old's command line with its own binary",
                                        on_off, comparing};
+inline constexpr Option k_repo{"repo", "DIR", "Your clone of llama.cpp, from which git:REF is built", path,
+                               serving};
+inline constexpr Option k_cmake_args{
+    "cmake-args", "FLAGS",        "For those builds, on top of the options of your own build", list, serving,
+    "",           "build-command"};
+inline constexpr Option k_build_command{
+    "build-command", "COMMAND", "In place of cmake; it must leave build/bin/llama-server",
+    command,         serving,   "",
+    "cmake-args"};
 inline constexpr Option k_budget{
     "budget", "T", "Time for the whole run (20m a model, more if it loads slowly)", text, measuring};
 inline constexpr Option k_seed{"seed", "N", "Reproduces the prompts", text, measuring};
@@ -36,7 +47,7 @@ inline constexpr Option k_margin{"margin", "PERCENT", "The smallest change that 
 inline constexpr Option k_cooldown{"cooldown", "T", "Wait between arms", text, comparing};
 inline constexpr Option k_rank{
     "rank", "", "Look for the best side, and exit 0 once ranked (default for a matrix)", on_off, comparing};
-inline constexpr Option k_output{"output", "FORMAT", "text, md, json, csv, html, junit or prom",
+inline constexpr Option k_output{"output", "FORMAT", "text, md, json, csv, html, junit, prom or issue",
                                  text,     serving,  "-o"};
 inline constexpr Option k_verbose{"verbose", "", "Show every case and table", on_off, serving, "-v"};
 inline constexpr Option k_out{"out", "DIR", "The run folder (default: a new one under results/)", path,

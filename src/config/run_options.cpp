@@ -8,6 +8,7 @@
 #include "command/server_flags.hpp"
 #include "command/side_layers.hpp"
 #include "command/wrapped.hpp"
+#include "config/choose_cases.hpp"
 #include "config/model_kind.hpp"
 #include "config/options.hpp"
 #include "util/error.hpp"
@@ -316,9 +317,7 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
                       ? positive_seconds(settings[option::k_budget])
                       : k_default_budget_per_model_s * static_cast<double>(models.size());
 
-  for (const auto& name : split(join(settings[option::k_accept].values, ","), ',')) {
-    if (!trim(name).empty()) plan.accepted.emplace_back(trim(name));
-  }
+  plan.accepted = settings[option::k_accept].items();
   check_sides(options);
   std::vector<Side> every_side;
   add_models(checks, plan, options, models, outer);
@@ -326,6 +325,7 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
   if (plan.models.empty())
     throw InputError("no model is left ({}); name other checks, or none",
                      shorten(join(plan.skipped, "; "), 400));
+  choose_cases(checks, plan);
   for (const auto& model : plan.models) append(every_side, plan.sides_for(model));
   note_secrets_of(every_side, outer);
   plan.interleave =

@@ -3,6 +3,7 @@
 #include "command/secrets.hpp"
 #include "config/probe.hpp"
 #include "formats/formats.hpp"
+#include "job/git_sides.hpp"
 #include "job/lock.hpp"
 #include "job/restore.hpp"
 #include "job/shell_commands.hpp"
@@ -37,17 +38,11 @@ fs::path results_folder(const JobOptions& job) {
   return is_folder("results") ? "results" : fallback_results();
 }
 
-fs::path hash_store() {
-  const fs::path cache = variable(current_environment(), "XDG_CACHE_HOME");
-  const fs::path store = (cache.empty() ? fs::path(expand_home("~/.cache")) : cache) / "llama-bracket/hashes";
-  return store.is_absolute() ? store : fs::path();
-}
-
 // One stretch of a run, from taking the lock to the end record.
 class Job {
  public:
   Job(const CheckList& checks, const Plan& plan, const JobOptions& job)
-      : m_checks(checks), m_options(job), m_progress(job.is_quiet), m_hashes(hash_store()) {
+      : m_checks(checks), m_options(job), m_progress(job.is_quiet), m_hashes(cache_folder() / "hashes") {
     catch_interrupts();
     m_lock = take_lock(plan, job, [this](const std::string& text) { m_progress.say(text); });
   }
@@ -165,6 +160,8 @@ JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd
 
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
   const AllInputs inputs = prepare(checks, plan);
+  const std::vector<Fd> builds = build_sides(plan, job);
+  complete_sides(plan, current_environment());
   fs::path path;
   Fd hold;
   RunEnd end;

@@ -41,7 +41,9 @@ struct Reproduction {
   Strings company;     // more requests, without which it does not fail: they go first, or `at_once`
   bool at_once = false;
   bool is_get = false;
-  std::string tls_flags;  // for curl
+  std::string tls_flags;     // for curl
+  std::size_t log_from = 0;  // the part of the launch's log that the case wrote
+  std::size_t log_to = 0;
 };
 
 // One try of one tool-call case.

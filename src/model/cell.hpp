@@ -38,6 +38,7 @@ struct Gain {
   double estimate = 0;
   double half_width = 0;
   double alarm_width = 0;
+  double error = 0;  // a standard error, from this run alone
 };
 
 // One metric of one workload on one side, and against the baseline where there is one.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "command/command.hpp"
+#include "model/workload.hpp"
 #include "util/by_type.hpp"
 #include "util/lists.hpp"
 
@@ -30,6 +31,20 @@ struct Needs {
   bool planted_codes = false;  // timed prompts hold codes, and ask for them back
 };
 
+// What --case leaves of a model's checks. Its patterns are like those of --accept.
+struct CaseChoice {
+  Strings patterns;  // none for every case
+  Strings helpers;   // what must run for those to be judged
+  bool spares_users_model = false;
+  bool spares_scripted_model = false;
+
+  Needs narrowed(Needs needs) const {
+    if (spares_users_model) needs.users_model = needs.cases = false;
+    if (spares_scripted_model) needs.scripted_model = false;
+    return needs;
+  }
+};
+
 // What is done with one model.
 struct CheckPlan {
   Strings list;  // in the order that they run; CheckList::choose sets it, and `needs`
@@ -44,7 +59,8 @@ struct CheckPlan {
   std::string chat_template_file;  // for the scripted model
   std::string extra_body;          // a JSON object whose fields go into every request
   std::optional<int> max_tokens;   // taken out of that, since few requests may obey it
-  ByType settings;                 // each check's own
+  CaseChoice cases;
+  ByType settings;  // each check's own
 
   bool includes(std::string_view check) const { return has(list, check); }
   // With no check at all, the run is a preflight of the user's model on llama-server.
@@ -90,11 +106,21 @@ struct Plan {
   Strings skipped;   // what was left out of a roster or a probe, and why
   std::vector<LeftOut> left_out;
   Strings warnings;                    // about what was typed
+  std::vector<Batch> batches;          // if any, these are timed as they stand, and nothing is fitted
   mutable std::size_t last_asked = 0;  // a roster's models are asked for one at a time, over and over
 
   void leave_out(LeftOut entry) {
     skipped.push_back(entry.note());
     left_out.push_back(std::move(entry));
+  }
+  // Some of its own models, at least one.
+  void keep_only(std::vector<Model> kept) {
+    for (Model& it : kept) it.sides = sides_for(it);
+    sides = kept.at(0).sides;
+    for (Model& it : kept) {
+      if (it.sides == sides) it.sides.clear();
+    }
+    models = std::move(kept);
   }
   bool compares() const { return sides.size() > 1; }
   const Side& baseline() const { return sides.front(); }

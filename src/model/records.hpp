@@ -84,11 +84,6 @@ struct Manifest {
   StartState start_state;
 };
 
-struct Batch {
-  Workload workload;
-  int repetitions = 0;
-};
-
 // What will be measured on one model, once preflight has shown its context and pace. A later one takes its
 // place from `first_bracket` on.
 struct Schedule {

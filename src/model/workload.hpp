@@ -13,6 +13,7 @@ struct Workload {
   bool is_natural = false;  // its replies end by themselves, and are not forced to a length
   int context_needed = 0;
   std::any sizes;
+  std::string options;  // ours that ask for just this one, if any do
 
   template <class Sizes>
   const Sizes& as() const {
@@ -25,6 +26,11 @@ struct Workload {
   bool covers(const Workload& other) const {
     return (name == other.name || name == other.total) && check == other.check;
   }
+};
+
+struct Batch {
+  Workload workload;
+  int repetitions = 0;
 };
 
 // As llama-bench writes it: "pp1024+tg256 @ d32768". A length may be a range.

@@ -37,12 +37,7 @@ void leave_out_missing_models(Plan& plan) {
     }
   }
   if (sound.empty()) throw InputError(faults[0]);
-  for (Model& model : sound) model.sides = plan.sides_for(model);
-  plan.sides = sound[0].sides;
-  for (Model& model : sound) {
-    if (model.sides == plan.sides) model.sides.clear();
-  }
-  plan.models = std::move(sound);
+  plan.keep_only(std::move(sound));
 }
 
 }  // namespace
@@ -57,7 +52,7 @@ AllInputs prepare(const CheckList& checks, Plan& plan) {
     if (model.label.empty()) model.label = ask_model_name(plan);
     inputs[model.label] = std::move(own);
   }
-  complete_sides(plan, current_environment());
+
   return inputs;
 }
 

@@ -11,7 +11,7 @@ void complete_sides(Plan& plan, const Environment& outer);
 // By the model's label.
 using AllInputs = std::map<std::string, Inputs>;
 
-// Does all of it for a run: reads each model's files, and notes in the plan what they hold.
+// Reads each model's files, and notes in the plan what they hold.
 AllInputs prepare(const CheckList& checks, Plan& plan);
 
 }  // namespace bracket

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "check/budget.hpp"
+#include "check/case_patterns.hpp"
 #include "check/offload.hpp"
 #include "model/order.hpp"
 #include "util/units.hpp"
@@ -15,6 +16,16 @@ constexpr int k_brackets_to_fit = 3;
 
 int context_of(const ServerInfo& info) {
   return info.context > 0 ? info.context : INT_MAX;
+}
+
+void keep_chosen(Schedule& schedule, const Plan& plan) {
+  const CaseChoice& choice = plan.checks(schedule.model).cases;
+  const auto is_left_out = [&](const Workload& it) {
+    return !is_chosen(choice, it.check, it.name) && !(it.is_part() && is_chosen(choice, it.check, it.total));
+  };
+  std::erase_if(schedule.batches, [&](const Batch& it) { return is_left_out(it.workload); });
+  std::erase_if(schedule.too_long, is_left_out);
+  if (!plan.batches.empty()) schedule = {.model = schedule.model, .batches = plan.batches};
 }
 
 // Each timed check fits itself around those that follow it in the report.
@@ -41,6 +52,7 @@ Schedule fit_schedule(const CheckList& checks, const Run& run, Schedule schedule
   std::for_each(own.rbegin(), own.rend(), [&](const Check* it) {
     if (it->timed) it->timed->fit(fitting);
   });
+  keep_chosen(fitting.schedule, plan);
   fitting.first.batches = fitting.schedule.batches;
   fitting.schedule.first_bracket_s = bracket_cost_s(checks, run, fitting.first);
   ++fitting.first.number;

@@ -23,6 +23,8 @@ struct Exit {
   int code = 0;
   int signal = 0;
   int start_error = 0;  // errno, when the program never ran
+
+  bool succeeded() const { return code == 0 && signal == 0 && start_error == 0; }
 };
 
 // For execve: pointers into the strings, and a null.

@@ -11,16 +11,18 @@ namespace bracket {
 BRACKET_FIELDS(Url, tls, host, port, base_path)
 BRACKET_FIELDS(Command, env, unset, folder, wrapper, program, args, prefers_own_libraries, wrapping, address,
                stop)
-BRACKET_FIELDS(Side, label, url, command, own_model, notes)
+BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
+BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
-               extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests)
+               extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests, cases)
 BRACKET_FIELDS(Model, label, path, checks, sides)
+BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(LeftOut, model, reason, is_foreign)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, accepted, skipped, warnings, budget_stretches, interleaves_if_noisy,
-               is_quick, left_out)
+               is_quick, left_out, batches)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing, prompt_s)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
                drafts, defaults, thinks, lost_variables)
@@ -30,7 +32,6 @@ BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after,
 BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "services"),
                (start_state, "origin"))
 
-BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s, first_bracket,
                interleaves, caveat)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
@@ -201,7 +202,7 @@ Json Codec::write(const CheckPlan& plan) const {
 
 void Codec::read(const Json& json, CheckPlan& plan) const {
   decode(json, plan);
-  plan.needs = needs_of(plan.list);
+  plan.needs = plan.cases.narrowed(needs_of(plan.list));
   for (const auto& [name, needs, stored] : m_checks) {
     const Json& own = stored.settings.key.empty() ? json : member(json, stored.settings.key.c_str());
     if (stored.settings.read != nullptr && !own.is_null()) stored.settings.read(own, plan);

@@ -115,6 +115,11 @@ std::string expand_home(std::string_view path) {
   return home + std::string(path.substr(1));
 }
 
+fs::path cache_folder() {
+  const char* given = std::getenv("XDG_CACHE_HOME");
+  return fs::path(absolute_path(given != nullptr && given[0] == '/' ? given : "~/.cache")) / "llama-bracket";
+}
+
 std::string absolute_path(std::string_view typed) {
   return (fs::current_path() / expand_home(typed)).string();
 }

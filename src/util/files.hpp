@@ -32,6 +32,9 @@ std::string expand_home(std::string_view path);
 // With "~" expanded, and the present folder in front of a relative path.
 std::string absolute_path(std::string_view typed);
 
+// Ours, under $XDG_CACHE_HOME or ~/.cache.
+fs::path cache_folder();
+
 inline std::string base_name(const fs::path& path) {
   return path.filename().string();
 }

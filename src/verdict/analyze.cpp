@@ -105,10 +105,10 @@ bool is_used(const std::string& pattern, const Report& report) {
   return std::ranges::any_of(report.cases,
                              [&](const CaseResult& it) {
                                return (it.accepted || it.change == Change::not_testable) &&
-                                      is_accepted_by(pattern, it.check, it.name);
+                                      names_case(pattern, it.check, it.name);
                              }) ||
          std::ranges::any_of(report.untested,
-                             [&](const Untested& it) { return is_accepted_by(pattern, it.check, "*"); });
+                             [&](const Untested& it) { return names_case(pattern, it.check, "*"); });
 }
 
 void assess_model(Assessment assessment) {

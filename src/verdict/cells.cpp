@@ -98,7 +98,8 @@ void describe_decision(Cell& cell, const Evidence& evidence, const Decision& dec
   cell.unsteady = evidence.unsteady;
   cell.leans = decision.leans;
   cell.detectable_pct = std::abs(shown_pct(cell, -decision.detectable));
-  cell.gain = {evidence.delta(), decision.half_width, decision.alarm_width};
+  cell.gain = {evidence.delta(), decision.half_width, decision.alarm_width,
+               decision.arm_noise * std::sqrt(evidence.weight)};
   cell.brackets_needed = decision.brackets_needed;
   cell.arm_noise = decision.arm_noise;
   cell.request_noise = evidence.request_noise;

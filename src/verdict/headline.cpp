@@ -107,17 +107,7 @@ std::string accept_value(const Report& report) {
     if (it.check == k_launch_cases && !it.blocks && it.change == Change::regressed &&
         report.sides.size() == 2 && !report.is_roster())
       return "";
-    if (!it.blocks) continue;
-    std::string pattern = it.check + ":" + it.name;
-    // A comma would split it. Any other name is matched as it stands.
-    if (contains(pattern, ","))
-      std::ranges::replace_if(
-          pattern,
-          [](char letter) {
-            return contains(",[]\\", {&letter, 1});
-          },
-          '?');
-    add_once(patterns, pattern);
+    if (it.blocks) add_once(patterns, pattern_for(it.check, it.name));
   }
   return join(patterns, ",");
 }

@@ -49,7 +49,7 @@ void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& rep
   const Model* model =
       find_or_null(plan.models, [](const Model& it) { return it.checks.unsent_requests > 0; });
   const Check* sender = find_or_null(checks.all(), [](const Check& it) { return it.sends_requests; });
-  if (model == nullptr || sender == nullptr) return;
+  if (model == nullptr || sender == nullptr || !model->checks.cases.patterns.empty()) return;
   const std::string what = fmt::format("--scenarios has {} that only the {} check sends, and it did not run",
                                        counted(model->checks.unsent_requests, "request"), sender->name);
   report.findings.push_back({Severity::warning, FindingCode::input_doubtful,
@@ -58,11 +58,44 @@ void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& rep
     notes.objections.push_back({side, Verdict::pass, what, model->label});
 }
 
+// A pass on a few cases says nothing of the rest, and one on none is no pass.
+void note_chosen_cases(const Run& run, const Report& report, VerdictNotes& notes) {
+  const Plan& plan = run.plan();
+  Strings patterns;
+  for (const Model& model : plan.models) {
+    for (const auto& it : model.checks.cases.patterns) add_once(patterns, it);
+  }
+  if (patterns.empty()) return;
+  const Strings unseen = filtered(patterns, [&](const std::string& pattern) {
+    return std::ranges::none_of(
+               report.cases, [&](const CaseResult& it) { return names_case(pattern, it.check, it.name); }) &&
+           std::ranges::none_of(report.cells, [&](const Cell& it) {
+             return names_case(pattern, it.workload.check, it.workload.name);
+           });
+  });
+  const bool is_void =
+      report.cases.empty() && report.cells.empty() && report.untested.empty() && run.is_finished() &&
+      std::ranges::all_of(plan.models, [](const Model& it) { return it.checks.needs.timed_arms; });
+  const std::string listed = shorten(join(patterns, ","), 80);
+  for (const auto& side : plan.judged_sides()) {
+    if (is_void)
+      notes.objections.push_back(
+          {side, Verdict::error,
+           fmt::format("--case {} matches no case and no workload of this run", listed)});
+    notes.limits.push_back({side, Verdict::pass,
+                            fmt::format("only --case {} was run{}", listed,
+                                        unseen.empty() ? ""
+                                                       : fmt::format(", and no case named {} came up",
+                                                                     shorten(join(unseen, " or "), 80)))});
+  }
+}
+
 }  // namespace
 
 void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes) {
   const Plan& plan = run.plan();
   note_unsent_requests(checks, plan, report, notes);
+  note_chosen_cases(run, report, notes);
   for (const auto& side : plan.judged_sides()) {
     std::string reason = "no case is for these checks";
     for (const auto& model : plan.models) {
@@ -73,7 +106,9 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
         auto untested =
             check->has_cases() ? untested_part(report, notes, model, side, check->name) : std::nullopt;
         if (!untested) continue;
-        const auto is_known = [&](const std::string& name) { return is_accepted(plan, check->name, name); };
+        const auto is_known = [&](const std::string& name) {
+          return names_case(plan.accepted, check->name, name);
+        };
         untested->accepted =
             untested->cases.empty() ? is_known("*") : std::ranges::all_of(untested->cases, is_known);
         reason = untested->reason;

@@ -7,6 +7,11 @@ namespace bracket {
 
 constexpr const char* k_api = "api";
 
+// "chat" for the case chat-usage.
+inline std::string api_of(const std::string& name) {
+  return name.substr(0, name.find('-'));
+}
+
 // What the scripted model says for a request that has a speech.
 ToolCase script_of(const ApiRequest& request, const Inputs& inputs);
 

@@ -110,7 +110,7 @@ class Comparer {
     for (const auto& change : compare_shapes(*before.shape, *after.shape)) {
       const bool is_broken_promise = change.is_loss && !after.informational && is_owed(after, change.part);
       // A change of shape shows in many replies, so a loss is told once for each API, and other news once.
-      const std::string name = after.name.substr(0, after.name.find('-')) + "/" + change.part;
+      const std::string name = api_of(after.name) + "/" + change.part;
       const std::string key = is_broken_promise ? name : last_step(change.part);
       if (!change.part.empty() && (!works || !m_told.emplace(key, is_broken_promise).second)) continue;
       is_notable |= change.part.empty() || change.is_loss;

@@ -170,6 +170,10 @@ Section present_cache(const Report& report) {
 Check cache_check() {
   return {.name = "cache",
           .runs = ByDefault::when_comparing,
+          .case_names =
+              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
+                return plain_cases({"next-turn", "after-another-request"});
+              },
           .stored = {.records = {record_named<CacheTurn>("cache_turn")}},
           .cost_s = [](const Run& /*run*/, const std::string& /*model*/,
                        const Pace& pace) { return pace.prefill(3000) + pace.decode(30, 2000); },

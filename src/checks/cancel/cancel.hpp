@@ -18,6 +18,7 @@ struct HangUp {
   bool is_freed() const { return wait_s <= allowed_s; }
 };
 
+Strings cancel_case_names();
 void run_cancel(CheckContext& context);
 
 }  // namespace bracket

@@ -89,6 +89,8 @@ Check cancel_check() {
   return {
       .name = "cancel",
       .runs = ByDefault::when_comparing,
+      .case_names = [](const CheckPlan& /*plan*/,
+                       const Inputs& /*inputs*/) { return plain_cases(cancel_case_names()); },
       .stored = {.records = {record_named<HangUp>("hang_up")}},
       .cost_s = [](const Run& /*run*/, const std::string& /*model*/, const Pace& /*pace*/) { return 7.0; },
       .run = run_cancel,

@@ -183,6 +183,10 @@ class Canceller {
 
 }  // namespace
 
+Strings cancel_case_names() {
+  return mapped(k_cancel_cases, [](const CancelCase& it) { return std::string(it.name); });
+}
+
 void run_cancel(CheckContext& context) {
   for (Arm& arm : context.arms) {
     if (context.is_due<HangUp>(arm)) Canceller(context, arm).run();

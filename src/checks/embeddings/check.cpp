@@ -1,3 +1,5 @@
+#include <climits>
+
 #include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/embeddings.hpp"
 #include "store/shared_fields.hpp"
@@ -28,6 +30,13 @@ double embedding_cases_cost_s(const Run& run, const std::string& model, const Pa
   return info->text_s * static_cast<double>(bytes) / k_short_texts.bytes;
 }
 
+// The documents show how far apart two texts are, which every comparison goes by.
+std::vector<CaseName> embedding_case_names(const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
+  return mapped(embedding_cases(EmbedderOutput::vector, INT_MAX), [](const EmbeddingCase& it) {
+    return CaseName{it.name, {k_documents_case}};
+  });
+}
+
 void run_embeddings(CheckContext& context) {
   time_embeddings(context);
   if (context.all_up()) run_embedding_cases(context);
@@ -40,6 +49,7 @@ Check embeddings_check() {
   return {.name = k_embeddings,
           .runs = ByDefault::never,
           .model_kind = ModelKind::vectors,
+          .case_names = embedding_case_names,
           .stored = {.records = {record_named<EmbedderInfo>("embedder"), record_named<Embedded>("embedded")},
                      .workload = {[](const Workload& it) { return encode(it.as<EmbeddingWorkload>()); },
                                   read_embedding_workload},

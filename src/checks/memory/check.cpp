@@ -186,6 +186,16 @@ void assess_memory(const Assessment& assessment) {
   }
 }
 
+std::vector<CaseName> limit_names(const CheckPlan& plan, const Inputs& /*inputs*/) {
+  const auto& limits = plan.settings.get<MemorySettings>();
+  std::vector<CaseName> cases;
+  if (limits.most_ready_s) cases.push_back({"time-to-ready"});
+  if (limits.most_ram_mib) cases.push_back({"peak-ram"});
+  if (limits.most_vram_mib) cases.push_back({"vram"});
+  if (limits.most_growth_mib) cases.push_back({"growth"});
+  return cases;
+}
+
 // With the sides' figures in turn.
 std::string memory_line(const std::vector<const MemoryResult*>& sides) {
   Strings parts;
@@ -231,6 +241,7 @@ Check memory_check() {
           .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
           .configure = configure_memory,
           .write_options = write_memory_options,
+          .case_names = limit_names,
           .stored = {.records = {record_named<Growth>("growth")},
                      .settings = settings_named<MemorySettings>("memory")},
           .cost_s =

@@ -161,6 +161,7 @@ void assess_parser(const Assessment& assessment) {
       const Trials control = trials_of(assessment, side, k_control_case);
       add_case(assessment, assessment.new_case(side, k_control_case, Change::not_testable, reason), {},
                control);
+      assessment.note_coverage(side, reason);  // --case may leave the control out
       const Trials old_control = trials_of(assessment, assessment.baseline(), k_control_case);
       if (was_sent(old_control) && first_failed(old_control) == nullptr)
         assessment.add_objection(side, Verdict::inconclusive, "a plain tool call parses on {}, but {}",

@@ -50,6 +50,13 @@ void replay_cases(CheckContext& context, ScriptPlayer& player) {
   }
 }
 
+std::vector<CaseName> parser_cases(const CheckPlan& /*plan*/, const Inputs& inputs) {
+  std::vector<CaseName> cases = {{k_control_case, {}, true}, {k_definitions_case, {}, true}};
+  for (const ToolCase* it : inputs.cases_for(k_parser))
+    cases.push_back({it->name, it->counterpart.empty() ? Strings() : Strings{it->counterpart}, true});
+  return cases;
+}
+
 }  // namespace
 
 // The same known text goes through each build's parser of tool calls.
@@ -66,6 +73,7 @@ Check parser_check() {
           [](const CheckPlan& plan, Settings& settings) {
             settings[k_chat_template_file] = {{plan.chat_template_file}};
           },
+      .case_names = parser_cases,
       .stored = {.records = {definitions_record()}},
       .scripts =
           [](const Inputs& inputs) {

@@ -68,6 +68,10 @@ Check quality_check() {
           .options = {k_quality_tokens, k_most_rise},
           .configure = configure_quality,
           .write_options = write_quality_options,
+          .case_names =
+              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
+                return std::vector<CaseName>{{k_perplexity_case}, {"tokens", {k_perplexity_case}}};
+              },
           .stored = {.records = {record_named<QualityTexts>("quality_texts"),
                                  record_named<PassageScores>("passage_scores"),
                                  record_named<ScoringProblem>("scoring_problem"),

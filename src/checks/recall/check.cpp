@@ -16,6 +16,18 @@ double recall_cost_s(const Run& run, const std::string& model, const Pace& pace)
          (thinks ? std::min(pace.decode(2000, 1000), recall_allowance_s(run.plan(), model)) : 0);
 }
 
+// Whether the model can recall at all decides what the later cases ask. The timed prompts hold codes too.
+std::vector<CaseName> recall_cases(const CheckPlan& plan, const Inputs& /*inputs*/) {
+  auto cases = plain_cases({"natural-reply", "natural-reply-on-topic", "codes"});
+  for (const char* name : {"legible-reply", "natural-reply-after-long-prompt", "after-cache-restore",
+                           "concurrent", "concurrent-dictation"})
+    cases.push_back({name, {"codes"}});
+  if (plan.settings.get<RecallSettings>().deep_recall) cases.push_back({"near-context-limit", {"codes"}});
+  append(cases,
+         {{"reply-length", {"natural-reply"}}, {.name = "pp", .helpers = {"speed:pp*"}, .is_prefix = true}});
+  return cases;
+}
+
 }  // namespace
 
 BRACKET_FIELDS(RecallSettings, deep_recall)
@@ -34,6 +46,7 @@ Check recall_check() {
               [](const CheckPlan& plan, Settings& settings) {
                 if (plan.settings.get<RecallSettings>().deep_recall) settings[k_deep_recall] = {{"true"}};
               },
+          .case_names = recall_cases,
           .stored = {.settings = settings_named<RecallSettings>("")},
           .cost_s = recall_cost_s,
           .run = run_recall,

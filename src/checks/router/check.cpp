@@ -94,6 +94,12 @@ Section present_router(const Report& report) {
   return section;
 }
 
+std::vector<CaseName> router_cases(const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
+  auto cases = plain_cases({"list", "load", "answer", "switch", "at-once", "unload", "stop"});
+  append(cases, {{"on-demand", {"list"}}, {"switch-time", {"switch"}}});
+  return cases;
+}
+
 // It loads a model about eight times, and picks the smallest.
 double router_cost_s(const Run& run, const std::string& model, const Pace& /*pace*/) {
   double least_s = HUGE_VAL;
@@ -109,6 +115,7 @@ Check router_check() {
   return {.name = k_router,
           .runs = ByDefault::never,
           .model_kind = ModelKind::router,
+          .case_names = router_cases,
           .stored = {.records = {record_named<RouterFacts>("router_facts")}},
           .cost_s = router_cost_s,
           .run = run_router,

@@ -72,6 +72,17 @@ Strings files_of_sessions(const CheckPlan& plan) {
   return files;
 }
 
+// One replay makes all of a session's cases, and it runs as the first of them.
+std::vector<CaseName> session_case_names(const CheckPlan& plan, const Inputs& /*inputs*/) {
+  std::vector<CaseName> cases;
+  for (const SessionOutline& it : plan.settings.get<SessionSettings>().sessions) {
+    for (const auto& fault : names(SessionFault()))
+      cases.push_back({session_case(it.name, from_name<SessionFault>(fault).value()),
+                       {session_case(it.name, SessionFault::errors)}});
+  }
+  return cases;
+}
+
 Json write_session_workload(const Workload& workload) {
   Json json = encode(workload.as<SessionWorkload>());
   json["session_name"] = workload.name.substr(0, workload.name.rfind(" ("));
@@ -100,6 +111,7 @@ Check session_check() {
                 return join(
                     mapped(plan.settings.get<SessionSettings>().sessions, &SessionOutline::fingerprint), ",");
               },
+          .case_names = session_case_names,
           .stored = {.records = {record_named<SessionPass>("session_pass")},
                      .settings = settings_named<SessionSettings>(k_session),
                      .workload = {write_session_workload, read_session_workload}},

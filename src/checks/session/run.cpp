@@ -34,7 +34,7 @@ class SessionPlayer {
       if (!arm.is_up() || own_first_pass(arm) != nullptr) continue;
       if (m_context.retrying != nullptr)
         retry(arm);
-      else
+      else if (m_context.wants(session_case(m_outline.name, SessionFault::errors)))
         finish(arm, play(arm, case_turns(), "cases", true));
     }
   }

@@ -104,6 +104,10 @@ Check spec_check() {
           .configure = configure_spec,
           .write_options = write_spec_options,
           .prepare = list_tasks,
+          .case_names =
+              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
+                return std::vector<CaseName>{{k_greedy_case, {"*"}}};
+              },
           .stored = {{record_named<GreedyText>("greedy_text")},
                      settings_named<SpecSettings>(k_spec),
                      {write_workload, read_workload}},

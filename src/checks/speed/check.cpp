@@ -86,6 +86,10 @@ Check speed_check() {
 
           .configure = configure_speed,
           .write_options = write_speed_options,
+          .case_names =
+              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
+                return std::vector<CaseName>{{.name = "pp", .is_prefix = true}};
+              },
           .stored = {.settings = settings_named<PromptSettings>(k_speed),
                      .workload = {write_workload, read_workload}},
           .run = run_speed,

@@ -19,7 +19,8 @@ inline Workload speed_workload(const SpeedWorkload& sizes) {
   return {.check = k_speed,
           .name = lengths_name(std::to_string(sizes.prompt), std::to_string(sizes.generated), sizes.depth),
           .context_needed = sizes.depth + sizes.prompt + sizes.generated,
-          .sizes = sizes};
+          .sizes = sizes,
+          .options = fmt::format("-p {} -n {} -d {}", sizes.prompt, sizes.generated, sizes.depth)};
 }
 
 // What the user did not give shrinks to fit the context and the budget.

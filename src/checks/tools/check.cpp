@@ -17,7 +17,10 @@ void write_tools_options(const CheckPlan& plan, Settings& settings) {
 }
 
 void count_cases(CheckPlan& plan, Inputs& inputs) {
-  plan.settings.edit<ToolsSettings>().cases = static_cast<int>(inputs.cases_for(k_tools).size());
+  plan.settings.edit<ToolsSettings>().cases =
+      static_cast<int>(std::ranges::count_if(inputs.cases_for(k_tools), [&](const ToolCase* it) {
+        return is_chosen(plan.cases, k_tools, it->name);
+      }));
 }
 
 double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) {
@@ -45,6 +48,10 @@ Check tools_check() {
           .configure = configure_tools,
           .write_options = write_tools_options,
           .prepare = count_cases,
+          .case_names =
+              [](const CheckPlan& /*plan*/, const Inputs& inputs) {
+                return plain_cases(mapped(inputs.cases_for(k_tools), &ToolCase::name));
+              },
           .stored = {{record_named<ToolsLeftOut>("tools_left_out"),
                       record_named<StopsThinking>("stops_thinking")},
                      settings_named<ToolsSettings>("")},

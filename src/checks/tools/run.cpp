@@ -31,11 +31,13 @@ class CaseRunner {
   void screen() {
     const auto before = sent_trials(m_arm.label());
     const bool is_retry = m_context.try_number() > 0;
+    const bool is_whole_suite =
+        m_context.check_plan().scenarios.empty() && m_context.check_plan().cases.patterns.empty();
     const int tries = m_context.settings<ToolsSettings>().tries;
     if (no_side_shows_tools(m_context.run(), m_context.model.label))
       return leave_out(0, "the chat template has no tools");
     for (std::size_t i = 0; i < m_cases.size() && can_go_on(); ++i) {
-      if (i == k_cases_to_give_up && !is_retry && m_context.check_plan().scenarios.empty() && nobody_calls())
+      if (i == k_cases_to_give_up && !is_retry && is_whole_suite && nobody_calls())
         return leave_out(i, fmt::format("no side made any call in the first {} cases", k_cases_to_give_up));
       if (!m_context.wants(m_cases[i]->name) || has(before, m_cases[i]->name)) continue;
       if (!is_retry && lacks_time_for(*m_cases[i]))

@@ -92,9 +92,27 @@ std::optional<PastedCommand> command_behind(const std::string& text, const std::
   return inner;
 }
 
+bool names_commit(const SetupSource& source) {
+  const fs::path path = fs::path(source.folder.empty() ? source.base : source.folder) / source.text;
+  return source.text.starts_with(k_git_prefix) && !is_file(path) && !is_folder(path);
+}
+
+Command unbuilt_command(const SetupSource& source, const Environment& outer) {
+  const Strings words = split_words(source.text, outer);
+  if (words[0] == k_git_prefix)
+    throw InputError("'git:' names no commit; write git:master, git:b9222 or git:pull/123");
+  Command command{.folder = source.folder,
+                  .program = words[0],
+                  .args = {words.begin() + 1, words.end()},
+                  .prefers_own_libraries = words.size() == 1};
+  if (command.folder.empty()) anchor_paths(command.args, source.base);
+  return command;
+}
+
 }  // namespace
 
 ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environment& outer) {
+  if (names_commit(source)) return {unbuilt_command(source, outer)};
   const std::string start = source.folder.empty() ? source.base : source.folder;
   auto found = command_in_file(source.text, start, outer);
   if (!found && !source.text.empty()) found = command_behind(source.text, start, use, outer);
@@ -130,8 +148,8 @@ bool looks_like_image(const SetupSource& source, const Environment& outer) {
   const std::string& text = source.text;
   const fs::path path = fs::path(source.folder.empty() ? source.base : source.folder) / text;
   return text.find_first_of(" \n#$") == std::string::npos && text.find_first_of("/.~") != 0 &&
-         contains(text, ":") && !looks_like_url(text) && !is_file(path) && !is_folder(path) &&
-         !find_on_path(text, variable(outer, "PATH"));
+         contains(text, ":") && !looks_like_url(text) && !names_commit(source) && !is_file(path) &&
+         !is_folder(path) && !find_on_path(text, variable(outer, "PATH"));
 }
 
 }  // namespace bracket

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "config/job_options.hpp"
+#include "model/plan.hpp"
+#include "util/fd.hpp"
+
+// Sides that are given as git:REF.
+namespace bracket {
+
+// What a user must be told before a pull request is built. Empty for another ref.
+std::string pull_request_warning(const std::string& ref);
+
+// Puts a built server in the place of each, under the run's lock, so that nothing compiles while anything is
+// timed. The builds stay in the cache while what it gives is open. Every other side learns which clone it
+// came from. Throws InputError and RunError.
+std::vector<Fd> build_sides(Plan& plan, const JobOptions& job);
+
+// What that would do, for --dry-run. Throws InputError.
+Strings describe_builds(Plan plan, const SourceOptions& options);
+
+}  // namespace bracket
