@@ -32,7 +32,9 @@ void add_cases(Costs& costs, const CheckList& checks, const Run& run, const Brac
   for (const Check* check : checks.in_run_order(&plan)) {
     for (const auto& side : sides) {
       const Pace pace = pace_of(run, side, bracket.model);
-      if (check->cost_s != nullptr) costs.cases_s[check->name] += check->cost_s(run, bracket.model, pace);
+      if (check->cost_s != nullptr)
+        costs.cases_s[check->name] +=
+            run.plan().checks(bracket.model).cases.share * check->cost_s(run, bracket.model, pace);
     }
   }
 }

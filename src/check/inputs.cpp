@@ -45,7 +45,8 @@ Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
   if (!plan.routes && std::ranges::none_of(checks.in_run_order(&plan), &Check::sends_requests))
     plan.unsent_requests =
         static_cast<int>(std::ranges::count_if(inputs.scenario.requests, &ApiRequest::is_users));
-  if (plan.needs.scripted_model) inputs.scripts = {control_case(case_readers(checks))};
+  if (checks.codec().needs_of(plan.list).scripted_model)
+    inputs.scripts = {control_case(case_readers(checks))};
   for (const Check* check : checks.in_run_order(&plan)) {
     if (check->prepare != nullptr) check->prepare(plan, inputs);
     if (check->scripts != nullptr) append(inputs.scripts, check->scripts(inputs));

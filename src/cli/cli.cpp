@@ -24,6 +24,7 @@ struct Typed {
   std::string path;
   std::string model_kind;
   std::string listen;
+  TypedEnds ends;
   Strings words;
 };
 
@@ -139,6 +140,26 @@ void add_own_command(CLI::App& app, Typed& typed, const Check& check) {
     command.get_option("--" + key)->description(help);
 }
 
+void add_bisect(CLI::App& app, Typed& typed) {
+  CLI::App& bisect =
+      *app.add_subcommand("bisect", "Find the commit, or the build, that brought a regression");
+  bisect.add_option("RUN", typed.path, "A run that found one; it gives the builds, the model and the flags");
+  bisect.add_option("--good", typed.ends.good, "A commit, tag or branch that works, or one of --builds")
+      ->type_name("REF");
+  bisect.add_option("--bad", typed.ends.bad, "A later one that does not, or pull/N")->type_name("REF");
+  add_list(bisect, "--builds", "DIR...", typed.ends.builds, "Ready builds, oldest first, in place of --repo")
+      ->expected(1, CLI::detail::expected_max_vector_size)
+      ->allow_extra_args();
+  add_settings(bisect, typed, OptionScope::comparing);
+  for (const char* name : {"--keep", "--skip-unchanged", "--no-skip-unchanged", "--rank", "--no-rank",
+                           "--new-llama-swap", "--new-like-old", "--no-new-like-old"})
+    bisect.remove_option(bisect.get_option(name));
+  bisect.get_option("-o")->description("text, md, json, html or issue");
+  bisect.get_option("--out")->description("The folder of the search (default: a new one under results/)");
+  bisect.get_option("--dry-run")->description("Say what would be searched, and build nothing");
+  bisect.footer("Flags after -- go to every server that is launched. Building a commit runs its code.");
+}
+
 void add_commands(CLI::App& app, Typed& typed) {
   CLI::App& compare = *app.add_subcommand("compare", "Run old, new, old, and say whether to switch");
   add_two_sides(compare, typed);
@@ -157,6 +178,8 @@ void add_commands(CLI::App& app, Typed& typed) {
   add_one_side(run, "--server", typed.flags.only_side);
   add_two_sides(run, typed);
 
+  add_bisect(app, typed);
+
   CLI::App& doctor = *app.add_subcommand("doctor", "See that a side finds its libraries, starts and answers");
   add_one_side(doctor, "SIDE", typed.flags.only_side);
   doctor.get_option("SIDE")->required();
@@ -166,7 +189,7 @@ void add_commands(CLI::App& app, Typed& typed) {
   report.add_option("RUN", typed.path, "The run folder, or a log file")->required();
   add_some_settings(report, typed, {"output", "verbose"});
 
-  CLI::App& resume = *app.add_subcommand("resume", "Finish a run that was killed or interrupted");
+  CLI::App& resume = *app.add_subcommand("resume", "Finish a run or a search that was killed or interrupted");
   resume.add_option("RUN", typed.path, "The run folder")->required();
   add_some_settings(resume, typed,
                     {"output", "verbose", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
@@ -245,6 +268,8 @@ int dispatch(const CheckList& checks, const std::string& command, Typed& typed, 
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
   flags.server_flags = server_flags;
+  if (command == "bisect")
+    return bisect_command(checks, {typed.path, typed.ends, flags, typed.dry_run, typed.words});
   if (has(checks.names(), command)) flags.settings[option::k_checks] = {{command}, command};
   const bool has_roster_builds = flags.settings[option::k_new_llama_swap] ||
                                  (flags.settings[option::k_llama_swap] && !flags.old_side.text.empty());

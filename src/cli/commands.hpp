@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "bisect/haystack.hpp"
 #include "config/combine.hpp"
 #include "formats/formats.hpp"
 
@@ -14,6 +15,16 @@ constexpr int k_exit_error = 4;
 // `compare`, `check` and `run`.
 int run_command(const CheckList& checks, const RunOptions& options, const Strings& typed);
 int resume_command(const CheckList& checks, const std::string& folder, const Flags& flags);
+// `run` is empty, or the folder of a run or of a search.
+struct BisectRequest {
+  std::string run;
+  TypedEnds ends;
+  Flags flags;
+  bool is_dry = false;
+  Strings typed;
+};
+int bisect_command(const CheckList& checks, const BisectRequest& request);
+int resume_bisection(const CheckList& checks, const std::string& folder, const Flags& flags);
 int history_command(const CheckList& checks, const std::string& results, const Settings& settings);
 int dry_run_command(const CheckList& checks, const RunOptions& options);
 int doctor_command(const CheckList& checks, RunOptions options);
@@ -32,6 +43,9 @@ Output parse_output(const Settings& settings);
 Terminal stdout_terminal(const Output& output);
 
 // Prints to stdout, and gives the report's exit code.
-int print_report(const Report& report, const Output& output);
+int print_report(const CheckList& checks, const Report& report, const Output& output);
+int print_bisection(const CheckList& checks, const Bisection& bisection, const Output& output);
+
+void print_warnings(const Strings& warnings);
 
 }  // namespace bracket

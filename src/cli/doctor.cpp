@@ -29,7 +29,7 @@ int doctor_command(const CheckList& checks, RunOptions options) {
   } else if (!out) {
     report.folder.clear();
   }
-  return print_report(report, output);
+  return print_report(checks, report, output);
 }
 
 }  // namespace bracket

@@ -17,7 +17,7 @@ fs::path default_results() {
 
 int history_command(const CheckList& checks, const std::string& results, const Settings& settings) {
   const Output output = parse_output(settings);
-  if (output.format == Format::junit || output.format == Format::prom)
+  if (output.format == Format::junit || output.format == Format::prom || output.format == Format::issue)
     throw InputError("-o {} is for a single run; choose from text, md, json, csv, html",
                      name_of(output.format));
   const History history =

@@ -1,8 +1,12 @@
 #include <sys/ioctl.h>
 
+#include "bisect/page.hpp"
+#include "check/case_patterns.hpp"
 #include "cli/commands.hpp"
 #include "config/options.hpp"
+#include "formats/issue/issue.hpp"
 #include "run/progress.hpp"
+#include "store/results.hpp"
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
 #include "verdict/analyze.hpp"
@@ -10,7 +14,24 @@
 namespace bracket {
 namespace {
 
-std::string render(const Report& report, const Output& output) {
+// A search that began from this run has its folder beside it, or where new runs go.
+std::string issue_of(const CheckList& checks, const Report& report) {
+  if (report.is_log) throw InputError("-o issue is for a run, and this is a log; give the folder of a run");
+  if (report.folder.empty())
+    return fmt::format("Nothing to report: the verdict is {}.\n", name_of(report.verdict));
+  const Run run = load_run(checks.codec(), report.folder);
+  for (const fs::path& place :
+       {fs::path(run.folder).parent_path(), fs::path("results"), fallback_results()}) {
+    for (const Bisection& it : bisections_in(place)) {
+      if (it.origin == run.folder && !it.culprits.empty())
+        return render_issue(run, report, {pattern_for(it.fault->check, it.fault->name)},
+                            first_bad_commits(it));
+    }
+  }
+  return render_issue(run, report);
+}
+
+std::string render(const CheckList& checks, const Report& report, const Output& output) {
   switch (output.format) {
     case Format::md:
       return render_markdown(report);
@@ -24,6 +45,8 @@ std::string render(const Report& report, const Output& output) {
       return render_junit(report);
     case Format::prom:
       return render_prometheus(report);
+    case Format::issue:
+      return issue_of(checks, report);
     case Format::text:
       break;
   }
@@ -49,7 +72,7 @@ Output parse_output(const Settings& settings) {
                    join(names(Format{}), ", "));
 }
 
-int print_report(const Report& report, const Output& output) {
+int print_report(const CheckList& checks, const Report& report, const Output& output) {
   const bool is_brief = output.is_quiet && report.verdict == Verdict::pass;
   const bool has_news = std::ranges::any_of(report.sides, [&](const SideResult& it) {
     return it.verdict && (report.was_skipped ? it.has_caveat : !it.is_plain_pass);
@@ -57,7 +80,7 @@ int print_report(const Report& report, const Output& output) {
   if (is_brief && (!has_news || report.ranks)) return 0;
   const std::string text = is_brief && output.format == Format::text
                                ? render_headline(report, stdout_terminal(output))
-                               : render(report, output);
+                               : render(checks, report, output);
   // A reader that has seen enough, such as `head`, is no failure.
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
     throw RunError("cannot write the report: {}; `llama-bracket report {}` prints it again", last_error(),
@@ -68,12 +91,13 @@ int print_report(const Report& report, const Output& output) {
 int report_command(const CheckList& checks, const std::string& folder, const Settings& settings) {
   const Output output = parse_output(settings);
   const fs::path path = folder == "-" ? "/dev/stdin" : folder;
+  if (is_bisection(path)) return print_bisection(checks, load_bisection(path), output);
   std::error_code ignored;
   if (!fs::exists(path, ignored) || is_folder(path) || is_run_file(path))
-    return print_report(analyze(checks, load_run(checks.codec(), path)), output);
+    return print_report(checks, analyze(checks, load_run(checks.codec(), path)), output);
   const Check& reader =
       *std::ranges::find_if(checks.all(), [](const Check& it) { return it.read_log != nullptr; });
-  return print_report(with_sections(checks, reader.read_log(folder)), output);
+  return print_report(checks, with_sections(checks, reader.read_log(folder)), output);
 }
 
 }  // namespace bracket

@@ -13,11 +13,6 @@
 namespace bracket {
 namespace {
 
-void warn(const Strings& warnings) {
-  for (const auto& warning : warnings)
-    write_all(STDERR_FILENO, "warning: " + printable(masked(warning)) + "\n");
-}
-
 // A run that could not even begin is news for a hook too.
 int run_and_notify(const CheckList& checks, const JobOptions& job, const Output& output,
                    const std::function<JobResult()>& work) {
@@ -27,20 +22,25 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
   } catch (const std::exception& error) {
     forget_interrupt();
     const int code = dynamic_cast<const InputError*>(&error) != nullptr ? k_exit_bad_input : k_exit_error;
-    warn(notify(job,
-                with_sections(checks, {.verdict = Verdict::error,
-                                       .reason = masked(error.what()),
-                                       .created = timestamp(),
-                                       .host = describe_host()}),
-                code));
+    print_warnings(notify(job,
+                          with_sections(checks, {.verdict = Verdict::error,
+                                                 .reason = masked(error.what()),
+                                                 .created = timestamp(),
+                                                 .host = describe_host()}),
+                          code));
     throw;
   }
-  warn(result.warnings);
-  warn(notify(job, result.report, exit_code(result.report.verdict)));
-  return print_report(result.report, output);
+  print_warnings(result.warnings);
+  print_warnings(notify(job, result.report, exit_code(result.report.verdict)));
+  return print_report(checks, result.report, output);
 }
 
 }  // namespace
+
+void print_warnings(const Strings& warnings) {
+  for (const auto& warning : warnings)
+    write_all(STDERR_FILENO, "warning: " + printable(masked(warning)) + "\n");
+}
 
 int run_command(const CheckList& checks, const RunOptions& options, const Strings& typed) {
   const Output output = parse_output(options.settings());
@@ -52,11 +52,12 @@ int run_command(const CheckList& checks, const RunOptions& options, const String
 }
 
 int resume_command(const CheckList& checks, const std::string& folder, const Flags& flags) {
+  if (is_bisection(folder)) return resume_bisection(checks, folder, flags);
   const Output output = parse_output(flags.settings);
   const JobOptions job = make_job_options(flags.settings, current_environment());
   const ResumeKeys keys{url_key(flags.settings), flags.old_side.api_key, flags.new_side.api_key};
   Run run = load_run(checks.codec(), folder);
-  if (run.is_finished()) return print_report(analyze(checks, run), output);
+  if (run.is_finished()) return print_report(checks, analyze(checks, run), output);
   if (is_running(run.folder)) throw RunError("'{}' is still going; wait for it to end", folder);
   return run_and_notify(checks, job, output, [&] {
     restore_start_state(run.manifest.start_state);

@@ -46,7 +46,9 @@ struct Side {
   std::string api_key;    // never stored
   Strings notes;          // what was changed in the user's command, or reaches it unseen
   std::string repo;       // the clone that it was built from, where that is known
-  std::string commit;     // only where we built it
+  std::string commit;     // these three only where we built it
+  Strings cmake_args;
+  std::string build_command;
 
   bool operator==(const Side&) const = default;
   // Whether its process, its libraries and its model file are on this machine for us to read.

@@ -108,6 +108,10 @@ Strings narrow_to_cases(const CheckList& checks, CheckPlan& plan) {
   }
   plan.cases = {plan.cases.patterns, needs.helpers, !needs.users_model, !needs.scripted_model};
   checks.choose(plan, needs.checks);
+  const auto own = pointers_to(known, [&](const KnownCase& it) { return plan.includes(it.check->name); });
+  const auto chosen = std::ranges::count_if(
+      own, [&](const KnownCase* it) { return is_chosen(plan.cases, it->check->name, it->name); });
+  plan.cases.share = static_cast<double>(chosen + 1) / static_cast<double>(own.size() + 1);
   return used;
 }
 

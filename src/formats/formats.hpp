@@ -6,7 +6,7 @@
 
 namespace bracket {
 
-BRACKET_NAMED_ENUM(Format, text, md, json, csv, html, junit, prom);
+BRACKET_NAMED_ENUM(Format, text, md, json, csv, html, junit, prom, issue);
 
 struct Terminal {
   bool colour = false;

@@ -38,6 +38,7 @@ std::string render_json(const Report& report) {
                        {"cases", encode(report.cases)},
                        {"not_tested", encode(report.untested)},
                        {"accept", report.accept},
+                       {"bisect", report.bisect},
                        {"findings", encode(report.findings)},
                        {"models", encode(report.models)},
                        {"skipped_models", mapped(report.left_out,

@@ -1,27 +1,13 @@
 #include "formats/formats.hpp"
+#include "formats/markup.hpp"
 #include "formats/page.hpp"
 
 namespace bracket {
 namespace {
 
-std::string escaped(std::string_view text) {
-  std::string out;
-  for (const char letter : printable(text)) {
-    if (letter == '<' || letter == '>' || letter == '&') {
-      out += letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : "&amp;";
-      continue;
-    }
-    if (contains("\\`*_[]|~#$", {&letter, 1})) out += '\\';
-    out += letter;
-  }
-  // Pasted into an issue, these would become links, or call a user of that name.
-  out = replace_all(replace_all(out, "://", "\\://"), "www.", "www\\.");
-  return replace_all(replace_all(out, "@", "@&#8203;"), "@&#8203; ", "@ ");
-}
-
 // At the start of a line, "- ", "1. " or an indent would begin a block.
 std::string paragraph(std::string_view text) {
-  std::string out = escaped(trim(text));
+  std::string out = as_markdown_text(trim(text));
   const auto mark = out.find_first_not_of("0123456789");
   if (mark != std::string::npos && contains(mark == 0 ? "-+=" : ".)", out.substr(mark, 1)))
     out.insert(mark, "\\");
@@ -30,11 +16,12 @@ std::string paragraph(std::string_view text) {
 
 std::string render_phrase(const Phrase& phrase) {
   const bool bold = phrase.tone == Tone::bad || phrase.tone == Tone::good;
-  return bold ? fmt::format("**{}**", escaped(phrase.text)) : escaped(phrase.text);
+  return bold ? fmt::format("**{}**", as_markdown_text(phrase.text)) : as_markdown_text(phrase.text);
 }
 
 std::string markdown_note(const Note& note) {
-  std::string out = fmt::format("- **{}**: {}\n", escaped(note.label.text), escaped(note.text));
+  std::string out =
+      fmt::format("- **{}**: {}\n", as_markdown_text(note.label.text), as_markdown_text(note.text));
   if (note.verbatim.empty()) return out;
   std::string fence = "```";
   while (contains(join(note.verbatim, "\n"), fence)) fence += '`';
@@ -45,15 +32,15 @@ std::string markdown_note(const Note& note) {
 
 std::string markdown_table(const Table& table) {
   if (table.rows.empty()) return paragraph(table.title) + "\n\n";
-  std::string out = fmt::format("### {}\n\n|", escaped(table.title));
-  for (const auto& column : table.columns) out += fmt::format(" {} |", escaped(column.title));
+  std::string out = fmt::format("### {}\n\n|", as_markdown_text(table.title));
+  for (const auto& column : table.columns) out += fmt::format(" {} |", as_markdown_text(column.title));
   out += table.remarks.empty() ? "\n|" : " remark |\n|";
   for (const auto& column : table.columns) out += column.is_number ? "--:|" : "---|";
   if (!table.remarks.empty()) out += "---|";
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
     out += "\n|";
     for (const auto& phrase : table.rows[i]) out += fmt::format(" {} |", render_phrase(phrase));
-    if (!table.remarks.empty()) out += fmt::format(" {} |", escaped(table.remarks[i]));
+    if (!table.remarks.empty()) out += fmt::format(" {} |", as_markdown_text(table.remarks[i]));
   }
   return out + "\n\n";
 }
@@ -61,8 +48,8 @@ std::string markdown_table(const Table& table) {
 }  // namespace
 
 std::string render_markdown(const Page& page) {
-  std::string out =
-      fmt::format("## llama-bracket\n\n**{}**: {}\n\n", escaped(page.verdict.text), escaped(page.reason));
+  std::string out = fmt::format("## llama-bracket\n\n**{}**: {}\n\n", as_markdown_text(page.verdict.text),
+                                as_markdown_text(page.reason));
   for (const auto& note : page.news) out += markdown_note(note) + "\n";
   for (const auto& table : page.tables) out += markdown_table(table);
   if (!page.failures.empty()) out += "### Failing cases\n\n";

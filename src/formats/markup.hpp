@@ -23,4 +23,20 @@ inline std::string as_markup_text(std::string_view text) {
   return out;
 }
 
+// Text for Markdown, anywhere but at the start of a line.
+inline std::string as_markdown_text(std::string_view text) {
+  std::string out;
+  for (const char letter : printable(text)) {
+    if (letter == '<' || letter == '>' || letter == '&') {
+      out += letter == '<' ? "&lt;" : letter == '>' ? "&gt;" : "&amp;";
+      continue;
+    }
+    if (contains("\\`*_[]|~#$", {&letter, 1})) out += '\\';
+    out += letter;
+  }
+  // Pasted into an issue, these would become links, or call a user of that name.
+  out = replace_all(replace_all(out, "://", "\\://"), "www.", "www\\.");
+  return replace_all(replace_all(out, "@", "@&#8203;"), "@&#8203; ", "@ ");
+}
+
 }  // namespace bracket

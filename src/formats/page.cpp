@@ -102,6 +102,9 @@ Page lay_out(const Report& report) {
     page.last_words = {{{"accept"},
                         "if you can live with these cases, add this to the command",
                         {"--accept " + shell_quote(report.accept)}}};
+  if (!report.bisect.empty())
+    page.last_words.push_back(
+        {{"bisect"}, "this finds the commit, and with -o issue it writes the bug report", {report.bisect}});
   for (const auto& section : report.sections) append(page.last_words, section.advice);
   return page;
 }

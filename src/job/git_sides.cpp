@@ -62,6 +62,13 @@ std::string pull_request_warning(const std::string& ref) {
       ref);
 }
 
+void note_source(Side& side, const std::string& repo, const std::string& commit, const Recipe& recipe) {
+  side.repo = repo;
+  side.commit = commit;
+  side.cmake_args = recipe.cmake_args;
+  side.build_command = recipe.command;
+}
+
 std::vector<Fd> build_sides(Plan& plan, const JobOptions& job) {
   const SidesBySource sides = sort_sides(plan);
   if (sides.refs.empty()) return {};
@@ -85,8 +92,7 @@ std::vector<Fd> build_sides(Plan& plan, const JobOptions& job) {
     CachedBuild build = cache.get(commits[i], say);
     for (Side* side : filtered(sides.unbuilt, [&](const Side* it) { return ref_of(*it) == ref; })) {
       side->command = on_build(side->command, build.server);
-      side->repo = repository.path();
-      side->commit = commits[i];
+      note_source(*side, repository.path(), commits[i], recipe);
       side->notes.push_back(note);
       if (!warning.empty()) side->notes.push_back(warning);
     }

@@ -10,6 +10,9 @@ namespace bracket {
 // What a user must be told before a pull request is built. Empty for another ref.
 std::string pull_request_warning(const std::string& ref);
 
+// So that `bisect` can build the commits between two sides in the same way.
+void note_source(Side& side, const std::string& repo, const std::string& commit, const Recipe& recipe);
+
 // Puts a built server in the place of each, under the run's lock, so that nothing compiles while anything is
 // timed. The builds stay in the cache while what it gives is open. Every other side learns which clone it
 // came from. Throws InputError and RunError.

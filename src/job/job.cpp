@@ -21,21 +21,12 @@
 namespace bracket {
 namespace {
 
-// Stopping or starting a service can take as long as loading a large model.
-constexpr double k_command_limit_s = 600;
-
 Plan ranked_part(Plan plan, const Report& report) {
   std::erase_if(plan.models, [&](const Model& model) {
     return std::ranges::none_of(report.ranking,
                                 [&](const Standing& it) { return it.model == model.label && it.rank; });
   });
   return plan;
-}
-
-fs::path results_folder(const JobOptions& job) {
-  if (!job.out.empty()) return (fs::path(absolute_path(job.out)) / "").parent_path().parent_path();
-  if (!job.results.empty()) return job.results;
-  return is_folder("results") ? "results" : fallback_results();
 }
 
 // One stretch of a run, from taking the lock to the end record.
@@ -110,13 +101,13 @@ class Job {
   std::string run_command(RunFolder& folder, const std::string& name, const std::string& text) {
     if (text.empty()) return "";
     m_progress.begin("the " + name + " command");
-    const ShellResult result = run_shell({text, k_command_limit_s, name == "after", m_env});
+    const ShellResult result = run_around(name, text, m_env);
     try {
       if (!result.output.empty()) folder.add_text("logs/" + name + ".log", result.output);
     } catch (const std::exception& error) {
       m_progress.say(fmt::format("warning: {}", error.what()));
     }
-    return result.problem.empty() ? "" : fmt::format("the {} command {}", name, result.problem);
+    return result.problem;
   }
 
   const CheckList& m_checks;
@@ -158,6 +149,12 @@ JobResult conclude(const CheckList& checks, const fs::path& folder, const RunEnd
 
 }  // namespace
 
+fs::path results_folder(const JobOptions& job) {
+  if (!job.out.empty()) return (fs::path(absolute_path(job.out)) / "").parent_path().parent_path();
+  if (!job.results.empty()) return job.results;
+  return is_folder("results") ? "results" : fallback_results();
+}
+
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
   const AllInputs inputs = prepare(checks, plan);
   const std::vector<Fd> builds = build_sides(plan, job);
@@ -192,9 +189,7 @@ JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
 JobResult resume_run(const CheckList& checks, Run run, JobOptions job) {
   const fs::path path = run.folder;
   Fd hold = protect_from_pruning(path);
-  restore_commands(job, run.manifest.start_state);
-  if (job.lock.empty()) job.lock = run.manifest.start_state.lock;
-  job.locks &= job.lock != k_lock_off;
+  restore_job(job, run.manifest.start_state);
   RunEnd end;
   {
     Job running(checks, run.plan(), job);

@@ -19,6 +19,9 @@ struct JobResult {
   Fd hold;           // keeps its folder, for the hook
 };
 
+// The folder that holds the run, or will.
+fs::path results_folder(const JobOptions& job);
+
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job);
 
 // The run has not finished, and has its secrets and its surroundings back.

@@ -14,26 +14,25 @@ constexpr double k_webhook_limit_s = 15;
 constexpr int k_webhook_tries = 3;
 
 // Chat services would read <!channel> and @everyone, even in a model's words, as calls.
-std::string chat_line(const Report& report) {
-  const std::string line =
-      fmt::format("llama-bracket{}: {}{}: {}", report.host.name.empty() ? "" : " on " + report.host.name,
-                  name_of(report.verdict), report.was_skipped ? " (unchanged)" : "",
-                  shorten(printable(report.reason), 1000));
+std::string chat_line(const Notice& notice) {
+  const std::string line = fmt::format(
+      "llama-bracket{}: {}{}: {}", notice.host.empty() ? "" : " on " + notice.host, notice.verdict,
+      notice.was_skipped ? " (unchanged)" : "", shorten(printable(notice.reason), 1000));
   return replace_all(replace_all(line, "<", "\u2039"), "@", "@\u200B");
 }
 
 // Slack shows `text` and Discord `content`. ntfy would show the body as it is, unless headers, which mean
 // nothing to the others, tell it what to take out. Those need ntfy 2.10, so a host of that name gets plain
 // text.
-HttpRequest message_for(const Webhook& webhook, const Report& report, int code) {
-  const std::string line = chat_line(report);
-  const std::string body = to_text({{"verdict", name_of(report.verdict)},
-                                    {"exit_code", code},
-                                    {"reason", report.reason},
-                                    {"skipped", report.was_skipped},
-                                    {"folder", report.folder},
-                                    {"created", report.created},
-                                    {"host", report.host.name},
+HttpRequest message_for(const Webhook& webhook, const Notice& notice) {
+  const std::string line = chat_line(notice);
+  const std::string body = to_text({{"verdict", notice.verdict},
+                                    {"exit_code", notice.exit_code},
+                                    {"reason", notice.reason},
+                                    {"skipped", notice.was_skipped},
+                                    {"folder", notice.folder},
+                                    {"created", notice.created},
+                                    {"host", notice.host},
                                     {"text", line},
                                     {"content", line}});
   HttpRequest request{webhook.path, body, {k_webhook_limit_s, k_webhook_limit_s}};
@@ -47,8 +46,8 @@ HttpRequest message_for(const Webhook& webhook, const Report& report, int code) 
   return request;
 }
 
-std::string post(const Webhook& webhook, const Report& report, int code) {
-  const HttpRequest request = message_for(webhook, report, code);
+std::string post(const Webhook& webhook, const Notice& notice) {
+  const HttpRequest request = message_for(webhook, notice);
   for (int tries = 1;; ++tries) {
     const HttpResult sent = fetch({webhook.origin}, request, 1U << 20U).result;
     if (sent.status / 100 == 2) return "";
@@ -61,24 +60,29 @@ std::string post(const Webhook& webhook, const Report& report, int code) {
 
 }  // namespace
 
-Strings notify(const JobOptions& job, const Report& report, int code) {
+Strings notify(const JobOptions& job, const Notice& notice) {
   Strings problems;
   if (!job.hook.empty()) {
     const ShellResult result =
         run_shell({.text = job.hook,
                    .limit_s = k_hook_limit_s,
-                   .env = {{"LLAMA_BRACKET_VERDICT", name_of(report.verdict)},
-                           {"LLAMA_BRACKET_EXIT", std::to_string(code)},
-                           {"LLAMA_BRACKET_REASON", shorten(printable(report.reason), 4000)},
-                           {"LLAMA_BRACKET_RUN", report.folder},
-                           {"LLAMA_BRACKET_SKIPPED", report.was_skipped ? "1" : "0"}},
-                   .input = render_json(report)});
+                   .env = {{"LLAMA_BRACKET_VERDICT", notice.verdict},
+                           {"LLAMA_BRACKET_EXIT", std::to_string(notice.exit_code)},
+                           {"LLAMA_BRACKET_REASON", shorten(printable(notice.reason), 4000)},
+                           {"LLAMA_BRACKET_RUN", notice.folder},
+                           {"LLAMA_BRACKET_SKIPPED", notice.was_skipped ? "1" : "0"}},
+                   .input = notice.json});
     if (!result.problem.empty()) problems.push_back("the hook " + result.problem);
   }
-  if (const std::string problem = job.webhook ? post(*job.webhook, report, code) : ""; !problem.empty())
+  if (const std::string problem = job.webhook ? post(*job.webhook, notice) : ""; !problem.empty())
     problems.push_back(fmt::format("the webhook at {} did not take the verdict: {}",
                                    to_string(job.webhook->origin), problem));
   return problems;
+}
+
+Strings notify(const JobOptions& job, const Report& report, int code) {
+  return notify(job, {name_of(report.verdict), code, report.reason, report.folder, report.created,
+                      report.host.name, job.hook.empty() ? "" : render_json(report), report.was_skipped});
 }
 
 }  // namespace bracket

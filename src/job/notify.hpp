@@ -8,8 +8,20 @@
 
 namespace bracket {
 
-// Hands the verdict and our exit `code` to the job's hook and webhook, and gives what went wrong with
-// them.
+// How a run or a search has ended.
+struct Notice {
+  std::string verdict;
+  int exit_code = 0;
+  std::string reason;
+  std::string folder;
+  std::string created;
+  std::string host;
+  std::string json;  // the whole report, for the hook
+  bool was_skipped = false;
+};
+
+// Hands it to the job's hook and webhook, and gives what went wrong with them.
+Strings notify(const JobOptions& job, const Notice& notice);
 Strings notify(const JobOptions& job, const Report& report, int code);
 
 }  // namespace bracket

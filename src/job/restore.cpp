@@ -100,7 +100,9 @@ void restore_secrets(Plan& plan, const ResumeKeys& keys) {
   note_secrets_of(every_side, current_environment());
 }
 
-void restore_commands(JobOptions& job, const StartState& state) {
+void restore_job(JobOptions& job, const StartState& state) {
+  if (job.lock.empty()) job.lock = state.lock;
+  job.locks &= job.lock != k_lock_off;
   for (const auto& [flag, given, stored] :
        {std::tuple("--before", &job.before, state.before), std::tuple("--after", &job.after, state.after)}) {
     if (!given->empty()) continue;

@@ -23,7 +23,7 @@ void restore_start_state(const StartState& state);
 void restore_secrets(Plan& plan, const ResumeKeys& keys);
 
 // What held a key was stored with a mask in its place, and must be given again.
-void restore_commands(JobOptions& job, const StartState& state);
+void restore_job(JobOptions& job, const StartState& state);
 void restore_extra_body(Manifest& manifest, const OptionValue& given);
 
 // The files, the hardware, and what a running server says of itself.

@@ -83,6 +83,14 @@ ShellResult run_shell(const ShellCommand& command) {
   return result;
 }
 
+ShellResult run_around(const std::string& name, const std::string& text, const Environment& env) {
+  // Stopping or starting a service can take as long as loading a large model.
+  constexpr double k_limit_s = 600;
+  ShellResult result = run_shell({text, k_limit_s, name == "after", env});
+  if (!result.problem.empty()) result.problem = fmt::format("the {} command {}", name, result.problem);
+  return result;
+}
+
 DeadMansSwitch::DeadMansSwitch(const std::string& command, const Environment& env, int lock) {
   std::array<int, 2> ends{};
   if (command.empty() || pipe2(ends.data(), O_CLOEXEC) != 0) return;

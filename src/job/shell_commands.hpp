@@ -26,6 +26,9 @@ struct ShellResult {
 
 ShellResult run_shell(const ShellCommand& command);
 
+// The `before` or the `after` command, as `name` says. Its problem names it.
+ShellResult run_around(const std::string& name, const std::string& text, const Environment& env);
+
 // Has a second process run `command` should we die first, even by SIGKILL. That one holds `lock`, if any,
 // until our servers are gone.
 class DeadMansSwitch {

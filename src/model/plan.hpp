@@ -37,6 +37,7 @@ struct CaseChoice {
   Strings helpers;   // what must run for those to be judged
   bool spares_users_model = false;
   bool spares_scripted_model = false;
+  double share = 1;  // of its checks' cases, for the estimate of their time
 
   Needs narrowed(Needs needs) const {
     if (spares_users_model) needs.users_model = needs.cases = false;

@@ -8,20 +8,6 @@
 namespace bracket {
 namespace {
 
-// Empty for a build that is linked into one file, where it cannot be told.
-std::string backends_of(const Build& build) {
-  Strings backends;
-  bool is_modular = false;
-  for (const auto& file : build.files) {
-    const std::string name = base_name(file.path);
-    is_modular |= name.starts_with("libggml-");
-    for (const char* backend : {"cuda", "hip", "vulkan", "sycl", "opencl", "musa", "cann"}) {
-      if (name.starts_with(std::string("libggml-") + backend)) add_once(backends, backend);
-    }
-  }
-  return !is_modular ? "" : backends.empty() ? "none" : join(backends, " ");
-}
-
 // Those that the side takes over from the caller's shell, where the other side may set its own.
 std::string inherited_variables(const Command& command, const Environment& outer) {
   Strings inherited;

@@ -132,4 +132,17 @@ Build identify_build(const fs::path& program, const std::vector<pid_t>& family, 
   return build;
 }
 
+std::string backends_of(const Build& build) {
+  Strings backends;
+  bool is_modular = false;
+  for (const auto& file : build.files) {
+    const std::string name = base_name(file.path);
+    is_modular |= name.starts_with("libggml-");
+    for (const char* backend : {"cuda", "hip", "vulkan", "sycl", "opencl", "musa", "cann"}) {
+      if (name.starts_with(std::string("libggml-") + backend)) add_once(backends, backend);
+    }
+  }
+  return !is_modular ? "" : backends.empty() ? "none" : join(backends, " ");
+}
+
 }  // namespace bracket

@@ -23,6 +23,10 @@ struct Build {
   std::string cpu_features;
 };
 
+// Those for GPUs: "cuda vulkan", or "none". Empty for a build that is linked into one file, where it cannot
+// be told.
+std::string backends_of(const Build& build);
+
 std::string sha256(std::string_view bytes);
 
 // Remembers hashes while a file stays as it was: a CUDA backend is a gigabyte, and every launch is checked.

@@ -50,8 +50,18 @@ Resolution resolve(const fs::path& program, const std::string& loader, Environme
   return resolution;
 }
 
+// Every CMake build ends its RUNPATH with an empty entry, which stands for the present folder. That matters
+// only where the folder has something to load.
+bool holds_strangers(const fs::path& start, const fs::path& program) {
+  return !has(own_library_folders(program), start.string()) &&
+         std::ranges::any_of(list_folder(start), [](const fs::path& it) {
+           return base_name(it).starts_with("lib") && contains(base_name(it), ".so");
+         });
+}
+
 // One message for each kind of fault, because a source build repeats it in every library.
-void check_search_paths(const std::vector<fs::path>& files, std::vector<LibraryProblem>& problems) {
+void check_search_paths(const std::vector<fs::path>& files, const fs::path& start,
+                        std::vector<LibraryProblem>& problems) {
   Strings with_empty_entry;
   Strings with_lost_folder;
   Strings lost_folders;
@@ -71,12 +81,11 @@ void check_search_paths(const std::vector<fs::path>& files, std::vector<LibraryP
   }
   constexpr std::string_view k_remedy =
       "Rebuild with -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON, or set it with patchelf --set-rpath";
-  if (!with_empty_entry.empty()) {
+  if (!with_empty_entry.empty() && holds_strangers(start, files.front())) {
     problems.push_back(
-        {false, fmt::format("the RUNPATH of {} has an empty entry, so it can load libraries from whatever "
-                            "folder it is started in. Start it from a folder with no libraries in it, or "
-                            "remove the entry with patchelf --set-rpath",
-                            join(with_empty_entry, ", "))});
+        {false, fmt::format("the RUNPATH of {} has an empty entry, so it can load the libraries in {}, where "
+                            "it is started. Start it from another folder",
+                            join(with_empty_entry, ", "), start.string())});
   }
   if (!lost_folders.empty()) {
     problems.push_back(
@@ -154,7 +163,7 @@ std::vector<LibraryProblem> check_libraries(const Command& command, const Enviro
   }
   std::vector<fs::path> files = in_run.llama_libraries;
   files.insert(files.begin(), program);
-  check_search_paths(files, problems);
+  check_search_paths(files, real_path(command.folder.empty() ? "." : command.folder), problems);
   return problems;
 }
 

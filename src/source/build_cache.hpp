@@ -12,10 +12,13 @@ namespace bracket {
 
 // The commit does not build. The message has the first error, and the log's path.
 struct BuildError : RunError {
-  BuildError(const std::string& commit, const std::string& cause, const fs::path& log_file)
-      : RunError("{} does not build: {}\nlog: {}", short_hash(commit), cause, log_file.string()),
+  BuildError(const std::string& hash, const std::string& cause, const fs::path& log_file)
+      : RunError("{} does not build: {} (log: {})", short_hash(hash), cause, log_file.string()),
+        commit(hash),
         first_error(cause),
         log(log_file) {}
+
+  std::string commit;
 
   std::string first_error;
   fs::path log;

@@ -3,6 +3,7 @@
 #include "check/confirm/suspects.hpp"
 #include "check/health/assess.hpp"
 #include "verdict/assess.hpp"
+#include "verdict/worst.hpp"
 
 namespace bracket {
 namespace {
@@ -213,6 +214,7 @@ Report analyze(const CheckList& checks, const Run& run) {
   note_flips(run, report);
   conclude_sweep(run, report);
   note_overriding_faults(report);
+  report.bisect = bisect_command_for(plan, report);
   finish_traces(report);
   std::ranges::stable_sort(report.findings, {}, &Finding::severity);
   return with_sections(checks, std::move(report));

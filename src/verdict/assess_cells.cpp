@@ -11,13 +11,12 @@ namespace bracket {
 namespace {
 
 void object_to_loss(const Assessment& assessment, const Cell& cell) {
-  constexpr double k_half_as_long_again = -0.4;
   assessment.add_objection(
       cell.side, Verdict::regression,
       fmt::format("{} is {:.1f}% {}{}", cell.name(), std::abs(*cell.delta_pct),
                   cell.higher_is_better ? "slower" : "longer",
                   cell.shows_hidden_time ? " by our clock, which the server's own timings do not show" : ""),
-      cell.gain->estimate < k_half_as_long_again ? Harm::long_wait : Harm::wait);
+      harm_of(cell));
 }
 
 void assess_cell(const Assessment& assessment, const Cell& cell) {
@@ -191,6 +190,11 @@ void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
 }
 
 }  // namespace
+
+Harm harm_of(const Cell& slower) {
+  constexpr double k_half_as_long_again = -0.4;
+  return slower.gain->estimate < k_half_as_long_again ? Harm::long_wait : Harm::wait;
+}
 
 void assess_cells(const Assessment& assessment) {
   const Schedule* schedule = assessment.schedule();

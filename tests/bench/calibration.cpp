@@ -1,5 +1,5 @@
 // Prints the method's error rates as a Markdown table, and exits 1 if a target is missed.
-// Usage: bench-calibration [RUNS [NOISE...]] [--defaults | --interleave | --sweep | --tasks]
+// Usage: bench-calibration [RUNS [NOISE...]] [--defaults | --interleave | --sweep | --tasks | --bisect]
 #include <array>
 #include <future>
 
@@ -118,7 +118,23 @@ int run_defaults(int runs, const bracket::Strings& words) {
   return targets.missed() == 0 ? 0 : 1;
 }
 
+int run_searches(int searches) {
+  fmt::print("| Noise | Right commit | Wrong commit | Builds | Brackets |\n|---|--:|--:|--:|--:|\n");
+  auto models = standard_models();
+  bracket::append(models, further_models());
+  Targets targets;
+  for (std::size_t place = 0; place < models.size(); ++place) {
+    const SearchRates rates = calibrate_search({models[place], 2, 10, searches});
+    fmt::print("| {} | {} | {} | {} | {:.0f} |\n", models[place].name,
+               targets.at_least(rates.right, 95, place < 7), targets.at_most(rates.wrong, 1),
+               targets.at_most(rates.builds, 14), rates.brackets);
+    std::fflush(stdout);
+  }
+  return targets.missed() == 0 ? 0 : 1;
+}
+
 int run(std::vector<std::string> words) {
+  if (std::erase(words, "--bisect") > 0) return run_searches(words.empty() ? 1000 : std::stoi(words[0]));
   if (std::erase(words, "--defaults") > 0)
     return run_defaults(words.empty() ? 2000 : std::stoi(words[0]), words);
   if (std::erase(words, "--tasks") > 0) return run_tasks(words.empty() ? 1000 : std::stoi(words[0]));
@@ -148,10 +164,10 @@ int main(int argc, char** argv) {
   try {
     return run({argv + 1, argv + argc});
   } catch (const std::exception& error) {
-    std::fprintf(
-        stderr,
-        "%s\nusage: bench-calibration [RUNS [NOISE...]] [--defaults | --interleave | --sweep | --tasks]\n",
-        error.what());
+    std::fprintf(stderr,
+                 "%s\nusage: bench-calibration [RUNS [NOISE...]] [--defaults | --interleave | --sweep | "
+                 "--tasks | --bisect]\n",
+                 error.what());
     return 2;
   }
 }

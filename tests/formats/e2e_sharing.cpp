@@ -28,13 +28,6 @@ onload = () => document.body.textContent = 'SEEN' + JSON.stringify([...document.
 })) + 'SEEN';
 </script>)";
 
-std::string code_block(const std::string& page, const std::string& first_line) {
-  const std::string text = read_file(BRACKET_SOURCE "/docs/" + page, 1U << 20U).value();
-  const auto start = text.find(first_line);
-  REQUIRE(start != std::string::npos);
-  return text.substr(start, text.find("```", start) - start);
-}
-
 }  // namespace
 
 TEST_CASE_FIXTURE(Workspace, "the HTML report in a browser: narrow and wide, light and dark") {
@@ -95,35 +88,6 @@ TEST_CASE_FIXTURE(Workspace, "the HTML report in a browser: narrow and wide, lig
 
   write_file(path("junit.xml"), run({"report", "runs/a", "-o", "junit"}).out);
   CHECK(std::stoi(shell("xmllint --xpath 'count(//testcase/failure)' junit.xml").out) > 1);
-}
-
-TEST_CASE_FIXTURE(Workspace,
-                  "the recipe for git bisect finds the slow commit, past one that does not build") {
-  write_file(path("step.sh"),
-             replace_all(code_block("bisect.md", "#!/bin/sh"), "-- -ngl 99", "--brackets 2"));
-  write_script(path("bin/llama-bracket"), fmt::format("exec {} \"$@\"", shell_quote(BRACKET_TOOL)));
-  write_script(path("toy/server.in"),
-               fmt::format("exec {} --sim-decode @rate@ \"$@\"", shell_quote(BRACKET_SIM)));
-  write_file(path("toy/CMakeLists.txt"), R"(cmake_minimum_required(VERSION 3.20)
-project(toy NONE)
-file(STRINGS rate rate)
-if(rate STREQUAL "broken")
-  message(FATAL_ERROR "does not build")
-endif()
-configure_file(server.in bin/llama-server @ONLY)
-add_custom_target(llama-server)
-)");
-  const auto result = shell(R"(set -e
-    export HOME=$PWD PATH=$PWD/bin:$PATH GOOD=$PWD/good MODEL=$PWD/model.gguf CMAKE_GENERATOR=Ninja
-    git config --global user.name test; git config --global user.email test@example.invalid
-    cd toy; git init -q; number=0
-    for rate in 5000 5000 5000 broken 5000 3000 3000 3000; do
-      echo $rate > rate; git add .; git commit -q --allow-empty -m commit-$((++number))
-      [ $number != 1 ] || cmake -B "$GOOD" >&2
-    done
-    git bisect start HEAD HEAD~7; git bisect run sh ../step.sh; git bisect log; git log -1 --format='found: %s' bisect/bad)");
-  CHECK_MESSAGE(contains(result.out, "found: commit-6"), result.out, result.err);
-  CHECK_HAS(result.out, "git bisect skip");
 }
 
 TEST_CASE_FIXTURE(Workspace, "the package names its libraries, completes in bash, and runs by itself") {

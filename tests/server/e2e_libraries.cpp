@@ -51,7 +51,10 @@ TEST_CASE_FIXTURE(StubBuilds, "a copy that still points at the original is flagg
   make("new", path("new/bin") + ":", 2);
   const std::string as_folder = doctor("old").findings("library_path");
   CHECK_HAS(as_folder, "by itself it takes libllama.so from another build's folder");
-  CHECK_HAS(as_folder, "has an empty entry");
+  CHECK(doctor("new").findings("library_path") == "");  // as every CMake build has it
+  write_file(path("libz.so.1"), "");
+  CHECK_HAS(doctor("new").findings("library_path"), "has an empty entry");
+  fs::remove(path("libz.so.1"));
   CHECK(id_of("old") != id_of("new"));
 
   CHECK_HAS(doctor("old/bin/llama-server -t 1").findings("library_path"), "that build's code is what runs");

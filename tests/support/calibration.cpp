@@ -1,8 +1,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "bisect/search.hpp"
 #include "check/prompt_settings.hpp"
 #include "checks/all_checks.hpp"
+#include "checks/speed/speed.hpp"
 #include "support/calibration.hpp"
 #include "support/simulation.hpp"
 #include "util/random.hpp"
@@ -233,6 +235,43 @@ Rates calibrate_tasks(const Experiment& experiment, TextLuck luck) {
     }
     rates.any_change += any_change ? share : 0;
     rates.pass += report.verdict == Verdict::pass ? share : 0;
+  }
+  return rates;
+}
+
+SearchRates calibrate_search(const Experiment& experiment) {
+  constexpr std::size_t k_commits = 500;
+  Strings commits;
+  for (std::size_t i = 0; i <= k_commits; ++i) commits.push_back(fmt::format("{:03}", i));
+  const Fault fault{k_speed, speed_workload({1024, PromptSettings().generated_tokens}).name, Metric::decode};
+  const double share = 1.0 / experiment.runs;
+  SearchRates rates;
+  int runs = 0;
+  for (int search = 0; search < experiment.runs; ++search) {
+    const std::string culprit =
+        commits[1 + Random(static_cast<std::uint64_t>(search), "culprit").below(k_commits)];
+    Strings built = {commits[0]};
+    const auto observe = [&](const BuildPair& pair, int number) {
+      Weather weather(experiment, runs++);
+      Simulation simulation{.plan = simple_plan(1)};
+      simulation.plan.brackets = brackets_in_run(number);
+      simulation.rates = [&](const SimulatedRequest& request) {
+        LogRates noisy = weather.at(request);
+        if ((request.is_new ? pair.new_build : pair.old_build) >= culprit)
+          noisy.decode += std::log1p(-experiment.loss_pct / 100);
+        return noisy;
+      };
+      add_once(built, pair.new_build);
+      rates.brackets += share * brackets_in_run(number);
+      const Run run = simulate(simulation);
+      return sighting_of(fault, run, analyze(all_checks(), run));
+    };
+    const auto found = find_culprits(straight_lineage(commits), fault, Plan().margin_pct, {observe});
+    const bool is_wrong =
+        std::ranges::any_of(found, [&](const Culprit& it) { return !has(it.suspects, culprit); });
+    rates.wrong += is_wrong ? 100 * share : 0;
+    rates.right += found.size() == 1 && found[0].doubt == Doubt::none && !is_wrong ? 100 * share : 0;
+    rates.builds += share * static_cast<double>(built.size());
   }
   return rates;
 }

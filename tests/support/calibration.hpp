@@ -71,4 +71,15 @@ struct TextLuck {
 // The spec check on ten tasks. The loss is in all of them, and `found` and `covered` are about their total.
 Rates calibrate_tasks(const Experiment& experiment, TextLuck luck);
 
+// Percentages of searches, and means.
+struct SearchRates {
+  double right = 0;   // it names the commit, and no other
+  double wrong = 0;   // it names another, or gives a range without it
+  double builds = 0;  // the two ends too
+  double brackets = 0;
+};
+
+// `bisect` among 500 commits, of which one at random brings the experiment's loss in decode.
+SearchRates calibrate_search(const Experiment& experiment);
+
 }  // namespace bracket::test

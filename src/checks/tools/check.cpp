@@ -17,10 +17,7 @@ void write_tools_options(const CheckPlan& plan, Settings& settings) {
 }
 
 void count_cases(CheckPlan& plan, Inputs& inputs) {
-  plan.settings.edit<ToolsSettings>().cases =
-      static_cast<int>(std::ranges::count_if(inputs.cases_for(k_tools), [&](const ToolCase* it) {
-        return is_chosen(plan.cases, k_tools, it->name);
-      }));
+  plan.settings.edit<ToolsSettings>().cases = static_cast<int>(inputs.cases_for(k_tools).size());
 }
 
 double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) {

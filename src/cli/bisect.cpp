@@ -1,0 +1,166 @@
+#include "bisect/bisect.hpp"
+
+#include <unistd.h>
+
+#include "bisect/page.hpp"
+#include "check/case_patterns.hpp"
+#include "cli/commands.hpp"
+#include "config/options.hpp"
+#include "formats/html/document.hpp"
+#include "formats/issue/issue.hpp"
+#include "job/notify.hpp"
+#include "job/restore.hpp"
+#include "job/start_state.hpp"
+#include "run/prepare.hpp"
+#include "store/run_folder.hpp"
+#include "util/error.hpp"
+#include "util/masking.hpp"
+#include "verdict/analyze.hpp"
+
+namespace bracket {
+namespace {
+
+Output bisect_output(const Output& output) {
+  if (output.format == Format::csv || output.format == Format::junit || output.format == Format::prom)
+    throw InputError("-o {} is for a single run; choose from text, md, json, html, issue",
+                     name_of(output.format));
+  return output;
+}
+
+// The run of the first culprit beside its parent shows the fault with nothing else in between.
+std::string issue_of(const CheckList& checks, const Bisection& bisection) {
+  if (bisection.culprits.empty())
+    return fmt::format("Nothing to report, since the search ended with {}. Without -o issue it says why.\n",
+                       name_of(bisection.verdict));
+  const auto shows = [&](const Measurement& it) {
+    return it.sighting.seen == Seen::fails || it.sighting.seen == Seen::speed;
+  };
+  const auto rank = [&](const Measurement& it) {
+    return std::tuple(shows(it), it.pair.confirms && it.pair.new_build == bisection.culprits[0].first_bad,
+                      it.pair.new_build == bisection.haystack.bad, it.number);
+  };
+  const Run run = load_run(
+      checks.codec(), fs::path(bisection.folder) / std::ranges::max(bisection.measurements, {}, rank).folder);
+  return render_issue(run, analyze(checks, run), {pattern_for(bisection.fault->check, bisection.fault->name)},
+                      first_bad_commits(bisection));
+}
+
+// Before the present folder changes.
+JobOptions anchored_options(const Settings& settings, const Strings& typed) {
+  JobOptions options = make_job_options(settings, current_environment());
+  options.typed = typed;
+  if (options.results.empty() && access(is_folder("results") ? "results" : ".", W_OK) == 0)
+    options.results = "results";
+  for (std::string* path : {&options.out, &options.results})
+    *path = path->empty() ? "" : absolute_path(*path);
+  return options;
+}
+
+void restore_surroundings(Manifest& manifest, JobOptions& options, const Flags& flags) {
+  const StartState& state = manifest.start_state;
+  restore_start_state(state);
+  restore_secrets(manifest.plan, {url_key(flags.settings), flags.old_side.api_key, flags.new_side.api_key});
+  restore_extra_body(manifest, flags.settings[option::k_extra_body]);
+  restore_job(options, state);
+}
+
+void refuse_beside_run(const CheckList& checks, const BisectRequest& request) {
+  const Flags& flags = request.flags;
+  std::string given = !flags.models.empty() ? "-m" : !flags.server_flags.empty() ? "what follows --" : "";
+  for (const Option& option : all_options(checks)) {
+    const bool is_around =
+        is_one_of(option.key, {"case", "repo", "cmake-args", "build-command", "output", "verbose", "out",
+                               "results", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
+                               "lock-wait", "api-key", "api-key-file", "extra-body"});
+    if (!is_around && flags.settings[option]) given = flags.settings[option].source;
+  }
+  if (!given.empty())
+    throw InputError(
+        "the search measures as '{}' did, with its model and flags; remove {}, or give --good and --bad in "
+        "place of the run",
+        request.run, given);
+}
+
+BisectJob job_from_run(const CheckList& checks, const BisectRequest& request, JobOptions options) {
+  refuse_beside_run(checks, request);
+  Run run = load_run(checks.codec(), request.run);
+  BisectJob job = search_from_run(checks, run, request.flags.settings[option::k_case].items(), request.ends,
+                                  std::move(options));
+  run.manifest.plan = job.plan;
+  restore_surroundings(run.manifest, job.options, request.flags);
+  job.plan = run.manifest.plan;
+  return job;
+}
+
+BisectJob job_from_flags(const CheckList& checks, const BisectRequest& request, JobOptions options) {
+  const Haystack haystack = choose_haystack(request.ends, options.source, {});
+  Flags flags = request.flags;
+  const bool are_ready = haystack.repo.empty();
+  flags.old_side.flag = "--good";
+  flags.old_side.text = are_ready ? haystack.ready.front().server : std::string(k_git_prefix) + haystack.good;
+  flags.new_texts = {are_ready ? haystack.ready.back().server : std::string(k_git_prefix) + haystack.bad};
+  const Environment outer = current_environment();
+  RunOptions run = combine({}, flags, outer);
+  run.sides[0].flag = run.sides[1].flag = "the server";
+  return {{.haystack = haystack}, make_plan(checks, run, outer), std::move(options)};
+}
+
+int search_and_print(const CheckList& checks, const BisectJob& job, const Output& output) {
+  if (job.bisection.is_finished()) return print_bisection(checks, job.bisection, output);
+  const Bisection done = carry_out(checks, job);
+  print_warnings(notify(job.options, {name_of(done.verdict), exit_code(done.verdict), reason_of(done),
+                                      done.folder, done.created, describe_host().name, render_json(done)}));
+  return print_bisection(checks, done, output);
+}
+
+}  // namespace
+
+int print_bisection(const CheckList& checks, const Bisection& bisection, const Output& output) {
+  const Format format = bisect_output(output).format;
+  const std::string text = format == Format::json   ? render_json(bisection)
+                           : format == Format::md   ? render_markdown(lay_out(bisection))
+                           : format == Format::html ? render_document(lay_out(bisection), "", "")
+                           : format == Format::issue
+                               ? issue_of(checks, bisection)
+                               : render_text(lay_out(bisection), stdout_terminal(output));
+  if (!write_all(STDOUT_FILENO, masked(text)) && errno != EPIPE)
+    throw RunError("cannot write the result: {}; `llama-bracket report {}` prints it again", last_error(),
+                   bisection.folder);
+  return exit_code(bisection.verdict);
+}
+
+int resume_bisection(const CheckList& checks, const std::string& folder, const Flags& flags) {
+  const Output output = bisect_output(parse_output(flags.settings));
+  BisectJob job{load_bisection(folder), {}, anchored_options(flags.settings, {})};
+  if (!job.bisection.is_finished()) {
+    Manifest manifest = load_step_plan(checks.codec(), job.bisection);
+    restore_surroundings(manifest, job.options, flags);
+    job.plan = manifest.plan;
+  }
+  return search_and_print(checks, job, output);
+}
+
+int bisect_command(const CheckList& checks, const BisectRequest& request) {
+  const Settings& settings = request.flags.settings;
+  const Output output = bisect_output(parse_output(settings));
+  if (!request.run.empty() && is_bisection(request.run))
+    return resume_bisection(checks, request.run, request.flags);
+  BisectJob job = (request.run.empty() ? job_from_flags : job_from_run)(
+      checks, request, anchored_options(settings, request.typed));
+  // Bad input must show before the first build.
+  Plan tried = job.plan;
+  prepare(checks, tried);
+  Strings lines = describe_search(job.bisection);
+  if (request.is_dry) {
+    append(lines, job.bisection.haystack.warnings);
+    lines.push_back(job.bisection.fault ? "the fault to look for is in " + job.bisection.fault->title()
+                                        : "the two ends would first be compared, to see what is wrong");
+    write_all(STDOUT_FILENO,
+              masked(join(mapped(lines, printable), "\n")) + "\nNothing was built or launched.\n");
+    return 0;
+  }
+  open_folder(checks, job);
+  return search_and_print(checks, job, output);
+}
+
+}  // namespace bracket

@@ -1,0 +1,94 @@
+#include "server/host.hpp"
+#include "support/tool.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+void check_form(const std::string& issue) {
+  CHECK(std::ranges::count(issue, '\n') < 60);
+  for (const char* heading :
+       {"Name and Version", "Operating systems", "GGML backends", "Hardware", "Models",
+        "Problem description & steps to reproduce", "First Bad Commit", "Relevant log output"})
+    CHECK_HAS(issue, fmt::format("\n### {}\n", heading));
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Workspace, "an issue holds no home folder, user name, host name or key") {
+  const std::string home = env["HOME"] = path("home/marguerite");
+  env["USER"] = "marguerite";
+  const std::string host = describe_host().name;
+  const std::string own_model = home + "/it's my models/m.gguf";
+  fs::create_directories(fs::path(own_model).parent_path());
+  fs::copy_file(model(), own_model);
+  const std::string words = fmt::format(
+      "error: /data/secret-project/src/x.cpp:7 for marguerite on {} from 10.1.2.3, in {}/notes", host, home);
+  for (const char* fault :
+       {"--sim-fault retype --sim-case array-of-objects", "--sim-fault crash --sim-case unicode",
+        "--sim-fault die", "--sim-decode 3000", "--sim-no-such-flag"}) {
+    const ToolRun outcome =
+        run({"compare",
+             "--old",
+             sim(),
+             "--new",
+             sim(fmt::format("{0} --sim-says {1} --sim-last-words {1}", fault, shell_quote(words))),
+             "-m",
+             own_model,
+             "--checks",
+             "tools,speed",
+             "-p",
+             "64",
+             "-n",
+             "24",
+             "--brackets",
+             "2",
+             "--results",
+             home + "/runs",
+             "-o",
+             "issue",
+             "--",
+             "--api-key",
+             "sk-very-secret"});
+    INFO(outcome.out);
+    CHECK(outcome.code == 1);
+    check_form(outcome.out);
+    for (const std::string& secret : Strings{"marguerite", path(""), "my models", "secret-project",
+                                             "10.1.2.3", "sk-very-secret", " on " + host + " "})
+      CHECK_FALSE(contains(outcome.out, secret));
+    CHECK_HAS(outcome.out, "./m.gguf");
+    CHECK_HAS(outcome.out, "Expected: ");
+    if (contains(fault, "die")) CHECK_HAS(outcome.out, "x.cpp:7 for USER on ");
+    if (contains(fault, "retype")) CHECK_HAS(outcome.out, "\"role\":\"user\"");
+  }
+}
+
+TEST_CASE_FIXTURE(Workspace, "a run with no regression makes no issue") {
+  run(compare(sim(), sim()) + Words{"--brackets", "2"});
+  const ToolRun outcome = run({"report", "run", "-o", "issue"});
+  CHECK(outcome.code == 0);
+  CHECK(outcome.out.starts_with("Nothing to report"));
+  CHECK(run({"history", ".", "-o", "issue"}).code == 2);
+}
+
+TEST_CASE_FIXTURE(Workspace,
+                  "a maintainer can repeat an issue with nothing but its commands and the scripted model") {
+  const ToolRun outcome = run({"compare", "--old", real_build(8224), "--new", real_build(8646), "-m", model(),
+                               "--case", "api:chat-said-call", "--out", "run", "-o", "issue"});
+  REQUIRE_MESSAGE(outcome.code == 1, outcome.out);
+  check_form(outcome.out);
+  CHECK_HAS(outcome.out, "None of mine is needed");
+  const Strings commands = split(outcome.out.substr(outcome.out.find("```shell\n")), '\n');
+  const auto repeat = [&](int build) {
+    return shell(
+               fmt::format(
+                   "mkdir {0} && cd {0} && cp ../run/cases/scripted-*.gguf . && ln -s {1}/bin/llama-server . "
+                   "|| exit\n"
+                   "{2} >log 2>&1 &\n{3} --fail --retry 60 --retry-delay 1 --retry-all-errors; kill $!; wait",
+                   build, real_build(build), commands[1], commands[2]))
+        .out;
+  };
+  CHECK_HAS(repeat(8224), "Oslo");
+  CHECK_HAS(repeat(8646), R"("arguments":"")");
+}
