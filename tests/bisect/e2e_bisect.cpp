@@ -63,15 +63,14 @@ TEST_CASE_FIXTURE(Bisecting, "the slow commit is found, past commits that do not
   CHECK_HAS(issue, "### First Bad Commit\n" + hashes[6] + " (commit-7)");
   CHECK_HAS(issue, "Good: llama-server commit " + hashes[5]);
   CHECK_HAS(issue, "--checks speed -p 64 -n 24");
-  CHECK(result_of(run(between({hashes[2], hashes[3], hashes[7]}) + speed()).json(), hashes[3]) ==
-        "unbuildable");
+  CHECK(result_of(run(between({hashes[0], hashes[6]}) + speed()).json(), hashes[3]) == "unbuildable");
 }
 
 TEST_CASE_FIXTURE(Bisecting,
                   "a report prints the command that finds its broken case, and only that case is run") {
-  const std::string broken = "--sim-fault retype --sim-case array-of-objects";
+  const std::string broken = "--sim-fault retype --sim-case string-true";
   const Strings hashes = commits({"", "", "--sim-fault slip --sim-case unicode",
-                                  "--sim-fault crash --sim-case array-of-objects", "", broken, broken});
+                                  "--sim-fault crash --sim-case string-true", "", broken, broken});
   const ToolRun first =
       run(Words{"compare", "--old", "git:" + hashes[0], "--new", "git:main", "--repo", "toy", "--cmake-args",
                 "'-DTOY_FLAGS=--sim-journal " + path("journal") + "'", "--out", "run", "-o", "json"} +
@@ -82,7 +81,7 @@ TEST_CASE_FIXTURE(Bisecting,
   const std::size_t whole_suite = journal("request").size();
 
   const Json report = found(run({"bisect", "run", "-o", "json"}), hashes[4], hashes[5]);
-  CHECK(report.at("fault").at("name") == "array-of-objects");
+  CHECK(report.at("fault").at("name") == "string-true");
   CHECK(result_of(report, hashes[3]) == "unknown");
   CHECK(journal("request").size() > whole_suite);  // so the commits were built as the run's were
   for (const Json& step : report.at("steps"))

@@ -1,4 +1,7 @@
+#include <regex>
+
 #include "server/host.hpp"
+
 #include "support/tool.hpp"
 
 using namespace bracket;
@@ -26,7 +29,7 @@ TEST_CASE_FIXTURE(Workspace, "an issue holds no home folder, user name, host nam
   const std::string words = fmt::format(
       "error: /data/secret-project/src/x.cpp:7 for marguerite on {} from 10.1.2.3, in {}/notes", host, home);
   for (const char* fault :
-       {"--sim-fault retype --sim-case array-of-objects", "--sim-fault crash --sim-case unicode",
+       {"--sim-fault retype --sim-case string-true", "--sim-fault crash --sim-case unicode",
         "--sim-fault die", "--sim-decode 3000", "--sim-no-such-flag"}) {
     const ToolRun outcome =
         run({"compare",
@@ -79,16 +82,21 @@ TEST_CASE_FIXTURE(Workspace,
   REQUIRE_MESSAGE(outcome.code == 1, outcome.out);
   check_form(outcome.out);
   CHECK_HAS(outcome.out, "None of mine is needed");
-  const Strings commands = split(outcome.out.substr(outcome.out.find("```shell\n")), '\n');
   const auto repeat = [&](int build) {
+    // The run's own port cannot be bound again so soon.
+    const Strings commands = split(std::regex_replace(outcome.out.substr(outcome.out.find("```shell\n")),
+                                                      std::regex(R"((--port |0\.1:)\d+)"), "$01$$PORT"),
+                                   '\n');
     return shell(
                fmt::format(
+                   "PORT=$(python3 -c 'import socket; print(socket.create_server((\"127.0.0.1\", "
+                   "0)).getsockname()[1])')\n"
                    "mkdir {0} && cd {0} && cp ../run/cases/scripted-*.gguf . && ln -s {1}/bin/llama-server . "
                    "|| exit\n"
                    "{2} >log 2>&1 &\n{3} --fail --retry 60 --retry-delay 1 --retry-all-errors; kill $!; wait",
                    build, real_build(build), commands[1], commands[2]))
         .out;
   };
-  CHECK_HAS(repeat(8224), "Oslo");
-  CHECK_HAS(repeat(8646), R"("arguments":"")");
+  CHECK_HAS(repeat(8224), R"("finish_reason":"tool_calls")");
+  CHECK_HAS(repeat(8646), R"("finish_reason":"stop")");
 }

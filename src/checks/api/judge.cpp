@@ -118,6 +118,7 @@ std::string judge_wire(const WireReply& reply, const ApiExpectation& expect) {
 
 std::string judge_speech(const WireReply& reply, const Speech& speech, const std::string& arguments) {
   if (speech.call) {
+    if (reply.calls.empty()) return "it makes no call, and says " + in_quotes(reply.content);
     const auto received = parse_json(reply.arguments());
     return received && received == parse_json(arguments)
                ? ""
