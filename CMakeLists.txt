@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(llama-bracket VERSION 0.2.0 LANGUAGES CXX)
+project(llama-bracket VERSION 0.3.0 LANGUAGES CXX)
 
 option(BRACKET_TESTS "Build the tests and benchmarks" ON)
 option(BRACKET_WERROR "Treat warnings as errors" OFF)
+option(BRACKET_STATIC "Link everything into one file, as scripts/package does" OFF)
 option(BRACKET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -27,18 +28,7 @@ if(BRACKET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(Threads REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(CLI11 REQUIRED)
-find_path(VALIJSON_INCLUDE valijson/validator.hpp REQUIRED)
-find_path(BOOST_MATH_INCLUDE boost/math/distributions/students_t.hpp REQUIRED)
-# Debian's cpp-httplib is a shared library, and corrupts the heap without the -D flags that pkg-config gives.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
-
+include(cmake/libraries.cmake)
 include(cmake/compile_by_folder.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
@@ -60,13 +50,16 @@ target_include_directories(bracket PUBLIC src)
 target_include_directories(bracket SYSTEM PRIVATE ${BOOST_MATH_INCLUDE} ${VALIJSON_INCLUDE})
 # Without the second, a bad schema aborts the program.
 target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}" PRIVATE VALIJSON_USE_EXCEPTIONS=1)
-target_link_libraries(bracket PUBLIC fmt::fmt nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL
-                                     OpenSSL::Crypto PkgConfig::yaml Threads::Threads PRIVATE CLI11::CLI11)
+target_link_libraries(bracket PUBLIC libraries PRIVATE CLI11::CLI11)
 
 compile_by_folder(bracket ${library_headers})
 
 add_executable(llama-bracket src/cli/main.cpp)
 target_link_libraries(llama-bracket PRIVATE bracket)
+if(BRACKET_STATIC)
+  target_compile_definitions(llama-bracket PRIVATE BRACKET_STATIC)
+  target_link_options(llama-bracket PRIVATE -static)
+endif()
 include(cmake/package.cmake)
 
 if(BRACKET_TESTS)

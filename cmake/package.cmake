@@ -2,7 +2,12 @@
 include(GNUInstallDirs)
 
 install(TARGETS llama-bracket)
-install(FILES scripts/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME llama-bracket)
+foreach(shell bash zsh fish)
+  add_custom_command(TARGET llama-bracket POST_BUILD COMMAND llama-bracket completion ${shell} > completion.${shell})
+endforeach()
+install(FILES ${PROJECT_BINARY_DIR}/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME llama-bracket)
+install(FILES ${PROJECT_BINARY_DIR}/completion.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions RENAME _llama-bracket)
+install(FILES ${PROJECT_BINARY_DIR}/completion.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d RENAME llama-bracket.fish)
 # The binary has the probes and scenarios built in. These are to copy from.
 install(DIRECTORY probes scenarios DESTINATION ${CMAKE_INSTALL_DATADIR}/llama-bracket)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -73,9 +73,22 @@ class Bisector {
   bool survey() {
     const Haystack& haystack = m_bisection.haystack;
     say(fmt::format("comparing {} with {}, to see what is wrong", name(haystack.bad), name(haystack.good)));
-    const auto [run, report] = m_steps.survey(m_job.plan);
-    const Regression worst = worst_suspicion(report, m_job.plan.models[0].checks.cases.patterns);
+    const StepRun done = m_steps.survey(m_job.plan);
+    const Run& run = done.run;
+    const Report& report = done.report;
+    const Strings& patterns = m_job.plan.models[0].checks.cases.patterns;
+    // A build that does not even start fails whatever case was asked for.
+    const Regression worst =
+        worst_suspicion(report, worst_suspicion(report, patterns) ? patterns : Strings());
     m_bisection.origin = run.folder;
+    const auto has_change = [&](Change change) {
+      return has(mapped(report.cases, &CaseResult::change), change);
+    };
+    if (!worst && !patterns.empty() && has_change(Change::both_fail) && !has_change(Change::both_pass)) {
+      m_bisection.steps = {{haystack.good, StepResult::bad}, {haystack.bad, StepResult::bad}};
+      conclude(BisectVerdict::not_reproduced, "");
+      return false;
+    }
     if (!worst && report.verdict >= Verdict::error) throw RunError("{} (see {})", report.reason, run.folder);
     if (!worst) {
       m_bisection.steps = {
@@ -111,7 +124,7 @@ class Bisector {
     if (const Measurement* known =
             find_or_null(all, [&](const Measurement& it) { return it.pair == pair && it.number == number; }))
       return known->sighting;
-    const bool is_ends = pair.new_build == m_bisection.haystack.bad && m_bisection.steps.empty();
+    const bool is_ends = m_bisection.steps.empty();
     const std::string what = pair.confirms ? fmt::format("confirming {} against {}", name(pair.new_build),
                                                          m_bisection.short_name(pair.old_build))
                              : is_ends     ? "reproducing at both ends"

@@ -11,7 +11,7 @@ namespace bracket {
 BRACKET_FIELDS(Recipe, cmake_args, command, note)
 BRACKET_FIELDS(ReadyBuild, name, server)
 BRACKET_FIELDS(Haystack, good, bad, repo, recipe, ready, warnings)
-BRACKET_FIELDS(Fault, check, name, metric, is_a_time, symptom, is_flaky)
+BRACKET_FIELDS(Fault, check, name, metric, is_a_time, symptom, is_flaky, is_over_limit, size)
 BRACKET_FIELDS(BuildPair, old_build, new_build, confirms)
 BRACKET_FIELDS(Sighting, seen, detail, loss, error, brackets)
 BRACKET_FIELDS(Measurement, pair, number, sighting, folder, seconds)

@@ -8,16 +8,23 @@
 namespace bracket {
 namespace {
 
+// A figure, a line number or a path.
+bool is_changeable(const std::string& word) {
+  return word.empty() || word.find_first_of("0123456789/") != std::string::npos;
+}
+
 std::string launch_problem(const Run& run, const CaseResult& result) {
   const Launch* failure = first_failure(run, result.side, result.model);
   return failure == nullptr ? "" : split(failure->end->detail, '\n')[0];
 }
 
 std::string symptom_of(const Run& run, const CaseResult& result) {
-  // "exited with code 1: error: invalid argument: --x" is told by all of its parts.
-  if (result.check == k_launch_cases)
-    return join(mapped(split(launch_problem(run, result), ':'), gist_of), ":");
-  if (result.harm == Harm::server) return name_of(Outcome::crashed);
+  if (result.check == k_launch_cases) return manner_of_death(launch_problem(run, result));
+  if (result.harm == Harm::server) {
+    const auto crashes = crashes_of(run, result.side, result.model);
+    const auto* own = find_or_null(crashes, [&](const Crash* it) { return it->name == result.name; });
+    return crashes.empty() ? "" : manner_of_death((own == nullptr ? crashes[0] : *own)->detail);
+  }
   if (!result.failure || result.check == k_health) return "";
   const CaseFailure& failure = *result.failure;
   if (failure.received.starts_with("HTTP ")) return failure.received.substr(0, 8);
@@ -79,7 +86,12 @@ Sighting sighting_without_case(const Fault& fault, const Report& report) {
   return {Seen::other_fault, report.reason};
 }
 
-Sighting case_sighting(const Fault& fault, const Run& run, const Report& report) {
+// A step that has a small part of it is more like the good build. Beyond a point, broken is broken.
+bool has_most_of(const Fault& fault, const CaseResult& result, bool confirms) {
+  return result.size.value_or(fault.size) >= std::min(fault.size, 1.0) / (confirms ? 4 : 2);
+}
+
+Sighting case_sighting(const Fault& fault, const Run& run, const Report& report, bool confirms) {
   const CaseResult* result = find_or_null(
       report.cases, [&](const CaseResult& it) { return it.check == fault.check && it.name == fault.name; });
   if (result == nullptr) return sighting_without_case(fault, report);
@@ -87,6 +99,8 @@ Sighting case_sighting(const Fault& fault, const Run& run, const Report& report)
       result->check == k_launch_cases ? "it " + launch_problem(run, *result) : result->summary;
   switch (result->change) {
     case Change::regressed:
+    case Change::fail:
+      if (!has_most_of(fault, *result, confirms)) return {Seen::passes, "it has only a small part: " + what};
       if (symptom_of(run, *result) == fault.symptom) return {Seen::fails, what};
       return {fault.check == k_launch_cases ? Seen::no_server : Seen::other_fault,
               "it fails in another way: " + what};
@@ -102,12 +116,26 @@ Sighting case_sighting(const Fault& fault, const Run& run, const Report& report)
 
 }  // namespace
 
+std::string manner_of_death(std::string_view detail) {
+  constexpr std::size_t k_most_words = 12;
+  const std::string line = split(detail, '\n')[0];
+  const auto signal = line.find("(SIG");
+  const std::string how =
+      signal == std::string::npos ? gist_of(line) : line.substr(signal, line.find(')', signal) - signal + 1);
+  // After a segfault, the last line is whatever the server happened to say.
+  const std::string said = line.substr(std::min(line.find(": "), line.size()));
+  if (!contains(lower(said), "assert") && !contains(lower(said), "error") && !contains(said, "what()"))
+    return how;
+  Strings words = split(said, ' ');
+  std::erase_if(words, is_changeable);
+  words.resize(std::min(words.size(), k_most_words));
+  return how + join(words, " ");
+}
+
 std::string gist_of(std::string_view message) {
   constexpr std::size_t k_most_words = 4;
   Strings words = split(message.substr(0, message.find_first_of(":;,\"'({[")), ' ');
-  std::erase_if(words, [](const std::string& it) {
-    return it.empty() || it.find_first_of("0123456789/") != std::string::npos;
-  });
+  std::erase_if(words, is_changeable);
   words.resize(std::min(words.size(), k_most_words));
   return join(words, " ");
 }
@@ -117,12 +145,15 @@ Fault fault_of(const Run& run, const Regression& regression) {
     return {cell->workload.check, cell->workload.name, cell->metric, !cell->higher_is_better};
   const CaseResult& result = *regression.failing;
   const Tally tries = count_retries(run, result, 1).repeats.on_new;
+  const std::string symptom = symptom_of(run, result);
   return {result.check,
           result.name,
           std::nullopt,
           false,
-          symptom_of(run, result),
-          tries.hits < tries.tries || result.change == Change::inconclusive};
+          symptom,
+          tries.hits < tries.tries || result.change == Change::inconclusive,
+          result.change == Change::fail,
+          result.size.value_or(0)};
 }
 
 Plan plan_for_fault(const CheckList& checks, Plan plan, const Run& run, const Regression& regression) {
@@ -156,12 +187,12 @@ std::string mishap_in(const Run& run, const Report& report) {
   return fmt::format("{}: it {}", report.reason, split(failed->end->detail, '\n')[0]);
 }
 
-Sighting sighting_of(const Fault& fault, const Run& run, const Report& report) {
+Sighting sighting_of(const Fault& fault, const Run& run, const Report& report, bool confirms) {
   const CaseResult* dead = find_or_null(
       report.cases, [](const CaseResult& it) { return it.check == k_launch_cases && it.name == "start"; });
   if (dead != nullptr && (fault.check != k_launch_cases || fault.name != dead->name))
     return {Seen::no_server, "it does not start: it " + launch_problem(run, *dead)};
-  return fault.metric ? speed_sighting(fault, report) : case_sighting(fault, run, report);
+  return fault.metric ? speed_sighting(fault, report) : case_sighting(fault, run, report, confirms);
 }
 
 }  // namespace bracket

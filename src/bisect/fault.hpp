@@ -13,6 +13,8 @@ struct Fault {
   bool is_a_time = false;        // the metric is, so less is better
   std::string symptom;           // how the case fails, less what differs from one time to the next
   bool is_flaky = false;         // the case has also passed on the bad build
+  bool is_over_limit = false;    // the case holds a build against a limit, and not against another build
+  double size = 0;               // of a case that comes in degrees
 
   // "decode at pp512+tg64", or "api case chat-usage".
   std::string title() const { return metric ? name_of(*metric) + " at " + name : check + " case " + name; }
@@ -39,7 +41,11 @@ Plan plan_for_fault(const CheckList& checks, Plan plan, const Run& run, const Re
 // Empty when all is well.
 std::string mishap_in(const Run& run, const Report& report);
 
-Sighting sighting_of(const Fault& fault, const Run& run, const Report& report);
+// `confirms` as in a BuildPair.
+Sighting sighting_of(const Fault& fault, const Run& run, const Report& report, bool confirms = false);
+
+// The signal, or that it hung, and its last words if they name an error.
+std::string manner_of_death(std::string_view detail);
 
 // The words that a message begins with, up to the first quotation or detail, and without figures or paths.
 std::string gist_of(std::string_view message);

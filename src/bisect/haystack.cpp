@@ -1,5 +1,7 @@
 #include "bisect/haystack.hpp"
 
+#include <sys/stat.h>
+
 #include <ranges>
 
 #include "command/read_command.hpp"
@@ -60,14 +62,24 @@ Haystack among_ready_builds(const TypedEnds& typed, const std::vector<KnownEnd>&
 
 // A server calls itself "b9222-3f2a9c1". The number is no tag in a fork or a package, so only the hash
 // counts.
-std::string commit_of(const Repository& repository, const KnownEnd& end, const char* flag) {
+std::string commit_of(const Repository& repository, const KnownEnd& end, const char* flag,
+                      Strings& warnings) {
   if (!end.side.commit.empty()) return repository.resolve(end.side.commit);
   const std::string hash = end.version.substr(end.version.rfind('-') + 1);
   const bool is_hash = hash.size() >= 7 && hash.find_first_not_of("0123456789abcdef") == std::string::npos;
   if (const auto commit = is_hash ? repository.find(hash) : std::nullopt) return *commit;
   if (!is_hash && is_folder(end.side.repo)) {
-    const auto head = Repository(end.side.repo, cache_folder()).find("HEAD");
-    if (head && repository.find(*head)) return *head;
+    struct stat built {};
+    stat(end.side.command.program.c_str(), &built);
+    const auto head =
+        Repository(end.side.repo, cache_folder()).find(fmt::format("HEAD@{{{} +0000}}", built.st_mtime));
+    if (head && repository.find(*head)) {
+      warnings.push_back(
+          fmt::format("{} does not name its commit, so it is taken to be {}, which was checked out when it "
+                      "was built; {} overrules that",
+                      end.side.label, short_hash(*head), flag));
+      return *head;
+    }
   }
   throw InputError("the run does not tell which commit of {} its side {} is{}; add {} REF, such as a tag",
                    repository.path().string(), end.side.label,
@@ -98,7 +110,7 @@ Haystack among_commits(const TypedEnds& typed, const SourceOptions& source,
       .repo = repository.path(),
       .recipe = earlier && !is_told ? *earlier : choose_recipe(source, repository.path(), programs)};
   const auto end_at = [&](const char* flag, std::string ref, std::size_t side) {
-    if (ref.empty()) return commit_of(repository, known[side], flag);
+    if (ref.empty()) return commit_of(repository, known[side], flag, haystack.warnings);
     if (ref.starts_with(k_git_prefix)) ref.erase(0, k_git_prefix.size());
     if (is_pull_request(ref)) haystack.warnings.push_back(pull_request_warning(ref));
     return repository.resolve(ref);

@@ -55,7 +55,11 @@ bool Levels::reproduces_case(const BuildPair& ends) {
   if (m_fault.is_flaky)
     m_passes_needed =
         std::min(static_cast<int>(std::ceil(std::log(0.02) / std::log1p(-rate))), k_most_flaky_runs);
-  return failures > 0;
+  // Such a case is not tried on the old side of a run.
+  const BuildPair swapped{ends.new_build, ends.old_build};
+  if (failures > 0 && m_fault.is_over_limit) run(swapped);
+  m_good_fails = count(swapped, Seen::fails) > 0 || (failures == 0 && count(ends, Seen::both_fail) > 0);
+  return failures > 0 && !m_good_fails;
 }
 
 const std::vector<Sighting>& Levels::sightings(const BuildPair& pair) const {

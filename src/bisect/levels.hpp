@@ -37,6 +37,9 @@ class Levels {
   // Whether the fault shows between the two ends, which it runs until it knows. `margin` is in log rate.
   bool reproduces(const BuildPair& ends, double margin);
 
+  // Whether that is why they do not.
+  bool good_end_fails() const { return m_good_fails; }
+
   // It makes the pair's first run, if there is none.
   Level of(const BuildPair& pair);
   // Why the pair has no level at all, if so.
@@ -61,6 +64,7 @@ class Levels {
   Observe m_observe;
   std::map<BuildPair, std::vector<Sighting>> m_sightings;
   int m_passes_needed = 1;
+  bool m_good_fails = false;
 };
 
 }  // namespace bracket

@@ -58,6 +58,8 @@ std::string why_not_reproduced(const Bisection& bisection) {
   const Haystack& haystack = bisection.haystack;
   const std::string bad = bisection.short_name(haystack.bad);
   const std::string good = bisection.short_name(haystack.good);
+  if (step_of(bisection, haystack.good)->result == StepResult::bad)
+    return fmt::format("{} fails too, as {} does; give an older --good", good, bad);
   if (!bisection.fault)
     return fmt::format("{} shows no regression against {}: {}", bad, good, bisection.trouble);
   const std::string detail = step_detail(*bisection.fault, *step_of(bisection, haystack.bad));
@@ -149,7 +151,7 @@ Page lay_out(const Bisection& bisection) {
   for (const Culprit& it : bisection.culprits) page.news.push_back(culprit_note(bisection, it));
   if (!bisection.steps.empty()) page.tables = {steps_table(bisection)};
   if (!bisection.after_problem.empty())
-    page.notes.push_back({{"error", Tone::bad}, bisection.after_problem + ". Your own server may be down"});
+    page.errors.push_back({{"error", Tone::bad}, bisection.after_problem + ". Your own server may be down"});
   if (!bisection.haystack.repo.empty())
     page.notes.push_back({{"note", Tone::quiet}, "each commit was built " + bisection.haystack.recipe.note});
   if (bisection.other_faults > 0)
@@ -163,10 +165,10 @@ Page lay_out(const Bisection& bisection) {
                  "Records and logs: " + bisection.folder};
   const std::string folder = shell_quote(bisection.folder);
   if (!bisection.is_finished())
-    page.last_words = {{{"resume"}, "this goes on from the last step", {"llama-bracket resume " + folder}}};
+    page.next_steps = {{{"resume"}, "this goes on from the last step", {"llama-bracket resume " + folder}}};
   else if (!bisection.culprits.empty())
-    page.last_words = {
-        {{"report it"}, "this writes the bug report", {"llama-bracket report " + folder + " -o issue"}}};
+    page.next_steps = {
+        {{"report"}, "this writes the bug report", {"llama-bracket report " + folder + " -o issue"}}};
   return page;
 }
 

@@ -54,9 +54,11 @@ class Search {
     m_hooks.narrowed(m_lineage.line.size() - 1);
     const bool is_reproduced = m_levels.reproduces(to_good(bad), m_margin);
     const Level level = m_levels.of(to_good(bad));
-    tell(m_lineage.line.front(), StepResult::good);
+    tell(m_lineage.line.front(), m_levels.good_end_fails() ? StepResult::bad : StepResult::good);
     const bool is_sound = m_is_speed ? level.loss + 2 * level.error < m_margin : level.error == 0;
-    tell(bad, is_reproduced ? StepResult::bad : is_sound ? StepResult::good : skipped_as(bad));
+    tell(bad, is_reproduced || m_levels.good_end_fails() ? StepResult::bad
+              : is_sound                                 ? StepResult::good
+                                                         : skipped_as(bad));
     if (!is_reproduced) return {};
     m_loss = m_is_speed ? level.loss : 1;
     m_least_part = std::max(0.15 * m_loss, std::min(m_margin, 0.4 * m_loss));

@@ -56,10 +56,12 @@ BisectJob search_from_run(const CheckList& checks, const Run& run, const Strings
     throw InputError("'{}' found no regression{} ({}: {}); give a run that did, or --good and --bad",
                      run.folder, patterns.empty() ? "" : " in --case " + join(patterns, ","),
                      name_of(report.verdict), shorten(report.reason, 200));
-  BisectJob job{
-      {.origin = run.folder, .fault = fault_of(run, worst), .other_faults = other_regressions(report, worst)},
-      plan_for_fault(checks, plan, run, worst),
-      std::move(options)};
+  BisectJob job;
+  job.options = std::move(options);
+  job.plan = plan_for_fault(checks, plan, run, worst);
+  job.bisection.origin = run.folder;
+  job.bisection.fault = fault_of(run, worst);
+  job.bisection.other_faults = other_regressions(report, worst);
   job.bisection.haystack = choose_haystack(
       ends, job.options.source,
       mapped(job.plan.sides, [&](const Side& it) { return known_end(run, it, worst.model()); }));

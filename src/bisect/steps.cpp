@@ -108,7 +108,7 @@ Measurement StepRunner::measure(Plan plan, const BuildPair& pair, int number,
     plan.seed += static_cast<std::uint64_t>(number);
   }
   const StepRun done = run(plan, name, true);
-  return {pair, number, sighting_of(fault, done.run, done.report), base_name(done.run.folder),
+  return {pair, number, sighting_of(fault, done.run, done.report, pair.confirms), base_name(done.run.folder),
           now_s() - start_s};
 }
 

@@ -102,7 +102,11 @@ BisectJob job_from_flags(const CheckList& checks, const BisectRequest& request, 
   const Environment outer = current_environment();
   RunOptions run = combine({}, flags, outer);
   run.sides[0].flag = run.sides[1].flag = "the server";
-  return {{.haystack = haystack}, make_plan(checks, run, outer), std::move(options)};
+  BisectJob job;
+  job.bisection.haystack = haystack;
+  job.plan = make_plan(checks, run, outer);
+  job.options = std::move(options);
+  return job;
 }
 
 int search_and_print(const CheckList& checks, const BisectJob& job, const Output& output) {
@@ -119,7 +123,7 @@ int print_bisection(const CheckList& checks, const Bisection& bisection, const O
   const Format format = bisect_output(output).format;
   const std::string text = format == Format::json   ? render_json(bisection)
                            : format == Format::md   ? render_markdown(lay_out(bisection))
-                           : format == Format::html ? render_document(lay_out(bisection), "", "")
+                           : format == Format::html ? render_document(lay_out(bisection))
                            : format == Format::issue
                                ? issue_of(checks, bisection)
                                : render_text(lay_out(bisection), stdout_terminal(output));
@@ -131,7 +135,9 @@ int print_bisection(const CheckList& checks, const Bisection& bisection, const O
 
 int resume_bisection(const CheckList& checks, const std::string& folder, const Flags& flags) {
   const Output output = bisect_output(parse_output(flags.settings));
-  BisectJob job{load_bisection(folder), {}, anchored_options(flags.settings, {})};
+  BisectJob job;
+  job.bisection = load_bisection(folder);
+  job.options = anchored_options(flags.settings, {});
   if (!job.bisection.is_finished()) {
     Manifest manifest = load_step_plan(checks.codec(), job.bisection);
     restore_surroundings(manifest, job.options, flags);

@@ -7,6 +7,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "cli/command_table.hpp"
 #include "cli/commands.hpp"
 #include "command/secrets.hpp"
 #include "config/options.hpp"
@@ -79,10 +80,6 @@ void add_settings(CLI::App& app, Typed& typed, OptionScope widest) {
   }
   if (widest != OptionScope::serving)
     app.add_flag("--dry-run", typed.dry_run, "Print every command and the order, and launch nothing");
-  app.footer(
-      "A SIDE is a llama-server binary, its build folder, a quoted command line, an http(s):// URL,\n"
-      "a start-up script, a .service file, a compose file as FILE or FILE#SERVICE, or git:REF with --repo;\n"
-      "label=SIDE names it. Flags after -- go to every server that is launched.");
 }
 
 void add_wrapping_options(CLI::App& app, const std::string& flag, SideOptions& side) {
@@ -157,7 +154,6 @@ void add_bisect(CLI::App& app, Typed& typed) {
   bisect.get_option("-o")->description("text, md, json, html or issue");
   bisect.get_option("--out")->description("The folder of the search (default: a new one under results/)");
   bisect.get_option("--dry-run")->description("Say what would be searched, and build nothing");
-  bisect.footer("Flags after -- go to every server that is launched. Building a commit runs its code.");
 }
 
 void add_commands(CLI::App& app, Typed& typed) {
@@ -217,6 +213,47 @@ void add_commands(CLI::App& app, Typed& typed) {
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
   model.add_option("KIND", typed.model_kind, "random, or mtp")->required();
   model.add_option("FILE", typed.path, "The .gguf file to write")->required();
+
+  CLI::App& completion = *app.add_subcommand("completion", "Print the tab completion for a shell");
+  completion.add_option("SHELL", typed.path, "bash, zsh or fish")->required();
+}
+
+// Where a value is one of a few words, its help ends by listing them: "text, md or json".
+Strings choices_in(const OptionEntry& option) {
+  if (!is_one_of(option.value, {"FORMAT", "KIND", "PROBE", "SHELL"}) && option.flag != "--checks") return {};
+  std::string listed = replace_all(replace_all(option.help, " (default)", ""), ", for --rate", "");
+  for (const std::string_view lead : {": ", "one of "}) {
+    if (contains(listed, lead)) listed.erase(0, listed.rfind(lead) + lead.size());
+  }
+  Strings words = split(replace_all(replace_all(listed, " or ", " "), ",", ""), ' ');
+  std::erase(words, "");
+  return words;
+}
+
+CommandEntry entry_of(const CheckList& checks, const CLI::App& app) {
+  CommandEntry command{app.get_name(), app.get_description()};
+  for (const CLI::Option* it : app.get_options()) {
+    if (it == app.get_help_ptr() || it == app.get_help_all_ptr()) continue;
+    const bool stands_alone = it->get_lnames().empty();
+    OptionEntry option{stands_alone ? "" : "--" + it->get_lnames()[0],
+                       it->get_snames().empty() ? "" : "-" + it->get_snames()[0],
+                       stands_alone                  ? it->get_name()
+                       : it->get_expected_max() == 0 ? ""
+                                                     : it->get_type_name(),
+                       it->get_description()};
+    for (const Check& check : checks.all()) {
+      if (!stands_alone && has(mapped(check.options, &Option::key), it->get_lnames()[0]))
+        option.check = check.name;
+    }
+    option.choices = choices_in(option);
+    option.is_list = option.value == "LIST";
+    command.options.push_back(std::move(option));
+  }
+  return command;
+}
+
+CommandTable table_of(const CheckList& checks, const CLI::App& app) {
+  return mapped(app.get_subcommands({}), [&](const CLI::App* it) { return entry_of(checks, *it); });
 }
 
 // Only the first stray word is named, since the next may be a key.
@@ -284,9 +321,9 @@ int dispatch(const CheckList& checks, const std::string& command, Typed& typed, 
 }
 
 int parse_and_dispatch(const CheckList& checks, const Strings& words) {
-  CLI::App app("Tells whether you can switch to a new llama-server build, and whether it is faster.",
-               "llama-bracket");
+  CLI::App app("", "llama-bracket");
   app.set_version_flag("--version", "llama-bracket " BRACKET_VERSION);
+  app.set_help_all_flag("--help-all");
   app.allow_extras()->require_subcommand(0, 1);
   Typed typed{.checks = checks, .words = words};
   add_commands(app, typed);
@@ -298,14 +335,25 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
                  words.rend());  // CLI11 reads from the back
     app.parse(ours);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
+    if (error.get_name() == "CallForVersion") return app.exit(error);
+    if (error.get_exit_code() == 0) {
+      write_all(STDOUT_FILENO, app.get_subcommands().empty()
+                                   ? program_help(table_of(checks, app))
+                                   : command_help(entry_of(checks, *app.get_subcommands()[0]),
+                                                  error.get_name() == "CallForAllHelp"));
+      return 0;
+    }
     refuse_strays(app);
     throw InputError("{}; --help lists the options", error.what());
   }
   refuse_strays(app);
   if (app.get_subcommands().empty()) {
-    write_all(STDERR_FILENO, app.help());
+    write_all(STDERR_FILENO, program_help(table_of(checks, app)));
     return k_exit_bad_input;
+  }
+  if (app.got_subcommand("completion")) {
+    write_all(STDOUT_FILENO, completion_script(typed.path, table_of(checks, app)));
+    return 0;
   }
   return dispatch(checks, app.get_subcommands()[0]->get_name(), typed,
                   {separator == words.end() ? separator : separator + 1, words.end()});

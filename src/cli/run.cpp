@@ -1,9 +1,11 @@
 #include "cli/commands.hpp"
 #include "config/options.hpp"
+#include "history/known.hpp"
 #include "job/job.hpp"
 #include "job/notify.hpp"
 #include "job/restore.hpp"
 #include "job/start_state.hpp"
+#include "run/progress.hpp"
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
@@ -22,17 +24,28 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
   } catch (const std::exception& error) {
     forget_interrupt();
     const int code = dynamic_cast<const InputError*>(&error) != nullptr ? k_exit_bad_input : k_exit_error;
-    print_warnings(notify(job,
-                          with_sections(checks, {.verdict = Verdict::error,
-                                                 .reason = masked(error.what()),
-                                                 .created = timestamp(),
-                                                 .host = describe_host()}),
-                          code));
+    print_warnings(notify(job, notice_of(with_sections(checks, {.verdict = Verdict::error,
+                                                                .reason = masked(error.what()),
+                                                                .created = timestamp(),
+                                                                .host = describe_host()}),
+                                         code)));
     throw;
   }
   print_warnings(result.warnings);
-  print_warnings(notify(job, result.report, exit_code(result.report.verdict)));
-  return print_report(checks, result.report, output);
+  const Report& report = result.report;
+  const int code = exit_code(report.verdict);
+  const bool is_unattended = job.is_quiet || job.skips_unchanged || job.webhook;
+  const auto novelty = is_unattended ? find_known(checks, report) : std::nullopt;
+  Notice notice = notice_of(report, code);
+  if (novelty) notice.chat_reason = known_reason(*novelty);
+  print_warnings(notify(job, notice));
+  if (!novelty) return print_report(checks, report, output);
+  if (!job.is_quiet || output.format != Format::text || output.verbose) {
+    Progress(job.is_quiet).say(known_reason(*novelty));
+    return print_report(checks, report, output);
+  }
+  write_all(STDOUT_FILENO, render_text(lay_out(report, *novelty), stdout_terminal(output)));
+  return code;
 }
 
 }  // namespace

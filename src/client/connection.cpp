@@ -30,9 +30,9 @@ std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoin
   SSL_CTX_set_read_ahead(context.get(), 1);
   if (endpoint.insecure) return context;
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  const int loaded = endpoint.ca_file.empty()
-                         ? SSL_CTX_set_default_verify_paths(context.get())
-                         : SSL_CTX_load_verify_locations(context.get(), endpoint.ca_file.c_str(), nullptr);
+  const std::string file = certificate_file(endpoint);
+  const int loaded = file.empty() ? SSL_CTX_set_default_verify_paths(context.get())
+                                  : SSL_CTX_load_verify_locations(context.get(), file.c_str(), nullptr);
   if (loaded != 1) throw RunError("the certificates could not be loaded; give --ca-file a PEM file");
   return context;
 }

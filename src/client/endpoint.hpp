@@ -79,4 +79,7 @@ struct Props {
   std::map<std::string, std::string> settings;  // those that can bear on a comparison
 };
 
+// Its `ca_file`, or else the system's. Empty where OpenSSL finds those by itself.
+std::string certificate_file(const Endpoint& endpoint);
+
 }  // namespace bracket

@@ -89,7 +89,7 @@ void configure(httplib::Client& client, const Endpoint& endpoint, const Timeouts
   client.set_tcp_nodelay(true);
   if (!endpoint.url.tls) return;
   client.enable_server_certificate_verification(!endpoint.insecure);
-  if (!endpoint.ca_file.empty()) client.set_ca_cert_path(endpoint.ca_file);
+  if (const std::string file = certificate_file(endpoint); !file.empty()) client.set_ca_cert_path(file);
 }
 
 std::string connection_problem(httplib::Error error, const Url& url) {

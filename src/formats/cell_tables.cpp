@@ -28,6 +28,17 @@ std::vector<Phrase> cell_row(const Cell& cell, bool compares) {
   return row;
 }
 
+// Such a row would seem to contradict itself.
+std::string drift_remark(const Cell& cell) {
+  const bool names_change =
+      cell.verdict == CellVerdict::faster || cell.verdict == CellVerdict::slower || cell.leans != 0;
+  if (!cell.can_regress() || !names_change || !cell.within_drift.value_or(false)) return "";
+  return fmt::format(
+      "within drift, because drift is the gap between old's best and worst launch. The verdict compares each "
+      "{}, which cancels most drift",
+      cell.is_interleaved ? "request with the one next to it" : "launch with those next to it");
+}
+
 Table cell_table(const Report& report, const std::string& model, const std::string& side,
                  const std::string& kind) {
   Table table{.title = model + kind, .columns = {{"workload"}, {"metric"}}};
@@ -89,7 +100,11 @@ void add_cells(Page& page, const Report& report) {
       page.tables.push_back(cell_table(report, cell.model, cell.side, cell.caption));
     page.tables.back().is_detail = report.ranks || (report.compares && report.is_roster());
     page.tables.back().rows.push_back(cell_row(cell, report.compares));
+    page.tables.back().remarks.push_back(drift_remark(cell));
     previous = &cell;
+  }
+  for (Table& table : page.tables) {
+    if (std::ranges::all_of(table.remarks, &std::string::empty)) table.remarks.clear();
   }
 }
 

@@ -51,15 +51,21 @@ std::string render_markdown(const Page& page) {
   std::string out = fmt::format("## llama-bracket\n\n**{}**: {}\n\n", as_markdown_text(page.verdict.text),
                                 as_markdown_text(page.reason));
   for (const auto& note : page.news) out += markdown_note(note) + "\n";
+  for (const auto& table : page.broken) out += markdown_table(table);
+  for (const auto& note : page.errors) out += markdown_note(note) + "\n";
+  if (page.worst_failure) out += markdown_note(*page.worst_failure) + "\n";
+  if (!page.next_steps.empty()) out += "### What to do next\n\n";
+  for (const Note& note : page.next_steps) out += markdown_note(note) + "\n";
+  for (const auto& table : page.overviews) out += markdown_table(table);
   for (const auto& table : page.tables) out += markdown_table(table);
   if (!page.failures.empty()) out += "### Failing cases\n\n";
-  for (const auto& failure : page.failures) out += markdown_note(failure.note) + "\n";
+  for (const auto& failure : page.failures) out += markdown_note(failure) + "\n";
   if (!page.notes.empty()) out += "### Findings\n\n";
   for (const auto& note : page.notes) out += markdown_note(note);
   if (!page.sides.empty()) out += page.notes.empty() ? "### Sides\n\n" : "\n### Sides\n\n";
   for (const auto& side : page.sides) out += markdown_note(side);
   for (const auto& line : page.footer) out += "\n" + paragraph(line) + "\n";
-  for (const Note& note : page.last_words) out += "\n" + markdown_note(note);
+
   return out;
 }
 

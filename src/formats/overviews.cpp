@@ -151,20 +151,21 @@ Phrase verdict_phrase(Verdict verdict) {
 void add_overviews(Page& page, const Report& report) {
   for (const auto& side : report.sides) {
     if (report.is_roster() && side.verdict && !report.ranks)
-      page.tables.push_back(roster_table(report, side.side));
+      page.overviews.push_back(roster_table(report, side.side));
   }
   Table skipped{.title = "Not run", .columns = {{"model"}, {"result"}}};
   for (const LeftOut& it : report.left_out) {
     skipped.rows.push_back({{it.model}, {"skipped", it.is_foreign ? Tone::quiet : Tone::unsure}});
     skipped.remarks.push_back(it.reason);
   }
-  if (!skipped.rows.empty()) page.tables.push_back(std::move(skipped));
+  if (!skipped.rows.empty()) page.overviews.push_back(std::move(skipped));
   if (!report.ranks && report.sides.size() <= 2) return;
   std::vector<std::pair<std::string, Workload>> tables;
   for (const auto& standing : report.ranking) {
     for (const auto& place : standing.places) add_once(tables, std::pair(standing.model, place.workload));
   }
-  for (const auto& [model, workload] : tables) page.tables.push_back(ranking_table(report, model, workload));
+  for (const auto& [model, workload] : tables)
+    page.overviews.push_back(ranking_table(report, model, workload));
   Table failed{.title = "Not ranked", .columns = {{"model"}, {"side"}}};
   for (const auto& row : report.models) {
     const bool has_table = std::ranges::any_of(tables, [&](const auto& it) { return it.first == row.model; });
@@ -172,7 +173,7 @@ void add_overviews(Page& page, const Report& report) {
     failed.rows.push_back({{row.model}, {row.side}});
     failed.remarks.push_back(row.reason);
   }
-  if (!failed.rows.empty()) page.tables.push_back(std::move(failed));
+  if (!failed.rows.empty()) page.overviews.push_back(std::move(failed));
 }
 
 }  // namespace bracket

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "check/case_patterns.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -71,6 +72,32 @@ Note finding_note(const Finding& finding) {
           {lines.begin() + 1, lines.end()}};
 }
 
+bool is_next_step(const Report& report, const Finding& finding) {
+  return finding.code == FindingCode::flag_refused || finding.code == FindingCode::interrupted ||
+         finding.code == FindingCode::best_saved ||
+         (finding.code == FindingCode::undecided && report.verdict == Verdict::inconclusive);
+}
+
+void add_next_steps(Page& page, const Report& report) {
+  auto& steps = page.next_steps;
+  for (const auto& section : report.sections) append(steps, section.advice);
+  for (const Finding& it : report.findings) {
+    if (is_next_step(report, it)) steps.push_back(finding_note(it));
+  }
+  const auto failures = failures_worst_first(report);
+  if (!failures.empty() && failures[0]->blocks && report.verdict != Verdict::error)
+    steps.push_back({{"rerun"},
+                     "to try a fix on just that case, add this to the command",
+                     {"--case " + shell_quote(pattern_for(failures[0]->check, failures[0]->name))}});
+  if (!report.bisect.empty())
+    steps.push_back(
+        {{"bisect"}, "this finds the commit, and with -o issue it writes the bug report", {report.bisect}});
+  if (!report.accept.empty() && report.verdict != Verdict::pass)
+    steps.push_back({{"accept"},
+                     "if you can live with these cases, add this to the command",
+                     {"--accept " + shell_quote(report.accept)}});
+}
+
 }  // namespace
 
 Page lay_out(const Report& report) {
@@ -78,17 +105,22 @@ Page lay_out(const Report& report) {
   add_sides(page, report);
   if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
   add_overviews(page, report);
-  add_news(page, report);
+  add_broken(page, report);
+  add_next_steps(page, report);
   add_cells(page, report);
   for (const bool timed : {true, false}) {
-    if (!timed) add_cases(page, report);
+    if (!timed) {
+      add_changes(page, report);
+      add_cases(page, report);
+    }
     for (const auto& section : report.sections) {
       if (section.is_timed == timed) append(page.tables, section.tables);
     }
   }
   for (const auto& finding : report.findings) {
     const auto is_its_row = [&](const LeftOut& it) { return finding.message == it.note(); };
-    if (std::ranges::none_of(report.left_out, is_its_row)) page.notes.push_back(finding_note(finding));
+    if (std::ranges::any_of(report.left_out, is_its_row) || is_next_step(report, finding)) continue;
+    (finding.severity == Severity::error ? page.errors : page.notes).push_back(finding_note(finding));
   }
   if (report.is_log) {
     page.verdict = {"LOG"};
@@ -98,14 +130,6 @@ Page lay_out(const Report& report) {
   page.footer.push_back(fmt::format("{}; took {}, seed {}", hardware_name(report.host),
                                     format_seconds(report.seconds), report.seed));
   if (!report.folder.empty()) page.footer.push_back("Records and logs: " + report.folder);
-  if (!report.accept.empty() && report.verdict != Verdict::pass)
-    page.last_words = {{{"accept"},
-                        "if you can live with these cases, add this to the command",
-                        {"--accept " + shell_quote(report.accept)}}};
-  if (!report.bisect.empty())
-    page.last_words.push_back(
-        {{"bisect"}, "this finds the commit, and with -o issue it writes the bug report", {report.bisect}});
-  for (const auto& section : report.sections) append(page.last_words, section.advice);
   return page;
 }
 

@@ -24,8 +24,11 @@ void add_cells(Page& page, const Report& report);
 
 Phrase change_phrase(Change change);
 
-// What is newly broken, and what is fixed, in a few rows.
-void add_news(Page& page, const Report& report);
+// What is newly broken or slower; and what has only changed, or is fixed. Each takes a few rows.
+void add_broken(Page& page, const Report& report);
+void add_changes(Page& page, const Report& report);
+
+std::vector<const CaseResult*> failures_worst_first(const Report& report);
 
 // A table for each check with what did not simply pass, and a note on how to repeat each failure.
 void add_cases(Page& page, const Report& report);

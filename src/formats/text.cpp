@@ -92,29 +92,27 @@ std::string render_tables(const std::vector<Table>& tables, const Terminal& term
   return out;
 }
 
-// A screen has room for the first that blocks a switch.
-std::string render_failures(const std::vector<FailureNote>& failures, const Terminal& terminal) {
+std::string text_notes(const std::vector<Note>& notes, const Terminal& terminal) {
   std::string out;
-  for (const auto& failure : failures) {
-    if (terminal.verbose || (failure.blocks && out.empty()))
-      out += render_note(failure.note, terminal) + "\n";
-  }
-  return out;
+  for (const Note& note : notes) out += render_note(note, terminal);
+  return out.empty() ? out : out + "\n";
 }
 
 }  // namespace
 
 std::string render_text(const Page& page, const Terminal& terminal) {
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
-  for (const auto& note : page.news) out += render_note(note, terminal);
-  if (!page.news.empty()) out += "\n";
-  out += render_tables(page.tables, terminal) + render_failures(page.failures, terminal);
-  for (const auto& note : page.notes) out += render_note(note, terminal);
-  if (!page.notes.empty()) out += "\n";
+  out += text_notes(page.news, terminal) + render_tables(page.broken, terminal) +
+         text_notes(page.errors, terminal);
+  if (page.worst_failure) out += text_notes({*page.worst_failure}, terminal);
+  if (!page.next_steps.empty()) out += "What to do next\n" + text_notes(page.next_steps, terminal);
+  out += render_tables(page.overviews, terminal) + render_tables(page.tables, terminal);
+  for (const Note& note : page.failures) out += terminal.verbose ? text_notes({note}, terminal) : "";
+  out += text_notes(page.notes, terminal);
   for (const auto& side : page.sides)
     out += side.is_detail && !terminal.verbose ? "" : render_note(side, terminal);
   for (const auto& line : page.footer) out += painted({line, Tone::quiet}, terminal) + "\n";
-  for (const Note& note : page.last_words) out += "\n" + render_note(note, terminal);
+
   return out;
 }
 

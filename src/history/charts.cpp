@@ -75,7 +75,7 @@ std::string render_html(const History& history, bool verbose) {
     }
     first = last;
   }
-  return render_document(lay_out(history, verbose), render_charts("Over time", charts), "");
+  return render_document(lay_out(history, verbose), {.pictures = render_charts("Over time", charts)});
 }
 
 }  // namespace bracket

@@ -65,4 +65,7 @@ History trace_history(std::vector<RunSummary> runs);
 // "2026-12-25 03:00".
 std::string short_time(const std::string& created);
 
+// Nothing for a folder that cannot be read as a run.
+std::optional<RunSummary> summary_in(const CheckList& checks, const fs::path& folder);
+
 }  // namespace bracket

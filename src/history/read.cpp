@@ -36,6 +36,10 @@ Found read_run(const CheckList& checks, const fs::path& folder) {
 
 }  // namespace
 
+std::optional<RunSummary> summary_in(const CheckList& checks, const fs::path& folder) {
+  return read_run(checks, folder).summary;
+}
+
 History read_history(const CheckList& checks, const fs::path& results) {
   // For runs that began in the same second.
   std::vector<std::pair<fs::file_time_type, fs::path>> folders;

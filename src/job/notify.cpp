@@ -15,9 +15,10 @@ constexpr int k_webhook_tries = 3;
 
 // Chat services would read <!channel> and @everyone, even in a model's words, as calls.
 std::string chat_line(const Notice& notice) {
-  const std::string line = fmt::format(
-      "llama-bracket{}: {}{}: {}", notice.host.empty() ? "" : " on " + notice.host, notice.verdict,
-      notice.was_skipped ? " (unchanged)" : "", shorten(printable(notice.reason), 1000));
+  const std::string line =
+      fmt::format("llama-bracket{}: {}{}: {}", notice.host.empty() ? "" : " on " + notice.host,
+                  notice.verdict, notice.was_skipped ? " (unchanged)" : "",
+                  shorten(printable(notice.chat_reason.empty() ? notice.reason : notice.chat_reason), 1000));
   return replace_all(replace_all(line, "<", "\u2039"), "@", "@\u200B");
 }
 
@@ -80,9 +81,11 @@ Strings notify(const JobOptions& job, const Notice& notice) {
   return problems;
 }
 
-Strings notify(const JobOptions& job, const Report& report, int code) {
-  return notify(job, {name_of(report.verdict), code, report.reason, report.folder, report.created,
-                      report.host.name, job.hook.empty() ? "" : render_json(report), report.was_skipped});
+Notice notice_of(const Report& report, int code) {
+  return {name_of(report.verdict), code,
+          report.reason,           report.folder,
+          report.created,          report.host.name,
+          render_json(report),     report.was_skipped};
 }
 
 }  // namespace bracket

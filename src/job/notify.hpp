@@ -18,10 +18,12 @@ struct Notice {
   std::string host;
   std::string json;  // the whole report, for the hook
   bool was_skipped = false;
+  std::string chat_reason;  // if any, for the line that a chat shows
 };
+
+Notice notice_of(const Report& report, int code);
 
 // Hands it to the job's hook and webhook, and gives what went wrong with them.
 Strings notify(const JobOptions& job, const Notice& notice);
-Strings notify(const JobOptions& job, const Report& report, int code);
 
 }  // namespace bracket

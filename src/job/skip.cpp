@@ -43,9 +43,10 @@ EarlierRun find_unchanged_run(const CheckList& checks, const fs::path& results, 
     if (manifest.servers.size() < manifest.plan.sides.size() * manifest.plan.models.size()) continue;
     try {
       const Run run = load_run(checks.codec(), folder);
-      // What could not be measured once may be measurable now.
-      if (Report report = analyze(checks, run); run.is_finished() && report.verdict != Verdict::error)
-        return {std::move(report)};
+      Report report = analyze(checks, run);
+      // What could not be measured once, or not be decided, may be so tonight.
+      if (!run.is_finished() || report.verdict == Verdict::error) continue;
+      return report.verdict == Verdict::inconclusive ? EarlierRun() : EarlierRun{std::move(report)};
     } catch (const InputError&) {
       continue;
     }

@@ -12,7 +12,8 @@ struct EarlierRun {
   std::string obstacle;  // why no run of this plan can ever be skipped, if that is so
 };
 
-// The newest run in `results` that finished with a verdict, on the builds, models and plan of `wanted`.
+// The newest run in `results` that finished with a verdict, on the builds, models and plan of `wanted`;
+// unless that verdict is "cannot tell".
 EarlierRun find_unchanged_run(const CheckList& checks, const fs::path& results, const Manifest& wanted,
                               FileHashes& hashes);
 

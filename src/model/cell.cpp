@@ -28,4 +28,8 @@ std::string Cell::interval_text() const {
   return fmt::format("{} to {}", signed_pct(interval_pct->front()), signed_pct(interval_pct->back()));
 }
 
+std::string Cell::loss_text() const {
+  return fmt::format("{:.1f}% {}", std::abs(*delta_pct), higher_is_better ? "slower" : "longer");
+}
+
 }  // namespace bracket

@@ -91,6 +91,8 @@ struct Cell {
   std::string doubt() const;
   // The worse end of the interval.
   double worst_loss_pct() const;
+  // "10.2% slower", or for a time "longer".
+  std::string loss_text() const;
   // "-1.2% to +0.8%".
   std::string interval_text() const;
   std::string name() const { return name_of(metric) + " at " + workload.name; }

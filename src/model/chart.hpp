@@ -12,6 +12,7 @@ struct Dot {
   double x = 0;
   double y = 0;
   std::string tip;
+  std::vector<double> interval;  // low and high, if it has one
 };
 
 struct Line {
@@ -47,6 +48,7 @@ struct Chart {
   std::vector<Mark> x_ticks;  // none for round numbers
   bool is_log_x = false;
   bool is_from_zero = false;
+  bool has_categories = false;  // each tick is one, a whole number apart
 };
 
 // The one of this title, or of this name, which is added from `fresh` the first time.

@@ -38,21 +38,21 @@ struct Note {
   bool is_detail = false;  // as in a Table
 };
 
-struct FailureNote {
-  Note note;
-  bool blocks = false;  // it stands in the way of a switch
-};
-
+// In the order that it is read.
 struct Page {
   Phrase verdict;
   std::string reason;
-  std::vector<Note> news;  // ahead of the tables
-  std::vector<Note> sides;
+  std::vector<Note> news;
+  std::vector<Table> broken;  // the worst first
+  std::vector<Note> errors;
+  std::optional<Note> worst_failure;
+  std::vector<Note> next_steps;
+  std::vector<Table> overviews;  // of a roster or a ranking
   std::vector<Table> tables;
-  std::vector<FailureNote> failures;
+  std::vector<Note> failures;  // the others, which a screen leaves out
   std::vector<Note> notes;
+  std::vector<Note> sides;
   Strings footer;
-  std::vector<Note> last_words;
 };
 
 }  // namespace bracket

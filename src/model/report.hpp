@@ -29,6 +29,11 @@ constexpr int exit_code(Verdict verdict) {
 // What a regression costs a user, in rising order. The headline names the worst.
 enum class Harm { field, wait, request, long_wait, tool_call, answer, server };
 
+inline Harm harm_of(const Cell& slower) {
+  constexpr double k_half_as_long_again = -0.4;
+  return slower.gain->estimate < k_half_as_long_again ? Harm::long_wait : Harm::wait;
+}
+
 // Where one side stands in one cell.
 struct Place {
   Workload workload;
@@ -102,8 +107,9 @@ struct CaseResult {
   std::string source;  // the case to run for that, where it is not this one
   Tally first_on_old;  // where it was tried more than once at first
   Tally first_on_new;
-  bool is_stray = false;     // it failed, and the tries since have not shown that it keeps to this side
-  bool is_optional = false;  // nobody asked for it, so the headline need not say that it was not tested
+  std::optional<double> size;  // of a fault that comes in degrees, as a logarithm
+  bool is_stray = false;       // it failed, and the tries since have not shown that it keeps to this side
+  bool is_optional = false;    // nobody asked for it, so the headline need not say that it was not tested
 };
 
 // What one check was asked to test on one side, and did not.

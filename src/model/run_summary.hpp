@@ -30,6 +30,17 @@ struct Figure {
   std::optional<CellVerdict> verdict;  // of a cell that is gated
 };
 
+// One thing that keeps a run from passing.
+struct Problem {
+  std::string model;  // empty when it is about the whole run
+  std::string key;    // the same from night to night
+  std::string text;
+  bool is_proven = false;
+  int harm = 0;     // as in Harm
+  double loss = 0;  // of speed, in log rate, with the half width of its interval
+  double doubt = 0;
+};
+
 struct RunSummary {
   std::string name;  // of its folder
   std::string created;
@@ -40,6 +51,8 @@ struct RunSummary {
   std::string system;
   std::vector<Setup> setups;
   std::vector<Figure> figures;
+  std::map<std::string, std::string> plans;  // by model, a digest of what was asked of it, less the builds
+  std::vector<Problem> problems;             // the worst first
 };
 
 }  // namespace bracket

@@ -39,11 +39,10 @@ struct Section {
   std::vector<Measure> measures;  // for csv and prom
   std::string chart_heading;      // for html
   std::vector<Chart> charts;
-  std::vector<Note> advice;  // the last thing that a person reads
+  std::vector<Note> advice;  // what to do next
   // Filled in from the list of checks:
   std::string check;
   bool is_timed = false;  // its tables then stand ahead of the cases
-  std::size_t run_order = 0;
 
   // What was not measured is left out.
   void measure(const Subject& of, const std::string& name, Unit unit, std::optional<double> value) {

@@ -1,5 +1,7 @@
 #include "server/log.hpp"
 
+#include <set>
+
 #include "util/lists.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -17,9 +19,12 @@ char level_of(std::string_view line) {
   return has_prefix ? line[end + 1] : ' ';
 }
 
+std::string_view unstamped(std::string_view line) {
+  return level_of(line) == ' ' ? line : line.substr(line.find(' ') + 3);
+}
+
 std::string cleaned(std::string_view line) {
-  if (level_of(line) != ' ') line.remove_prefix(line.find(' ') + 3);
-  return shorten(trim(line), 300);
+  return shorten(trim(unstamped(line)), 300);
 }
 
 bool mentions(std::string_view line, std::initializer_list<std::string_view> words) {
@@ -96,7 +101,10 @@ std::string line_that_matters(std::string_view log) {
 }
 
 Strings lines_that_matter(std::string_view log, std::size_t most) {
-  const Strings lines = filtered(split(log, '\n'), [](const std::string& it) { return !trim(it).empty(); });
+  std::set<std::string> seen = {""};
+  const Strings lines = filtered(split(log, '\n'), [&](const std::string& it) {
+    return seen.insert(std::string(trim(unstamped(it)))).second;
+  });
   // The first error is mostly the cause, and the last of the other lines are the nearest to it.
   std::vector<std::pair<int, std::ptrdiff_t>> ranked;
   for (std::ptrdiff_t i = 0; const auto& line : lines) {
@@ -108,7 +116,7 @@ Strings lines_that_matter(std::string_view log, std::size_t most) {
   ranked.resize(std::min(ranked.size(), most));
   auto places = mapped(ranked, [](const auto& it) { return static_cast<std::size_t>(std::abs(it.second)); });
   std::ranges::sort(places);
-  return mapped(places, [&](std::size_t at) { return cleaned(lines[at]); });
+  return mapped(places, [&](std::size_t at) { return std::string(trim(unstamped(lines[at]))); });
 }
 
 bool lacks_memory(std::string_view text) {

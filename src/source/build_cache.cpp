@@ -109,6 +109,11 @@ BuildCache::BuildCache(const Repository& repository, Recipe recipe, const fs::pa
 fs::path BuildCache::folder_of(const std::string& commit) const {
   Strings key = m_recipe.cmake_args;
   append(key, {commit, m_recipe.command});
+  // A script of the user's may be edited between two runs.
+  for (const auto& word : split(m_recipe.command, ' ')) {
+    const std::string file = expand_home(replace_all(replace_all(word, "'", ""), "\"", ""));
+    if (file.starts_with('/') && is_file(file)) key.push_back(read_file(file, 1U << 16U).value_or(""));
+  }
   for (const char* name :
        {"CC", "CXX", "CUDACXX", "HIPCXX", "CFLAGS", "CXXFLAGS", "CUDAFLAGS", "CUDAARCHS", "LDFLAGS"})
     key.push_back(variable(current_environment(), name));

@@ -39,12 +39,15 @@ CMakeCache read_cmake_cache(const fs::path& file) {
 std::map<std::string, std::string> declared_defaults(const fs::path& source) {
   std::map<std::string, std::string> defaults;
   for (const char* file : {"CMakeLists.txt", "ggml/CMakeLists.txt"}) {
-    for (const auto& line : split(read_file(source / file, k_largest_cmake_file).value_or(""), '\n')) {
+    for (const auto& whole : split(read_file(source / file, k_largest_cmake_file).value_or(""), '\n')) {
+      const std::string line = whole.substr(0, whole.rfind(')') + 1);  // a comment may follow
       Strings words = split(replace_all(replace_all(replace_all(line, "(", " "), ")", " "), "\"", ""), ' ');
       std::erase(words, "");
-      if (words.size() < 4) continue;
-      if (words[0] == "option") defaults[words[1]] = words.back();
-      if (words[0] == "set" && words[3] == "CACHE" && !contains(line, "FORCE")) defaults[words[1]] = words[2];
+      if (words.size() < 2) continue;
+      if (words[0] == "option")
+        defaults[words[1]] = trim(line).ends_with("\")") || words.size() == 2 ? "OFF" : words.back();
+      if (words.size() > 3 && words[0] == "set" && words[3] == "CACHE" && !contains(line, "FORCE"))
+        defaults[words[1]] = words[2];
     }
   }
   return defaults;

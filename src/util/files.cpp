@@ -1,9 +1,9 @@
 #include "util/files.hpp"
 
 #include <fcntl.h>
-#include <iconv.h>
 
 #include <array>
+#include <boost/locale/encoding_utf.hpp>
 #include <cerrno>
 #include <cstdlib>
 
@@ -14,19 +14,30 @@
 namespace bracket {
 namespace {
 
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(bytes.size() * 3, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left > 0) return std::nullopt;
-  text.resize(text.size() - out_left);
-  return text;
+// iconv would load its converters from the system, which a static binary cannot count on.
+std::optional<std::string> to_utf8(const std::u16string& units) {
+  try {
+    return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
+  } catch (const boost::locale::conv::conversion_error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> from_utf16(std::string_view bytes) {
+  const std::size_t high = bytes.starts_with('\xFE') ? 0 : 1;
+  std::u16string units;
+  for (std::size_t i = 2; i + 1 < bytes.size(); i += 2)
+    units += static_cast<char16_t>(256 * static_cast<unsigned char>(bytes[i + high]) +
+                                   static_cast<unsigned char>(bytes[i + 1 - high]));
+  return bytes.size() % 2 == 0 ? to_utf8(units) : std::nullopt;
+}
+
+std::optional<std::string> from_windows_1252(std::string_view bytes) {
+  constexpr std::u16string_view k_from_0x80(u"€\0‚ƒ„…†‡ˆ‰Š‹Œ\0Ž\0\0‘’“”•–—˜™š›œ\0žŸ", 32);
+  std::u16string units;
+  for (const unsigned char byte : bytes)
+    units += byte >= 0x80 && byte < 0xA0 ? k_from_0x80[byte - 0x80U] : char16_t{byte};
+  return to_utf8(units);
 }
 
 // UTF-8 with a stray byte, or cut inside its last character, is still UTF-8: reading it as Windows-1252
@@ -47,12 +58,11 @@ std::optional<std::string> repair_utf8(std::string_view bytes) {
 }
 
 std::optional<std::string> decode(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
-    return to_utf8(std::move(bytes), "UTF-16");
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
   if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
   if (is_utf8(bytes)) return bytes;
   if (auto repaired = repair_utf8(bytes)) return repaired;
-  return to_utf8(std::move(bytes), "WINDOWS-1252");
+  return from_windows_1252(bytes);
 }
 
 }  // namespace

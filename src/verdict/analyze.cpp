@@ -85,7 +85,7 @@ void note_plan(const Run& run, Report& report) {
   if (!urls.empty() && run.plan().compares() && std::ranges::any_of(run.launches, &Launch::is_timed)) {
     report.findings.push_back({Severity::info, FindingCode::not_relaunched,
                                fmt::format("{}: a running server is never launched again, so the intervals "
-                                           "do not cover the luck of a launch",
+                                           "do not cover how much launches vary",
                                            join(urls, ", "))});
   }
 }
@@ -226,7 +226,7 @@ Report with_sections(const CheckList& checks, Report report) {
     Section section = check->present(report);
     section.check = check->name;
     section.is_timed = check->timed.has_value();
-    section.run_order = static_cast<std::size_t>(check - checks.all().data());
+
     report.sections.push_back(std::move(section));
   }
   std::ranges::stable_partition(report.sections, &Section::is_timed);

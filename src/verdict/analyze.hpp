@@ -15,6 +15,9 @@ Report analyze(const CheckList& checks, const Run& run);
 // Has the checks lay out their results. `analyze` ends with it; a report from elsewhere needs it too.
 Report with_sections(const CheckList& checks, Report report);
 
+// None for a pass.
+std::vector<Problem> problems_of(const Report& report);
+
 RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& report);
 
 }  // namespace bracket

@@ -16,7 +16,7 @@ void assess_offload(const Assessment& assessment);
 // Timed replies that were left out, and clocks that disagree.
 void assess_samples(const Assessment& assessment);
 void assess_cells(const Assessment& assessment);
-Harm harm_of(const Cell& slower);
+
 // What else the machine was doing. Comes last, since it says more when something is inconclusive.
 void assess_conditions(const Assessment& assessment);
 

@@ -13,8 +13,7 @@ namespace {
 void object_to_loss(const Assessment& assessment, const Cell& cell) {
   assessment.add_objection(
       cell.side, Verdict::regression,
-      fmt::format("{} is {:.1f}% {}{}", cell.name(), std::abs(*cell.delta_pct),
-                  cell.higher_is_better ? "slower" : "longer",
+      fmt::format("{} is {}{}", cell.name(), cell.loss_text(),
                   cell.shows_hidden_time ? " by our clock, which the server's own timings do not show" : ""),
       harm_of(cell));
 }
@@ -115,7 +114,7 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
     assessment.add_limit(
         side,
         fmt::format(
-            "loading left time to launch {} only once, which does not show the luck of a launch ({} would)",
+            "loading left time to launch {} only once, which does not show how much launches vary ({} would)",
             side, budget_flag(needed_s)));
   }
 }
@@ -190,11 +189,6 @@ void add_ranking(const Assessment& assessment, const std::vector<Cell>& cells) {
 }
 
 }  // namespace
-
-Harm harm_of(const Cell& slower) {
-  constexpr double k_half_as_long_again = -0.4;
-  return slower.gain->estimate < k_half_as_long_again ? Harm::long_wait : Harm::wait;
-}
 
 void assess_cells(const Assessment& assessment) {
   const Schedule* schedule = assessment.schedule();

@@ -76,6 +76,13 @@ void add_figure(RunSummary& summary, const std::string& model, const std::string
     summary.figures.push_back(std::move(figure));
 }
 
+std::string plan_digest(const Plan& plan, const Model& model) {
+  Strings parts = model.checks.list;
+  append(parts, model.checks.cases.patterns);
+  for (const Side& side : plan.sides_for(model)) parts.push_back(join(masked(side.command).args, " "));
+  return digest(join(parts, "\n"));
+}
+
 }  // namespace
 
 RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& report) {
@@ -86,6 +93,8 @@ RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& 
                      .hardware = hardware_name(report.host),
                      .system = report.host.system + " on " + report.host.name};
   add_setups(summary, checks, run);
+  for (const Model& model : run.plan().models) summary.plans[model.label] = plan_digest(run.plan(), model);
+  summary.problems = problems_of(report);
   if (!run.is_finished()) return summary;
   for (const auto& cell : report.cells) {
     if (!cell.in_history) continue;

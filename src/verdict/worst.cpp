@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "check/case_patterns.hpp"
-#include "verdict/assess.hpp"
 
 namespace bracket {
 namespace {

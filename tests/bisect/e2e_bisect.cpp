@@ -16,6 +16,20 @@ struct Bisecting : ToyRepo {
   Words tools() const { return {"-m", model(), "--checks", "tools"}; }
 };
 
+struct Ready : Workspace {
+  // Among builds b0, b1 and so on, each a simulated server with these flags.
+  ToolRun search(const Strings& flags, const std::string& options) const {
+    Words words = Words{"bisect", "-m", model()} + split(options, ' ');
+    append(words, contains(options, "-o ") ? Words{"--builds"} : Words{"-o", "json", "--builds"});
+    for (std::size_t i = 0; i < flags.size(); ++i) {
+      words.push_back(fmt::format("b{}", i));
+      write_script(path(words.back() + "/llama-server"),
+                   fmt::format("exec {} {} \"$@\"", shell_quote(BRACKET_SIM), flags[i]));
+    }
+    return run(words);
+  }
+};
+
 Json result_of(const Json& report, const std::string& name) {
   for (const Json& step : report.at("steps")) {
     if (step.at("name") == name) return step.at("result");
@@ -173,6 +187,52 @@ TEST_CASE_FIXTURE(Bisecting, "a search that is killed goes on from its last step
   CHECK_FALSE(contains(resumed.err, "trying " + hashes[4].substr(0, 9)));
   CHECK(builds() == 5);
   CHECK(run({"resume", folders[0], "-o", "json"}).out == resumed.out);
+}
+
+TEST_CASE_FIXTURE(Ready, "another crash, and a small part of a loss of quality, are not the fault") {
+  const std::string early = "--sim-fault die --sim-last-words 'kv.cpp:10: GGML_ASSERT(n > 0) failed'";
+  const std::string late = "--sim-fault die --sim-last-words 'CUDA error: an illegal memory access'";
+  found(search({"", early, early, early, "", late, late}, "--checks speed -p 64 -n 24 --brackets 2"), "b4",
+        "b5");
+  const std::string little = "--sim-loss 0.06";
+  found(search({"", little, little, little, little, "--sim-loss 0.9", "--sim-loss 0.9"}, "--checks quality"),
+        "b4", "b5");
+}
+
+TEST_CASE_FIXTURE(Ready, "a limit is searched for like a case, unless the good build is over it too") {
+  const std::string limit = "--checks memory --memory-growth 20 --max-growth 50M";
+  found(search({"", "", "--sim-leak 5"}, limit), "b1", "b2");
+  const ToolRun both = search({"--sim-leak 5", "--sim-leak 5", "--sim-leak 5"}, limit);
+  CHECK(both.code == 3);
+  CHECK_HAS(both.reason(), "give an older --good");
+  const std::string slip = "--sim-fault slip --sim-case unicode";
+  CHECK_HAS(search({slip, slip}, "--case tools:unicode").reason(), "give an older --good");
+  found(search({"", "", "--sim-no-such-flag"}, "--case tools:unicode"), "b1", "b2");
+}
+
+TEST_CASE_FIXTURE(Ready, "a mistake in the options is refused before any step") {
+  for (const char* options :
+       {"--case tools:nope", "--checks bogus", "-p x", "--budget x --dry-run", "-o csv"})
+    CHECK(search({"", ""}, options).code == 2);
+  CHECK_HAS(run({"bisect", "--builds", "b0", "b1"}).err, "add -m");
+  CHECK_FALSE(is_folder(path("results")));
+}
+
+TEST_CASE_FIXTURE(Bisecting,
+                  "a commit that flips a default is found, from builds that do not name their commits") {
+  write_file(path("toy/CMakeLists.txt"),
+             replace_all(read("toy/CMakeLists.txt"), "configure_file",
+                         "option(TOY_FAST \"\" ON)  # why not\nif(NOT TOY_FAST)\n  set(flags \"--sim-decode "
+                         "4000\")\nendif()\nconfigure_file"));
+  const Strings early = commits({"", ""});
+  REQUIRE(shell("git clone -q toy old && cmake -S old -B old/build").code == 0);
+  write_file(path("toy/CMakeLists.txt"), replace_all(read("toy/CMakeLists.txt"), "\"\" ON)", "\"\" OFF)"));
+  const Strings late = commits({"", ""});
+  REQUIRE(shell("cmake -S toy -B toy/build && sleep 2 && git -C toy checkout -q HEAD~1").code == 0);
+  REQUIRE(run(compare("old/build", "toy/build") + Words{"--brackets", "2"}).code == 1);
+  const ToolRun outcome = run({"bisect", "run", "-o", "json"});
+  found(outcome, early[1], late[0]);
+  CHECK_HAS(outcome.err, "so it is taken to be " + late[1].substr(0, 9));
 }
 
 TEST_CASE_FIXTURE(Workspace, "ready builds are named as they were given, and a run's sides are the ends") {

@@ -158,6 +158,12 @@ TEST_CASE("under the calibration's noise a search names the right commit") {
 TEST_CASE("the gist of a message is what stays the same from one failure to the next") {
   CHECK(gist_of("the format is not enforced: it begins \"A\"") ==
         gist_of("the format is not enforced: it begins \"B\""));
+  CHECK(manner_of_death("was killed by signal 11 (SIGSEGV): slot 3 is idle") ==
+        manner_of_death("was killed by signal 11 (SIGSEGV): done"));
+  CHECK(manner_of_death("was killed by signal 11 (SIGSEGV)") !=
+        manner_of_death("was killed by signal 6 (SIGABRT)"));
+  CHECK(manner_of_death("exited with code 1: /a/kv.cpp:10: GGML_ASSERT(ok) failed") ==
+        manner_of_death("exited with code 1: /b/kv.cpp:12: GGML_ASSERT(ok) failed"));
   CHECK(gist_of("turn 12 took 4.5 s") == gist_of("turn 3 took 9 s"));
   CHECK(gist_of("its call has the arguments \"\"") != gist_of("it makes no call"));
 }

@@ -22,10 +22,10 @@ struct Toy : Workspace {
 
 TEST_CASE_FIXTURE(Toy,
                   "a check from outside gets a flag, help and completion, and is off until it is asked for") {
-  const std::string help = run({"compare", "--help"}).out;
+  const std::string help = run({"compare", "--help-all"}).out;
   CHECK_HAS(help, "--least-greeting N");
   CHECK_HAS(help, ", toy");
-  CHECK_FALSE(contains(run({"load", "--help"}).out, "--least-greeting"));
+  CHECK_FALSE(contains(run({"load", "--help-all"}).out, "--least-greeting"));
   const ToolRun completion =
       shell(fmt::format("source {0}/scripts/completion.bash; COMP_WORDS=(x check --least-g); COMP_CWORD=2; "
                         "_llama_bracket {1} --least-g check; "

@@ -134,7 +134,7 @@ TEST_CASE_FIXTURE(Workspace, "URLs on two hosts are interleaved and their server
   CHECK(outcome.code == 0);
   CHECK(outcome.json().at("interleaved") == true);
   CHECK(outcome.cell("decode").at("model") == "sim.gguf");
-  CHECK_HAS(outcome.findings("not_relaunched"), "luck of a launch");
+  CHECK_HAS(outcome.findings("not_relaunched"), "how much launches vary");
   CHECK_HAS(string_at(outcome.json(), "folder"), "/results/");
   CHECK_FALSE(first.process->wait(0).has_value());
   CHECK_FALSE(second.process->wait(0).has_value());

@@ -27,7 +27,9 @@ TEST_CASE_FIXTURE(Workspace, "an issue holds no home folder, user name, host nam
   fs::create_directories(fs::path(own_model).parent_path());
   fs::copy_file(model(), own_model);
   const std::string words = fmt::format(
-      "error: /data/secret-project/src/x.cpp:7 for marguerite on {} from 10.1.2.3, in {}/notes", host, home);
+      "error: /data/secret-project/src/x.cpp:7 for marguerite on {} from 10.1.2.3 [fd00::12]:50052 "
+      "box.corp.example, in {}/secret project/notes https://files.example/m?sig=SIGNED",
+      host, home);
   for (const char* fault :
        {"--sim-fault retype --sim-case string-true", "--sim-fault crash --sim-case unicode",
         "--sim-fault die", "--sim-decode 3000", "--sim-no-such-flag"}) {
@@ -57,8 +59,9 @@ TEST_CASE_FIXTURE(Workspace, "an issue holds no home folder, user name, host nam
     INFO(outcome.out);
     CHECK(outcome.code == 1);
     check_form(outcome.out);
-    for (const std::string& secret : Strings{"marguerite", path(""), "my models", "secret-project",
-                                             "10.1.2.3", "sk-very-secret", " on " + host + " "})
+    for (const std::string& secret :
+         Strings{"marguerite", path(""), "my models", "secret-project", "10.1.2.3", "fd00", "corp",
+                 "secret project", "SIGNED", "sk-very-secret", " on " + host + " "})
       CHECK_FALSE(contains(outcome.out, secret));
     CHECK_HAS(outcome.out, "./m.gguf");
     CHECK_HAS(outcome.out, "Expected: ");

@@ -181,8 +181,9 @@ QualityVerdict add_verdict(const Assessment& assessment, const QualityComparison
   const double limit = assessment.settings<QualitySettings>().most_rise_pct;
   if (gravest.verdict == worse) {
     const std::string detail = fmt::format("{}, against a limit of {:+g}%", figures, limit);
-    assessment.add(perplexity_case(assessment, side, Change::regressed, detail),
-                   "it computes worse: " + detail);
+    CaseResult result = perplexity_case(assessment, side, Change::regressed, detail);
+    result.size = gravest.figures.loss;
+    assessment.add(std::move(result), "it computes worse: " + detail);
     return assessment.report.cases.back().is_stray ? inconclusive : worse;
   }
   if (gravest.verdict == inconclusive) {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "checks/quality/quality.hpp"
 #include "store/stored_as.hpp"
 #include "util/units.hpp"
@@ -70,6 +72,39 @@ void add_quality_tables(Section& section, const Report& report, const QualitySum
                               .is_detail = has_overview});
 }
 
+// The texts stand side by side, and at each the candidates.
+void draw_quality(std::vector<Chart>& charts, const Report& report, const QualityRow& row) {
+  const auto draw = [&](const Chart& fresh, double value, const std::string& shown,
+                        std::vector<double> interval) {
+    Chart& chart = chart_like(charts, fresh);
+    const double at = find_or_add(chart.x_ticks, {static_cast<double>(chart.x_ticks.size()), row.workload},
+                                  [&](const Mark& it) { return it.label == row.workload; })
+                          .at;
+    const std::size_t place = report.place_of(row.side);
+    const double offset = 0.7 * (static_cast<double>(place) / static_cast<double>(report.sides.size()) - 0.5);
+    line_like(chart, {.name = row.side, .colour = place, .is_joined = false})
+        .dots.push_back({at + offset, value, fmt::format("{} on {}: {}", row.side, row.workload, shown),
+                         std::move(interval)});
+  };
+  const auto chart_of = [&](const char* title, const char* y_label, const std::string& caption) {
+    return Chart{.title = report.about(row.model) + title,
+                 .caption = caption,
+                 .x_label = "text",
+                 .y_label = y_label,
+                 .is_from_zero = true,
+                 .has_categories = true};
+  };
+  const auto interval = row.interval_pct.value_or(std::vector<double>());
+  const bool is_drawable = !interval.empty() && 100 + interval.back() <= 4 * (100 + interval.front());
+  if (!std::isfinite(row.perplexity_change_pct + row.kl_divergence)) return;
+  draw(chart_of("perplexity", "% change", "Higher is worse. A bar is a 95% interval."),
+       row.perplexity_change_pct, rise_text(row.perplexity_change_pct),
+       is_drawable ? interval : std::vector<double>());
+  draw(chart_of("KL divergence", "nats a token",
+                fmt::format("0 means the same probabilities as {}.", report.sides[0].side)),
+       row.kl_divergence, fmt::format("{:.3g}", row.kl_divergence), {});
+}
+
 }  // namespace
 
 Phrase quality_phrase(QualityVerdict verdict) {
@@ -98,9 +133,10 @@ std::string rise_range(const std::vector<double>& interval_pct) {
 
 Section present_quality(const Report& report) {
   const auto& rows = report.rows<QualityRow>();
-  Section section{.fields = {json_field(k_quality, rows)}};
+  Section section{.fields = {json_field(k_quality, rows)}, .chart_heading = "Quality"};
   for (const QualitySummary& it : report.rows<QualitySummary>()) add_quality_tables(section, report, it);
   for (const QualityRow& it : rows) {
+    draw_quality(section.charts, report, it);
     const Subject of{it.model, it.side, it.workload};
     section.measure(of, "scored", Unit::tokens, it.tokens);
     section.measure(of, "kl_divergence", Unit::ratio, it.kl_divergence);

@@ -140,26 +140,23 @@ Section present_speed(const Report& report) {
   for (const auto& cell : report.cells) {
     if (cell.workload.check != k_speed || !cell.higher_is_better) continue;
     const auto& workload = cell.workload.as<SpeedWorkload>();
-    // With one prompt size at several depths, it is the depth that varies.
-    const bool by_depth = std::ranges::all_of(report.cells, [&](const Cell& it) {
-      return it.model != cell.model || it.workload.check != k_speed ||
-             it.workload.as<SpeedWorkload>().prompt == workload.prompt;
-    });
-    const std::string depth =
-        workload.depth > 0 && !by_depth ? " at a depth of " + format_tokens(workload.depth) : "";
-    Chart& chart = chart_like(
-        charts, {.title = fmt::format("{}{}{}", report.about(cell.model), name_of(cell.metric), depth),
-                 .x_label = by_depth ? "tokens of prompt and depth" : "prompt tokens",
-                 .y_label = name_of(cell.unit),
-                 .is_log_x = true,
-                 .is_from_zero = true});
-    const int tokens = workload.prompt + (by_depth ? workload.depth : 0);
-    const Mark tick{static_cast<double>(tokens), format_tokens(tokens)};
-    add_dot(chart, {report.sides[0].side, 0}, tick, cell.old_value);
-    add_dot(chart, {cell.side, report.place_of(cell.side)}, tick, cell.new_value);
+    const auto draw = [&](const std::string& title, const char* x_label, int tokens, bool is_log) {
+      Chart& chart = chart_like(charts, {.title = report.about(cell.model) + name_of(cell.metric) + title,
+                                         .x_label = x_label,
+                                         .y_label = name_of(cell.unit),
+                                         .is_log_x = is_log,
+                                         .is_from_zero = true});
+      const Mark tick{static_cast<double>(tokens), format_tokens(tokens)};
+      add_dot(chart, {report.sides[0].side, 0}, tick, cell.old_value);
+      add_dot(chart, {cell.side, report.place_of(cell.side)}, tick, cell.new_value);
+    };
+    draw(workload.depth > 0 ? " at a depth of " + format_tokens(workload.depth) : "", "prompt tokens",
+         workload.prompt, true);
+    draw(fmt::format(" by depth, at pp{}", workload.prompt), "tokens already in the context", workload.depth,
+         false);
   }
   drop_single_ticks(charts);
-  Section section{.chart_heading = "Against prompt length", .charts = std::move(charts)};
+  Section section{.chart_heading = "Against prompt length and depth", .charts = std::move(charts)};
   present_depth_curves(section, report);
   return section;
 }

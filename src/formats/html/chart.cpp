@@ -101,6 +101,9 @@ std::string draw_line(const Line& line, const Axis& x, const Axis& y) {
   std::string dots;
   for (const auto& dot : line.dots) {
     path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? 'M' : 'L', x.place(dot.x), y.place(dot.y));
+    if (!dot.interval.empty())
+      dots += fmt::format(R"(<path class="whisker" d="M{:.1f} {:.1f}V{:.1f}"/>)", x.place(dot.x),
+                          y.place(dot.interval.front()), y.place(dot.interval.back()));
     dots += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}">{}</circle>)", x.place(dot.x),
                         y.place(dot.y), line.dots.size() > 60 ? 1.8 : 3, tip(dot.tip));
   }
@@ -127,6 +130,7 @@ std::string render_chart(const Chart& chart) {
     for (const auto& dot : line.dots) {
       x.cover(dot.x);
       y.cover(dot.y);
+      for (const double end : dot.interval) y.cover(end);
     }
   }
   for (const auto& [axis, bands] : {std::pair(&x, &chart.columns), {&y, &chart.rows}}) {
@@ -136,6 +140,10 @@ std::string render_chart(const Chart& chart) {
     }
   }
   if (chart.is_from_zero) y.cover(0);
+  for (const Mark& tick : chart.has_categories ? chart.x_ticks : std::vector<Mark>()) {
+    x.cover(tick.at - 0.4);
+    x.cover(tick.at + 0.4);
+  }
   x.settle(0);
   y.settle(0.05);
 
@@ -163,11 +171,16 @@ std::string render_chart(const Chart& chart) {
 }  // namespace
 
 std::string render_charts(const std::string& heading, const std::vector<Chart>& charts) {
-  std::string html;
-  for (const auto& chart : charts) html += render_chart(chart);
-  return html.empty()
-             ? ""
-             : fmt::format("<h2>{}</h2>\n<div class=\"charts\">\n{}</div>\n", as_markup_text(heading), html);
+  constexpr std::size_t k_most_shown = 6;
+  Strings figures = mapped(charts, render_chart);
+  std::erase(figures, "");
+  if (figures.empty()) return "";
+  const std::string title = fmt::format("<h2>{}</h2>", as_markup_text(heading));
+  const std::string grid = fmt::format("\n<div class=\"charts\">\n{}</div>\n", join(figures, ""));
+  return figures.size() <= k_most_shown
+             ? title + grid
+             : fmt::format("<details class=\"fold\"><summary>{} ({} charts)</summary>{}</details>\n", title,
+                           figures.size(), grid);
 }
 
 }  // namespace bracket

@@ -5,6 +5,8 @@
 namespace bracket {
 namespace {
 
+constexpr int k_most_unfolded = 8;
+
 // The sides' colours can be told apart with the common kinds of colour blindness.
 constexpr std::string_view k_style = R"css(
 :root { color-scheme: light dark; --paper: #fff; --card: #f6f7f9; --ink: #1b1f24; --quiet: #59636e; --rule: #d5dae0;
@@ -42,6 +44,10 @@ circle { fill: currentColor } path { fill: none } .grid { stroke: var(--rule) } 
 .matrix { display: flex; flex-wrap: wrap; gap: .3rem; font-size: .82rem }
 .matrix span { padding: .1rem .45rem; border: 1px solid; border-radius: .3rem } .matrix .bad { font-weight: 700 }
 .pair { display: grid; gap: .6rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 18rem), 1fr)) }
+details details { margin-left: 1rem } summary h2 { display: inline } details.fold { margin-top: 1.2rem }
+.whisker { stroke: currentColor; stroke-width: 2 }
+@media (max-width: 44rem) { .stacked tr { display: flex; flex-wrap: wrap; border-bottom: 1px solid var(--rule) } .stacked th { display: none }
+  .stacked td { border: 0; white-space: normal } .stacked td.prose { flex-basis: 100%; min-width: 0 } }
 footer { margin-top: 1.5rem; font-size: .85rem } footer p { margin: .1rem 0 }
 )css";
 
@@ -53,7 +59,10 @@ std::string html_table(const Table& table) {
            : table.columns[column].title == "detail" ? "prose"
                                                      : "";
   };
-  std::string html = R"(<div class="scroll"><table><tr>)";
+  // On a phone, a short row's remark goes below it.
+  std::string html =
+      fmt::format(R"(<div class="scroll"><table{}><tr>)",
+                  table.columns.size() == 2 && !table.remarks.empty() ? R"( class="stacked")" : "");
   for (std::size_t i = 0; i < table.columns.size(); ++i)
     html += fmt::format(R"(<th class="{}">{}</th>)", kind(i), as_markup_text(table.columns[i].title));
   for (std::size_t i = 0; i < table.rows.size(); ++i) {
@@ -69,8 +78,8 @@ std::string html_table(const Table& table) {
                          : fmt::format("<h3>{}</h3>{}\n", title, html);
 }
 
-std::string render_notes(const char* heading, const std::vector<Note>& notes) {
-  std::string html = notes.empty() ? "" : fmt::format("<h2>{}</h2>\n", heading);
+std::string render_notes(std::string_view heading, const std::vector<Note>& notes) {
+  std::string html = notes.empty() || heading.empty() ? "" : fmt::format("<h2>{}</h2>\n", heading);
   for (const auto& note : notes) {
     html += fmt::format("<p><b class=\"{}\">{}</b>: {}</p>\n", tone_class(note.label.tone),
                         as_markup_text(note.label.text), as_markup_text(note.text));
@@ -87,7 +96,7 @@ const char* tone_class(Tone tone) {
   return std::array{"plain", "good", "bad", "unsure", "quiet"}.at(static_cast<std::size_t>(tone));
 }
 
-std::string render_document(const Page& page, const std::string& pictures, const std::string& cases) {
+std::string render_document(const Page& page, const Insets& insets) {
   std::string html = fmt::format(
       R"(<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -98,13 +107,23 @@ std::string render_document(const Page& page, const std::string& pictures, const
 <header class="{2}"><h1>{0}</h1><p>{3}</p></header>
 {4})",
       as_markup_text(page.verdict.text), k_style, tone_class(page.verdict.tone), as_markup_text(page.reason),
-      render_notes("Changes", page.news) + pictures);
+      render_notes("", page.news));
+  if (!page.broken.empty() || !page.errors.empty()) html += "<h2>What broke</h2>\n";
+  for (const auto& table : page.broken) html += html_table(table);
+  html += render_notes("", page.errors) + insets.failures + render_notes("What to do next", page.next_steps);
+  for (const auto& table : page.overviews) html += html_table(table);
+  html += insets.pictures;
   if (!page.tables.empty()) html += "<h2>Figures</h2>\n";
-  for (const auto& table : page.tables) html += html_table(table);
-  html += cases + render_notes("Findings", page.notes) + render_notes("Sides", page.sides);
-  if (!page.last_words.empty())
-    html += render_notes(page.last_words[0].label.text == "accept" ? "Known changes" : "What to do",
-                         page.last_words);
+  std::string folded;
+  int details = 0;
+  for (const auto& table : page.tables) {
+    (table.is_detail ? folded : html) += html_table(table);
+    details += table.is_detail ? 1 : 0;
+  }
+  html += details > k_most_unfolded
+              ? fmt::format("<details><summary>{} more tables</summary>{}</details>\n", details, folded)
+              : folded;
+  html += insets.details + render_notes("Findings", page.notes) + render_notes("Sides", page.sides);
   html += "<footer>";
   for (const auto& line : page.footer) html += "<p>" + as_markup_text(line) + "</p>";
   return html + "</footer></body></html>\n";

@@ -8,19 +8,27 @@
 
 namespace bracket {
 
-// One file that fetches nothing and runs nothing. `pictures` is HTML, and stands between the verdict and the
-// tables; `cases` follows them.
-std::string render_document(const Page& page, const std::string& pictures, const std::string& cases);
+// HTML that has its own place on a page.
+struct Insets {
+  std::string failures;  // after what is broken
+  std::string pictures;  // ahead of the tables
+  std::string details;   // after them
+};
+
+// One file that fetches nothing and runs nothing.
+std::string render_document(const Page& page, const Insets& insets = {});
 
 // For a class attribute.
 const char* tone_class(Tone tone);
 
 // Charts as inline SVG, with no script. All text is raw, and is escaped here.
 
-// The charts in a grid under a heading; empty when there is nothing to draw.
+// The charts in a grid under a heading, folded away if they are many; empty when there is nothing to draw.
 std::string render_charts(const std::string& heading, const std::vector<Chart>& charts);
 
-// Every request over time, and then the charts of the checks in the order that they ran.
-std::string render_run_charts(const Report& report);
+// The checks' own, the timed ones first.
+std::string render_check_charts(const Report& report);
+// Every request over time.
+std::string render_request_charts(const Report& report);
 
 }  // namespace bracket

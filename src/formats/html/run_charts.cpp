@@ -40,13 +40,15 @@ Chart request_chart(const Report& report, const Trace& trace) {
 
 }  // namespace
 
-std::string render_run_charts(const Report& report) {
-  std::string html = render_charts(
-      "Every request", mapped(report.traces, [&](const Trace& it) { return request_chart(report, it); }));
-  auto sections = mapped(report.sections, [](const Section& it) { return &it; });
-  std::ranges::sort(sections, {}, &Section::run_order);
-  for (const Section* section : sections) html += render_charts(section->chart_heading, section->charts);
+std::string render_check_charts(const Report& report) {
+  std::string html;
+  for (const Section& it : report.sections) html += render_charts(it.chart_heading, it.charts);
   return html;
+}
+
+std::string render_request_charts(const Report& report) {
+  return render_charts("Every request",
+                       mapped(report.traces, [&](const Trace& it) { return request_chart(report, it); }));
 }
 
 }  // namespace bracket

@@ -45,16 +45,17 @@ std::string render_deltas(const Report& report) {
       as_markup_text(report.sides[0].side), rows, report.margin_pct);
 }
 
-std::string render_failure(const CaseResult& result) {
+std::string render_failure(const Report& report, const CaseResult& result, bool is_open) {
   const CaseFailure& failure = *result.failure;
   const Phrase change = change_phrase(result.change);
   return fmt::format(
       "<details{}><summary>{}: <span class=\"{}\">{}</span>, on {}, in {}</summary><div "
       "class=\"pair\"><div>Expected<pre>{}</pre></div>"
       "<div>Received<pre>{}</pre></div></div>{}</details>\n",
-      result.blocks ? " open" : "", as_markup_text(result.name), tone_class(change.tone),
-      as_markup_text(change.text), as_markup_text(failure.side), as_markup_text(failure.place),
-      as_markup_text(failure.expected), as_markup_text(failure.received),
+      is_open ? " open" : "",
+      as_markup_text(fmt::format("{}{} {}", report.about(result.model), result.check, result.name)),
+      tone_class(change.tone), as_markup_text(change.text), as_markup_text(failure.side),
+      as_markup_text(failure.place), as_markup_text(failure.expected), as_markup_text(failure.received),
       failure.curl.empty() ? ""
                            : fmt::format("To repeat it<pre>{}\n{}</pre>", as_markup_text(failure.server),
                                          as_markup_text(failure.curl)));
@@ -72,23 +73,40 @@ std::string render_tile(const CaseResult& result) {
                      passes ? "\u2713" : "(" + as_markup_text(change.text) + ")");
 }
 
+// A screen has room for the worst, and for the names of a few more.
+std::string render_blocking(const Report& report) {
+  constexpr std::size_t k_most_named = 4;
+  const auto failures =
+      filtered(failures_worst_first(report), [](const CaseResult* it) { return it->blocks; });
+  std::string html;
+  for (std::size_t i = 0; i < failures.size(); ++i) {
+    if (i == k_most_named)
+      html += fmt::format("<details><summary>and {} more</summary>\n", failures.size() - i);
+    html += render_failure(report, *failures[i], i == 0);
+  }
+  return failures.size() > k_most_named ? html + "</details>\n" : html;
+}
+
+// All of them, folded away, and within each check the passes last.
 std::string render_cases(const Report& report) {
   std::string html;
-  for (auto next = report.cases.begin(); next != report.cases.end();) {
-    const CaseResult& first = *next;
-    std::string tiles;
+  for (auto cases :
+       grouped(report.cases, [](const CaseResult& it) { return std::tie(it.model, it.side, it.check); })) {
+    std::ranges::stable_sort(cases, {}, [](const CaseResult* it) {
+      return std::pair(!it->blocks, it->change == Change::pass || it->change == Change::both_pass);
+    });
     std::string failures;
-    for (; next != report.cases.end() &&
-           std::tie(next->model, next->side, next->check) == std::tie(first.model, first.side, first.check);
-         ++next) {
-      tiles += render_tile(*next);
-      if (next->failure) failures += render_failure(*next);
-    }
-    html += fmt::format("<h3>{}</h3><div class=\"matrix\">{}</div>\n{}",
-                        as_markup_text(fmt::format("{}: {} on {}", first.model, first.check, first.side)),
-                        tiles, failures);
+    for (const CaseResult* it : cases)
+      failures += it->failure && !(it->blocks && it->is_listed) ? render_failure(report, *it, false) : "";
+    html += fmt::format(
+        "<h3>{}</h3><div class=\"matrix\">{}</div>\n{}",
+        as_markup_text(fmt::format("{}: {} on {}", cases[0]->model, cases[0]->check, cases[0]->side)),
+        join(mapped(cases, [](const CaseResult* it) { return render_tile(*it); }), ""), failures);
   }
-  return html.empty() ? "" : "<h2>Cases</h2>\n" + html;
+  return html.empty()
+             ? ""
+             : fmt::format("<details class=\"fold\"><summary><h2>Cases</h2> ({})</summary>\n{}</details>\n",
+                           report.cases.size(), html);
 }
 
 }  // namespace
@@ -96,11 +114,8 @@ std::string render_cases(const Report& report) {
 std::string render_html(const Report& report) {
   Page page = lay_out(report);
   add_builds_and_host(page, report);
-  const std::string charts = render_deltas(report) + render_run_charts(report);
-  // What is broken matters more than any speed.
-  const bool is_broken = std::ranges::any_of(report.cases, [](const CaseResult& it) { return it.blocks; });
-  return is_broken ? render_document(page, render_cases(report) + charts, "")
-                   : render_document(page, charts, render_cases(report));
+  return render_document(page, {render_blocking(report), render_deltas(report) + render_check_charts(report),
+                                render_request_charts(report) + render_cases(report)});
 }
 
 }  // namespace bracket

@@ -1,6 +1,7 @@
 #include "formats/issue/anonymizer.hpp"
 
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <regex>
@@ -37,7 +38,11 @@ Anonymizer::Anonymizer(const Run& run) {
   const Environment env = current_environment();
   m_homes = {variable(env, "HOME")};
   m_users = {variable(env, "USER"), variable(env, "LOGNAME"), variable(env, "SUDO_USER")};
-  if (const passwd* user = getpwuid(getuid())) {
+  struct stat folder {};
+  stat(run.folder.c_str(), &folder);
+  for (const uid_t id : {getuid(), folder.st_uid}) {
+    const passwd* user = getpwuid(id);
+    if (user == nullptr) continue;
     m_homes.emplace_back(user->pw_dir);
     m_users.emplace_back(user->pw_name);
   }
@@ -103,26 +108,35 @@ std::string Anonymizer::text(std::string_view raw) const {
   std::string out = masked(raw);
   for (const auto& home : m_homes) out = replace_word(out, home, "~");
   for (const auto& host : m_hosts) out = replace_word(out, host, "HOST");
+  static const std::regex k_domain(R"(\bHOST(\.[A-Za-z][\w-]*)+)");
+  out = std::regex_replace(out, k_domain, "HOST");
   for (const auto& user : m_users) out = replace_word(out, user, "USER");
   return out;
 }
 
 std::string Anonymizer::machine_text(std::string_view raw) const {
-  // A route such as /v1/chat/completions is no path.
+  // A route such as /v1/chat/completions is no path. A folder's name may hold spaces, up to the next flag or
+  // path.
   static const std::regex k_folders(
-      R"((^|[\s'"=:(\[,@])(~|(?!/(v1|slots|models|api)/[^.]*(\s|$))/[\w.+@-]+)(/[\w.+@-]+)*/)");
-  static const std::regex k_address(R"(\b(?!127\.0\.0\.1\b|0\.0\.0\.0\b)\d{1,3}(\.\d{1,3}){3}\b)");
+      R"((^|[\s'"=:(\[,@])(~|(?!/(v1|slots|models|api)/[^.]*(\s|$))/[\w.+@-]+)(/[^\s/'":]+( [^\s/'":~.-][^\s/'":]*){0,3})*/)");
+  static const std::regex k_windows_folders(R"([A-Za-z]:\\(\S+\\)*)");
+  static const std::regex k_url(
+      R"(\b\w+://(?!127\.0\.0\.1[:/]|localhost[:/]|huggingface\.co/[^?\s]*(\s|$))[^\s'"]+)");
+  static const std::regex k_address(
+      R"(\b(?!127\.0\.0\.1\b|0\.0\.0\.0\b)\d{1,3}(\.\d{1,3}){3}\b|\[(?!::1?\])[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:]*\]|\b[\w.-]+\.(lan|local|internal|corp|home|ts\.net)(\.[a-z]+)*\b)");
   static const std::regex k_login(R"(\b(root|user)@)");
+  static const std::regex k_bearer(R"(Bearer \S+|\*{4,})");
   std::string out = masked(raw);
+  out = std::regex_replace(std::regex_replace(out, k_url, "URL"), k_bearer, std::string(k_mask));
   for (const auto& folder : m_folders) {
-    for (const auto& spelling : {folder, replace_all(folder, "'", R"('\'')")}) {
-      // Below a known folder there may be more.
+    // Below a known folder there may be more.
+    for (const auto& spelling : {folder, replace_all(folder, "'", R"('\'')")})
       out = replace_all(out, spelling, "~/");
-    }
   }
-  out = std::regex_replace(std::regex_replace(out + "\n", k_folders, "$1./"), k_address, "HOST");
-  out.pop_back();
-  return text(std::regex_replace(out, k_login, "USER@"));
+  for (const auto& home : m_homes) out = replace_all(out, home + "/", "~/");
+  out = std::regex_replace(std::regex_replace(out, k_folders, "$1./"), k_windows_folders, "");
+  out = std::regex_replace(std::regex_replace(out, k_address, "HOST"), k_login, "USER@");
+  return text(out);
 }
 
 }  // namespace bracket

@@ -96,13 +96,16 @@ class IssueWriter {
 
   std::string title() const {
     if (const Cell* cell = m_worst.slower)
-      return fmt::format("server: {} is {:.1f}% {}", cell->name(), std::abs(*cell->delta_pct),
-                         cell->higher_is_better ? "slower" : "longer");
+      return fmt::format("server: {} is {}", cell->name(), cell->loss_text());
     const CaseResult& result = *m_worst.failing;
     if (result.check == k_launch_cases)
       return result.name == "start" ? "server: does not start" : "server: goes down";
-    return fmt::format("server: {} ({})", m_anonymizer.machine_text(shorten(result.summary, 120)),
-                       result.name);
+    const bool is_call = result.failure && m_failure.kind != Outcome::differs;
+    const std::string what =
+        is_call ? fmt::format("{} in {}", replace_all(name_of(m_failure.kind), "_", " "), m_failure.place)
+                : result.summary;
+    return fmt::format("server: {} ({} case {})", shorten(m_anonymizer.machine_text(shorten(what, 600)), 120),
+                       result.check, result.name);
   }
 
   std::string version_of(const std::string& label) const {
@@ -143,8 +146,9 @@ class IssueWriter {
     return fmt::format(
         "None of mine is needed. The attached `{}` is a tiny model that writes what the request spells out, "
         "with the chat "
-        "template of {}. <!-- Zip {} from the run folder, and attach it. -->",
-        base_name(scripted), own, scripted);
+        "template of {}. <!-- Zip {}, and attach it. -->",
+        base_name(scripted), own,
+        replace_all(m_anonymizer.text(base_name(m_run.folder)), "--", "-") + "/" + scripted);
   }
 
   // The libraries' folder means nothing elsewhere, and neither does the present one.
@@ -273,7 +277,7 @@ class IssueWriter {
     }
     if (lines.empty()) return "The log has nothing on it.";
     return block("text", mapped(lines, [&](const std::string& it) {
-                   return m_anonymizer.machine_text(shorten(it, 300));
+                   return shorten(m_anonymizer.machine_text(shorten(it, 2000)), 300);
                  }));
   }
 
