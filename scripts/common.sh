@@ -50,14 +50,14 @@ conda_client() {
   command -v micromamba || command -v mamba || command -v conda || true
 }
 
-# conda_package NAME SPEC: installs it once, under the cache.
+# conda_package NAME SPEC...: installs them once, under the cache.
 conda_package() {
   local folder=$cache/$1
   [[ ! -f $folder/.complete ]] || return 0
-  say "Getting $2 from conda-forge, into $folder"
+  say "Getting ${*:2} from conda-forge, into $folder"
   mkdir -p "$cache"
   rm -rf "$folder"
-  "$(conda_client)" create -y -q -p "$folder" --override-channels -c conda-forge "$2" >&2 || return
+  "$(conda_client)" create -y -q -p "$folder" --override-channels -c conda-forge "${@:2}" >&2 || return
   touch "$folder/.complete"
 }
 

@@ -1,5 +1,18 @@
 #include "workload/schema.hpp"
 
+#include <nlohmann/json.hpp>
+
+// nlohmann_json would ask whether these two can become JSON while their iterators are still incomplete, which
+// is an error for clang with libstdc++ 16.
+namespace valijson::adapters {
+class NlohmannJsonArray;
+class NlohmannJsonObject;
+}  // namespace valijson::adapters
+template <>
+struct nlohmann::adl_serializer<valijson::adapters::NlohmannJsonArray> {};
+template <>
+struct nlohmann::adl_serializer<valijson::adapters::NlohmannJsonObject> {};
+
 #include <valijson/adapters/nlohmann_json_adapter.hpp>
 #include <valijson/schema.hpp>
 #include <valijson/schema_parser.hpp>

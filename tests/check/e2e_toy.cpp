@@ -26,11 +26,10 @@ TEST_CASE_FIXTURE(Toy,
   CHECK_HAS(help, "--least-greeting N");
   CHECK_HAS(help, ", toy");
   CHECK_FALSE(contains(run({"load", "--help-all"}).out, "--least-greeting"));
-  const ToolRun completion =
-      shell(fmt::format("source {0}/scripts/completion.bash; COMP_WORDS=(x check --least-g); COMP_CWORD=2; "
-                        "_llama_bracket {1} --least-g check; "
-                        "echo $COMPREPLY; _llama_bracket {1} toy --checks; echo $COMPREPLY",
-                        BRACKET_SOURCE, BRACKET_TOY));
+  const ToolRun completion = shell(fmt::format(
+      "source <({} completion bash); COMP_WORDS=(x check --least-g); COMP_CWORD=2; "
+      "_llama_bracket x --least-g check; echo $COMPREPLY; _llama_bracket x toy --checks; echo $COMPREPLY",
+      BRACKET_TOY));
   CHECK(completion.out == "--least-greeting\ntoy\n");
 
   const Words dry_run = {"check", "--server", sim(), "-m", model(), "--checks", "cache", "--dry-run"};

@@ -88,6 +88,53 @@ TEST_CASE_FIXTURE(Night, "a run is skipped only while the build, the model and t
   CHECK_HAS(run(at_url).err, "nothing is skipped");
 }
 
+TEST_CASE_FIXTURE(Night, "a known failure takes a few lines, and what is new leads them") {
+  const auto night = [&](const std::string& flags, const Words& more = {"--quiet"}) {
+    write_script(path("new/llama-server"), fmt::format("exec {} {} \"$@\"", shell_quote(BRACKET_SIM), flags));
+    ToolRun outcome =
+        run(Words{"compare", "--old", path("llama-server"), "--new", "new", "-m", model(), "--checks",
+                  "tools,speed", "-p", "64", "-n", "24", "--brackets", "2", "--results", "runs"} +
+            more);
+    CHECK(outcome.code == 1);
+    return outcome;
+  };
+  const std::string retype = "--sim-fault retype";
+  CHECK_HAS(night(retype).out, "What to do next");
+  shell(R"(sed -i 's/"created": *"[0-9-]*T/"created": "2020-02-03T/' runs/*/manifest.json)");
+
+  const std::string again = night(retype).out;
+  CHECK(again.starts_with(
+      "REGRESSION, do not switch: known since 2020-02-03, and nothing is new: tools case string-true fails"));
+  CHECK(split(again, '\n').size() <= 6);
+  const std::string more = night(retype + " --sim-decode 4000").out;
+  CHECK(
+      more.starts_with("REGRESSION, do not switch: 1 new problem beside 1 known since 2020-02-03: decode at "
+                       "pp64+tg24 is 20.0% slower"));
+  CHECK_HAS(more, "known: since 2020-02-03, tools case string-true fails");
+  CHECK_HAS(night("--sim-decode 4000").out, "gone: tools case string-true fails");
+  CHECK_HAS(night("--sim-decode 4000", {}).out, "95% interval");
+  CHECK(night("--sim-decode 4000", {"--quiet", "-o", "json"}).json().at("verdict") == "regression");
+}
+
+TEST_CASE_FIXTURE(Night,
+                  "an unchanged regression is skipped and told as known, but cannot tell is measured again") {
+  const auto twice = [&](const char* flags, const char* brackets, int code) {
+    const Words words = {"compare",   "--old", sim(),      "--new",           sim(flags),
+                         "-m",        model(), "--checks", "speed",           "-p",
+                         "64",        "-n",    "24",       "--brackets",      brackets,
+                         "--results", "runs",  "--quiet",  "--skip-unchanged"};
+    CHECK(run(words).code == code);
+    const ToolRun second = run(words);
+    CHECK(second.code == code);
+    CHECK_HAS(second.out, "known since");
+    return second.out;
+  };
+  CHECK_HAS(twice("--sim-decode 4000", "2", 1), "nothing was measured");
+  CHECK(runs() == 1);
+  CHECK_FALSE(contains(twice("", "1", 3), "nothing was measured"));
+  CHECK(runs() == 3);
+}
+
 TEST_CASE_FIXTURE(Night, "a second run waits for the lock or gives up, and a crash frees it") {
   const pid_t first = start_hanging({});
   const auto second = run(
