@@ -51,6 +51,7 @@ std::string render_markdown(const Page& page) {
   std::string out = fmt::format("## llama-bracket\n\n**{}**: {}\n\n", as_markdown_text(page.verdict.text),
                                 as_markdown_text(page.reason));
   for (const auto& note : page.news) out += markdown_note(note) + "\n";
+  for (const auto& table : page.ranking) out += markdown_table(table);
   for (const auto& table : page.broken) out += markdown_table(table);
   for (const auto& note : page.errors) out += markdown_note(note) + "\n";
   if (page.worst_failure) out += markdown_note(*page.worst_failure) + "\n";

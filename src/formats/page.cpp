@@ -1,6 +1,7 @@
 #include "formats/page.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "check/case_patterns.hpp"
 #include "util/units.hpp"
@@ -72,20 +73,31 @@ Note finding_note(const Finding& finding) {
           {lines.begin() + 1, lines.end()}};
 }
 
-bool is_next_step(const Report& report, const Finding& finding) {
-  return finding.code == FindingCode::flag_refused || finding.code == FindingCode::interrupted ||
-         finding.code == FindingCode::best_saved ||
-         (finding.code == FindingCode::undecided && report.verdict == Verdict::inconclusive);
+// Empty for a finding that does not say what to do next.
+std::string step_label(const Report& report, const Finding& finding) {
+  switch (finding.code) {
+    case FindingCode::flag_refused:
+      return "fix";
+    case FindingCode::interrupted:
+      return "resume";
+    case FindingCode::best_saved:
+      return "keep";
+    case FindingCode::undecided:
+      return report.verdict == Verdict::inconclusive ? "decide" : "";
+    default:
+      return "";
+  }
 }
 
 void add_next_steps(Page& page, const Report& report) {
   auto& steps = page.next_steps;
   for (const auto& section : report.sections) append(steps, section.advice);
   for (const Finding& it : report.findings) {
-    if (is_next_step(report, it)) steps.push_back(finding_note(it));
+    if (const std::string label = step_label(report, it); !label.empty())
+      steps.emplace_back(finding_note(it)).label = {label};
   }
   const auto failures = failures_worst_first(report);
-  if (!failures.empty() && failures[0]->blocks && report.verdict != Verdict::error)
+  if (!failures.empty() && failures[0]->blocks && report.verdict != Verdict::error && !report.ranks)
     steps.push_back({{"rerun"},
                      "to try a fix on just that case, add this to the command",
                      {"--case " + shell_quote(pattern_for(failures[0]->check, failures[0]->name))}});
@@ -105,6 +117,7 @@ Page lay_out(const Report& report) {
   add_sides(page, report);
   if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
   add_overviews(page, report);
+  if (report.ranks) std::swap(page.ranking, page.overviews);
   add_broken(page, report);
   add_next_steps(page, report);
   add_cells(page, report);
@@ -117,9 +130,12 @@ Page lay_out(const Report& report) {
       if (section.is_timed == timed) append(page.tables, section.tables);
     }
   }
+  std::set<std::string> told;  // in a sweep, each candidate may give the same
   for (const auto& finding : report.findings) {
     const auto is_its_row = [&](const LeftOut& it) { return finding.message == it.note(); };
-    if (std::ranges::any_of(report.left_out, is_its_row) || is_next_step(report, finding)) continue;
+    if (std::ranges::any_of(report.left_out, is_its_row) || !step_label(report, finding).empty() ||
+        !told.insert(finding.message).second)
+      continue;
     (finding.severity == Severity::error ? page.errors : page.notes).push_back(finding_note(finding));
   }
   if (report.is_log) {

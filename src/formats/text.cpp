@@ -102,8 +102,8 @@ std::string text_notes(const std::vector<Note>& notes, const Terminal& terminal)
 
 std::string render_text(const Page& page, const Terminal& terminal) {
   std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
-  out += text_notes(page.news, terminal) + render_tables(page.broken, terminal) +
-         text_notes(page.errors, terminal);
+  out += text_notes(page.news, terminal) + render_tables(page.ranking, terminal) +
+         render_tables(page.broken, terminal) + text_notes(page.errors, terminal);
   if (page.worst_failure) out += text_notes({*page.worst_failure}, terminal);
   if (!page.next_steps.empty()) out += "What to do next\n" + text_notes(page.next_steps, terminal);
   out += render_tables(page.overviews, terminal) + render_tables(page.tables, terminal);

@@ -43,11 +43,12 @@ struct Page {
   Phrase verdict;
   std::string reason;
   std::vector<Note> news;
-  std::vector<Table> broken;  // the worst first
+  std::vector<Table> ranking;  // of a sweep, whose answer it is
+  std::vector<Table> broken;   // the worst first
   std::vector<Note> errors;
   std::optional<Note> worst_failure;
   std::vector<Note> next_steps;
-  std::vector<Table> overviews;  // of a roster or a ranking
+  std::vector<Table> overviews;  // of a roster, or of several candidates
   std::vector<Table> tables;
   std::vector<Note> failures;  // the others, which a screen leaves out
   std::vector<Note> notes;

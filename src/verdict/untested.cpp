@@ -137,7 +137,9 @@ std::string untested_text(const Report& report, const std::string& side) {
               ? ""
               : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
       // A quote of the model's text is for the report's body.
-      const std::string reason = whole[0]->reason.substr(0, whole[0]->reason.find(": \""));
+      const std::string& full = whole[0]->reason;
+      const std::string reason =
+          full.substr(0, std::min(full.find(": \""), full.find(" (" + report.sides[0].side + ": ")));
       wholes.push_back(fmt::format("{}{} ({})", whole[0]->check, where, shorten(reason, k_longest_reason)));
       continue;
     }

@@ -166,7 +166,7 @@ TEST_CASE_FIXTURE(Bisecting, "a search that is killed goes on from its last step
   const Words words =
       between(hashes) + speed() +
       Words{"--build-command", fmt::format("if [ $(git rev-parse HEAD) = {0} ]; then touch {1}/waits; "
-                                           "until [ -e {1}/go ]; do sleep 0.1; done; fi; cmake -B build",
+                                           "until test -e {1}/go; do sleep 0.1; done; fi; cmake -B build",
                                            hashes[2], path("."))};
   for (const int signal : {SIGKILL, SIGINT}) {
     const pid_t tool = start(words);

@@ -84,12 +84,12 @@ TEST_CASE_FIXTURE(Completing, "zsh completes commands, options and their values"
   if (!find_on_path("zsh", env["PATH"])) skip_without("zsh");
   fs::create_directory(path("functions"));
   write_file(path("functions/_llama-bracket"), run({"completion", "zsh"}).out);
-  // It completes only on a terminal. Ctrl-U clears the line.
+  // It completes only on a terminal. The line is then run, and echoes itself.
   write_file(path("press-tab.zsh"), R"(zmodload zsh/zpty
 zpty shell zsh -f
-zpty -w shell 'fpath+=$PWD/functions; autoload compinit; compinit -u -D; PS1=; echo REA""DY'
+zpty -w shell 'fpath+=$PWD/functions; autoload compinit; compinit -u -D; PS1=; llama-bracket() { echo "$@" DO""NE }; echo REA""DY'
 zpty -r shell seen '*READY*'
-zpty -w shell "llama-bracket $1"$'\t\C-u''echo DO""NE'
+zpty -w shell "llama-bracket $1"$'\t'
 zpty -r shell seen '*DONE*'
 print -r -- $seen
 )");

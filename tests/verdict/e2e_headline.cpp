@@ -56,7 +56,7 @@ TEST_CASE("a lost optional field is a change, and a lost promised one a regressi
 }
 
 TEST_CASE_FIXTURE(Workspace,
-                  "the headline names the worst harm, and the report ends with what would accept it all") {
+                  "the headline names the worst harm, and the report gives what would accept it all") {
   const Words command = {"compare",
                          "--old",
                          proxied("sound"),
@@ -69,7 +69,8 @@ TEST_CASE_FIXTURE(Workspace,
   const ToolRun outcome = run(command);
   CHECK_HAS(split(outcome.out, '\n').front(), "gibberish");
   CHECK_HAS(outcome.out, "received: the reply is gibberish");
-  const Words accept = split_words(split(trim(outcome.out), '\n').back(), {});
+  const Words accept =
+      split_words(split(outcome.out.substr(outcome.out.find("  --accept ")), '\n').front(), {});
   REQUIRE(accept.size() == 2);
   CHECK_HAS(accept[1], "cache:next-turn");
   CHECK(run(command + accept).code == 0);

@@ -29,6 +29,16 @@ double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) 
              : all_cases_s(run, model, pace, k_usual_call);
 }
 
+void explain_tools(const Assessment& assessment) {
+  if (assessment.check_plan().given && assessment.first<ToolsLeftOut>(assessment.baseline()) != nullptr &&
+      no_side_shows_tools(assessment.run, assessment.model))
+    assessment.warn(
+        FindingCode::input_doubtful,
+        "the chat template never shows the tools to the model, so it cannot call them. Use a model that was "
+        "trained for "
+        "tools, or give the server another template after --, with --jinja --chat-template-file FILE");
+}
+
 }  // namespace
 
 BRACKET_FIELDS(ToolsLeftOut, launch)
@@ -55,7 +65,8 @@ Check tools_check() {
           .preflight = probe_for_tools,
           .cost_s = tools_cost_s,
           .run = run_tools,
-          .assess = assess_tools};
+          .assess = assess_tools,
+          .explain = explain_tools};
 }
 
 }  // namespace bracket

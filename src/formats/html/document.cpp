@@ -44,7 +44,7 @@ circle { fill: currentColor } path { fill: none } .grid { stroke: var(--rule) } 
 .matrix { display: flex; flex-wrap: wrap; gap: .3rem; font-size: .82rem }
 .matrix span { padding: .1rem .45rem; border: 1px solid; border-radius: .3rem } .matrix .bad { font-weight: 700 }
 .pair { display: grid; gap: .6rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 18rem), 1fr)) }
-details details { margin-left: 1rem } summary h2 { display: inline } details.fold { margin-top: 1.2rem }
+p:has(+ pre) { margin-bottom: 0 } details details { margin-left: 1rem } summary h2 { display: inline } details.fold { margin-top: 1.2rem }
 .whisker { stroke: currentColor; stroke-width: 2 }
 @media (max-width: 44rem) { .stacked tr { display: flex; flex-wrap: wrap; border-bottom: 1px solid var(--rule) } .stacked th { display: none }
   .stacked td { border: 0; white-space: normal } .stacked td.prose { flex-basis: 100%; min-width: 0 } }
@@ -108,6 +108,7 @@ std::string render_document(const Page& page, const Insets& insets) {
 {4})",
       as_markup_text(page.verdict.text), k_style, tone_class(page.verdict.tone), as_markup_text(page.reason),
       render_notes("", page.news));
+  for (const auto& table : page.ranking) html += html_table(table);
   if (!page.broken.empty() || !page.errors.empty()) html += "<h2>What broke</h2>\n";
   for (const auto& table : page.broken) html += html_table(table);
   html += render_notes("", page.errors) + insets.failures + render_notes("What to do next", page.next_steps);

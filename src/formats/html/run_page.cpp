@@ -34,15 +34,27 @@ std::string render_deltas(const Report& report) {
     if (is_drawn(cell) && !cell.is_too_vague())
       reach_pct = std::max({reach_pct, -cell.interval_pct->front(), cell.interval_pct->back()});
   }
+  // Of many, the worst come first, and those that merely hold are folded away.
+  constexpr std::size_t k_most_rows = 12;
+  auto cells = pointers_to(report.cells, is_drawn);
+  if (cells.empty()) return "";
+  const bool are_many = cells.size() > k_most_rows;
+  if (are_many) std::ranges::stable_sort(cells, {}, [](const Cell* it) { return it->gain->estimate; });
   std::string rows;
-  for (const auto& cell : report.cells) rows += is_drawn(cell) ? delta_row(report, cell, reach_pct) : "";
-  if (rows.empty()) return "";
+  std::string folded;
+  for (const Cell* it : cells)
+    (are_many && it->verdict == CellVerdict::no_loss ? folded : rows) += delta_row(report, *it, reach_pct);
+  if (!folded.empty())
+    folded =
+        fmt::format("<details><summary>{} with no loss</summary><div class=\"deltas\">\n{}</div></details>",
+                    std::ranges::count(folded, '\n'), folded);
   return fmt::format(
-      "<h2>Change against {}</h2>\n<figure><div class=\"deltas\">\n{}</div><figcaption><p>Each bar is a 95% "
+      "<h2>Change against {}</h2>\n<figure><div class=\"deltas\">\n{}</div>{}<figcaption><p>Each bar is a "
+      "95% "
       "interval, and the "
       "grey strip is the margin of {:g}%. A pass needs every bar to rule out a larger "
       "loss.</p></figcaption></figure>\n",
-      as_markup_text(report.sides[0].side), rows, report.margin_pct);
+      as_markup_text(report.sides[0].side), rows, folded, report.margin_pct);
 }
 
 std::string render_failure(const Report& report, const CaseResult& result, bool is_open) {
