@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <ranges>
-
 #include "command/read_command.hpp"
 #include "job/git_sides.hpp"
 #include "source/repository.hpp"
@@ -91,7 +89,7 @@ Haystack among_commits(const TypedEnds& typed, const SourceOptions& source,
   std::string clone = source.repo;
   Strings programs;
   std::optional<Recipe> earlier;
-  for (const KnownEnd& it : std::views::reverse(known)) {
+  for (const KnownEnd& it : std::vector(known.rbegin(), known.rend())) {
     if (clone.empty()) clone = it.side.repo;
     if (it.side.commit.empty()) programs.push_back(it.side.command.program);
     if (!it.side.commit.empty() && !earlier)
