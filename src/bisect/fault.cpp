@@ -120,7 +120,7 @@ std::string manner_of_death(std::string_view detail) {
   constexpr std::size_t k_most_words = 12;
   const std::string line = split(detail, '\n')[0];
   const auto signal = line.find("(SIG");
-  const std::string how =
+  std::string how =
       signal == std::string::npos ? gist_of(line) : line.substr(signal, line.find(')', signal) - signal + 1);
   // After a segfault, the last line is whatever the server happened to say.
   const std::string said = line.substr(std::min(line.find(": "), line.size()));

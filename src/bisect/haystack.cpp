@@ -50,7 +50,8 @@ Haystack among_ready_builds(const TypedEnds& typed, const std::vector<KnownEnd>&
   const auto first = std::ranges::find(builds, haystack.good, &ReadyBuild::name);
   const auto last = std::ranges::find(builds, haystack.bad, &ReadyBuild::name);
   if (first == last)
-    throw InputError("'{}' is both the good and the bad build; give two at least", first->name);
+    throw InputError("'{}' is both the good and the bad build; list the good and the bad one in --builds too",
+                     first->name);
   if (first > last)
     throw InputError("the good build '{}' comes after the bad one, '{}'; give --builds oldest first",
                      first->name, last->name);

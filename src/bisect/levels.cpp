@@ -99,7 +99,7 @@ bool Levels::measure_more(const BuildPair& pair) {
 
 void Levels::insist(const BuildPair& pair) {
   if (pair.old_build == pair.new_build) return;
-  for (int i = 0; i < m_passes_needed && !(m_fault.is_flaky && count(pair, Seen::fails) > 0); ++i) run(pair);
+  for (int i = 0; i < m_passes_needed && (!m_fault.is_flaky || count(pair, Seen::fails) == 0); ++i) run(pair);
 }
 
 // A run that says `fails` has tried the case again on both builds, so for a flaky one that is proof.

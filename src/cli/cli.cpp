@@ -96,10 +96,14 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
   } catch (const CLI::ParseError& error) {
     if (error.get_name() == "CallForVersion") return app.exit(error);
     if (error.get_exit_code() == 0) {
-      write_all(STDOUT_FILENO, app.get_subcommands().empty()
-                                   ? program_help(table_of(checks, app))
-                                   : command_help(entry_of(checks, *app.get_subcommands()[0]),
-                                                  error.get_name() == "CallForAllHelp"));
+      const bool wants_all = error.get_name() == "CallForAllHelp";
+      write_all(
+          STDOUT_FILENO,
+          app.get_subcommands().empty()
+              ? program_help(table_of(checks, app)) +
+                    (wants_all ? "\n" + command_help(entry_of(checks, *app.get_subcommand("compare")), true)
+                               : "")
+              : command_help(entry_of(checks, *app.get_subcommands()[0]), wants_all));
       return 0;
     }
     refuse_strays(app);

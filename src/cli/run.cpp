@@ -36,6 +36,7 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
   const int code = exit_code(report.verdict);
   const bool is_unattended = job.is_quiet || job.skips_unchanged || job.webhook;
   const auto novelty = is_unattended ? find_known(checks, report) : std::nullopt;
+  if (report.was_skipped) note_told_again(report);
   Notice notice = notice_of(report, code);
   if (novelty) notice.chat_reason = known_reason(*novelty);
   print_warnings(notify(job, notice));

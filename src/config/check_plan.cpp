@@ -61,7 +61,7 @@ CheckPlan make_check_plan(const CheckList& checks, Settings settings, RunKind ki
   checks.choose(plan, chosen);
   // Those that are on come first, and may narrow what the others get to read.
   auto in_turn = checks.in_run_order();
-  std::ranges::stable_partition(in_turn, [&](const Check* it) { return plan.includes(it->name); });
+  put_first(in_turn, [&](const Check* it) { return plan.includes(it->name); });
   for (const Check* check : in_turn) {
     if (check->configure != nullptr) check->configure(settings, plan);
   }

@@ -38,7 +38,8 @@ inline constexpr Option k_build_command{
     command,         serving,   "",
     "cmake-args"};
 inline constexpr Option k_budget{
-    "budget", "T", "Time for the whole run (20m a model, more if it loads slowly)", text, measuring};
+    "budget", "T", "Stop adding launches after this time (20m a model); the cases always finish", text,
+    measuring};
 inline constexpr Option k_seed{"seed", "N", "Reproduces the prompts", text, measuring};
 inline constexpr Option k_brackets{"brackets", "N", "Exactly N (default: until decided or out of budget)",
                                    text, comparing};

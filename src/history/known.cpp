@@ -5,6 +5,7 @@
 #include "formats/page.hpp"
 #include "history/history.hpp"
 #include "store/results.hpp"
+#include "store/run_folder.hpp"
 
 namespace bracket {
 namespace {
@@ -67,6 +68,13 @@ std::string first_night(const RunSummary& run, const Problem& problem, Nights& n
   return since;
 }
 
+// A skipped night has no folder. It leaves its mark on the report of the run that stood in for it.
+fs::file_time_type last_told(const fs::path& folder) {
+  std::error_code ignored;
+  return std::max(fs::last_write_time(folder / k_records, ignored),
+                  fs::last_write_time(folder / "report.md", ignored));
+}
+
 void add_known_lines(Page& page, const Phrase& label, const Strings& texts) {
   constexpr std::size_t k_most_lines = 3;
   for (std::size_t i = 0; i < std::min(texts.size(), k_most_lines); ++i) {
@@ -107,27 +115,37 @@ Novelty novelty_of(const RunSummary& run, const std::function<std::optional<RunS
 std::optional<Novelty> find_known(const CheckList& checks, const Report& report) {
   const auto own = report.verdict == Verdict::pass ? std::nullopt : summary_in(checks, report.folder);
   if (!own) return std::nullopt;
-  const auto runs = stored_runs(checks.codec(), fs::path(report.folder).parent_path());
-  auto next = std::ranges::find(runs, fs::path(report.folder), &StoredRun::folder);
-  // A run that stands in for tonight's has been told already.
-  if (next != runs.end() && !report.was_skipped) ++next;
+  auto folders = run_folders(fs::path(report.folder).parent_path());
+  if (!report.was_skipped) std::erase(folders, report.folder);
+  std::ranges::reverse(folders);
+  std::ranges::stable_sort(folders, std::greater(), last_told);
+  auto next = folders.begin();
   Novelty novelty = novelty_of(*own, [&] {
     std::optional<RunSummary> summary;
-    while (!summary && next != runs.end()) summary = summary_in(checks, next++->folder);
+    while (!summary && next != folders.end()) summary = summary_in(checks, *next++);
     return summary;
   });
   return novelty.known.empty() ? std::nullopt : std::optional(std::move(novelty));
 }
 
+void note_told_again(const Report& report) {
+  std::error_code ignored;
+  fs::last_write_time(fs::path(report.folder) / "report.md", fs::file_time_type::clock::now(), ignored);
+}
+
 std::string known_reason(const Novelty& novelty) {
   if (novelty.fresh.empty())
     return fmt::format("known since {}, and nothing is new: {}", novelty.since, novelty.known[0].text);
-  return fmt::format("{} beside {} known since {}: {}", counted(std::ssize(novelty.fresh), "new problem"),
-                     novelty.known.size(), novelty.since, novelty.fresh[0]);
+  return fmt::format("new since the last run: {}{}; {} known since {}", novelty.fresh[0],
+                     novelty.fresh.size() > 1 ? fmt::format(", and {} more", novelty.fresh.size() - 1) : "",
+                     counted(std::ssize(novelty.known), "other problem"), novelty.since);
 }
 
 Page lay_out(const Report& report, const Novelty& novelty) {
-  Page page{.verdict = lay_out(report).verdict, .reason = known_reason(novelty)};
+  const Page whole = lay_out(report);
+  Page page{.verdict = whole.verdict, .reason = known_reason(novelty)};
+  if (whole.sides.size() <= 2 && !whole.sides.empty())
+    page.sides = {{whole.sides.back().label, whole.sides.back().text}};
   // The first line has one of them.
   const bool has_fresh = !novelty.fresh.empty();
   add_known_lines(page, {"also new", Tone::bad},

@@ -24,6 +24,9 @@ Novelty novelty_of(const RunSummary& run, const std::function<std::optional<RunS
 // Against the runs beside its folder. Nothing when no problem is known, or the run cannot be read.
 std::optional<Novelty> find_known(const CheckList& checks, const Report& report);
 
+// For a run that has stood in for a skipped one, so that it counts as last night's.
+void note_told_again(const Report& report);
+
 // "known since 2027-01-01, and nothing is new", and the worst problem.
 std::string known_reason(const Novelty& novelty);
 

@@ -1,8 +1,6 @@
 
 #include "model/run.hpp"
 
-#include <ranges>
-
 #include "model/order.hpp"
 #include "model/sample.hpp"
 
@@ -192,7 +190,8 @@ int resumes_before(const Run& run, int launch) {
 
 double elapsed_s(const Run& run) {
   double latest = 0;
-  for (const Launch& it : run.launches | std::views::reverse) {
+  for (std::size_t i = run.launches.size(); i > 0; --i) {
+    const Launch& it = run.launches[i - 1];
     latest = std::max(latest, it.end ? it.end->at_s : it.ready_s);
     // A restart ends before the launch that it carries on, and so may the second of a group.
     if (it.purpose != Purpose::restart && it.purpose != Purpose::abandoned && it.group == it.id) break;

@@ -44,6 +44,11 @@ Strings describe_schedule(const CheckList& checks, const Run& run, const Schedul
         format_seconds(budget_s),
         count > 1 && elapsed_s(run) + costs.total_s() > budget_s ? ". That may leave time for only one" : "");
   }
+  const double first_s = elapsed_s(run) + costs_of(checks, run, first).total_s();
+  if (schedule.first_bracket == 1 && first_s > 1.5 * (plan.budget_s + stretch_s(run, schedule.model)))
+    total +=
+        ". This will overrun the budget, since every case is run once whatever the time; --checks or --case "
+        "makes it shorter";
   constexpr double k_notable_load_s = 5;
   const bool may_be_cold = load_s(run, plan.baseline().label, schedule.model) > k_notable_load_s &&
                            launches_of(run, schedule.model, Purpose::preflight).size() == 1;

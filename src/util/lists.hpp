@@ -75,6 +75,13 @@ auto grouped(const std::vector<Item>& items, Key key) {
   return grouped(mapped(items, [](const Item& it) { return &it; }), key);
 }
 
+// Moves the items that pass the test to the front. clang 14 cannot compile the version in std::ranges, nor
+// any view.
+template <class Items, class Test>
+void put_first(Items& items, Test test) {
+  std::stable_partition(items.begin(), items.end(), [&](const auto& it) { return std::invoke(test, it); });
+}
+
 template <class Item>
 void append(std::vector<Item>& items, const std::vector<Item>& more) {
   items.insert(items.end(), more.begin(), more.end());

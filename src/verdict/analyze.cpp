@@ -143,7 +143,7 @@ void finish_traces(Report& report) {
     for (const Cell* cell : pointers_to(report.cells, [&](const Cell& it) { return is_of(it, trace); }))
       append(trace.old_arms, cell->old_arms);
   }
-  std::ranges::stable_partition(report.traces, [&](const Trace& trace) {
+  put_first(report.traces, [&](const Trace& trace) {
     return std::ranges::any_of(report.cells, [&](const Cell& it) { return is_of(it, trace); });
   });
 }
@@ -229,7 +229,7 @@ Report with_sections(const CheckList& checks, Report report) {
 
     report.sections.push_back(std::move(section));
   }
-  std::ranges::stable_partition(report.sections, &Section::is_timed);
+  put_first(report.sections, &Section::is_timed);
   return report;
 }
 

@@ -25,7 +25,8 @@ std::vector<Problem> problems_of(const Report& report) {
     if (!it.blocks) continue;
     const std::string name = fmt::format("{}{} case {}", where(it.side), it.check, it.name);
     const bool is_proven = it.change != Change::inconclusive;
-    add(it.model, name, fmt::format("{} {}: {}", name, is_proven ? "fails" : "may be broken", it.summary),
+    add(it.model, name,
+        fmt::format("{} {} ({})", name, is_proven ? "fails" : "may be broken", shorten(it.summary, 130)),
         is_proven, it.harm);
   }
   for (const Cell& it : report.cells) {

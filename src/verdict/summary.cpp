@@ -124,6 +124,13 @@ Strings best_sides(const Report& report) {
   return best.size() > 1 ? best : Strings();
 }
 
+// The finding has the cause, which a sweep leaves out of each side's reason.
+std::string why_none_ran(const Report& report) {
+  const Finding* failed =
+      find_or_null(report.findings, [](const Finding& it) { return it.code == FindingCode::launch_failed; });
+  return failed == nullptr ? report.reason : shorten(split(failed->message, '\n')[0], 400);
+}
+
 }  // namespace
 
 void summarize_models(const Run& run, const std::vector<Objection>& objections, Report& report) {
@@ -172,7 +179,7 @@ void conclude_sweep(const Run& run, Report& report) {
   else if (!finished)
     report.reason = "the run did not finish, so the ranking is partial";
   else if (winners.empty())
-    report.reason = "nothing could be ranked. " + report.reason;
+    report.reason = "nothing could be ranked. " + why_none_ran(report);
 }
 
 }  // namespace bracket

@@ -108,8 +108,8 @@ TEST_CASE_FIXTURE(Night, "a known failure takes a few lines, and what is new lea
   CHECK(split(again, '\n').size() <= 6);
   const std::string more = night(retype + " --sim-decode 4000").out;
   CHECK(
-      more.starts_with("REGRESSION, do not switch: 1 new problem beside 1 known since 2020-02-03: decode at "
-                       "pp64+tg24 is 20.0% slower"));
+      more.starts_with("REGRESSION, do not switch: new since the last run: decode at pp64+tg24 is 20.0% "
+                       "slower; 1 other problem known since 2020-02-03"));
   CHECK_HAS(more, "known: since 2020-02-03, tools case string-true fails");
   CHECK_HAS(night("--sim-decode 4000").out, "gone: tools case string-true fails");
   CHECK_HAS(night("--sim-decode 4000", {}).out, "95% interval");
@@ -133,6 +133,45 @@ TEST_CASE_FIXTURE(Night,
   CHECK(runs() == 1);
   CHECK_FALSE(contains(twice("", "1", 3), "nothing was measured"));
   CHECK(runs() == 3);
+}
+
+TEST_CASE_FIXTURE(
+    Night, "a failure that comes back with an earlier build is news again, though nothing is measured") {
+  const auto night = [&](const char* build) {
+    shell(fmt::format("cp llama-server new-server && echo {} >> new-server", build));
+    return run({"compare",
+                "--old",
+                path("llama-server"),
+                "--new",
+                path("new-server"),
+                "-m",
+                model(),
+                "--checks",
+                "speed",
+                "-p",
+                "64",
+                "-n",
+                "24",
+                "--brackets",
+                "2",
+                "--results",
+                "runs",
+                "--quiet",
+                "--skip-unchanged",
+                "--",
+                "--sim-journal",
+                "journal",
+                "--sim-decodes",
+                "5000,5000,5000,5000,5000,5000,4000,5000,4000,5000"})
+        .out;
+  };
+  CHECK(night("good") == "");
+  CHECK_HAS(night("bad"), "95% interval");
+  CHECK_HAS(night("bad"), "known since");
+  CHECK(night("good") == "");
+  CHECK_HAS(night("bad"), "95% interval");
+  CHECK_HAS(night("bad"), "known since");
+  CHECK(runs() == 2);
 }
 
 TEST_CASE_FIXTURE(Night, "a second run waits for the lock or gives up, and a crash frees it") {

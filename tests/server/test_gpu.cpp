@@ -27,8 +27,10 @@ TEST_CASE("a lack of memory is named by its backend") {
        ""},
       {"warning: failed to mlock 9-byte buffer: Cannot allocate memory\n", ""}};
   for (const auto& [log, memory] : cases) {
-    CHECK_MESSAGE(lacking_memory(line_that_matters(log), log) == memory, log);
-    CHECK_MESSAGE(lacks_memory(log) == !memory.empty(), log);
+    const std::string text = log;
+    INFO(text);
+    CHECK(lacking_memory(line_that_matters(log), log) == memory);
+    CHECK(lacks_memory(log) == !memory.empty());
   }
 }
 

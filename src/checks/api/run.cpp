@@ -204,8 +204,7 @@ std::vector<ApiRequest> requests_for(const CheckContext& context, const Arm& arm
   std::vector<ApiRequest> requests = context.inputs.scenario.requests;
   add_flag_cases(requests, context.plan().side(arm.label(), context.model), arm.props);
   // A server may go on with a prompt that is too long after we have hung up.
-  std::ranges::stable_partition(requests,
-                                [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });
+  put_first(requests, [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });
   return requests;
 }
 

@@ -193,7 +193,7 @@ QualityComparison compare_quality(const ScoringPlan& scoring, const std::vector<
   comparison.workloads = {{"all", figures_of(comparison.passages)}};
   auto groups =
       grouped(comparison.passages, [](const PassageDifference& it) { return it.passage->workload; });
-  std::ranges::stable_partition(groups, [](const auto& it) { return !it[0]->passage->is_long(); });
+  put_first(groups, [](const auto& it) { return !it[0]->passage->is_long(); });
   for (const auto& group : groups)
     comparison.workloads.push_back(
         {group[0]->passage->workload,
@@ -222,7 +222,7 @@ std::vector<PassageDifference> worst_passages(const QualityComparison& compariso
   });
   std::ranges::stable_sort(worst, std::greater(), &PassageDifference::mean_loss);
   // A long prefix takes long to read, so it is read only if no short one shows the loss.
-  std::ranges::stable_partition(worst, [&](const PassageDifference& it) {
+  put_first(worst, [&](const PassageDifference& it) {
     return !it.passage->is_long() && it.mean_loss() >= std::min(gravest.figures.loss, k_plain_loss);
   });
   worst.resize(std::min(worst.size(), k_retried_passages));

@@ -1,4 +1,4 @@
-#include <ranges>
+#include <span>
 
 #include "check/budget.hpp"
 #include "checks/quality/quality.hpp"
@@ -66,8 +66,7 @@ std::vector<int> due_passages(const ScoringPlan& scoring, const Run& run, const 
     if (!has(done, number) && (!is_cut_short || has(on_baseline, number))) due.push_back(number);
   }
   // A short passage would push the long prefix out of the cache.
-  std::ranges::stable_partition(
-      due, [&](int it) { return !scoring.passages[static_cast<std::size_t>(it)].is_long(); });
+  put_first(due, [&](int it) { return !scoring.passages[static_cast<std::size_t>(it)].is_long(); });
   return due;
 }
 
@@ -100,7 +99,8 @@ class ArmScoring {
       if (due.empty()) return false;
       m_context.begin_case(m_arm, k_perplexity_case);
       if (is_first && !is_baseline()) compare_tokens();
-      for (const int number : due | std::views::take(is_first && is_baseline() ? k_control_passages : 0)) {
+      const std::size_t controls = is_first && is_baseline() ? k_control_passages : 0;
+      for (const int number : std::span(due).first(std::min(controls, due.size()))) {
         if (!passage(number).is_long()) score(number, true);
       }
       for (const int number : due) {

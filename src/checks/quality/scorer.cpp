@@ -67,7 +67,8 @@ Scorer::Scorer(Arm& arm, const TokenText& text, bool drafts) : m_arm(arm), m_tex
   try {
     const auto plain = Client{arm, Phase::sizing}.tokenize("a", false);
     m_opening = Client{arm, Phase::sizing}.tokenize("a", true);
-    m_opening.erase(std::ranges::search(m_opening, plain).begin(), m_opening.end());
+    m_opening.erase(std::search(m_opening.begin(), m_opening.end(), plain.begin(), plain.end()),
+                    m_opening.end());
   } catch (const ApiError& error) {
     throw ScoringError(error.what(), !arm.is_up());
   }

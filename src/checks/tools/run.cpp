@@ -24,7 +24,7 @@ class CaseRunner {
         m_cases(context.inputs.cases_for(k_tools)),
         m_thinks(context.baseline_thinks()) {
     if (spares_thinking(context.run(), context.model.label))
-      std::ranges::stable_partition(m_cases, [](const ToolCase* it) { return it->name != k_thinking_case; });
+      put_first(m_cases, [](const ToolCase* it) { return it->name != k_thinking_case; });
   }
 
   // Tries each case that this side has not tried yet.

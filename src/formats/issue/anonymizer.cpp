@@ -133,7 +133,7 @@ std::string Anonymizer::machine_text(std::string_view raw) const {
     for (const auto& spelling : {folder, replace_all(folder, "'", R"('\'')")})
       out = replace_all(out, spelling, "~/");
   }
-  for (const auto& home : m_homes) out = replace_all(out, home + "/", "~/");
+  for (const auto& home : m_homes) out = replace_all(out, fmt::format("{}/", home), "~/");
   out = std::regex_replace(std::regex_replace(out, k_folders, "$1./"), k_windows_folders, "");
   out = std::regex_replace(std::regex_replace(out, k_address, "HOST"), k_login, "USER@");
   return text(out);

@@ -140,7 +140,7 @@ class IssueWriter {
   std::string models() const {
     const Model& model = m_run.plan().model(m_worst.model());
     const std::string& path = served_model(side(m_worst.side()), model);
-    const std::string own = words(path.empty() ? model.label : base_name(path));
+    std::string own = words(path.empty() ? model.label : base_name(path));
     const std::string scripted = scripted_model_of(m_failure);
     if (scripted.empty()) return own;
     return fmt::format(
@@ -166,7 +166,7 @@ class IssueWriter {
     const auto path = evidence.url.find('/', evidence.url.find("//") + 2);
     const std::string origin =
         side(m_worst.side()).is_local() ? evidence.url.substr(0, path) : "http://127.0.0.1:8080";
-    const std::string curl = fmt::format(
+    std::string curl = fmt::format(
         "curl -sN {}{}", shell_quote(origin + evidence.url.substr(std::min(path, evidence.url.size()))),
         evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "");
     if (evidence.is_get) return curl;
@@ -264,7 +264,7 @@ class IssueWriter {
     if (m_worst.failing != nullptr && m_worst.failing->check == "session")
       return "Left out, since it may quote the conversation.";
     Strings lines;
-    if (m_worst.slower != nullptr) {
+    if (m_worst.failing == nullptr) {
       lines = timing_lines(m_run.plan().baseline().label, "good: ");
       append(lines, timing_lines(m_worst.side(), "bad:  "));
     } else {
