@@ -32,7 +32,8 @@ struct Completing : Workspace {
           {"compare --checks speed,lo", "load", "parser"},
           {"compare --max-perp", "--max-perplexity-rise", "--max-ram"}}) {
       const std::string offered = offers(line);
-      INFO(std::string(line), ": ", offered);
+      const std::string story = fmt::format("{}: {}", line, offered);
+      INFO(story);
       CHECK(contains(offered, wanted));
       CHECK_FALSE(contains(offered, unwanted));
     }

@@ -17,7 +17,8 @@ TEST_CASE("the text of timed replies is read, and a flaw that comes back is a re
                                     {"long-prompts-loop", "loop"},
                                     {"broken-characters", "garbled-text"},
                                     {"last-token-lost", "stream-differs"}}) {
-    CAPTURE(fault);
+    const std::string shown = fault;
+    INFO(shown);
     const ToolRun outcome = compare_proxied(fault, k_timed);
     CHECK(outcome.code == 1);
     detail(outcome, "health", name, "regressed");
