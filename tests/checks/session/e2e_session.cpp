@@ -77,8 +77,10 @@ TEST_CASE_FIXTURE(Replays, "replies that are stuck or empty, and a prompt that i
 
 TEST_CASE_FIXTURE(Replays, "a side that writes far less is not convicted by an estimate") {
   write_session({"One.", "Two."});
+  // The first token is slow on both, since a busy machine could double a wait of a few milliseconds.
   const ToolRun outcome =
-      replay(sim("--sim-decode 300"), proxied("limit-capped-at-20", "--sim-decode 30"), {"--margin", "50"});
+      replay(sim("--sim-prefill 50 --sim-decode 300"),
+             proxied("limit-capped-at-20", "--sim-prefill 50 --sim-decode 30"), {"--margin", "50"});
   CHECK(outcome.cell("conversation").at("delta_pct") > 100);
   CHECK(outcome.code == 3);
 }
