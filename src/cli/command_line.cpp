@@ -227,7 +227,7 @@ CommandEntry entry_of(const CheckList& checks, const CLI::App& app) {
         option.check = check.name;
     }
     option.choices = choices_in(option);
-    option.is_list = option.value == "LIST";
+
     command.options.push_back(std::move(option));
   }
   return command;

@@ -12,7 +12,8 @@ struct OptionEntry {
   std::string help;
   std::string check;  // whose option it is, if any
   Strings choices;
-  bool is_list = false;  // of those, with commas between
+
+  bool is_list() const { return value == "LIST"; }
 
   bool takes_file() const {
     return is_one_of(value, {"FILE", "DIR", "DIR...", "PATH", "SIDE", "RUN", "RESULTS", "PROBE"});

@@ -54,7 +54,7 @@ complete -o default -F _llama_bracket llama-bracket
 std::string zsh_action(const OptionEntry& option) {
   const std::string choices = join(option.choices, " ");
   if (option.value == "PROBE") return fmt::format("{{compadd {}; _files}}", choices);
-  if (!choices.empty()) return option.is_list ? "_sequence compadd - " + choices : "(" + choices + ")";
+  if (!choices.empty()) return option.is_list() ? "_sequence compadd - " + choices : "(" + choices + ")";
   return option.takes_file() ? "_files" : " ";
 }
 
@@ -130,7 +130,7 @@ end
                                 : " -x",
           choices.empty()
               ? ""
-              : " -a " + in_quotes(option.is_list ? fmt::format("(__fish_append , {})", choices) : choices),
+              : " -a " + in_quotes(option.is_list() ? fmt::format("(__fish_append , {})", choices) : choices),
           in_quotes(brief_help(option)));
     }
     out += fmt::format(

@@ -52,7 +52,6 @@ AllInputs prepare(const CheckList& checks, Plan& plan) {
     if (model.label.empty()) model.label = ask_model_name(plan);
     inputs[model.label] = std::move(own);
   }
-
   return inputs;
 }
 

@@ -59,7 +59,7 @@ void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& rep
 }
 
 // A pass on a few cases says nothing of the rest, and one on none is no pass.
-void note_chosen_cases(const Run& run, const Report& report, VerdictNotes& notes) {
+void note_chosen_cases(const CheckList& checks, const Run& run, const Report& report, VerdictNotes& notes) {
   const Plan& plan = run.plan();
   Strings patterns;
   for (const Model& model : plan.models) {
@@ -76,12 +76,18 @@ void note_chosen_cases(const Run& run, const Report& report, VerdictNotes& notes
   const bool is_void =
       report.cases.empty() && report.cells.empty() && report.untested.empty() && run.is_finished() &&
       std::ranges::all_of(plan.models, [](const Model& it) { return it.checks.needs.timed_arms; });
+  // Workloads are known only once they are fitted, so a slip in one could not be refused at the start.
+  const std::string* slip = find_or_null(unseen, [&](const std::string& pattern) {
+    const std::string check = pattern.substr(0, pattern.find(':'));
+    return run.is_finished() && has(checks.names(), check) && checks.named(check).timed &&
+           std::ranges::none_of(report.cells, [&](const Cell& it) { return it.workload.check == check; });
+  });
   const std::string listed = shorten(join(patterns, ","), 80);
   for (const auto& side : plan.judged_sides()) {
-    if (is_void)
+    if (is_void || slip != nullptr)
       notes.objections.push_back(
           {side, Verdict::error,
-           fmt::format("--case {} matches no case and no workload of this run", listed)});
+           fmt::format("--case {} matches no case and no workload of this run", is_void ? listed : *slip)});
     notes.limits.push_back({side, Verdict::pass,
                             fmt::format("only --case {} was run{}", listed,
                                         unseen.empty() ? ""
@@ -95,7 +101,7 @@ void note_chosen_cases(const Run& run, const Report& report, VerdictNotes& notes
 void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes) {
   const Plan& plan = run.plan();
   note_unsent_requests(checks, plan, report, notes);
-  note_chosen_cases(run, report, notes);
+  note_chosen_cases(checks, run, report, notes);
   for (const auto& side : plan.judged_sides()) {
     std::string reason = "no case is for these checks";
     for (const auto& model : plan.models) {

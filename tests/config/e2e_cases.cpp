@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Workspace, "a --case that matches nothing never passes") {
   CHECK_HAS(typo.err, "did you mean 'tools:unicode'?");
   CHECK(journal("launch").empty());
   CHECK(run({"check", "--server", sim(), "-m", model(), "--case", ","}).code == 2);
-  for (const char* pattern : {"speed:typo", "speed:pp999"})
+  for (const char* pattern : {"speed:typo", "speed:pp999", "tools:unicode,speed:typo"})
     CHECK(compare_sims("", "", fmt::format("-p 64 -n 24 --brackets 2 --case {}", pattern)).code == 4);
 }
 

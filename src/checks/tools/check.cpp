@@ -35,8 +35,8 @@ void explain_tools(const Assessment& assessment) {
     assessment.warn(
         FindingCode::input_doubtful,
         "the chat template never shows the tools to the model, so it cannot call them. Use a model that was "
-        "trained for "
-        "tools, or give the server another template after --, with --jinja --chat-template-file FILE");
+        "trained for tools, or give the server another template after --, with --jinja --chat-template-file "
+        "FILE");
 }
 
 }  // namespace

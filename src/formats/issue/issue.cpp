@@ -111,7 +111,6 @@ class IssueWriter {
   std::string version_of(const std::string& label) const {
     const auto& build = m_report.sides.at(m_report.place_of(label)).build;
     const std::string& commit = side(label).commit;
-
     const std::string stated = build ? build->version : "";
     if (!commit.empty()) return "commit " + commit + (stated.empty() ? "" : ", " + stated);
     return stated.empty() ? "not known; `llama-server --version` tells" : stated;
@@ -172,7 +171,7 @@ class IssueWriter {
     if (evidence.is_get) return curl;
     const std::string post = curl + " -H 'Content-Type: application/json' --data-binary ";
     // What would not survive a web page, or a user's own conversation, is left for the user to attach.
-    if (body.size() > k_longest_request || printable(body) != body || m_worst.failing->check == "session")
+    if (body.size() > k_longest_request || printable(body) != body || m_worst.failing->is_private)
       return fmt::format("{}@{}{} # attach it, from cases/ in the run folder", post,
                          m_anonymizer.text(base_name(file)), evidence.at_once ? " &" : "");
     return post + shell_quote(body) + (evidence.at_once ? " &" : "");
@@ -234,8 +233,7 @@ class IssueWriter {
                         ? "--case " + shell_quote(pattern_for(cell.workload.check, cell.workload.name))
                         : cell.workload.options);
     return fmt::format(
-        "The two builds were launched in turn, {} and {} times, and got the same requests with no cached "
-        "prompt.\n{}\n{}",
+        "The good build was launched {} times and the bad one {} times, with the same requests.\n{}\n{}",
         cell.old_arms.size(), cell.new_arms.size(),
         block("shell", {server_command(), "# With the server's flags for FLAGS, this repeats the comparison:",
                         rerun_line(options)}),
@@ -261,7 +259,7 @@ class IssueWriter {
   }
 
   std::string log() const {
-    if (m_worst.failing != nullptr && m_worst.failing->check == "session")
+    if (m_worst.failing != nullptr && m_worst.failing->is_private)
       return "Left out, since it may quote the conversation.";
     Strings lines;
     if (m_worst.failing == nullptr) {

@@ -39,6 +39,9 @@ TEST_CASE_FIXTURE(Replays, "a turn that fails on new is named, and its text is k
   const ToolRun quoting = replay(proxied("sound"), proxied("error-quotes-prompt"), {"--quote-session"});
   CHECK_HAS(detail(quoting, "session", "talk.jsonl/errors", "regressed"), "otter");
   CHECK_HAS(to_text(quoting.test_case("session", "talk.jsonl/errors")), "curl");
+  const std::string issue = run({"report", string_at(quoting.json(), "folder"), "-o", "issue"}).out;
+  CHECK_HAS(issue, "# attach it");
+  CHECK_FALSE(contains(issue, "\"messages\""));
 }
 
 TEST_CASE_FIXTURE(Replays, "calls that no longer parse or are no longer made are a regression") {
