@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(llama-bracket VERSION 0.3.0 LANGUAGES CXX)
+project(llama-bracket VERSION 0.4.0 LANGUAGES CXX)
 
 option(BRACKET_TESTS "Build the tests and benchmarks" ON)
 option(BRACKET_WERROR "Treat warnings as errors" OFF)

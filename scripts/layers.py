@@ -25,6 +25,7 @@ LAYERS = [
     "source",
     "server",
     "command",
+    "sandbox",
     "client",
     "workload",
     "gguf",

@@ -12,7 +12,9 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      options: --privileged # some tests make namespaces
     timeout-minutes: 90
     steps:
       - name: Install what the actions need

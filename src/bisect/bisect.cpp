@@ -5,6 +5,8 @@
 
 #include "bisect/page.hpp"
 #include "bisect/steps.hpp"
+#include "command/shown.hpp"
+#include "job/git_sides.hpp"
 #include "job/lock.hpp"
 #include "job/shell_commands.hpp"
 #include "job/start_state.hpp"
@@ -183,7 +185,7 @@ void require_same_ground(const CheckList& checks, const BisectJob& job) {
 std::string run_own_command(const BisectJob& job, const char* name, const std::string& text,
                             const Environment& env) {
   if (text.empty()) return "";
-  Progress(job.options.is_quiet).say(fmt::format("running the {} command: {}", name, text));
+  Progress(job.options.is_quiet).say(fmt::format("running the {} command: {}", name, masked_shell(text)));
   return run_around(name, text, env).problem;
 }
 
@@ -193,6 +195,7 @@ Bisection carry_out(const CheckList& checks, BisectJob job) {
   Bisection& bisection = job.bisection;
   const Fd claim = claim_folder(bisection.folder);
   require_same_ground(checks, job);
+  const std::vector<Fd> given = hold_given_builds(job.plan);
   Bisector bisector(checks, job);
   const auto say = [&](const std::string& text) { Progress(job.options.is_quiet).say(text); };
   for (const auto& line : describe_search(bisection)) say(line);

@@ -1,10 +1,10 @@
 #include "bisect/bisection.hpp"
 
+#include "command/shown.hpp"
 #include "source/repository.hpp"
 #include "store/run_folder.hpp"
 #include "util/error.hpp"
 #include "util/json_fields.hpp"
-#include "util/masking.hpp"
 
 namespace bracket {
 
@@ -85,7 +85,9 @@ Manifest load_step_plan(const Codec& codec, const Bisection& bisection) {
 }
 
 void save(const Bisection& bisection) {
-  write_file(fs::path(bisection.folder) / k_bisection_file, masked(to_text(encode(bisection), 1)) + "\n");
+  Bisection safe = bisection;
+  safe.haystack.recipe.command = masked_shell(safe.haystack.recipe.command);
+  write_file(fs::path(bisection.folder) / k_bisection_file, masked(to_text(encode(safe), 1)) + "\n");
 }
 
 void save_step_plan(const Codec& codec, const Bisection& bisection, const Manifest& manifest) {

@@ -1,5 +1,7 @@
 #include "bisect/builds.hpp"
 
+#include "source/cache_folders.hpp"
+
 namespace bracket {
 namespace {
 
@@ -39,6 +41,7 @@ Lineage lineage_in(const Repository& repository, const std::string& good, const 
 
 Builds::Builds(const Haystack& haystack) : m_ready(haystack.ready) {
   if (haystack.repo.empty()) {
+    m_holds = hold_builds(mapped(m_ready, &ReadyBuild::server));
     m_lineage = straight_lineage(mapped(m_ready, &ReadyBuild::name));
     return;
   }

@@ -23,6 +23,7 @@ class Builds {
 
  private:
   std::vector<ReadyBuild> m_ready;
+  std::vector<Fd> m_holds;  // of those that lie in our cache
   std::optional<Repository> m_repository;
   std::optional<BuildCache> m_cache;
   Lineage m_lineage;

@@ -80,18 +80,21 @@ void open_folder(const CheckList& checks, BisectJob& job) {
           find_or_null(earlier, [&](const Bisection& it) { return it.key == bisection.key; })) {
     // The plan that was typed again has the secrets, and the stored one what the first comparison left of it.
     Manifest stored = load_step_plan(checks.codec(), *same);
-    restore_secrets(stored.plan, {job.plan.sides.back().api_key});
+    restore_secrets(stored.plan, {job.plan.sides.back().api_key}, {job.plan});
     for (Model& it : stored.plan.models) {
       if (const Model* typed =
               find_or_null(job.plan.models, [&](const Model& own) { return own.label == it.label; }))
         it.checks.extra_body = typed->checks.extra_body;
     }
     job.plan = std::move(stored.plan);
+    const Recipe recipe = bisection.haystack.recipe;
     bisection = *same;
+    bisection.haystack.recipe.command = recipe.command;
     return;
   }
   bisection.created = timestamp();
   bisection.folder = fs::canonical(make_folder(job));
+  make_private(bisection.folder);
   FileHashes hashes(cache_folder() / "hashes");
   save_step_plan(checks.codec(), bisection, make_manifest(checks, job.plan, job.options, hashes));
   save(bisection);

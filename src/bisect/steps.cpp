@@ -22,6 +22,7 @@ Side side_on(const std::vector<Side>& typed, const std::string& server, bool may
     side.api_key = typed.front().api_key;
   }
   side.notes.clear();
+  if (side.live) side.live->is_its_build = false;
   return side;
 }
 

@@ -50,6 +50,8 @@ struct Arm {
   bool is_cold = false;  // it seems to have loaded its model again since its last completion
   bool has_drafted = false;
   bool has_thought = false;
+  bool gives_nan = false;
+  std::string rehearsed;         // the last text that was tried for that
   std::optional<Ending> ending;  // none while it is up
   std::string detail;            // why it ended
 

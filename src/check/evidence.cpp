@@ -55,7 +55,7 @@ Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name,
                         .log_from = arm.case_log_offset,
                         .log_to = log_size(arm)};
   folder.add_text(evidence.request, exchange.request);
-  folder.add_text(evidence.reply, exchange.reply);
+  folder.add_file(evidence.reply, masked_output(exchange.reply));
   for (const auto& body : company)
     folder.add_text(
         evidence.company.emplace_back(fmt::format("{}.{}.request.json", stem, evidence.company.size() + 1)),

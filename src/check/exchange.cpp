@@ -4,6 +4,7 @@
 
 #include "check/evidence.hpp"
 #include "check/health/watch.hpp"
+#include "check/own_server.hpp"
 #include "client/api.hpp"
 #include "client/http.hpp"
 #include "client/request_body.hpp"
@@ -74,6 +75,10 @@ std::string memory_hint(const Arm& arm, std::size_t log_offset) {
 Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts& timeouts,
                 const char* hint) {
   wake(client.arm);
+  if (!request.grammar.empty() || !request.tool_choice.empty() || !request.body.empty()) {
+    if (const auto obstacle = obstacle_to(client.arm, request_body(client.arm.endpoint(), request)))
+      return {.error = *obstacle};
+  }
   // A model's first request is slow. One that counts on the prompt cache must find that as it was.
   if (client.arm.is_cold && client.phase == Phase::timed && !request.slot)
     Client{client.arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 2}, timeouts);
@@ -156,6 +161,10 @@ Reply Client::chat(const ChatRequest& request, const Timeouts& timeouts) const {
 std::vector<Reply> Client::chat_at_once(const std::vector<ChatRequest>& requests,
                                         const Timeouts& timeouts) const {
   wake(arm);
+  for (const ChatRequest& request : requests) {
+    if (const auto obstacle = obstacle_to(arm, request_body(arm.endpoint(), request)))
+      return std::vector(requests.size(), Reply{.error = *obstacle});
+  }
   const std::size_t log_offset = log_start(*this);
   auto pending = mapped(requests, [&](const ChatRequest& it) {
     return std::async(std::launch::async, bracket::chat, arm.endpoint(), it, timeouts);
@@ -172,6 +181,8 @@ std::vector<Reply> Client::chat_at_once(const std::vector<ChatRequest>& requests
 
 Fetched Client::fetch(const std::string& path, const std::string& body, double limit_s) const {
   wake(arm);
+  if (const auto obstacle = obstacle_to(arm, body))
+    return {{.transport = Transport::abandoned, .error = *obstacle}};
   const std::size_t log_offset = log_start(*this);
   Fetched fetched = bracket::fetch(arm.endpoint(), {path, body, {limit_s, limit_s}}, k_largest_body);
   const HttpResult& result = fetched.result;

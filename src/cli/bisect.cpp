@@ -5,11 +5,11 @@
 #include "bisect/page.hpp"
 #include "check/case_patterns.hpp"
 #include "cli/commands.hpp"
+#include "cli/surroundings.hpp"
 #include "config/options.hpp"
 #include "formats/html/document.hpp"
 #include "formats/issue/issue.hpp"
 #include "job/notify.hpp"
-#include "job/restore.hpp"
 #include "job/start_state.hpp"
 #include "run/prepare.hpp"
 #include "store/run_folder.hpp"
@@ -41,7 +41,8 @@ std::string issue_of(const CheckList& checks, const Bisection& bisection) {
   };
   const Run run = load_run(
       checks.codec(), fs::path(bisection.folder) / std::ranges::max(bisection.measurements, {}, rank).folder);
-  return render_issue(run, analyze(checks, run), {pattern_for(bisection.fault->check, bisection.fault->name)},
+  return render_issue(checks, run, analyze(checks, run),
+                      {pattern_for(bisection.fault->check, bisection.fault->name)},
                       first_bad_commits(bisection));
 }
 
@@ -56,12 +57,12 @@ JobOptions anchored_options(const Settings& settings, const Strings& typed) {
   return options;
 }
 
-void restore_surroundings(Manifest& manifest, JobOptions& options, const Flags& flags) {
-  const StartState& state = manifest.start_state;
-  restore_start_state(state);
-  restore_secrets(manifest.plan, {url_key(flags.settings), flags.old_side.api_key, flags.new_side.api_key});
-  restore_extra_body(manifest, flags.settings[option::k_extra_body]);
-  restore_job(options, state);
+void restore_search(const CheckList& checks, Manifest& manifest, BisectJob& job, const Flags& flags) {
+  const Sources sources = restore_surroundings(checks, manifest, job.options, flags);
+  std::string& command = job.bisection.haystack.recipe.command;
+  const std::string& given = job.options.source.build_command;
+  command =
+      restored_command("--build-command", command, given.empty() ? sources.job.source.build_command : given);
 }
 
 void refuse_beside_run(const CheckList& checks, const BisectRequest& request) {
@@ -87,7 +88,7 @@ BisectJob job_from_run(const CheckList& checks, const BisectRequest& request, Jo
   BisectJob job = search_from_run(checks, run, request.flags.settings[option::k_case].items(), request.ends,
                                   std::move(options));
   run.manifest.plan = job.plan;
-  restore_surroundings(run.manifest, job.options, request.flags);
+  restore_search(checks, run.manifest, job, request.flags);
   job.plan = run.manifest.plan;
   return job;
 }
@@ -140,7 +141,7 @@ int resume_bisection(const CheckList& checks, const std::string& folder, const F
   job.options = anchored_options(flags.settings, {});
   if (!job.bisection.is_finished()) {
     Manifest manifest = load_step_plan(checks.codec(), job.bisection);
-    restore_surroundings(manifest, job.options, flags);
+    restore_search(checks, manifest, job, flags);
     job.plan = manifest.plan;
   }
   return search_and_print(checks, job, output);

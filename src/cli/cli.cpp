@@ -51,8 +51,9 @@ void refuse_server_flags(const Strings& words) {
   }
 }
 
-int dispatch(const CheckList& checks, const std::string& command, Typed& typed, const Strings& server_flags) {
-  if (!server_flags.empty() && is_one_of(command, {"report", "model", "history", "resume", "record"}))
+int dispatch(const CheckList& checks, const std::string& command, Typed& typed) {
+  if (!typed.flags.server_flags.empty() &&
+      is_one_of(command, {"report", "model", "history", "resume", "record"}))
     throw InputError(command + (command == "resume" ? " keeps the run's own flags" : " launches no server") +
                      "; remove what follows --");
   Flags& flags = typed.flags;
@@ -63,10 +64,8 @@ int dispatch(const CheckList& checks, const std::string& command, Typed& typed, 
     return record_command(flags.only_side.text, typed.listen, typed.path, flags.settings);
   if (command == "model") return model_command(typed.model_kind, typed.path);
 
-  flags.server_flags = server_flags;
   if (command == "bisect")
     return bisect_command(checks, {typed.path, typed.ends, flags, typed.dry_run, typed.words});
-  if (has(checks.names(), command)) flags.settings[option::k_checks] = {{command}, command};
   const bool has_roster_builds = flags.settings[option::k_new_llama_swap] ||
                                  (flags.settings[option::k_llama_swap] && !flags.old_side.text.empty());
   if (command == "compare" && flags.new_texts.empty() && !has_roster_builds)
@@ -88,11 +87,8 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
   add_commands(app, typed);
 
   refuse_server_flags(words);
-  const auto separator = std::ranges::find(words, "--");
   try {
-    Strings ours(std::make_reverse_iterator(separator),
-                 words.rend());  // CLI11 reads from the back
-    app.parse(ours);
+    parse_words(app, typed);
   } catch (const CLI::ParseError& error) {
     if (error.get_name() == "CallForVersion") return app.exit(error);
     if (error.get_exit_code() == 0) {
@@ -118,8 +114,7 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
     write_all(STDOUT_FILENO, completion_script(typed.path, table_of(checks, app)));
     return 0;
   }
-  return dispatch(checks, app.get_subcommands()[0]->get_name(), typed,
-                  {separator == words.end() ? separator : separator + 1, words.end()});
+  return dispatch(checks, app.get_subcommands()[0]->get_name(), typed);
 }
 
 // `env -i` and some service managers set neither, and probes and commands count on both.
@@ -149,7 +144,7 @@ int run_cli(const CheckList& checks, const Strings& words) {
   fill_closed_standard_streams();
   supply_home_and_path();
   note_secrets_of(current_environment());
-  note_secrets_in(join(words, " "));
+  note_secrets_in(join(words, "\n"));
   try {
     return parse_and_dispatch(checks, words);
   } catch (const InputError& error) {

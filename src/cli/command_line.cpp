@@ -86,7 +86,7 @@ std::string refuse_empty(const std::string& text) {
 void add_two_sides(CLI::App& app, Typed& typed) {
   Flags& flags = typed.flags;
   app.add_option("--old", flags.old_side.text,
-                 "The baseline (with --llama-swap, by default the binary there)")
+                 "The baseline (by default `running`: the llama-server that runs here now)")
       ->type_name("SIDE")
       ->check(refuse_empty);
   add_list(app, "--new", "SIDE", flags.new_texts, "A candidate; may be repeated");
@@ -182,7 +182,7 @@ void add_commands(CLI::App& app, Typed& typed) {
   resume.add_option("RUN", typed.path, "The run folder")->required();
   add_some_settings(resume, typed,
                     {"output", "verbose", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
-                     "lock-wait", "api-key", "api-key-file", "extra-body"});
+                     "lock-wait", "api-key", "api-key-file", "extra-body", "build-command"});
   for (SideOptions* side : {&typed.flags.old_side, &typed.flags.new_side})
     resume.add_option(side->flag + "-api-key", side->api_key, "A key for that URL only")->type_name("KEY");
 
@@ -209,6 +209,26 @@ void add_commands(CLI::App& app, Typed& typed) {
 
   CLI::App& completion = *app.add_subcommand("completion", "Print the tab completion for a shell");
   completion.add_option("SHELL", typed.path, "bash, zsh or fish")->required();
+}
+
+void parse_words(CLI::App& app, Typed& typed) {
+  const Strings& words = typed.words;
+  const auto separator = std::ranges::find(words, "--");
+  Strings ours(std::make_reverse_iterator(separator), words.rend());  // CLI11 reads from the back
+  app.parse(ours);
+  typed.flags.server_flags = {separator == words.end() ? separator : separator + 1, words.end()};
+  for (const CLI::App* command : app.get_subcommands()) {
+    if (const std::string& name = command->get_name(); has(typed.checks.names(), name))
+      typed.flags.settings[option::k_checks] = {{name}, name};
+  }
+}
+
+std::string parse_words(Typed& typed) {
+  CLI::App app;
+  app.require_subcommand(1);
+  add_commands(app, typed);
+  parse_words(app, typed);
+  return app.get_subcommands()[0]->get_name();
 }
 
 CommandEntry entry_of(const CheckList& checks, const CLI::App& app) {

@@ -25,6 +25,11 @@ struct Typed {
 // Parsing then fills in `typed`.
 void add_commands(CLI::App& app, Typed& typed);
 
+// Fills it in from its `words`. Throws CLI11's errors.
+void parse_words(CLI::App& app, Typed& typed);
+// The same with a parser of its own. Gives the command's name.
+std::string parse_words(Typed& typed);
+
 CommandEntry entry_of(const CheckList& checks, const CLI::App& app);
 CommandTable table_of(const CheckList& checks, const CLI::App& app);
 

@@ -1,7 +1,8 @@
 #include "cli/commands.hpp"
-#include "command/secrets.hpp"
+#include "command/shown.hpp"
 #include "config/job_options.hpp"
 #include "job/git_sides.hpp"
+#include "job/running_sides.hpp"
 #include "run/outline.hpp"
 #include "run/prepare.hpp"
 #include "util/error.hpp"
@@ -47,6 +48,7 @@ Strings lines_of(const Outline& outline) {
 int dry_run_command(const CheckList& checks, const RunOptions& options) {
   const Format format = parse_output(options.settings()).format;
   Plan plan = make_plan(checks, options, current_environment());
+  keep_running_code(plan, true);
   complete_sides(plan, current_environment());
   Outline outline = outline_of(checks, plan, current_environment());
   const JobOptions job = make_job_options(options.settings(), current_environment());
@@ -54,7 +56,8 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
   for (const auto& [name, text] :
        {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
     if (!text.empty())
-      outline.notes.push_back(fmt::format("the {} command is: {}", name, replace_all(text, "\n", "; ")));
+      outline.notes.push_back(
+          fmt::format("the {} command is: {}", name, replace_all(masked_shell(text), "\n", "; ")));
   }
   for (auto& model : plan.models) {
     load_inputs(checks, model.checks);

@@ -20,7 +20,7 @@ int model_command(const std::string& kind, const std::string& file) {
                      kind);
   }
   try {
-    write_file(file, bytes);
+    write_file(file, bytes, Readers::anyone);
   } catch (const RunError& error) {
     throw InputError("{}; give a path in a folder that exists and is writable", error.what());
   }

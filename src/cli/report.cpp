@@ -24,11 +24,11 @@ std::string issue_of(const CheckList& checks, const Report& report) {
        {fs::path(run.folder).parent_path(), fs::path("results"), fallback_results()}) {
     for (const Bisection& it : bisections_in(place)) {
       if (it.origin == run.folder && !it.culprits.empty())
-        return render_issue(run, report, {pattern_for(it.fault->check, it.fault->name)},
+        return render_issue(checks, run, report, {pattern_for(it.fault->check, it.fault->name)},
                             first_bad_commits(it));
     }
   }
-  return render_issue(run, report);
+  return render_issue(checks, run, report);
 }
 
 std::string render(const CheckList& checks, const Report& report, const Output& output) {

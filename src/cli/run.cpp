@@ -1,9 +1,9 @@
 #include "cli/commands.hpp"
+#include "cli/surroundings.hpp"
 #include "config/options.hpp"
 #include "history/known.hpp"
 #include "job/job.hpp"
 #include "job/notify.hpp"
-#include "job/restore.hpp"
 #include "job/start_state.hpp"
 #include "run/progress.hpp"
 #include "store/run_folder.hpp"
@@ -68,15 +68,12 @@ int run_command(const CheckList& checks, const RunOptions& options, const String
 int resume_command(const CheckList& checks, const std::string& folder, const Flags& flags) {
   if (is_bisection(folder)) return resume_bisection(checks, folder, flags);
   const Output output = parse_output(flags.settings);
-  const JobOptions job = make_job_options(flags.settings, current_environment());
-  const ResumeKeys keys{url_key(flags.settings), flags.old_side.api_key, flags.new_side.api_key};
+  JobOptions job = make_job_options(flags.settings, current_environment());
   Run run = load_run(checks.codec(), folder);
   if (run.is_finished()) return print_report(checks, analyze(checks, run), output);
   if (is_running(run.folder)) throw RunError("'{}' is still going; wait for it to end", folder);
   return run_and_notify(checks, job, output, [&] {
-    restore_start_state(run.manifest.start_state);
-    restore_secrets(run.manifest.plan, keys);
-    restore_extra_body(run.manifest, flags.settings[option::k_extra_body]);
+    restore_surroundings(checks, run.manifest, job, flags);
     return resume_run(checks, std::move(run), job);
   });
 }

@@ -1,6 +1,7 @@
 #include "client/reply.hpp"
 
 #include "util/json.hpp"
+#include "util/masking.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -167,9 +168,9 @@ std::string error_message(std::string_view body) {
   const Json object = parse_json(body).value_or(Json());
   for (const auto& message : {string_at(member(object, "error"), "message"), string_at(object, "error"),
                               string_at(object, "message")}) {
-    if (!message.empty()) return shorten(message, k_longest_message);
+    if (!message.empty()) return shorten(masked_output(message), k_longest_message);
   }
-  return shorten(trim(body), k_longest_message);
+  return shorten(masked_output(trim(body)), k_longest_message);
 }
 
 ReplyReader::ReplyReader(bool streamed, int max_tokens, ReplyDetail wanted)

@@ -48,14 +48,4 @@ bool is_loopback(const Url& url) {
   return url.host.starts_with("127.") || is_one_of(url.host, {"localhost", "::1", "0.0.0.0"});
 }
 
-std::string url_encoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char byte : text) {
-    encoded += std::isalnum(byte) != 0 || byte == '.' || byte == '-' || byte == '_'
-                   ? std::string(1, static_cast<char>(byte))
-                   : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
-
 }  // namespace bracket

@@ -20,7 +20,4 @@ Url parse_url(std::string_view text);
 std::string to_string(const Url& url);
 bool is_loopback(const Url& url);
 
-// For a part of a path or a query.
-std::string url_encoded(std::string_view text);
-
 }  // namespace bracket

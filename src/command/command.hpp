@@ -37,6 +37,17 @@ struct Command {
 // Begins the `program` of a side that we are to build, until it is built.
 constexpr std::string_view k_git_prefix = "git:";
 
+// The user's own server, from which a side was copied.
+struct LiveServer {
+  int pid = 0;
+  std::string started;  // tells it from a later process of the same id
+  int port = 0;
+  bool is_its_build = true;  // otherwise the side has only its command line
+  std::string build_id;      // of its code, where we have had to copy that
+
+  bool operator==(const LiveServer&) const = default;
+};
+
 // One of the builds or servers that a run compares.
 struct Side {
   std::string label;
@@ -49,6 +60,7 @@ struct Side {
   std::string commit;     // these three only where we built it
   Strings cmake_args;
   std::string build_command;
+  std::optional<LiveServer> live;
 
   bool operator==(const Side&) const = default;
   // Whether its process, its libraries and its model file are on this machine for us to read.

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 
 // llama.cpp's INI files: the router's presets, and config.ini.
 namespace bracket {

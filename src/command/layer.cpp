@@ -5,15 +5,15 @@
 #include <utility>
 
 #include "command/known_flags.hpp"
-#include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/shown.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
 namespace {
 
 std::string shown(const Strings& words) {
-  return join(mapped(masked(Command{.args = words}).args, shell_quote), " ");
+  return join(mapped(masked(words), shell_quote), " ");
 }
 
 bool places_tensors(const Strings& flag) {

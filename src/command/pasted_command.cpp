@@ -30,12 +30,6 @@ std::string without_further_prompts(std::string_view text) {
              : std::string(text);
 }
 
-bool runs_another_program(const std::string& program) {
-  return is_prefix_program(program) ||
-         is_one_of(base_name(program), {"sudo", "doas", "srun", "docker", "podman", "nerdctl", "ssh",
-                                        "systemd-run", "toolbox", "distrobox", "apptainer", "singularity"});
-}
-
 // Takes what may stand ahead of the program. False when `word` is the program.
 bool take_preamble(PastedCommand& command, const std::string& word, const NextToken& next_token) {
   if (is_assignment(word)) {
@@ -81,6 +75,13 @@ bool is_prefix_program(const std::string& program) {
 bool is_detaching_program(const std::string& program) {
   return is_one_of(base_name(program),
                    {"sudo", "doas", "screen", "tmux", "systemd-run", "systemd-inhibit", "caffeinate"});
+}
+
+bool runs_another_program(const std::string& program) {
+  return is_prefix_program(program) || is_detaching_program(program) ||
+         is_one_of(base_name(program), {"srun", "docker", "podman", "nerdctl", "docker-compose",
+                                        "podman-compose", "ssh", "toolbox", "distrobox", "distrobox-enter",
+                                        "distrobox-host-exec", "flatpak-spawn", "apptainer", "singularity"});
 }
 
 PastedCommand parse_command(std::string_view text, Environment outer) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -27,5 +27,7 @@ PastedCommand parse_command(std::string_view text, Environment outer);
 bool is_prefix_program(const std::string& program);
 // The same, but out of our reach: sudo, screen and the like.
 bool is_detaching_program(const std::string& program);
+// Either of those, or one that runs it elsewhere: docker, ssh and the like.
+bool runs_another_program(const std::string& program);
 
 }  // namespace bracket

@@ -7,7 +7,7 @@
 #include "command/command.hpp"
 #include "util/masking.hpp"
 
-// Finding API keys and tokens, and keeping them out of everything that is stored or printed.
+// Finding API keys and private variables, so that `masked` knows them from then on.
 namespace bracket {
 
 // One key a line. Throws InputError.
@@ -16,16 +16,12 @@ Strings read_key_file(const std::string& path);
 // The keys that a launched server will accept.
 Strings server_api_keys(const Command& command, const Environment& outer);
 
-// Whether a variable of this name holds a credential.
-bool is_secret_name(std::string_view name);
+// The text of a user's unit, compose file or script, whose secrets are noted. Throws InputError.
+std::string setup_text(const std::string& path);
 
-// Each has `masked` hide the credentials that it finds.
 void note_secrets_of(const std::vector<Side>& sides, const Environment& outer);
 void note_secrets_of(const Environment& env);
-// In any text, before it is parsed: `--api-key X`, `MY_TOKEN=X`, `"api_key": "X"`, `Bearer X`, `//me:X@host`.
+// In any text, before it is parsed: `NAME=X`, `--api-key X`, `"api_key": "X"`, `Bearer X`, `//me:X@host`.
 void note_secrets_in(std::string_view text);
-
-// Masks by position, so it covers short keys too.
-Command masked(Command command);
 
 }  // namespace bracket

@@ -47,12 +47,6 @@ std::optional<std::string> flag_value(const Strings& args, Spellings flag) {
   return values.back();
 }
 
-bool take_log_file(Strings& args, Environment& env) {
-  return remove_flag(args, {"--log-file"}).size() + env.erase("LLAMA_LOG_FILE") +
-             env.erase("LLAMA_ARG_LOG_FILE") >
-         0;
-}
-
 void refuse_typography(const Strings& args) {
   for (const auto& word : args) {
     for (const char* mark : {"\u2013", "\u2014", "\u2018", "\u201C"}) {
@@ -91,6 +85,15 @@ bool names_file(std::string_view flag) {
                     "--chat-template-file", "--grammar-file", "--json-schema-file", "--api-key-file",
                     "--ssl-key-file", "--ssl-cert-file", "--slot-save-path", "--log-file",
                     "--lookup-cache-static", "--lookup-cache-dynamic", "--models-dir", "--models-preset"});
+}
+
+void move_paths(Strings& args, Environment& env, const std::function<std::string(const std::string&)>& move) {
+  for (std::size_t i = 1; i < args.size(); ++i) {
+    if (names_file(args[i - 1])) args[i] = move(args[i]);
+  }
+  for (auto& [name, value] : env) {
+    if (names_file(flag_of_variable(name))) value = move(value);
+  }
 }
 
 void anchor_paths(Strings& args, const std::string& base) {

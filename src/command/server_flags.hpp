@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 
 // Reading and removing llama-server flags. As in the server, "--api_key" is "--api-key".
 namespace bracket {
@@ -26,9 +27,6 @@ std::vector<Strings> flag_groups(const Strings& args);
 // Takes those words out, and gives them.
 Strings take_leading_words(Strings& args);
 
-// Removes --log-file and its variables, and gives whether there was one.
-bool take_log_file(Strings& args, Environment& env);
-
 // A blog or a word processor turns -- and quotes into look-alikes. Throws InputError.
 void refuse_typography(const Strings& args);
 
@@ -37,6 +35,8 @@ bool looks_like_flag(std::string_view word);
 
 // Whether its value is the path of a file or a folder.
 bool names_file(std::string_view flag);
+// Applies `move` to every path among a server's flags and variables.
+void move_paths(Strings& args, Environment& env, const std::function<std::string(const std::string&)>& move);
 // Makes the files that the flags name independent of the working folder: relative ones start at `base`.
 void anchor_paths(Strings& args, const std::string& base);
 

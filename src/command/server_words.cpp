@@ -1,22 +1,16 @@
 #include "command/server_words.hpp"
 
-#include "command/environment.hpp"
 #include "command/pasted_command.hpp"
+#include "command/script/script.hpp"
 #include "command/server_flags.hpp"
 #include "command/setup/enclosure.hpp"
+#include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
 namespace {
-
-bool names_another_product(const std::string& name) {
-  constexpr std::array k_others = {"ollama",     "llama-swap", "python",    "llamafile", "llama-stack",
-                                   "llamaindex", "factory",    "whisper",   "kobold",    "vllm",
-                                   "tts",        "sd-server",  "rpc-server"};
-  return std::ranges::any_of(k_others, [&](const char* it) { return contains(name, it); });
-}
 
 bool is_server_at(const Strings& words, std::size_t at) {
   const std::string name = lower(base_name(words[at]));
@@ -31,10 +25,28 @@ bool is_server_at(const Strings& words, std::size_t at) {
 }
 
 bool is_llama_image(const std::string& image) {
-  return contains(lower(image), "llama") && !names_another_product(lower(image));
+  return contains(lower(image), "llama") && !contains(lower(image), "webui") &&
+         !names_another_product(lower(image));
 }
 
 }  // namespace
+
+bool names_another_product(const std::string& name) {
+  constexpr std::array k_others = {"ollama",     "llama-swap", "python",    "llamafile", "llama-stack",
+                                   "llamaindex", "factory",    "whisper",   "kobold",    "vllm",
+                                   "tts",        "sd-server",  "rpc-server"};
+  return std::ranges::any_of(k_others, [&](const char* it) { return contains(name, it); });
+}
+
+bool is_interpreter(const fs::path& program) {
+  const std::string name = program.filename().string();
+  return name.starts_with("python") ||
+         is_one_of(name, {"sh", "bash", "dash", "zsh", "perl", "node", "uv", "conda", "mamba", "micromamba"});
+}
+
+bool is_server_name(const std::string& program) {
+  return is_one_of(base_name(program), {"llama-server", "llama"});
+}
 
 bool is_unified_binary(const std::string& program) {
   return is_one_of(base_name(program), {"llama", "llama-app"});
@@ -90,14 +102,24 @@ bool starts_server(const Strings& words) {
   const auto container = read_container_run(words);
   if (!container) return false;
   const Strings& inside = container->command;
-  const bool is_told_by_variable =
-      std::ranges::any_of(words, [](const auto& it) { return contains(it, "LLAMA_ARG_"); });
+  const bool is_told_by_variable = std::ranges::any_of(words, [](const auto& it) {
+    return it.starts_with("LLAMA_ARG_") || it.starts_with("--env=LLAMA_ARG_");
+  });
+  // A front end may have the server's address among its words.
+  const bool runs_it = std::ranges::any_of(inside,
+                                           [](const std::string& word) {
+                                             return std::ranges::any_of(split(word, ' '), [](const auto& it) {
+                                               return base_name(it) == "llama-server" && !contains(it, "=") &&
+                                                      !contains(it, ":");
+                                             });
+                                           }) &&
+                       (is_shell(inside[0]) || contains(inside[0], "llama-server"));
   const bool runs_other_tool =
       !inside.empty() && (inside[0].starts_with("llama-") ||
                           is_one_of(inside[0], {"--run", "--bench", "--quantize", "--convert"}));
-  return server_index(inside) || (!names_another_product(lower(container->image)) && !runs_other_tool &&
-                                  (is_llama_image(container->image) || has_server_flags(inside) ||
-                                   is_told_by_variable || contains(join(words, " "), "llama-server")));
+  return server_index(inside) ||
+         (!names_another_product(lower(container->image)) && !runs_other_tool &&
+          (is_llama_image(container->image) || has_server_flags(inside) || is_told_by_variable || runs_it));
 }
 
 }  // namespace bracket

@@ -2,10 +2,20 @@
 
 #include <optional>
 
+#include "util/files.hpp"
 #include "util/text.hpp"
 
 // Telling a command that starts llama-server from any other.
 namespace bracket {
+
+// Such as ollama or whisper-server, in lower case.
+bool names_another_product(const std::string& name);
+
+// Such as python or bash, which only run other code.
+bool is_interpreter(const fs::path& program);
+
+// Whether it is called exactly llama-server or llama.
+bool is_server_name(const std::string& program);
 
 // The one binary of newer builds, whose server is `llama serve`.
 bool is_unified_binary(const std::string& program);

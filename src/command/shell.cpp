@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <charconv>
 #include <utility>
 
 #include "util/error.hpp"
@@ -197,6 +198,15 @@ class Lexer {
     return text;
   }
 
+  std::string read_escaped() {
+    std::string text;
+    while (!take("'")) {
+      if (m_rest.empty()) throw InputError("a closing ' is missing; add it");
+      text += m_rest.starts_with('\\') ? take_escape(m_rest).value_or("\\") : std::string(1, take_letter());
+    }
+    return text;
+  }
+
   bool at_home(std::string_view word) const {
     const bool starts_path =
         word.empty() || (is_assignment(word) && (word.ends_with('=') || word.ends_with(':')));
@@ -226,6 +236,9 @@ class Lexer {
       } else if (at_home(word)) {
         take("~");
         word += variable(m_outer, "HOME");
+      } else if (take("$'")) {
+        word += read_escaped();
+        quoted = true;
       } else if (const char letter = take_letter(); letter == '\'' || letter == '"') {
         word += letter == '"' ? read_double_quoted() : read_until('\'');
         quoted = true;
@@ -252,6 +265,25 @@ class Lexer {
 };
 
 }  // namespace
+
+std::optional<std::string> take_escape(std::string_view& text) {
+  text.remove_prefix(1);
+  const char kind = text.empty() ? '\0' : text[0];
+  if (const auto at = std::string_view("abefnrtv\\\"'").find(kind); at != std::string_view::npos) {
+    text.remove_prefix(1);
+    return std::string(1, "\a\b\x1b\f\n\r\t\v\\\"'"[at]);
+  }
+  const std::size_t hex_digits = kind == 'x' ? 2 : kind == 'u' ? 4 : kind == 'U' ? 8 : 0;
+  const std::string_view digits = hex_digits > 0 ? text.substr(1, hex_digits) : text.substr(0, 3);
+  std::uint32_t number = 0;
+  const auto [end, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), number, hex_digits > 0 ? 16 : 8);
+  if (error != std::errc()) return std::nullopt;
+  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  std::string letter;
+  hex_digits > 2 ? append_utf8(letter, number) : letter.push_back(static_cast<char>(number));
+  return letter;
+}
 
 NextToken read_tokens(std::string_view text, const Environment& own, const Environment& outer) {
   return [lexer = Lexer(text, own, outer)]() mutable { return lexer.next(); };
@@ -306,6 +338,13 @@ std::string expand_variables(std::string_view text, const Environment& outer) {
 std::string shell_quote(std::string_view word) {
   static const std::string k_plain = std::string(k_name_letters) + "-+=.,:/@";
   if (!word.empty() && word.find_first_not_of(k_plain) == std::string_view::npos) return std::string(word);
+  // A line end or the like is printed as an escape, and only $'...' reads that back.
+  if (printable(word) != word)
+    return "$'" + printable(replace_all(replace_all(word, "\\", "\\\\"), "'", "\\'")) + "'";
+  return plain_shell_quote(word);
+}
+
+std::string plain_shell_quote(std::string_view word) {
   return "'" + replace_all(word, "'", "'\\''") + "'";
 }
 

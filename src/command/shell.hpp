@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 #include "util/text.hpp"
 
 // Reading and writing words as a shell does, without one.
@@ -42,5 +42,11 @@ std::string expand_variables(std::string_view text, const Environment& outer);
 
 // Quotes a word, where needed, so that a shell reads it back unchanged.
 std::string shell_quote(std::string_view word);
+// For any sh, but it keeps a line end as it is, so it is not for printing.
+std::string plain_shell_quote(std::string_view word);
+
+// Takes an escape of C, such as \n or \x41, from the front of `text`. Of one that is unknown, it takes only
+// the backslash.
+std::optional<std::string> take_escape(std::string_view& text);
 
 }  // namespace bracket

@@ -1,9 +1,12 @@
 #include "command/side.hpp"
 
+#include "command/output_files.hpp"
 #include "command/read_command.hpp"
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/shown.hpp"
 #include "command/side_layers.hpp"
+#include "command/variables.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -32,7 +35,7 @@ void take_address(Side& side, const Environment& outer) {
   for (const auto& port : take_setting(side.command, {"--port"}, "LLAMA_ARG_PORT", outer)) {
     if (port != k_port_placeholder) replaced.push_back("--port " + port);
   }
-  if (!replaced.empty())
+  if (!replaced.empty() && !side.live)
     side.notes.push_back(
         fmt::format("replaced {} with a fresh loopback port per launch", join(replaced, " ")));
 }
@@ -64,7 +67,7 @@ void note_inherited(Side& side, const Environment& outer) {
                           is_one_of(name, {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"});
     if (!replaced &&
         (name.starts_with("LLAMA_ARG_") || name.starts_with("GGML_") || name.ends_with("_VISIBLE_DEVICES"))) {
-      inherited.push_back(name + "=" + (is_secret_name(name) ? std::string(k_mask) : value));
+      inherited.push_back(name + "=" + (bears_on_server(name) ? value : std::string(k_mask)));
     }
   }
   if (!inherited.empty())
@@ -105,14 +108,9 @@ void put_off_sleep(Side& side) {
   flag[1] = k_long_sleep_s;
 }
 
-ScriptUse script_use(const SideOptions& options, const Layer& below, const UpperLayers& upper) {
-  if (!options.url.empty()) return ScriptUse::launch;
-  if (options.leaves_router || !upper.remove.empty()) return ScriptUse::read;
-  Layer added = below;
-  added.join(upper.all());
-  const bool is_given_model = !options.plan_model.empty() || !options.model.empty() ||
-                              chooses_model({.env = added.env, .args = added.args}, {});
-  return is_given_model ? ScriptUse::run : ScriptUse::run_unless_it_has_a_model;
+ScriptUse script_use(const SideOptions& options, const UpperLayers& upper) {
+  if (!options.url.empty()) return ScriptUse::wrapped;
+  return options.leaves_router || !upper.remove.empty() ? ScriptUse::read : ScriptUse::launch;
 }
 
 // The command that the side is to be like goes into `below`.
@@ -133,11 +131,12 @@ ServerSetup setup_of(const SideOptions& options, Layer& below, const UpperLayers
   if (is_image) like.enclosure->image = source.text;
   ServerSetup setup = is_image || (like.enclosure && source.text.empty())
                           ? ServerSetup{.enclosure = like.enclosure}
-                          : read_setup(source, script_use(options, below, upper), outer);
+                          : read_setup(source, script_use(options, upper), outer);
   if (!options.like) return setup;
   if (setup.command.folder.empty()) setup.command.folder = like.command.folder;
   append(setup.command.unset, like.command.unset);
-  append(setup.notes, like.notes);
+  append(setup.notes, like.live ? Strings() : like.notes);
+  if (like.live && !setup.live) setup.live.emplace(*like.live).is_its_build = false;
   setup.notes.emplace_back(is_image ? "runs old's command line with its own image"
                                     : "runs old's command line with its own binary");
   return setup;
@@ -146,6 +145,7 @@ ServerSetup setup_of(const SideOptions& options, Layer& below, const UpperLayers
 void complete_own(Side& side, const SideOptions& options, const Environment& outer, bool is_in_container) {
   for (auto& word : side.command.args)
     word = replace_all(word, k_model_placeholder, base_name(options.plan_model));
+  drop_log_files(side, outer);
   take_address(side, outer);
   take_model(side, options, outer, is_in_container);
   put_off_sleep(side);
@@ -164,6 +164,7 @@ Side read_side(const SideOptions& options, Environment outer) {
   const ServerSetup setup = setup_of(options, below, upper, outer);
   Command& command = side.command = setup.command;
   side.notes = setup.notes;
+  side.live = setup.live;
   const bool has_own_address = !options.url.empty() && !setup.is_from_file;
   if (has_own_address && command.wrapping == Wrapping::none) command.wrapping = Wrapping::other;
   if (!setup.is_from_file || (options.url.empty() && !setup.enclosure))
@@ -181,7 +182,12 @@ Side read_side(const SideOptions& options, Environment outer) {
     note_inherited(side, outer);
   } else {
     complete_wrapped(side, options, below, upper);
+    drop_log_files(side, outer);
   }
+  if (const Strings names = unlisted_variables(command.env); !names.empty())
+    side.notes.push_back(fmt::format("also gets {}, whose values are not shown: {}",
+                                     counted(std::ssize(names), "variable"),
+                                     shorten(join(names, ", "), 200)));
   refuse_typography(command.args);
   if (const auto keys = server_api_keys(command, outer); !keys.empty()) side.api_key = keys.front();
   return side;

@@ -231,7 +231,8 @@ bool names_own_model(const Command& command) {
 }
 
 std::string for_wrapper(const Command& command, const std::string& word) {
-  return command.wrapping == Wrapping::ssh ? shell_quote(word) : word;
+  return command.wrapping == Wrapping::ssh ? (printable(word) == word ? shell_quote : plain_shell_quote)(word)
+                                           : word;
 }
 
 Strings delivered_words(const Command& command) {

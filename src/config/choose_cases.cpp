@@ -62,15 +62,28 @@ struct CaseNeeds {
   }
 };
 
+Strings cases_of_every_run(const std::string& check) {
+  if (check == k_launch_cases) return {"start", "stay-alive", "gpu"};
+  Strings cases =
+      mapped(names(Flaw()), [](const std::string& it) { return case_name(*from_name<Flaw>(it)); });
+  cases.emplace_back("crash");
+  return cases;
+}
+
 // False when the pattern is for no case. The plan's own checks have the first claim on it.
 bool add_pattern(CaseNeeds& needs, const std::string& pattern, const std::vector<KnownCase>& known,
                  const CheckList& checks, const CheckPlan& plan) {
   const std::string named = named_check(pattern);
+  const auto is_named = [&](const std::string& it) { return names_case(pattern, named, it); };
+  if (is_one_of(named, {k_health, k_launch_cases}) &&
+      std::ranges::none_of(cases_of_every_run(named), is_named))
+    return false;
   // These are looked at in every run: health in every exchange, and the others in preflight.
   if (named == k_health) {
     for (const auto& check : plan.list) needs.add_whole(check);
     add_once(needs.helpers, "*");
   }
+  if (named == "settings" && !contains(pattern, "*") && !contains(pattern, "LLAMA_")) return false;
   if (is_one_of(named, {k_health, k_launch_cases, "settings"})) return needs.users_model = true;
 
   auto found = pointers_to(known, [&](const KnownCase& it) { return may_name(pattern, it); });
@@ -89,9 +102,12 @@ bool add_pattern(CaseNeeds& needs, const std::string& pattern, const std::vector
 }
 
 [[noreturn]] void refuse_pattern(const CheckList& checks, const CheckPlan& plan, const std::string& pattern) {
-  const auto names = mapped(known_cases(checks, plan), [&](const KnownCase& it) {
+  auto names = mapped(known_cases(checks, plan), [&](const KnownCase& it) {
     return contains(pattern, ":") ? it.check->name + ":" + it.name : it.name;
   });
+  for (const std::string check : {k_health, k_launch_cases})
+    append(names, mapped(cases_of_every_run(check),
+                         [&](const std::string& it) { return fmt::format("{}:{}", check, it); }));
   throw InputError(
       "--case '{}' matches no case; {}", pattern,
       suggestion(pattern, names, "write CASE, CHECK:CASE or CHECK:*, with the names that a report gives"));

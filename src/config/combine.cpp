@@ -1,6 +1,7 @@
 #include "config/combine.hpp"
 
 #include "command/server_flags.hpp"
+#include "command/setup/running.hpp"
 #include "config/choose_models.hpp"
 #include "config/like_old.hpp"
 #include "config/options.hpp"
@@ -94,7 +95,16 @@ void refuse_empty_candidate(const Sides& sides, const Probe& probe, const Flags&
     throw InputError(sides[1].flag + " is empty; give it a command or flags of its own, or add --new SIDE");
 }
 
-Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_builds, bool has_second_roster) {
+void require_running_server(const Environment& outer) {
+  try {
+    read_running_server(std::string(k_running), outer);
+  } catch (const InputError& error) {
+    throw InputError("--old is required, since {}", error.what());
+  }
+}
+
+Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_builds, bool has_second_roster,
+                   const Environment& outer) {
   const bool has_only = !flags.only_side.text.empty();
   const bool has_old = !flags.old_side.text.empty();
   if (has_only && (has_old || !flags.new_texts.empty()))
@@ -111,11 +121,11 @@ Sides choose_sides(const Probe& probe, const Flags& flags, bool roster_has_build
   if (has_old) sides[0] = served_by(sides[0], flags.old_side.text, "--old");
   if (!flags.new_texts.empty()) sides = with_candidates(sides, flags.new_texts);
   if (!names_server(sides[0]) && !roster_has_builds) {
-    if (probe.file.empty() && flags.new_texts.empty())
-      throw InputError("--server is required; give the build to check");
-    throw InputError(flags.new_texts.empty()
-                         ? probe.file + " names no build; add --old SIDE --new SIDE, or --server SIDE"
-                         : "--old is required; give the build to compare with");
+    if (std::ranges::none_of(sides, names_server))
+      throw InputError(probe.file.empty() ? "--server is required; give the build to check, or `running`"
+                                          : probe.file + " names no build; add --new SIDE, or --server SIDE");
+    require_running_server(outer);
+    sides[0] = served_by(sides[0], std::string(k_running), "--old");
   }
   if (sides.size() == 1 && !has_only &&
       (has_second_roster || (has_old && roster_has_builds && probe.matrix.empty()))) {
@@ -208,8 +218,8 @@ RunOptions combine(const Probe& probe, const Flags& flags, const Environment& ou
   RunOptions options{.flags = flags.settings, .probe = probe.settings};
   auto imported = named_roster(options.settings(), flags, outer);
   const bool has_builds = imported && (!imported->models[0].program.empty() || imported->models[0].enclosure);
-  options.sides =
-      choose_sides(probe, flags, has_builds, static_cast<bool>(options.settings()[option::k_new_llama_swap]));
+  options.sides = choose_sides(probe, flags, has_builds,
+                               static_cast<bool>(options.settings()[option::k_new_llama_swap]), outer);
   if (!imported) {
     imported = routers_models(options.sides, probe, flags, outer);
     options.has_router = imported.has_value();

@@ -5,8 +5,8 @@
 
 #include "check/option.hpp"
 #include "client/url.hpp"
-#include "command/environment.hpp"
 #include "source/recipe.hpp"
+#include "util/environment.hpp"
 
 namespace bracket {
 

@@ -1,8 +1,8 @@
 #include "config/like_old.hpp"
 
 #include "command/known_flags.hpp"
-#include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/shown.hpp"
 #include "command/side_layers.hpp"
 #include "config/options.hpp"
 #include "util/error.hpp"
@@ -28,7 +28,7 @@ std::optional<ServerSetup> setup_if_sound(const SideOptions& side, ScriptUse use
 }
 
 bool is_bare(const SideOptions& side, const Environment& outer) {
-  const auto setup = setup_if_sound(side, ScriptUse::run_unless_it_has_a_model, outer);
+  const auto setup = setup_if_sound(side, ScriptUse::launch, outer);
   return setup ? setup->command.prefers_own_libraries && !setup->is_from_file
                : looks_like_image(source_of(side), outer);
 }
@@ -85,7 +85,7 @@ void lend_command_line(RunOptions& options, const Environment& outer) {
     const bool is_needed =
         asked || old_side.leaves_router || looks_like_image(source_of(side), outer) ||
         (lacks_model(side, options, outer) && chooses_model(old_setup->command, {})) ||
-        setup_if_sound(old_side, ScriptUse::run, outer).value_or(ServerSetup()).is_from_file;
+        setup_if_sound(old_side, ScriptUse::launch, outer).value_or(ServerSetup()).is_from_file;
     if (is_needed) {
       side.like = source_of(old_side);
     } else if (const Strings words = lacking_words(old_setup->command, side, outer); !words.empty()) {

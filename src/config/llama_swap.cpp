@@ -80,7 +80,18 @@ PastedCommand command_of(const Yaml& entry, Expander& expander, const ModelOptio
   }
   Environment outer = expander.outer;
   outer["PORT"] = k_port_placeholder;
-  return followed(std::move(typed), outer);
+  try {
+    return followed(typed, outer);
+  } catch (const InputError&) {
+    // A script that starts another kind of server is no fault of the roster's.
+    const std::string script =
+        read_file(fs::path(typed.folder) / typed.words[is_shell(typed.words[0]) ? typed.words.size() - 1 : 0],
+                  k_largest_yaml)
+            .value_or("");
+    if (contains(replace_all(lower(text + script), "ollama", ""), "llama") || starts_server(typed.words))
+      throw;
+    return typed;
+  }
 }
 
 std::string foreign_program(const Strings& words) {

@@ -2,6 +2,8 @@
 
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/shown.hpp"
+#include "command/variables.hpp"
 #include "config/options.hpp"
 #include "config/probe_values.hpp"
 #include "util/error.hpp"
@@ -121,9 +123,12 @@ std::vector<SideOptions> read_sides(const ProbeValues& values, const Yaml& node)
 // "-ctk q8_0" gives "ctk-q8_0". The name goes into file names, which nothing masks, so secrets are left out.
 std::string name_from_words(const Strings& words) {
   Strings parts;
-  for (const auto& word : masked(Command{.args = words}).args) {
-    if (contains(word, k_mask)) continue;
-    const std::string last = base_name(word);
+  for (const auto& word : masked(words)) {
+    // A key says nothing of a choice.
+    if (word == k_mask ||
+        (word.ends_with(k_mask) && (!is_assignment(word) || is_secret_name(word.substr(0, word.find('='))))))
+      continue;
+    const std::string last = base_name(replace_all(masked(word), fmt::format("={}", k_mask), ""));
     parts.push_back(looks_like_flag(last) ? last.substr(std::min(last.find_first_not_of('-'), last.size()))
                                           : last);
   }
@@ -136,8 +141,15 @@ Axis read_axis(const ProbeValues& values, const Yaml& node) {
   for (Yaml entry : named_entries(values, node)) {
     Choice choice{entry.key};
     if (!entry.is(map)) {
-      if (choice.name.empty())
-        choice.name = (node.key == "mtp" ? "mtp-" : "") + name_from_words(values.words(entry));
+      if (choice.name.empty()) {
+        const Strings words = values.words(entry);
+        // Choices may differ only in a value that is not shown.
+        const bool is_numbered = std::ranges::any_of(masked(words), [](const std::string& it) {
+          return is_assignment(it) && it.ends_with(k_mask) && !is_secret_name(it.substr(0, it.find('=')));
+        });
+        choice.name = (node.key == "mtp" ? "mtp-" : "") + name_from_words(words) +
+                      (is_numbered ? fmt::format("#{}", axis.size() + 1) : "");
+      }
       entry.key = is_one_of(node.key, {"env", "prefix", "mtp"}) ? node.key : "args";
       entry = {.kind = map, .line = entry.line, .items = {entry}};
     } else if (node.key == "env" && entry.find("env") == nullptr && entry.find("args") == nullptr) {

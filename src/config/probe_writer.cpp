@@ -1,5 +1,8 @@
-#include "command/secrets.hpp"
+#include <regex>
+
 #include "command/server_flags.hpp"
+#include "command/shown.hpp"
+#include "command/variables.hpp"
 #include "command/wrapped.hpp"
 #include "config/options.hpp"
 #include "config/probe.hpp"
@@ -14,9 +17,15 @@ std::string value(const std::string& text) {
   return yaml_scalar(replace_all(replace_all(text, "${", "$${"), "$${PORT}", k_port_placeholder));
 }
 
+// A private variable is not saved, so the probe takes it from whoever runs it.
+std::string from_environment(std::string_view line) {
+  static const std::regex k_masked(R"((^| )(?:'(\w+)=\*\*\*'|(\w+)='\*\*\*'))");
+  return std::regex_replace(std::string(line), k_masked, "$1$2$3=\"$${$2$3}\"");
+}
+
 std::string line_of(Strings words) {
   for (auto& word : words) word = shell_quote(word);
-  return yaml_scalar(join(words, " "));
+  return yaml_scalar(from_environment(join(words, " ")));
 }
 
 class Writer {
@@ -30,7 +39,9 @@ class Writer {
 
   // All that can differ from model to model.
   void put_serving(int depth, const Side& side) {
-    Command command = side.command;
+    Command command = masked(side.command);
+    for (const auto& name : unlisted_variables(command.env)) command.env.erase(name);
+    command.unset = filtered(command.unset, bears_on_server);
     if (command.prefers_own_libraries && side.is_local()) take_leading_words(command.args);
     for (const auto& name : command.unset)
       command.wrapper.insert(command.wrapper.begin(), {"env", "-u", name});
@@ -44,19 +55,22 @@ class Writer {
     for (const auto& [name, text] : side.is_local() ? Environment() : command.env)
       line += fmt::format("{}={} ", name, shell_quote(text));
     for (const auto& word : words) line += shell_quote(word) + " ";
-    put(depth, "command", is_bare && side.is_local() ? value(command.program) : yaml_scalar(trim(line)));
+    put(depth, "command",
+        is_bare && side.is_local() ? value(command.program) : yaml_scalar(from_environment(trim(line))));
     if (is_bare && !command.wrapper.empty()) put(depth, "prefix", line_of(command.wrapper));
     if (is_bare && !command.args.empty()) put(depth, "args", line_of(command.args));
     if (!side.is_local() || command.env.empty()) return;
     put(depth, "env");
-    for (const auto& [name, text] : command.env) put(depth + 1, name, value(text));
+    for (const auto& [name, text] : command.env)
+      put(depth + 1, name,
+          text == k_mask && name != "LLAMA_API_KEY" ? yaml_scalar("${" + name + "}") : value(text));
   }
 
   void put_side(const Side& side, bool is_same_for_all) {
     put(1, side.label);
     put_if(2, "url", side.url ? to_string(*side.url) : side.command.address);
     put_if(2, "folder", side.command.folder);
-    if (!side.command.stop.empty()) put(2, "stop", line_of(side.command.stop));
+    if (!side.command.stop.empty()) put(2, "stop", line_of(masked(side.command.stop)));
     if (is_same_for_all)
       put_serving(2, side);
     else
@@ -113,7 +127,8 @@ void put_job_options(Writer& writer, const JobOptions& job) {
   const std::string here = fs::current_path(ignored);
   for (const auto& [key, text] : {std::pair("before", job.before), {"after", job.after}}) {
     if (!text.empty())
-      writer.put(0, key, yaml_scalar(fmt::format("cd {} || exit\n{}", shell_quote(here), text)));
+      writer.put(0, key,
+                 yaml_scalar(fmt::format("cd {} || exit\n{}", shell_quote(here), masked_shell(text))));
   }
   writer.put_if(0, "results", job.results);
   job.locks ? writer.put_if(0, "lock", job.lock) : writer.put(0, "no-lock", "true");
@@ -148,7 +163,7 @@ std::string probe_text(const CheckList& checks, const Plan& plan, const Strings&
   }
   const std::string text = masked(writer.text());
   const std::string warning =
-      contains(text, k_mask) ? "# Secrets stand as ***; write ${A_VARIABLE} in their place.\n" : "";
+      contains(text, k_mask) ? "# Private values stand as ***; write ${A_VARIABLE} in their place.\n" : "";
   return "# The best sides of a sweep, for a deeper run. The first is the baseline.\n" + warning + text;
 }
 

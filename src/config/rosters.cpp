@@ -10,7 +10,6 @@ void Roster::add(ModelOptions model) {
   auto& env = model.layer.env;
   model.is_imported = true;
   remove_flag(args, {"--host", "--port"});
-  take_log_file(args, env);
   const auto files = remove_flag(args, {"-m", "--model"});
   model.path = files.empty() ? variable(env, "LLAMA_ARG_MODEL") : files.back();
   for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) env.erase(name);

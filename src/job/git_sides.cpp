@@ -4,6 +4,7 @@
 #include "job/lock.hpp"
 #include "run/progress.hpp"
 #include "source/build_cache.hpp"
+#include "source/cache_folders.hpp"
 #include "source/cmake_cache.hpp"
 #include "util/interrupt.hpp"
 
@@ -67,6 +68,18 @@ void note_source(Side& side, const std::string& repo, const std::string& commit,
   side.commit = commit;
   side.cmake_args = recipe.cmake_args;
   side.build_command = recipe.command;
+}
+
+std::vector<Fd> hold_given_builds(const Plan& plan) {
+  Strings paths;
+  for (const Model& model : plan.models) {
+    for (const Side& side : plan.sides_for(model)) {
+      add_once(paths, side.command.program);
+      for (const auto& folder : split(variable(side.command.env, "LD_LIBRARY_PATH"), ':'))
+        add_once(paths, folder);
+    }
+  }
+  return hold_builds(paths);
 }
 
 std::vector<Fd> build_sides(Plan& plan, const JobOptions& job) {

@@ -6,6 +6,7 @@
 #include "job/git_sides.hpp"
 #include "job/lock.hpp"
 #include "job/restore.hpp"
+#include "job/running_sides.hpp"
 #include "job/shell_commands.hpp"
 #include "job/skip.hpp"
 #include "job/start_state.hpp"
@@ -51,6 +52,7 @@ class Job {
       const DeadMansSwitch fallback(m_options.after, m_env, m_lock.get());
       try {
         run_before(folder);
+        wait_for_room(folder.run().plan(), [](const std::string& text) { Progress(false).say(text); });
         take_steps(m_checks, folder, inputs, m_hashes, m_progress);
         note_changed_models(folder);
       } catch (const std::exception& error) {
@@ -156,8 +158,10 @@ fs::path results_folder(const JobOptions& job) {
 }
 
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
+  const std::vector<Fd> given = hold_given_builds(plan);
   const AllInputs inputs = prepare(checks, plan);
   const std::vector<Fd> builds = build_sides(plan, job);
+  const std::vector<Fd> copies = keep_running_code(plan);
   complete_sides(plan, current_environment());
   fs::path path;
   Fd hold;
@@ -186,10 +190,10 @@ JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
   return conclude(checks, path, end, job, std::move(hold));
 }
 
-JobResult resume_run(const CheckList& checks, Run run, JobOptions job) {
+JobResult resume_run(const CheckList& checks, Run run, const JobOptions& job) {
   const fs::path path = run.folder;
   Fd hold = protect_from_pruning(path);
-  restore_job(job, run.manifest.start_state);
+  const std::vector<Fd> builds = hold_given_builds(run.plan());
   RunEnd end;
   {
     Job running(checks, run.plan(), job);

@@ -24,7 +24,7 @@ fs::path results_folder(const JobOptions& job);
 
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job);
 
-// The run has not finished, and has its secrets and its surroundings back.
-JobResult resume_run(const CheckList& checks, Run run, JobOptions job);
+// The run has not finished. It and the job have their secrets and their surroundings back.
+JobResult resume_run(const CheckList& checks, Run run, const JobOptions& job);
 
 }  // namespace bracket

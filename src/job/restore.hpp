@@ -17,14 +17,22 @@ struct ResumeKeys {
 };
 
 // Changes this process's folder and environment.
-void restore_start_state(const StartState& state);
+void restore_start_state(const Manifest& manifest);
 
-// A local server gets a new key where none is given, and other secrets come from the environment.
-void restore_secrets(Plan& plan, const ResumeKeys& keys);
+// What a run's command gives when its files are read again. Empty when they cannot be.
+struct Sources {
+  Plan plan;
+  JobOptions job;
+};
 
-// What held a key was stored with a mask in its place, and must be given again.
-void restore_job(JobOptions& job, const StartState& state);
-void restore_extra_body(Manifest& manifest, const OptionValue& given);
+// What was stored as *** comes from the sources, or else from the environment. A local server gets a new key
+// where there is none. Gives warnings.
+Strings restore_secrets(Plan& plan, const ResumeKeys& keys, const Sources& sources);
+
+// Where the sources do not have these, the option must be given again.
+std::string restored_command(const char* flag, const std::string& stored, const std::string& fresh);
+void restore_job(JobOptions& job, const StartState& state, const Sources& sources);
+void restore_extra_body(Manifest& manifest, const OptionValue& given, const Sources& sources);
 
 // The files, the hardware, and what a running server says of itself.
 void require_unchanged(const CheckList& checks, const Manifest& manifest, FileHashes& hashes);

@@ -8,9 +8,10 @@
 #include <array>
 #include <csignal>
 
-#include "server/process.hpp"
+#include "command/shown.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
+#include "util/process.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -76,8 +77,10 @@ ShellResult run_shell(const ShellCommand& command) {
   const Fd output(open("/tmp", O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600));
   const pid_t child = spawn_shell({command.text}, command.env, {input.get(), output.get(), output.get(), -1});
   if (child < 0) return {"could not be run: " + last_error()};
-  ShellResult result{wait_for(child, command),
-                     read_file(fmt::format("/proc/self/fd/{}", output.get()), k_most_output).value_or("")};
+  masked_shell(command.text);  // so that what it hides is known, should the command print it
+  ShellResult result{
+      wait_for(child, command),
+      masked_output(read_file(fmt::format("/proc/self/fd/{}", output.get()), k_most_output).value_or(""))};
   if (const std::string_view said = trim(result.output); !result.problem.empty() && !said.empty())
     result.problem += ": " + shorten(said.substr(said.rfind('\n') + 1), 300);
   return result;

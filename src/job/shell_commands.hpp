@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 #include "util/fd.hpp"
 
 // The user's own commands. Unlike a server of ours, what they start lives on after us.

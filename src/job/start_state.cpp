@@ -9,8 +9,9 @@
 
 #include "check/prompt_settings.hpp"
 #include "command/ini_file.hpp"
-#include "command/secrets.hpp"
+#include "command/shown.hpp"
 #include "command/side.hpp"
+#include "command/variables.hpp"
 #include "server/libraries.hpp"
 
 namespace bracket {
@@ -77,8 +78,15 @@ std::string content_of(const std::string& path, FileHashes& hashes) {
 }
 
 // A word may be a whole command line, with a key too short to be known by its text.
-std::string with_secrets_masked(const std::string& word) {
-  return masked(join(masked(Command{.args = split(word, ' ')}).args, " "));
+std::string shown_value(const std::string& option, const std::string& value) {
+  if (option.ends_with("-api-key")) return std::string(k_mask);
+  if (is_one_of(option, {"--before", "--after", "--build-command"})) return masked_shell(value);
+  const Strings words = split(masked_output(value), ' ');
+  const std::size_t label =
+      is_in_capitals(words[0].substr(0, words[0].find('='))) || option.ends_with("-env") ? 0 : 1;
+  Strings shown = masked(words);
+  std::copy_n(words.begin(), label, shown.begin());  // as in `--old stable=build`
+  return join(shown, " ");
 }
 
 // The address in a hook or a webhook is a secret with no mark, so those are left out.
@@ -86,15 +94,31 @@ Strings without_secrets(const Strings& typed) {
   Strings words;
   for (std::size_t i = 0; i < typed.size(); ++i) {
     const std::string name = typed[i].substr(0, typed[i].find('='));
-    const bool is_key = name.ends_with("-api-key");
-    if (!is_key && name != "--webhook" && name != "--hook") {
-      words.push_back(with_secrets_masked(typed[i]));
-      continue;
+    if (name == "--") {
+      append(words, masked(Strings(typed.begin() + static_cast<std::ptrdiff_t>(i), typed.end())));
+      break;
     }
-    i += name == typed[i] ? 1 : 0;
-    if (is_key) append(words, {name, std::string(k_mask)});
+    if (name == "--webhook" || name == "--hook")
+      i += name == typed[i] ? 1 : 0;
+    else if (name.starts_with("--") && name != typed[i])
+      words.push_back(name + "=" + shown_value(name, typed[i].substr(name.size() + 1)));
+    else
+      words.push_back(shown_value(i == 0 ? "" : typed[i - 1], typed[i]));
   }
-  return masked(Command{.args = words}).args;
+  return words;
+}
+
+// They are not stored, but a change in one makes it another plan.
+std::string hidden_variables(const Plan& plan) {
+  std::string text;
+  for (const auto& model : plan.models) {
+    for (const auto& side : plan.sides_for(model)) {
+      for (const auto& [name, value] : variables_of(side.command)) {
+        if (!is_secret_name(name)) text += fmt::format("{}={}\n", name, value);
+      }
+    }
+  }
+  return text;
 }
 
 std::optional<std::string> changed_file(const Manifest& manifest, const std::vector<FileStamp>& now) {
@@ -160,9 +184,10 @@ Manifest make_manifest(const CheckList& checks, Plan plan, const JobOptions& job
                    .before = job.before,
                    .after = job.after,
                    .lock = job.locks ? job.lock : k_lock_off};
-  std::string typed = job.before + "\n" + job.after;
-  for (const auto& model : plan.models) typed += "\n" + model.checks.extra_body;
-  state.has_masks = masked(typed) != typed;
+  state.has_masks = masked_shell(job.before) != job.before || masked_shell(job.after) != job.after ||
+                    std::ranges::any_of(plan.models, [](const Model& it) {
+                      return masked(it.checks.extra_body) != it.checks.extra_body;
+                    });
   state.typed = without_secrets(job.typed);
   if (job.prunes_named) state.prunable_as = (fs::path(job.out) / "").parent_path().filename();
   for (const auto& [name, value] : current_environment()) {
@@ -171,7 +196,7 @@ Manifest make_manifest(const CheckList& checks, Plan plan, const JobOptions& job
   Manifest same_for_all{
       .version = BRACKET_VERSION, .plan = plan, .start_state = {.variables = state.variables}};
   if (!job.keeps_seed) same_for_all.plan.seed = 0;
-  state.plan_key = sha256(checks.codec().encode_manifest(same_for_all));
+  state.plan_key = sha256(checks.codec().encode_manifest(same_for_all) + hidden_variables(plan));
   state.files = stamp_files(checks, plan, hashes);
   return {.version = BRACKET_VERSION,
           .created = timestamp(),

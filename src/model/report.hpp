@@ -101,7 +101,6 @@ struct CaseResult {
   bool accepted = false;    // it would block, but the user knows of it
   bool is_listed = true;    // among the cases of a page; otherwise a table or a finding tells of it
   bool is_tool_call = false;
-  bool is_private = false;  // its requests are the user's own conversation
   Harm harm = Harm::request;
   // A regression is tried again on fresh servers, unless it `is_counted`: proven by many requests already.
   bool is_counted = false;

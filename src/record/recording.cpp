@@ -6,6 +6,7 @@
 
 #include "util/error.hpp"
 #include "util/json.hpp"
+#include "util/lists.hpp"
 #include "util/masking.hpp"
 #include "workload/recording_format.hpp"
 #include "workload/request_fields.hpp"
@@ -15,22 +16,6 @@ namespace {
 
 void tell_user(const std::string& text) {
   write_all(STDERR_FILENO, "llama-bracket: " + printable(text) + "\n");
-}
-
-// Some clients send a key in the body too, or one for each remote tool. A schema may well have a property of
-// such a name, so the search goes no deeper.
-void move_keys_out(Json& object, Strings& keys) {
-  if (!object.is_object()) return;
-  for (auto it = object.begin(); it != object.end();) {
-    const std::string name = replace_all(replace_all(lower(it.key()), "_", ""), "-", "");
-    const bool is_key = name.ends_with("apikey") || name.starts_with("authorization") ||
-                        is_one_of(name, {"key", "token", "accesstoken", "cookie", "headers", "extraheaders"});
-    if (is_key && it->is_string()) keys.push_back(it->get<std::string>());
-    if (is_one_of(name, {"tools", "mcpservers"})) {
-      for (Json& tool : *it) move_keys_out(tool, keys);
-    }
-    it = is_key ? object.erase(it) : std::next(it);
-  }
 }
 
 // An agent may read its own configuration into a prompt. A short key is a placeholder such as "no-key", and
@@ -96,7 +81,7 @@ void Recording::write_request(std::size_t id, const std::string& route, const st
                               Strings keys) {
   auto json = parse_json(body);
   if (!json || !has_prompt(*json)) return tell_left_out("its body is not the JSON of a completion");
-  move_keys_out(*json, keys);
+  append(keys, take_keys(*json));
   const std::string text = without_keys(to_text(*json), keys);
   if (append_line(fmt::format(R"({{"request":{},"path":{},"body":{}}})", id, to_text(route), text)))
     ++m_requests;

@@ -2,6 +2,7 @@
 
 #include "check/evidence.hpp"
 #include "check/exchange.hpp"
+#include "command/server_words.hpp"
 #include "command/side.hpp"
 #include "run/connect.hpp"
 #include "run/flag_trial.hpp"
@@ -14,7 +15,7 @@
 namespace bracket {
 namespace {
 
-std::vector<pid_t> all_processes(const std::vector<Arm>& arms) {
+std::vector<pid_t> processes_of(const std::vector<Arm>& arms) {
   std::vector<pid_t> processes;
   for (const auto& arm : arms) append(processes, arm.server->family());
   return processes;
@@ -218,7 +219,7 @@ Build Launcher::identify(const Arm& arm) {
 
 void Launcher::begin_watching(const std::vector<Arm>& arms) {
   m_counters.clear();
-  for (const auto& arm : arms) m_counters.push_back(read_counters(all_processes(arms), arm.server->family()));
+  for (const auto& arm : arms) m_counters.push_back(read_counters(processes_of(arms), arm.server->family()));
 }
 
 std::vector<LaunchEnd> Launcher::end_work(std::vector<Arm>& arms) {
@@ -234,7 +235,7 @@ std::vector<LaunchEnd> Launcher::end_work(std::vector<Arm>& arms) {
     ends.push_back(
         {arm.launch, lacks_room ? Ending::crowded_out : arm.ending.value_or(Ending::stopped), arm.detail});
     if (i < m_counters.size() && !interrupted())
-      ends.back().conditions = conditions_of(arm, m_counters[i], all_processes(arms));
+      ends.back().conditions = conditions_of(arm, m_counters[i], processes_of(arms));
   }
   m_counters.clear();
   for (auto& arm : arms) record_health(arm);

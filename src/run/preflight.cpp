@@ -136,6 +136,8 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
       if (!side.is_local() || has(inspected, loading)) continue;
       inspected.push_back(loading);
       for (const auto& problem : check_libraries(command, current_environment())) {
+        if (side.live && !side.live->build_id.empty() && !problem.prevents_start)
+          continue;  // we have moved it
         findings.push_back({problem.prevents_start ? Severity::error : Severity::warning,
                             FindingCode::library_path, fmt::format("{}: {}", side.label, problem.message)});
       }

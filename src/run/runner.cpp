@@ -210,6 +210,12 @@ class Runner {
     if (!is_scripted(launch.purpose)) describe_settings(info, arm, run(), m_launcher.help(*arm.side));
     const auto& sides = plan().sides_for(plan().model(launch.model));
     const Side& own = plan().side(launch.side, plan().model(launch.model));
+    if (own.live && own.live->is_its_build && !own.live->build_id.empty() &&
+        info.build.id != own.live->build_id)
+      throw RunError(
+          "the copy of your running server has loaded other libraries than that server has; give the old "
+          "build as "
+          "a folder, or as git:COMMIT");
     if (&own != &sides.front())
       info.lost_variables = lost_variables(m_launcher.help(sides.front()), m_launcher.help(own), own.command,
                                            current_environment());

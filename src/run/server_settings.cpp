@@ -1,9 +1,10 @@
 #include "command/drafting.hpp"
-#include "command/secrets.hpp"
+#include "command/variables.hpp"
 #include "run/preflight.hpp"
 #include "server/help.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
+#include "util/masking.hpp"
 
 namespace bracket {
 namespace {
@@ -13,7 +14,7 @@ std::string inherited_variables(const Command& command, const Environment& outer
   Strings inherited;
   for (const auto& [name, value] : invocation_of(command, outer).env) {
     if (name.starts_with("LLAMA_ARG_") && !command.env.contains(name))
-      inherited.push_back(name + "=" + (is_secret_name(name) ? std::string(k_mask) : value));
+      inherited.push_back(name + "=" + (bears_on_server(name) ? value : std::string(k_mask)));
   }
   return inherited.empty() ? "none" : join(inherited, " ");
 }

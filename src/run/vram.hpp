@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 
 namespace bracket {
 

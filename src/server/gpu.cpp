@@ -1,7 +1,7 @@
 #include "server/gpu.hpp"
 
-#include "server/process.hpp"
 #include "util/lists.hpp"
+#include "util/process.hpp"
 #include "util/units.hpp"
 
 namespace bracket {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 
 // What nvidia-smi says, where there is one. For other vendors, what the kernel says.
 namespace bracket {

@@ -59,15 +59,6 @@ std::optional<double> summed_mib(const std::vector<pid_t>& processes, std::strin
   return kib > 0 ? std::optional(kib / 1024) : std::nullopt;
 }
 
-// A container may have less than the machine.
-double free_ram_mib() {
-  const double mib = kib_field("/proc/meminfo", "MemAvailable") / 1024;
-  const std::string group = "/sys/fs/cgroup" + field("/proc/self/cgroup", "0:").erase(0, 1);
-  const auto limit = to_number(trim(read_small(group + "/memory.max")));
-  const auto held = to_number(split(field(group + "/memory.stat", "anon ") + " ", ' ')[1]);
-  return limit ? std::min(mib, (*limit - held.value_or(0)) / (1U << 20U)) : mib;
-}
-
 // The cards that count are those that the server is seen on, or else those that it can see.
 void add_gpu_state(Conditions& conditions, const std::vector<pid_t>& ours, const std::vector<pid_t>& server,
                    const Environment& env) {
@@ -93,6 +84,15 @@ void add_gpu_state(Conditions& conditions, const std::vector<pid_t>& ours, const
 }
 
 }  // namespace
+
+// A container may have less than the machine.
+double free_ram_mib() {
+  const double mib = kib_field("/proc/meminfo", "MemAvailable") / 1024;
+  const std::string group = "/sys/fs/cgroup" + field("/proc/self/cgroup", "0:").erase(0, 1);
+  const auto limit = to_number(trim(read_small(group + "/memory.max")));
+  const auto held = to_number(split(field(group + "/memory.stat", "anon ") + " ", ' ')[1]);
+  return limit ? std::min(mib, (*limit - held.value_or(0)) / (1U << 20U)) : mib;
+}
 
 Host describe_host() {
   utsname system{};

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -41,6 +41,7 @@ struct Conditions {
 };
 
 Host describe_host();
+double free_ram_mib();
 
 // Counters that only mean something as a difference.
 struct HostCounters {

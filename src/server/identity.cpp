@@ -12,6 +12,7 @@
 #include "server/libraries.hpp"
 #include "util/error.hpp"
 #include "util/fd.hpp"
+#include "util/inspect.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
@@ -36,22 +37,14 @@ class Sha256 {
 };
 
 Strings mapped_llama_libraries(pid_t pid) {
-  Strings libraries;
-  for (const auto& line :
-       split(read_file(fmt::format("/proc/{}/maps", pid), 64U << 20U).value_or(""), '\n')) {
-    const auto path = line.find('/');
-    if (path != std::string::npos && is_llama_library(line.substr(path)))
-      add_once(libraries, replace_all(line.substr(path), " (deleted)", ""));
-  }
+  Strings libraries = filtered(mapped(mapped_files_of(pid), &MappedFile::path), is_llama_library);
   std::ranges::sort(libraries);
   return libraries;
 }
 
 Strings code_files(const fs::path& program, const std::vector<pid_t>& family) {
-  std::error_code ignored;
   for (const pid_t pid : family) {
-    const std::string binary =
-        replace_all(fs::read_symlink(fmt::format("/proc/{}/exe", pid), ignored).string(), " (deleted)", "");
+    const std::string binary = program_of(pid);
     auto files = mapped_llama_libraries(pid);
     if (files.empty() && !contains(base_name(binary), "llama-server") && !is_unified_binary(binary)) continue;
     files.insert(files.begin(), binary);
@@ -62,12 +55,6 @@ Strings code_files(const fs::path& program, const std::vector<pid_t>& family) {
 }
 
 }  // namespace
-
-bool is_interpreter(const fs::path& program) {
-  const std::string name = program.filename().string();
-  return name.starts_with("python") ||
-         is_one_of(name, {"sh", "bash", "dash", "zsh", "perl", "node", "uv", "conda", "mamba", "micromamba"});
-}
 
 std::string sha256(std::string_view bytes) {
   Sha256 sha;
@@ -118,6 +105,12 @@ std::string FileHashes::of(const fs::path& path) {
   return hash;
 }
 
+// Content alone counts, so that a copy in another folder is known as the same code.
+std::string build_id_of(Strings sums) {
+  std::ranges::sort(sums);
+  return sums.empty() || has(sums, "") ? "" : sha256(join(sums, "\n"));
+}
+
 Build identify_build(const fs::path& program, const std::vector<pid_t>& family, FileHashes& hashes) {
   Build build;
   Strings sums;
@@ -125,10 +118,7 @@ Build identify_build(const fs::path& program, const std::vector<pid_t>& family, 
     build.files.push_back({path, hashes.of(path)});
     sums.push_back(build.files.back().sha256);
   }
-  if (sums.empty() || has(sums, "")) return build;
-  // Content alone counts, so that a copy in another folder is known as the same code.
-  std::ranges::sort(sums);
-  build.id = sha256(join(sums, "\n"));
+  build.id = build_id_of(sums);
   return build;
 }
 

@@ -46,11 +46,11 @@ class FileHashes {
   std::map<std::string, std::string> m_known;
 };
 
+// From the hashes of a build's files; empty when one is missing.
+std::string build_id_of(Strings sums);
+
 // The code that is really running: the server's binary and the llama libraries in its address space, with
 // backends that it opened itself. The id is empty when `program` only runs something that cannot be seen.
 Build identify_build(const fs::path& program, const std::vector<pid_t>& family, FileHashes& hashes);
-
-// Such as python or bash, which only run other code.
-bool is_interpreter(const fs::path& program);
 
 }  // namespace bracket

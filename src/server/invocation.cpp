@@ -1,14 +1,16 @@
 #include "server/invocation.hpp"
 
-#include "command/secrets.hpp"
 #include "command/server_flags.hpp"
+#include "command/shown.hpp"
+#include "command/variables.hpp"
 #include "command/wrapped.hpp"
 #include "server/libraries.hpp"
+#include "util/lists.hpp"
 
 namespace bracket {
 namespace {
 
-Strings words_of(const Command& command) {
+Strings all_words(const Command& command) {
   Strings words = command.wrapper;
   words.push_back(command.program);
   words.insert(words.end(), command.args.begin(), command.args.end());
@@ -49,7 +51,7 @@ Command launch_command(const Command& command, const std::string& model, std::st
 }
 
 Invocation invocation_of(const Command& command, const Environment& outer) {
-  Invocation invocation{words_of(command), outer, command.folder, command.stop};
+  Invocation invocation{all_words(command), outer, command.folder, command.stop};
   // On the fork a variable wins over the flag.
   for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) invocation.env.erase(name);
   for (const auto& name : command.unset) invocation.env.erase(name);
@@ -61,9 +63,14 @@ std::string command_line(const Command& command) {
   const Command safe = masked(command);
   Strings words;
   if (!safe.folder.empty()) words = {"cd", shell_quote(safe.folder), "&&"};
-  if (!safe.unset.empty()) words.push_back("env -u " + join(safe.unset, " -u "));
-  for (const auto& [name, value] : safe.env) words.push_back(name + "=" + shell_quote(value));
-  for (const auto& word : words_of(safe)) words.push_back(shell_quote(word));
+  const Strings unset = filtered(
+      safe.unset, [](const std::string& it) { return bears_on_server(it) || it == "LLAMA_API_KEY"; });
+  if (!unset.empty()) words.push_back("env -u " + join(unset, " -u "));
+  const Strings unlisted = unlisted_variables(safe.env);
+  for (const auto& [name, value] : safe.env) {
+    if (!has(unlisted, name)) words.push_back(name + "=" + shell_quote(value));
+  }
+  for (const auto& word : all_words(safe)) words.push_back(shell_quote(word));
   return join(words, " ");
 }
 

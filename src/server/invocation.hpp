@@ -3,7 +3,7 @@
 #include <string>
 
 #include "command/command.hpp"
-#include "server/process.hpp"
+#include "util/process.hpp"
 
 // From a side's command to the exact process of one launch.
 namespace bracket {

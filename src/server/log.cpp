@@ -1,7 +1,5 @@
 #include "server/log.hpp"
 
-#include <set>
-
 #include "util/lists.hpp"
 #include "util/text.hpp"
 #include "util/units.hpp"
@@ -98,25 +96,6 @@ std::string line_that_matters(std::string_view log) {
     }
   }
   return cleaned(lines[best]);
-}
-
-Strings lines_that_matter(std::string_view log, std::size_t most) {
-  std::set<std::string> seen = {""};
-  const Strings lines = filtered(split(log, '\n'), [&](const std::string& it) {
-    return seen.insert(std::string(trim(unstamped(it)))).second;
-  });
-  // The first error is mostly the cause, and the last of the other lines are the nearest to it.
-  std::vector<std::pair<int, std::ptrdiff_t>> ranked;
-  for (std::ptrdiff_t i = 0; const auto& line : lines) {
-    const int weight = contains(line, "what():") ? 2 : weight_of(line);
-    ranked.emplace_back(-weight, weight > 0 ? i : -i);
-    ++i;
-  }
-  std::ranges::sort(ranked);
-  ranked.resize(std::min(ranked.size(), most));
-  auto places = mapped(ranked, [](const auto& it) { return static_cast<std::size_t>(std::abs(it.second)); });
-  std::ranges::sort(places);
-  return mapped(places, [&](std::size_t at) { return std::string(trim(unstamped(lines[at]))); });
 }
 
 bool lacks_memory(std::string_view text) {

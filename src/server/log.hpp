@@ -16,9 +16,6 @@ std::string read_log(const fs::path& path, std::size_t offset = 0);
 // The one line that says why the server failed. The last line is often generic, so it is the first error.
 std::string line_that_matters(std::string_view log);
 
-// Its errors and warnings, and where there are too few of them its last lines, in their order.
-Strings lines_that_matter(std::string_view log, std::size_t most);
-
 // "AVX2 FMA OPENMP"; empty when the log does not say.
 std::string cpu_features(std::string_view log);
 

@@ -8,6 +8,7 @@
 
 #include "client/http.hpp"
 #include "client/reply.hpp"
+#include "command/output_files.hpp"
 #include "command/server_flags.hpp"
 #include "command/side.hpp"
 #include "server/invocation.hpp"
@@ -41,9 +42,7 @@ int fresh_port() {
 bool runs_without_port(const std::vector<pid_t>& family, int port) {
   Strings commands;
   for (const pid_t pid : family) {
-    if (is_one_of(read_file(fmt::format("/proc/{}/comm", pid), 100).value_or(""),
-                  {"llama-server\n", "llama\n"}))
-      commands.push_back(read_file(fmt::format("/proc/{}/cmdline", pid), 1U << 20U).value_or(""));
+    if (is_one_of(status_of(pid).name, {"llama-server", "llama"})) append(commands, words_of(pid));
   }
   return !commands.empty() && !contains(join(commands, " "), std::to_string(port));
 }
@@ -88,6 +87,8 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
   if (is_terse && may_log_more) command.args.insert(std::ranges::find(command.args, "--host"), {"-lv", "4"});
+  if (!m_is_wrapped && has_flag(command.args, {"--slot-save-path", "-lcd", "--lookup-cache-dynamic"}))
+    move_state_files(command, m_scratch.emplace().path());
   Invocation invocation = invocation_of(command, outer);
   // Builds that know this variable log their layers and CPU features only at 4. To older ones -lv 4 means
   // debugging, which slows them, and they pass over the variable.

@@ -5,7 +5,7 @@
 
 #include "client/endpoint.hpp"
 #include "command/command.hpp"
-#include "server/process.hpp"
+#include "util/process.hpp"
 
 namespace bracket {
 
@@ -40,7 +40,7 @@ class Server {
   const std::optional<Process>& process() const { return m_process; }
   std::size_t log_size() const;
   const fs::path& log() const { return m_log; }
-  // The command, but for the log level that we may add; or the URL.
+  // The command, but for the log level that we may add and the files that we move; or the URL.
   const std::string& command() const { return m_command; }
   Endpoint& endpoint() { return m_endpoint; }
 
@@ -54,6 +54,7 @@ class Server {
   bool m_is_remote = false;
   bool m_downloads = false;
   bool m_has_served = false;
+  std::optional<TempFolder> m_scratch;
   std::optional<Process> m_process;  // none for a URL, or when the address was taken
 };
 

@@ -1,10 +1,13 @@
 #include "source/build_cache.hpp"
 
-#include <fcntl.h>
 #include <sys/file.h>
 
 #include "command/shell.hpp"
+#include "command/shown.hpp"
+#include "command/variables.hpp"
 #include "server/identity.hpp"
+#include "source/cache_folders.hpp"
+#include "source/command_inputs.hpp"
 #include "source/tool_run.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
@@ -13,34 +16,6 @@
 
 namespace bracket {
 namespace {
-
-constexpr const char* k_limit_variable = "LLAMA_BRACKET_BUILD_CACHE";
-constexpr const char* k_default_limit = "20G";
-constexpr const char* k_built_server = "build/bin/llama-server";
-// It is written last, holds the folder's size, and has the time of its last use.
-constexpr const char* k_built_mark = "build/.llama-bracket-built";
-
-std::uintmax_t limit_bytes() {
-  const std::string given = variable(current_environment(), k_limit_variable);
-  return static_cast<std::uintmax_t>(parse_mib(k_limit_variable, given.empty() ? k_default_limit : given) *
-                                     (1U << 20U));
-}
-
-fs::path beside(fs::path folder, const char* extension) {
-  return folder += extension;
-}
-
-Fd open_claim(const fs::path& folder) {
-  Fd file(open(beside(folder, ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!file)
-    throw RunError("cannot write in '{}': {}; set XDG_CACHE_HOME to a folder with room",
-                   folder.parent_path().string(), last_error());
-  return file;
-}
-
-bool is_built(const fs::path& folder) {
-  return is_file(folder / k_built_mark) && is_program(folder / k_built_server);
-}
 
 // With a base folder, ccache sees that the worktrees of two commits hold the same file.
 Environment build_environment(const fs::path& folder) {
@@ -61,6 +36,15 @@ std::vector<Strings> build_commands(const Recipe& recipe) {
   Strings configure = {"cmake", "-S", ".", "-B", "build", "--no-warn-unused-cli", "-DLLAMA_CURL=OFF"};
   append(configure, recipe.cmake_args);
   return {configure, {"cmake", "--build", "build", "--config", "Release", "--target", "llama-server"}};
+}
+
+// The first error may not say so: a linker that cannot write dies of a bus error, or just "fails".
+bool has_filled_disk(const fs::path& log, const fs::path& folder) {
+  constexpr std::uintmax_t k_least_room = 16U << 20U;
+  const std::string text = read_file(log, 256U << 20U).value_or("");
+  std::error_code error;
+  return contains(text, "No space left") || contains(text, "Disk quota exceeded") ||
+         (fs::space(folder, error).available < k_least_room && !error);
 }
 
 // Gives the size of what is left.
@@ -101,55 +85,46 @@ BuildCache::BuildCache(const Repository& repository, Recipe recipe, const fs::pa
     : m_repository(repository),
       m_recipe(std::move(recipe)),
       m_builds(cache / "builds"),
-      m_limit_bytes(limit_bytes()) {
-  std::error_code ignored;  // the first use tells of it
-  fs::create_directories(m_builds, ignored);
-}
+      m_limit_bytes(cache_limit_bytes()) {}
 
 fs::path BuildCache::folder_of(const std::string& commit) const {
   Strings key = m_recipe.cmake_args;
   append(key, {commit, m_recipe.command});
-  // A script of the user's may be edited between two runs.
-  for (const auto& word : split(m_recipe.command, ' ')) {
-    const std::string file = expand_home(replace_all(replace_all(word, "'", ""), "\"", ""));
-    if (file.starts_with('/') && is_file(file)) key.push_back(read_file(file, 1U << 16U).value_or(""));
-  }
-  for (const char* name :
-       {"CC", "CXX", "CUDACXX", "HIPCXX", "CFLAGS", "CXXFLAGS", "CUDAFLAGS", "CUDAARCHS", "LDFLAGS"})
-    key.push_back(variable(current_environment(), name));
-  return m_builds / fmt::format("{}-{}", short_hash(commit), sha256(join(key, "\n")).substr(0, 12));
+  append(key, inputs_of_command(m_recipe.command));
+  for (const auto& name : build_variables()) key.push_back(variable(current_environment(), name));
+  return cached_folder(m_builds, commit, sha256(join(key, "\n")));
 }
 
 CachedBuild BuildCache::get(const std::string& commit,
                             const std::function<void(const std::string&)>& say) const {
   const fs::path folder = folder_of(commit);
-  CachedBuild found{folder / k_built_server, open_claim(folder)};
+  CachedBuild found{folder / k_cached_server, open_claim(folder)};
   const auto claim = [&](int how) {
     return flock(found.hold.get(), how | LOCK_NB) == 0 || errno != EWOULDBLOCK;
   };
   // Another run may be building the same.
-  while (!claim(LOCK_SH) || !is_built(folder)) {
+  while (!claim(LOCK_SH) || !is_complete(folder)) {
     if (interrupted()) throw RunError("it was interrupted");
     if (!claim(LOCK_EX)) {
       pause_for(0.2);
-    } else if (!is_built(folder)) {
-      say(fmt::format("building {}; log: {}", short_hash(commit), beside(folder, ".log").string()));
+    } else if (!is_complete(folder)) {
+      say(fmt::format("building {}; log: {}", short_hash(commit), log_beside(folder).string()));
       const double start_s = now_s();
       build(commit, folder);
       say(fmt::format("built {} in {}", short_hash(commit), format_seconds(now_s() - start_s)));
     }
   }
-  fs::last_write_time(folder / k_built_mark, fs::file_time_type::clock::now());
-  keep_to_limit();
+  mark_used(folder);
+  keep_to_limit(m_builds, m_limit_bytes);
   return found;
 }
 
 void BuildCache::build(const std::string& commit, const fs::path& folder) const {
-  const fs::path log = beside(folder, ".log");
+  const fs::path log = log_beside(folder);
   const auto commands = build_commands(m_recipe);
-  const std::string heading = join(
-      mapped(commands, [](const Strings& it) { return "$ " + join(mapped(it, shell_quote), " ") + "\n"; }),
-      "");
+  std::string heading;
+  for (const Strings& it : build_commands({m_recipe.cmake_args, masked_shell(m_recipe.command)}))
+    heading += "$ " + masked(join(mapped(it, shell_quote), " ")) + "\n";
   write_file(log, heading);
   fs::remove_all(folder);
   m_repository.check_out(commit, folder);
@@ -161,32 +136,14 @@ void BuildCache::build(const std::string& commit, const fs::path& folder) const 
     if (problem.empty()) problem = "the build " + describe(exit);
     break;
   }
-  if (problem.empty() && !is_program(folder / k_built_server))
-    problem = fmt::format("the build left no {}", k_built_server);
-  if (problem.empty()) return write_file(folder / k_built_mark, std::to_string(drop_object_files(folder)));
+  if (problem.empty() && !is_program(folder / k_cached_server))
+    problem = fmt::format("the build left no {}", k_cached_server);
+  if (problem.empty()) return mark_complete(folder, drop_object_files(folder));
+  const bool is_disk_full = has_filled_disk(log, folder);
   fs::remove_all(folder);
-  if (contains(problem, "No space left"))
+  if (is_disk_full)
     throw RunError("the disk is full; make room in {}, or set XDG_CACHE_HOME", m_builds.string());
   throw BuildError(commit, replace_all(problem, (folder / "").string(), ""), log);
-}
-
-void BuildCache::keep_to_limit() const {
-  auto folders = filtered(list_folder(m_builds), is_folder);
-  std::ranges::sort(folders, std::greater(), [](const fs::path& it) {
-    std::error_code ignored;
-    return fs::last_write_time(it / k_built_mark, ignored);
-  });
-  double bytes = 0;
-  for (const fs::path& folder : folders) {
-    bytes += to_number(read_file(folder / k_built_mark, 32).value_or("")).value_or(0);
-    // One with no mark was broken off, unless it is being built just now.
-    if (bytes <= static_cast<double>(m_limit_bytes) && is_built(folder)) continue;
-    const Fd claim = open_claim(folder);
-    if (flock(claim.get(), LOCK_EX | LOCK_NB) != 0) continue;
-    std::error_code ignored;
-    for (const fs::path& it : {folder / k_built_mark, folder, beside(folder, ".log")})
-      fs::remove_all(it, ignored);
-  }
 }
 
 }  // namespace bracket

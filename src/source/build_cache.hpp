@@ -42,7 +42,6 @@ class BuildCache {
  private:
   fs::path folder_of(const std::string& commit) const;
   void build(const std::string& commit, const fs::path& folder) const;
-  void keep_to_limit() const;
 
   const Repository& m_repository;
   Recipe m_recipe;

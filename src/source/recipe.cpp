@@ -1,6 +1,7 @@
 #include "source/recipe.hpp"
 
 #include "command/shell.hpp"
+#include "command/shown.hpp"
 #include "source/cmake_cache.hpp"
 #include "util/lists.hpp"
 
@@ -9,7 +10,8 @@ namespace bracket {
 Recipe choose_recipe(const SourceOptions& options, const fs::path& clone, const Strings& programs) {
   constexpr std::size_t k_most_named = 8;
   if (!options.build_command.empty())
-    return {.command = options.build_command, .note = "with " + shorten(options.build_command, 200)};
+    return {.command = options.build_command,
+            .note = "with " + shorten(masked_shell(options.build_command), 200)};
   std::optional<UsersBuild> users;
   for (const auto& program : programs) users = users ? users : build_around(program);
   if (!users) users = build_inside(clone);

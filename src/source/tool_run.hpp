@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/process.hpp"
+#include "util/process.hpp"
 
 // Running git, cmake and the user's build command.
 namespace bracket {

@@ -1,6 +1,6 @@
 #include "store/codec.hpp"
 
-#include "command/secrets.hpp"
+#include "command/shown.hpp"
 #include "model/case_records.hpp"
 #include "model/sample.hpp"
 #include "store/shared_fields.hpp"
@@ -11,7 +11,8 @@ namespace bracket {
 BRACKET_FIELDS(Url, tls, host, port, base_path)
 BRACKET_FIELDS(Command, env, unset, folder, wrapper, program, args, prefers_own_libraries, wrapping, address,
                stop)
-BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit, cmake_args, build_command)
+BRACKET_FIELDS(LiveServer, pid, started, port, is_its_build, build_id)
+BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit, cmake_args, build_command, live)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model, share)
@@ -124,10 +125,15 @@ Needs Codec::needs_of(const Strings& checks) const {
 
 std::string Codec::encode_manifest(const Manifest& manifest) const {
   Manifest safe = manifest;
-  for (auto& side : safe.plan.sides) side.command = masked(side.command);
-  for (auto& model : safe.plan.models) {
-    for (auto& side : model.sides) side.command = masked(side.command);
-  }
+  const auto mask_sides = [](std::vector<Side>& sides) {
+    for (Side& side : sides) {
+      side.command = masked(side.command);
+      side.build_command = masked_shell(side.build_command);
+    }
+  };
+  mask_sides(safe.plan.sides);
+  for (auto& model : safe.plan.models) mask_sides(model.sides);
+  for (std::string* text : {&safe.start_state.before, &safe.start_state.after}) *text = masked_shell(*text);
   Json json = encode(safe, *this);
   mask_strings(json);
   return to_text(json, 2) + "\n";

@@ -6,9 +6,9 @@
 #include <bit>
 #include <fstream>
 
-#include "command/secrets.hpp"
 #include "store/results.hpp"
 #include "util/error.hpp"
+#include "util/masking.hpp"
 
 namespace bracket {
 namespace {
@@ -63,6 +63,7 @@ RunFolder::RunFolder(const Codec& codec, Run run)
   if (!m_records || !fix_last_line(codec, m_records.get(), path() / k_records))
     throw RunError("cannot write '{}': {}", (path() / k_records).string(), last_error());
   fs::create_directory(path() / "logs");
+  for (const fs::path& it : {path(), path() / "logs"}) make_private(it);
 }
 
 RunFolder::RunFolder(const Codec& codec, const std::string& path, Manifest manifest,
@@ -71,10 +72,11 @@ RunFolder::RunFolder(const Codec& codec, const std::string& path, Manifest manif
   const fs::path folder =
       path.empty() ? make_dated_folder(results, manifest.created) : make_named_folder(expand_home(path));
   m_records =
-      Fd(open((folder / k_records).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666));
+      Fd(open((folder / k_records).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600));
   if (!m_records) refuse_folder(folder, last_error());
   flock(m_records.get(), LOCK_EX);
   fs::create_directory(folder / "logs");
+  for (const fs::path& it : {folder, folder / "logs"}) make_private(it);
   m_run.folder = fs::canonical(folder).string();
   m_run.manifest = std::move(manifest);
   write_manifest();
@@ -110,7 +112,7 @@ void RunFolder::add_server_info(ServerInfo info) {
 
 fs::path RunFolder::add_file(const std::string& name, std::string_view bytes) {
   fs::path file = path() / name;
-  fs::create_directories(file.parent_path());
+  if (fs::create_directories(file.parent_path())) make_private(file.parent_path());
   write_file(file, bytes);
   return file;
 }

@@ -106,13 +106,19 @@ bool write_all(int fd, std::string_view content) {
   return true;
 }
 
-void write_file(const fs::path& path, std::string_view content) {
+void write_file(const fs::path& path, std::string_view content, Readers readers) {
   const std::string partial = fmt::format("{}.{}.part", path.string(), getpid());
-  const Fd file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const Fd file(open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+                     readers == Readers::owner ? 0600 : 0666));
   if (file && write_all(file.get(), content) && rename(partial.c_str(), path.c_str()) == 0) return;
   const std::string cause = last_error();
   unlink(partial.c_str());
   throw RunError("cannot write '{}': {}", path.string(), cause);
+}
+
+void make_private(const fs::path& folder) {
+  std::error_code ignored;  // some file systems have no modes
+  fs::permissions(folder, fs::perms::owner_all, ignored);
 }
 
 std::string last_error() {

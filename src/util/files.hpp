@@ -17,8 +17,13 @@ std::optional<std::string> read_file(const fs::path& path, std::size_t limit, st
 // Windows-1252. Throws InputError, naming `what` it was wanted for.
 std::string read_text_file(const fs::path& path, std::string_view what, std::size_t limit);
 
+enum class Readers { owner, anyone };
+
 // Replaces the file in one step, so that no reader sees half of it. Throws RunError.
-void write_file(const fs::path& path, std::string_view content);
+void write_file(const fs::path& path, std::string_view content, Readers readers = Readers::owner);
+
+// Only its owner may enter it from then on.
+void make_private(const fs::path& folder);
 
 // False, with errno set, when not all could be written.
 bool write_all(int fd, std::string_view content);

@@ -146,7 +146,7 @@ std::size_t utf8_floor(std::string_view text, std::size_t size) {
 
 std::string shorten(std::string_view text, std::size_t size) {
   if (text.size() <= size) return std::string(text);
-  std::string safe = masked(text);
+  std::string safe = masked_output(text);
   return safe.size() <= size ? safe : safe.substr(0, utf8_floor(safe, size)) + "...";
 }
 
@@ -167,6 +167,24 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
+}
+
+std::vector<char*> c_strings(Strings& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string url_encoded(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char byte : text) {
+    encoded += std::isalnum(byte) != 0 || byte == '.' || byte == '-' || byte == '_'
+                   ? std::string(1, static_cast<char>(byte))
+                   : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
 }
 
 std::string strip_colour(std::string_view text) {

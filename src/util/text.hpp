@@ -20,6 +20,9 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 bool contains(std::string_view text, std::string_view part);
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
 
+// For execve: pointers into the strings, and a null.
+std::vector<char*> c_strings(Strings& strings);
+
 // "1 arm", "2 arms".
 std::string counted(long long count, std::string_view noun);
 
@@ -43,6 +46,8 @@ std::string shorten(std::string_view text, std::size_t size);
 // Spells out control characters, direction overrides and broken UTF-8, so that text from a user, a server
 // or a model cannot steer a terminal.
 std::string printable(std::string_view text);
+// For a part of a URL's path or query.
+std::string url_encoded(std::string_view text);
 // Removes the colour codes that `--log-colors` puts into a server's log.
 std::string strip_colour(std::string_view text);
 

@@ -1,5 +1,6 @@
 #include "check/prompt_settings.hpp"
-#include "command/secrets.hpp"
+#include "command/shown.hpp"
+#include "command/variables.hpp"
 #include "util/random.hpp"
 #include "verdict/analyze.hpp"
 
@@ -17,6 +18,7 @@ std::string flags_of(const CheckList& all_checks, const Run& run, const Side& si
   const CheckPlan& checks = model.checks;
   Environment env = command.env;
   env.insert(run.manifest.start_state.variables.begin(), run.manifest.start_state.variables.end());
+  std::erase_if(env, [](const auto& it) { return !bears_on_server(it.first); });
   env.erase("LD_LIBRARY_PATH");  // it leads to the build
   std::string text = join(command.wrapper, "\n") + join(command.args, "\n");
   for (const auto& [name, value] : side.url ? info.settings : env)

@@ -1,6 +1,7 @@
 #include "workload/request_fields.hpp"
 
 #include "util/json.hpp"
+#include "util/masking.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -22,7 +23,37 @@ bool put_ahead_of(Json& text, const std::string& words) {
   });
 }
 
+// In a conversation or a schema, `key` and `token` may be any tool's arguments, and the shape must stay.
+void move_keys_out(Json& part, bool is_content, Strings& keys) {
+  for (auto it = part.begin(); part.is_structured() && it != part.end();) {
+    const std::string name =
+        part.is_object() ? replace_all(replace_all(lower(it.key()), "_", ""), "-", "") : "";
+    const bool is_surely_key = name.ends_with("apikey") || name.starts_with("authorization");
+    const bool is_key = is_surely_key || name.ends_with("secret") ||
+                        is_one_of(name, {"key", "token", "accesstoken", "authtoken", "password", "cookie",
+                                         "headers", "extraheaders"});
+    if (it->is_string() && (is_content ? is_surely_key : is_key)) {
+      keys.push_back(it->get<std::string>());
+      *it = k_mask;
+    }
+    if (is_key && !is_content) {
+      it = part.erase(it);
+      continue;
+    }
+    move_keys_out(*it++,
+                  is_content || is_one_of(name, {"messages", "input", "system", "parameters", "inputschema",
+                                                 "schema", "jsonschema", "logitbias"}),
+                  keys);
+  }
+}
+
 }  // namespace
+
+Strings take_keys(Json& request) {
+  Strings keys;
+  move_keys_out(request, false, keys);
+  return keys;
+}
 
 std::optional<int> reply_limit(const Json& request) {
   for (const char* key : k_limit_keys) {

@@ -22,6 +22,9 @@ std::string completion_route(std::string_view target);
 // Whether the body has something for the model to go on.
 bool has_prompt(const Json& request);
 
+// Some clients send a key in the body too, or one for each remote tool. Takes them out, and gives them.
+std::vector<std::string> take_keys(Json& request);
+
 void set_reply_limit(Json& request, std::string_view route, int tokens);
 // Ahead of the first text of the conversation, so that no cache knows what follows.
 void put_ahead(Json& request, const std::string& words);

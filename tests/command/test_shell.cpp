@@ -1,6 +1,7 @@
 #include "command/pasted_command.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
+#include "util/process.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -16,6 +17,15 @@ std::string words(const std::string& text) {
 }
 
 }  // namespace
+
+TEST_CASE("a quoted word is one printable line, which bash and we read back") {
+  for (const std::string word : {"a\nb", "it's\t\\n\x1b[0m", "\xFF$x\r\n"}) {
+    const std::string quoted = shell_quote(word);
+    CHECK(printable(quoted) == quoted);
+    CHECK(split_words(quoted, {}) == Words{word});
+    CHECK(output_of({{"/bin/bash", "-c", "printf %s " + quoted}}, 30) == word);
+  }
+}
 
 TEST_CASE("a command with prefixes and continuations is split as a shell would") {
   const auto command = parse(

@@ -37,6 +37,10 @@ TEST_CASE_FIXTURE(Workspace, "a --case that matches nothing never passes") {
   const ToolRun typo = run({"check", "--server", sim(), "-m", model(), "--case", "tools:unicod"});
   CHECK(typo.code == 2);
   CHECK_HAS(typo.err, "did you mean 'tools:unicode'?");
+  for (const char* pattern : {"health:typo", "launch:typo", "settings:typo"})
+    CHECK(run({"check", "--server", sim(), "-m", model(), "--case", pattern}).code == 2);
+  CHECK_HAS(run({"check", "--server", sim(), "-m", model(), "--case", "health:lost-txt"}).err,
+            "did you mean 'health:lost-text'?");
   CHECK(journal("launch").empty());
   CHECK(run({"check", "--server", sim(), "-m", model(), "--case", ","}).code == 2);
   for (const char* pattern : {"speed:typo", "speed:pp999", "tools:unicode,speed:typo"})

@@ -47,10 +47,10 @@ TEST_CASE_FIXTURE(Builds, "a side is a binary or a folder or a command or a URL"
 TEST_CASE_FIXTURE(Builds, "a launch keeps the user's flags in order and replaces only the address") {
   outer["LLAMA_ARG_PORT"] = "9";
   outer["LLAMA_ARG_SPEC_TYPE"] = "draft-mtp";
-  const Side pasted = side("env A=0 numactl --interleave=all " + quoted +
+  const Side pasted = side("env GGML_A=0 numactl --interleave=all " + quoted +
                            " -m /m.gguf -ot a=CPU --host 0.0.0.0 -ot b=CPU --port=80 > log 2>&1 &");
   const Command launch = launch_command(pasted.command, pasted.own_model, "5000", outer);
-  CHECK(command_line(launch) == "A=0 " + numactl + " --interleave=all " + quoted +
+  CHECK(command_line(launch) == "GGML_A=0 " + numactl + " --interleave=all " + quoted +
                                     " -ot a=CPU -ot b=CPU -m /m.gguf --host 127.0.0.1 --port 5000");
   CHECK_FALSE(invocation_of(launch, outer).env.contains("LLAMA_ARG_PORT"));
   CHECK_HAS(join(pasted.notes, "\n"), "replaced --host 0.0.0.0 --port 9 --port 80");
@@ -61,11 +61,11 @@ TEST_CASE_FIXTURE(Builds, "a side's own flags and model win over the shared ones
   RunOptions typed = options(quoted + " -t 1 -m own.gguf", server);
   typed.sides[0].shared_args = {"-t", "2"};
   typed.sides[0].args = {"-t 3"};
-  typed.sides[0].env = {"A=1 B=2", "C=two words"};
+  typed.sides[0].env = {"GGML_A=1 GGML_B=2", "C=two words"};
   typed.sides[1].model = "/other.gguf";
   const Plan plan = make_plan(all_checks(), typed, outer);
   CHECK(plan.sides[0].command.args == Words{"-t", "1", "-t", "2", "-t", "3"});
-  CHECK(plan.sides[0].command.env == Environment{{"A", "1"}, {"B", "2"}, {"C", "two words"}});
+  CHECK(plan.sides[0].command.env == Environment{{"GGML_A", "1"}, {"GGML_B", "2"}, {"C", "two words"}});
   CHECK(served_model(plan.sides[0], plan.models[0]) == root + "/m.gguf");
   CHECK(served_model(plan.sides[1], plan.models[0]) == "/other.gguf");
   CHECK_HAS(plan.sides[0].notes.at(0), "replaced its own -m own.gguf");
@@ -114,9 +114,9 @@ TEST_CASE_FIXTURE(Builds, "a wrong side is refused with its flag and the fix") {
 
 TEST_CASE_FIXTURE(Builds, "a command inside sh -c is unwrapped so that its key and port are seen") {
   const Side wrapped =
-      side("A=1 bash -lc " + shell_quote("B=2 " + quoted + " --api-key sk-secret --port 80"));
+      side("GGML_A=1 bash -lc " + shell_quote("GGML_B=2 " + quoted + " --api-key sk-secret --port 80"));
   CHECK(wrapped.api_key == "sk-secret");
-  CHECK(command_line(wrapped.command) == "A=1 B=2 " + quoted + " --api-key '***'");
+  CHECK(command_line(wrapped.command) == "GGML_A=1 GGML_B=2 " + quoted + " --api-key '***'");
 }
 
 TEST_CASE_FIXTURE(Builds, "a last flag cannot swallow what a launch adds") {
@@ -139,7 +139,7 @@ TEST_CASE("a variable in lower case is no label") {
   for (std::string text : {"no_proxy=localhost llama-server", "http_proxy=http://p:3128 llama-server -c 1",
                            "vblank_mode=0 ./llama-server"})
     CHECK(take_label(text) == "");
-  for (std::string text : {"a=llama-server -c 1", "a=env B=1 llama-server", "a=B=1 llama-server",
+  for (std::string text : {"a=llama-server -c 1", "a=env GGML_B=1 llama-server", "a=GGML_B=1 llama-server",
                            "a=cd x && ./s", "a=http://box"})
     CHECK(take_label(text) == "a");
 }

@@ -17,7 +17,7 @@ sides:
   new:
     command: ~/b é/bin
     args: -fa on
-    env: {A: 1}
+    env: {GGML_A: 1}
 checks: [tools]
 models:
   big:
@@ -35,10 +35,10 @@ TEST_CASE_FIXTURE(Desk, "a probe layers flags from the file and the model and th
   const Plan planned = plan(k_roster);
   CHECK(lines(planned) ==
         "old: ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -m '/my models/big.gguf'\n"
-        "new: A=1 './b é/bin/llama-server' -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -m '/my "
+        "new: GGML_A=1 './b é/bin/llama-server' -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -m '/my "
         "models/big.gguf'\n"
         "old: ./a/bin/llama-server -ngl 99 -m ./small.gguf\n"
-        "new: A=1 './b é/bin/llama-server' -ngl 99 -fa on -m ./small.gguf\n");
+        "new: GGML_A=1 './b é/bin/llama-server' -ngl 99 -fa on -m ./small.gguf\n");
   CHECK(planned.checks("big").list == Words{"tools", "speed"});
   CHECK(planned.checks("big").settings.get<PromptSettings>().prompt_tokens == std::vector{1024, 2048});
   CHECK(planned.checks("small").list == Words{"tools"});
@@ -51,10 +51,10 @@ TEST_CASE_FIXTURE(Desk, "a probe as people save it gives the same plan") {
        {with("\n", "\r\n"), "\xEF\xBB\xBF" + std::string(k_roster), with("\n", "   # note\n\n"),
         "---\n" + std::string(k_roster) + "...\n", std::string(trim(k_roster)), with("-fa on", "[-fa, on]"),
         with("-fa on", "\n      - -fa on"), with("-fa on", "|\n      # why\n      -fa \\\n        on"),
-        with("-fa on", ">-\n      -fa\n      on"), with("{A: 1}", "A=1"), with("{A: 1}", "[A=1]"),
-        with("~/b é/bin", "${HOME}/b é"), with("checks: [tools]", "checks: tools"),
-        with("[1k, 2k]", "'1k,2k'"),
-        "x-base: &base {args: -fa on, env: {A: 2}}\n" + with("args: -fa on", "<<: *base")}) {
+        with("-fa on", ">-\n      -fa\n      on"), with("{GGML_A: 1}", "GGML_A=1"),
+        with("{GGML_A: 1}", "[GGML_A=1]"), with("~/b é/bin", "${HOME}/b é"),
+        with("checks: [tools]", "checks: tools"), with("[1k, 2k]", "'1k,2k'"),
+        "x-base: &base {args: -fa on, env: {GGML_A: 2}}\n" + with("args: -fa on", "<<: *base")}) {
     CAPTURE(saved);
     CHECK(all_checks().codec().encode_manifest({.plan = plan(saved)}) == clean);
   }
@@ -69,7 +69,7 @@ TEST_CASE_FIXTURE(Desk, "flags override a probe and its models") {
   REQUIRE(planned.models.size() == 1);
   CHECK(planned.checks("big").settings.get<PromptSettings>().repetitions == 7);
   CHECK_HAS(commands(planned)[1],
-            "new: A=1 ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -fa off");
+            "new: GGML_A=1 ./a/bin/llama-server -ngl 99 -c 010 -md ./draft.gguf -fa on -ub 2048 -fa off");
   CHECK_HAS(planned.sides[1].notes.at(0), "its own -fa is given again after --");
   flags = {.new_texts = {"mine=" + a}};
   CHECK(commands(plan(k_roster))[3] == "mine: ./a/bin/llama-server -ngl 99 -m ./small.gguf");
@@ -134,10 +134,12 @@ TEST_CASE_FIXTURE(Desk, "a matrix names no side after a secret") {
 matrix:
   builds: {x: a}
   flags: [-t 1, -t 2 --api-key sk-12345, -t 3 --hf-token=hf_12345]
-  env: [A=1 HF_TOKEN=hf_12345]
+  env: [GGML_A=1 HF_TOKEN=hf_12345]
 models: [/m.gguf]
 )");
-  CHECK(join(mapped(planned.sides, &Side::label), " ") == "t-1+A=1 t-2-api-key+A=1 t-3+A=1");
+  CHECK(join(mapped(planned.sides, &Side::label), " ") == "t-1+GGML_A=1 t-2-api-key+GGML_A=1 t-3+GGML_A=1");
+  CHECK(mapped(plan("matrix:\n  builds: {x: a}\n  env: [KNOB=left, KNOB=right]\nmodels: [/m.gguf]").sides,
+               &Side::label) == Words{"KNOB#1", "KNOB#2"});
 }
 
 TEST_CASE_FIXTURE(Desk, "every shipped probe runs with no file to edit") {
@@ -152,6 +154,7 @@ TEST_CASE_FIXTURE(Desk, "every shipped probe runs with no file to edit") {
 }
 
 TEST_CASE_FIXTURE(Desk, "a written probe plans the same commands") {
+  outer["V"] = "1";
   for (const std::string& yaml : {std::string(k_roster), std::string(R"(
 models: [/m.gguf]
 sides:

@@ -160,7 +160,7 @@ TEST_CASE_FIXTURE(Desk, "a wrapper's options keep their secrets and its model mu
   const Plan planned = plan(
       "models: [/m.gguf]\nsides:\n  - srun --export=ALL,HF_TOKEN=aaaaaaa,B=1 --env=LLAMA_API_KEY=bbbbbbb "
       "-eX_KEY=cc s --port ${PORT}");
-  CHECK_HAS(lines(planned), "'--export=ALL,HF_TOKEN=***,B=1' '--env=LLAMA_API_KEY=***' '-eX_KEY=***'");
+  CHECK_HAS(lines(planned), "'--export=ALL,HF_TOKEN=***,B=***' '--env=LLAMA_API_KEY=***' '-eX_KEY=***'");
   CHECK(planned.sides[0].api_key == "bbbbbbb");
   CHECK_HAS(problem("models: [/m.gguf]\nsides:\n  - docker run -p ${PORT}:80 img -m /in/other.gguf"),
             "make them agree");

@@ -12,6 +12,7 @@ struct SetupDesk : Desk {
     for (const char* name : {"llama", "server-vulkan", "llama-server"})
       write_script(folder.path() / "opt" / name, "");
     write_script(folder.path() / "tools/toolbox", "");
+    fs::create_symlink("/bin/bash", folder.path() / "tools/bash");
   }
 
   std::string sample(const std::string& name) const {
@@ -35,7 +36,8 @@ struct SetupDesk : Desk {
 
 TEST_CASE_FIXTURE(SetupDesk, "a unit gives its command, variables and folder, as a file or pasted") {
   const std::string expected =
-      "server: CUDA_VISIBLE_DEVICES=1 LLAMA_ARG_CTX_SIZE=4096 ./opt/llama-server --slot-save-path ./slots -m "
+      "server: cd . && CUDA_VISIBLE_DEVICES=1 LLAMA_ARG_CTX_SIZE=4096 ./opt/llama-server --slot-save-path "
+      "./slots -m "
       "/models/a.gguf";
   CHECK(served_by(sample("05-llama.service")) == expected);
   CHECK(served_by(read_file(root + "/05-llama.service", 4096).value_or("")) == expected);
@@ -50,13 +52,13 @@ TEST_CASE_FIXTURE(SetupDesk, "a unit gives its command, variables and folder, as
        "-m ${A}.gguf --log-file x -ot a\\.b=100%%\n");
   CHECK(
       served_by(root + "/l@big.service") ==
-      R"(server: cd . && A=file FLAGS='-c 8 -a '\''x y'\''' ./a/bin/llama-server -c 8 -a 'x y' -ot 'a\.b=100%' -m ./file.gguf)");
+      R"(server: cd . && A='***' FLAGS='***' ./a/bin/llama-server -c 8 -a 'x y' -ot 'a\.b=100%' -m ./file.gguf)");
   CHECK_HAS(fault_of(root + "/l@.service"), "l@.service:2: %i needs the name of an instance");
   CHECK_HAS(fault_of(save("x.service", "[Service]\nExecStart=/bin/sleep 1\n")),
             "x.service:2: it runs sleep, not llama-server");
   CHECK(served_by(save("y.service",
                        "[Service]\nExecStart=/bin/bash -c 'pkill x; exec %h/a/bin/llama-server -m /m.gguf -t "
-                       "$$((1+1))'\n")) == "server: ./a/bin/llama-server -t 2 -m /m.gguf");
+                       "$$((1+1))'\n")) == "server: cd . && ./a/bin/llama-server -t 2 -m /m.gguf");
 }
 
 TEST_CASE_FIXTURE(SetupDesk, "a compose service runs under a name and a port of our own") {
@@ -94,6 +96,11 @@ TEST_CASE_FIXTURE(SetupDesk, "a compose service runs under a name and a port of 
   flags.only_side.text.clear();
   CHECK(compared(two, a)[1] == "new: ./a/bin/llama-server -c 8 -m ./ggufs/b.gguf");
   CHECK_HAS(compared(two, "llama.cpp:next")[1], "llama.cpp:next -m /models/b.gguf");
+  save("own.yml", "services: {s: {image: mine, command: llama-server -m /m.gguf}}");
+  CHECK_HAS(compared(root + "/own.yml", "ghcr.io/ggml-org/llama.cpp:server")[1],
+            "llama.cpp:server -m /m.gguf");
+  CHECK_HAS(compared(root + "/own.yml", "mine:next")[1], "mine:next llama-server -m /m.gguf");
+  compared(two, a);
   fs::remove(root + "/.env");
   CHECK_HAS(refusal([&] { plan(); }), "two.yml:9: $MODEL_FILE is not set");
 }
@@ -110,12 +117,21 @@ TEST_CASE_FIXTURE(SetupDesk, "a start-up script is read, unless it can be launch
   const std::string passing = write_script(folder.path() / "pass.sh", "exec " + a + " -m /own.gguf \"$@\"");
   CHECK(served_by(passing) == "server: ./a/bin/llama-server -m /own.gguf");
   flags.models = {"/m.gguf"};
+  CHECK(served_by(passing) == "server: ./a/bin/llama-server -m /m.gguf");
+  write_script(passing, "export GGML_A=1\nexec " + a + " -t 1 \"$@\"");
   CHECK(served_by(passing) == "server: ./pass.sh -m /m.gguf");
+  for (const char* ending : {" -t 1 \"$@\" >log", " -t 1 \"$@\"; kill 1"}) {
+    write_script(passing, a + ending);
+    CHECK(served_by(passing) == "server: ./a/bin/llama-server -t 1 -m /m.gguf");
+  }
+  CHECK_HAS(fault_of(write_script(folder.path() / "other.sh", "echo >ran; exec other \"$@\"")),
+            "without starting llama-server");
+  CHECK_HAS(fault_of(save("start.bat", "llama-server.exe")), "a script for Windows");
   write_script(passing,
                "pkill llama-server\nexport LLAMA_LOG_FILE=mine.log\nexec " + a + " -m /own.gguf \"$@\"");
   CHECK(served_by(passing) == "server: ./a/bin/llama-server -m /m.gguf");
-  CHECK_HAS(fault_of(save("gpu.sh", fmt::format("if lspci; then {0} -ngl 9; else {0}; fi", a))),
-            "2 different servers");
+  CHECK_HAS(served_by(save("gpu.sh", fmt::format("if [ -c /dev/null ]; then {0} -ngl 9; else {0}; fi", a))),
+            "-ngl 9");
   CHECK_HAS(served_by(save("ladder.sh", fmt::format("for n in 9 0; do {} -ngl $n && break; done", a))),
             "-ngl 9");
   CHECK_HAS(served_by(save("box.sh", "docker run -d --network web -v ./m:/m llama.cpp -m /m/a.gguf")),
@@ -132,9 +148,9 @@ TEST_CASE_FIXTURE(SetupDesk, "serve stays the first word of the unified binary")
 }
 
 TEST_CASE_FIXTURE(SetupDesk, "a toolbox gets our port and variables, and a command that stops its server") {
-  flags.only_side.text = "A=1 toolbox run -c llama-server llama-server -m /m.gguf --port 8080";
+  flags.only_side.text = "GGML_A=1 toolbox run -c llama-server llama-server -m /m.gguf --port 8080";
   CHECK(commands(plan()) ==
-        Words{"server: ./tools/toolbox run -c llama-server env A=1 llama-server -m /m.gguf"});
+        Words{"server: ./tools/toolbox run -c llama-server env GGML_A=1 llama-server -m /m.gguf"});
   CHECK_HAS(join(plan().sides[0].command.stop, " "), "toolbox run -c llama-server pkill");
 }
 
@@ -192,16 +208,16 @@ TEST_CASE_FIXTURE(SetupDesk, "a router's models are launched as it would launch 
 
 TEST_CASE_FIXTURE(
     SetupDesk, "new runs old's command line where it could not run without, and is offered that elsewhere") {
-  const std::string mine = "A=1 numactl -N 0 " + a + " -m /m.gguf --no-mmap -c 8";
+  const std::string mine = "GGML_A=1 numactl -N 0 " + a + " -m /m.gguf --no-mmap -c 8";
   CHECK(compared(mine, root + "/opt")[1] ==
-        "new: A=1 ./tools/numactl -N 0 ./opt/llama-server --no-mmap -c 8 -m /m.gguf");
+        "new: GGML_A=1 ./tools/numactl -N 0 ./opt/llama-server --no-mmap -c 8 -m /m.gguf");
   flags.models = {"/m.gguf"};
   CHECK(commands(plan())[1] == "new: ./opt/llama-server -m /m.gguf");
-  CHECK_HAS(plan().warnings.at(0), "runs without old's A=1 --no-mmap -c 8. --new-like-old");
+  CHECK_HAS(plan().warnings.at(0), "runs without old's GGML_A=1 --no-mmap -c 8. --new-like-old");
   flags.settings[option::k_new_like_old] = {{"true"}, "--new-like-old"};
   flags.new_side.remove = {"--no-mmap --ctx-size"};
   flags.new_side.args = {"-c 9"};
-  CHECK(commands(plan())[1] == "new: A=1 ./tools/numactl -N 0 ./opt/llama-server -c 9 -m /m.gguf");
+  CHECK(commands(plan())[1] == "new: GGML_A=1 ./tools/numactl -N 0 ./opt/llama-server -c 9 -m /m.gguf");
   flags.old_side.text = "http://box";
   CHECK_HAS(refusal([&] { plan(); }), "old has a url");
 }

@@ -65,9 +65,38 @@ TEST_CASE_FIXTURE(Workspace, "an issue holds no home folder, user name, host nam
       CHECK_FALSE(contains(outcome.out, secret));
     CHECK_HAS(outcome.out, "./m.gguf");
     CHECK_HAS(outcome.out, "Expected: ");
-    if (contains(fault, "die")) CHECK_HAS(outcome.out, "x.cpp:7 for USER on ");
+    if (contains(fault, "die")) CHECK_HAS(outcome.out, "Received: killed by signal");
     if (contains(fault, "retype")) CHECK_HAS(outcome.out, "\"role\":\"user\"");
   }
+}
+
+TEST_CASE_FIXTURE(Workspace, "an issue holds none of the user's text, from a log, a flag or a request") {
+  std::string corpus;
+  for (int line = 0; line < 200; ++line) corpus += fmt::format("Line {} of the zebrafish diary.\n", line);
+  write_file(path("corpus.txt"), corpus);
+  write_file(path("zebrafish.jsonl"),
+             R"({"messages": [{"role": "user", "content": "zebrafish"}], "max_tokens": 60})");
+  const std::string dying =
+      "--sim-fault die --sim-last-words 'x.cpp:7: GGML_ASSERT(n > 0) failed in error: zebrafish'";
+  const auto issue_of = [&](const std::string& flags, const Words& options) {
+    const ToolRun outcome =
+        run(Words{"compare", "--old", sim(), "--new", "zebrafish=" + sim(flags), "-m", model(), "-o", "issue",
+                  "--extra-body", R"({"user": "zebrafish", "top_k": 7})"} +
+            options + Words{"--", "-t", "3", "--sim-says", "zebrafish"});
+    INFO(outcome.out, outcome.err);
+    CHECK(outcome.code == 1);
+    CHECK_FALSE(contains(outcome.out, "zebrafish"));
+    CHECK_HAS(outcome.out, "-t 3 --sim-says VALUE");
+    return outcome.out;
+  };
+  CHECK_HAS(issue_of(dying, {"--checks", "speed", "-p", "64", "-n", "24"}),
+            "x.cpp:7: GGML_ASSERT(n > 0) failed\n");
+  CHECK_HAS(
+      issue_of(dying, {"--checks", "speed,session", "--session", "zebrafish.jsonl", "-p", "64", "-n", "24"}),
+      "x.cpp:7: GGML_ASSERT failed\n");
+  CHECK_HAS(issue_of("--sim-fault retype --sim-case string-true", {"--checks", "tools"}), R"("top_k":7)");
+  const std::string scored = issue_of("--sim-loss 6", {"--checks", "quality", "--corpus", "corpus.txt"});
+  CHECK_FALSE(std::regex_search(scored, std::regex(R"(\d+, ?\d+, ?\d+)")));
 }
 
 TEST_CASE_FIXTURE(Workspace, "a run with no regression makes no issue") {

@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(Broken, "resume refuses a changed build or model, and loses no
 TEST_CASE_FIXTURE(Broken, "resume keeps to the run's own lock, and stops at other code behind a script") {
   shell("mkdir a b && cp llama-server a && cp llama-server b && echo >> b/llama-server && ln -s a current");
   const std::string script =
-      write_script(path("start"), fmt::format("exec {} \"$@\"", path("current/llama-server")));
+      write_script(path("faulty/llama-server"), fmt::format("exec {} \"$@\"", path("current/llama-server")));
   run(compare(script, script) + Words{"--brackets", "3", "--lock", "gpu1"});
   cut();
   env.erase("LLAMA_BRACKET_LOCK");
@@ -87,8 +87,8 @@ TEST_CASE_FIXTURE(Broken, "resume keeps to the run's own lock, and stops at othe
 }
 
 TEST_CASE_FIXTURE(Broken, "a model that is replaced during a run makes it an error") {
-  const std::string script =
-      write_script(path("start"), fmt::format("echo >> {}; exec {} \"$@\"", model(), path("llama-server")));
+  const std::string script = write_script(
+      path("faulty/llama-server"), fmt::format("echo >> {}; exec {} \"$@\"", model(), path("llama-server")));
   const auto result = run(compare(script, script) + Words{"--brackets", "2"});
   CHECK(result.code == 4);
   CHECK_HAS(result.findings("model_changed"), "changed during the run");

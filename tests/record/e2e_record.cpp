@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Workspace, "record passes replies on unchanged, and stores no 
   const std::string headers =
       fmt::format("-i -H 'Authorization: Bearer {}' -H 'Cookie: crumb'", k_recorded_key);
   const std::string fields =
-      R"("stream": true, "max_tokens": 9, "cache_prompt": false, "api_key": "short", "mcp_servers": [{"authorization_token": "short"}])";
+      R"("stream": true, "max_tokens": 9, "cache_prompt": false, "api_key": "short", "mcp_servers": [{"authorization_token": "short"}], "extra": {"provider": [{"api_key": "short"}]})";
   const std::string direct = shell(curl_chat("http://" + server.address, fields, headers)).out;
   CHECK_HAS(direct, "[DONE]");
   for (const char* framing : {"", " -H 'Transfer-Encoding: chunked'"})

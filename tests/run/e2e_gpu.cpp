@@ -73,8 +73,8 @@ TEST_CASE_FIXTURE(GpuHost, "the headline says that a server ran out of memory") 
   CHECK(compare_afresh(sim(), sim("--sim-fault die --sim-last-words 'CUDA error: out of memory'"))
             .reason()
             .starts_with("new ran out of GPU memory (CUDA) in arm 2"));
-  const auto script =
-      write_script(path("start"), "echo 'ggml_vulkan: Device memory allocation of size 9 failed.'; exit 1");
+  const auto script = write_script(path("faulty/llama-server"),
+                                   "echo 'ggml_vulkan: Device memory allocation of size 9 failed.'; exit 1");
   CHECK_HAS(compare_afresh(sim(), script).reason(), "new does not start: it ran out of GPU memory (Vulkan)");
 }
 
@@ -88,7 +88,7 @@ TEST_CASE_FIXTURE(
   write_file(path("late"), "0");
   write_file(path("pid"), "99999999");
   const auto script =
-      write_script(path("start"), "cat late >>found; echo $$ >pid; exec " + sim() + " \"$@\"");
+      write_script(path("faulty/llama-server"), "cat late >>found; echo $$ >pid; exec " + sim() + " \"$@\"");
   const ToolRun outcome = compare_afresh(script, script, {"--brackets", "1"});
   CHECK(replace_all(read("found"), "\n", "") == "000");
   CHECK(outcome.json().at("arms")[1].at("conditions").at("gpu_memory_mib") == 9000);

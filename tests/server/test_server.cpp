@@ -2,9 +2,9 @@
 
 #include "server/gpu.hpp"
 #include "server/log.hpp"
-#include "server/process.hpp"
 #include "support/fixtures.hpp"
 #include "util/interrupt.hpp"
+#include "util/process.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

@@ -96,6 +96,53 @@ TEST_CASE_FIXTURE(GitSides, "the cache keeps to its limit, but for the builds th
   CHECK(base_name(kept[0]).starts_with(hashes[2].substr(0, 9)));
 }
 
+TEST_CASE_FIXTURE(GitSides, "the cache deletes nothing of the user's, and no build that a run was given") {
+  const Strings hashes = commits({"", "", ""});
+  REQUIRE(
+      shell("mkdir -p disk/photos cache/llama-bracket && ln -s ../../disk cache/llama-bracket/builds").code ==
+      0);
+  CHECK(compare_refs("git:" + hashes[0], "git:" + hashes[1]).code == 0);
+  const auto build_of = [&](const std::string& hash) {
+    return std::string(trim(shell("ls -d disk/" + hash.substr(0, 9) + "-???????????? 2>&-").out));
+  };
+  const std::string given = build_of(hashes[0]);
+  REQUIRE(shell(fmt::format("cp -a {0} {0}.good", given)).code == 0);
+  env["LLAMA_BRACKET_BUILD_CACHE"] = "0.000001M";
+  CHECK(compare_refs(given, "git:" + hashes[2]).code == 0);
+  CHECK(build_of(hashes[1]) == "");
+  for (const auto& kept : {given, given + ".good", std::string("disk/photos")}) CHECK(is_folder(path(kept)));
+}
+
+TEST_CASE_FIXTURE(GitSides, "a build is made again when its command's scripts change, and shows no key") {
+  commits({"", ""});
+  write_script(path("home/build.sh"),
+               "echo \"$1\"; . \"$(dirname \"$0\")/flags.sh\"; cmake -B build >>~/build.log");
+  write_script(path("home/flags.sh"), "A=1");
+  const Words options = {"--build-command", "sh $HOME/build.sh zq81Kx77Lm20PqRs"};
+  std::string all;
+  const auto builds_after = [&](const std::string& change) {
+    shell(change);
+    const ToolRun outcome = compare_refs("git:HEAD~1", "git:HEAD", options);
+    all += outcome.out + outcome.err;
+    return builds();
+  };
+  CHECK(builds_after(":") == 2);
+  CHECK(builds_after(":") == 2);
+  CHECK(builds_after("echo >>home/build.sh") == 4);
+  CHECK(builds_after("echo A=2 >home/flags.sh") == 6);
+  CHECK_FALSE(contains(all + shell("grep -r zq81 results cache").out, "zq81"));
+}
+
+TEST_CASE_FIXTURE(GitSides, "a disk that fills while linking is no fault of the commit") {
+  commits({"", ""});
+  const ToolRun outcome = compare_refs("git:HEAD~1", "git:HEAD",
+                                       {"--build-command",
+                                        "echo 'ld: final link failed: No space left on device'; echo "
+                                        "'collect2: error: ld returned 1'; false"});
+  CHECK(outcome.code == 4);
+  CHECK_HAS(outcome.err, "the disk is full");
+}
+
 TEST_CASE_FIXTURE(GitSides, "a ref or a clone that will not do is refused before anything is built") {
   commit("");
   for (const auto& [outcome, message] :

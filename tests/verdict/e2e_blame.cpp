@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(Workspace, "a wrapped side whose port is taken could not be me
 
 TEST_CASE_FIXTURE(Workspace, "a server whose log ends before it tells of its taken port is started again") {
   const std::string script =
-      write_script(path("start"),
+      write_script(path("faulty/llama-server"),
                    "echo 'init: using 8 threads for HTTP server'\n"
                    "case $* in *--port*) echo >>starts ;; *) exit ;; esac\n"
                    "[ $(wc -l <starts) -lt 4 ] || echo \"couldn't bind HTTP server socket\"\nexit 1")
@@ -88,7 +88,7 @@ TEST_CASE("an api case may take until --prefill-timeout") {
 
 TEST_CASE_FIXTURE(Workspace, "a side that starts at the second try is not written off, nor passed") {
   const std::string script =
-      write_script(path("start"),
+      write_script(path("faulty/llama-server"),
                    fmt::format("[ -e once ] || {{ touch once; exit 1; }}\nexec {} \"$@\"", sim()))
           .string();
   const ToolRun outcome = run(compare(sim(), script));
@@ -98,7 +98,7 @@ TEST_CASE_FIXTURE(Workspace, "a side that starts at the second try is not writte
 
 TEST_CASE_FIXTURE(Workspace, "a crash is not forgotten when the run is resumed") {
   const std::string script =
-      write_script(path("start"), fmt::format("exec {} $(cat fault) \"$@\"", sim())).string();
+      write_script(path("faulty/llama-server"), fmt::format("exec {} $(cat fault) \"$@\"", sim())).string();
   write_file(path("fault"), "--sim-fault die");
   CHECK(run(compare(sim(), script)).code == 1);
   const std::string whole = read("run/records.jsonl");

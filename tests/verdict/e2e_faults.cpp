@@ -89,7 +89,7 @@ TEST_CASE_FIXTURE(Workspace, "time that the server does not count is a finding")
 
 TEST_CASE_FIXTURE(Workspace, "a rebuild in mid-run is an error") {
   const std::string script =
-      write_script(path("start"), "echo '#' >> \"$0\"\nexec " + sim() + " \"$@\"").string();
+      write_script(path("faulty/llama-server"), "echo '#' >> \"$0\"\nexec " + sim() + " \"$@\"").string();
   const ToolRun outcome = run(compare(sim(), script));
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.findings("build_changed"), "new's code changed");
@@ -98,7 +98,7 @@ TEST_CASE_FIXTURE(Workspace, "a rebuild in mid-run is an error") {
 TEST_CASE_FIXTURE(Workspace, "a side that only fails beside the other is not blamed") {
   const std::string script =
       write_script(
-          path("start"),
+          path("faulty/llama-server"),
           fmt::format("[ -e {0} ] && {{ echo 'out of memory'; exit 1; }}\ntouch {0}\nexec {1} \"$@\"",
                       path("once"), sim()))
           .string();
@@ -111,7 +111,7 @@ TEST_CASE_FIXTURE(Workspace, "no server outlives the tool and what was measured 
   const RunningSim bystander(*this, {});
   // The wrapper does not exec, so the server is a grandchild.
   const std::string wrapped =
-      write_script(path("start"), sim("--sim-fault hang") + " \"$@\"\necho done").string();
+      write_script(path("faulty/llama-server"), sim("--sim-fault hang") + " \"$@\"\necho done").string();
   for (const int number : {SIGINT, SIGTERM, SIGKILL}) {
     CAPTURE(number);
     fs::remove_all(path("run"));

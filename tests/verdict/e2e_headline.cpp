@@ -87,8 +87,9 @@ TEST_CASE("a crash in an accepted case is a caveat, and a refusal there is none"
 }
 
 TEST_CASE_FIXTURE(Workspace, "a side that does not start is told why, and offered no --accept") {
-  const ToolRun outcome =
-      run(compare(sim(), write_script(path("start"), "echo 'error: invalid argument: -x'; exit 1").string()));
+  const ToolRun outcome = run(compare(
+      sim(),
+      write_script(path("faulty/llama-server"), "echo 'error: invalid argument: -x'; exit 1").string()));
   CHECK_HAS(outcome.reason(), "new does not start: it exited with code 1: error: invalid argument: -x");
   CHECK(compare_proxied("no-done", "--checks api").json().at("accept") == "");
 }

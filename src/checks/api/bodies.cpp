@@ -1,6 +1,7 @@
 #include "checks/api/bodies.hpp"
 
 #include "check/end_tokens.hpp"
+#include "check/own_server.hpp"
 #include "util/json.hpp"
 #include "util/units.hpp"
 
@@ -41,6 +42,7 @@ std::string repeated(std::string_view text, int times) {
 
 std::string fill_tokens(std::string& body, Arm& arm) {
   if (contains(body, k_lead_byte_slot)) {
+    if (arm.side->url) return "half a character aborts ik_llama.cpp, so it is not asked of your own server";
     const auto token = lead_byte(arm);
     if (!token) return "the model has no token for half a character";
     body = replace_all(body, k_lead_byte_slot, std::to_string(*token));
@@ -98,6 +100,9 @@ std::string sent_body(const ApiRequest& request, const Arm& arm, const Cue& cue,
   if (cue.thinking) body["chat_template_kwargs"]["enable_thinking"] = *cue.thinking;
   // What follows a veto is noise.
   if (request.expect.is_vetoed) body["max_tokens"] = cue.tokens + 1;
+  if (arm.side->url)
+    avoid_wholly_cached_prompt(body, request.path, request.expect.tokens || request.expect.most_tokens,
+                               request.expect.cached.has_value());
   return to_text(body);
 }
 

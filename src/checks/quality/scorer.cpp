@@ -101,6 +101,8 @@ void Scorer::look_for_nan(std::vector<int> prompt) {
 void Scorer::find_forcing(const Passage& probe) {
   std::string obstacle;
   for (const Forcing forcing : {Forcing::grammar, Forcing::bias}) {
+    // NaN can begin at any token, and a bias survives that.
+    if (forcing == Forcing::grammar && m_arm.side->url) continue;
     for (const char* path : {"/completion", "/v1/completions"}) {
       m_path = path;
       m_forcing = forcing;

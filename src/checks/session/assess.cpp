@@ -175,7 +175,6 @@ class SessionJudge {
   void describe(CaseResult& result, const std::vector<int>& numbers, const std::string& problem) const {
     const ReplayedTurn& first = *turn_of(m_after, numbers[0]);
 
-    result.is_private = true;
     result.detail = fmt::format("{}: {}", turn_list(numbers), problem);
     result.failure =
         failure_of(m_assessment.run, m_after.launch, Variant::unstreamed,

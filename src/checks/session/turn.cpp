@@ -151,8 +151,12 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
   if (turn.ending != TurnEnding::error && changes.is_judged) turn.flaws = flaws_of_reply(wire, text);
   const bool may_be_shown = !turn.problem.empty() || !turn.flaws.empty() ||
                             (turn.ending != TurnEnding::call && body.contains("tools"));
-  if (quotes && changes.is_judged && may_be_shown)
-    turn.evidence = context.keep_evidence(arm, fmt::format("turn-{}", number), route, {text, wire.raw});
+  if (quotes && changes.is_judged && may_be_shown) {
+    Json shown = body;
+    take_keys(shown);
+    turn.evidence =
+        context.keep_evidence(arm, fmt::format("turn-{}", number), route, {to_text(shown), wire.raw});
+  }
   return turn;
 }
 

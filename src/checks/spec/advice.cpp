@@ -1,6 +1,6 @@
 #include "check/broken_case.hpp"
 #include "checks/spec/spec.hpp"
-#include "command/secrets.hpp"
+#include "command/shown.hpp"
 #include "store/stored_as.hpp"
 #include "util/units.hpp"
 

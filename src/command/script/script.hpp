@@ -1,48 +1,57 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "command/pasted_command.hpp"
 
-// Finding the command that a start-up script would give its server. Nothing of the script is run: it may stop
-// the user's own server, or download a model.
+// Finding the command that a start-up script gives its server. The real shell runs the script, in a sandbox,
+// since it may stop the user's own server or overwrite its log.
 namespace bracket {
 
 struct ScriptCall {
-  std::string name;  // $0, and for messages
+  std::string name;  // for messages
   std::string text;
-  Strings arguments;
+  Strings words;  // that run it; the first is a full path
   std::string folder;
   Environment env;
-  bool is_in_sight = true;  // in a container, files are not
+  std::string file;  // empty for text that was pasted, or that follows `sh -c`
+  int line = 0;      // if given, only a server that is started there counts
 };
 
+// The shell for text that names none.
+std::string bash_for(const Environment& env);
+
+// A command that runs a script's file, with the shell that its first line names.
+ScriptCall call_of_file(const std::string& file, const Strings& arguments, ScriptCall surroundings);
+
+// What is added to a script's arguments, to see whether it passes them on.
+const Strings& probe_flags();
+
 struct ScriptedStart {
-  int line = 0;
-  int round = 0;          // counts the rounds of `for` loops; 0 outside them
   PastedCommand command;  // with the variables that the script has set
-  Strings passed_over;    // the commands before it
-  std::string obstacle;   // what keeps the command from being known, with the fix
+  int line = 0;           // 0 unless it was asked for
+  bool is_plain = false;  // the script changed nothing, and then became the server, as with `exec`
 };
 
 struct ScriptReading {
-  std::vector<ScriptedStart> starts;  // each different one
-  std::string early_exit;             // where the script would stop before any, with its last words
+  std::vector<ScriptedStart> starts;
+  std::string obstacle;  // why there is none, or why they cannot be trusted; with the fix
+  bool has_changed = false;
+  bool has_signalled = false;
+  bool has_run_away = false;     // so another trial would only take as long again
+  bool has_done_nothing = true;  // it ended well, ran no program and changed nothing
 };
 
-// Throws InputError, naming the script and the line.
-ScriptReading read_script(const ScriptCall& call);
+// Throws InputError where there is no sandbox.
+const ScriptReading& read_script(const ScriptCall& call);
+
+// The one server that it starts. Throws InputError, naming the script, the cause and the fix.
+PastedCommand start_in(const ScriptCall& call);
 
 // By its first line, or its name.
 bool is_shell_script(const std::string& path);
+// Of any language.
+bool is_script(const std::string& path);
 bool is_shell(const std::string& program);
-
-// The word that a command runs: its first, or what follows a shell's own options.
-struct Operand {
-  std::size_t at = 0;
-  bool is_text = false;  // the commands themselves, as after `bash -c`
-};
-std::optional<Operand> operand_of(const Strings& words);
 
 }  // namespace bracket

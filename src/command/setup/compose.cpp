@@ -31,8 +31,7 @@ Yaml extended(Yaml service, const Yaml& services, const std::string& file, int d
   const Yaml* base = name == nullptr ? nullptr : services.find(name->text);
   if (base == nullptr || extends->find("file") != nullptr || depth > 8)
     throw InputError(
-        "{}:{}: only a service of the same file can be extended here; give the output of `docker compose "
-        "config`",
+        "{}:{}: only compose can extend a service of another file; install docker compose, or give `running`",
         file, extends->line);
   for (const Yaml& entry : extended(*base, services, file, depth + 1).items) {
     Yaml* own = find_or_null(service.items, [&](const Yaml& it) { return it.key == entry.key; });
@@ -61,6 +60,9 @@ class ServiceReader {
     m_words = {m_source.engine, "run"};
     add_plain_options();
     add_variables();
+    for (const char* key : {"secrets", "configs"}) {
+      for (const Yaml& it : items_of(m_service.find(key))) add_file_of(key, it);
+    }
     for (const Yaml& volume : items_of(m_service.find("volumes"))) add_volume(volume);
     for (const Yaml& port : items_of(m_service.find("ports")))
       add("-p", split(loose_text(port.is(Yaml::Kind::map) ? port.find("target") : &port), ':').back());
@@ -120,6 +122,12 @@ class ServiceReader {
     return (m_folder / expand_home(typed)).lexically_normal();
   }
 
+  std::string device_of(const Yaml& device) {
+    const std::string source = text(device.find("source"));
+    const std::string target = text(device.find("target"));
+    return target.empty() || target == source ? source : source + ":" + target;
+  }
+
   void add_plain_options() {
     for (const auto& row :
          split("devices --device,group_add --group-add,cap_add --cap-add,security_opt --security-opt,"
@@ -130,7 +138,7 @@ class ServiceReader {
                "device_cgroup_rules --device-cgroup-rule",
                ',')) {
       for (const Yaml& item : items_of(m_service.find(split(row, ' ')[0])))
-        add(split(row, ' ')[1], loose_text(&item));
+        add(split(row, ' ')[1], item.is(Yaml::Kind::map) ? device_of(item) : loose_text(&item));
     }
     for (const char* key : {"privileged", "init", "read_only"}) {
       if (loose_text(m_service.find(key)) == "true") m_words.push_back("--" + replace_all(key, "_", "-"));
@@ -181,15 +189,27 @@ class ServiceReader {
     if (parts.size() < 2 || parts[0].empty()) return;
     if (parts[0].find_first_of("/.~") == 0) {
       parts[0] = host_path(parts[0]);
-    } else if (const Yaml* name = find_path(m_root, {"volumes", parts[0], "name"})) {
-      parts[0] = text(name);
     } else if (const Yaml* device = find_path(m_root, {"volumes", parts[0], "driver_opts", "device"});
                loose_text(device).starts_with('/')) {
       parts[0] = text(device);
+    } else if (const Yaml* name = find_path(m_root, {"volumes", parts[0], "name"})) {
+      parts[0] = text(name);
     } else if (loose_text(find_path(m_root, {"volumes", parts[0], "external"})) != "true") {
       parts[0] = project() + "_" + parts[0];
     }
     add("-v", join(parts, ":"));
+  }
+
+  void add_file_of(const std::string& kind, const Yaml& entry) {
+    const std::string name = text(entry.is(Yaml::Kind::map) ? entry.find("source") : &entry);
+    const std::string target = text(entry.find("target"));
+    const Yaml* file = find_path(m_root, {kind, name, "file"});
+    if (file == nullptr)
+      return complain(
+          entry, fmt::format("only compose can supply '{}'; start the service, and give `running`", name));
+    const fs::path folder = kind == "secrets" ? "/run/secrets" : "/";
+    add("-v",
+        fmt::format("{}:{}:ro", host_path(text(file)), (folder / (target.empty() ? name : target)).string()));
   }
 
   void add_gpus() {
@@ -204,7 +224,9 @@ class ServiceReader {
       } else if (m_source.engine == "podman") {
         for (const auto& id : ids.empty() ? Strings{"all"} : ids) add("--device", "nvidia.com/gpu=" + id);
       } else {
-        add("--gpus", !ids.empty() ? "\"device=" + join(ids, ",") + "\"" : count.empty() ? "all" : count);
+        add("--gpus", !ids.empty()                     ? "\"device=" + join(ids, ",") + "\""
+                      : count.empty() || count == "-1" ? "all"
+                                                       : count);
       }
     }
   }
@@ -231,8 +253,11 @@ class ServiceReader {
 }  // namespace
 
 PastedCommand read_compose_service(const ComposeService& service, const Environment& outer) {
-  note_secrets_in(service.text);
+  if (!service.is_resolved) note_secrets_in(service.text);
   const Yaml root = parse_yaml(service.text, service.file);
+  if (const Yaml* include = root.find("include"))
+    throw InputError("{}:{}: only compose can include files; install docker compose, or give `running`",
+                     service.file, include->line);
   const Yaml* services = root.find("services");
   if (services == nullptr || !services->is(Yaml::Kind::map)) {
     throw InputError("{} has no services, so it is no compose file; {}", service.file,
@@ -242,7 +267,7 @@ PastedCommand read_compose_service(const ComposeService& service, const Environm
   }
   Environment env = without_placeholders(outer);
   const fs::path folder = fs::absolute(service.file).lexically_normal().parent_path();
-  if (is_file(folder / ".env"))
+  if (!service.is_resolved && is_file(folder / ".env"))
     env.merge(read_variable_file(folder / ".env", VariableSyntax::compose, outer));
   env["PWD"] = folder;
 
@@ -258,7 +283,8 @@ PastedCommand read_compose_service(const ComposeService& service, const Environm
     if (service.name.empty() && !starts_server(words) && !is_own_build && services->items.size() > 1)
       continue;
     names.push_back(entry.key);
-    command = {.words = words, .source = fmt::format("{}:{}", service.file, entry.line)};
+    command = {.words = words,
+               .source = service.is_resolved ? service.file : fmt::format("{}:{}", service.file, entry.line)};
     problem = reader.problem;
     if (entry.find("build") != nullptr)
       command.notes.emplace_back(

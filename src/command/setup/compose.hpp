@@ -6,9 +6,10 @@ namespace bracket {
 
 struct ComposeService {
   std::string text;
-  std::string file;    // for messages, and the folder that paths start at
-  std::string name;    // empty for the only one that runs llama-server
-  std::string engine;  // docker or podman
+  std::string file;          // for messages, and the folder that paths start at
+  std::string name;          // empty for the only one that runs llama-server
+  std::string engine;        // docker or podman
+  bool is_resolved = false;  // compose has printed the text, so its lines are not the file's
 };
 
 // The `docker run` that does what the service does. Throws InputError, naming the file and the line.

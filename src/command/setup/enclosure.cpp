@@ -7,6 +7,7 @@
 #include "command/server_flags.hpp"
 #include "command/server_words.hpp"
 #include "command/setup/variable_file.hpp"
+#include "command/variables.hpp"
 #include "util/error.hpp"
 #include "util/lists.hpp"
 
@@ -73,16 +74,6 @@ bool is_servers_variable(const std::string& name) {
          (bears_on_server(name) && !name.starts_with("LD_") && name != "LLAMA_CACHE");
 }
 
-// Applies `move` to every path among a server's flags and variables.
-void move_paths(Strings& args, Environment& env, const std::function<std::string(const std::string&)>& move) {
-  for (std::size_t i = 1; i < args.size(); ++i) {
-    if (names_file(args[i - 1])) args[i] = move(args[i]);
-  }
-  for (auto& [name, value] : env) {
-    if (names_file(flag_of_variable(name))) value = move(value);
-  }
-}
-
 }  // namespace
 
 bool is_box_program(const std::string& program) {
@@ -146,6 +137,7 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
   Environment known = std::exchange(server.env, {});
   known.insert(outer.begin(), outer.end());
   Environment env;
+  Environment from_files;
   Strings published;
   bool shares_network = false;
   for (Strings& option : run.options) {
@@ -156,14 +148,18 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
     if (option[0] == "--publish") published.push_back(split(split(value, ':').back(), '/')[0]);
     if (option[0] == "--workdir") enclosure.folder = value;
     if (option.size() == 2) note_mount(enclosure, option, server.folder);
-    if (option[0] == "--env-file")
-      env.merge(read_variable_file(fs::path(server.folder) / value, VariableSyntax::docker));
-    else if (option[0] == "--env" && (contains(value, "=") || known.contains(value)))
+    for (const auto& [name, text] :
+         option[0] == "--env-file"
+             ? read_variable_file(fs::path(server.folder) / value, VariableSyntax::docker, known)
+             : Environment())
+      from_files[name] = text;
+    if (option[0] == "--env" && (contains(value, "=") || known.contains(value)))
       assign(env, contains(value, "=") ? value : value + "=" + known.at(value));
-    else if (option[0] != "--env" && !is_left_out(option[0]))
+    else if (!option[0].starts_with("--env") && !is_left_out(option[0]))
       append(enclosure.launcher,
              option.size() == 2 && is_engine_switch(option[0]) ? Strings{join(option, "=")} : option);
   }
+  env.merge(from_files);
   for (const auto& [name, value] : env) {
     if (is_servers_variable(name))
       server.env[name] = value;
@@ -238,7 +234,11 @@ Command enclosed(const Enclosure& enclosure, const Command& server, const std::s
   for (const auto& assignment : assignments(env))
     append(words, is_box ? Strings{assignment} : Strings{"--env", assignment});
   append(words, is_box ? server.wrapper : Strings{enclosure.image});
-  append(words, enclosure.program);
+  // The official server images have it as their entry point already.
+  const bool names_entry_point = !is_box && contains(enclosure.image, "llama.cpp:server") &&
+                                 !has(words, "--entrypoint") && enclosure.program.size() == 1 &&
+                                 base_name(enclosure.program[0]) == "llama-server";
+  if (!names_entry_point) append(words, enclosure.program);
   append(words, args);
   Command command{.folder = server.folder,
                   .program = resolve_program(words[0], server.folder, outer),

@@ -1,10 +1,12 @@
 #include "command/setup/follow.hpp"
 
+#include <regex>
+
 #include "command/read_command.hpp"
 #include "command/secrets.hpp"
 #include "command/server_flags.hpp"
 #include "command/server_words.hpp"
-#include "command/setup/compose.hpp"
+#include "command/setup/compose_project.hpp"
 #include "command/wrapped.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -13,13 +15,14 @@
 namespace bracket {
 namespace {
 
-constexpr std::size_t k_largest_setup = 1U << 20U;
-
 // `inner` is what `outer` starts, and keeps what that has set.
 PastedCommand within(PastedCommand inner, const PastedCommand& outer) {
-  inner.env.insert(outer.env.begin(), outer.env.end());
+  for (const auto& [name, value] : outer.env) {
+    if (!has(inner.unset, name)) inner.env.emplace(name, value);
+  }
+  append(inner.unset, outer.unset);
   if (inner.folder.empty()) inner.folder = outer.folder;
-  if (inner.source.empty()) inner.source = outer.source;
+  if (!outer.source.empty() && inner.source.ends_with(" -c")) inner.source = outer.source;
   append(inner.notes, outer.notes);
   append(inner.dropped, outer.dropped);
   return inner;
@@ -28,139 +31,228 @@ PastedCommand within(PastedCommand inner, const PastedCommand& outer) {
 PastedCommand service_of_compose_command(const PastedCommand& command, const Environment& outer) {
   const Strings& words = command.words;
   const auto up = std::ranges::find(words, "up");
-  Strings files = flag_values({words.begin(), up}, {"-f", "--file"});
-  if (up == words.end() || files.size() > 1)
-    throw InputError(
-        "only `compose up` of one file can be read; save the output of `docker compose config`, and give "
-        "that file");
-  if (files.empty()) files = {"compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"};
-  const std::string* found =
-      find_or_null(files, [&](const std::string& it) { return is_file(fs::path(command.folder) / it); });
-  const std::string file = fs::path(command.folder) / (found == nullptr ? files[0] : *found);
-  const std::string name = up + 1 == words.end() || words.back().starts_with('-') ? "" : words.back();
-  const std::string engine =
-      base_name(words[*engine_index(words)]).starts_with("podman") ? "podman" : "docker";
-  PastedCommand service = read_compose_service({setup_text(file), file, name, engine},
-                                               server_environment({.env = command.env}, outer));
+  if (up == words.end())
+    throw InputError("only `compose up` can be read; give the compose file, or `running`");
+  ComposeCall call{
+      .files = flag_values({words.begin(), up}, {"-f", "--file"}),
+      .folder = call_from(command, outer).folder,
+      .engine = base_name(words[*engine_index(words)]).starts_with("podman") ? "podman" : "docker"};
+  for (const char* option : {"--env-file", "-p", "--project-name", "--project-directory"}) {
+    for (const auto& value : flag_values({words.begin(), up}, {option}))
+      append(call.options, {option, value});
+  }
+  if (up + 1 != words.end() && !words.back().starts_with('-')) call.service = words.back();
+  PastedCommand service = read_compose_project(call, server_environment({.env = command.env}, outer));
   if (*engine_index(words) == 1) service.words.insert(service.words.begin(), words[0]);
   return service;
 }
 
-// The call, when the command is `sh -c TEXT`, `sh FILE` or a script's own.
-std::optional<ScriptCall> script_call(const PastedCommand& command, const Environment& outer) {
+// Where the script, or the shell that runs one, stands behind numactl and the like.
+std::size_t script_index(const PastedCommand& command) {
   const Strings& words = command.words;
-  const auto found = operand_of(words);
-  if (!found) return std::nullopt;
-  const auto operand = words.begin() + static_cast<std::ptrdiff_t>(found->at);
+  const bool is_detached = !command.source.empty() && is_detaching_program(words[0]) && !engine_index(words);
+  for (std::size_t at = 1; at < words.size() && (is_prefix_program(words[0]) || is_detached); ++at) {
+    const std::string file = fs::path(command.folder) / words[at];
+    if (is_interpreter(words[at]) || (contains(words[at], "/") && is_program(file) && is_script(file)))
+      return at;
+    if (server_index(words) == at) break;
+  }
+  return 0;
+}
+
+// The call, when the words from `start` on are `sh -c TEXT`, `sh FILE`, `python FILE` or a script's own.
+std::optional<ScriptCall> script_call(const PastedCommand& command, std::size_t start,
+                                      const Environment& outer) {
+  const auto first = command.words.begin() + static_cast<std::ptrdiff_t>(start);
+  const Strings words(first, command.words.end());
   ScriptCall call = call_from(command, outer);
-  if (found->is_text) {
+  for (const auto& word : filtered(Strings(command.words.begin(), first), is_assignment))
+    assign(call.env, word);
+  const auto path_of = [&](const std::string& word) {
+    return (fs::path(call.folder) / word).lexically_normal().string();
+  };
+  const std::string program =
+      contains(words[0], "/")
+          ? path_of(words[0])
+          : find_on_path(words[0], variable(call.env, "PATH")).value_or(path_of(words[0])).string();
+  const auto operand = std::find_if(words.begin() + 1, words.end(), [](const std::string& it) {
+    return !it.starts_with('-') && it != "pipefail";
+  });
+  if (!is_shell(words[0]) && !is_interpreter(words[0])) {
+    if (program.ends_with(".sh") && !is_file(program))
+      throw InputError("the script '{}' does not exist; correct the path", program);
+    // distrobox is a script, and so is docker where it stands for podman.
+    const bool is_known = is_server_name(program) ? !is_shell_script(program) : runs_another_program(program);
+    if (!is_script(program) || is_known) return std::nullopt;
+    return call_of_file(program, {words.begin() + 1, words.end()}, call);
+  }
+  if (operand == words.end()) return std::nullopt;
+  call.words = words;
+  call.words[0] = is_program(program) || !is_shell(words[0]) ? program : "/bin/" + base_name(program);
+  if (!is_program(call.words[0])) return std::nullopt;
+  if (is_shell(words[0]) && operand[-1].starts_with('-') && operand[-1].ends_with('c')) {
     call.name = base_name(words[0]) + " -c";
     call.text = *operand;
-    if (operand + 1 != words.end()) call.arguments.assign(operand + 2, words.end());
     return call;
   }
-  call.name = (fs::path(command.folder) / *operand).lexically_normal();
-  if (!contains(*operand, "/") && operand == words.begin())
-    call.name = find_on_path(*operand, variable(call.env, "PATH")).value_or(call.name);
-  if (call.name.ends_with(".sh") && !is_file(call.name))
-    throw InputError("the script '{}' does not exist; correct the path", call.name);
-  if (!is_shell_script(call.name) && (operand == words.begin() || !is_file(call.name))) return std::nullopt;
-  call.name = fs::absolute(call.name).lexically_normal();
-  call.text = setup_text(call.name);
-  call.arguments.assign(operand + 1, words.end());
+  call.name = call.file = path_of(*operand);
+  if (is_shell(words[0]) && !is_file(call.file))
+    throw InputError("the script '{}' does not exist; correct the path", call.file);
+  if (!is_file(call.file) || is_server_name(call.file)) return std::nullopt;
+  call.text = setup_text(call.file);
+  call.words[static_cast<std::size_t>(operand - words.begin())] = call.file;
   return call;
 }
 
-// Whether the script can be launched like the server itself, as far as reading it tells.
-bool passes_flags_on(ScriptCall call, ScriptUse use) {
-  constexpr std::array k_signs = {"$@", "${@", "$*", "${*", "$#", "shift", "getopts"};
-  if (std::ranges::none_of(k_signs, [&](const char* it) { return contains(call.text, it); })) return false;
-  const std::string port = "54321";
-  if (is_unified_binary(call.name) && call.arguments.empty()) call.arguments = {"serve"};
-  append(call.arguments, {"--port", port});
+bool is_for_shell(const ScriptCall& call) {
+  return call.file.empty() || is_shell(call.words[0]) || is_shell_script(call.file);
+}
+
+ScriptCall with_probe(ScriptCall call) {
+  if (is_unified_binary(call.file) && call.words.back() == call.file) call.words.emplace_back("serve");
+  append(call.words, probe_flags());
+  return call;
+}
+
+bool takes_arguments(const ScriptCall& call) {
+  constexpr std::array k_signs = {"$@", "${@", "$*", "${*", "$#", "shift", "getopts", "$argv"};
+  return !is_for_shell(call) ||
+         std::ranges::any_of(k_signs, [&](const char* it) { return contains(call.text, it); });
+}
+
+// The start of a script that passes its arguments on as they are. Nothing for one that picks the model or the
+// port.
+std::optional<ScriptedStart> start_of_wrapper(const ScriptCall& call) {
+  // Without a port of ours, a server that is a script itself would only run on.
+  const auto own = is_for_shell(call) ? read_script(call).starts : std::vector<ScriptedStart>();
+  const auto picks_model = [&](const PastedCommand& it) {
+    const bool has_one = has_flag(it.words, {"--models-dir", "--models-preset"}) ||
+                         chooses_model({.env = it.env, .args = it.words}, {});
+    const Spellings flag = {"-m", "--model", "-hf", "--models-dir"};
+    return has_one &&
+           (!has_flag(call.words, flag) || flag_value(call.words, flag) != flag_value(it.words, flag));
+  };
+  if (own.empty() ? is_for_shell(call) && read_script(call).has_run_away : picks_model(own[0].command))
+    return std::nullopt;
+  const ScriptReading& reading = read_script(with_probe(call));
+  if (reading.starts.size() != 1 || !reading.obstacle.empty()) return std::nullopt;
+  ScriptedStart start = reading.starts[0];
+  Strings& words = start.command.words;
+  const auto probe = std::ranges::search(words, probe_flags());
+  if (probe.empty() || flag_value(words, {"--port"}) != probe_flags().back()) return std::nullopt;
+  words.erase(probe.begin(), probe.end());
+  if (picks_model(start.command)) return std::nullopt;
+  start.command.source = call.name;
+  return start;
+}
+
+// One that is called llama-server is the server, unless it turns out to be a start-up script of that name.
+std::optional<PastedCommand> start_behind_server_name(const ScriptCall& call) {
   try {
-    const auto starts = read_script(call).starts;
-    if (starts.size() != 1 || !starts[0].obstacle.empty())
-      return use == ScriptUse::run || !contains(call.text, ".gguf");
-    const PastedCommand& start = starts[0].command;
-    const bool has_model =
-        !has_flag(call.arguments, {"-m", "--model", "-hf"}) &&
-        (has_flag(start.words, {"-m", "--model", "-hf", "--hf-repo", "--models-dir", "--models-preset"}) ||
-         start.env.contains("LLAMA_ARG_MODEL"));
-    const bool stops_something = std::ranges::any_of(starts[0].passed_over, [](const std::string& it) {
-      return is_one_of(it, {"kill", "pkill", "killall", "fuser", "systemctl", "service", "docker", "podman"});
-    });
-    return flag_value(start.words, {"--port"}) == port &&
-           (!has_model || (use == ScriptUse::run && !stops_something));
+    if (read_script(call).starts.empty() || (takes_arguments(call) && start_of_wrapper(call)))
+      return std::nullopt;
+    const bool is_proxy = takes_arguments(call) && !contains(call.text, ".gguf");
+    return is_proxy ? std::nullopt : std::optional(start_in(call));
   } catch (const InputError&) {
-    return use == ScriptUse::run;
+    return std::nullopt;
   }
+}
+
+// As `python3 server.py` is, when it starts no other and stops none. A launch will show whether it serves.
+bool is_server_of_its_own(const ScriptCall& call, const Strings& words) {
+  if (is_for_shell(call) ? !contains(base_name(call.file), "server") || call.file.ends_with(".sh")
+                         : !is_interpreter(words[0]))
+    return false;
+  const ScriptReading& reading = read_script(with_probe(call));
+  return reading.starts.empty() && (is_for_shell(call) ? reading.has_done_nothing : !reading.has_signalled);
+}
+
+std::optional<PastedCommand> start_behind_script(const ScriptCall& call, const Strings& words,
+                                                 ScriptUse use) {
+  // A roster also has other servers, which may take long to start.
+  const bool is_foreign =
+      !is_for_shell(call) && !contains(lower(call.text), "llama") && !has_server_flags(words);
+  if (use == ScriptUse::read && is_foreign) return std::nullopt;
+  if (is_server_name(call.file)) return start_behind_server_name(call);
+  if (use == ScriptUse::wrapped) {
+    const ScriptReading& reading = read_script(call);
+    return reading.has_changed && reading.starts.size() == 1 && server_index(reading.starts[0].command.words)
+               ? std::optional(start_in(call))
+               : std::nullopt;
+  }
+  if (const auto wrapper = takes_arguments(call) ? start_of_wrapper(call) : std::nullopt) {
+    const bool is_server_itself = has(wrapper->command.words, call.file);
+    const bool can_launch = call.file.empty() || is_program(call.file);
+    if (is_server_itself && read_script(with_probe(call)).has_signalled)
+      throw InputError(
+          "{} would signal other processes at every launch; give the server's own command, or `running`",
+          call.name);
+    if (is_server_itself || (wrapper->is_plain && use == ScriptUse::launch && can_launch))
+      return std::nullopt;
+    return wrapper->command;
+  }
+  return is_server_of_its_own(call, words) ? std::nullopt : std::optional(start_in(call));
+}
+
+// The files of a container are out of sight, so its shell's text must do without them.
+PastedCommand start_in_container(const ContainerRun& run, const std::string& source) {
+  static const std::regex k_looks(
+      R"(\[ |\btest |\$\((?!\(|nproc\))|`|\*[\w.]*gguf|(^|[;&\n] *)(source|\.) )");
+  constexpr const char* k_folder = "LLAMA_BRACKET_FOLDER";
+  const auto text =
+      std::ranges::find_if(run.command,
+                           [](const auto& it) { return it.starts_with('-') && it.ends_with('c'); }) +
+      1;
+  if (text >= run.command.end() || std::regex_search(*text, k_looks))
+    throw InputError(
+        "{}: its command depends on files or programs inside the container; start it as usual, and give "
+        "`running` as the side",
+        source);
+  const TempFolder stand_ins;
+  for (const char* name : {"llama-server", "llama"}) fs::create_symlink("/bin/true", stand_ins.path() / name);
+  ScriptCall call{.name = source + ": its command",
+                  .text = *text,
+                  .words = {base_name(run.command[0]) == "sh" ? "/bin/sh" : bash_for({}), "-c",
+                            fmt::format("cd() {{ export {}=\"$1\"; }}\n{}", k_folder, *text)},
+                  .folder = "/"};
+  call.words.insert(call.words.end(), text + 1, run.command.end());
+  for (const Strings& option : run.options) {
+    if (option[0] == "--env" && is_assignment(option.back())) assign(call.env, option.back());
+  }
+  call.env["PATH"] = stand_ins.path().string() + ":/usr/bin:/bin";
+  PastedCommand start = start_in(call);
+  start.folder = variable(start.env, k_folder);
+  start.env.erase(k_folder);
+  if (start.words[0].starts_with(stand_ins.path().string())) start.words[0] = base_name(start.words[0]);
+  if (contains(*text, "./" + start.words[0].substr(1))) start.words[0].insert(0, ".");
+  return start;
 }
 
 }  // namespace
 
-std::string setup_text(const std::string& path) {
-  std::string text = read_text_file(path, "the side", k_largest_setup);
-  note_secrets_in(text);
-  return text;
-}
-
 ScriptCall call_from(const PastedCommand& command, const Environment& outer) {
-  return {.folder = (fs::absolute(fs::path(command.folder) / ".").lexically_normal() / "").parent_path(),
-          .env = server_environment({.env = command.env}, without_placeholders(outer))};
-}
-
-std::optional<PastedCommand> start_in(const ScriptCall& call, const std::string& line) {
-  ScriptReading reading = read_script(call);
-  if (!line.empty())
-    std::erase_if(reading.starts, [&](const ScriptedStart& it) { return std::to_string(it.line) != line; });
-  if (reading.starts.empty() && !line.empty())
-    throw InputError("{}:{}: no server is started on this line; give the line where its command begins",
-                     call.name, line);
-  if (reading.starts.empty() && !reading.early_exit.empty() && contains(lower(call.text), "llama"))
-    throw InputError("{}; give it the arguments or variables that it wants, as in 'NAME=value {} ARGUMENT'",
-                     reading.early_exit, call.name);
-  if (reading.starts.empty()) return std::nullopt;
-  ScriptedStart& first = reading.starts[0];
-  const auto is_fallback = [&](const ScriptedStart& it) {
-    return it.line == first.line && it.round > 0 && (&it == &first || it.round > first.round) &&
-           flag_value(it.command.words, {"--port"}) == flag_value(first.command.words, {"--port"});
-  };
-  if (reading.starts.size() > 1 && std::ranges::all_of(reading.starts, is_fallback)) {
-    first.command.notes.push_back(
-        fmt::format("the script tries up to {} commands, and this is the first", reading.starts.size()));
-  } else if (reading.starts.size() > 1) {
-    Strings lines;
-    for (const auto& it : reading.starts) add_once(lines, std::to_string(it.line));
-    throw InputError("{}:{}: the script may start {} different servers; {}", call.name, join(lines, ","),
-                     reading.starts.size(),
-                     lines.size() > 1
-                         ? fmt::format("pick one by its line, as in '{}#{}'", call.name, first.line)
-                         : "give the command of one");
-  }
-  if (!first.obstacle.empty()) throw InputError(first.obstacle);
-  PastedCommand command = first.command;
-  command.source = fmt::format("{}:{}", call.name, first.line);
-  return command;
+  ScriptCall call{
+      .folder = (fs::absolute(fs::path(command.folder) / ".").lexically_normal() / "").parent_path(),
+      .env = server_environment({.env = command.env, .unset = command.unset}, without_placeholders(outer))};
+  call.env["PWD"] = call.folder;
+  return call;
 }
 
 std::optional<PastedCommand> start_behind(const PastedCommand& command, ScriptUse use,
                                           const Environment& outer) {
   if (runs_compose(command.words)) return service_of_compose_command(command, outer);
-  auto call = script_call(command, outer);
-  if (!call) return std::nullopt;
-  const bool can_run = is_shell(command.words[0]) || is_program(call->name);
-  // A script that stands in for the binary has the server's flags behind it.
-  const bool is_wrapper = server_index(command.words) &&
-                          (!call->name.ends_with(".sh") || chooses_model({.args = call->arguments}, {}));
-  if (can_run && (use != ScriptUse::read || is_wrapper) &&
-      passes_flags_on(*call, is_wrapper ? ScriptUse::run : use))
-    return std::nullopt;
-  auto start = start_in(*call);
-  if (!start && !can_run)
-    throw InputError("{} starts no llama-server that reading it could find; give the server's command itself",
-                     call->name);
-  return start ? std::optional(within(std::move(*start), command)) : std::nullopt;
+  const std::size_t index = script_index(command);
+  const auto call = script_call(command, index, outer);
+  auto start =
+      call
+          ? start_behind_script(
+                *call, {command.words.begin() + static_cast<std::ptrdiff_t>(index), command.words.end()}, use)
+          : std::nullopt;
+  if (!start) return std::nullopt;
+  if (!engine_index(start->words))
+    start->words.insert(start->words.begin(), command.words.begin(),
+                        command.words.begin() + static_cast<std::ptrdiff_t>(index));
+  return within(std::move(*start), command);
 }
 
 PastedCommand followed(PastedCommand command, const Environment& outer) {
@@ -190,24 +282,12 @@ std::optional<Enclosure> take_enclosure(PastedCommand& command, const Environmen
   if (!run) return std::nullopt;
   // Flags that we add would never get inside the quotes of `sh -c`.
   if (run->command.size() > 2 && is_shell(run->command[0])) {
-    ScriptCall call{.name = command.source + ": its command",
-                    .text = run->command.back(),
-                    .folder = "/app",
-                    .is_in_sight = false};
-    for (const Strings& option : run->options) {
-      if (option[0] == "--env" && is_assignment(option.back())) assign(call.env, option.back());
-      if (option[0] == "--workdir") call.folder = option.back();
-    }
-    const auto start = start_in(call);
-    if (!start)
-      throw InputError(
-          "{} starts no llama-server that reading it could find; write the server's command there",
-          call.name);
-    run->command = start->words;
+    const PastedCommand start = start_in_container(*run, command.source);
+    run->command = start.words;
     run->sets_entry_point = true;
-    for (const auto& assignment : assignments(start->env)) run->options.push_back({"--env", assignment});
-    if (!start->folder.empty()) run->options.push_back({"--workdir", start->folder});
-    append(command.notes, start->notes);
+    for (const auto& assignment : assignments(start.env)) run->options.push_back({"--env", assignment});
+    if (!start.folder.empty()) run->options.push_back({"--workdir", start.folder});
+    append(command.notes, start.notes);
   }
   return take_container(std::move(*run), command, outer);
 }

@@ -6,12 +6,11 @@
 // From a command that starts something else to the one that starts the server. These throw InputError.
 namespace bracket {
 
-// A script that passes "$@" on can be launched like the server itself, which also does what we cannot read.
+// A plain wrapper, which changes nothing and passes "$@" on, can be launched like the server itself.
 enum class ScriptUse {
-  launch,  // its url is given
-  run,
-  run_unless_it_has_a_model,  // we would not know that model
-  read,                       // its command is wanted, and so is a pasted container's
+  wrapped,  // its url is given, so it may start the server anywhere
+  launch,
+  read,  // its command is wanted, and so is a pasted container's
 };
 
 // One step of `followed`. Nothing when the command is to be launched as it stands.
@@ -27,10 +26,5 @@ std::optional<Enclosure> take_enclosure(PastedCommand& command, const Environmen
 
 // The folder and the variables in which the command would run a script.
 ScriptCall call_from(const PastedCommand& command, const Environment& outer);
-// Nothing when the script starts no server, and does not stop early either. `line` picks among several.
-std::optional<PastedCommand> start_in(const ScriptCall& call, const std::string& line = "");
-
-// Of a user's file, whose keys are masked from then on.
-std::string setup_text(const std::string& path);
 
 }  // namespace bracket

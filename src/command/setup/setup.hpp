@@ -16,7 +16,8 @@ struct ServerSetup {
   Command command;  // inside an enclosure, with no program
   std::optional<Enclosure> enclosure;
   Strings notes;
-  bool is_from_file = false;  // a unit, a compose file or a script that was read
+  bool is_from_file = false;  // a unit, a compose file, a script or a running server that was read
+  std::optional<LiveServer> live;
 };
 
 ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environment& outer);

@@ -1,11 +1,15 @@
 #include "command/setup/unit.hpp"
 
+#include <fnmatch.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include <utility>
 
 #include "command/secrets.hpp"
+#include "command/setup/unit_files.hpp"
 #include "command/setup/variable_file.hpp"
+#include "command/shell.hpp"
 #include "util/error.hpp"
 #include "util/lists.hpp"
 
@@ -57,12 +61,12 @@ Strings unit_words(std::string_view text) {
     const char letter = text[i];
     const bool is_blank = quote == 0 && (letter == ' ' || letter == '\t' || letter == '\n');
     if (!std::exchange(in_word, !is_blank) && !is_blank) words.emplace_back();
-    const std::size_t escape = letter == '\\' && i + 1 < text.size()
-                                   ? std::string_view("\\\"' nst").find(text[i + 1])
-                                   : std::string_view::npos;
-    if (escape != std::string_view::npos) {
-      words.back() += std::string_view("\\\"' \n \t")[escape];
-      ++i;
+    if (letter == '\\' && i + 1 < text.size()) {
+      std::string_view rest = text.substr(i);
+      const bool is_space = contains("s ", rest.substr(1, 1));
+      const auto escaped = is_space || rest[1] == 'e' ? std::nullopt : take_escape(rest);
+      words.back() += is_space ? " " : escaped.value_or(std::string(text.substr(i, 2)));
+      i = escaped ? text.size() - rest.size() - 1 : i + 1;
     } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
       quote = quote == 0 ? letter : '\0';
     } else if (!is_blank) {
@@ -73,30 +77,55 @@ Strings unit_words(std::string_view text) {
   return words;
 }
 
+Strings matching_files(const std::string& pattern) {
+  const fs::path path = pattern;
+  Strings files;
+  for (const fs::path& it : list_folder(path.parent_path())) {
+    if (fnmatch(path.filename().c_str(), it.filename().c_str(), FNM_PERIOD) == 0 && is_file(it))
+      files.push_back(it);
+  }
+  return is_file(path) ? Strings{pattern} : files;
+}
+
 class UnitReader {
  public:
-  UnitReader(const std::string& file, const Environment& outer)
-      : m_name(fs::path(file).stem()), m_outer(outer) {}
+  UnitReader(const UnitFiles& files, const Environment& outer)
+      : m_name(fs::path(files.name).stem()), m_is_system(files.is_system), m_outer(outer) {}
 
   void take(const UnitSetting& setting) {
     const std::string& key = setting.key;
     const bool is_optional = setting.value.starts_with('-');
+    if (key == "User") m_user = with_specifiers(setting.value);
     const auto path = [&] {
-      return expand_home(with_specifiers(join(unit_words(setting.value.substr(is_optional ? 1 : 0)), " ")));
+      const std::string typed = with_specifiers(setting.value.substr(is_optional ? 1 : 0));
+      return typed.starts_with('"') ? join(unit_words(typed), " ") : typed;
     };
     if (key == "Environment") {
       for (const auto& word : unit_words(setting.value)) {
         if (is_assignment(word)) assign(m_command.env, with_specifiers(word));
       }
     } else if (key == "EnvironmentFile") {
-      if (!is_optional && !is_file(path()))
+      const Strings files = matching_files(expand_home(path()));
+      if (!is_optional && files.empty())
         throw InputError(
             "EnvironmentFile '{}' does not exist, or may not be read; correct the path, or run as a user who "
             "may",
             path());
-      if (is_file(path())) m_from_files.push_back(read_variable_file(path(), VariableSyntax::systemd));
+      for (const auto& file : files)
+        m_from_files.push_back(read_variable_file(file, VariableSyntax::systemd));
+    } else if (key == "UnsetEnvironment") {
+      append(m_unset, unit_words(setting.value));
     } else if (key == "WorkingDirectory") {
-      if (!is_optional || is_folder(path())) m_command.folder = path();
+      if (!is_optional || path() == "~" || is_folder(path())) m_command.folder = path();
+    } else if (is_one_of(key, {"RootDirectory", "RootImage", "BindPaths", "BindReadOnlyPaths",
+                               "ExecSearchPath", "LoadCredential"})) {
+      throw InputError("only systemd can apply {}=; start the service, and give `running` as the side", key);
+    } else if (is_one_of(key, {"StateDirectory", "CacheDirectory", "LogsDirectory", "RuntimeDirectory",
+                               "ConfigurationDirectory"})) {
+      const char letter = key[0] == 'R' ? 't' : key.starts_with("Co") ? 'E' : key[0];
+      std::string name = key.substr(0, key.find("Directory")) + "_DIRECTORY";
+      std::ranges::transform(name, name.begin(), [](unsigned char it) { return std::toupper(it); });
+      m_command.env.emplace(name, specifier(letter) + "/" + unit_words(path()).at(0));
     } else if (key == "CPUAffinity" && setting.value != "numa") {
       append(m_cores, unit_words(replace_all(setting.value, ",", " ")));
     } else if (is_one_of(key, {"User", "ExecStartPre", "Nice", "MemoryMax", "MemoryHigh", "CPUQuota",
@@ -111,6 +140,14 @@ class UnitReader {
     for (const Environment& file : m_from_files) {
       for (const auto& [name, value] : file) m_command.env[name] = value;
     }
+    for (const auto& it : m_unset) {
+      const std::string name = it.substr(0, it.find('='));
+      if (name != it && name + "=" + variable(m_command.env, name) != it) continue;
+      m_command.env.erase(name);
+      m_command.unset.push_back(name);
+    }
+    if (m_command.folder.empty()) m_command.folder = m_is_system ? "/" : "~";
+    if (m_command.folder.starts_with('~')) m_command.folder = home_of(m_user) + m_command.folder.substr(1);
     const std::size_t start = line.find_first_not_of("@-:+!");
     const std::string modes = line.substr(0, start);
     Strings typed = unit_words(line.substr(modes.size()));
@@ -133,9 +170,18 @@ class UnitReader {
   }
 
  private:
+  // With no name, that of whoever runs this systemd.
+  std::string home_of(const std::string& user) const {
+    if (user.empty()) return m_is_system ? "/root" : variable(m_outer, "HOME");
+    const passwd* entry = getpwnam(user.c_str());
+    return entry == nullptr ? "/home/" + user : entry->pw_dir;
+  }
+
   std::string value_of(const std::string& name, bool is_needed) const {
     if (m_command.env.contains(name)) return m_command.env.at(name);
-    if (is_one_of(name, {"HOME", "USER", "PATH"})) return variable(m_outer, name);
+    if (name == "HOME") return home_of(m_user);
+    if (name == "USER" && !m_user.empty()) return m_user;
+    if (is_one_of(name, {"USER", "PATH"})) return variable(m_outer, name);
     if (is_needed) throw InputError("${} is not set in the unit; add it with Environment=", name);
     return "";
   }
@@ -154,7 +200,7 @@ class UnitReader {
   }
 
   std::string specifier(char letter) const {
-    const std::string home = variable(m_outer, "HOME");
+    const std::string home = home_of("");
     const std::string instance = contains(m_name, "@") ? m_name.substr(m_name.find('@') + 1) : "";
     if (letter == 'i' || letter == 'I') {
       if (instance.empty())
@@ -162,21 +208,28 @@ class UnitReader {
                          m_name.substr(0, m_name.find('@')));
       return letter == 'i' ? instance : replace_all(instance, "-", "/");
     }
-    const std::string user_id = std::to_string(getuid());
+    const std::string user_id = std::to_string(m_is_system ? 0 : getuid());
+    const auto folder = [&](const char* of_system, const char* name, const char* in_home) {
+      return m_is_system ? of_system : m_outer.contains(name) ? m_outer.at(name) : home + in_home;
+    };
+    const bool is_in_config = !m_is_system && contains("SL", {&letter, 1}) && systemd_version(m_outer) < 254;
+    const std::string state = is_in_config ? folder("", "XDG_CONFIG_HOME", "/.config")
+                                           : folder("/var/lib", "XDG_STATE_HOME", "/.local/state");
     const std::map<char, std::string> known = {{'%', "%"},
                                                {'h', home},
-                                               {'u', variable(m_outer, "USER")},
+                                               {'u', m_is_system ? "root" : variable(m_outer, "USER")},
                                                {'U', user_id},
                                                {'n', m_name + ".service"},
                                                {'N', m_name},
                                                {'p', m_name.substr(0, m_name.find('@'))},
-                                               {'t', "/run/user/" + user_id},
+                                               {'t', m_is_system ? "/run" : "/run/user/" + user_id},
                                                {'T', "/tmp"},
-                                               {'E', home + "/.config"},
-                                               {'C', home + "/.cache"},
-                                               {'S', home + "/.local/state"},
-                                               {'D', home + "/.local/share"},
-                                               {'L', home + "/.local/state/log"}};
+                                               {'V', "/var/tmp"},
+                                               {'E', folder("/etc", "XDG_CONFIG_HOME", "/.config")},
+                                               {'C', folder("/var/cache", "XDG_CACHE_HOME", "/.cache")},
+                                               {'D', folder("/usr/share", "XDG_DATA_HOME", "/.local/share")},
+                                               {'S', state},
+                                               {'L', m_is_system ? "/var/log" : state + "/log"}};
     if (!known.contains(letter))
       throw InputError("the specifier %{} is not known here; write its value in its place", letter);
     return known.at(letter);
@@ -190,7 +243,10 @@ class UnitReader {
   }
 
   std::string m_name;  // without .service
+  bool m_is_system;
   const Environment& m_outer;
+  std::string m_user;
+  Strings m_unset;
   PastedCommand m_command;
   std::vector<Environment> m_from_files;
   Strings m_cores;
@@ -199,28 +255,21 @@ class UnitReader {
 
 }  // namespace
 
-std::string unit_file_for(const std::string& path) {
-  const std::string name = base_name(path);
-  if (is_file(path) || !contains(name, "@")) return path;
-  return fs::path(path).parent_path() / (name.substr(0, name.find('@')) + "@.service");
-}
-
 PastedCommand read_unit(const std::string& text, const std::string& file, const Environment& outer) {
   std::vector<UnitSetting> settings;
   add_settings(settings, text, file);
-  Strings folders = {unit_file_for(file) + ".d"};
-  add_once(folders, file + ".d");
-  for (const auto& folder : file.empty() ? Strings() : folders) {
-    for (const auto& drop_in : list_folder(folder)) {
-      if (drop_in.extension() == ".conf")
-        add_settings(settings, read_text_file(drop_in, "the drop-in", 1U << 20U), drop_in);
-    }
-  }
+  const UnitFiles files = files_of_unit(text, file, outer);
+  for (const auto& drop_in : files.drop_ins)
+    add_settings(settings, read_text_file(drop_in, "the drop-in", 1U << 20U), drop_in);
   const auto starts = filtered(settings, [](const UnitSetting& it) { return it.key == "ExecStart"; });
   if (starts.empty())
     throw InputError("{} has no ExecStart= under [Service]; give the unit that starts the server",
                      file.empty() ? "the unit" : file);
-  UnitReader reader(file, outer);
+  if (starts.size() > 1)
+    throw InputError(
+        "{}: this is a second ExecStart=; to replace the first, put an empty ExecStart= ahead of it",
+        starts[1].place);
+  UnitReader reader(files, outer);
   std::string place;
   try {
     for (const UnitSetting& setting : settings) {

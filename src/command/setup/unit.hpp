@@ -8,7 +8,4 @@ namespace bracket {
 // throw InputError, naming the file and the line.
 PastedCommand read_unit(const std::string& text, const std::string& file, const Environment& outer);
 
-// "llama@big.service" may be an instance of "llama@.service".
-std::string unit_file_for(const std::string& path);
-
 }  // namespace bracket

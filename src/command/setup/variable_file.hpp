@@ -1,6 +1,6 @@
 #pragma once
 
-#include "command/environment.hpp"
+#include "util/environment.hpp"
 #include "util/files.hpp"
 
 namespace bracket {

@@ -11,7 +11,7 @@ class Anonymizer {
 
   // Without keys, the home folder, and the names of the user and of the machines.
   std::string text(std::string_view raw) const;
-  // For commands and logs. A path is also cut to its last part, and only loopback addresses are left.
+  // For what a server has said. A path is also cut to its last part, and only loopback addresses are left.
   std::string machine_text(std::string_view raw) const;
 
  private:

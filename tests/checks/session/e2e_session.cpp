@@ -40,7 +40,7 @@ TEST_CASE_FIXTURE(Replays, "a turn that fails on new is named, and its text is k
   CHECK_HAS(detail(quoting, "session", "talk.jsonl/errors", "regressed"), "otter");
   CHECK_HAS(to_text(quoting.test_case("session", "talk.jsonl/errors")), "curl");
   const std::string issue = run({"report", string_at(quoting.json(), "folder"), "-o", "issue"}).out;
-  CHECK_HAS(issue, "# attach it");
+  CHECK_HAS(issue, "may hold text of mine");
   CHECK_FALSE(contains(issue, "\"messages\""));
 }
 

@@ -129,11 +129,12 @@ TEST_CASE("real build 5649 truncates silently and is caught") {
   CHECK_HAS(outcome.findings("truncated"), "of 700 prompt tokens");
 }
 
-TEST_CASE("real build behind a script that cannot be read and drops its arguments is found out in seconds") {
+TEST_CASE("real build behind a script of its name that drops its arguments is found out in seconds") {
   const std::string server = real_build(9222) + "/bin/llama-server";
   const Workspace workspace;
-  const auto script = write_script(workspace.path("start"),
-                                   "echo -m model.gguf -t 1 -c 512 --port 0 | xargs " + shell_quote(server));
+  write_file(workspace.path("flags"), "-m model.gguf -t 1 -c 512 --port 0");
+  const auto script =
+      write_script(workspace.path("llama-server"), ": \"$@\"; xargs " + shell_quote(server) + " <flags");
   CHECK_HAS(workspace.run({"doctor", script, "-o", "json", "--out", "run"}).findings("launch_failed"),
             "was not given our --port");
 }

@@ -1,156 +1,141 @@
 #include "command/script/script.hpp"
-#include "server/process.hpp"
 #include "support/fixtures.hpp"
-#include "support/property.hpp"
+#include "util/process.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
 
 namespace {
 
-ScriptReading read_text(const std::string& text, const Words& arguments = {}) {
-  return read_script({"/s/start.sh", text, arguments, "/s", {{"HOME", "/h"}, {"PATH", "/usr/bin:/bin"}}});
-}
+// A folder with a server that prints its arguments, and a curl that cannot work in a sandbox.
+struct ScriptDesk {
+  TempFolder folder;
+  Environment env = {{"HOME", folder.path()}, {"PATH", folder.path().string() + "/bin:/usr/bin:/bin"}};
+  int scripts = 0;
 
-// The server's arguments, or what stands in their way.
-std::string outcome_of(const std::string& text, const Words& arguments = {}) {
-  const ScriptReading reading = read_text(text, arguments);
-  if (reading.starts.size() != 1)
-    return fmt::format("{} starts; {}", reading.starts.size(), reading.early_exit);
-  const ScriptedStart& start = reading.starts[0];
-  return start.obstacle.empty() ? join({start.command.words.begin() + 1, start.command.words.end()}, "|")
-                                : start.obstacle;
-}
+  ScriptDesk() {
+    write_script(folder.path() / "bin/llama-server",
+                 R"([ "$1" != --version ] || exit 0; IFS='|'; printf '%s' "$*" >"$HOME/given")");
+    write_script(folder.path() / "sub/settings.sh", "CTX=777");
+    write_file(folder.path() / "t.jinja", std::string(9000, 'x') + "\n{{ y }}");
+  }
+
+  ScriptCall call_of(const std::string& text, const Words& arguments = {}) {
+    const fs::path file = folder.path() / fmt::format("sub/start{}.sh", ++scripts);
+    write_file(file, text);
+    return call_of_file(file, arguments, {.folder = folder.path(), .env = env});
+  }
+
+  // The server's arguments, or the refusal.
+  std::string outcome_of(const std::string& text, const Words& arguments = {}) {
+    std::string given;
+    const std::string problem = refusal([&] {
+      const Words words = start_in(call_of(text, arguments)).words;
+      given = join({words.begin() + 1, words.end()}, "|");
+    });
+    return problem == "accepted" ? given : problem;
+  }
+};
 
 }  // namespace
 
-TEST_CASE("a script gives the server what bash would give it") {
-  const TempFolder folder;
-  write_script(folder.path() / "llama-server", R"(IFS='|'; printf '%s' "$*" >&3)");
-  const std::string search_path = folder.path().string() + ":/usr/bin:/bin";
+TEST_CASE_FIXTURE(ScriptDesk, "a script gives the server what its shell would give it") {
   for (
-      const std::string text :
-      {R"sh(A=(-c 4096 # size
-               -ot "a b=CPU"); A+=(--jinja); E=()
-            llama-server "${A[@]}" ${E[@]+"${E[@]}"} "${E[@]}" ${#A[@]})sh",
-       R"sh(: "${C:=8}"; M=/m/x.Q4.gguf; llama-server -c $((C * 1024 + 1)) ${M##*/} "${M%.*}")sh",
-       R"sh(let C=4*1024; shopt -s nullglob; A=(/no/*.gguf); llama-server $C $((10#8)) ${A:+-mm "$A"} /etc/ld*.conf)sh",
-       R"sh(M=/m/x.Q4.gguf; llama-server ${M/Q4/Q8} ${U:+--no} ${M:3:1})sh",
-       R"sh(X="-t 2  -b 3"; llama-server $X "$X" '$X' \$X $NOTHING "" a\ b)sh",
-       R"sh(llama-server "$(basename /a/b.gguf .gguf)" `dirname /a/b` $(ls /etc/ld*.conf 2>&- | head -1))sh",
-       R"sh(f() { local n=$1; [ "$n" -gt 2 ] && return 0; return 1; }; n=a
-                if f 1; then G=1; elif f 3; then G=2; else G=3; fi; llama-server $G $n)sh",
-       R"sh(while [[ $# -gt 0 ]]; do
-                  case "$1" in -c|--ctx) C=$2; shift 2;; big) M=b; shift;; *) shift;; esac
-                done; llama-server -a "$M" -c "${C:-1}" "$@")sh",
-       R"sh(declare -A SIZE=([big]=9 [small]=1); for m in small "$1"; do L="$L,${SIZE[$m]}"; done
-                llama-server "$L" "${@:2}")sh",
-       "cat >/dev/null <<-EOF\n\tit's llama-server --wrong\n\tEOF\nllama-server -c 1 2>&1",
-       "llama-server -c 1 \\\n # -t 2 \\\n true",
-       R"sh(CMD="llama-server -c 1"; [[ $1 == b* && -z $NO ]] || CMD+=" --no"; eval "$CMD -j '{\"a\": 1}'")sh",
-       R"sh(main() { bash -c 'exec llama-server -c "$1"' sh "$3" | cat; }; main "$@")sh"}) {
-    const Words arguments = {"big", "-c", "7"};
-    const auto by_bash =
-        output_of({Words{"/bin/bash", "-c", "exec 3>&1\n" + text, "start.sh", "big", "-c", "7"},
-                   {{"PATH", search_path}}},
-                  30);
+      const std::string text : {
+          R"sh(A=(-c 4096 -ot "a b=CPU"); A+=(--jinja); llama-server "${A[@]}" "${@:2}" $((1 << 3)))sh",
+          R"sh(if [ -e /dev/null ] && [[ $OSTYPE == linux* ]]; then N=99; else N=0; fi; llama-server -ngl $N)sh",
+          R"sh(source "$(dirname "${BASH_SOURCE[0]}")/settings.sh"; llama-server -c $CTX)sh",
+          R"sh(llama-server --chat-template "$(cat t.jinja)")sh",
+          R"sh(declare -i N=2*3; IFS=,; L=a,b; llama-server {0..3} $'a\nb' $L "$(echo -e 'x\ty')" $N)sh",
+          R"sh(llama-server -m "$(ls -t "$HOME"/*.jinja | head -1)" -t $(nproc) -a $(id -u)-$(uname -n))sh",
+          R"sh(set -e; mkdir -p logs/a; T=$(mktemp -p .); echo C=5 >$T; . $T; llama-server -c $C >logs/a/b 2>&1)sh",
+          R"sh(exec 9>lock; flock -n 9 || exit; llama-server --version; nohup llama-server -c 1 &
+                echo $! >pid; wait)sh",
+          R"sh(main() { bash -c 'exec llama-server -c "$1"' sh "$3" | tee log; }; main "$@")sh",
+          R"sh(echo 'exec llama-server -c 3 "$@"' >made; chmod +x made; env A=1 ./made -t 2)sh",
+          "#!/bin/sh\nllama-server \"$(echo 'a\\tb')\"",
+          "#!/bin/zsh\nA='a b'; llama-server $A",
+      }) {
     CAPTURE(text);
-    CHECK(outcome_of(text, arguments) == by_bash.value_or("bash failed"));
+    const Words arguments = {"big", "-c", "7"};
+    const std::string read = outcome_of(text, arguments);
+    fs::remove(folder.path() / "given");
+    output_of({call_of(text, arguments).words, env, folder.path()}, 30);
+    CHECK(read == read_file(folder.path() / "given", 1U << 20U).value_or("the shell started nothing"));
   }
 }
 
-TEST_CASE("only exported variables and the folder reach the server") {
-  const auto command = read_text(
-                           "A=1\nexport B=$A C\nC=~/c\ncd \"$(dirname \"$0\")/../bin\"\nunset HOME\nD=4 "
-                           "nohup ./llama-server &")
-                           .starts.at(0)
-                           .command;
-  CHECK(command.env == Environment{{"B", "1"}, {"C", "/h/c"}, {"D", "4"}});
-  CHECK(command.folder == "/bin");
+TEST_CASE_FIXTURE(ScriptDesk, "its variables, folder and priority reach the server") {
+  const auto command = start_in(
+      call_of("A=1\nexport B=$A C\nC=~/c\ncd bin\nunset HOME\nrenice -n 19 $$\nD=4 ./llama-server &"));
+  CHECK(command.env == Environment{{"B", "1"}, {"C", folder.path() / "c"}, {"D", "4"}});
+  CHECK(command.folder == folder.path() / "bin");
   CHECK(command.unset == Words{"HOME"});
+  CHECK(command.words.back() == folder.path() / "bin/llama-server");
+  CHECK((command.words[0] == "nice" || status_of(getpid()).nice == 19));
 }
 
-TEST_CASE("what only running the script would tell is named, and never guessed") {
-  CHECK_HAS(outcome_of("N=$(nvidia-smi -L | wc -l)\nllama-server -np $N"),
-            "start.sh:2: -np depends on $(nvidia-smi -L | wc -l)");
-  CHECK_HAS(outcome_of("N=0\nif lspci; then N=99; fi\nllama-server -ngl $N"),
-            "-ngl depends on the test at line 2");
-  CHECK_HAS(outcome_of("f() { if lspci; then N=1; return; fi; N=2; }\nf\nllama-server -t $N"),
-            "-t depends on the test");
-  CHECK_HAS(outcome_of("read -p Size C\nllama-server -c $C"), "what is read or printed at line 1");
-  CHECK_HAS(outcome_of("printf -v C %d 7\nllama-server -c ${C:-1}"), "-c depends on");
-  CHECK_HAS(outcome_of("C=1; ((C *= 2))\nllama-server -c $C"), "-c depends on");
-  CHECK_HAS(outcome_of("while IFS== read k v; do export $k=$v; done <f\nllama-server -c ${C:-1}"),
-            "which variables line 1 sets");
-  CHECK_HAS(outcome_of("select m in a b; do break; done\nllama-server -m $m"), "-m depends on");
-  CHECK_HAS(outcome_of("export CUDA_VISIBLE_DEVICES=$(pick)\nllama-server"),
-            "$CUDA_VISIBLE_DEVICES depends on $(pick)");
-  CHECK_HAS(outcome_of("llama-server -m $1 -c 1"), "$1 is not set; give the script its arguments");
-  CHECK_HAS(outcome_of("llama-server -m $DIR/a.gguf"), "$DIR is not set");
-  CHECK_HAS(outcome_of("case $1 in a) llama-server;; *) echo Say a; exit 1;; esac"),
-            "would stop here, saying \"Say a\"");
-  CHECK_HAS(outcome_of("if lspci; then llama-server -ngl 9; else llama-server; fi"), "2 starts");
-  CHECK_HAS(refusal([] { read_text("\nif true; then llama-server"); }), "/s/start.sh:2: 'fi' is missing");
+TEST_CASE_FIXTURE(ScriptDesk, "a script saved on Windows reads like a clean one") {
+  CHECK(outcome_of("\xEF\xBB\xBF#!/bin/bash\r\nC=8\r\nllama-server \\\r\n -c $C\r\n") == "-c|8");
 }
 
-TEST_CASE("guards, a server's address and what comes after the start do not matter") {
-  CHECK(outcome_of("[ -f /no/m.gguf ] || { echo none; exit 1; }\nif pgrep llama-server; then exit 0; "
-                   "fi\nllama-server --version\n"
-                   "while true; do llama-server -c 1 --host \"$(hostname -I)\"; sleep 1; done") == "-c|1");
+TEST_CASE_FIXTURE(ScriptDesk, "guards, waits and what comes after the start do not matter") {
+  for (const char* before :
+       {"(echo >/dev/tcp/127.0.0.1/9) 2>/dev/null && exit 1",
+        "curl -s 127.0.0.1:9 && exit 1; set -e; curl 127.0.0.1:9/stop",
+        "until curl -s 127.0.0.1:9; do sleep 5; done", "sleep 600", "set -e; cmake --build build",
+        "echo \"at $(curl -s 127.0.0.1:9)\"", "read -p Sure? A; [ \"$A\" = yes ] || exit"}) {
+    CAPTURE(before);
+    CHECK(outcome_of(std::string(before) + "\nwhile true; do llama-server -c 1; sleep 1; done") == "-c|1");
+  }
+  CHECK(outcome_of("llama-server -c 1 &\nuntil curl -s 127.0.0.1:9; do sleep 1; done; wait") == "-c|1");
 }
 
-TEST_CASE("any text is either read or refused") {
-  const Words pieces = {"if ",
-                        "then ",
-                        "fi",
-                        "while ",
-                        "do ",
-                        "done",
-                        "case ",
-                        " in ",
-                        "esac",
-                        ";",
-                        "\n",
-                        "(",
-                        ")",
-                        "{ ",
-                        " }",
-                        "$",
-                        "${",
-                        "}",
-                        "$((",
-                        "\"",
-                        "'",
-                        "`",
-                        "\\",
-                        "a",
-                        "=",
-                        "[[ ",
-                        " ]]",
-                        "[ ",
-                        " ]",
-                        "&",
-                        "|",
-                        "<<",
-                        "#",
-                        ":-",
-                        "@",
-                        "a() ",
-                        "a ",
-                        "for ",
-                        "shift ",
-                        "eval ",
-                        "exec ",
-                        "export ",
-                        "llama-server ",
-                        "1",
-                        "[",
-                        "/"};
-  check_property(
-      [&] {
-        const std::string text = join(*rc::gen::container<Words>(rc::gen::elementOf(pieces)), "");
-        const std::string outcome = refusal([&] { read_text(text.substr(0, 40)); });
-        RC_ASSERT(outcome == "accepted" || outcome.starts_with("/s/start.sh:"));
-      },
-      3000);
+TEST_CASE_FIXTURE(ScriptDesk, "a server behind sudo, tmux or screen is found") {
+  for (const char* name : {"sudo", "tmux", "screen"}) write_script(folder.path() / "bin" / name, "exit 1");
+  for (const char* text : {"sudo pkill llama-server; sudo -u me llama-server -c 1",
+                           "tmux new -d -s llama-server 'llama-server -c 1 | tee x'",
+                           "screen -dmS llama bash -c 'llama-server -c 1'",
+                           "tmux send-keys -t a 'C=1' C-m; tmux send-keys -t a 'llama-server -c $C' Enter"}) {
+    CAPTURE(text);
+    CHECK(outcome_of(text) == "-c|1");
+  }
+  CHECK(start_in(call_of("export A=1; sudo B=2 llama-server")).env == Environment{{"B", "2"}});
+}
+
+TEST_CASE_FIXTURE(ScriptDesk, "what only a real run would tell is named, and never guessed") {
+  for (const char* text :
+       {"C=$(curl -s 127.0.0.1:9)", "curl -s 127.0.0.1:9 && C=2", "curl -s 127.0.0.1:9 | grep -q big && C=2",
+        "[ \"$(curl -s 127.0.0.1:9)\" = big ] && C=2", "case $(curl -s 127.0.0.1:9) in big) C=2;; esac",
+        "set -e; C=$(curl -s 127.0.0.1:9)", "curl -s 127.0.0.1:9 >f; C=$(cat f)",
+        "curl -so new.env 127.0.0.1:9; [ ! -f new.env ] || . ./new.env"}) {
+    CAPTURE(text);
+    CHECK_HAS(outcome_of(std::string(text) + "\nllama-server -c ${C:-1}"), "depends on curl");
+  }
+  CHECK_HAS(outcome_of("read -p Size C\nllama-server -c ${C:-1}"), "-c depends on what you type");
+  CHECK_HAS(outcome_of("echo >/dev/tcp/127.0.0.1/9 && export GGML_A=1\nllama-server"),
+            "GGML_A depends on a connection");
+  CHECK_HAS(outcome_of("echo new >t.jinja\nllama-server --chat-template-file t.jinja"), "writes 't.jinja'");
+  CHECK(outcome_of("cp t.jinja u; mv u t.jinja\nllama-server --chat-template-file t.jinja") ==
+        "--chat-template-file|t.jinja");
+}
+
+TEST_CASE_FIXTURE(ScriptDesk,
+                  "a script that starts no server is refused with its last words, less its values") {
+  CHECK_HAS(outcome_of("case $1 in a) llama-server;; *) echo Say a; exit 1;; esac"), "saying \"Say a\"");
+  CHECK_HAS(outcome_of(". sub/settings.sh; echo size $CTX$CTX is wrong"), "saying \"size *** is wrong\"");
+  CHECK_HAS(outcome_of("\nif true; then llama-server"), "syntax error");
+  CHECK_HAS(outcome_of("while true; do sleep 1; done; llama-server"), "loops or waits");
+  CHECK_HAS(outcome_of("yes; llama-server"), "without end");
+}
+
+TEST_CASE_FIXTURE(ScriptDesk, "one of several servers is picked by its line") {
+  const std::string text =
+      "llama-server \\\n -c 1 &\nuntil curl -s 127.0.0.1:9; do sleep 1; done\nllama-server \\\n -c 2";
+  CHECK_HAS(outcome_of(text), "starts 2 different servers, on lines 1, 4");
+  ScriptCall call = call_of(text);
+  call.line = 4;
+  CHECK(start_in(call).words.back() == "2");
+  call.line = 3;
+  CHECK_HAS(refusal([&] { start_in(call); }), ":3: no server is started on this line");
 }

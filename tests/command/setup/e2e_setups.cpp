@@ -40,8 +40,8 @@ TEST_CASE_FIXTURE(SetupHost, "a toolbox leaves no server behind") {
 }
 
 TEST_CASE_FIXTURE(SetupHost, "a server that an unknown wrapper leaves behind ends the run") {
-  install_box("mybox");
-  const ToolRun outcome = run(compare(boxed("mybox"), sim()));
+  install_box("apptainer");
+  const ToolRun outcome = run(compare(boxed("apptainer"), sim()));
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.findings("not_stopped"), "still answers");
 }
@@ -107,7 +107,7 @@ TEST_CASE_FIXTURE(Workspace, "the command that is printed for refused flags work
 }
 
 TEST_CASE_FIXTURE(Workspace, "the flags that --load-mode has replaced are respelt together") {
-  const std::string strict = write_script(path("strict"),
+  const std::string strict = write_script(path("strict/llama-server"),
                                           "for a; do case $a in --no-mmap|--mlock) echo \"error: invalid "
                                           "argument: $a\"; exit 1;; esac; done; exit 0");
   CHECK_HAS(run(compare(sim(), strict + " --mlock --no-mmap")).findings("flag_refused"),

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "command/command.hpp"
+#include "util/files.hpp"
+
+// A copy of the user's server must not write to the files that their own server writes.
+namespace bracket {
+
+// Takes out the flags and variables that name a log. Throws InputError for a log that a config.ini names.
+void drop_log_files(Side& side, const Environment& outer);
+
+// Saved slots and the lookup cache go to `scratch`, since a server that lacked them would act differently.
+void move_state_files(Command& command, const fs::path& scratch);
+
+}  // namespace bracket
