@@ -1,5 +1,6 @@
 # Does the new build start, answer sanely and parse tool calls, and is it far slower? It takes about two minutes.
 #
+#   llama-bracket run quick --new NEW    # against the server that you are running
 #   llama-bracket run quick --old OLD --new NEW -m MODEL.gguf -- -ngl 99
 #
 # Its pass always has a caveat, which says what loss it could not have seen.

@@ -19,8 +19,8 @@ struct CommandGuide {
 
 constexpr std::string_view k_about_sides =
     R"(A SIDE is a build folder, a llama-server binary, a command line in quotes, a start-up script,
-a .service or compose file, the URL of a running server, or git:REF (with --repo).
-Flags after -- go to every server.
+a .service or compose file, a URL, git:REF (with --repo), or running[:PORT], which is a copy of
+the server that you are running, and the default for --old. Flags after -- go to every server.
 Exit codes: 0 pass, 1 regression, 2 bad input, 3 cannot tell, 4 could not measure.
 )";
 
@@ -53,8 +53,9 @@ constexpr std::array<CommandGuide, 12> k_guides = {{
 )",
      "--server --model --concurrency --rate --duration --n-prompt --n-gen --goodput --api-key --output",
      k_about_sides},
-    {"run", R"(  # A first look, in two minutes; pre-upgrade runs every default check
-  llama-bracket run quick --old ~/llama-old/build --new ~/llama-new/build -m model.gguf -- -ngl 99
+    {"run",
+     R"(  # A first look in two minutes, against your running server; pre-upgrade runs every default check
+  llama-bracket run quick --new ~/llama-new/build
 
   # Is MTP faster, and at what depth?
   llama-bracket run mtp --server ~/llama-new/build -m model.gguf -- -ngl 99
@@ -101,8 +102,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> k_groups 
      "--extra-body"},
     {"For one side only",
      "--old-args --old-env --old-remove --old-model --old-url --old-stop --old-api-key --new-args --new-env "
-     "--new-remove "
-     "--new-model --new-url --new-stop --new-api-key --new-like-old"},
+     "--new-remove --new-model --new-url --new-stop --new-api-key --new-like-old"},
     {"Building from git", "--repo --cmake-args --build-command"},
     {"Many models", "--llama-swap --models-preset --new-llama-swap --only --except"},
     {"How long to measure", "--budget --brackets --margin --interleave --cooldown --rank --seed"},
@@ -162,7 +162,8 @@ std::string program_help(const CommandTable& commands) {
   std::string out =
       R"(llama-bracket tells you whether a new llama-server build is safe to switch to, and whether it is faster.
 
-Start here, with two builds and a model of yours. It takes about two minutes:
+Start here, with your server running, or with two builds and a model. It takes about two minutes:
+  llama-bracket run quick --new ~/llama-new/build
   llama-bracket run quick --old ~/llama-old/build --new ~/llama-new/build -m model.gguf -- -ngl 99
 
 Then, in place of `run quick`:

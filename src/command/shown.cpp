@@ -47,6 +47,16 @@ bool is_known_variable(const std::string& name) {
   return bears_on_server(name) || has(build_variables(), name);
 }
 
+// A CMake option, or a commit's hash. `before` is the text that leads up to the word.
+bool is_part_of_build(const std::string& word, std::string_view before) {
+  static const std::regex k_option(R"(-D(CMAKE|GGML|LLAMA|BUILD|AMDGPU|GPU)_\w{1,60}=[\w./+-]{0,100})");
+  static const std::regex k_hash(R"([0-9a-f]{7,40})");
+  constexpr std::size_t k_longest = 200;
+  if (word.size() > k_longest) return false;
+  if (word.starts_with("-D")) return std::regex_match(word, k_option) && !is_secret_name(name_in(word));
+  return std::regex_match(word, k_hash) && contains(before.substr(before.find_last_of(";&|\n") + 1), "git ");
+}
+
 // How much of a word may be shown.
 std::size_t safe_length(const std::string& word) {
   const std::size_t scheme = word.find("://");
@@ -125,7 +135,8 @@ std::string masked_shell(std::string_view text) {
       at = closing + 1;
       continue;
     }
-    const std::size_t length = word.empty() ? 0 : safe_length(word);
+    const std::size_t length =
+        word.empty() || is_part_of_build(word, shown) ? word.size() : safe_length(word);
     shown += word.empty() ? known.substr(at, 1) : word.substr(0, length);
     if (length < word.size()) {
       shown += k_mask;

@@ -19,11 +19,11 @@ namespace {
 class SideRestorer {
  public:
   // `fresh` is the same side as its sources give it now, and is empty when they could not be read.
-  SideRestorer(Side& side, const Side& fresh, std::string key)
+  SideRestorer(Side& side, const Side& fresh, const std::string& key)
       : m_side(side),
         m_fresh(fresh.command),
         m_variables(variables_of(fresh.command)),
-        m_key(key.empty() && !contains(fresh.api_key, k_mask) ? fresh.api_key : std::move(key)) {}
+        m_key(key.empty() && !contains(fresh.api_key, k_mask) ? fresh.api_key : key) {}
 
   // Gives the variables that it goes on without.
   Strings restore() {

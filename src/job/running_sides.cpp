@@ -172,10 +172,8 @@ std::vector<Fd> keep_running_code(Plan& plan, bool is_dry) {
     if (const CodeFile* lost = find_or_null(files, [](const CodeFile& it) { return it.source.empty(); }))
       throw InputError(
           "'{}' has been rebuilt since your server started, and only root can still read the old code. Run "
-          "this "
-          "with sudo, or have the old commit built again: `curl localhost:{}/props` has it under build_info, "
-          "for "
-          "--old {}",
+          "this with sudo, or have the old commit built again: `curl localhost:{}/props` has it under "
+          "build_info, for --old {}",
           lost->path, side.live->port, shell_quote(on_unknown_commit(side)));
     side.notes.push_back(
         fmt::format("'{}' is no longer the code that your server runs, so {} uses a copy of that code",

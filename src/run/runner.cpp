@@ -214,8 +214,7 @@ class Runner {
         info.build.id != own.live->build_id)
       throw RunError(
           "the copy of your running server has loaded other libraries than that server has; give the old "
-          "build as "
-          "a folder, or as git:COMMIT");
+          "build as a folder, or as git:COMMIT");
     if (&own != &sides.front())
       info.lost_variables = lost_variables(m_launcher.help(sides.front()), m_launcher.help(own), own.command,
                                            current_environment());

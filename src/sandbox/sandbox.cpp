@@ -9,6 +9,7 @@
 #include <csignal>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "sandbox/calls.hpp"
 #include "sandbox/walls.hpp"

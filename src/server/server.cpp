@@ -10,6 +10,7 @@
 #include "client/reply.hpp"
 #include "command/output_files.hpp"
 #include "command/server_flags.hpp"
+#include "command/server_words.hpp"
 #include "command/side.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
@@ -42,7 +43,9 @@ int fresh_port() {
 bool runs_without_port(const std::vector<pid_t>& family, int port) {
   Strings commands;
   for (const pid_t pid : family) {
-    if (is_one_of(status_of(pid).name, {"llama-server", "llama"})) append(commands, words_of(pid));
+    // A script of that name has been given the port, whether it passes that on or not.
+    if (is_server_name(status_of(pid).name) && !is_interpreter(program_of(pid)))
+      append(commands, words_of(pid));
   }
   return !commands.empty() && !contains(join(commands, " "), std::to_string(port));
 }

@@ -12,6 +12,7 @@
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/lists.hpp"
+#include "util/masking.hpp"
 #include "util/units.hpp"
 
 namespace bracket {
@@ -130,7 +131,7 @@ void BuildCache::build(const std::string& commit, const fs::path& folder) const 
   m_repository.check_out(commit, folder);
   std::string problem;
   for (const Strings& command : commands) {
-    const Exit exit = run_tool(command, build_environment(folder), folder, log);
+    const Exit exit = run_tool(command, build_environment(folder), folder, log, known_secrets());
     if (exit.succeeded()) continue;
     problem = first_build_error(read_file(log, 256U << 20U, heading.size()).value_or(""));
     if (problem.empty()) problem = "the build " + describe(exit);

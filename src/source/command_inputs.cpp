@@ -27,11 +27,15 @@ class InputFinder {
  private:
   void search_line(const std::string& line, const fs::path& folder) {
     static const std::regex k_word(R"((>+ *|tee +(?:-a +)?)?((?:"[^"]*"|'[^']*'|\\ |[^\s;&|<>()`"'])+))");
+    // An empty file that is touched, locked or waited for is a signal, and no setting.
+    static const std::regex k_signal(R"(\b(touch|flock|until|while) )");
+    const bool counts_empty_files = !std::regex_search(line, k_signal);
     for (std::sregex_iterator it(line.begin(), line.end(), k_word), end; it != end; ++it) {
       if ((*it)[1].matched) continue;  // the build writes it
       const std::string word = expanded(replace_all(replace_all(it->str(2), "\"", ""), "'", ""));
       if (is_assignment(word)) assign(m_env, word);
-      add_file(expand_home(replace_all(word.substr(word.find('=') + 1), "\\ ", " ")), folder);
+      add_file(expand_home(replace_all(word.substr(word.find('=') + 1), "\\ ", " ")), folder,
+               counts_empty_files);
       // As in sh -c 'cd x && ~/build.sh'.
       if (contains(it->str(2), "'") && contains(word, " ") && !contains(word, "'")) search(word, folder);
     }
@@ -49,7 +53,7 @@ class InputFinder {
     return word + rest;
   }
 
-  void add_file(const std::string& word, const fs::path& folder) {
+  void add_file(const std::string& word, const fs::path& folder, bool may_be_empty) {
     fs::path file =
         contains(word, "/") ? word : find_on_path(word, variable(m_env, "PATH")).value_or("").string();
     // A script finds its neighbours in ways that only running it would tell.
@@ -58,7 +62,7 @@ class InputFinder {
     // A file of /proc or /sys changes by itself, and claims a size that it does not have.
     const auto content =
         file.is_absolute() && is_file(file) ? read_file(file, k_largest_script) : std::nullopt;
-    if (!content || content->size() != fs::file_size(file, ignored) ||
+    if (!content || (content->empty() && !may_be_empty) || content->size() != fs::file_size(file, ignored) ||
         content->find('\0') != std::string::npos || has(m_seen, file) || m_seen.size() == k_most_files)
       return;
     m_seen.push_back(file);

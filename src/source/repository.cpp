@@ -31,7 +31,8 @@ GitReply git(const fs::path& folder, const Strings& words) {
                  "safe.bareRepository=all"};
   append(all, words);
   const TempFolder scratch;
-  const Exit exit = run_tool(all, tool_environment(), "/", scratch.path() / "output");
+  // Not masked: a private variable may hold a commit's hash, as GITHUB_SHA does.
+  const Exit exit = run_tool(all, tool_environment(), "/", scratch.path() / "output", {});
   Strings lines = split(read_file(scratch.path() / "output", 256U << 20U).value_or(""), '\n');
   std::erase_if(lines, [](const std::string& it) {
     return it.empty() || it.starts_with("warning: ") || it.starts_with("hint: ");

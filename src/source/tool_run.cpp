@@ -2,7 +2,6 @@
 
 #include "util/error.hpp"
 #include "util/interrupt.hpp"
-#include "util/masking.hpp"
 
 namespace bracket {
 
@@ -15,11 +14,12 @@ Environment tool_environment() {
   return env;
 }
 
-Exit run_tool(Strings words, const Environment& env, const fs::path& folder, const fs::path& log) {
+Exit run_tool(Strings words, const Environment& env, const fs::path& folder, const fs::path& log,
+              const Strings& secrets) {
   const auto program = find_on_path(words[0], variable(env, "PATH"));
   if (!program) throw InputError("building from git needs {}, which is not on PATH; install it", words[0]);
   words[0] = *program;
-  Process process({words, env, folder}, log, known_secrets());
+  Process process({words, env, folder}, log, secrets);
   while (!interrupted()) {
     if (const auto exit = process.wait(0.1)) return *exit;
   }

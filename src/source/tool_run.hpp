@@ -8,8 +8,9 @@ namespace bracket {
 // Ours, less what would point git at the user's index when we are run from a hook.
 Environment tool_environment();
 
-// `words[0]` is looked up on PATH, and its output is added to `log`. Throws InputError when it is not
-// installed, and RunError at an interrupt.
-Exit run_tool(Strings words, const Environment& env, const fs::path& folder, const fs::path& log);
+// `words[0]` is looked up on PATH, and its output is added to `log`, without `secrets`. Throws InputError
+// when it is not installed, and RunError at an interrupt.
+Exit run_tool(Strings words, const Environment& env, const fs::path& folder, const fs::path& log,
+              const Strings& secrets);
 
 }  // namespace bracket

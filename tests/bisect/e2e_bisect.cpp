@@ -162,6 +162,7 @@ TEST_CASE_FIXTURE(Bisecting, "a server that no longer starts is a fault like any
 
 TEST_CASE_FIXTURE(Bisecting, "a search that is killed goes on from its last step") {
   const Strings hashes = commits({"", "", "", k_slow, k_slow, k_slow, k_slow, k_slow, k_slow});
+  env["GITHUB_SHA"] = hashes[3];  // a private value, which must not be masked in what git tells us
   // The build of the third commit waits until it is let go.
   const Words words =
       between(hashes) + speed() +

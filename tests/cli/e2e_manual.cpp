@@ -1,6 +1,6 @@
 #include <regex>
 
-#include "support/tool.hpp"
+#include "support/serving_host.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -22,7 +22,7 @@ Strings commands_in(const std::string& page) {
 }
 
 // A home with what the manual assumes: two real builds and a model. Whatever measures is kept short.
-struct Reader : Workspace {
+struct Reader : ServingHost {
   Reader() {
     for (const auto& [name, number] :
          {std::pair("llama-old", 8224), {"llama-new", 8646}, {"llama.cpp", 9222}}) {
@@ -30,8 +30,9 @@ struct Reader : Workspace {
       fs::create_directory_symlink(real_build(number), path(name) + "/build");
     }
     fs::copy_file(template_path("json-calls"), path("template.jinja"));
-    write_script(path("bin/llama-bracket"), fmt::format(R"(case "$1 $2" in
-  "run mtp") command="run mtp --spec-context 0 -n 24 --budget 15s"; shift 2 ;;
+    write_script(path("bin/llama-bracket"), fmt::format(R"(case "$1 $2 $3" in
+  "run quick --new") command="run quick --old $RUNNING -p 64 -n 16 --budget 15s"; shift 2 ;;
+  "run mtp "*) command="run mtp --spec-context 0 -n 24 --budget 15s"; shift 2 ;;
   "run "*) command="run $2 -p 64 -n 16 --budget 15s"; shift 2 ;;
   "compare "*) command="compare -p 64 -n 16 --budget 15s"; shift ;;
   "load "*) command="load --duration 1s -p 64 -n 16"; shift ;;
@@ -66,6 +67,8 @@ LLAMA_ARG_THREADS=1 LLAMA_ARG_CTX_SIZE=2048 exec {} $command "$@")",
 }  // namespace
 
 TEST_CASE_FIXTURE(Reader, "the README's commands run") {
+  // It is named by its port, since other tests' servers run beside it.
+  env["RUNNING"] = serve("exec llama-old/build/bin/llama-server -m model.gguf -t 1 -c 2048");
   follow("README.md");
 }
 
@@ -77,7 +80,7 @@ TEST_CASE("every link in the manual leads to a page and a heading") {
   static const std::regex k_link(R"(\]\(([^):#]*)(?:#([^)]*))?\))");
   auto pages = filtered(list_folder(BRACKET_SOURCE "/docs"),
                         [](const fs::path& it) { return it.extension() == ".md"; });
-  pages.emplace_back(BRACKET_SOURCE "/README.md");
+  append(pages, {BRACKET_SOURCE "/README.md", BRACKET_SOURCE "/CHANGELOG.md"});
   for (const fs::path& page : pages) {
     const std::string text = read_file(page, 1U << 20U).value();
     for (std::sregex_iterator link(text.begin(), text.end(), k_link), end; link != end; ++link) {

@@ -37,8 +37,7 @@ struct SetupDesk : Desk {
 TEST_CASE_FIXTURE(SetupDesk, "a unit gives its command, variables and folder, as a file or pasted") {
   const std::string expected =
       "server: cd . && CUDA_VISIBLE_DEVICES=1 LLAMA_ARG_CTX_SIZE=4096 ./opt/llama-server --slot-save-path "
-      "./slots -m "
-      "/models/a.gguf";
+      "./slots -m /models/a.gguf";
   CHECK(served_by(sample("05-llama.service")) == expected);
   CHECK(served_by(read_file(root + "/05-llama.service", 4096).value_or("")) == expected);
 
@@ -65,9 +64,8 @@ TEST_CASE_FIXTURE(SetupDesk, "a compose service runs under a name and a port of 
   const std::string file = sample("06-compose.yaml");
   const std::string expected =
       "server: ./tools/docker run --rm --name llama-bracket-1 --volume /models:/models:ro -p "
-      "127.0.0.1:1:8080 "
-      "--env LLAMA_ARG_CTX_SIZE=4096 example/llama-server:cuda -m /models/a.gguf --host 0.0.0.0 --port 8080 "
-      "-ngl 99";
+      "127.0.0.1:1:8080 --env LLAMA_ARG_CTX_SIZE=4096 example/llama-server:cuda -m /models/a.gguf --host "
+      "0.0.0.0 --port 8080 -ngl 99";
   for (const auto& side : {file, file + "#llama", "docker compose -f " + file + " up -d"})
     CHECK(served_by(side) == expected);
   CHECK(join(plan().sides[0].command.stop, " ") == root + "/tools/docker stop -t 5 llama-bracket-${PORT}");

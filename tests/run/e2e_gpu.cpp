@@ -83,8 +83,8 @@ TEST_CASE_FIXTURE(
   // The card is in use from a server's start until the third look after its end.
   install(
       "if kill -0 $(cat pid) 2>/dev/null; then echo 3 >late; elif [ $(cat late) != 0 ]; then echo $(($(cat "
-      "late) - 1)) >late; fi; "
-      "echo \"RTX, 24000, 50, 1800, $(($(cat late) > 0 ? 9500 : 500)), GPU-aa, 580.1\"");
+      "late) - 1)) >late; fi; echo \"RTX, 24000, 50, 1800, $(($(cat late) > 0 ? 9500 : 500)), GPU-aa, "
+      "580.1\"");
   write_file(path("late"), "0");
   write_file(path("pid"), "99999999");
   const auto script =

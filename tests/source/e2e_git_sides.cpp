@@ -116,7 +116,7 @@ TEST_CASE_FIXTURE(GitSides, "the cache deletes nothing of the user's, and no bui
 TEST_CASE_FIXTURE(GitSides, "a build is made again when its command's scripts change, and shows no key") {
   commits({"", ""});
   write_script(path("home/build.sh"),
-               "echo \"$1\"; . \"$(dirname \"$0\")/flags.sh\"; cmake -B build >>~/build.log");
+               R"sh(echo "$1"; . "$(dirname "$0")/flags.sh"; cmake -B build >>~/build.log)sh");
   write_script(path("home/flags.sh"), "A=1");
   const Words options = {"--build-command", "sh $HOME/build.sh zq81Kx77Lm20PqRs"};
   std::string all;

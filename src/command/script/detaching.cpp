@@ -1,5 +1,7 @@
 #include "command/script/detaching.hpp"
 
+#include <utility>
+
 #include "command/script/script.hpp"
 #include "command/server_flags.hpp"
 #include "command/server_words.hpp"

@@ -59,8 +59,8 @@ Strings essence_of(const PastedCommand& command) {
 std::string last_words(const ScriptCall& call, const std::string& output) {
   constexpr std::string_view k_complaints =
       "line command not found No such file or directory unbound variable parameter null set Permission "
-      "denied "
-      "Syntax syntax error near unexpected token end of EOF while looking for matching bad substitution cd";
+      "denied Syntax syntax error near unexpected token end of EOF while looking for matching bad "
+      "substitution cd";
   const std::string_view all = trim(output);
   Strings words = split(shorten(strip_colour(all.substr(all.rfind('\n') + 1)), 300), ' ');
   for (std::string& word : words) {
@@ -169,6 +169,11 @@ class ScriptExplorer {
     }
     if (!m_reading.starts.empty()) compare(m_reading.starts[0].command, trial.starts[0].command, step.cause);
     for (const auto& file : outcome.made_files) refuse_made_file(trial.starts[0].command, file);
+    if (const std::string& folder = trial.starts[0].command.folder; !folder.empty() && !is_folder(folder))
+      m_reading.obstacle = fmt::format(
+          "{} starts its server in '{}', which does not exist until the script has really run; create that "
+          "folder, or {}",
+          m_call.name, folder, k_use_running);
     if (trial.starts.size() > m_reading.starts.size()) m_reading.starts = trial.starts;
   }
 

@@ -147,14 +147,14 @@ class TrialRunner {
   }
 
   // Behind a proxy that has taken our port, the server has another one. Then the proxy is what to launch.
-  static const SandboxedProgram& server_for(const Programs& programs, const SandboxedProgram& held) {
-    if (held.parent < 0 || has_probe(held.words) || !has(held.words, probe_flags()[1])) return held;
+  static const SandboxedProgram* server_for(const Programs& programs, const SandboxedProgram& held) {
+    if (held.parent < 0 || has_probe(held.words) || !has(held.words, probe_flags()[1])) return &held;
     const SandboxedProgram& parent = programs[static_cast<std::size_t>(held.parent)];
     const bool has_other_port = has_flag(held.words, {"--port"}) && !has(held.words, probe_flags().back());
     return has_other_port && has_probe(parent.words) && !is_shell(parent.file) &&
                    !is_shell_script(parent.file)
-               ? parent
-               : held;
+               ? &parent
+               : &held;
   }
 
   // What has found nothing to stop today may find something tomorrow.
@@ -177,7 +177,7 @@ class TrialRunner {
     const Programs& programs = trial.outcome.programs;
     std::vector<const SandboxedProgram*> servers;
     for (const SandboxedProgram& it : programs) {
-      if (it.is_held) add_once(servers, &server_for(programs, it));
+      if (it.is_held) add_once(servers, server_for(programs, it));
     }
     // One in the background may be overtaken by the next.
     std::ranges::sort(servers, {}, &SandboxedProgram::pid);

@@ -92,8 +92,7 @@ PastedCommand read_project(const ComposeCall& call, const Environment& outer) {
   if (const std::string need = need_for_compose(call, env); !need.empty())
     throw InputError(
         "{} comes with {}, which only compose can apply; install docker compose, or start the service and "
-        "give "
-        "`running` as the side",
+        "give `running` as the side",
         file, need);
   return read_compose_service({text, file, call.service, call.engine}, outer);
 }

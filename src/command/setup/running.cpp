@@ -149,8 +149,7 @@ PastedCommand command_by_unit(const Listener& listener, const Environment& outer
   }
   throw InputError(
       "the server on port {} is another user's, so its variables cannot be read; run llama-bracket as that "
-      "user "
-      "or with sudo, or give its unit, script or command line",
+      "user or with sudo, or give its unit, script or command line",
       listener.port);
 }
 
@@ -162,8 +161,7 @@ PastedCommand command_of_listener(const Listener& listener, const Environment& o
   if (is_in_container(pid))
     throw InputError(
         "the server on port {} runs in a container that `docker inspect` and `podman inspect` do not show; "
-        "run "
-        "llama-bracket as the user who started it, or give its compose file or its URL",
+        "run llama-bracket as the user who started it, or give its compose file or its URL",
         listener.port);
   if (program_of(pid).empty()) return command_by_unit(listener, outer);
   move_into_sight(pid, process);

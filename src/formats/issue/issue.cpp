@@ -137,7 +137,7 @@ class IssueWriter {
     std::string plain = m_anonymizer.machine_text(without_quotations(shorten(text, 600), given));
     for (const auto& [label, role] :
          {std::pair(m_run.plan().baseline().label, "good"), {m_worst.side(), "bad"}})
-      plain = replace_all(plain, "on " + label, fmt::format("on the {} build", role));
+      plain = replace_all(plain, fmt::format("on {}", label), fmt::format("on the {} build", role));
     return plain;
   }
 
@@ -242,8 +242,7 @@ class IssueWriter {
     if (scripted.empty() || m_texts.scenarios) return own;  // its vocabulary has the scenarios' words
     return fmt::format(
         "None of mine is needed. The attached `{}` is a tiny model that writes what the request spells out, "
-        "with the chat "
-        "template of {}. <!-- Zip {} of the run folder, and attach it. -->",
+        "with the chat template of {}. <!-- Zip {} of the run folder, and attach it. -->",
         base_name(scripted), own, scripted);
   }
 

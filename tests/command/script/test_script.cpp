@@ -116,6 +116,7 @@ TEST_CASE_FIXTURE(ScriptDesk, "what only a real run would tell is named, and nev
   CHECK_HAS(outcome_of("echo >/dev/tcp/127.0.0.1/9 && export GGML_A=1\nllama-server"),
             "GGML_A depends on a connection");
   CHECK_HAS(outcome_of("echo new >t.jinja\nllama-server --chat-template-file t.jinja"), "writes 't.jinja'");
+  CHECK_HAS(outcome_of("mkdir today; cd today; llama-server"), "today', which does not exist until");
   CHECK(outcome_of("cp t.jinja u; mv u t.jinja\nllama-server --chat-template-file t.jinja") ==
         "--chat-template-file|t.jinja");
 }

@@ -1,14 +1,14 @@
 // The side `running`, beside a server that the tool has not started.
 #include <csignal>
 
-#include "support/tool.hpp"
+#include "support/serving_host.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
 
 namespace {
 
-struct LiveHost : Workspace {
+struct LiveHost : ServingHost {
   LiveHost() {
     env["XDG_CACHE_HOME"] = path("cache");
     for (const char* build : {"old/llama-server", "new/llama-server"}) {
@@ -16,22 +16,7 @@ struct LiveHost : Workspace {
       fs::copy_file(BRACKET_SIM, path(build));
     }
   }
-  LiveHost(const LiveHost&) = delete;
-  LiveHost& operator=(const LiveHost&) = delete;
-  ~LiveHost() {
-    for (const pid_t pid : servers) kill(pid, SIGTERM);
-  }
 
-  static std::string free_port() { return split(RunningSim(Workspace(), {}).address, ':')[1]; }
-
-  // `command` gets --port. Gives the side.
-  std::string serve(const std::string& command) {
-    const std::string port = free_port();
-    servers.push_back(
-        std::stoi(shell(fmt::format("({} --port {}) >live.log 2>&1 & echo $!", command, port)).out));
-    REQUIRE(eventually([&] { return shell("curl -sf 127.0.0.1:" + port + "/health").code == 0; }));
-    return "running:" + port;
-  }
   std::string serve_sim() {
     return serve(
         "cd old; GGML_A=1 HOOK=https://h.example/T0k3n-9x exec ./llama-server -m ../model.gguf --sim-journal "
@@ -50,8 +35,6 @@ struct LiveHost : Workspace {
             shell_quote(binary), text));
     return shell("unshare -Urpmf --mount-proc ./alone.sh");
   }
-
-  std::vector<pid_t> servers;
 };
 
 }  // namespace

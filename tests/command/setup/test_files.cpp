@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(FileDesk, "a unit has the drop-ins that systemd would find, in
 
   const std::string elsewhere = save("run/llama-chat.service.d/x.conf", "[Service]\nEnvironment=A=asked\n");
   write_script(folder.path() / "bin/systemctl",
-               fmt::format("printf '# {}\\n[Service]\\n\\n# {}\\n'", file, elsewhere));
+               fmt::format(R"(printf '# {}\n[Service]\n\n# {}\n')", file, elsewhere));
   CHECK(unit(file).words == Words{"/s", "asked"});
 }
 
