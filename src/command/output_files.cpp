@@ -13,6 +13,8 @@ namespace {
 // The last three are ik_llama.cpp's.
 const Spellings k_log_flags = {"--log-file", "--log-prompts-dir", "--logdir", "-ld", "--sql-save-file"};
 
+const Spellings k_state_flags = {"--slot-save-path", "--lookup-cache-dynamic", "-lcd"};
+
 bool names_log(const std::string& variable_name) {
   return variable_name == "LLAMA_LOG_FILE" || has(k_log_flags, flag_of_variable(variable_name));
 }
@@ -40,6 +42,15 @@ bool has_preset_with_log(const Command& command, const Environment& env) {
 
 }  // namespace
 
+bool names_state_files(const Strings& words) {
+  return has_flag(words, k_state_flags);
+}
+
+bool names_output_files(const Strings& words, const Environment& env) {
+  return has_flag(words, k_log_flags) || names_state_files(words) ||
+         std::ranges::any_of(env, [](const auto& it) { return names_log(it.first); });
+}
+
 void drop_log_files(Side& side, const Environment& outer) {
   Command& command = side.command;
   const Command before = command;
@@ -64,6 +75,9 @@ void drop_log_files(Side& side, const Environment& outer) {
     append(command.args, {"--log-file", "/dev/null"});
   if (command != before)
     side.notes.emplace_back("dropped its log file, so as not to overwrite that of your own server");
+  if (command.wrapping == Wrapping::none && names_state_files(command.args))
+    side.notes.emplace_back(
+        "saves slots and its lookup cache to a temporary folder, whatever its command says");
 }
 
 void move_state_files(Command& command, const fs::path& scratch) {

@@ -35,7 +35,9 @@ void note_secrets_in_url(std::string_view address, bool is_http) {
         is_http && (name == user || name.size() >= k_shortest_token))
       keep_secret(name);
   }
-  for (const auto& field : split(address.substr(std::min(address.find('?'), address.size())), '&')) {
+  const std::string_view query = address.substr(std::min(address.find('?'), address.size()));
+  if (query.size() > k_shortest_token && query != "?download=true") keep_secret(query.substr(1));
+  for (const auto& field : split(query, '&')) {
     if (const std::string value = field.substr(field.find('=') + 1); value.size() >= k_shortest_token)
       keep_secret(value);
   }

@@ -2,6 +2,7 @@
 
 #include "command/server_flags.hpp"
 #include "command/server_words.hpp"
+#include "sandbox/walls.hpp"
 #include "util/lists.hpp"
 
 namespace bracket {
@@ -59,6 +60,13 @@ Strings server_words_of(pid_t pid) {
            !ports_of(pid).empty();
   };
   return !is_interpreted && (is_server(words) || is_server(as_called) || has_libraries()) ? words : Strings();
+}
+
+bool has_gpu_open(pid_t pid) {
+  return std::ranges::any_of(list_folder(process_file(pid, "fd")), [](const fs::path& it) {
+    std::error_code ignored;
+    return is_gpu_device(fs::read_symlink(it, ignored));
+  });
 }
 
 std::vector<pid_t> server_processes() {

@@ -22,4 +22,6 @@ Strings server_words_of(pid_t pid);
 // The llama-servers of this machine, but for those that a run of ours has launched.
 std::vector<pid_t> server_processes();
 
+bool has_gpu_open(pid_t pid);
+
 }  // namespace bracket

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "command/server_flags.hpp"
+#include "command/server_process.hpp"
 #include "command/shown.hpp"
 #include "command/side.hpp"
-#include "sandbox/walls.hpp"
 #include "server/gpu.hpp"
 #include "server/host.hpp"
 #include "server/identity.hpp"
@@ -129,15 +129,20 @@ std::string on_unknown_commit(const Side& side) {
   return fmt::format("{}COMMIT {}", k_git_prefix, join(mapped(words, shell_quote), " "));
 }
 
-std::vector<pid_t> with_children(pid_t server) {
-  return filtered(all_processes(), [&](pid_t it) { return it == server || status_of(it).parent == server; });
+// A restart would load the new file too, so that is the one to test.
+bool has_other_model(const Side& side) {
+  const auto models = filtered(mapped_files_of(side.live->pid),
+                               [](const MappedFile& it) { return it.path.ends_with(".gguf"); });
+  std::error_code ignored;
+  return is_file(side.own_model) && !models.empty() &&
+         std::ranges::none_of(models, [&](const MappedFile& it) {
+           return !it.is_deleted &&
+                  fs::equivalent(process_file(side.live->pid, "root" + it.path), side.own_model, ignored);
+         });
 }
 
-bool has_gpu_open(pid_t pid) {
-  return std::ranges::any_of(list_folder(process_file(pid, "fd")), [](const fs::path& it) {
-    std::error_code ignored;
-    return is_gpu_device(fs::read_symlink(it, ignored));
-  });
+std::vector<pid_t> with_children(pid_t server) {
+  return filtered(all_processes(), [&](pid_t it) { return it == server || status_of(it).parent == server; });
 }
 
 // Empty when a copy fits. A model that is mapped from its file is shared with the copy.
@@ -167,6 +172,9 @@ std::vector<Fd> keep_running_code(Plan& plan, bool is_dry) {
   FileHashes hashes;
   const auto keep = [&](Side& side) {
     if (!side.live || !side.live->is_its_build || !side.is_local()) return;
+    if (has_other_model(side))
+      side.notes.push_back(fmt::format(
+          "'{}' is another file than when your server loaded it; the copies load today's", side.own_model));
     const auto files = code_of(side.live->pid, side.command.program);
     if (std::ranges::all_of(files, is_as_it_was)) return;
     if (const CodeFile* lost = find_or_null(files, [](const CodeFile& it) { return it.source.empty(); }))

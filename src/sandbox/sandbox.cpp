@@ -238,6 +238,9 @@ class Tracer {
     const auto as_seen = [&](const std::string& it) { return m_files.as_seen(it); };
     const std::string folder = as_seen(folder_of(call.task()));
     const std::string output = scene.open_file(STDOUT_FILENO);
+    const auto is_own_file = [&](const std::string& it) {
+      return it != m_screen && it.starts_with(m_scratch);
+    };
     return {.parent = scene.program,
             .pid = call.task(),
             .file = (fs::path(folder) / as_seen(named)).lexically_normal(),
@@ -246,7 +249,8 @@ class Tracer {
             .folder = folder,
             .input = scene.open_file(STDIN_FILENO),
             .output = output,
-            .is_output_used = output != m_screen && output != "/dev/null"};
+            .is_output_used = output != m_screen && output != "/dev/null",
+            .prints_to_file = is_own_file(output) || is_own_file(scene.open_file(STDERR_FILENO))};
   }
 
   void settle_start(const CallScene& scene, Task& task) {

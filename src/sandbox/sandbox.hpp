@@ -28,6 +28,7 @@ struct SandboxedProgram {
   std::string input;  // a file, or "pipe:[123]"
   std::string output;
   bool is_output_used = false;  // it goes to a pipe or a file, and not to the screen
+  bool prints_to_file = false;  // its output or its errors go there
   // What became of it:
   bool is_held = false;
   bool was_refused = false;  // something that would have worked outside

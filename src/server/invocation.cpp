@@ -1,7 +1,12 @@
 #include "server/invocation.hpp"
 
+#include <regex>
+#include <utility>
+
 #include "command/server_flags.hpp"
+#include "command/server_words.hpp"
 #include "command/shown.hpp"
+#include "command/side.hpp"
 #include "command/variables.hpp"
 #include "command/wrapped.hpp"
 #include "server/libraries.hpp"
@@ -17,15 +22,28 @@ Strings all_words(const Command& command) {
   return words;
 }
 
+// Every user can read a process's arguments. With `--env NAME` the engine takes the value from its own
+// variables, which will not do for those that it obeys itself.
+void hide_container_variables(Invocation& invocation) {
+  static const std::regex k_engines_own(
+      "(DOCKER|CONTAINERS?|PODMAN|XDG|LD|SSL|DBUS)_.*|.*_PROXY|PATH|HOME|TMPDIR|USER", std::regex::icase);
+  Strings& words = invocation.argv;
+  for (std::size_t i = 1; engine_index(words) == 0U && i < words.size(); ++i) {
+    const std::string name = words[i].substr(0, words[i].find('='));
+    if (!is_one_of(words[i - 1], {"-e", "--env"}) || !is_assignment(words[i]) || bears_on_server(name) ||
+        std::regex_match(name, k_engines_own))
+      continue;
+    assign(invocation.env, std::exchange(words[i], name));
+  }
+}
+
 }  // namespace
 
 Command with_own_libraries(Command command, const Environment& outer) {
   if (!command.prefers_own_libraries) return command;
   auto folders = own_library_folders(command.program);
   if (folders.empty()) return command;
-  if (const auto rest =
-          variable(command.env.contains("LD_LIBRARY_PATH") ? command.env : outer, "LD_LIBRARY_PATH");
-      !rest.empty())
+  if (const auto rest = variable(server_environment(command, outer), "LD_LIBRARY_PATH"); !rest.empty())
     folders.push_back(rest);
   command.env["LD_LIBRARY_PATH"] = join(folders, ":");
   return command;
@@ -56,6 +74,7 @@ Invocation invocation_of(const Command& command, const Environment& outer) {
   for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) invocation.env.erase(name);
   for (const auto& name : command.unset) invocation.env.erase(name);
   for (const auto& [name, value] : command.env) invocation.env[name] = value;
+  hide_container_variables(invocation);
   return invocation;
 }
 

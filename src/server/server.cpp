@@ -90,8 +90,7 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
   if (is_terse && may_log_more) command.args.insert(std::ranges::find(command.args, "--host"), {"-lv", "4"});
-  if (!m_is_wrapped && has_flag(command.args, {"--slot-save-path", "-lcd", "--lookup-cache-dynamic"}))
-    move_state_files(command, m_scratch.emplace().path());
+  if (!m_is_wrapped && names_state_files(command.args)) move_state_files(command, m_scratch.emplace().path());
   Invocation invocation = invocation_of(command, outer);
   // Builds that know this variable log their layers and CPU features only at 4. To older ones -lv 4 means
   // debugging, which slows them, and they pass over the variable.

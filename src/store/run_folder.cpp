@@ -6,6 +6,7 @@
 #include <bit>
 #include <fstream>
 
+#include "command/secrets.hpp"
 #include "store/results.hpp"
 #include "util/error.hpp"
 #include "util/masking.hpp"
@@ -50,6 +51,16 @@ bool fix_last_line(const Codec& codec, int fd, const fs::path& file) {
 void flush_to_disk(int records, const fs::path& folder) {
   fdatasync(records);
   fdatasync(Fd(open((folder / k_manifest).c_str(), O_RDONLY | O_CLOEXEC)).get());
+}
+
+// Versions before 0.4 stored every variable's value, and a report of such a run may be published.
+void mask_commands(Run& run) {
+  const auto mask = [](std::string& command) {
+    note_secrets_in(command);
+    command = masked(command);
+  };
+  for (ServerInfo& it : run.manifest.servers) mask(it.command);
+  for (Launch& it : run.launches) mask(it.command);
 }
 
 }  // namespace
@@ -168,6 +179,7 @@ Run load_run(const Codec& codec, const fs::path& folder) {
       throw InputError("'{}': {} cannot be read: {}; restore the file, or use the version that wrote it",
                        folder.string(), place, error.what());
   }
+  if (is_one_of(run.manifest.version, {"0.1.0", "0.2.0", "0.3.0"})) mask_commands(run);
   return run;
 }
 

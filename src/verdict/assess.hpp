@@ -26,7 +26,7 @@ void assess_conditions(const Assessment& assessment);
 // named.
 void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes);
 // For the headline: "parser (new is a URL), 2 of 9 recall cases". Empty when all was tested.
-std::string untested_text(const Report& report, const std::string& side);
+std::string untested_text(const Report& report, const std::string& side, const std::string& baseline);
 
 // Where a side has refused a flag, our own command line with what would make it start.
 void suggest_working_command(const Run& run, Report& report);

@@ -91,7 +91,7 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
     return it.side == result.side && it.change == Change::both_fail && !it.is_stray && !it.is_counted;
   });
   if (passes && failing > 0) result.reason += fmt::format("; both sides fail {}", counted(failing, "case"));
-  const std::string untested = untested_text(report, result.side);
+  const std::string untested = untested_text(report, result.side, plan.baseline().label);
   if (!untested.empty()) result.reason += "; not tested: " + untested;
   const bool lacks_check = std::ranges::any_of(report.untested, [&](const Untested& it) {
     return it.side == result.side && it.is_whole && !it.accepted;

@@ -129,7 +129,7 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
   }
 }
 
-std::string untested_text(const Report& report, const std::string& side) {
+std::string untested_text(const Report& report, const std::string& side, const std::string& baseline) {
   constexpr std::size_t k_longest_reason = 90;
   Strings wholes;
   Strings parts;
@@ -145,7 +145,7 @@ std::string untested_text(const Report& report, const std::string& side) {
       // A quote of the model's text is for the report's body.
       const std::string& full = whole[0]->reason;
       const std::string reason =
-          full.substr(0, std::min(full.find(": \""), full.find(" (" + report.sides[0].side + ": ")));
+          full.substr(0, std::min(full.find(": \""), full.find(" (" + baseline + ": ")));
       wholes.push_back(fmt::format("{}{} ({})", whole[0]->check, where, shorten(reason, k_longest_reason)));
       continue;
     }

@@ -1,3 +1,4 @@
+#include "command/secrets.hpp"
 #include "command/shown.hpp"
 #include "support/fixtures.hpp"
 
@@ -11,6 +12,12 @@ TEST_CASE("an everyday command is stored whole, so that it need not be typed aga
         "-DGPU_TARGETS=gfx1100",
         "git cherry-pick -n 566059a26b0ce8faec4ea053605719d399c64cc5 && CC=clang-18 make -j$(nproc)"})
     CHECK(masked_shell(text) == text);
+}
+
+TEST_CASE("no part of a signed address is shown") {
+  note_secrets_in("https://box/m.gguf?id=AKIA1&sig=x9Kq2 https://box/m.gguf?download=true");
+  CHECK(masked("https://box/m.gguf?id=AKIA1&sig=x9Kq2") == "https://box/m.gguf?***");
+  CHECK(masked("https://box/m.gguf?download=true") == "https://box/m.gguf?download=true");
 }
 
 TEST_CASE("what may be a token is left out of a stored command") {

@@ -85,7 +85,8 @@ TEST_CASE_FIXTURE(SetupDesk, "a compose service runs under a name and a port of 
     volumes: [./ggufs:/models]
     deploy: {resources: {reservations: {devices: [{driver: nvidia, device_ids: ["1"]}]}}}
     entrypoint: [sh, -c]
-    command: ["exec /app/llama-server -m /models/${MODEL_FILE} -c ${CTX:-8} --port $${P:-81}"]
+    command:
+      - mkdir /a/b && exec /app/llama-server -m /models/${MODEL_FILE} -c ${CTX:-8} --port $${P:-81} >/a/b/log
 )");
   CHECK(served_by(two) ==
         "server: ./tools/docker run --rm --name llama-bracket-1 --volume ./ggufs:/models --gpus "
@@ -94,13 +95,16 @@ TEST_CASE_FIXTURE(SetupDesk, "a compose service runs under a name and a port of 
   flags.only_side.text.clear();
   CHECK(compared(two, a)[1] == "new: ./a/bin/llama-server -c 8 -m ./ggufs/b.gguf");
   CHECK_HAS(compared(two, "llama.cpp:next")[1], "llama.cpp:next -m /models/b.gguf");
+  save("slots.yml",
+       "services: {s: {image: llama.cpp, volumes: ['./s:/s'], command: -m /m.gguf --slot-save-path /s}}");
+  CHECK_HAS(compared(root + "/slots.yml", "llama.cpp:next")[0], "--slot-save-path /tmp/");
   save("own.yml", "services: {s: {image: mine, command: llama-server -m /m.gguf}}");
   CHECK_HAS(compared(root + "/own.yml", "ghcr.io/ggml-org/llama.cpp:server")[1],
             "llama.cpp:server -m /m.gguf");
   CHECK_HAS(compared(root + "/own.yml", "mine:next")[1], "mine:next llama-server -m /m.gguf");
   compared(two, a);
   fs::remove(root + "/.env");
-  CHECK_HAS(refusal([&] { plan(); }), "two.yml:9: $MODEL_FILE is not set");
+  CHECK_HAS(refusal([&] { plan(); }), "two.yml:10: $MODEL_FILE is not set");
 }
 
 TEST_CASE_FIXTURE(SetupDesk, "a start-up script is read, unless it can be launched like the server") {

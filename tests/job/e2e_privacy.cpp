@@ -47,6 +47,7 @@ struct PrivateHost : Workspace {
   PrivateHost() {
     write_script(server, fmt::format("env | tee -a {}\nexec {} \"$@\"", path("seen"), BRACKET_SIM));
     write_script(path("bin/docker"), R"sh(case $1 in run) ;; *) exit 1;; esac
+echo "$@" >engine-arguments
 while [ "$1" != image ]; do case $1 in --env) export "$2";; -p) port=${2#*:};; esac; shift; done
 exec ./llama-server --port "${port%:*}")sh");
     env["PATH"] = path("bin") + ":" + env["PATH"];
@@ -112,7 +113,7 @@ TEST_CASE("a value that is planted under any name, in any input, reaches the ser
       REQUIRE_MESSAGE(add(host.run(words + Words{"--out", "run", "-v"})) == 1, all);
       for (const char* format : {"json", "issue", "junit"}) add(host.run({"report", "run", "-o", format}));
       add(host.run({"history", "."}));
-      all += host.stored() + host.shell("find run").out;
+      all += host.stored() + host.shell("find run; cat engine-arguments").out;
       for (const auto& mark : planted.marks) {
         const auto at = all.find(mark.substr(0, 10));
         CHECK_MESSAGE(at == std::string::npos, all.substr(std::min(at, all.size()) - 80, 160));
@@ -120,6 +121,16 @@ TEST_CASE("a value that is planted under any name, in any input, reaches the ser
       }
       CHECK(host.shell("find run -perm /077").out == "");
     }
+  }
+}
+
+TEST_CASE_FIXTURE(Workspace, "a report does not show the values that an earlier version stored") {
+  fs::copy(BRACKET_SOURCE "/tests/data/run-format-1", path("run"), fs::copy_options::recursive);
+  REQUIRE(shell(R"(sed -i 's/\("command": \?"\)/\1GGML_A=1 DB=open-sesame /' run/*.json*)").code == 0);
+  for (const char* format : {"json", "md", "html"}) {
+    const std::string report = run({"report", "run", "-o", format}).out;
+    CHECK_HAS(report, "GGML_A=1 DB=");
+    CHECK_FALSE(contains(report, "open-sesame"));
   }
 }
 

@@ -39,6 +39,7 @@ const std::vector<Planting> k_plantings = {
     {{"--new-args", "--api-key-file KEY"}},
     {{"--new-args", "--sim-says http://KEY@box/PAD"}},
     {{"--new-args", R"(--api-key 'a"/KEY' --sim-says 'a\"\/KEY a%22%2FKEY')"}},
+    {{"--new-env", "LLAMA_ARG_X=http://box/PAD?a=1&sig=KEY"}},
     {{"--new-stop", "stop --password KEY"}},
     {{}, "before: echo PAD --api-key KEY"},
     {{}, "after: echo PAD ${PLANTED_KEY}"},

@@ -24,7 +24,8 @@ Strings::const_iterator command_in(const SandboxedProgram& program) {
   const auto server = server_index(words);
   for (auto word = words.begin() + 1; word != words.end(); ++word) {
     const bool is_value = changes_user(name) ? is_one_of(word[-1], {"-u", "-g"})
-                                             : is_one_of(word[-1], {"-s", "-n", "-t", "-e", "-c"}) ||
+                                             : is_one_of(word[-1], {"-s", "-n", "-t", "-e", "-c", "-f"}) ||
+                                                   (name == "tmux" && word[-1] == "-L") ||
                                                    (word[-1].starts_with('-') && word[-1].ends_with('S'));
     if (is_value || word->starts_with('-')) continue;
     if (is_shell(*word) || is_prefix_program(*word) || is_detaching_program(*word) ||
@@ -48,6 +49,8 @@ std::string typed_into_pane(const std::vector<SandboxedProgram>& programs) {
   std::string text;
   for (const SandboxedProgram& it : programs) {
     Strings words = it.words;
+    while (words.size() > 2 && is_one_of(words[1], {"-L", "-S", "-f"}))
+      words.erase(words.begin() + 1, words.begin() + 3);
     if (base_name(it.file) != "tmux" || words.size() < 2) continue;
     if (words[1].starts_with("new") || words[1].starts_with("split")) folder = change_of_folder(words);
     if (words[1] != "send-keys" || flag_value(words, {"-t"}) != pane) continue;
@@ -58,6 +61,18 @@ std::string typed_into_pane(const std::vector<SandboxedProgram>& programs) {
   return folder + text;
 }
 
+// The same for `screen -S NAME -X stuff TEXT`.
+std::string typed_into_screen(const std::vector<SandboxedProgram>& programs) {
+  std::string text;
+  for (const SandboxedProgram& it : programs) {
+    if (base_name(it.file) == "screen" && has(it.words, "stuff") &&
+        flag_value(it.words, {"-S"}) == flag_value(programs.back().words, {"-S"}))
+      text += it.words.back();
+  }
+  for (const char* enter : {"\\n", "\\r", "\\015", "^M", "\r"}) text = replace_all(text, enter, "\n");
+  return replace_all(text, "^C", "");
+}
+
 }  // namespace
 
 std::optional<reaction::RunOther> command_detached_by(const std::vector<SandboxedProgram>& programs,
@@ -66,15 +81,16 @@ std::optional<reaction::RunOther> command_detached_by(const std::vector<Sandboxe
   const std::string name = base_name(program.file);
   const Strings& words = program.words;
   const bool is_tmux = name == "tmux";
-  if (!is_detaching_program(name) || (name == "screen" && has(words, "-X"))) return std::nullopt;
-  const bool is_typed = is_tmux && has(words, "send-keys");
+  const bool is_typed = is_tmux ? has(words, "send-keys") : name == "screen" && has(words, "stuff");
+  if (!is_detaching_program(name) || (name == "screen" && has(words, "-X") && !is_typed)) return std::nullopt;
   const auto inner = is_typed ? words.begin() : command_in(program);
   if (inner == words.end()) return std::nullopt;
   const Strings options(words.begin(), inner);
   const Strings command(inner, is_tmux ? std::find(inner, words.end(), ";") : words.end());
   std::string text =
       is_tmux && command.size() == 1 ? command[0] : join(mapped(command, plain_shell_quote), " ");
-  if (is_tmux) text = is_typed ? typed_into_pane(programs) : change_of_folder(options) + text;
+  if (is_tmux) text = change_of_folder(options) + text;
+  if (is_typed) text = is_tmux ? typed_into_pane(programs) : typed_into_screen(programs);
   if (is_tmux || name == "screen") text = fmt::format("(:\n{}\n) &", text);
 
   const bool forgets_variables = (changes_user(name) || name == "systemd-run") &&

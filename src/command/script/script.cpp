@@ -30,13 +30,14 @@ Strings interpreter_of(const std::string& path) {
       replace_all(is_file(path) ? read_file(path, 200).value_or("") : "", "\xEF\xBB\xBF", ""));
 }
 
-// What an unknown may print: nothing, something, and each word with which the script compares anything.
+// What an unknown may print: nothing, three sizes of number, and each word with which the script compares
+// anything.
 std::vector<reaction::Answer> answers_for(const Unknown& unknown, const std::string& text) {
   static const std::regex k_compared(
       R"re((?: (?:==?|!=|=~|-eq|-ne) +["'*^\[]*|(?:^|\n|;;| in)[ \t]{0,40}["'*\[]*(?=[\w.-]{1,30}["'*\]]*[|)]))([\w.-]{1,30}))re");
   constexpr std::size_t k_most_words = 20;
   if (!unknown.is_read || unknown.is_after_start) return {{0, "7351\n"}};
-  std::vector<reaction::Answer> answers = {{0, "7351\n"}, {0, "\n"}};
+  std::vector<reaction::Answer> answers = {{0, "7351\n"}, {0, "\n"}, {0, "0\n"}, {0, "999999999999\n"}};
   for (std::sregex_iterator it(text.begin(), text.end(), k_compared), end;
        it != end && answers.size() < k_most_words; ++it)
     add_once(answers, reaction::Answer{0, it->str(1) + "\n"});
@@ -70,7 +71,8 @@ std::string last_words(const ScriptCall& call, const std::string& output) {
     const bool is_line = word.size() < 6 && word.ends_with(':');
     if (!is_path && !is_line && !contains(call.text, bare) && !contains(k_complaints, bare)) word = k_mask;
   }
-  return masked_output(join(words, " "));
+  const bool is_legible = 2 * std::ranges::count(words, k_mask) <= std::ssize(words);
+  return is_legible ? masked_output(join(words, " ")) : "";
 }
 
 std::string why_no_start(const ScriptCall& call, const SandboxOutcome& outcome) {
@@ -84,11 +86,13 @@ std::string why_no_start(const ScriptCall& call, const SandboxOutcome& outcome) 
   if (outcome.ending == loops || outcome.ending == hangs)
     return fmt::format("{} loops or waits, and starts no server meanwhile; {}", call.name, k_use_running);
   const std::string said = last_words(call, outcome.output);
-  return fmt::format(
-      "{} ends without starting llama-server{}; give it the arguments or variables that it wants, as in "
-      "'NAME=value {} ARGUMENT', or {}",
-      call.name, said.empty() ? "" : fmt::format(", saying \"{}\"", said), base_name(call.name),
-      k_use_running);
+  const std::string advice =
+      call.file.empty()
+          ? ""
+          : fmt::format("if it wants arguments or variables, give them, as in 'NAME=value {} ARGUMENT'; or ",
+                        base_name(call.name));
+  return fmt::format("{} ends without starting llama-server{}; {}{}", call.name,
+                     said.empty() ? "" : fmt::format(", saying \"{}\"", said), advice, k_use_running);
 }
 
 // Tries the script with each unknown failing and succeeding. Only a command that comes out the same whenever
@@ -174,12 +178,22 @@ class ScriptExplorer {
           "{} starts its server in '{}', which does not exist until the script has really run; create that "
           "folder, or {}",
           m_call.name, folder, k_use_running);
-    if (trial.starts.size() > m_reading.starts.size()) m_reading.starts = trial.starts;
+    if (trial.starts.size() <= m_reading.starts.size()) return;
+    m_reading.starts = trial.starts;
+    m_pretence_of_starts = step.pretence;
   }
 
   void compare(const PastedCommand& first, const PastedCommand& other, const std::string& cause) {
     const Strings ours = essence_of(first);
-    const Strings theirs = essence_of(other);
+    Strings theirs = essence_of(other);
+    if (ours == theirs) return;
+    // What comes from $RANDOM or the clock also differs when nothing else does.
+    const auto again = try_script(m_call, m_pretence_of_starts, m_servers).starts;
+    const Strings twin = again.empty() ? Strings() : essence_of(again[0].command);
+    for (std::size_t i = 0; twin.size() == ours.size() && theirs.size() == ours.size() && i < ours.size();
+         ++i) {
+      if (twin[i] != ours[i]) theirs[i] = ours[i];
+    }
     if (ours == theirs) return;
     const Strings& longer = theirs.size() > ours.size() ? theirs : ours;
     const auto at =
@@ -211,6 +225,7 @@ class ScriptExplorer {
   const ScriptCall& m_call;
   ScriptReading& m_reading;
   std::vector<pid_t> m_servers;
+  Pretence m_pretence_of_starts;
   Strings m_passed_over;
   std::string m_first_failure;
   std::size_t m_trials = 0;

@@ -28,9 +28,10 @@ ScriptCall call_of_file(const std::string& file, const Strings& arguments, Scrip
 const Strings& probe_flags();
 
 struct ScriptedStart {
-  PastedCommand command;  // with the variables that the script has set
-  int line = 0;           // 0 unless it was asked for
-  bool is_plain = false;  // the script changed nothing, and then became the server, as with `exec`
+  PastedCommand command;      // with the variables that the script has set
+  int line = 0;               // 0 unless it was asked for
+  bool writes_files = false;  // the server does: a log, or saved slots
+  bool is_plain = false;      // the script changed nothing, and then became the server, as with `exec`
 };
 
 struct ScriptReading {

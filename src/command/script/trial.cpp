@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "command/output_files.hpp"
 #include "command/script/detaching.hpp"
 #include "command/server_flags.hpp"
 #include "command/server_process.hpp"
@@ -88,12 +89,13 @@ class TrialRunner {
     return first_line_of(m_call.text, static_cast<int>(to_number(number).value_or(0)));
   }
 
-  static bool runs_script(const Programs& programs, const SandboxedProgram& program) {
-    return program.pid == programs[0].pid || is_shell(program.file) || is_shell_script(program.file);
+  bool runs_script(const Programs& programs, const SandboxedProgram& program) const {
+    return program.pid == programs[0].pid || is_shell(program.file) ||
+           (is_shell_script(program.file) && !asks_for_held_memory(program));
   }
 
   // Numbers are left out, since a process id or a date is another each time.
-  static Unknown unknown_of(const Programs& programs, const SandboxedProgram& program) {
+  Unknown unknown_of(const Programs& programs, const SandboxedProgram& program) const {
     const bool is_after_start =
         std::any_of(programs.data(), &program, [](const auto& it) { return it.is_held; });
     std::string key = join(program.words, " ") + (is_after_start ? " afterwards" : "");
@@ -103,16 +105,26 @@ class TrialRunner {
             program.is_output_used && !is_script, is_after_start};
   }
 
-  // A build or another kind of server takes too long, and sudo would not be root. With the user's server up,
-  // less memory is free than when the script has really stopped it.
-  bool is_unknown_beforehand(const SandboxedProgram& program) const {
-    static const std::regex k_free_memory("^free |memory\\.(free|used)|Mem(Free|Available)");
+  // A build or another kind of server takes too long, and sudo would not be root.
+  static bool is_unknown_beforehand(const SandboxedProgram& program) {
     std::error_code ignored;
     return is_one_of(base_name(program.file), {"cmake", "make", "ninja", "vllm", "ollama"}) ||
            (is_file(program.file) &&
-            (fs::status(program.file, ignored).permissions() & fs::perms::set_uid) != fs::perms::none) ||
-           (!m_servers.empty() &&
-            std::regex_search(join(program.words, " ").substr(0, 500) + " ", k_free_memory));
+            (fs::status(program.file, ignored).permissions() & fs::perms::set_uid) != fs::perms::none);
+  }
+
+  // With the user's server up, less memory is free than when the script really starts it.
+  bool asks_for_held_memory(const SandboxedProgram& program) const {
+    static const std::regex k_ram("^free |Mem(Free|Available)");
+    static const std::regex k_vram(R"(memory\.(free|used)|--showmeminfo|vram_used)");
+    const std::string text = join(program.words, " ").substr(0, 500) + " ";
+    const auto may_hold_vram = [&](pid_t it) {
+      return has_gpu_open(it) || program_of(it).empty() || contains(m_call.text, "kill") ||
+             contains(m_call.text, "stop");
+    };
+    return !m_servers.empty() &&
+           (std::regex_search(text, k_ram) ||
+            (std::regex_search(text, k_vram) && std::ranges::any_of(m_servers, may_hold_vram)));
   }
 
   static bool has_failed_for_us(const SandboxedProgram& program) {
@@ -137,7 +149,8 @@ class TrialRunner {
     const auto answer = m_pretence.answers.find(key);
     if (runs_script(programs, program)) return reaction::Run{answer != m_pretence.answers.end()};
     // One that has failed once need not be run again, as when a loop polls with it.
-    const bool is_unknown = is_unknown_beforehand(program) || has(m_failed, key) ||
+    const bool is_unknown = is_unknown_beforehand(program) || asks_for_held_memory(program) ||
+                            has(m_failed, key) ||
                             std::any_of(programs.data(), &program, [&](const SandboxedProgram& it) {
                               return has_failed_for_us(it) && it.words == program.words;
                             });
@@ -173,6 +186,12 @@ class TrialRunner {
     return server.pid == programs[0].pid && !has_changed && !may_stop_others;
   }
 
+  static bool logs_to_file(const Programs& programs, const SandboxedProgram& server) {
+    return std::ranges::any_of(programs, [&](const SandboxedProgram& it) {
+      return &it == &server ? it.prints_to_file : base_name(it.file) == "tee" && it.input == server.output;
+    });
+  }
+
   void add_starts(ScriptTrial& trial) const {
     const Programs& programs = trial.outcome.programs;
     std::vector<const SandboxedProgram*> servers;
@@ -191,7 +210,9 @@ class TrialRunner {
         command.folder.clear();
       const auto is_same = [&](const ScriptedStart& other) { return other.command.words == command.words; };
       if (std::ranges::any_of(trial.starts, is_same)) continue;
-      trial.starts.push_back({command, line_of(*it), is_plain_start(trial.outcome, *it)});
+      const bool writes_files = names_output_files(command.words, command.env) || logs_to_file(programs, *it);
+      trial.starts.push_back(
+          {command, line_of(*it), writes_files, !writes_files && is_plain_start(trial.outcome, *it)});
     }
   }
 

@@ -190,7 +190,8 @@ class ServiceReader {
     if (parts[0].find_first_of("/.~") == 0) {
       parts[0] = host_path(parts[0]);
     } else if (const Yaml* device = find_path(m_root, {"volumes", parts[0], "driver_opts", "device"});
-               loose_text(device).starts_with('/')) {
+               loose_text(device).starts_with('/') &&
+               contains(loose_text(find_path(m_root, {"volumes", parts[0], "driver_opts", "o"})), "bind")) {
       parts[0] = text(device);
     } else if (const Yaml* name = find_path(m_root, {"volumes", parts[0], "name"})) {
       parts[0] = text(name);

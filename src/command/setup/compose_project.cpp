@@ -60,7 +60,11 @@ PastedCommand by_compose(Strings words, const ComposeCall& call, const std::stri
     throw InputError("{}: compose says: {}; correct that, so that `docker compose config` works", file,
                      complaint_of(answer.complaints));
   PastedCommand command = read_compose_service({answer.text, file, call.service, call.engine, true}, env);
-  if (const Strings names = unset_variables(answer.complaints); !names.empty())
+  // One that only a file of variables names may be the part of a password behind a $.
+  const std::string text = setup_text(file);
+  const Strings names = filtered(unset_variables(answer.complaints),
+                                 [&](const std::string& it) { return contains(text, "${" + it); });
+  if (!names.empty())
     command.notes.push_back(fmt::format("compose leaves {} blank, since no value is set", join(names, ", ")));
   return command;
 }

@@ -230,6 +230,9 @@ Command enclosed(const Enclosure& enclosure, const Command& server, const std::s
       append(words, {"--volume", folder + ":" + folder + ":ro"});
     return enclosure.inside(path);
   });
+  // The user's own server may have the same volume.
+  if (const auto flag = std::ranges::find(args, "--slot-save-path"); !is_box && args.end() - flag > 1)
+    flag[1] = "/tmp/";
   if (is_box && !env.empty()) words.emplace_back("env");
   for (const auto& assignment : assignments(env))
     append(words, is_box ? Strings{assignment} : Strings{"--env", assignment});

@@ -146,11 +146,13 @@ std::optional<ScriptedStart> start_of_wrapper(const ScriptCall& call) {
   return start;
 }
 
-// One that is called llama-server is the server, unless it turns out to be a start-up script of that name.
+// One that is called llama-server is the server, unless it turns out to be a start-up script of that name, or
+// would write to the log of the user's own.
 std::optional<PastedCommand> start_behind_server_name(const ScriptCall& call) {
   try {
-    if (read_script(call).starts.empty() || (takes_arguments(call) && start_of_wrapper(call)))
-      return std::nullopt;
+    if (read_script(call).starts.empty()) return std::nullopt;
+    if (const auto wrapper = takes_arguments(call) ? start_of_wrapper(call) : std::nullopt)
+      return wrapper->writes_files ? std::optional(wrapper->command) : std::nullopt;
     const bool is_proxy = takes_arguments(call) && !contains(call.text, ".gguf");
     return is_proxy ? std::nullopt : std::optional(start_in(call));
   } catch (const InputError&) {
@@ -198,6 +200,7 @@ std::optional<PastedCommand> start_behind_script(const ScriptCall& call, const S
 PastedCommand start_in_container(const ContainerRun& run, const std::string& source) {
   static const std::regex k_looks(
       R"(\[ |\btest |\$\((?!\(|nproc\))|`|\*[\w.]*gguf|(^|[;&\n] *)(source|\.) )");
+  static const std::regex k_redirect(R"(>>? ?/[\w./-]+)");
   constexpr const char* k_folder = "LLAMA_BRACKET_FOLDER";
   const auto text =
       std::ranges::find_if(run.command,
@@ -213,7 +216,8 @@ PastedCommand start_in_container(const ContainerRun& run, const std::string& sou
   ScriptCall call{.name = source + ": its command",
                   .text = *text,
                   .words = {base_name(run.command[0]) == "sh" ? "/bin/sh" : bash_for({}), "-c",
-                            fmt::format("cd() {{ export {}=\"$1\"; }}\n{}", k_folder, *text)},
+                            fmt::format("cd() {{ export {}=\"$1\"; }}; mkdir() {{ :; }}\n{}", k_folder,
+                                        std::regex_replace(*text, k_redirect, ">/dev/null"))},
                   .folder = "/"};
   call.words.insert(call.words.end(), text + 1, run.command.end());
   for (const Strings& option : run.options) {

@@ -38,8 +38,9 @@ bool is_llama_swap(pid_t pid) {
   return status_of(pid).name.starts_with("llama-swap");
 }
 
-// Another user's sockets cannot be seen.
+// Another user's sockets cannot be seen. 0 stands for a Unix socket.
 int port_of(pid_t pid, const Strings& words) {
+  if (flag_value(words, {"--host"}).value_or("").ends_with(".sock")) return 0;
   const auto ports = ports_of(pid);
   const auto asked =
       to_number(flag_value(words, {"--port"})
@@ -103,7 +104,7 @@ std::string listed(const std::vector<Listener>& listeners) {
 Listener choose_listener(const std::string& side, const Environment& outer) {
   std::optional<int> port;
   if (side != k_running)
-    port = parse_count("the port in running:PORT", side.substr(k_running.size() + 1), 1, 65535);
+    port = parse_count("the port in running:PORT", side.substr(k_running.size() + 1), 0, 65535);
   const auto all = find_listeners(outer);
   auto found = filtered(
       all, [&](const Listener& it) { return port ? it.port == port : !it.serves_router && is_ours(it); });
@@ -186,8 +187,9 @@ RunningServer read_running_server(const std::string& side, const Environment& ou
   RunningServer server{command_of_listener(listener, outer),
                        {listener.pid, status_of(listener.pid).started, listener.port}};
   server.command.source = side;
-  server.command.notes.push_back(
-      fmt::format("is a copy of your server on port {} (process {})", listener.port, listener.pid));
+  server.command.notes.push_back(fmt::format(
+      "is a copy of your server on {} (process {})",
+      listener.port == 0 ? "a Unix socket" : fmt::format("port {}", listener.port), listener.pid));
   return servers[side] = std::move(server);
 }
 

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <regex>
 #include <utility>
 
 #include "command/secrets.hpp"
@@ -102,7 +103,10 @@ class UnitReader {
     };
     if (key == "Environment") {
       for (const auto& word : unit_words(setting.value)) {
-        if (is_assignment(word)) assign(m_command.env, with_specifiers(word));
+        // systemd passes over one with a specifier that does not exist, such as the %4 in p%40ss.
+        static const std::regex k_no_specifier("%[0-9]");
+        if (is_assignment(word) && !std::regex_search(replace_all(word, "%%", ""), k_no_specifier))
+          assign(m_command.env, with_specifiers(word));
       }
     } else if (key == "EnvironmentFile") {
       const Strings files = matching_files(expand_home(path()));
@@ -238,7 +242,10 @@ class UnitReader {
   std::string with_specifiers(std::string_view text) const {
     std::string result;
     for (std::size_t i = 0; i < text.size(); ++i)
-      result += text[i] == '%' && i + 1 < text.size() ? specifier(text[++i]) : std::string(1, text[i]);
+      result += text[i] == '%' && i + 1 < text.size() &&
+                        (text[i + 1] == '%' || std::isalnum(static_cast<unsigned char>(text[i + 1])) != 0)
+                    ? specifier(text[++i])
+                    : std::string(1, text[i]);
     return result;
   }
 

@@ -107,7 +107,8 @@ std::string public_command(const std::string& stored, Strings& left_out) {
     if (!fits(group[0], k_flag)) continue;
     line.push_back(group[0]);
     for (std::size_t i = 1; i < group.size(); ++i)
-      line.push_back(shell_quote(public_value(group[0], group[i], left_out)));
+      line.push_back(group[0] == "--api-key" ? "\"$API_KEY\""
+                                             : shell_quote(public_value(group[0], group[i], left_out)));
   }
   return join(line, " ");
 }

@@ -161,6 +161,13 @@ TEST_CASE("a side that cannot be scored is said to be untested, with the reason"
   CHECK(quality_row(uncached).at("verdict") == "identical");
 }
 
+TEST_CASE_FIXTURE(Workspace, "with one side, quality is said to be untested beside a check that has run") {
+  const ToolRun outcome =
+      run({"check", "--server", sim(), "-m", model(), "--checks", "cache,quality", "-o", "json"});
+  CHECK(outcome.code == 3);
+  CHECK_HAS(outcome.reason(), "quality compares two sides");
+}
+
 TEST_CASE("a side that cuts text in another way passes only with a word") {
   const ToolRun outcome = compare_quality("", "--sim-tokens recut");
   CHECK(outcome.code == 0);

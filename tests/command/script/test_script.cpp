@@ -93,10 +93,13 @@ TEST_CASE_FIXTURE(ScriptDesk, "guards, waits and what comes after the start do n
 
 TEST_CASE_FIXTURE(ScriptDesk, "a server behind sudo, tmux or screen is found") {
   for (const char* name : {"sudo", "tmux", "screen"}) write_script(folder.path() / "bin" / name, "exit 1");
-  for (const char* text : {"sudo pkill llama-server; sudo -u me llama-server -c 1",
-                           "tmux new -d -s llama-server 'llama-server -c 1 | tee x'",
-                           "screen -dmS llama bash -c 'llama-server -c 1'",
-                           "tmux send-keys -t a 'C=1' C-m; tmux send-keys -t a 'llama-server -c $C' Enter"}) {
+  for (const char* text :
+       {"sudo pkill llama-server; sudo -u me llama-server -c 1",
+        "tmux new -d -s llama-server 'llama-server -c 1 | tee x'",
+        "screen -dmS llama bash -c 'llama-server -c 1'",
+        R"(screen -dmS a; screen -S a -X stuff 'C=1\n'; screen -S a -X stuff 'llama-server -c $C^M')",
+        "tmux -L own new -d -s a; tmux -L own send-keys -t a 'llama-server -c 1' C-m",
+        "tmux send-keys -t a 'C=1' C-m; tmux send-keys -t a 'llama-server -c $C' Enter"}) {
     CAPTURE(text);
     CHECK(outcome_of(text) == "-c|1");
   }
@@ -107,7 +110,8 @@ TEST_CASE_FIXTURE(ScriptDesk, "what only a real run would tell is named, and nev
   for (const char* text :
        {"C=$(curl -s 127.0.0.1:9)", "curl -s 127.0.0.1:9 && C=2", "curl -s 127.0.0.1:9 | grep -q big && C=2",
         "[ \"$(curl -s 127.0.0.1:9)\" = big ] && C=2", "case $(curl -s 127.0.0.1:9) in big) C=2;; esac",
-        "set -e; C=$(curl -s 127.0.0.1:9)", "curl -s 127.0.0.1:9 >f; C=$(cat f)",
+        "set -e; C=$(curl -s 127.0.0.1:9)", "[ $(curl -s 127.0.0.1:9) -gt 20000 ] && C=2",
+        "[ $(curl -s 127.0.0.1:9) -lt 20 ] && C=2", "curl -s 127.0.0.1:9 >f; C=$(cat f)",
         "curl -so new.env 127.0.0.1:9; [ ! -f new.env ] || . ./new.env"}) {
     CAPTURE(text);
     CHECK_HAS(outcome_of(std::string(text) + "\nllama-server -c ${C:-1}"), "depends on curl");
@@ -116,6 +120,7 @@ TEST_CASE_FIXTURE(ScriptDesk, "what only a real run would tell is named, and nev
   CHECK_HAS(outcome_of("echo >/dev/tcp/127.0.0.1/9 && export GGML_A=1\nllama-server"),
             "GGML_A depends on a connection");
   CHECK_HAS(outcome_of("echo new >t.jinja\nllama-server --chat-template-file t.jinja"), "writes 't.jinja'");
+  CHECK(outcome_of("curl -s 127.0.0.1:9; llama-server --seed $SRANDOM").starts_with("--seed|"));
   CHECK_HAS(outcome_of("mkdir today; cd today; llama-server"), "today', which does not exist until");
   CHECK(outcome_of("cp t.jinja u; mv u t.jinja\nllama-server --chat-template-file t.jinja") ==
         "--chat-template-file|t.jinja");

@@ -184,6 +184,43 @@ TEST_CASE_FIXTURE(LiveHost, "a start-up script harms neither the running server 
   CHECK(read("server.log") == "live");
 }
 
+TEST_CASE_FIXTURE(LiveHost, "a wrapper whose server keeps a log is read, whatever its name") {
+  for (const char* name : {"./wrap.sh", "./llama-server"}) {
+    for (const char* text :
+         {R"(exec new/llama-server --log-file a.log "$@")",
+          R"(LLAMA_LOG_FILE=a.log exec new/llama-server "$@")", R"(exec new/llama-server "$@" 2>a.log)",
+          R"(new/llama-server "$@" | tee a.log)"}) {
+      write_script(path(name), text);
+      const std::string plan = run({"check", "--server", name, "-m", model(), "--dry-run"}).out;
+      CHECK_MESSAGE((contains(plan, path("new/llama-server -m")) && !contains(plan, "a.log")), name, text,
+                    plan);
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(LiveHost, "the memory that is free beside the running server decides no flag") {
+  serve_sim();
+  write_script(path("bin/nvidia-smi"), "echo 1500");
+  write_script(path("start.sh"), fmt::format(R"sh(kill {}; N=0
+[ $(bin/nvidia-smi --query-gpu=memory.free) -gt 20000 ] && N=99
+new/llama-server -m model.gguf -ngl $N)sh",
+                                             servers[0]));
+  CHECK_HAS(run({"check", "--server", "./start.sh", "--dry-run"}).err, "-ngl depends on nvidia-smi");
+}
+
+TEST_CASE_FIXTURE(LiveHost, "a real server's model that has since been replaced is told of") {
+  const std::string side =
+      serve(fmt::format("exec {}/bin/llama-server -m {} -t 1 -c 512", real_build(9222), model()));
+  const auto plan = [&] {
+    return run({"compare", "--old", side, "--new", real_build(8646), "--dry-run"}).out;
+  };
+  env["LD_LIBRARY_PATH"] = "/only/ours";
+  CHECK_FALSE(contains(plan(), "another file"));
+  CHECK_FALSE(contains(plan(), "/only/ours"));
+  REQUIRE(shell("cp model.gguf next; mv next model.gguf").code == 0);
+  CHECK_HAS(plan(), "is another file than when your server loaded it");
+}
+
 TEST_CASE_FIXTURE(LiveHost, "without a sandbox a script is refused, and not run") {
   write_script(path("start.sh"), "touch ran; exec new/llama-server \"$@\"");
   prefix = {"/usr/bin/strace", "-fo", "/dev/null"};  // a process can have only one tracer

@@ -68,6 +68,8 @@ TEST_CASE_FIXTURE(FileDesk, "a system unit and a user's have folders of their ow
   CHECK(unit(root + "/l.service").words[3] == root + "/.config");
   CHECK(unit(save("m.service", "[Service]\nUser=root\nWorkingDirectory=~\nExecStart=/s\n")).folder ==
         "/root");
+  CHECK(unit(save("o.service", "[Service]\nEnvironment=A=p%40ss B=5%%0 C=1%/\nExecStart=/s\n")).env ==
+        Environment{{"B", "5%0"}, {"C", "1%/"}});
   CHECK_HAS(refusal([&] { unit(save("n.service", "[Service]\nRootDirectory=/x\nExecStart=/s\n")); }),
             "only systemd can apply");
 }
@@ -97,7 +99,7 @@ TEST_CASE_FIXTURE(FileDesk, "compose and our own reading agree, and only compose
     volumes: ["./m:/m:ro", "hf:/hf"]
     devices: [/dev/dri]
     command: -m /m/a.gguf -c ${CTX} -a 'x $$y'
-volumes: {hf: }
+volumes: {hf: {driver_opts: {type: cifs, device: //nas/hf}}}
 )");
   const std::string own = service("app/compose.yaml");
   CHECK(own ==
