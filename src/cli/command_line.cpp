@@ -204,7 +204,11 @@ void add_commands(CLI::App& app, Typed& typed) {
   add_some_settings(record, typed, {"ca-file", "insecure"});
 
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
-  model.add_option("KIND", typed.model_kind, "random, or mtp")->required();
+  model
+      .add_option(
+          "KIND", typed.model_kind,
+          "random, mtp, or a family's shape: harmony (gpt-oss), hybrid (Qwen3.5), window (Gemma) or moe")
+      ->required();
   model.add_option("FILE", typed.path, "The .gguf file to write")->required();
 
   CLI::App& completion = *app.add_subcommand("completion", "Print the tab completion for a shell");

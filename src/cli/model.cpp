@@ -1,21 +1,34 @@
 #include "cli/commands.hpp"
+#include "gguf/family_model.hpp"
 #include "gguf/small_models.hpp"
 #include "util/error.hpp"
 #include "workload/prose.hpp"
+#include "workload/shipped.hpp"
 
 namespace bracket {
 
+namespace {
+
+std::string small_model(const std::string& kind) {
+  if (kind == "random") return make_random_model({prose_words()});
+  if (kind == "mtp") return make_mtp_model();
+  const auto family = from_name<Family>(kind);
+  if (!family)
+    throw InputError("'{}' is not a model of this version; write `model KIND FILE`, with random, mtp, {}",
+                     kind, join(names(Family()), ", "));
+  return make_family_model(
+      {*family, prose_words(), std::string(shipped_templates().at(template_name(*family)))});
+}
+
+}  // namespace
+
 int model_command(const std::string& kind, const std::string& file) {
-  if (kind != "random" && kind != "mtp")
-    throw InputError("'{}' is not a model of this version; write `model random FILE` or `model mtp FILE`",
-                     kind);
-  const std::string bytes = kind == "mtp" ? make_mtp_model() : make_random_model({prose_words()});
+  const std::string bytes = small_model(kind);
   std::error_code ignored;
   // The name of a real model, given by mistake, must not cost its owner a download.
   if (fs::exists(file, ignored) &&
       (!is_file(file) ||
-       (!fs::is_empty(file) && !contains(read_file(file, 4096).value_or(""),
-                                         kind == "mtp" ? k_mtp_model_name : k_random_model_name)))) {
+       (!fs::is_empty(file) && !contains(read_file(file, 4096).value_or(""), small_model_name(kind))))) {
     throw InputError("'{}' exists and is not a {} model of ours; remove it, or give another name", file,
                      kind);
   }

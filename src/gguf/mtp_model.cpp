@@ -26,7 +26,7 @@ constexpr std::array<std::size_t, 9> k_misses = {0, 1, 3, 6, 10, 15, 21, 28, 36}
 
 void add_shape(GgufWriter& gguf) {
   gguf.add_string("general.architecture", "qwen35");
-  gguf.add_string("general.name", k_mtp_model_name);
+  gguf.add_string("general.name", small_model_name("mtp"));
   const std::initializer_list<std::pair<const char*, std::uint32_t>> sizes = {
       {"context_length", 65536},
       {"embedding_length", k_width},

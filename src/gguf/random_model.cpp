@@ -8,7 +8,7 @@ namespace bracket {
 namespace {
 
 // The context holds a 128k prompt and its reply. One KV head keeps the cache for it small.
-constexpr LlamaShape k_shape = {
+constexpr ModelShape k_shape = {
     .context = 144 * 1024, .width = 256, .feed_forward = 768, .blocks = 2, .heads = 4, .kv_heads = 1};
 
 // Column 0 of the residual stream holds a constant that no block writes to, so the output layer can use it
@@ -16,14 +16,8 @@ constexpr LlamaShape k_shape = {
 constexpr float k_constant = 8;
 constexpr float k_bias = 8;
 
-Matrix random_matrix(Random& random, std::size_t rows, std::size_t columns, double scale) {
-  Matrix matrix(rows, columns);
-  for (float& value : matrix.values) value = static_cast<float>((2 * random.uniform() - 1) * scale);
-  return matrix;
-}
-
 Matrix projection(Random& random, std::size_t rows, std::size_t columns) {
-  return random_matrix(random, rows, columns, 1 / std::sqrt(static_cast<double>(columns)));
+  return Matrix::random(random, rows, columns, 1 / std::sqrt(static_cast<double>(columns)));
 }
 
 Matrix residual_projection(Random& random, std::size_t columns) {
@@ -61,8 +55,8 @@ std::string make_random_model(const RandomModel& model) {
   vocabulary.add_words(model.words);
 
   GgufWriter gguf;
-  gguf.add_llama_shape(k_shape);
-  gguf.add_string("general.name", k_random_model_name);
+  gguf.add_shape(k_shape);
+  gguf.add_string("general.name", small_model_name("random"));
   gguf.add_vocabulary(vocabulary);
   gguf.add_u32("tokenizer.ggml.unknown_token_id", static_cast<std::uint32_t>(unknown));
   gguf.add_u32("tokenizer.ggml.bos_token_id", static_cast<std::uint32_t>(bos));
@@ -71,7 +65,7 @@ std::string make_random_model(const RandomModel& model) {
   gguf.add_string("tokenizer.chat_template", k_plain_chat_template);
 
   Random random(1);
-  Matrix embedding = random_matrix(random, vocabulary.size(), k_shape.width, 1);
+  Matrix embedding = Matrix::random(random, vocabulary.size(), k_shape.width, 1);
   Matrix output = projection(random, vocabulary.size(), k_shape.width);
   for (std::size_t token = 0; token < vocabulary.size(); ++token) {
     const bool ends = static_cast<int>(token) == eos || static_cast<int>(token) == eot;

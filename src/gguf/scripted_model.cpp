@@ -146,12 +146,12 @@ std::string ScriptedModel::gguf() const {
     vocabulary.add(carrier, TokenType::normal);
   }
   GgufWriter gguf;
-  gguf.add_llama_shape({.context = k_scripted_context,
-                        .width = k_scripted_width,
-                        .feed_forward = 32,
-                        .blocks = 1,
-                        .heads = 1,
-                        .kv_heads = 1});
+  gguf.add_shape({.context = k_scripted_context,
+                  .width = k_scripted_width,
+                  .feed_forward = 32,
+                  .blocks = 1,
+                  .heads = 1,
+                  .kv_heads = 1});
   gguf.add_string("general.name", "llama-bracket scripted");
   gguf.add_vocabulary(vocabulary);
   const auto add_id = [&](const std::string& name, const std::string& marker) {

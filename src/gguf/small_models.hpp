@@ -7,7 +7,10 @@
 
 namespace bracket {
 
-constexpr const char* k_random_model_name = "llama-bracket random";
+// In the header of each model that `llama-bracket model` writes.
+inline std::string small_model_name(std::string_view kind) {
+  return fmt::format("llama-bracket {}", kind);
+}
 
 struct RandomModel {
   Strings words;               // each becomes one token
@@ -17,8 +20,6 @@ struct RandomModel {
 // A GGUF with random weights that writes word salad. It never writes broken UTF-8, which fails a stream on
 // newer builds. The same input gives the same bytes.
 std::string make_random_model(const RandomModel& model);
-
-constexpr const char* k_mtp_model_name = "llama-bracket mtp";
 
 // A GGUF whose text walks a ring of 45 words for ever, and whose MTP head is wrong at 9 known places. So its
 // acceptance at any depth can be computed in advance.

@@ -30,6 +30,17 @@ void align(std::string& out) {
 
 }  // namespace
 
+Matrix Matrix::random(Random& random, std::size_t rows, std::size_t columns, double scale) {
+  Matrix matrix(rows, columns);
+  for (float& value : matrix.values) value = static_cast<float>((2 * random.uniform() - 1) * scale);
+  return matrix;
+}
+
+void Matrix::stack(const Matrix& slice) {
+  rows = slice.rows;
+  values.insert(values.end(), slice.values.begin(), slice.values.end());
+}
+
 int Vocabulary::add(std::string text, TokenType type) {
   texts.push_back(std::move(text));
   types.push_back(type);
@@ -100,25 +111,31 @@ void GgufWriter::add_vocabulary(const Vocabulary& vocabulary) {
   for (const TokenType type : vocabulary.types) put(m_keys, type);
 }
 
-void GgufWriter::add_llama_shape(const LlamaShape& shape) {
-  add_string("general.architecture", "llama");
-  add_u32("llama.context_length", shape.context);
-  add_u32("llama.embedding_length", shape.width);
-  add_u32("llama.feed_forward_length", shape.feed_forward);
-  add_u32("llama.block_count", shape.blocks);
-  add_u32("llama.attention.head_count", shape.heads);
-  add_u32("llama.attention.head_count_kv", shape.kv_heads);
-  add_f32("llama.attention.layer_norm_rms_epsilon", 1e-5F);
-  add_u32("llama.rope.dimension_count", shape.width / shape.heads);
-  add_f32("llama.rope.freq_base", 10000);
+void GgufWriter::add_shape(const ModelShape& shape) {
+  const auto key = [&](const char* name) { return fmt::format("{}.{}", shape.architecture, name); };
+  add_string("general.architecture", shape.architecture);
+  add_u32(key("context_length"), shape.context);
+  add_u32(key("embedding_length"), shape.width);
+  add_u32(key("feed_forward_length"), shape.feed_forward);
+  add_u32(key("block_count"), shape.blocks);
+  add_u32(key("attention.head_count"), shape.heads);
+  add_u32(key("attention.head_count_kv"), shape.kv_heads);
+  add_f32(key("attention.layer_norm_rms_epsilon"), 1e-5F);
+  add_u32(key("rope.dimension_count"), shape.head_width > 0 ? shape.head_width : shape.width / shape.heads);
+  add_f32(key("rope.freq_base"), 10000);
+  if (shape.head_width == 0) return;
+  add_u32(key("attention.key_length"), shape.head_width);
+  add_u32(key("attention.value_length"), shape.head_width);
 }
 
 void GgufWriter::add_tensor(std::string_view name, const Matrix& matrix, Precision precision) {
   ++m_tensor_count;
   put_string(m_tensors, name);
-  put<std::uint32_t>(m_tensors, matrix.rows == 1 ? 1 : 2);
-  put<std::uint64_t>(m_tensors, matrix.columns);
-  if (matrix.rows != 1) put<std::uint64_t>(m_tensors, matrix.rows);
+  std::vector<std::uint64_t> sizes = {matrix.columns, matrix.rows,
+                                      matrix.values.size() / (matrix.rows * matrix.columns)};
+  while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
+  put(m_tensors, static_cast<std::uint32_t>(sizes.size()));
+  for (const std::uint64_t size : sizes) put(m_tensors, size);
   put(m_tensors, precision);
   put<std::uint64_t>(m_tensors, m_data.size());
   for (const float value : matrix.values) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gguf/header.hpp"
+#include "util/random.hpp"
 #include "util/text.hpp"
 
 namespace bracket {
@@ -19,11 +20,16 @@ constexpr std::string_view k_plain_chat_template =
 struct Matrix {
   Matrix(std::size_t row_count, std::size_t column_count, float fill = 0)
       : rows(row_count), columns(column_count), values(row_count * column_count, fill) {}
+  // Its values lie evenly between -scale and scale.
+  static Matrix random(Random& random, std::size_t rows, std::size_t columns, double scale);
+
   float& at(std::size_t row, std::size_t column) { return values[row * columns + column]; }
+  // Adds one more expert's matrix, to one that began with no rows.
+  void stack(const Matrix& slice);
 
   std::size_t rows;
   std::size_t columns;
-  std::vector<float> values;
+  std::vector<float> values;  // of every slice, one after another
 };
 
 // A SentencePiece vocabulary. Space is written U+2581.
@@ -38,14 +44,15 @@ struct Vocabulary {
   std::size_t size() const { return texts.size(); }
 };
 
-// The sizes of a model of the "llama" architecture.
-struct LlamaShape {
+struct ModelShape {
+  const char* architecture = "llama";
   std::uint32_t context = 0;
   std::uint32_t width = 0;
   std::uint32_t feed_forward = 0;
   std::uint32_t blocks = 0;
   std::uint32_t heads = 0;
   std::uint32_t kv_heads = 0;
+  std::uint32_t head_width = 0;  // where it is not the width divided by the heads
 };
 
 enum class Precision : std::uint32_t { f32, f16 };
@@ -59,7 +66,7 @@ class GgufWriter {
   void add_bool(std::string_view key, bool value);
   void add_string(std::string_view key, std::string_view value);
   void add_vocabulary(const Vocabulary& vocabulary);
-  void add_llama_shape(const LlamaShape& shape);
+  void add_shape(const ModelShape& shape);
   void add_tensor(std::string_view name, const Matrix& matrix, Precision precision = Precision::f32);
 
   std::string bytes() const;
