@@ -1,18 +1,19 @@
 #include "check/offload.hpp"
 
+#include <cmath>
+
 namespace bracket {
 namespace {
 
 // Buffers grow a little with the requests, so only a clear gap in memory means less offload.
 constexpr double k_least_memory_share = 0.85;
 
-struct Offload {
-  std::optional<int> layers;
-  std::optional<double> memory_mib;
-};
+std::optional<double> vram_of(const Launch& launch) {
+  return launch.end ? launch.end->conditions.gpu_memory_mib : std::nullopt;
+}
 
-Offload offload_of(const Launch& launch) {
-  return {launch.gpu_layers, launch.end ? launch.end->conditions.gpu_memory_mib : std::nullopt};
+void keep_fuller(Offload& fullest, const Offload& seen) {
+  if (!fullest.is_known() || has_less_on_gpu(fullest, seen)) fullest = seen;
 }
 
 const Conditions* last_conditions(const Run& run, const std::string& side, const std::string& model) {
@@ -32,6 +33,14 @@ bool fits_beside(const Conditions& first, const Conditions& second) {
 
 }  // namespace
 
+Offload fullest_offload(const Run& run, const std::string& side, const std::string& model) {
+  Offload fullest;
+  for (const Launch* it : launches_of(run, model)) {
+    if (it->side == side && loads_users_model(it->purpose)) keep_fuller(fullest, it->offload());
+  }
+  return fullest;
+}
+
 bool two_copies_fit(const Run& run, const std::string& model) {
   const auto& sides = run.plan().sides_for(run.plan().model(model));
   // One router or llama-swap may hold only one of the two at a time.
@@ -43,7 +52,7 @@ bool two_copies_fit(const Run& run, const std::string& model) {
   const Conditions* on_new = last_conditions(run, sides[1].label, model);
   const bool has_unknown_vram = std::ranges::any_of(
       launches_of(run, model, Purpose::arm),
-      [](const Launch* it) { return it->gpu_layers > 0 && it->end && !it->end->conditions.gpu_memory_mib; });
+      [](const Launch* it) { return it->offload().is_on_gpu() && it->end && !vram_of(*it); });
   return on_old != nullptr && on_new != nullptr && !has_unknown_vram && fits_beside(*on_old, *on_new) &&
          fits_beside(*on_new, *on_old);
 }
@@ -55,21 +64,21 @@ std::vector<ShortOffload> short_of_offload(const Run& run, const std::string& mo
       run.plan().interleave ? launches_of(run, model, Purpose::preflight) : std::vector<const Launch*>();
   append(witnesses, arms);
   std::map<std::string_view, Offload> fullest;
-  for (const Launch* launch : witnesses) {
-    Offload& most = fullest[launch->side];
-    most.layers = std::max(most.layers, offload_of(*launch).layers);
-    most.memory_mib = std::max(most.memory_mib, offload_of(*launch).memory_mib);
+  std::map<std::string_view, std::optional<double>> most_vram;
+  for (const Launch* it : witnesses) {
+    keep_fuller(fullest[it->side], it->offload());
+    most_vram[it->side] = std::max(most_vram[it->side], vram_of(*it));
   }
 
   std::vector<ShortOffload> found;
   for (const Launch* arm : arms) {
-    const Offload own = offload_of(*arm);
-    const Offload& most = fullest[arm->side];
-    if (own.layers && own.layers < most.layers) {
-      found.push_back({arm->id, fmt::format("{} layers on the GPU, against {}", *own.layers, *most.layers)});
-    } else if (!own.layers && own.memory_mib && *own.memory_mib < k_least_memory_share * *most.memory_mib) {
-      found.push_back(
-          {arm->id, fmt::format("{:.0f} MiB on the GPU, against {:.0f}", *own.memory_mib, *most.memory_mib)});
+    const Offload own = arm->offload();
+    const double vram_mib = vram_of(*arm).value_or(HUGE_VAL);
+    const double most_mib = most_vram[arm->side].value_or(0);
+    if (const Offload& most = fullest[arm->side]; has_less_on_gpu(own, most)) {
+      found.push_back({arm->id, fmt::format("{} on the GPU, against {}", gpu_amount(own), gpu_amount(most))});
+    } else if (!own.is_known() && vram_mib < k_least_memory_share * most_mib) {
+      found.push_back({arm->id, fmt::format("{:.0f} MiB on the GPU, against {:.0f}", vram_mib, most_mib)});
     }
   }
   return found;

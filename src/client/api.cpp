@@ -120,6 +120,12 @@ Props parse_props(std::string_view body) {
   const std::string templates =
       string_at(*json, "chat_template") + string_at(*json, "chat_template_tool_use");
   props.template_lacks_tools = !templates.empty() && !contains(templates, "tool");
+  if (const Json& modalities = member(*json, "modalities"); modalities.is_object()) {
+    props.media.emplace();
+    for (const auto& [key, name] : {std::pair{"vision", "images"}, {"audio", "audio"}, {"video", "video"}}) {
+      if (member(modalities, key) == true) props.media->emplace_back(name);
+    }
+  }
   if (const auto slots = count_at(*json, "total_slots")) props.settings["slots"] = std::to_string(*slots);
   return props;
 }

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "client/url.hpp"
 #include "util/error.hpp"
@@ -75,8 +77,9 @@ struct Props {
   std::string model_path;
   std::string eos_token;
   std::string version;
-  bool template_lacks_tools = false;            // it is shown, and has no word of them
-  std::map<std::string, std::string> settings;  // those that can bear on a comparison
+  std::optional<std::vector<std::string>> media;  // what it takes beside text, as "images"
+  bool template_lacks_tools = false;              // it is shown, and has no word of them
+  std::map<std::string, std::string> settings;    // those that can bear on a comparison
 };
 
 // Its `ca_file`, or else the system's. Empty where OpenSSL finds those by itself.

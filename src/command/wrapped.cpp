@@ -217,6 +217,17 @@ std::size_t server_flags_start(const Command& command) {
   return static_cast<std::size_t>(server - args.begin());
 }
 
+bool passes_flags_at_once(const Command& command) {
+  Strings words = command.args;
+  words.insert(words.begin(), command.program);
+  const bool names_server = std::ranges::any_of(words, [](const std::string& it) {
+    return is_one_of(base_name(it), {"llama-server", "llama"});
+  });
+  const auto container = read_container_run(words);
+  return base_name(command.program) != "srun" &&
+         (names_server || (container && !container->sets_entry_point));
+}
+
 Strings ssh_destination(const Command& command) {
   return {command.args.begin(),
           command.args.begin() + static_cast<std::ptrdiff_t>(read_ssh_line(command.args).remote_start)};

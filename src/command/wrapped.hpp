@@ -41,4 +41,7 @@ std::string for_wrapper(const Command& command, const std::string& word);
 // The words as the server will get them: ssh hands its own to a shell, which splits them again.
 Strings delivered_words(const Command& command);
 
+// Whether a flag at the end of the command reaches the server, with no script to drop it or queue to wait in.
+bool passes_flags_at_once(const Command& command);
+
 }  // namespace bracket

@@ -7,6 +7,8 @@ BRACKET_FIELDS(SideResult, side, verdict, reason, command, build)
 BRACKET_FIELDS(CaseFailure, side, kind, variant, place, expected, received, request, reply, server, curl)
 BRACKET_FIELDS(ArmResult, side, model, launch, bracket, ending, log, gpu_layers, conditions)
 
+BRACKET_FIELDS(Offload, gpu_layers, layers, model_mib, devices)
+
 BRACKET_FIELDS(Cell, model, side, workload, metric, unit, higher_is_better, gated, (old_value, "old"),
                (new_value, "new"), delta_pct, interval_pct, drift_pct, within_drift, verdict, brackets,
                old_arms, new_arms, set_aside, detectable_pct, brackets_needed)
@@ -26,6 +28,12 @@ struct ByName {
   }
 };
 
+Json offload_json(const SideOffload& row) {
+  Json json = {{"model", row.model}, {"side", row.side}};
+  json.update(encode(row.offload));
+  return json;
+}
+
 }  // namespace
 
 std::string render_json(const Report& report) {
@@ -34,6 +42,7 @@ std::string render_json(const Report& report) {
                        {"reason", report.reason},
                        {"sides", encode(report.sides)},
                        {"arms", encode(report.arms)},
+                       {"offload", mapped(report.offloads, offload_json)},
                        {"speed", encode(report.cells, ByName())},  // the cells of every timed check
                        {"cases", encode(report.cases)},
                        {"not_tested", encode(report.untested)},

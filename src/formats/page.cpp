@@ -51,6 +51,12 @@ void add_sides(Page& page, const Report& report) {
     if (side.build && !side.build->version.empty()) note.text += ", calls itself " + side.build->version;
     if (side.verdict && report.sides.size() > 2 && !report.ranks)
       note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
+    for (const SideOffload& it : report.offloads) {
+      if (it.side == side.side && (it.offload.is_known() || !report.is_roster()))
+        note.verbatim.push_back(report.about(it.model) +
+                                (it.offload.is_known() ? "runs on " + describe(it.offload)
+                                                       : "its device is not known, since no log says"));
+    }
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.
     for (const auto& file : side.build && !report.compares && report.lists_build_files

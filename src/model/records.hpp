@@ -11,6 +11,7 @@
 #include "model/workload.hpp"
 #include "server/host.hpp"
 #include "server/identity.hpp"
+#include "server/offload.hpp"
 
 // What a run folder holds; docs/run-folder.md describes the files. Times ending in _s count from the start
 // of the run, unless they are durations.
@@ -48,6 +49,7 @@ struct ServerInfo {
   bool thinks = false;                          // it reasons before it answers
   // The variables that are set for it and that only the baseline reads, each with what to set in its place.
   std::map<std::string, std::string> lost_variables;
+  std::optional<Strings> media;  // what it takes beside text, as "images"; none when it does not say
 };
 
 // A file that the run depends on, and what it held.
@@ -163,12 +165,16 @@ struct Launch {
   std::optional<int> continues;  // the launch whose server it has taken over, already loaded
   std::string cpu_fallback;      // the log's word that it found no GPU to use
   std::optional<FlagFix> flag_fix;
+  std::optional<int> layers;
+  std::optional<double> model_mib;
+  std::vector<DeviceShare> devices;
   // Not stored, but gathered from other records:
   bool is_interleaved = false;
   std::optional<LaunchEnd> end;
   double work_s = 0;      // the sum of their `cost_s`
   bool is_timed = false;  // one of them has a `workload`
 
+  Offload offload() const { return {gpu_layers, layers, model_mib, devices}; }
   // Whether the server let us down, as against our stopping it.
   bool failed() const { return end && end->ending != Ending::stopped && end->ending != Ending::interrupted; }
 };

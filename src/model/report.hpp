@@ -149,6 +149,13 @@ struct ArmResult {
   bool is_interleaved = false;
 };
 
+// Where one side has one model.
+struct SideOffload {
+  std::string model;
+  std::string side;
+  Offload offload;
+};
+
 struct TracePoint {
   double at_s = 0;
   double value = 0;
@@ -210,6 +217,7 @@ struct Report {
   Host host;
   std::vector<SideResult> sides;
   std::vector<ArmResult> arms;
+  std::vector<SideOffload> offloads;
   std::vector<Cell> cells;
   std::vector<Trace> traces;
   std::vector<LoneFigure> lone_figures;

@@ -4,6 +4,7 @@
 
 #include "check/budget.hpp"
 #include "check/confirm/suspects.hpp"
+#include "check/offload.hpp"
 #include "check/prompt_settings.hpp"
 #include "model/sample.hpp"
 #include "run/schedules.hpp"
@@ -28,14 +29,9 @@ bool may_get_a_sample(const Run& run, const Cell& cell) {
 // One launch may have found the GPU taken, and in one round the same side has had the pick of the memory.
 bool may_be_crowding(const Run& run, const Cell& cell) {
   if (cell.brackets != 1 || cell.verdict == CellVerdict::no_loss) return false;
-  const auto layers = [&](const std::string& side) {
-    std::optional<int> most;
-    for (const Launch* it : launches_of(run, cell.model, Purpose::arm))
-      most = it->side == side ? std::max(most, it->gpu_layers) : most;
-    return most;
-  };
-  const auto on_new = layers(cell.side);
-  return cell.is_interleaved || (on_new && on_new < layers(run.plan().baseline().label));
+  return cell.is_interleaved ||
+         has_less_on_gpu(fullest_offload(run, cell.side, cell.model),
+                         fullest_offload(run, run.plan().baseline().label, cell.model));
 }
 
 // The cells that another bracket should measure.

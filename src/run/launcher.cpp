@@ -4,6 +4,7 @@
 #include "check/exchange.hpp"
 #include "command/server_words.hpp"
 #include "command/side.hpp"
+#include "command/wrapped.hpp"
 #include "run/connect.hpp"
 #include "run/flag_trial.hpp"
 #include "server/elf.hpp"
@@ -71,10 +72,17 @@ const std::string& Launcher::help(const Side& side) {
   return m_helps[program];
 }
 
+bool Launcher::hides_offload(const Side& side) {
+  if (side.is_local()) return has(m_terse_programs, side.command.program) || needs_verbosity_flag(help(side));
+  if (side.url || !passes_flags_at_once(side.command)) return false;
+  if (!m_terse_wrapped.contains(side.label))
+    m_terse_wrapped[side.label] = has_quiet_log(help_of(side.command, current_environment()));
+  return m_terse_wrapped[side.label];
+}
+
 Arm Launcher::bring_up(const Side& side, const std::string& model_file, const Launch& launch) {
   const Run& run = m_folder.run();
-  const bool is_terse = !is_scripted(launch.purpose) && side.is_local() &&
-                        (has(m_terse_programs, side.command.program) || needs_verbosity_flag(help(side)));
+  const bool is_terse = !is_scripted(launch.purpose) && hides_offload(side);
   Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log, is_terse);
   arm.launch = arm.health.launch = launch.id;
   arm.is_scripted = is_scripted(launch.purpose);
@@ -158,10 +166,14 @@ Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Lau
 }
 
 void Launcher::read_start(Arm& arm, Launch& launch) {
-  const std::string log = read_log(arm.server->log());
+  // With -v, the trials of --fit put megabytes ahead of the real load.
+  constexpr std::size_t k_longest_start = 64U << 20U;
+  const std::string log = strip_colour(read_file(arm.server->log(), k_longest_start).value_or(""));
   launch.build_id = identify_code(arm, m_hashes).id;
-  launch.gpu_layers = gpu_layers(log);
-  launch.cpu_fallback = cpu_fallback(log);
+  const Offload offload = read_offload(log);
+  std::tie(launch.gpu_layers, launch.layers, launch.model_mib, launch.devices) =
+      std::tie(offload.gpu_layers, offload.layers, offload.model_mib, offload.devices);
+  if (!offload.is_on_gpu()) launch.cpu_fallback = no_gpu_line(log);
   if (arm.side->is_local() && hides_loading(log)) add_once(m_terse_programs, arm.side->command.program);
 }
 

@@ -35,6 +35,8 @@ class Launcher {
   double clock() const;
 
  private:
+  // Whether its build logs how the model was loaded only with -lv 4.
+  bool hides_offload(const Side& side);
   Arm bring_up(const Side& side, const std::string& model_file, const Launch& launch);
   std::optional<Arm> take_over(const Side& side, const std::string& model_file, Launch& launch);
   Arm launch_afresh(const Side& side, const std::string& model_file, Launch& launch,
@@ -53,7 +55,8 @@ class Launcher {
   std::vector<Arm> m_handed_over;  // one at most
   Side m_handed_side;
   Strings m_terse_programs;
-  std::map<std::string, std::string> m_helps;  // by program
+  std::map<std::string, bool> m_terse_wrapped;  // by side
+  std::map<std::string, std::string> m_helps;   // by program
 };
 
 }  // namespace bracket

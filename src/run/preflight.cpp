@@ -13,6 +13,7 @@ namespace {
 
 constexpr int k_probe_reply = 16;
 constexpr int k_most_tries = 4;
+constexpr int k_most_probes = 16;
 constexpr double k_longest_probe_s = 4;
 constexpr int k_longest_probe = 32768;
 // Below a full batch, the cost per token says more about batching than about attention.
@@ -154,7 +155,7 @@ std::vector<Finding> inspect_sides(const Plan& plan) {
 }
 
 std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const CheckPlan& checks,
-                                 const Inputs& inputs) {
+                                 const Inputs& inputs, bool is_on_gpu) {
   const Plan& plan = manifest.plan;
   std::size_t bytes = 100;
   auto last = time_request(arm, manifest, checks, inputs, bytes, 0);
@@ -172,13 +173,22 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
       std::min(std::ranges::max(prompts.prompt_tokens) + std::ranges::max(prompts.depths), k_longest_probe);
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
   Timing earlier;
+  bool is_steady = !is_on_gpu;
   // The first request was cold, so there is always a second, and the first is not held against it.
-  for (int number = 1; number < 12; ++number) {
+  for (int number = 1; number < k_most_probes; ++number) {
     const double growth = growth_after(earlier, *last, most, affordable_s);
-    if (growth < 1.5 && number > 1) break;
-    bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
+    const bool is_last = growth < 1.5 && number > 1;
+    if (is_last && (is_steady || 1.5 * last->tokens > most)) break;
+    if (!is_last) bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
     const auto next = time_request(arm, manifest, checks, inputs, bytes, number);
     if (!next) break;
+    // A GPU compiles its kernels for each new size of batch, so a probe that seems too slow is sent again.
+    if (is_last) {
+      is_steady = 1.5 * next->token_s > last->token_s;
+      if (!is_steady) earlier = Timing();
+      if (next->token_s < last->token_s) last = next;
+      continue;
+    }
     // A server that cuts prompts short would be sent ever longer ones, up to gigabytes.
     if (number > 1 && next->tokens <= last->tokens) break;
     earlier = number == 1 ? Timing() : *last;

@@ -161,7 +161,8 @@ class Runner {
     m_launcher.begin_watching(arms);
     std::optional<Pace> pace = Pace();
     if (arm.is_up() && !model.checks.embeds && !model.checks.routes)
-      pace = try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label));
+      pace = try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label),
+                          run().launch(arm.launch).offload().is_on_gpu());
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
     // With no check at all, one must still show that a model of vectors answers.

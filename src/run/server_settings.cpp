@@ -27,6 +27,7 @@ void describe_settings(ServerInfo& info, const Arm& arm, const Run& run, std::st
   info.asks_for_drafts = !arm.side->url && draft_request(command, outer).is_made;
   info.drafts = arm.has_drafted;
   info.thinks = arm.has_thought;
+  info.media = arm.props.media;
   auto& settings = info.settings = arm.props.settings;
   if (!arm.props.model_path.empty()) settings["model file"] = base_name(arm.props.model_path);
   if (const auto layers = run.launch(arm.launch).gpu_layers) settings["GPU layers"] = std::to_string(*layers);

@@ -73,9 +73,12 @@ std::string help_of(Command command, const Environment& outer) {
   return text.find("--port") == std::string::npos ? "" : text;
 }
 
+bool has_quiet_log(std::string_view help) {
+  return contains(help, "--no-log-prefix");  // the two came together, in b9151
+}
+
 bool needs_verbosity_flag(std::string_view help) {
-  // The flag came with the quieter log, in b9151.
-  return contains(help, "--no-log-prefix") && !contains(help, "LLAMA_ARG_LOG_VERBOSITY");
+  return has_quiet_log(help) && !contains(help, "LLAMA_ARG_LOG_VERBOSITY");
 }
 
 std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,

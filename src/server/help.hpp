@@ -13,6 +13,8 @@ std::string help_of(Command command, const Environment& outer);
 
 // Whether the build logs how it loads a model only with -lv 4, and has no variable for that.
 bool needs_verbosity_flag(std::string_view help);
+// Whether it logs its layers only at level 4, however that is set.
+bool has_quiet_log(std::string_view help);
 
 // The defaults that bear on speed, memory or replies, by their long flags with spaces between, less those
 // that `command` sets.

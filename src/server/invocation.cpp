@@ -9,6 +9,7 @@
 #include "command/side.hpp"
 #include "command/variables.hpp"
 #include "command/wrapped.hpp"
+#include "server/download_cache.hpp"
 #include "server/libraries.hpp"
 #include "util/lists.hpp"
 
@@ -49,6 +50,12 @@ Command with_own_libraries(Command command, const Environment& outer) {
   return command;
 }
 
+void add_last_flags(Command& command, const Strings& flags) {
+  // A last flag that wants a value on this build, as -fa now does, must not swallow one of ours.
+  const bool ends_with_flag = !command.args.empty() && looks_like_flag(command.args.back());
+  command.args.insert(command.args.end() - (ends_with_flag ? 1 : 0), flags.begin(), flags.end());
+}
+
 Command launch_command(const Command& command, const std::string& model, std::string_view port,
                        const Environment& outer) {
   Command launch = with_own_libraries(command, outer);
@@ -62,9 +69,7 @@ Command launch_command(const Command& command, const std::string& model, std::st
   if (!model.empty() && !(is_wrapped && names_own_model(command)))
     added = {"-m", for_wrapper(command, model)};
   if (!is_wrapped) added.insert(added.end(), {"--host", "127.0.0.1", "--port", std::string(port)});
-  // A last flag that wants a value on this build, as -fa now does, must not swallow one of ours.
-  const bool ends_with_flag = !launch.args.empty() && looks_like_flag(launch.args.back());
-  launch.args.insert(launch.args.end() - (ends_with_flag ? 1 : 0), added.begin(), added.end());
+  add_last_flags(launch, added);
   return launch;
 }
 
@@ -75,6 +80,8 @@ Invocation invocation_of(const Command& command, const Environment& outer) {
   for (const auto& name : command.unset) invocation.env.erase(name);
   for (const auto& [name, value] : command.env) invocation.env[name] = value;
   hide_container_variables(invocation);
+  if (const std::string cache = stand_in_download_cache(command.program, invocation.env); !cache.empty())
+    invocation.env["LLAMA_CACHE"] = cache;
   return invocation;
 }
 

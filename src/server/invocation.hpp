@@ -21,4 +21,6 @@ Invocation invocation_of(const Command& command, const Environment& outer);
 std::string command_line(const Command& command);
 std::string stop_line(const Command& command);
 
+void add_last_flags(Command& command, const Strings& flags);
+
 }  // namespace bracket

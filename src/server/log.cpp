@@ -2,7 +2,6 @@
 
 #include "util/lists.hpp"
 #include "util/text.hpp"
-#include "util/units.hpp"
 
 namespace bracket {
 namespace {
@@ -41,12 +40,6 @@ bool names_shortage(std::string_view line) {
                          "out_of_device_memory", "out_of_host_memory", "out_of_resources", "bad_alloc",
                          "failed to allocate", "cannot allocate", "can't allocate", "unable to allocate",
                          "memory allocation", "alloc_failed", "insufficient memory", "not enough memory"});
-}
-
-// "load_tensors:        CUDA0 model buffer size = ...", or without "model" in older builds and the fork.
-bool puts_weights_on_gpu(std::string_view line) {
-  return contains(line, "load_tensors") && contains(line, " buffer size") && !contains(line, "_Host") &&
-         mentions(line, {"cuda", "rocm", "vulkan", "sycl", "musa", "cann", "opencl", "rpc"});
 }
 
 // 2 names a cause, 1 only sounds like trouble.
@@ -150,31 +143,14 @@ bool hides_loading(std::string_view log) {
          std::ranges::any_of(split(log, '\n'), [](const std::string& it) { return level_of(it) == 'I'; });
 }
 
-std::string cpu_fallback(std::string_view log) {
+std::string no_gpu_line(std::string_view log) {
   const auto lines = split(log, '\n');
-  if (std::ranges::any_of(lines, puts_weights_on_gpu)) return "";
   for (const char* words : {"ggml_cuda_init: failed to initialize", "no usable GPU found",
                             "not compiled with GPU offload support", "ggml_vulkan: No devices found"}) {
     if (const auto* line = find_or_null(lines, [&](const std::string& it) { return contains(it, words); }))
       return cleaned(*line);
   }
   return "";
-}
-
-std::optional<int> gpu_layers(std::string_view log) {
-  // A build that can reach no GPU may still count the layers that it was asked to offload.
-  if (!cpu_fallback(log).empty()) return 0;
-  const auto end = log.find(" layers to GPU", log.find("offloaded "));
-  if (end == std::string_view::npos) {
-    const auto lines = split(log, '\n');
-    const bool is_on_cpu =
-        contains(log, "model buffer size") && std::ranges::none_of(lines, puts_weights_on_gpu);
-    return is_on_cpu ? std::optional(0) : std::nullopt;
-  }
-  const auto start = log.rfind("offloaded ", end) + 10;
-  const auto layers = to_number(log.substr(start, log.find('/', start) - start));
-  if (!layers || *layers < 0 || *layers > 1e6) return std::nullopt;
-  return static_cast<int>(*layers);
 }
 
 }  // namespace bracket

@@ -25,11 +25,8 @@ std::string config_files(std::string_view log);
 // Whether the log leaves out how the model was loaded, as builds from b9151 do without -lv 4.
 bool hides_loading(std::string_view log);
 
-// The main model's layers on the GPU; nothing when the log does not say.
-std::optional<int> gpu_layers(std::string_view log);
-
-// The line which says that no GPU can be used, unless the model went to one all the same.
-std::string cpu_fallback(std::string_view log);
+// The line in which a backend says that it can use no GPU. Another may have taken the model all the same.
+std::string no_gpu_line(std::string_view log);
 
 // How a failure begins when it is for lack of memory.
 constexpr std::string_view k_ran_out_of = "ran out of";

@@ -12,6 +12,7 @@
 #include "command/server_flags.hpp"
 #include "command/server_words.hpp"
 #include "command/side.hpp"
+#include "command/wrapped.hpp"
 #include "server/invocation.hpp"
 #include "server/log.hpp"
 #include "util/interrupt.hpp"
@@ -50,10 +51,14 @@ bool runs_without_port(const std::vector<pid_t>& family, int port) {
   return !commands.empty() && !contains(join(commands, " "), std::to_string(port));
 }
 
+// docker has a -v of its own, and takes variables as words.
 bool sets_verbosity(const Command& command, const Environment& env) {
-  return has_flag(command.args, {"-lv", "--verbosity", "--log-verbosity", "-v", "--verbose", "--log-verbose",
-                                 "--log-disable"}) ||
-         env.contains("LLAMA_ARG_LOG_VERBOSITY") || env.contains("LLAMA_LOG_VERBOSITY");
+  const std::size_t start = command.wrapping == Wrapping::none ? 0 : server_flags_start(command);
+  return has_flag({command.args.begin() + static_cast<std::ptrdiff_t>(start), command.args.end()},
+                  {"-lv", "--verbosity", "--log-verbosity", "-v", "--verbose", "--log-verbose",
+                   "--log-disable"}) ||
+         env.contains("LLAMA_ARG_LOG_VERBOSITY") || env.contains("LLAMA_LOG_VERBOSITY") ||
+         contains(join(command.args, " "), "LOG_VERBOSITY=");
 }
 
 }  // namespace
@@ -89,7 +94,7 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
             flag_value(command.args, {"--api-prefix"}).value_or(variable(env, "LLAMA_ARG_API_PREFIX"))};
     m_endpoint.insecure = true;  // its certificate is for its public name, and we know who it is
   }
-  if (is_terse && may_log_more) command.args.insert(std::ranges::find(command.args, "--host"), {"-lv", "4"});
+  if (is_terse && may_log_more) add_last_flags(command, {"-lv", "4"});
   if (!m_is_wrapped && names_state_files(command.args)) move_state_files(command, m_scratch.emplace().path());
   Invocation invocation = invocation_of(command, outer);
   // Builds that know this variable log their layers and CPU features only at 4. To older ones -lv 4 means

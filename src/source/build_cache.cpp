@@ -35,6 +35,9 @@ std::vector<Strings> build_commands(const Recipe& recipe) {
   if (!recipe.command.empty()) return {{"sh", "-c", recipe.command}};
   // Some older commits fail to configure without curl's headers, and only a download needs them.
   Strings configure = {"cmake", "-S", ".", "-B", "build", "--no-warn-unused-cli", "-DLLAMA_CURL=OFF"};
+  // The web UI takes npm or a download, and some commits fail to build for it.
+  for (const char* name : {"BUILD_UI", "BUILD_WEBUI", "USE_PREBUILT_UI", "USE_PREBUILT_WEBUI"})
+    configure.push_back(fmt::format("-DLLAMA_{}=OFF", name));
   append(configure, recipe.cmake_args);
   return {configure, {"cmake", "--build", "build", "--config", "Release", "--target", "llama-server"}};
 }

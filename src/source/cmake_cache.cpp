@@ -69,6 +69,7 @@ bool is_users_choice(const CMakeCache& cache, const std::string& name, const std
   if (value.empty() || value.ends_with("NOTFOUND") || contains(name, "INSTALL") ||
       contains(name, "OUTPUT_DIR") || name == "GGML_BACKEND_DIR" || is_one_of(type, {"INTERNAL", "STATIC"}))
     return false;
+  if (name.starts_with("LLAMA_") && name.ends_with("UI")) return false;  // we build no web UI
   if (type == "UNINITIALIZED") return true;  // given with -D, and declared by nothing
   if (name.starts_with("CMAKE_")) return is_toolchain_choice(name, build_type);
   if (name.ends_with("_ROOT") || name == "CUDAToolkit_NVCC_EXECUTABLE") return true;

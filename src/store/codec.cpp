@@ -26,7 +26,7 @@ BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, 
                is_quick, left_out, batches)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing, prompt_s)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
-               drafts, defaults, thinks, lost_variables)
+               drafts, defaults, thinks, lost_variables, media)
 BRACKET_FIELDS(FileStamp, path, content)
 BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks,
                typed)
@@ -38,7 +38,7 @@ BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
 BRACKET_FIELDS(FlagFix, remove, add)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
-               gpu_layers, (group, "turn"), continues, cpu_fallback, flag_fix)
+               gpu_layers, (group, "turn"), continues, cpu_fallback, flag_fix, layers, model_mib, devices)
 BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions)
 BRACKET_FIELDS(PrefillStep, tokens, ms)
 BRACKET_FIELDS(DraftCounts, drafted, accepted)

@@ -11,6 +11,7 @@
 namespace bracket {
 
 BRACKET_FIELDS(Host, name, system, cpu, cores, memory_mib, gpus, gpu_driver)
+BRACKET_FIELDS(DeviceShare, device, name, weights_mib)
 BRACKET_FIELDS(BuildFile, path, sha256)
 BRACKET_FIELDS(Build, id, files, version, cpu_features)
 BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapped_mib, gpu_temperature_c,

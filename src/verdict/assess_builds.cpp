@@ -53,7 +53,10 @@ void compare_settings(const Assessment& assessment, const ServerInfo& old_side, 
                     new_side.side, old_side.side, join(changes, "; "));
   }
   check_backends(assessment, old_side, new_side);
-  if (assessment.check_plan().loads_model() && new_side.context > 0 && new_side.context < old_side.context)
+  // What --fit picks moves by a few percent with what the desktop holds.
+  constexpr double k_least_context_share = 0.9;
+  if (assessment.check_plan().loads_model() && new_side.context > 0 &&
+      new_side.context < k_least_context_share * old_side.context)
     assessment.add_objection(new_side.side, Verdict::pass, "its context is {} tokens, down from {}",
                              new_side.context, old_side.context);
   const std::string& before = old_side.build.cpu_features;
@@ -95,6 +98,19 @@ void check_variables(Assessment assessment, const ServerInfo& new_side) {
         fmt::format("it is set, and only {}'s --help lists it, so {} ignores it; {}", assessment.baseline(),
                     new_side.side, successor.empty() ? "its flag is gone too" : "set " + successor + " too"));
     result.is_counted = true;  // another launch would print the same help
+    assessment.add(std::move(result));
+  }
+}
+
+// Another launch would say the same.
+void check_media(Assessment assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
+  assessment.check = "settings";
+  for (const auto& kind : new_side.media ? old_side.media.value_or(Strings()) : Strings()) {
+    if (has(new_side.media.value_or(Strings()), kind)) continue;
+    CaseResult result = assessment.new_case(new_side.side, kind, Change::regressed,
+                                            fmt::format("{} takes {}, and {}'s /props says that it does not",
+                                                        old_side.side, kind, new_side.side));
+    result.is_counted = true;
     assessment.add(std::move(result));
   }
 }
@@ -164,6 +180,7 @@ void assess_builds(const Assessment& assessment) {
     compare_code(assessment, baseline, side, *old_info, *info);
     compare_settings(assessment, *old_info, *info);
     check_variables(assessment, *info);
+    check_media(assessment, *old_info, *info);
     check_sampler_flags(assessment, side, *old_info, *info);
   }
 }

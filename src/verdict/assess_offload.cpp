@@ -1,4 +1,4 @@
-// Whether each side runs on the GPU, and with how many layers.
+// Whether each side runs on the GPU, and how much of its model does.
 #include "check/offload.hpp"
 #include "command/server_flags.hpp"
 #include "verdict/assess.hpp"
@@ -8,14 +8,14 @@ namespace {
 
 // The best that any launch of a side has shown.
 struct GpuUse {
-  std::optional<int> layers;
+  Offload offload;
   int servers = 0;
   bool has_vram = false;
   bool shows_vram = false;  // it would have been seen to have some
   std::string fallback;     // the log's word, if every launch had one
 
-  bool is_on_gpu() const { return fallback.empty() && (layers ? layers > 0 : has_vram); }
-  bool is_on_cpu() const { return !is_on_gpu() && (layers == 0 || !fallback.empty() || shows_vram); }
+  bool is_on_gpu() const { return fallback.empty() && (offload.is_known() ? offload.is_on_gpu() : has_vram); }
+  bool is_on_cpu() const { return !is_on_gpu() && (offload.is_on_cpu() || !fallback.empty() || shows_vram); }
   std::string cause() const { return fallback.empty() ? "" : ": " + fallback; }
 };
 
@@ -23,9 +23,8 @@ GpuUse gpu_use_of(const Assessment& assessment, const std::string& side) {
   const auto launches = filtered(launches_of(assessment.run, assessment.model), [&](const Launch* it) {
     return it->side == side && loads_users_model(it->purpose) && it->end && !it->failed();
   });
-  GpuUse use;
+  GpuUse use{fullest_offload(assessment.run, side, assessment.model)};
   for (const Launch* it : launches) {
-    use.layers = std::max(use.layers, it->gpu_layers);
     use.servers += it->continues ? 0 : 1;
     use.has_vram |= it->end->conditions.gpu_memory_mib.has_value();
     use.shows_vram |= it->end->conditions.free_vram_mib && it->end->conditions.peak_ram_mib;
@@ -70,7 +69,9 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
   if (!has_repeated) assessment.notes.warnings.push_back({side, Verdict::pass, what, assessment.model});
   assessment.add_finding(
       Severity::error, FindingCode::cpu_fallback,
-      what + ". Its --list-devices shows what it can see; check how it was built, and the driver");
+      what + (use.fallback.empty()
+                  ? ". Either it sees no GPU, which its --list-devices tells, or --fit found no room there"
+                  : ". Its --list-devices shows what it can see; check how it was built, and the driver"));
 }
 
 // Arms with less on the GPU are left out as bad luck, which must not hide a build that keeps having it.
@@ -86,6 +87,33 @@ void weigh_short_arms(const Assessment& assessment, const std::string& side) {
       side, own.size() > 1 ? Verdict::inconclusive : Verdict::pass, "{} {} in {}, and {} never did{}", side,
       own.front()->gpu_layers == 0 ? "ran on the CPU" : "put less on the GPU",
       counted(std::ssize(own), "arm"), assessment.baseline(), line.empty() ? "" : ": " + line);
+}
+
+// Another backend names the same card otherwise, so only its own devices can be missed.
+const DeviceShare* lost_device(const Offload& before, const Offload& after) {
+  const auto backend = [](const DeviceShare& it) {
+    return it.device.substr(0, it.device.find_first_of("0123456789"));
+  };
+  return find_or_null(before.devices, [&](const DeviceShare& was) {
+    return has(mapped(after.devices, backend), backend(was)) &&
+           std::ranges::none_of(after.devices, [&](const DeviceShare& it) {
+             return it.device == was.device && (it.name == was.name || it.name.empty() || was.name.empty());
+           });
+  });
+}
+
+void compare_devices(const Assessment& assessment, const std::string& side, const Offload& before,
+                     const Offload& after) {
+  const DeviceShare* lost = lost_device(before, after);
+  const bool has_less = has_less_on_gpu(after, before);
+  if (!has_less && lost == nullptr) return;
+  assessment.warn(FindingCode::offload_changed, "{} runs on {}; {} runs on {}", side, describe(after),
+                  assessment.baseline(), describe(before));
+  assessment.add_limit(
+      side, has_less
+                ? fmt::format("it has {} on the GPU, down from {}", gpu_amount(after), gpu_amount(before))
+                : fmt::format("it no longer uses {}",
+                              lost->name.empty() ? lost->device : lost->device + " (" + lost->name + ")"));
 }
 
 }  // namespace
@@ -109,12 +137,15 @@ void assess_offload(const Assessment& assessment) {
                       (new_fell ? on_new : on_old).cause());
       assessment.warn(FindingCode::cpu_fallback, what);
       assessment.add_limit(side, what);
-    } else if (on_new.layers && on_new.layers < on_old.layers) {
-      assessment.warn(FindingCode::offload_changed, "{} has {} layers on the GPU, and {} has {}", side,
-                      *on_new.layers, baseline, *on_old.layers);
-      assessment.add_objection(side, Verdict::pass, "it has {} layers on the GPU, down from {}",
-                               *on_new.layers, *on_old.layers);
+    } else {
+      compare_devices(assessment, side, on_old.offload, on_new.offload);
     }
+  }
+  if (!assessment.check_plan().loads_model()) return;
+  for (const Side& side : assessment.plan().sides) {
+    if (has_served(assessment.run, side.label, assessment.model))
+      assessment.report.offloads.push_back(
+          {assessment.model, side.label, fullest_offload(assessment.run, side.label, assessment.model)});
   }
 }
 

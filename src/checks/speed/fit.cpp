@@ -143,7 +143,7 @@ class Fitter {
     m_is_lean = !m_fitting.interleaves() && !fits(wanted);
     m_notes.push_back(fmt::format("shrank the default -p {} to -p {}, to fit the budget; -p {} needs {}",
                                   before, sizes_text(), format_tokens(longest), budget_flag(needed_s)));
-    if (sizes().back() < k_long_prompt && longest > k_interleaved_prompt && !plan.is_quick)
+    if (sizes().back() < k_long_prompt && longest > k_interleaved_prompt)
       m_fitting.schedule.caveat =
           fmt::format("the budget left time for prompts of only {} tokens ({} needs {})",
                       format_tokens(sizes().back()), format_tokens(longest), budget_flag(needed_s));

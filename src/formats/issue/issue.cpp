@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "check/case_patterns.hpp"
+#include "check/offload.hpp"
 #include "check/prompt_settings.hpp"
 #include "command/server_flags.hpp"
 #include "formats/issue/anonymizer.hpp"
@@ -148,11 +149,18 @@ class IssueWriter {
     return !m_is_private && !went_down && !side(m_worst.side()).url;
   }
 
+  bool has_left_gpu() const { return m_check_name == k_launch_cases && m_worst.failing->name == "gpu"; }
+
+  std::string expected_device() const {
+    const Offload good = fullest_offload(m_run, m_run.plan().baseline().label, m_worst.model());
+    return (good.is_on_gpu() ? describe(good) : "the GPU") + ", as the good build does";
+  }
+
   std::string what_went_wrong() const {
     static const std::regex k_ending(
         R"(killed by signal \d+ \(SIG\w+\)|exited with code \d+|went quiet|ran out of (GPU|host) memory|HTTP \d{3})");
     const CaseResult& result = *m_worst.failing;
-    if (m_check_name == k_launch_cases && result.name == "gpu") return "it runs on the CPU";
+    if (has_left_gpu()) return "it runs on the CPU";
     const std::string told = m_failure.received + " " + result.summary + " " +
                              (m_launch != nullptr && m_launch->end ? m_launch->end->detail : "");
     if (std::smatch found; std::regex_search(told, found, k_ending)) return found.str();
@@ -225,11 +233,11 @@ class IssueWriter {
     const auto build = m_report.sides.at(m_report.place_of(m_worst.side())).build.value_or(Build());
     const std::string gpu = backends_of(build);
     const std::string names = join(mapped(split(gpu, ' '), as_the_form_spells), ", ");
-    const int layers = m_launch == nullptr ? -1 : m_launch->gpu_layers.value_or(-1);
-    if (layers > 0)
-      return fmt::format("{}, with {} layers on the GPU", gpu.empty() ? "Not known" : names, layers);
+    const Offload offload = m_launch == nullptr ? Offload() : m_launch->offload();
+    if (offload.is_on_gpu())
+      return fmt::format("{}: {}", gpu.empty() ? "Not known" : names, describe(offload));
     const bool has_no_gpu = gpu.empty() && side(m_worst.side()).is_local() && m_report.host.gpus.empty();
-    if (gpu == "none" || has_no_gpu || layers == 0 || !scripted_model_of(m_failure).empty())
+    if (gpu == "none" || has_no_gpu || offload.is_on_cpu() || !scripted_model_of(m_failure).empty())
       return build.cpu_features.empty() ? "CPU" : "CPU (" + build.cpu_features + ")";
     return gpu.empty() ? "Not known" : names + " or CPU; the log does not say which one ran";
   }
@@ -298,9 +306,10 @@ class IssueWriter {
       append(commands, {"# One request does not show it. With the server's flags for FLAGS, this does:",
                         rerun_line("--case " + shell_quote(pattern_for(result.check, result.name)))});
     }
-    Strings facts = {result.check == k_launch_cases ? "Expected: it starts, and goes on serving"
-                     : m_report.compares            ? "Expected: the same as on the good build"
-                                                    : "Expected: no failure",
+    Strings facts = {has_left_gpu()                   ? "Expected: it runs on " + expected_device()
+                     : result.check == k_launch_cases ? "Expected: it starts, and goes on serving"
+                     : m_report.compares              ? "Expected: the same as on the good build"
+                                                      : "Expected: no failure",
                      "Received: " + (may_tell_reply() ? account(result.summary) : what_went_wrong())};
     if (result.failure && may_tell_reply())
       facts = {"In:       " + account(m_failure.place), "Expected: " + account(m_failure.expected),

@@ -1,0 +1,79 @@
+#include "server/download_cache.hpp"
+
+#include <set>
+
+#include "util/files.hpp"
+#include "util/lists.hpp"
+#include "util/text.hpp"
+
+namespace bracket {
+namespace {
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code ignored;
+  return {fs::directory_iterator(folder, ignored), fs::directory_iterator()};
+}
+
+// The first of these variables that is set, and what follows it in the path.
+fs::path first_set(const Environment& env,
+                   std::initializer_list<std::pair<const char*, const char*>> places) {
+  for (const auto& [name, rest] : places) {
+    if (!variable(env, name).empty()) return fs::path(variable(env, name)) / rest;
+  }
+  return {};
+}
+
+// Its number is often unknown, but its code holds the words that it logs as it moves them.
+bool moves_models(const std::string& program) {
+  std::error_code ignored;
+  const fs::path binary = fs::canonical(program, ignored);
+  std::vector<fs::path> code = {binary};
+  for (const fs::path& folder : {binary.parent_path(), binary.parent_path().parent_path() / "lib"})
+    append(code, filtered(entries_of(folder), [](const fs::path& it) {
+             return it.filename().string().starts_with("libllama-common.so") && !fs::is_symlink(it);
+           }));
+  return std::ranges::any_of(code, [](const fs::path& it) {
+    return contains(read_file(it, std::size_t{1} << 30U).value_or(""), "Migrating cache to HuggingFace");
+  });
+}
+
+struct StandIn {
+  TempFolder folder;
+  std::set<fs::path> linked;  // what has been moved since must not come back
+
+  void link(const fs::path& target) {
+    std::error_code ignored;
+    if (linked.insert(target).second)
+      fs::create_symlink(fs::absolute(target), folder.path() / target.filename(), ignored);
+  }
+};
+
+}  // namespace
+
+std::string stand_in_download_cache(const std::string& program, const Environment& env) {
+  const fs::path old_cache =
+      first_set(env, {{"LLAMA_CACHE", ""}, {"XDG_CACHE_HOME", "llama.cpp"}, {"HOME", ".cache/llama.cpp"}});
+  const auto files = filtered(entries_of(old_cache), [](const fs::path& it) { return is_file(it); });
+  Strings at_risk;  // as Hugging Face's cache would name them
+  for (const fs::path& file : files) {
+    if (const Strings parts = split(file.filename().string(), '=');
+        parts.size() > 3 && parts[0] == "manifest")
+      at_risk.push_back(fmt::format("models--{}--{}", parts[1], parts[2]));
+  }
+  if (at_risk.empty() || !moves_models(program)) return "";
+  static std::map<fs::path, StandIn> stand_ins;
+  StandIn& stand_in = stand_ins[old_cache];
+  for (const fs::path& file : files) stand_in.link(file);
+  for (const fs::path& repository : entries_of(first_set(env, {{"LLAMA_CACHE", ""},
+                                                               {"HF_HUB_CACHE", ""},
+                                                               {"HUGGINGFACE_HUB_CACHE", ""},
+                                                               {"HF_HOME", "hub"},
+                                                               {"XDG_CACHE_HOME", "huggingface/hub"},
+                                                               {"HOME", ".cache/huggingface/hub"}}))) {
+    if (const std::string name = repository.filename(); name.starts_with("models--") && !has(at_risk, name))
+      stand_in.link(repository);
+  }
+  return stand_in.folder.path();
+}
+
+}  // namespace bracket
