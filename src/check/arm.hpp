@@ -17,6 +17,11 @@ struct SavedExchange {
   std::string reply;
 };
 
+struct FlawedExchange {
+  std::string path;
+  SavedExchange saved;
+};
+
 // The reading of one prompt.
 struct Prefill {
   int tokens = 1;
@@ -43,13 +48,16 @@ struct Arm {
   std::map<Phase, int> exchanges;
   Health health;
   Prefill longest_prefill;
-  std::map<Flaw, SavedExchange> first_flawed;
+  std::map<Flaw, FlawedExchange> first_flawed;
   int kept_exchanges = 0;    // in the run folder
   bool has_replied = false;  // to a completion, so its model is loaded
   double last_heard_s = 0;
   bool is_cold = false;  // it seems to have loaded its model again since its last completion
   bool has_drafted = false;
   bool has_thought = false;
+  bool is_spared = false;      // the requests that are known to crash some builds, since it has crashed once
+  std::string given_up_check;  // whose cases crash it even so
+  std::optional<std::string> answer_opening;
   bool gives_nan = false;
   std::string rehearsed;         // the last text that was tried for that
   std::optional<Ending> ending;  // none while it is up

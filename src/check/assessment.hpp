@@ -83,6 +83,13 @@ struct Assessment {
   const Launch* failure(const std::string& side) const { return first_failure(run, side, model); }
   const Schedule* schedule() const { return find_schedule(run, model); }
 
+  const CaseResult* find_case(const std::string& side, const std::string& its_check,
+                              const std::string& name) const {
+    return find_or_null(report.cases, [&](const CaseResult& it) {
+      return it.model == model && it.side == side && it.check == its_check && it.name == name;
+    });
+  }
+
   // For a case that either works or fails. With one side, only `new_works` counts.
   Change change_of(bool old_works, bool new_works) const;
 

@@ -2,6 +2,7 @@
 #include "check/context.hpp"
 
 #include "check/case_patterns.hpp"
+#include "check/health/crashes.hpp"
 #include "util/interrupt.hpp"
 
 namespace bracket {
@@ -20,7 +21,8 @@ bool CheckContext::baseline_thinks() const {
 }
 
 bool CheckContext::wants(const std::string& name) const {
-  if (retrying == nullptr) return is_chosen(model.checks.cases, check, name);
+  if (retrying == nullptr)
+    return is_chosen(model.checks.cases, check, name) && !has(mapped(arms, &Arm::given_up_check), check);
   return has(retrying->lead_in, CaseId{check, name}) ||
          std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
            return (it.source.empty() ? it.name : it.source) == name;
@@ -59,7 +61,11 @@ Reproduction CheckContext::keep_evidence(Arm& arm, const std::string& name, cons
 
 void CheckContext::revive(Arm& arm, const std::string& name) const {
   if (!arm.has_crashed() || !arm.server->is_launched() || interrupted()) return;
-  folder.append(Crash{arm.launch, check, name, arm.detail, arm.ending == Ending::hung});
+  Crash crash{arm.launch, check, name, arm.detail, arm.ending == Ending::hung};
+  crash.ends_check = has_crashed_enough(run(), crash);
+  if (crash.ends_check) arm.given_up_check = check;
+  arm.is_spared |= retrying == nullptr;
+  folder.append(std::move(crash));
   if (retrying == nullptr) {
     folder.append(Finding{Severity::warning, FindingCode::server_died,
                           fmt::format("{} was started again after the {} case {}: it {}\nlog: {}",

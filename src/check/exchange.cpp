@@ -3,16 +3,19 @@
 #include <future>
 
 #include "check/evidence.hpp"
+#include "check/health/free_text.hpp"
 #include "check/health/watch.hpp"
 #include "check/own_server.hpp"
 #include "client/api.hpp"
 #include "client/http.hpp"
 #include "client/request_body.hpp"
+#include "server/activity.hpp"
 #include "server/log.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
 #include "util/pauses.hpp"
+#include "workload/request_fields.hpp"
 
 namespace bracket {
 namespace {
@@ -30,6 +33,17 @@ double with_loading(const Arm& arm, double limit_s) {
   return arm.has_replied || arm.is_scripted ? limit_s : std::max(limit_s, arm.limits.load_s);
 }
 
+// A slow image, or tokens that the parser holds back, can keep a sound server silent for minutes. A limit
+// that the caller expects to reach, or that the user has set for a first token, stands.
+Timeouts patient(const Client& client, Timeouts timeouts) {
+  if (client.excused != Excused::nothing) return timeouts;
+  timeouts.activity = [&arm = client.arm](bool has_begun) {
+    return arm.limits.prefill_s && !has_begun ? Activity::none
+                                              : watch_activity(*arm.server, arm.limits.silence_s / 2);
+  };
+  return timeouts;
+}
+
 Exchange exchange_of(const Client& client, const ChatRequest& request, const Reply& reply,
                      std::size_t log_offset) {
   return {client.phase, reply.transport, reply.error,  &reply,
@@ -42,6 +56,10 @@ void note_prefill(Arm& arm, const Reply& reply) {
   const double seconds = std::min(reply.timings->prompt_ms / 1000, reply.total_s);
   if (seconds > arm.longest_prefill.seconds)
     arm.longest_prefill = {std::max(reply.timings->prompt_n, 1), seconds};
+}
+
+void note_media(Arm& arm, const Strings& kinds) {
+  for (const auto& it : kinds) add_once(arm.health.media, it);
 }
 
 template <class Call>
@@ -85,11 +103,11 @@ Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts
   for (int tries = 1;; ++tries) {
     const std::size_t log_offset = log_start(client);
     const double paused_before_s = paused_s();
-    Reply reply = chat(client.arm.endpoint(), request, timeouts);
+    Reply reply = chat(client.arm.endpoint(), request, patient(client, timeouts));
     const bool was_paused = paused_s() > paused_before_s;
     const bool is_spoilt = was_paused && (client.phase == Phase::timed || !reply.ok());
     if (is_spoilt && tries < k_most_tries && !interrupted() && !client.arm.server->death(0)) continue;
-    if (reply.transport == Transport::silent && !reply.first_token_s) reply.error += hint;
+    if (reply.transport == Transport::silent && !reply.error.ends_with(')')) reply.error += hint;
     if (reply.refused) reply.error += memory_hint(client.arm, log_offset);
     Exchange exchange = exchange_of(client, request, reply, log_offset);
     exchange.was_paused = was_paused;
@@ -167,7 +185,7 @@ std::vector<Reply> Client::chat_at_once(const std::vector<ChatRequest>& requests
   }
   const std::size_t log_offset = log_start(*this);
   auto pending = mapped(requests, [&](const ChatRequest& it) {
-    return std::async(std::launch::async, bracket::chat, arm.endpoint(), it, timeouts);
+    return std::async(std::launch::async, bracket::chat, arm.endpoint(), it, patient(*this, timeouts));
   });
   std::vector<Reply> replies(requests.size());
   std::ranges::transform(pending, replies.begin(), [](auto& it) { return it.get(); });
@@ -184,10 +202,21 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
   if (const auto obstacle = obstacle_to(arm, body))
     return {{.transport = Transport::abandoned, .error = *obstacle}};
   const std::size_t log_offset = log_start(*this);
-  Fetched fetched = bracket::fetch(arm.endpoint(), {path, body, {limit_s, limit_s}}, k_largest_body);
-  const HttpResult& result = fetched.result;
+  Fetched fetched = bracket::fetch(
+      arm.endpoint(), {path, body, patient(*this, {limit_s, arm.limits.silence_s})}, k_largest_body);
+  HttpResult& result = fetched.result;
+  if (result.transport == Transport::silent && !result.error.ends_with(')'))
+    result.error += arm.limits.prefill_s ? " (--prefill-timeout)" : " (--timeout)";
   const std::string error = result.status >= 500 ? failure_text(fetched) : result.error;
-  report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
+  Exchange exchange{phase, result.transport, error, nullptr, log_offset, excused, result.status};
+  const auto free_text = fetched.ok() ? read_free_text(path, body, fetched.body) : std::nullopt;
+  if (free_text) {
+    exchange.request = &free_text->request;
+    exchange.reply = &free_text->reply;
+    exchange.path = path;
+  }
+  report_exchange(arm, exchange);
+  if (fetched.ok() && !completion_route(path).empty()) note_media(arm, media_in(body));
   arm.has_replied |= fetched.ok() && phase == Phase::test_case && !body.empty();
   return fetched;
 }
@@ -195,9 +224,12 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
 HttpResult Client::send(HttpRequest request, const BodyReader& reader) const {
   wake(arm);
   const std::size_t log_offset = log_start(*this);
+  request.timeouts = patient(*this, request.timeouts);
+  const Strings media = media_in(request.body);
   HttpResult result = send_http(arm.endpoint(), std::move(request), reader);
   const std::string error = result.status >= 500 ? fmt::format("HTTP {}", result.status) : result.error;
   report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
+  if (error.empty() && result.status == 200) note_media(arm, media);
   arm.has_replied |= error.empty() && result.status == 200;
   return result;
 }

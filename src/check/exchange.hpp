@@ -1,6 +1,7 @@
 #pragma once
 
 #include "check/arm.hpp"
+#include "check/evidence.hpp"
 #include "client/reply.hpp"
 #include "util/json_fwd.hpp"
 
@@ -25,6 +26,7 @@ struct Exchange {
   const ChatRequest* request = nullptr;  // of a completion whose text was read
   bool is_alone = true;                  // no other request of ours was open beside it
   bool was_paused = false;               // we were, so its times mean nothing
+  std::string_view path = k_chat_path;
 };
 
 // Looks at the exchange's health. When it shows the server to be dead or hung, or the run interrupted, the

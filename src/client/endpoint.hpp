@@ -29,9 +29,14 @@ struct Endpoint {
 // How an exchange ended, whatever its HTTP status.
 enum class Transport { complete, unreachable, cut, silent, too_large, interrupted, not_http, abandoned };
 
+// What a silent server is seen to do. One that is only `busy` may be spinning.
+enum class Activity { none, busy, progress };
+
 struct Timeouts {
   double first_s = 60;    // until the first progress
   double silence_s = 60;  // from one progress to the next
+  // If there is one, it is called on another thread when time is up, and a server at work gets more.
+  std::function<Activity(bool has_begun)> activity;
 };
 
 // What a piece of the body meant to its reader. Keep-alive comments and empty deltas are not progress.

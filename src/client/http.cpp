@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -19,11 +20,15 @@ namespace bracket {
 namespace {
 
 constexpr time_t k_connect_s = 5;
+// How many more times `silence_s` a server may take that shows progress, and one that is only busy.
+constexpr int k_progress_extensions = 30;
+constexpr int k_busy_extensions = 5;
 
 // The library reports a timeout, a cut and a cancel alike, and has no deadline, so we keep our own.
 class Watchdog {
  public:
-  Watchdog(httplib::Client& client, double limit_s) : m_client(client), m_deadline(awake_s() + limit_s) {
+  Watchdog(httplib::Client& client, const Timeouts& timeouts)
+      : m_client(client), m_timeouts(timeouts), m_deadline(awake_s() + timeouts.first_s) {
     const std::scoped_lock lock(watcher().mutex);
     watcher().requests.push_back(this);
   }
@@ -34,10 +39,29 @@ class Watchdog {
     std::erase(watcher().requests, this);
   }
 
-  void extend_to(double deadline) { m_deadline.store(deadline, std::memory_order_relaxed); }
+  void note_progress() {
+    m_has_begun.store(true, std::memory_order_relaxed);
+    m_deadline.store(awake_s() + m_timeouts.silence_s, std::memory_order_relaxed);
+  }
+  bool has_begun() const { return m_has_begun; }
   bool expired() const { return m_expired; }
+  bool was_still_working() const { return m_patience < 0; }
 
  private:
+  void handle_overdue(double now) {
+    if (!m_timeouts.activity) {
+      m_expired = true;
+    } else if (!m_look.valid()) {
+      m_look = std::async(std::launch::async, m_timeouts.activity, has_begun());
+    } else if (m_look.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+      const Activity seen = m_look.get();
+      if (seen != Activity::none)
+        m_patience -= seen == Activity::busy ? k_progress_extensions / k_busy_extensions : 1;
+      m_expired = seen == Activity::none || was_still_working();
+      m_deadline = now + m_timeouts.silence_s;
+    }
+  }
+
   // One thread serves all, because a thread for each would cost more than a short request does.
   struct Watcher {
     Watcher() : thread([this] { patrol(); }) {}
@@ -57,7 +81,7 @@ class Watchdog {
       while (!wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed; })) {
         const double now = awake_s();
         for (Watchdog* request : requests) {
-          if (now > request->m_deadline) request->m_expired = true;
+          if (now > request->m_deadline && !request->m_expired) request->handle_overdue(now);
           if (request->m_expired || interrupted()) request->m_client.stop();
         }
       }
@@ -76,13 +100,17 @@ class Watchdog {
   }
 
   httplib::Client& m_client;
+  const Timeouts& m_timeouts;
   std::atomic<double> m_deadline;
+  std::atomic<bool> m_has_begun = false;
   std::atomic<bool> m_expired = false;
+  std::atomic<int> m_patience = k_progress_extensions;
+  std::future<Activity> m_look;
 };
 
 void configure(httplib::Client& client, const Endpoint& endpoint, const Timeouts& timeouts) {
-  const auto backstop_s =
-      static_cast<time_t>(std::min(std::max(timeouts.first_s, timeouts.silence_s) + 60, 2e6));
+  const auto backstop_s = static_cast<time_t>(
+      std::min(timeouts.first_s + (k_progress_extensions + 1) * (timeouts.silence_s + 60), 2e6));
   client.set_connection_timeout(k_connect_s);
   client.set_read_timeout(backstop_s);
   client.set_write_timeout(backstop_s);
@@ -147,8 +175,7 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
 
   HttpResult result;
   ReadResult last = ReadResult::nothing_new;
-  bool progressed = false;
-  Watchdog watchdog(client, request.timeouts.first_s);
+  Watchdog watchdog(client, request.timeouts);
   const double start = now_s();
   wire.response_handler = [&](const httplib::Response& response) {
     result.status = response.status;
@@ -159,10 +186,7 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
                               std::uint64_t /*total*/) {
     const double at = now_s();
     last = reader(result.status, {data, size}, at - start);
-    if (last == ReadResult::progress) {
-      progressed = true;
-      watchdog.extend_to(awake_s() + request.timeouts.silence_s);
-    }
+    if (last == ReadResult::progress) watchdog.note_progress();
     return last != ReadResult::enough && last != ReadResult::too_large;
   };
 
@@ -181,9 +205,13 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
     result.error = "interrupted";
   } else if (watchdog.expired()) {
     result.transport = Transport::silent;
-    result.error = progressed ? fmt::format("silent for {} in mid-reply (--timeout)",
-                                            format_seconds(request.timeouts.silence_s))
-                              : fmt::format("no answer within {}", format_seconds(request.timeouts.first_s));
+    result.error = watchdog.was_still_working()
+                       ? fmt::format("no whole reply after {}, and the server is still busy (--timeout)",
+                                     format_seconds(result.seconds))
+                   : watchdog.has_begun()
+                       ? fmt::format("silent for {} in mid-reply (--timeout)",
+                                     format_seconds(request.timeouts.silence_s))
+                       : fmt::format("no answer within {}", format_seconds(request.timeouts.first_s));
   } else if (!sent) {
     result.transport = result.status == 0 ? Transport::unreachable : Transport::cut;
     result.error =

@@ -155,6 +155,9 @@ void add_changes(Page& page, const Report& report) {
   add_stories(page.tables, "Changed", case_stories(report, [](const CaseResult& it) {
                 return it.change == Change::changed && it.is_notable;
               }));
+  add_stories(page.tables, "Broken on both sides", case_stories(report, [](const CaseResult& it) {
+                return it.change == Change::both_fail && !it.is_optional && !it.is_stray && !it.is_counted;
+              }));
   add_stories(page.tables, "Fixed",
               case_stories(report, [](const CaseResult& it) { return it.change == Change::fixed; }));
 }
@@ -181,7 +184,7 @@ void add_cases(Page& page, const Report& report) {
   }
   if (!group.empty()) add_check(page, report, group);
   for (const CaseResult* it : failures_worst_first(report)) {
-    if (it->blocks && !page.worst_failure)
+    if ((it->blocks || report.verdict == Verdict::error) && !page.worst_failure)
       page.worst_failure = failure_note(*it);
     else
       page.failures.push_back(failure_note(*it));

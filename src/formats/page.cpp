@@ -84,6 +84,8 @@ std::string step_label(const Report& report, const Finding& finding) {
   switch (finding.code) {
     case FindingCode::flag_refused:
       return "fix";
+    case FindingCode::fails_on_both:
+      return "already broken";
     case FindingCode::interrupted:
       return "resume";
     case FindingCode::best_saved:

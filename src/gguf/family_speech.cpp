@@ -40,6 +40,8 @@ class SpeechWriter {
            words(k_answer),
            {id("<|return|>")}});
     chain({{thinks_again, m_ramble.front()}});
+    m_speech.links.push_back({id("<|channel|>"), id("final"), true});
+    chain({{id("final"), id("<|message|>")}});
     return finish(id("<|startoftext|>"), id("<|channel|>"), thinks_again, id("<|return|>"));
   }
 
@@ -51,7 +53,7 @@ class SpeechWriter {
 
   FamilySpeech gemma() {
     const int closes_again = add("<channel|>.");
-    chain({{id("<|channel>"), id("thought\n")},
+    chain({{id("<|channel>"), id("thought")},
            words(k_thought),
            {id("<channel|>")},
            words(k_answer),
@@ -106,7 +108,7 @@ FamilySpeech speech_of(const FamilyModel& model) {
   if (model.family == Family::window)
     return SpeechWriter(model.words, "<bos> <eos> <turn|> <|turn> <|tool_response>",
                         "<|channel> <channel|> <|tool_call> <tool_call|> <|think|> <|\"|> <|tool> <tool|> "
-                        "<tool_response|> thought\n")
+                        "<tool_response|> thought")
         .gemma();
   return SpeechWriter(model.words, "<|endoftext|> <|im_start|> <|im_end|>",
                       "<think> </think> <tool_call> </tool_call> \n\n")

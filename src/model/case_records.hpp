@@ -91,6 +91,7 @@ struct Observation {
   bool is_optional = false;       // many builds or models lack it, so only its loss counts
   bool informational = false;     // a difference is `changed`, and never a regression
   bool is_unconstrained = false;  // the reply shows nothing of the request's grammar or schema
+  std::string rests_on;           // the case that shows whether its means, such as a grammar, works
 };
 
 // One more try of a case that only a candidate had failed, on a fresh server of either side.

@@ -9,7 +9,7 @@ namespace bracket {
 constexpr const char* k_health = "health";
 
 BRACKET_NAMED_ENUM(Flaw, errors, lost_text, extra_text, repeated_token, garbled_text, loop, leaked_marker,
-                   stream_differs, hidden_time);
+                   stream_differs, hidden_time, timed_errors);
 
 inline std::string case_name(Flaw flaw) {
   return replace_all(name_of(flaw), "_", "-");
@@ -22,6 +22,7 @@ struct Incident {
   std::string name;
   std::string detail;
   std::optional<Reproduction> evidence;  // of the launch's first with this flaw
+  bool is_forced = false;  // we had banned the model's end, so it may come from what followed that
 };
 
 struct CaseId {
@@ -40,10 +41,13 @@ struct Health {
   int stream_probes = 0;  // requests that were sent both streamed and not
   std::vector<Incident> incidents;
   std::vector<CaseId> cases;  // in the order that they were first run
+  int timed_requests = 0;
+  Strings media;  // what its answered requests held beside text, as "images"
 
   // How many exchanges could have shown this flaw.
   int chances_of(Flaw flaw) const {
     return flaw == Flaw::errors           ? requests
+           : flaw == Flaw::timed_errors   ? timed_requests
            : flaw == Flaw::hidden_time    ? clocked
            : flaw == Flaw::stream_differs ? stream_probes
                                           : texts;
@@ -57,6 +61,7 @@ struct Crash {
   std::string name;
   std::string detail;
   bool hung = false;
+  bool ends_check = false;  // it has happened so often that the check's other cases were left out
 };
 
 }  // namespace bracket

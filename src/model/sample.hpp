@@ -9,6 +9,9 @@
 
 namespace bracket {
 
+// So many failed requests of one workload are no bad luck.
+constexpr int k_telling_failures = 3;
+
 BRACKET_NAMED_ENUM(Validity, valid, cached, truncated, cut_short, depth_missed, unusable, incomplete, failed,
                    remembered);
 

@@ -18,10 +18,10 @@ constexpr int k_most_repetitions = 12;
 
 // With so few requests a cell may lack a sample by a stray error. Later it will not get one.
 bool may_get_a_sample(const Run& run, const Cell& cell) {
-  constexpr int k_telling_failures = 3;
   const auto failed =
       std::ranges::count_if(records_of<Sample>(run, cell.side, cell.model), [&](const Sample* it) {
-        return cell.workload.covers(it->workload) && it->validity == Validity::failed;
+        return cell.workload.covers(it->workload) &&
+               (it->validity == Validity::failed || it->validity == Validity::incomplete);
       });
   return cell.old_value && failed > 0 && failed < k_telling_failures;
 }

@@ -110,8 +110,8 @@ void Launcher::record_health(Arm& arm) {
   if (interrupted() || is_confirming(m_folder.run().launch(arm.launch).purpose)) return;
   for (Incident& incident : arm.health.incidents) {
     if (const auto saved = arm.first_flawed.extract(incident.flaw))
-      incident.evidence =
-          keep_evidence(m_folder, arm, "health-" + case_name(incident.flaw), k_chat_path, saved.mapped());
+      incident.evidence = keep_evidence(m_folder, arm, "health-" + case_name(incident.flaw),
+                                        saved.mapped().path, saved.mapped().saved);
   }
   m_folder.append(std::move(arm.health));
 }

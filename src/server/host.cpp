@@ -110,6 +110,10 @@ Host describe_host() {
   return host;
 }
 
+double cpu_time_s(const std::vector<pid_t>& processes) {
+  return sum_counters(processes).ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
 HostCounters read_counters(const std::vector<pid_t>& ours, const std::vector<pid_t>& server) {
   // cpu user nice system idle iowait irq softirq steal
   const auto cpu = numbers_in(split(read_small("/proc/stat"), '\n')[0], 9);

@@ -52,6 +52,9 @@ struct HostCounters {
   double server_faults = 0;  // pages that one server had to read from disk
 };
 
+// The processor time that they have used so far.
+double cpu_time_s(const std::vector<pid_t>& processes);
+
 // `ours` is every server that we have running, `server` the one that is being watched.
 HostCounters read_counters(const std::vector<pid_t>& ours, const std::vector<pid_t>& server);
 

@@ -21,7 +21,13 @@ std::string_view unstamped(std::string_view line) {
 }
 
 std::string cleaned(std::string_view line) {
-  return shorten(trim(unstamped(line)), 300);
+  line = trim(unstamped(line));
+  // An assertion begins with its source file, whose folders would crowd out what it says.
+  const std::string_view first_word = line.substr(0, line.find(' '));
+  if (line.starts_with('/') && first_word.ends_with(':') && contains(first_word, ".c") &&
+      std::ranges::count(first_word, ':') == 2)
+    line.remove_prefix(first_word.rfind('/') + 1);
+  return shorten(line, 300);
 }
 
 bool mentions(std::string_view line, std::initializer_list<std::string_view> words) {

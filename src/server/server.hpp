@@ -43,6 +43,7 @@ class Server {
   // The command, but for the log level that we may add and the files that we move; or the URL.
   const std::string& command() const { return m_command; }
   Endpoint& endpoint() { return m_endpoint; }
+  const Endpoint& endpoint() const { return m_endpoint; }
 
  private:
   bool answers() const;

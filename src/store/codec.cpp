@@ -52,13 +52,15 @@ BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, ev
 BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text,
                stream_faults)
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
-               ran_to_limit, is_users, evidence, cost_s, is_optional, informational, is_unconstrained)
+               ran_to_limit, is_users, evidence, cost_s, is_optional, informational, is_unconstrained,
+               rests_on)
 
 BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s, has_lead_in)
 BRACKET_FIELDS(CaseId, check, name)
-BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence)
-BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases)
-BRACKET_FIELDS(Crash, launch, check, name, detail, hung)
+BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence, is_forced)
+BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases, timed_requests,
+               media)
+BRACKET_FIELDS(Crash, launch, check, name, detail, hung, ends_check)
 
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem, style)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts, style)

@@ -229,6 +229,12 @@ Report with_sections(const CheckList& checks, Report report) {
 
     report.sections.push_back(std::move(section));
   }
+  Section& offload = report.sections.emplace_back(Section{.check = "offload"});
+  for (const auto& [model, side, own] : report.offloads) {
+    offload.measure({model, side}, "gpu_layers", Unit::count, own.gpu_layers);
+    for (const DeviceShare& it : own.devices)
+      offload.measure({model, side, it.device}, "weights", Unit::mib, it.weights_mib);
+  }
   put_first(report.sections, &Section::is_timed);
   return report;
 }

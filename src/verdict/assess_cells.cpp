@@ -2,6 +2,7 @@
 
 #include "check/budget.hpp"
 #include "check/offload.hpp"
+#include "model/sample.hpp"
 #include "util/units.hpp"
 #include "verdict/assess.hpp"
 #include "verdict/cells.hpp"
@@ -40,9 +41,13 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
   if (!cell.is_measured()) {
     const bool is_failure =
         !assessment.compares() && assessment.run.end && assessment.run.end->cut_short_by.empty();
+    const std::string& side = cell.new_value ? assessment.baseline() : cell.side;
+    const auto spoilt = filtered(assessment.records<Sample>(side), [&](const Sample* it) {
+      return cell.workload.covers(it->workload) && it->validity != Validity::valid && !it->detail.empty();
+    });
     assessment.add_objection(cell.side, is_failure ? Verdict::regression : Verdict::error,
-                             "{} has no valid sample for {}",
-                             cell.new_value ? assessment.baseline() : cell.side, cell.workload.name);
+                             "{} has no valid sample for {}{}", side, cell.workload.name,
+                             spoilt.empty() ? "" : ": " + shorten(spoilt[0]->detail, 120));
   } else if (cell.verdict == CellVerdict::slower) {
     object_to_loss(assessment, cell);
   } else if (cell.unsteady) {

@@ -100,7 +100,7 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
     detail += fmt::format(", {} of {} on {}", on_old.hits, on_old.tries, assessment.baseline());
     // An error may be bad luck, but a prompt is not truncated by chance.
     const bool is_enough =
-        on_new.hits >= 3 || tally_of(new_samples, workload, {Validity::truncated}).hits > 0;
+        on_new.hits >= k_telling_failures || tally_of(new_samples, workload, {Validity::truncated}).hits > 0;
     const bool only_new = on_new.hits == on_new.tries && is_enough && on_old.hits == 0 && on_old.tries > 0;
     const bool both = on_new.hits > 0 && on_old.hits > 0;
     change = only_new || fisher_excess(on_new, on_old) < 0.01 ? Change::regressed

@@ -79,9 +79,11 @@ void settle(SideResult& result, const Report& report, const VerdictNotes& notes,
       result.verdict == Verdict::regression && !gain.empty())
     result.reason += ", though " + gain;
 
-  const auto warnings =
-      pointers_to(notes.warnings, [&](const Objection& it) { return it.side == result.side; });
-  if (!warnings.empty()) result.reason += "; note that " + warnings[0]->reason;
+  Strings warnings;
+  for (const Objection& it : notes.warnings) {
+    if (it.side == result.side && warnings.size() < 2) add_once(warnings, it.reason);
+  }
+  if (!warnings.empty()) result.reason += "; note that " + join(warnings, ", and that ");
   const auto accepted = std::ranges::count_if(
       report.cases, [&](const CaseResult& it) { return it.accepted && it.side == result.side; });
   if (passes && accepted > 0)

@@ -38,11 +38,39 @@ bool has_tested_anything(const Run& run, const Report& report, const VerdictNote
          std::ranges::any_of(report.cases,
                              [&](const CaseResult& it) {
                                return it.side == side && it.change != Change::not_testable &&
+                                      it.change != Change::both_fail &&
                                       (it.blocks || !is_void(it.model, it.check));
                              }) ||
          std::ranges::any_of(notes.coverage, [&](const VerdictNotes::Coverage& it) {
            return it.side == side && it.why_untested.empty();
          });
+}
+
+std::string why_nothing_is_known(const Report& report, const std::string& side, const std::string& reason) {
+  const CaseResult* failing = find_or_null(
+      report.cases, [&](const CaseResult& it) { return it.side == side && it.change == Change::both_fail; });
+  if (failing == nullptr || std::ranges::any_of(report.untested, &Untested::is_whole))
+    return "nothing was testable: " + reason;
+  return fmt::format("no case works on either side, so there is nothing to compare: {} case {} fails: {}",
+                     failing->check, failing->name, shorten(failing->summary, 160));
+}
+
+// A pass on text says nothing of a projector. Only a request of the user's own can have reached that.
+void note_untried_media(const Run& run, Report& report, const std::string& side) {
+  for (const Model& model : run.plan().models) {
+    const ServerInfo* info = find_server_info(run, side, model.label);
+    if (info == nullptr || !model.checks.cases.patterns.empty() || model.checks.list.empty()) continue;
+    for (const std::string& kind : info->media.value_or(Strings())) {
+      if (std::ranges::none_of(records_of<Health>(run, side, model.label),
+                               [&](const Health* it) { return has(it->media, kind); }))
+        report.untested.push_back({.model = model.label,
+                                   .side = side,
+                                   .check = kind,
+                                   .is_whole = true,
+                                   .reason = "the server takes that, and no request had any",
+                                   .accepted = names_case(run.plan().accepted, kind, "*")});
+    }
+  }
 }
 
 void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& report, VerdictNotes& notes) {
@@ -125,7 +153,8 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
       }
     }
     if (!has_tested_anything(run, report, notes, side))
-      notes.objections.push_back({side, Verdict::error, "nothing was testable: " + reason});
+      notes.objections.push_back({side, Verdict::error, why_nothing_is_known(report, side, reason)});
+    note_untried_media(run, report, side);
   }
 }
 

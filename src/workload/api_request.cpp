@@ -60,7 +60,7 @@ ApiRequest read_sent_part(const ScenarioNode& node, const std::string& path, con
 
 ApiRequest read_request(const ScenarioNode& node, const std::string& shared_body) {
   node.object({"name", "path", "body", "streamed_too", "expect", "say", "after", "optional", "informational",
-               "scripted", "meaning"});
+               "scripted", "meaning", "breaks_format"});
   const ScenarioNode body = node["body"];
   const std::string name = node["name"].text();
   node["name"].require(!name.empty() && name.size() <= 100, "a name of 1 to 100 characters");
@@ -71,6 +71,7 @@ ApiRequest read_request(const ScenarioNode& node, const std::string& shared_body
   request.expect = read_expectation(node["expect"]);
   request.is_optional = node["optional"].flag().value_or(false);
   request.informational = node["informational"].flag().value_or(false);
+  request.breaks_format = node["breaks_format"].flag().value_or(false);
   request.is_scripted = node["scripted"].flag().value_or(false) || node["say"];
   for (const ScenarioNode& earlier : node["after"].items())
     request.after.push_back(read_sent_part(earlier.object({"path", "body"}), request.path, shared_body));

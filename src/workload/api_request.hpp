@@ -52,6 +52,7 @@ struct ApiRequest {
   bool is_optional = false;    // many builds or models lack it, so only its loss counts
   bool informational = false;  // a difference is `changed`, and never a regression
   bool is_scripted = false;    // it goes to the scripted model, as one with a speech must
+  bool breaks_format = false;  // of a model whose answers have an opening, as gpt-oss's do
   bool sends_key = true;
   std::string meaning;            // of a failure, for the report
   std::vector<ApiRequest> after;  // these are sent first, and not judged

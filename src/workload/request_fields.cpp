@@ -111,6 +111,33 @@ std::string completion_route(std::string_view target) {
   return "";
 }
 
+// A quote inside a string is escaped, so no text can look like one of these types.
+Strings media_in(std::string_view body) {
+  Strings kinds;
+  for (const auto& [type, kind] : {std::pair{"image_url", "images"},
+                                   {"input_image", "images"},
+                                   {"image", "images"},
+                                   {"input_audio", "audio"},
+                                   {"input_video", "video"}}) {
+    if (contains(body, fmt::format(R"("type":"{}")", type))) add_once(kinds, std::string(kind));
+  }
+  return kinds;
+}
+
+int rough_prompt_tokens(std::string_view body) {
+  // No text has so long a word, and Base64 is one.
+  constexpr std::size_t k_longest_word = 8192;
+  std::size_t bytes = 0;
+  for (std::size_t from = 0; from < body.size();) {
+    const std::size_t end = std::min(body.find_first_of(" \",", from), body.size()) + 1;
+    const std::string_view word = body.substr(from, end - from);
+    const bool is_ascii = std::ranges::all_of(word, [](unsigned char it) { return it < 0x80; });
+    bytes += is_ascii ? std::min(word.size(), k_longest_word) : word.size();
+    from = end;
+  }
+  return static_cast<int>(bytes / 2);
+}
+
 bool has_prompt(const Json& request) {
   return std::ranges::any_of(std::array{"messages", "input", "prompt", "input_prefix"},
                              [&](const char* key) { return !member(request, key).is_null(); });

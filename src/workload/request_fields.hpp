@@ -19,6 +19,10 @@ std::vector<Tool> offered_tools(const Json& request);
 
 // The route that we replay a POST to this URL or path on; empty when it asks for no completion.
 std::string completion_route(std::string_view target);
+// What it holds beside text: "images", "audio" or "video".
+std::vector<std::string> media_in(std::string_view body);
+// For a time limit. An image counts as a few thousand, whatever its size.
+int rough_prompt_tokens(std::string_view body);
 // Whether the body has something for the model to go on.
 bool has_prompt(const Json& request);
 

@@ -74,6 +74,15 @@ TEST_CASE_FIXTURE(Remote, "servers behind ssh are compared and stopped") {
   CHECK(eventually([&] { return all_gone(); }));
 }
 
+TEST_CASE_FIXTURE(Remote, "a real build behind ssh is made to log its device") {
+  const std::string command = fmt::format("{} {} {}/bin/llama-server -c 512 -ub 1 -fa off --port ${{PORT}}",
+                                          replace_all(ssh, "-F none", "-F none -tt"),
+                                          join(assignments(lavapipe()), " "), real_build(9222));
+  REQUIRE(workspace.run({"model", "moe", "moe.gguf"}).code == 0);
+  const ToolRun outcome = workspace.run({"doctor", command, "-m", workspace.path("moe.gguf")});
+  CHECK_MESSAGE(contains(outcome.out, "runs on Vulkan0"), outcome.out, outcome.err);
+}
+
 TEST_CASE_FIXTURE(Remote, "the stop command runs even when the tool is killed") {
   const pid_t tool = workspace.start({"check", "--server", side("--sim-fault hang"), "--server-stop", stop(),
                                       "-m", "m.gguf", "--checks", "speed", "-p", "200"});

@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(GpuHost, "a build that falls back to the CPU is named as that"
   CHECK(compare_afresh(sim("--sim-layers 33"), sim("--sim-layers 0")).code == 1);
   CHECK(compare_afresh(sim("--sim-layers 33"), sim("--sim-layers 0"), {"--accept", "launch:gpu"}).code == 0);
   CHECK_HAS(compare_afresh(sim("--sim-layers 33"), "CUDA_VISIBLE_DEVICES= " + sim("--sim-layers 0")).reason(),
-            "0 layers on the GPU, down from 33");
+            "nothing on the GPU, down from 33 layers");
 
   const ToolRun once = compare_afresh(sim("--sim-layers 33"), sim(k_no_cuda), {"--brackets", "1"});
   CHECK(once.code == 3);
@@ -177,4 +177,27 @@ TEST_CASE_FIXTURE(Workspace,
     CHECK_HAS(log, "model buffer size");
     CHECK(contains(log, "verbosity = 4") == (launch.at("side") == "new"));
   }
+}
+
+TEST_CASE_FIXTURE(GpuHost, "a context that --fit makes a little smaller is no caveat") {
+  CHECK_FALSE(contains(compare_afresh(sim("-c 8192"), sim("-c 7936")).reason(), "its context"));
+  CHECK_HAS(compare_afresh(sim("-c 8192"), sim("-c 4096")).reason(),
+            "its context is 4096 tokens, down from 8192");
+}
+
+TEST_CASE_FIXTURE(GpuHost, "kernels that are compiled on first use are not taken for a slow GPU") {
+  const ToolRun outcome =
+      run({"check", "--server", sim("--sim-layers 33 --sim-cold 0.7"), "-m", model(), "--checks", "speed",
+           "-p", "2k", "-n", "20", "-r", "1", "--budget", "10s", "--out", "run"});
+  const Json pace = Json::parse(read("run/manifest.json")).at("services").at(0).at("pace");
+  CHECK(pace.at("prefill_s").get<double>() * 1000 + pace.at("prompt_s").get<double>() < 0.5);
+}
+
+TEST_CASE_FIXTURE(GpuHost,
+                  "images that a server takes are named as not tested, and their loss is a regression") {
+  const ToolRun both = compare_afresh(sim("--sim-vision yes"), sim("--sim-vision yes"));
+  CHECK(both.code == 0);
+  CHECK_HAS(both.reason(), "not tested: images");
+  CHECK_FALSE(contains(compare_afresh(sim(), sim()).reason(), "images"));
+  detail(compare_afresh(sim("--sim-vision yes"), sim()), "settings", "images", "regressed");
 }

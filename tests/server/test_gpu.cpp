@@ -34,19 +34,6 @@ TEST_CASE("a lack of memory is named by its backend") {
   }
 }
 
-TEST_CASE("a backend that finds no GPU is a fall-back, unless another took the model") {
-  for (const char* line : {"ggml_cuda_init: failed to initialize CUDA: CUDA driver version is insufficient",
-                           "ggml_cuda_init: failed to initialize ROCm: no ROCm-capable device is detected",
-                           "warning: no usable GPU found, --gpu-layers option will be ignored",
-                           "ggml_vulkan: No devices found."}) {
-    const std::string log = fmt::format("{}\nload_tensors: offloaded 33/33 layers to GPU\n", line);
-    CHECK(cpu_fallback(log + "load_tensors:   CPU_Mapped model buffer size = 9 MiB") == line);
-    CHECK(gpu_layers(log) == 0);
-    CHECK(gpu_layers(log + "load_tensors:        CUDA0 model buffer size = 9 MiB") == 33);
-  }
-  CHECK(gpu_layers("load_tensors:   CPU_Mapped model buffer size = 9 MiB") == 0);
-}
-
 TEST_CASE("only a build that hides how it loads is asked to log more") {
   CHECK(hides_loading(data_file("captures/b9222/mtp-server.log")));
   CHECK_FALSE(hides_loading(data_file("captures/b10470/mtp-server-lv4.log")));

@@ -31,13 +31,10 @@ TEST_CASE("the line that matters is the first error and not the last") {
             "corrupted");
 }
 
-TEST_CASE("CPU features and offload are read from the log where it has them") {
+TEST_CASE("CPU features are read from the log where it has them") {
   CHECK(cpu_features(data_file("captures/b9222/bad-model.log")) == "LLAMAFILE OPENMP REPACK SSE3");
   CHECK(cpu_features(data_file("captures/ik-8337e4c/bad-model.log")) == "AVX AVX2 F16C FMA SSE3 SSSE3");
   CHECK(cpu_features(data_file("captures/b10470/bad-model.log")) == "");
-  CHECK(gpu_layers("offloading 27 repeating layers to GPU\nload_tensors: offloaded 28/33 layers to "
-                   "GPU\noffloaded 2/2 layers to GPU") == 28);
-  CHECK_FALSE(gpu_layers("offloaded many layers to GPU").has_value());
 }
 
 TEST_CASE("nvidia-smi's missing values are not read as zero") {

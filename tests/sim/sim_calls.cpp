@@ -47,6 +47,9 @@ std::string answer_tool_request(const Json& request, const CallFault& fault, boo
   if (strikes && fault.kind == "refuse")
     return R"({"error": {"message": "tools param requires --jinja flag"}})";
   if (strikes && fault.kind == "slip") reply = {.content = reply.calls.empty() ? "" : "I would rather not."};
+  if (strikes && fault.kind == "unparsed" && !reply.calls.empty())
+    reply = {.content = "<tool_call>" + reply.calls[0].arguments};
+  if (strikes && fault.kind == "unparsed" && reply.calls.empty()) finish = "stop";
   if (strikes && fault.kind == "retype" && !reply.calls.empty())
     reply.calls[0].arguments = replace_all(reply.calls[0].arguments, "\"true\"", "true");
   if (thinks) reply.reasoning = "Hm.";

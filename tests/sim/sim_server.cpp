@@ -4,9 +4,11 @@
 #include <httplib.h>
 #include <unistd.h>
 
+#include <bit>
 #include <csignal>
 #include <fstream>
 #include <map>
+#include <set>
 
 #include "sim_calls.hpp"
 #include "sim_numbers.hpp"
@@ -31,7 +33,8 @@ void journal(const Settings& settings, const Json& entry) {
 std::string prompt_of(const Json& request) {
   std::string prompt;
   for (const auto& message : bracket::member(request, "messages"))
-    prompt += bracket::string_at(message, "role") + ":" + bracket::string_at(message, "content") + "\n";
+    prompt += bracket::string_at(message, "role") + ":" + bracket::string_at(message, "content") +
+              (message.contains("tool_calls") ? "call\n" : "\n");
   return prompt + "assistant:";
 }
 
@@ -166,6 +169,7 @@ class Simulator {
       reply(response, {{"default_generation_settings", {{"n_ctx", std::stoi(m_settings.text("-c"))}}},
                        {"total_slots", 1},
                        {"chat_template", m_settings.text("--sim-template")},
+                       {"modalities", {{"vision", m_settings.text("--sim-vision") == "yes"}}},
                        {"build_info", "simulated"}});
     });
     server.Post("/apply-template", [=](Request request, Response response) {
@@ -288,6 +292,8 @@ class Simulator {
                            : std::max(answer.prompt_tokens - static_cast<int>(reuses ? shared : 0), 1);
     if (answer.fault == "short") answer.generated /= 2;
     read_prompt(answer, request.value("return_progress", false));
+    if (m_warm_sizes.insert(std::bit_width(tokens.size())).second)
+      answer.prefill_s += m_settings.number("--sim-cold");
     answer.step_s =
         1 / (m_settings.text("--sim-decodes").empty() ? m_settings.number("--sim-decode")
                                                       : std::stod(m_settings.for_launch("--sim-decodes")));
@@ -308,6 +314,7 @@ class Simulator {
   std::string m_last_prompt;
   Numbers m_numbers{m_settings};
   std::vector<std::string> m_leaked;
+  std::set<std::size_t> m_warm_sizes;
   int m_timed = 0;
 };
 

@@ -27,6 +27,8 @@ struct Settings {
       {"--sim-says", ""},                 // a line for the log
       {"--sim-contexts", ""},             // a context for each launch, in place of -c
       {"--sim-template", ""},             // for /props
+      {"--sim-vision", "no"},             // likewise
+      {"--sim-cold", "0"},                // seconds that the first prompt of each power of two takes on top
       {"--sim-thinks", "0"},              // tokens of reasoning ahead of each natural reply
       {"--sim-stops-thinking", "never"},  // or: at a budget of 0
       {"--sim-decodes", ""},  // a rate for each launch that the journal has seen, in place of --sim-decode

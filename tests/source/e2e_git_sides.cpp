@@ -40,13 +40,18 @@ TEST_CASE_FIXTURE(GitSides, "a tag and a branch are built once, and a dirty chec
 
 TEST_CASE_FIXTURE(GitSides, "a commit gets the CMake options of the user's own build, and says so") {
   commits({"", ""});
-  REQUIRE(shell("cmake -S toy -B toy/build '-DTOY_FLAGS=--sim-decode 2500'").code == 0);
+  REQUIRE(shell("cmake -S toy -B toy/build -DLLAMA_BUILD_WEBUI=ON '-DTOY_FLAGS=--sim-decode 2500'").code ==
+          0);
   const ToolRun outcome =
       run(Words{"compare", "--old", "toy/build", "--new", "git:HEAD~1", "-o", "json"} + speed());
   CHECK(outcome.code == 0);
   CHECK(outcome.cell("decode").at("new").get<double>() == doctest::Approx(2500));
   CHECK_HAS(outcome.err, "with the CMake options of your build in " + path("toy/build"));
   CHECK_HAS(outcome.err, "-DTOY_FLAGS=--sim-decode 2500");
+  CHECK_FALSE(contains(outcome.err, "WEBUI"));
+  const std::string logs = shell("cat $(find . -name '*.log')").out;
+  for (const char* name : {"BUILD_UI", "BUILD_WEBUI", "USE_PREBUILT_UI", "USE_PREBUILT_WEBUI"})
+    CHECK_HAS(logs, fmt::format("-DLLAMA_{}=OFF", name));
 }
 
 TEST_CASE_FIXTURE(GitSides, "a build that fails gives its first error and its log") {

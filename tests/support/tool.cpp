@@ -189,6 +189,14 @@ std::string real_build(int number) {
   return fmt::format("{}/llama-{}", folder, number);
 }
 
+Environment lavapipe() {
+  const fs::path folder = fs::path(real_build(9222)).parent_path() / "lavapipe";
+  return {{"VK_ICD_FILENAMES", list_folder(folder / "share/vulkan/icd.d").at(0)},
+          {"MESA_SHADER_CACHE_DIR", folder / "shaders"},
+          {"GGML_VK_VISIBLE_DEVICES", "0"},
+          {"LP_NUM_THREADS", "1"}};
+}
+
 ToolRun compare_sims(const std::string& old_flags, const std::string& new_flags, const std::string& options) {
   const Workspace workspace;
   return workspace.run(Words{"compare", "--old", workspace.sim(old_flags), "--new", workspace.sim(new_flags),

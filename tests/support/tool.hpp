@@ -94,6 +94,9 @@ bool is_alive(pid_t pid);
 // The folder of a conda-forge build. Without them, the test is skipped.
 std::string real_build(int number);
 
+// The variables with which builds from b8224 on offload to a Vulkan device that needs no GPU.
+Environment lavapipe();
+
 // One of the chat templates in tests/data/templates.
 std::string template_path(const std::string& name);
 

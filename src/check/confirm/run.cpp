@@ -7,6 +7,7 @@
 #include "check/health/watch.hpp"
 #include "util/json.hpp"
 #include "util/masking.hpp"
+#include "workload/request_fields.hpp"
 
 namespace bracket {
 namespace {
@@ -38,7 +39,7 @@ std::vector<CaseId> run_lead_in(const CheckList& checks, CheckContext& context,
   return filtered(retrying.lead_in, [&](const CaseId& it) { return it.check == own; });
 }
 
-// The request that showed a flaw, for another draw of the model's text.
+// The request that showed a flaw, for another draw of the model's text, and with leave to end.
 std::optional<ChatRequest> flawed_request(const CheckContext& context, const CaseResult& suspect,
                                           int number) {
   if (!suspect.failure || !suspect.failure->evidence) return std::nullopt;
@@ -48,8 +49,11 @@ std::optional<ChatRequest> flawed_request(const CheckContext& context, const Cas
   if (!body || !body->is_object()) return std::nullopt;
   const Endpoint& endpoint = context.arms.front().server->endpoint();
   const Json users = parse_json(endpoint.extra_body).value_or(Json::object());
+  for (const char* ours : {"ignore_eos", "logit_bias"}) body->erase(ours);
   for (const auto& item : users.items()) {
-    if (contains(to_text(member(*body, item.key().c_str())), k_mask)) (*body)[item.key()] = item.value();
+    if (is_one_of(item.key(), {"ignore_eos", "logit_bias"}) ||
+        contains(to_text(member(*body, item.key().c_str())), k_mask))
+      (*body)[item.key()] = item.value();
   }
   body->erase("model");
   if (const std::string model = string_at(users, "model"); !model.empty() || !endpoint.model.empty())
@@ -64,6 +68,18 @@ std::optional<ChatRequest> flawed_request(const CheckContext& context, const Cas
                      .body = to_text(*body)};
 }
 
+std::string route_of(const CaseResult& suspect) {
+  return completion_route(suspect.failure.value().evidence.value().url);
+}
+
+SavedExchange send_again(const Client& client, const std::string& path, const ChatRequest& request) {
+  const int tokens = rough_prompt_tokens(request.body);
+  if (path == k_chat_path) return {request.body, client.chat(request, tokens).raw};
+  const double limit_s =
+      prefill_limit_s(client.arm, tokens) + 10 * client.arm.pace.decode(request.max_tokens, tokens);
+  return {request.body, client.fetch(path, request.body, limit_s).body};
+}
+
 void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult& suspect, Try way,
                 const RunCheck& run_check) {
   Arm& arm = context.arms.front();
@@ -75,20 +91,20 @@ void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult
   if (!arm.has_replied) Client{arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}}, 100);
   arm.health.incidents.clear();
   const double start_s = context.clock();
-  SavedExchange exchange;
-  if (const auto request = suspect.name == case_name(Flaw::stream_differs)
-                               ? std::nullopt
-                               : flawed_request(context, suspect, number))
-    exchange = {request->body, Client{arm}.chat(*request, static_cast<int>(request->body.size() / 2)).raw};
-  else
-    exchange = probe_streaming(arm, Phase::test_case, number);
+  const auto request = suspect.name == case_name(Flaw::stream_differs)
+                           ? std::nullopt
+                           : flawed_request(context, suspect, number);
+  const std::string path = request ? route_of(suspect) : k_chat_path;
+  const Phase phase = suspect.name == case_name(Flaw::timed_errors) ? Phase::timed : Phase::test_case;
+  const SavedExchange exchange =
+      request ? send_again(Client{arm, phase}, path, *request) : probe_streaming(arm, phase, number);
   Retry retry{arm.launch, k_health, suspect.name, Variant::streamed};
   retry.cost_s = context.clock() - start_s;
   retry.has_lead_in = way == Try::with_lead_in;
   if (const Incident* again = find_or_null(
           arm.health.incidents, [&](const Incident& it) { return case_name(it.flaw) == suspect.name; })) {
     retry.judgement = {Outcome::differs, "the reply", "a healthy one", again->detail};
-    retry.evidence = context.keep_evidence(arm, suspect.name, k_chat_path, exchange);
+    retry.evidence = context.keep_evidence(arm, suspect.name, path, exchange);
   }
   if (arm.is_up()) context.record(std::move(retry));
 }

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "check/confirm/retries.hpp"
+#include "check/health/crashes.hpp"
+#include "model/sample.hpp"
 
 namespace bracket {
 namespace {
@@ -16,8 +18,9 @@ struct Symptom {
   bool is_natural;  // a sound build's model does it too, now and then
 };
 
-constexpr std::array<Symptom, 9> k_symptoms = {{
+constexpr std::array<Symptom, 10> k_symptoms = {{
     {Flaw::errors, "requests failed", Harm::answer, false},
+    {Flaw::timed_errors, "timed requests failed", Harm::answer, false},
     {Flaw::lost_text, "replies lost text", Harm::answer, false},
     {Flaw::extra_text, "replies held more text than tokens", Harm::answer, false},
     {Flaw::repeated_token, "replies got stuck on one token", Harm::answer, false},
@@ -33,21 +36,15 @@ struct Sightings {
   Tally tally;
   std::set<int> launches;
   int outside_cases = 0;
+  int forced = 0;
   const Incident* example = nullptr;
   int example_launch = 0;
 };
 
-const CaseResult* find_case(const Assessment& assessment, const std::string& side, const std::string& check,
-                            const std::string& name) {
-  return find_or_null(assessment.report.cases, [&](const CaseResult& it) {
-    return it.model == assessment.model && it.side == side && it.check == check && it.name == name;
-  });
-}
-
 // A case that is `fixed` was not tried again, so the baseline's failure in it may be a stray one too.
 bool is_told_by_its_case(const Assessment& assessment, const std::string& candidate, const Incident& incident,
                          bool is_baseline) {
-  const CaseResult* result = find_case(assessment, candidate, incident.check, incident.name);
+  const CaseResult* result = assessment.find_case(candidate, incident.check, incident.name);
   if (result == nullptr) return false;
   if (incident.flaw != Flaw::errors) return result->blocks || result->accepted || result->is_stray;
   if (result->is_stray) return false;
@@ -66,6 +63,7 @@ Sightings sightings_of(const Assessment& assessment, const std::string& side, co
       ++seen.tally.hits;
       seen.launches.insert(assessment.run.launch(health->launch).continues.value_or(health->launch));
       seen.outside_cases += incident.name.empty() ? 1 : 0;
+      seen.forced += incident.is_forced ? 1 : 0;
       if (seen.example != nullptr && (seen.example->evidence || !incident.evidence)) continue;
       seen.example = &incident;
       seen.example_launch = health->launch;
@@ -95,10 +93,36 @@ bool takes_longer(const Assessment& assessment, const CaseResult& result) {
   return new_s == 0 || new_s > 1.2 * seconds(assessment.baseline(), false);
 }
 
+// A timed check counts its own failures. Only where they are too few for that, and yet leave a workload with
+// no sample, must a request be sent again.
+bool lacks_samples(const Assessment& assessment, const std::string& side, const Sightings& before,
+                   const Sightings& after) {
+  const auto samples = assessment.records<Sample>(side);
+  return before.tally.hits == 0 && after.tally.hits < k_telling_failures &&
+         assessment.failure(side) == nullptr &&
+         std::ranges::any_of(grouped(samples, &Sample::workload),
+                             [](const std::vector<const Sample*>& group) {
+                               return !has(mapped(group, &Sample::validity), Validity::valid);
+                             });
+}
+
+// A retry lets the model end. What then stays away came from the text behind its end, which no client sees.
+bool is_our_doing(const Assessment& assessment, const CaseResult& result, const Sightings& seen) {
+  const auto tries = retries_of(assessment.run, result.side, assessment.model, k_health, result.name);
+  return assessment.stage == Stage::final && seen.forced == seen.tally.hits && !tries.empty() &&
+         std::ranges::none_of(tries, [](const Retry* it) { return is_failure(it->judgement.outcome); });
+}
+
+// A parser may rightly drop or pass on what follows the end. Nonsense there is less easily explained.
+bool is_up_to_parser(Flaw flaw) {
+  return flaw == Flaw::lost_text || flaw == Flaw::leaked_marker;
+}
+
 void compare_flaw(const Assessment& assessment, const std::string& side, const Symptom& symptom) {
   const Sightings before = sightings_of(assessment, assessment.baseline(), side, symptom.flaw);
   const Sightings after = sightings_of(assessment, side, side, symptom.flaw);
   if (after.example == nullptr || before.tally.tries == 0) return;
+  if (symptom.flaw == Flaw::timed_errors && !lacks_samples(assessment, side, before, after)) return;
   CaseResult result =
       assessment.new_case(side, case_name(symptom.flaw), Change::both_fail,
                           fmt::format("{} of {} {} on {}, and {} of {} on {}: {}", after.tally.hits,
@@ -107,8 +131,18 @@ void compare_flaw(const Assessment& assessment, const std::string& side, const S
   const double chance = fisher_excess(after.tally, before.tally);
   result.harm = symptom.harm;
   result.first_on_old = before.tally;
-  result.first_on_new = after.tally;
-  const bool is_proven = chance < k_proven && after.launches.size() > 1;
+  result.first_on_new = {after.tally.hits - after.forced, after.tally.tries};
+  const bool is_proven =
+      fisher_excess(result.first_on_new, before.tally) < k_proven && after.launches.size() > 1;
+  if (is_our_doing(assessment, result, after)) {
+    if (!is_up_to_parser(symptom.flaw))
+      assessment.add_limit(side, fmt::format("{} of {} {} when forced past their end", after.tally.hits,
+                                             after.tally.tries, symptom.what));
+    return assessment.inform(
+        FindingCode::forced_length,
+        "{}. That happens only when we ban the end token to time a fixed length, so it is no regression",
+        result.detail);
+  }
   if (symptom.flaw == Flaw::errors) {
     result.change = is_proven ? Change::regressed : change_of_errors(before, after, chance);
     result.is_counted = true;
@@ -136,9 +170,11 @@ void compare_flaw(const Assessment& assessment, const std::string& side, const S
 // With nothing to compare with, it can only be told.
 void report_flaws(const Assessment& assessment, const std::string& side) {
   for (const Symptom& symptom : k_symptoms) {
-    const bool is_wanted = symptom.flaw == Flaw::errors || (!assessment.compares() && !symptom.is_natural);
+    const bool is_wanted = symptom.flaw == Flaw::errors || (!assessment.compares() && !symptom.is_natural &&
+                                                            symptom.flaw != Flaw::timed_errors);
     const Sightings seen = is_wanted ? sightings_of(assessment, side, side, symptom.flaw) : Sightings();
-    if (seen.outside_cases == 0) continue;
+    if (seen.outside_cases == 0 || (is_up_to_parser(symptom.flaw) && seen.forced == seen.tally.hits))
+      continue;
     assessment.warn(symptom.flaw == Flaw::errors        ? FindingCode::request_failed
                     : symptom.flaw == Flaw::hidden_time ? FindingCode::clock_mismatch
                                                         : FindingCode::unusable_reply,
@@ -147,38 +183,11 @@ void report_flaws(const Assessment& assessment, const std::string& side) {
   }
 }
 
-// Those that no case of the report stands for: while scripts were derived, or before a resume.
-void report_crashes(const Assessment& assessment, const std::string& side) {
-  const auto on_old = assessment.compares()
-                          ? crashes_of(assessment.run, assessment.baseline(), assessment.model)
-                          : std::vector<const Crash*>();
-  for (const Crash* crash : crashes_of(assessment.run, side, assessment.model)) {
-    const CaseResult* own = find_case(assessment, side, crash->check, crash->name);
-    const bool is_shared = !crash->name.empty() && std::ranges::any_of(on_old, [&](const Crash* it) {
-      return it->check == crash->check && it->name == crash->name;
-    });
-    if (is_shared || (own != nullptr && (own->blocks || own->accepted || own->is_stray))) continue;
-    const Launch& launch = assessment.run.launch(crash->launch);
-    const bool is_sure = on_old.empty() && !crash->hung;
-    CaseResult result = assessment.new_case(
-        side, "crash", is_sure ? assessment.change_of(true, false) : Change::inconclusive,
-        fmt::format("{} went down{}: it {}", side,
-                    launch.purpose == Purpose::abandoned ? " before the run was resumed" : "",
-                    crash->detail));
-    result.summary = result.detail;
-    result.blocks = result.is_counted = true;
-    result.harm = Harm::server;
-    if (!launch.log.empty()) result.detail += fmt::format(" (log: {}/{})", assessment.run.folder, launch.log);
-    const std::string reason = shorten(result.summary, 240);
-    return assessment.add(std::move(result), reason);
-  }
-}
-
 }  // namespace
 
 void assess_health(const Assessment& assessment) {
   for (const auto& side : assessment.judged_sides()) {
-    report_crashes(assessment, side);
+    assess_crashes(assessment, side);
     for (const Symptom& symptom : k_symptoms) {
       if (assessment.compares()) compare_flaw(assessment, side, symptom);
     }

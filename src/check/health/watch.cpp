@@ -24,11 +24,19 @@ std::string ending_of(std::string_view text) {
   return fmt::format("\"{}{}\"", start > 0 ? "..." : "", text.substr(start));
 }
 
-void note_flaw(Arm& arm, Flaw flaw, std::string detail, const ChatRequest* request, const Reply* reply) {
+void note_flaw(Arm& arm, Flaw flaw, std::string detail, const Exchange& exchange) {
+  const ChatRequest* request = exchange.request;
+  const bool is_of_text = flaw != Flaw::errors && flaw != Flaw::timed_errors && flaw != Flaw::hidden_time;
   if (arm.health.incidents.size() < k_most_incidents)
-    arm.health.incidents.push_back({flaw, arm.check, arm.case_name, std::move(detail)});
+    arm.health.incidents.push_back({flaw,
+                                    arm.check,
+                                    arm.case_name,
+                                    std::move(detail),
+                                    {},
+                                    is_of_text && request != nullptr && request->ignore_eos});
   if (request != nullptr && flaw != Flaw::errors && !arm.first_flawed.contains(flaw))
-    arm.first_flawed[flaw] = {request_body(arm.endpoint(), *request), text_of(*reply)};
+    arm.first_flawed[flaw] = {std::string(exchange.path),
+                              {request_body(arm.endpoint(), *request), text_of(*exchange.reply)}};
 }
 
 // Events may be joined on their way, so only the server's tokenizer can tell. Under load that would disturb
@@ -56,14 +64,12 @@ void compare_with_count(Arm& arm, const Exchange& exchange, const std::string& t
   if (seen < counted ? held >= counted - slack : held <= counted + slack) return;
   note_flaw(arm, seen < counted ? Flaw::lost_text : Flaw::extra_text,
             fmt::format("the server counted {} tokens, and the text holds about {}", counted, held),
-            exchange.request, &reply);
+            exchange);
 }
 
 void read_text(Arm& arm, const Exchange& exchange) {
   const std::string text = text_of(*exchange.reply);
-  const auto note = [&](Flaw flaw, const std::string& detail) {
-    note_flaw(arm, flaw, detail, exchange.request, exchange.reply);
-  };
+  const auto note = [&](Flaw flaw, const std::string& detail) { note_flaw(arm, flaw, detail, exchange); };
   ++arm.health.texts;
   compare_with_count(arm, exchange, text);
   if (is_stuck(text))
@@ -83,7 +89,7 @@ void compare_clocks(Arm& arm, const Exchange& exchange) {
   if (ours_ms - servers_ms > k_least_hidden_ms + servers_ms / 4)
     note_flaw(arm, Flaw::hidden_time,
               fmt::format("{:.0f} ms by our clock, and {:.0f} ms by the server's", ours_ms, servers_ms),
-              exchange.request, &reply);
+              exchange);
 }
 
 // A stream may hold back what could be the start of a marker or of a character.
@@ -100,10 +106,11 @@ std::string comparable(const Reply& reply) {
 }  // namespace
 
 void watch_health(Arm& arm, const Exchange& exchange) {
-  if (exchange.phase != Phase::timed && exchange.phase != Phase::traffic) {
-    ++arm.health.requests;
+  if (exchange.phase != Phase::traffic) {
+    const bool is_timed = exchange.phase == Phase::timed;
+    ++(is_timed ? arm.health.timed_requests : arm.health.requests);
     if (!exchange.error.empty() && is_server_error(exchange.transport, exchange.status))
-      note_flaw(arm, Flaw::errors, shorten(exchange.error, 200), nullptr, nullptr);
+      note_flaw(arm, is_timed ? Flaw::timed_errors : Flaw::errors, shorten(exchange.error, 200), exchange);
   }
   if (!exchange.error.empty() || exchange.request == nullptr || arm.is_scripted) return;
   read_text(arm, exchange);
@@ -139,7 +146,7 @@ SavedExchange probe_streaming(Arm& arm, Phase phase, int number) {
     note_flaw(arm, Flaw::stream_differs,
               fmt::format(R"(the stream has "{}" where the unstreamed reply has "{}")",
                           shorten(a.substr(from), k_quoted), shorten(b.substr(from), k_quoted)),
-              &request, &streamed);
+              {.reply = &streamed, .request = &request});
   }
   return {request_body(arm.endpoint(), request), text_of(streamed)};
 }

@@ -94,8 +94,10 @@ class Deriver {
       remove_closing(script.text, request);
     script.style = m_style;
     if (const std::string part = dropped_part(script.text, reply); !part.empty())
-      return failed(part == "the call" ? "the template drops the call, so it has no tool support"
-                                       : "the template drops " + part);
+      return failed(part != "the call" ? "the template drops " + part
+                    : contains(prompt, reply.calls[0].name)
+                        ? "the template shows the tools, but drops earlier calls, so their format is unknown"
+                        : "the template drops the call, so it has no tool support");
     if (!has_own_notation(m_style)) spell_as_json(script.text, reply);
     return script;
   }

@@ -101,9 +101,11 @@ Script ScriptPlayer::script_for(const ToolCase& tool_case) const {
   return script == nullptr ? Script{.problem = "no script was derived"} : *script;
 }
 
-Cue ScriptPlayer::cue_for(const ToolCase& speech) {
-  const Script script = script_for(speech);
+Cue ScriptPlayer::cue_for(const ToolCase& speech, bool is_fenced) {
+  Script script = script_for(speech);
   if (!script.problem.empty()) return {.problem = script.problem};
+  if (const std::string& json = speech.expected.content; is_fenced)
+    script.text = replace_all(script.text, json, fmt::format("```json\n{}\n```", json));
   ChatRequest request = request_for(speech, k_one_carrier);
   request.thinking = script.thinking;
   try {

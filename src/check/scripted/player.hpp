@@ -35,7 +35,8 @@ class ScriptPlayer {
   ScriptPlayer(CheckContext& context, const ScriptedSetup& setup);
 
   Script script_for(const ToolCase& tool_case) const;
-  Cue cue_for(const ToolCase& speech);
+  // With `is_fenced`, its content stands in a Markdown fence for JSON.
+  Cue cue_for(const ToolCase& speech, bool is_fenced);
   // Judges what the server makes of the script, as a tool call.
   Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant);
 

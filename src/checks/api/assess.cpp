@@ -146,6 +146,15 @@ class Comparer {
   std::set<std::pair<std::string, bool>> m_told;
 };
 
+// Its result then says nothing of what it is meant to test. A crash still counts.
+bool lacks_means(const Observation& seen, const Seen& old_seen, const Seen& new_seen) {
+  const auto fails_in = [&](const Seen& all) {
+    const Observation* means = find(all, seen.rests_on, Variant::unstreamed);
+    return means != nullptr && means->outcome == CaseOutcome::fails;
+  };
+  return !seen.rests_on.empty() && (fails_in(old_seen) || fails_in(new_seen));
+}
+
 void assess_side(const Assessment& assessment, const std::string& side) {
   const bool compares = assessment.compares();
   const Seen old_seen = seen_on(assessment, assessment.baseline());
@@ -154,11 +163,13 @@ void assess_side(const Assessment& assessment, const std::string& side) {
   Comparer comparer(assessment, side);
   for (const Observation* first : new_seen) {
     if (first->variant != Variant::unstreamed) continue;
-    Ruling worst{Change::not_testable, "the baseline was not asked"};
+    const bool is_void = lacks_means(*first, old_seen, new_seen);
+    Ruling worst{Change::not_testable, is_void ? fmt::format("it rests on {}, which fails", first->rests_on)
+                                               : "the baseline was not asked"};
     for (const Variant variant : {Variant::unstreamed, Variant::streamed}) {
       const Observation* before = find(old_seen, first->name, variant);
       const Observation* after = find(new_seen, first->name, variant);
-      if (before == nullptr || after == nullptr) continue;
+      if (before == nullptr || after == nullptr || is_void) continue;
       Ruling ruling = compares ? comparer.rule(*before, *after) : rule_alone(*after);
       if (variant == Variant::streamed && !ruling.detail.empty())
         ruling.detail = "streamed: " + ruling.detail;

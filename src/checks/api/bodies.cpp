@@ -2,8 +2,11 @@
 
 #include "check/end_tokens.hpp"
 #include "check/own_server.hpp"
+#include "check/reply_format.hpp"
+#include "checks/api/means.hpp"
 #include "util/json.hpp"
 #include "util/units.hpp"
+#include "workload/request_fields.hpp"
 
 namespace bracket {
 namespace {
@@ -66,6 +69,23 @@ std::string fill_context(std::string& body, int context) {
   return "";
 }
 
+// The opening is given room, unless the case counts the reply's tokens.
+std::string keep_to_format(ApiRequest& request, Arm& arm) {
+  if (!request.breaks_format && !(has_our_grammar(request) && is_chat_route(request.path))) return "";
+  const std::string& opening = answer_opening(arm);
+  if (opening.empty()) return "";
+  if (request.breaks_format)
+    return fmt::format("it would break the model's format, whose answers begin with {}", opening);
+  Json body = Json::parse(request.body);
+  body["grammar"] = behind_opening(opening, string_at(body, "grammar"));
+  const ApiExpectation& expect = request.expect;
+  const bool reads_text = expect.is || !(expect.contains + expect.same_with + expect.differs_with).empty();
+  if (const auto limit = reply_limit(body); limit && reads_text)
+    set_reply_limit(body, request.path, *limit + static_cast<int>(opening.size()));
+  request.body = to_text(body);
+  return "";
+}
+
 }  // namespace
 
 std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
@@ -76,6 +96,7 @@ std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
   const auto slot = count_at(parse_json(request.body).value_or(Json()), "id_slot");
   if (slot > 0 && slot >= to_number(variable(arm.props.settings, "slots")))
     return fmt::format("the server has no slot {}", slot.value_or(0));
+  if (std::string problem = keep_to_format(request, arm); !problem.empty()) return problem;
   request.body = replace_all(request.body, k_say_slot, cue.carriers);
   try {
     const std::string problem = fill_tokens(request.body, arm);
@@ -100,7 +121,7 @@ std::string sent_body(const ApiRequest& request, const Arm& arm, const Cue& cue,
   if (cue.thinking) body["chat_template_kwargs"]["enable_thinking"] = *cue.thinking;
   // What follows a veto is noise.
   if (request.expect.is_vetoed) body["max_tokens"] = cue.tokens + 1;
-  if (arm.side->url)
+  if (arm.side->url || arm.is_spared)
     avoid_wholly_cached_prompt(body, request.path, request.expect.tokens || request.expect.most_tokens,
                                request.expect.cached.has_value());
   return to_text(body);

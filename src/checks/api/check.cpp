@@ -1,5 +1,6 @@
 
 #include "checks/api/api.hpp"
+#include "checks/api/means.hpp"
 
 namespace bracket {
 namespace {
@@ -14,7 +15,8 @@ std::vector<CaseName> api_cases(const CheckPlan& /*plan*/, const Inputs& inputs)
   std::vector<CaseName> cases = {{.name = "flag-", .is_prefix = true}};
   Strings apis;
   for (const ApiRequest& it : inputs.scenario.requests) {
-    cases.push_back({it.name, {}, it.is_scripted});
+    const std::string means = means_of(it);
+    cases.push_back({it.name, means.empty() ? Strings() : Strings{means}, it.is_scripted});
     add_once(apis, api_of(it.name));
   }
   for (const auto& api : apis)

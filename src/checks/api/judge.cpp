@@ -125,7 +125,9 @@ std::string judge_speech(const WireReply& reply, const Speech& speech, const std
                : fmt::format("its call has the arguments {}, not {}", in_quotes(reply.arguments()),
                              arguments);
   }
-  const std::string content = difference("content", reply.content, speech.content);
+  const bool is_json = parse_json(speech.content).has_value();
+  const std::string content =
+      difference("content", is_json ? without_fence(reply.content) : reply.content, speech.content);
   return !content.empty() || speech.reasoning.empty()
              ? content
              : difference("reasoning", reply.reasoning, speech.reasoning);

@@ -4,6 +4,7 @@
 #include "checks/api/bodies.hpp"
 #include "checks/api/flags.hpp"
 #include "checks/api/judge.hpp"
+#include "checks/api/means.hpp"
 #include "command/server_flags.hpp"
 #include "util/interrupt.hpp"
 #include "util/json.hpp"
@@ -51,7 +52,8 @@ class RequestRunner {
             .variant = variant,
             .is_users = request.is_users,
             .is_optional = request.is_optional,
-            .informational = request.informational};
+            .informational = request.informational,
+            .rests_on = means_of(request)};
   }
 
   // A failure may be the luck of what the model wrote, so a retry has it write something else. A change of
@@ -64,7 +66,7 @@ class RequestRunner {
   }
 
   double limit_s(const std::string& body) const {
-    const int prompt_tokens = m_is_too_long ? m_arm.props.context : static_cast<int>(body.size() / 2);
+    const int prompt_tokens = m_is_too_long ? m_arm.props.context : rough_prompt_tokens(body);
     if (m_is_too_long && m_arm.pace.prefill(prompt_tokens) > k_refusal_s)
       return k_refusal_s + m_arm.props.context / 30'000.0;
     const int tokens = reply_limit(parse_json(body).value_or(Json())).value_or(4096);
@@ -193,6 +195,23 @@ class RequestRunner {
   std::map<std::string, WireReply> m_controls;  // by path and body
 };
 
+// Some formats put JSON into a code fence, as Gemma 4's does, and their grammar vetoes it bare.
+bool wants_fenced_json(CheckContext& context, ScriptPlayer& player) {
+  Arm& arm = context.arms.front();
+  const ApiRequest* plain = find_or_null(context.inputs.scenario.requests, [](const ApiRequest& it) {
+    return it.name == k_said_schema_case && it.say;
+  });
+  const auto comes_through = [&](bool is_fenced) {
+    ApiRequest request = *plain;
+    const Cue cue = player.cue_for(script_of(request, context.inputs), is_fenced);
+    if (!cue.problem.empty() || !fill_slots(request, arm, cue).empty()) return false;
+    const Fetched answer = Client{arm, Phase::sizing, Excused::everything}.fetch(
+        request.path, sent_body(request, arm, cue, Variant::unstreamed, ""), quick_call_limit_s(arm));
+    return answer.ok() && trim(read_wire(200, answer.body).content) == plain->say->content;
+  };
+  return plain != nullptr && !comes_through(false) && comes_through(true);
+}
+
 bool has_had_api(const CheckContext& context, const Arm& arm, bool scripted) {
   const auto seen = context.records<Observation>(arm.label());
   return std::ranges::any_of(seen, [&](const Observation* it) {
@@ -203,6 +222,8 @@ bool has_had_api(const CheckContext& context, const Arm& arm, bool scripted) {
 std::vector<ApiRequest> requests_for(const CheckContext& context, const Arm& arm) {
   std::vector<ApiRequest> requests = context.inputs.scenario.requests;
   add_flag_cases(requests, context.plan().side(arm.label(), context.model), arm.props);
+  // A server that keeps crashing does not get them all.
+  put_first(requests, &ApiRequest::is_users);
   // A server may go on with a prompt that is too long after we have hung up.
   put_first(requests, [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });
   return requests;
@@ -226,9 +247,13 @@ void run_api(CheckContext& context) {
 void run_scripted_api(CheckContext& context, ScriptPlayer& player) {
   Arm& arm = context.arms.front();
   RequestRunner runner(context, arm);
+  std::optional<bool> fences_json;
   for (const auto& request : requests_for(context, arm)) {
-    if (request.is_scripted && arm.is_up() && context.wants(request.name))
-      runner.try_request(request, request.say ? player.cue_for(script_of(request, context.inputs)) : Cue());
+    if (!request.is_scripted || !arm.is_up() || !context.wants(request.name)) continue;
+    if (says_json(request) && !fences_json) fences_json = wants_fenced_json(context, player);
+    const bool is_fenced = says_json(request) && fences_json == true;
+    runner.try_request(request,
+                       request.say ? player.cue_for(script_of(request, context.inputs), is_fenced) : Cue());
   }
 }
 

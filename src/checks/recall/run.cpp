@@ -1,6 +1,7 @@
 #include "check/budget.hpp"
 #include "check/exchange.hpp"
 #include "check/filler.hpp"
+#include "check/reply_format.hpp"
 #include "checks/recall/recall.hpp"
 #include "client/request_body.hpp"
 #include "util/interrupt.hpp"
@@ -23,11 +24,14 @@ struct Answer {
 };
 
 // A model that cannot list its codes can still pick them from a few.
-void make_multiple_choice(ChatRequest& request, const Codes& own, const std::vector<Codes>& choices) {
+void make_multiple_choice(ChatRequest& request, const Codes& own, const std::vector<Codes>& choices,
+                          const std::string& opening) {
   request.messages = {
       {"user", fmt::format("The door code is {0}. Remember {0}. What is the door code?", listed(own))}};
-  request.grammar =
-      fmt::format(R"(root ::= "The door code is " ("{}"))", join(mapped(choices, listed), R"(" | ")"));
+  request.grammar = behind_opening(opening, fmt::format(R"(root ::= "The door code is " ("{}"))",
+                                                        join(mapped(choices, listed), R"(" | ")")));
+  request.max_tokens += static_cast<int>(opening.size());
+  request.ends_thinking = false;  // that would force tokens which the grammar forbids
 }
 
 class RecallRunner {
@@ -233,7 +237,7 @@ class RecallRunner {
       std::tie(requests.emplace_back(), all.emplace_back()) =
           with_codes(fmt::format("concurrent {}", i), tokens);
     for (std::size_t i = 0; is_weak() && i < k_concurrent; ++i)
-      make_multiple_choice(requests[i], all[i], dictates ? std::vector{all[i]} : all);
+      make_multiple_choice(requests[i], all[i], dictates ? std::vector{all[i]} : all, answer_opening(m_arm));
     auto replies = send(requests);
     if (!is_weak() && m_arm.is_up() &&
         std::ranges::any_of(replies, [&](const Reply& it) { return needs_room(it); })) {

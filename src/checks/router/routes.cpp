@@ -76,7 +76,6 @@ std::string RouterClient::ask(const Strings& names) const {
   for (const auto& name : m_loads_by_itself ? Strings() : names) {
     if (std::string problem = load(name); !problem.empty()) return problem;
   }
-  // The grammar keeps the text sound on any model.
   const auto requests = mapped(names, [](const std::string& name) {
     return ChatRequest{.max_tokens = 2,
                        .stream = false,
@@ -84,7 +83,7 @@ std::string RouterClient::ask(const Strings& names) const {
                        .body = to_text({{"model", name},
                                         {"messages", Json::array({{{"role", "user"}, {"content", "Hello"}}})},
                                         {"max_tokens", 2},
-                                        {"grammar", R"(root ::= "Hello there")"}})};
+                                        {"temperature", 0}})};
   });
   const double limit_s = m_arm.limits.load_s * static_cast<double>(names.size());
   const auto replies = Client{m_arm}.chat_at_once(requests, {limit_s, m_arm.limits.silence_s});

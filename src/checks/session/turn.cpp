@@ -44,7 +44,7 @@ TimedWire send_turn(Arm& arm, const std::string& route, const Json& body, const 
   constexpr std::size_t k_largest_reply = 256U << 20U;
   constexpr std::size_t k_largest_kept = 16U << 20U;
   const int prompt_tokens =
-      std::min(static_cast<int>(text.size() / 2), arm.props.context > 0 ? arm.props.context : 1 << 24);
+      std::min(rough_prompt_tokens(text), arm.props.context > 0 ? arm.props.context : 1 << 24);
   // A stream holds a call back until it can be parsed.
   const double writing_s =
       arm.limits.silence_s + 10 * arm.pace.decode(reply_limit(body).value_or(0), prompt_tokens);

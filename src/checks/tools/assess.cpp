@@ -92,6 +92,26 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
   add_case(assessment, result, old_trials, new_trials);
 }
 
+std::string cure_for(const Judgement& failure) {
+  const std::string other_template =
+      "give the server another template after --, with --chat-template-file FILE";
+  switch (failure.outcome) {
+    case Outcome::leaked_markup:
+      return "The model makes the call, and the server passes it on as text, having found no parser for this "
+             "template. To cure that, " +
+             other_template + ", and add --jinja on older builds";
+    case Outcome::no_call:
+      return "The model may not be trained for tools. If it is, " + other_template;
+    case Outcome::reasoning_used_budget:
+      return "The model thinks until its tokens are spent; try --no-think";
+    case Outcome::http_error:
+      return contains(failure.received, "jinja") ? "Add --jinja after --"
+                                                 : "If the template is the cause, " + other_template;
+    default:
+      return "A larger model or quant may do better";
+  }
+}
+
 // "Nothing newly broken" must not be taken for "tool calls work".
 void note_if_none_worked(const Assessment& assessment, const std::string& side) {
   const Trial* example = nullptr;
@@ -107,12 +127,16 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
     if (example == nullptr) example = trial;
   }
   if (example == nullptr) return;
+  const Judgement& first = example->judgement;
   const std::string cause =
-      all_refused
-          ? example->judgement.received
+      all_refused ? first.received
+      : first.outcome == Outcome::leaked_markup
+          ? "the calls come out as text"
           : failure_kind(*example) +
-                (example->judgement.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
+                (first.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
   assessment.note_coverage(side, fmt::format("no call worked on either side: {}", cause));
+  assessment.warn(FindingCode::fails_on_both, "no tool call works on either side. {}\nthe case {} got: {}",
+                  cure_for(first), example->name, shorten(first.received, 200));
 }
 
 }  // namespace

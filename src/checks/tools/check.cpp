@@ -42,31 +42,33 @@ void explain_tools(const Assessment& assessment) {
 }  // namespace
 
 BRACKET_FIELDS(ToolsLeftOut, launch)
+BRACKET_FIELDS(CallsLeftOut, launch)
 BRACKET_FIELDS(StopsThinking, launch)
 BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
 
 // The user's model on the scenarios, streamed and not.
 Check tools_check() {
-  return {.name = k_tools,
-          .reads_tool_cases = true,
-          .options = {k_tool_tries},
-          .options_turn_it_on = false,
-          .options_follow = option::k_scenarios.key,
-          .configure = configure_tools,
-          .write_options = write_tools_options,
-          .prepare = count_cases,
-          .case_names =
-              [](const CheckPlan& /*plan*/, const Inputs& inputs) {
-                return plain_cases(mapped(inputs.cases_for(k_tools), &ToolCase::name));
-              },
-          .stored = {{record_named<ToolsLeftOut>("tools_left_out"),
-                      record_named<StopsThinking>("stops_thinking")},
-                     settings_named<ToolsSettings>("")},
-          .preflight = probe_for_tools,
-          .cost_s = tools_cost_s,
-          .run = run_tools,
-          .assess = assess_tools,
-          .explain = explain_tools};
+  return {
+      .name = k_tools,
+      .reads_tool_cases = true,
+      .options = {k_tool_tries},
+      .options_turn_it_on = false,
+      .options_follow = option::k_scenarios.key,
+      .configure = configure_tools,
+      .write_options = write_tools_options,
+      .prepare = count_cases,
+      .case_names =
+          [](const CheckPlan& /*plan*/, const Inputs& inputs) {
+            return plain_cases(mapped(inputs.cases_for(k_tools), &ToolCase::name));
+          },
+      .stored = {{record_named<ToolsLeftOut>("tools_left_out"), record_named<CallsLeftOut>("calls_left_out"),
+                  record_named<StopsThinking>("stops_thinking")},
+                 settings_named<ToolsSettings>("")},
+      .preflight = probe_for_tools,
+      .cost_s = tools_cost_s,
+      .run = run_tools,
+      .assess = assess_tools,
+      .explain = explain_tools};
 }
 
 }  // namespace bracket

@@ -23,6 +23,26 @@ void look_for_tools(CheckContext& context) {
   }
 }
 
+// llama.cpp learns how to parse a call from how the template writes one.
+void look_for_calls(CheckContext& context) {
+  Arm& arm = context.arms.front();
+  const auto cases = filtered(context.inputs.cases_for(k_tools),
+                              [](const ToolCase* it) { return !it->expected.calls.empty(); });
+  if (cases.empty()) return;
+  ChatRequest request = request_for(*cases[0], "Hello");
+  add_tool_results(request, cases[0]->expected, Strings(cases[0]->expected.calls.size(), "Done."));
+  const auto prompt = [&] {
+    return Client{arm, Phase::preflight, Excused::everything}.apply_template(request);
+  };
+  try {
+    const std::string with_calls = prompt();
+    for (Message& it : request.messages) it.calls.clear();
+    if (prompt() == with_calls) context.record(CallsLeftOut{arm.launch});
+  } catch (const ApiError&) {
+    return;  // the cases will show it
+  }
+}
+
 void try_without_thinking(CheckContext& context) {
   Arm& arm = context.arms.front();
   if (!arm.has_thought || !arm.is_up()) return;
@@ -36,6 +56,7 @@ void try_without_thinking(CheckContext& context) {
 void probe_for_tools(CheckContext& context) {
   if (context.check_plan().embeds) return;
   look_for_tools(context);
+  if (has(context.check_plan().list, k_tools)) look_for_calls(context);
   try_without_thinking(context);
 }
 
@@ -52,7 +73,9 @@ double thinking_allowance_s(const Plan& plan, const std::string& model) {
 double all_cases_s(const Run& run, const std::string& model, const Pace& pace, int reply_tokens) {
   constexpr int k_usual_prompt = 250;
   const auto& [cases, tries] = run.plan().checks(model).settings.get<ToolsSettings>();
-  return 2.0 * cases * tries * (pace.prefill(k_usual_prompt) + pace.decode(reply_tokens, k_usual_prompt));
+  const bool will_give_up = first_record<CallsLeftOut>(run, run.plan().baseline().label, model) != nullptr;
+  return 2.0 * (will_give_up ? std::min(cases, int{k_cases_to_give_up}) : cases) * tries *
+         (pace.prefill(k_usual_prompt) + pace.decode(reply_tokens, k_usual_prompt));
 }
 
 bool thinks_too_long(const Run& run, const std::string& model) {

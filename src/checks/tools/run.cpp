@@ -12,7 +12,6 @@ namespace {
 // Enough for any shipped case, and soon over when a model rambles. One that thinks gets the larger limit.
 constexpr int k_reply_tokens = 256;
 constexpr int k_thinking_tokens = 4096;
-constexpr std::size_t k_cases_to_give_up = 3;
 constexpr std::array k_variants = {Variant::unstreamed, Variant::streamed};
 
 class CaseRunner {
@@ -68,10 +67,10 @@ class CaseRunner {
     return names;
   }
 
-  // Whether no side has made any call yet, be it a wrong one.
+  // Whether no side has delivered any call yet, be it a wrong one.
   bool nobody_calls() const {
-    constexpr std::array k_no_call = {Outcome::no_call, Outcome::http_error, Outcome::reasoning_used_budget,
-                                      Outcome::not_testable};
+    constexpr std::array k_no_call = {Outcome::no_call, Outcome::leaked_markup, Outcome::http_error,
+                                      Outcome::reasoning_used_budget, Outcome::not_testable};
     return std::ranges::all_of(
         records_of<Trial>(m_context.run(), m_context.model.label),
         [&](const Trial* it) { return it->check != k_tools || has(k_no_call, it->judgement.outcome); });

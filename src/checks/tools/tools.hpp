@@ -20,6 +20,13 @@ struct ToolsLeftOut {
 // Whether that is so on every side that has had its preflight.
 bool no_side_shows_tools(const Run& run, const std::string& model);
 
+// Preflight has found that the template leaves a past call out, so the server is unlikely to parse one.
+struct CallsLeftOut {
+  int launch = 0;
+};
+// So many cases with no call on any side end the check.
+constexpr std::size_t k_cases_to_give_up = 3;
+
 // Preflight has found that the side thinks, but not when a request tells it not to.
 struct StopsThinking {
   int launch = 0;

@@ -68,3 +68,41 @@ TEST_CASE("a crash is a regression also where the old side refuses the request")
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "api", "route", "regressed"), "SIGABRT");
 }
+
+TEST_CASE("a silent server that computes or logs has not hung, and one that only spins has in the end") {
+  const std::string options = "--checks speed -p 400 -n 64 -r 1 --timeout 1s";
+  const Workspace workspace;
+  const auto check = [&](const char* fault) {
+    return workspace.run(
+        Words{"check", "--server", workspace.proxied(fault), "-m", workspace.model(), "-o", "json"} +
+        split(options, ' '));
+  };
+  CHECK(check("long-replies-compute-first").code == 0);
+  CHECK(check("long-replies-log-first").code == 0);
+  CHECK_HAS(check("long-replies-spin").findings("server_died"), "still busy (--timeout)");
+}
+
+TEST_CASE("a workload's only request is sent again on fresh servers when it breaks off") {
+  const ToolRun outcome = compare_proxied("long-replies-cut", std::string(k_timed) + " -r 1");
+  CHECK(outcome.code == 1);
+  CHECK_HAS(detail(outcome, "health", "timed-errors", "regressed"), "tried again");
+  CHECK_HAS(outcome.reason(), "the reply ended early");
+}
+
+TEST_CASE("real 9222: the text of an api reply is read like any other") {
+  const ToolRun outcome = compare_real_proxied("completions-leak-marker", "--case api:completions-plain");
+  CHECK(outcome.code == 1);
+  CHECK_HAS(string_at(outcome.test_case("health", "leaked-marker").at("failure"), "curl"),
+            "/v1/completions ");
+}
+
+TEST_CASE("real 9222: a check ends when its cases keep crashing a side, and says so") {
+  const Workspace workspace;
+  const std::string side = real_proxied("crash-on-chat-grammars");
+  const ToolRun outcome = workspace.run(
+      {"compare", "--old", side, "--new", side, "-m", workspace.model(), "--case",
+       "api:chat-plain,api:chat-top-*,api:chat-seed*,api:chat-limit", "--out", "run", "-o", "json"});
+  CHECK(workspace.records("crash").size() == 8);
+  CHECK_HAS(outcome.reason(), "the rest of api was left out, since new kept going down");
+  CHECK_HAS(outcome.reason(), "both sides crash in api case chat-grammar");
+}

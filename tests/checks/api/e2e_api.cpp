@@ -35,3 +35,20 @@ TEST_CASE("real 9222 reads every part of a request, and one that is dropped is a
                            "messages-reads-tools", "responses-reads-instructions", "chat-grammar-unicode"})
     detail(outcome, "api", name, "both_pass");
 }
+
+TEST_CASE(
+    "real 9222: grammars that stop working are one regression, and what rests on them is not testable") {
+  const ToolRun outcome =
+      compare_real_proxied("grammar-ignored", "--case api:chat-stop,api:chat-top-k,api:chat-plain");
+  CHECK(outcome.code == 1);
+  detail(outcome, "api", "chat-grammar", "regressed");
+  for (const char* name : {"chat-stop", "chat-top-k"})
+    CHECK(detail(outcome, "api", name, "not_testable") == "it rests on chat-grammar, which fails");
+}
+
+TEST_CASE("a run whose only case fails on both sides does not pass") {
+  const ToolRun outcome = compare_proxied("models-gone", "--case api:models", "models-gone");
+  CHECK(outcome.code == 4);
+  CHECK_HAS(outcome.reason(), "no case works on either side");
+  CHECK_HAS(outcome.reason(), "HTTP 404");
+}

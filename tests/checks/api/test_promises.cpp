@@ -2,6 +2,7 @@
 #include "checks/api/judge.hpp"
 #include "support/fixtures.hpp"
 #include "util/json.hpp"
+#include "workload/request_fields.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -93,4 +94,15 @@ TEST_CASE("calls and cached tokens are read from a stream of each API") {
     CHECK(std::tuple(reply.prompt_tokens, reply.cached_tokens, reply.tokens, reply.has_ended()) ==
           std::tuple(10, 7, 5, true));
   }
+}
+
+TEST_CASE("an image counts as a few thousand tokens whatever its size, and is known for what it is") {
+  const std::string body =
+      to_text({{"type", "image_url"}, {"url", "data:image/png;base64," + std::string(1U << 20U, 'A')}});
+  CHECK(rough_prompt_tokens(body) < 5000);
+  CHECK(media_in(body) == Strings{"images"});
+  CHECK(media_in(to_text({{"content", body}})).empty());
+  std::string prose;
+  for (int i = 0; i < 10'000; ++i) prose += "word ";
+  CHECK(rough_prompt_tokens(prose) == 25'000);
 }

@@ -117,3 +117,13 @@ TEST_CASE_FIXTURE(Tools, "when no call works on either side the verdict says so"
   CHECK_HAS(silent.reason(), "no call worked on either side: reasoning used up the budget; try --no-think");
   CHECK_HAS(stored(), R"("max_tokens":77)");
 }
+
+TEST_CASE_FIXTURE(Tools,
+                  "calls that come out as text on both sides get an example and a cure, after three cases") {
+  const ToolRun outcome = compare_tools("--sim-fault unparsed", "--sim-fault unparsed");
+  CHECK_HAS(outcome.reason(), "the calls come out as text");
+  CHECK_HAS(outcome.findings("fails_on_both"), "--chat-template-file");
+  CHECK_HAS(outcome.findings("fails_on_both"), "<tool_call>{");
+  CHECK(records("trial").size() < 2 * 30);
+  CHECK(outcome.test_case("tools", "unicode").at("change") == "not_testable");
+}

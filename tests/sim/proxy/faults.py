@@ -144,6 +144,21 @@ def slowed(factor: float, extra_s: float = 0) -> Fault:
     return when(lambda call: call.number > 0, fault)
 
 
+def works_for(seconds: float, step: Callable[[], object]) -> Fault:
+    def fault(call: Call) -> Reply:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            step()
+        return call.forward()
+
+    return fault
+
+
+def log_a_slice() -> None:
+    print("encoding image slice...", flush=True)
+    time.sleep(0.1)
+
+
 def endless_empty_deltas(parts: Iterator[Part]) -> Iterator[Part]:
     yield from itertools.islice(parts, 20)
     while True:
@@ -325,10 +340,16 @@ BROKEN: dict[str, Fault] = {
     "second-call-lost": with_value("tool_calls", lambda calls: [it for it in calls[:1] if not it.get("index")]),
 }
 
-# These need a long context, a router or a session, which the scorecard's runs do not have.
+# These need a long context, a router, a session or options that the scorecard's runs do not have.
 BROKEN_ELSEWHERE: dict[str, Fault] = {
     "hang-up-ignored": when(is_abandoned, with_parts(lambda parts: iter(list(parts)))),
     "spoilt-after-hang-up": after(is_abandoned, with_text(lambda _n, _text: " leftover")),
+    "long-replies-compute-first": when(long_stream, works_for(5, time.monotonic)),
+    "long-replies-log-first": when(long_stream, works_for(5, log_a_slice)),
+    "long-replies-spin": when(long_stream, works_for(600, time.monotonic)),
+    "long-replies-cut": when(long_stream, with_parts(lambda parts: itertools.islice(parts, 3))),
+    "crash-on-chat-grammars": when(lambda call: call.is_chat and "grammar" in call.body, crashes),
+    "completions-leak-marker": when(at("/v1/completions"), with_value("text", lambda it: it + "<|im_end|>")),
     "routed-to-a": with_request(lambda body: body.update(model="a") if "messages" in body else None),
     "unload-ignored": when(at("/models/unload"), lambda _: Reply(200, iter([{"success": True}]))),
     "error-quotes-prompt": when(lambda call: "otter" in call.prompt, lambda call: refusal(500, call.prompt)),
