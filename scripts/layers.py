@@ -37,7 +37,8 @@ LAYERS = [
 SENDERS = {
     "client/api.hpp": {"check/exchange.cpp"},
     "client/connection.hpp": {"record/relay.hpp"},  # the user's own client is what sends
-    "client/http.hpp": {"check/exchange.cpp", "server/server.cpp", "job/notify.cpp"},  # /health, and the webhook
+    # /health, /slots while another request is open, and the webhook
+    "client/http.hpp": {"check/exchange.cpp", "server/server.cpp", "server/activity.cpp", "job/notify.cpp"},
     "client/streams.hpp": {"check/arm_streams.hpp"},
 }
 

@@ -55,8 +55,8 @@ struct Arm {
   bool is_cold = false;  // it seems to have loaded its model again since its last completion
   bool has_drafted = false;
   bool has_thought = false;
-  bool is_spared = false;      // the requests that are known to crash some builds, since it has crashed once
-  std::string given_up_check;  // whose cases crash it even so
+  bool is_spared = false;      // it has crashed, so it gets no request that is known to crash some builds
+  std::string given_up_check;  // the one whose cases keep crashing it
   std::optional<std::string> answer_opening;
   bool gives_nan = false;
   std::string rehearsed;         // the last text that was tried for that

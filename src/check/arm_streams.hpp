@@ -25,7 +25,9 @@ class ArmStreams : private Streams {
         !request.path.ends_with("/chat/completions"))
       return Streams::open(request);
     const int id = Streams::open(request, ReplyDetail::text);
-    m_read[id] = {.max_tokens = request.max_tokens, .body = request.body};
+    m_read[id] = {.max_tokens = request.max_tokens,
+                  .ignore_eos = contains(request.body, R"("ignore_eos":true)"),
+                  .body = request.body};
     return id;
   }
 

@@ -2,6 +2,7 @@
 #include "config/options.hpp"
 #include "gguf/small_models.hpp"
 #include "job/job.hpp"
+#include "util/interrupt.hpp"
 #include "workload/prose.hpp"
 
 namespace bracket {
@@ -24,7 +25,7 @@ int doctor_command(const CheckList& checks, RunOptions options) {
   JobOptions job = make_job_options(options.flags, current_environment());
   if (!out) job.out = scratch.path() / "run";
   Report report = start_run(checks, std::move(plan), job).report;
-  if (report.verdict == Verdict::regression) {
+  if (report.verdict == Verdict::regression || interrupted()) {
     scratch.keep();
   } else if (!out) {
     report.folder.clear();

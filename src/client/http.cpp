@@ -48,18 +48,20 @@ class Watchdog {
   bool was_still_working() const { return m_patience < 0; }
 
  private:
-  void handle_overdue(double now) {
-    if (!m_timeouts.activity) {
-      m_expired = true;
-    } else if (!m_look.valid()) {
+  void check_deadline(double now) {
+    const bool has_looked =
+        m_look.valid() && m_look.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    // A token that came meanwhile has made the look needless.
+    const Activity seen = has_looked ? m_look.get() : Activity::none;
+    if (now <= m_deadline || m_expired || m_look.valid()) return;
+    if (m_timeouts.activity && !has_looked) {
       m_look = std::async(std::launch::async, m_timeouts.activity, has_begun());
-    } else if (m_look.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-      const Activity seen = m_look.get();
-      if (seen != Activity::none)
-        m_patience -= seen == Activity::busy ? k_progress_extensions / k_busy_extensions : 1;
-      m_expired = seen == Activity::none || was_still_working();
-      m_deadline = now + m_timeouts.silence_s;
+      return;
     }
+    if (seen != Activity::none)
+      m_patience -= seen == Activity::busy ? k_progress_extensions / k_busy_extensions : 1;
+    m_expired = seen == Activity::none || was_still_working();
+    m_deadline = now + m_timeouts.silence_s;
   }
 
   // One thread serves all, because a thread for each would cost more than a short request does.
@@ -81,7 +83,7 @@ class Watchdog {
       while (!wake.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed; })) {
         const double now = awake_s();
         for (Watchdog* request : requests) {
-          if (now > request->m_deadline && !request->m_expired) request->handle_overdue(now);
+          request->check_deadline(now);
           if (request->m_expired || interrupted()) request->m_client.stop();
         }
       }

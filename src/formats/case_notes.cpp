@@ -155,9 +155,11 @@ void add_changes(Page& page, const Report& report) {
   add_stories(page.tables, "Changed", case_stories(report, [](const CaseResult& it) {
                 return it.change == Change::changed && it.is_notable;
               }));
-  add_stories(page.tables, "Broken on both sides", case_stories(report, [](const CaseResult& it) {
-                return it.change == Change::both_fail && !it.is_optional && !it.is_stray && !it.is_counted;
-              }));
+  // Beside a regression it would push that off the screen.
+  if (report.verdict != Verdict::regression)
+    add_stories(page.tables, "Broken on both sides", case_stories(report, [](const CaseResult& it) {
+                  return it.change == Change::both_fail && !it.is_optional && !it.is_stray && !it.is_counted;
+                }));
   add_stories(page.tables, "Fixed",
               case_stories(report, [](const CaseResult& it) { return it.change == Change::fixed; }));
 }

@@ -53,9 +53,11 @@ void add_sides(Page& page, const Report& report) {
       note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
     for (const SideOffload& it : report.offloads) {
       if (it.side == side.side && (it.offload.is_known() || !report.is_roster()))
-        note.verbatim.push_back(report.about(it.model) +
-                                (it.offload.is_known() ? "runs on " + describe(it.offload)
-                                                       : "its device is not known, since no log says"));
+        note.verbatim.push_back(
+            report.about(it.model) +
+            (it.offload.is_known()
+                 ? "runs on " + describe(it.offload)
+                 : "its device is not known: that takes its log, at -lv 4 on newer builds"));
     }
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.

@@ -1,5 +1,7 @@
 #include "server/log.hpp"
 
+#include <regex>
+
 #include "util/lists.hpp"
 #include "util/text.hpp"
 
@@ -20,14 +22,20 @@ std::string_view unstamped(std::string_view line) {
   return level_of(line) == ' ' ? line : line.substr(line.find(' ') + 3);
 }
 
+// From "common.cpp:1489: " on. An abort writes past the logger, so its words may follow another line's start.
+std::string_view abort_message(std::string_view line) {
+  static const std::regex k_place(R"(/([\w-]+\.(c|cpp|cu|cuh|h):\d+: ))");
+  constexpr std::size_t k_longest_start = 1000;
+  const std::string_view start = line.substr(0, k_longest_start);
+  std::match_results<std::string_view::const_iterator> found;
+  if (!contains(start, ".c") && !contains(start, ".h:")) return {};
+  return std::regex_search(start.begin(), start.end(), found, k_place)
+             ? line.substr(static_cast<std::size_t>(found.position(1)))
+             : std::string_view();
+}
+
 std::string cleaned(std::string_view line) {
-  line = trim(unstamped(line));
-  // An assertion begins with its source file, whose folders would crowd out what it says.
-  const std::string_view first_word = line.substr(0, line.find(' '));
-  if (line.starts_with('/') && first_word.ends_with(':') && contains(first_word, ".c") &&
-      std::ranges::count(first_word, ':') == 2)
-    line.remove_prefix(first_word.rfind('/') + 1);
-  return shorten(line, 300);
+  return shorten(trim(abort_message(line).empty() ? unstamped(line) : abort_message(line)), 300);
 }
 
 bool mentions(std::string_view line, std::initializer_list<std::string_view> words) {
@@ -53,6 +61,7 @@ int weight_of(std::string_view line) {
   const char level = level_of(line);
   // --fit tries the model first, and blames memory for whatever goes wrong.
   if (contains(line, "to fit params") || is_harmless_shortage(line)) return 0;
+  if (!abort_message(line).empty()) return 2;
   if (level == 'I' || level == 'D' || line.starts_with("INFO ") || contains(line, "- kv ") ||
       line.starts_with("  "))
     return 0;

@@ -1,3 +1,4 @@
+#include "check/offload.hpp"
 #include "command/server_flags.hpp"
 #include "util/units.hpp"
 #include "verdict/assess.hpp"
@@ -37,7 +38,8 @@ Strings changed_defaults(const ServerInfo& old_side, const ServerInfo& new_side)
 // For a side whose log and VRAM do not show where it runs.
 void check_backends(const Assessment& assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
   const std::string backends = variable(old_side.settings, "GPU backends");
-  if (!is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
+  if (!fullest_offload(assessment.run, old_side.side, assessment.model).is_on_cpu() &&
+      !is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
     assessment.add_objection(new_side.side, Verdict::pass, "it loads no GPU backend, where {} loads {}",
                              old_side.side, backends);
   }
@@ -112,6 +114,7 @@ void check_media(Assessment assessment, const ServerInfo& old_side, const Server
                                                         old_side.side, kind, new_side.side));
     result.is_counted = true;
     assessment.add(std::move(result));
+    assessment.add_limit(new_side.side, "it no longer takes " + kind);  // --case may leave the case out
   }
 }
 

@@ -63,6 +63,7 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
   const bool has_repeated = use.servers > 1;
   CaseResult result =
       assessment.new_case(side, "gpu", has_repeated ? Change::regressed : Change::inconclusive, what);
+  result.summary = what;
   result.blocks = result.is_counted = true;
   result.harm = Harm::long_wait;
   assessment.add(std::move(result), has_repeated ? what : side + "'s only launch did not use the GPU");

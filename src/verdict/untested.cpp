@@ -25,8 +25,23 @@ std::optional<Untested> untested_part(const Report& report, const VerdictNotes& 
   return untested.is_whole && model.checks.given ? std::optional(untested) : std::nullopt;
 }
 
+bool fails_on_both(const CaseResult& result) {
+  return result.change == Change::both_fail && !result.is_stray;
+}
+
+// --case also runs what its cases need, and that must not pass in their place.
+bool chosen_cases_fail(const Plan& plan, const Report& report, const std::string& side) {
+  const auto chosen = pointers_to(report.cases, [&](const CaseResult& it) {
+    return it.side == side && it.change != Change::not_testable &&
+           names_case(plan.checks(it.model).cases.patterns, it.check, it.name);
+  });
+  return !chosen.empty() && report.cells.empty() &&
+         std::ranges::all_of(chosen, [](const CaseResult* it) { return fails_on_both(*it); });
+}
+
 bool has_tested_anything(const Run& run, const Report& report, const VerdictNotes& notes,
                          const std::string& side) {
+  if (chosen_cases_fail(run.plan(), report, side)) return false;
   const auto is_void = [&](const std::string& model, const std::string& check) {
     return std::ranges::any_of(report.untested, [&](const Untested& it) {
       return it.is_whole && it.model == model && it.side == side && it.check == check;
@@ -38,8 +53,7 @@ bool has_tested_anything(const Run& run, const Report& report, const VerdictNote
          std::ranges::any_of(report.cases,
                              [&](const CaseResult& it) {
                                return it.side == side && it.change != Change::not_testable &&
-                                      it.change != Change::both_fail &&
-                                      (it.blocks || !is_void(it.model, it.check));
+                                      !fails_on_both(it) && (it.blocks || !is_void(it.model, it.check));
                              }) ||
          std::ranges::any_of(notes.coverage, [&](const VerdictNotes::Coverage& it) {
            return it.side == side && it.why_untested.empty();
@@ -47,8 +61,8 @@ bool has_tested_anything(const Run& run, const Report& report, const VerdictNote
 }
 
 std::string why_nothing_is_known(const Report& report, const std::string& side, const std::string& reason) {
-  const CaseResult* failing = find_or_null(
-      report.cases, [&](const CaseResult& it) { return it.side == side && it.change == Change::both_fail; });
+  const CaseResult* failing =
+      find_or_null(report.cases, [&](const CaseResult& it) { return it.side == side && fails_on_both(it); });
   if (failing == nullptr || std::ranges::any_of(report.untested, &Untested::is_whole))
     return "nothing was testable: " + reason;
   return fmt::format("no case works on either side, so there is nothing to compare: {} case {} fails: {}",
@@ -67,7 +81,7 @@ void note_untried_media(const Run& run, Report& report, const std::string& side)
                                    .side = side,
                                    .check = kind,
                                    .is_whole = true,
-                                   .reason = "the server takes that, and no request had any",
+                                   .reason = "the server accepts this input, but none was sent",
                                    .accepted = names_case(run.plan().accepted, kind, "*")});
     }
   }

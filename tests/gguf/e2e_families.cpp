@@ -42,6 +42,7 @@ TEST_CASE_FIXTURE(Families, "real builds: each family against itself has no regr
       detail(outcome, "api", name, "both_pass");
     detail(outcome, "recall", "concurrent-dictation", "both_pass");
     detail(outcome, "parser", "control", "both_pass");
+    detail(outcome, "api", "chat-thinking-off", shown == "harmony" ? "not_testable" : "both_pass");
   }
 }
 
@@ -59,6 +60,10 @@ TEST_CASE_FIXTURE(Families, "real builds: text that is dropped behind a banned e
     CHECK_FALSE(has(cases_that(outcome, {"regressed", "inconclusive", "changed"}), "lost-text"));
     CHECK_HAS(outcome.findings("forced_length"), "replies lost text on new");
   }
+  const ToolRun load = compare_on("harmony", 8224, 9222,
+                                  "--checks load --concurrency 2 --requests 8 -p 256 -n 128 --brackets 2");
+  CHECK_FALSE(has(cases_that(load, {"regressed", "inconclusive", "changed"}), "lost-text"));
+  CHECK_HAS(load.findings("forced_length"), "replies lost text on new");
 }
 
 TEST_CASE_FIXTURE(Families, "real 9222 aborts on a hybrid's cached prompt, which is said and then avoided") {

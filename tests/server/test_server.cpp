@@ -96,3 +96,10 @@ TEST_CASE("stopping a process ends what it started even outside its group") {
   process.stop();
   for (const pid_t pid : family) CHECK_FALSE(is_folder(fmt::format("/proc/{}", pid)));
 }
+
+TEST_CASE("an abort is the cause of a crash, also where it has run into another line") {
+  CHECK(
+      line_that_matters("0.01.200.218 I /src/llama.cpp/common/common.cpp:1489: failed to remove sequence 0\n"
+                        "#6  0x0000564af49e2f8f in main ()\n[Inferior 1 (process 13993) detached]\n") ==
+      "common.cpp:1489: failed to remove sequence 0");
+}

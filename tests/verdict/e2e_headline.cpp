@@ -38,10 +38,10 @@ TEST_CASE_FIXTURE(Workspace, "a pass says how many cases fail on both sides") {
     const std::string flag = "--sim-cache " + cache;
     const ToolRun outcome = run({"compare", "--old", sim(flag), "--new", sim(flag + " -t 2"), "-m", model(),
                                  "--checks", "cache", "-o", "json"});
-    CHECK(outcome.code == 0);
+    CHECK(outcome.code == (cache == "on" ? 0 : 4));
     return outcome.reason();
   };
-  CHECK(reason_with("off").ends_with("; both sides fail 2 cases"));
+  CHECK(reason_with("off").starts_with("no case works on either side"));
   // The simulated server keeps one conversation, so it still fails after-another-request.
   CHECK(reason_with("on").ends_with("; both sides fail 1 case"));
 }
@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(Workspace, "a pass says how many cases fail on both sides") {
 TEST_CASE("a lost optional field is a change, and a lost promised one a regression") {
   const ToolRun optional = compare_real_proxied("fingerprint-gone", "--checks api,parser");
   CHECK(optional.code == 0);
-  CHECK_HAS(detail(optional, "api", "chat-said-text", "changed"), "system_fingerprint is gone");
+  CHECK_HAS(detail(optional, "api", "chat-said-plain", "changed"), "system_fingerprint is gone");
   // Words ahead of the flags, as in `llama serve`, reach the scripted model's launches too.
   detail(optional, "parser", "control", "both_pass");
   detail(compare_real_proxied("usage-gone", "--checks api,parser"), "api", "chat/usage", "regressed");

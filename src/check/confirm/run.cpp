@@ -39,7 +39,7 @@ std::vector<CaseId> run_lead_in(const CheckList& checks, CheckContext& context,
   return filtered(retrying.lead_in, [&](const CaseId& it) { return it.check == own; });
 }
 
-// The request that showed a flaw, for another draw of the model's text, and with leave to end.
+// The request that showed a flaw, for another draw of the model's text, which may now end by itself.
 std::optional<ChatRequest> flawed_request(const CheckContext& context, const CaseResult& suspect,
                                           int number) {
   if (!suspect.failure || !suspect.failure->evidence) return std::nullopt;

@@ -61,12 +61,12 @@ void report_shared_crashes(const Assessment& assessment, const std::string& side
 }
 
 void report_given_up_checks(const Assessment& assessment, const std::string& side) {
-  for (const std::string& label : {assessment.baseline(), side}) {
-    for (const Crash* it : crashes_of(assessment.run, label, assessment.model)) {
-      if (it->ends_check)
-        assessment.add_limit(
-            side, fmt::format("the rest of {} was left out, since {} kept going down", it->check, label));
-    }
+  for (const Crash& it : assessment.run.crashes) {
+    const Launch& launch = assessment.run.launch(it.launch);
+    if (it.ends_check && launch.model == assessment.model &&
+        is_one_of(launch.side, {side, assessment.baseline()}))
+      assessment.add_limit(
+          side, fmt::format("the rest of {} was left out, since the server kept going down", it.check));
   }
 }
 

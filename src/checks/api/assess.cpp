@@ -2,6 +2,7 @@
 
 #include "checks/api/api.hpp"
 #include "checks/api/judge.hpp"
+#include "checks/api/means.hpp"
 #include "checks/api/shapes.hpp"
 
 namespace bracket {
@@ -148,11 +149,13 @@ class Comparer {
 
 // Its result then says nothing of what it is meant to test. A crash still counts.
 bool lacks_means(const Observation& seen, const Seen& old_seen, const Seen& new_seen) {
-  const auto fails_in = [&](const Seen& all) {
-    const Observation* means = find(all, seen.rests_on, Variant::unstreamed);
-    return means != nullptr && means->outcome == CaseOutcome::fails;
+  const auto fails = [](const Seen& all, const std::string& name) {
+    const Observation* found = find(all, name, Variant::unstreamed);
+    return found != nullptr && found->outcome == CaseOutcome::fails;
   };
-  return !seen.rests_on.empty() && (fails_in(old_seen) || fails_in(new_seen));
+  // A model that does not think needs no switch.
+  if (seen.rests_on == k_thinking_switch_case && !fails(old_seen, seen.name)) return false;
+  return fails(old_seen, seen.rests_on) || fails(new_seen, seen.rests_on);
 }
 
 void assess_side(const Assessment& assessment, const std::string& side) {

@@ -1,6 +1,5 @@
 
 #include "checks/api/api.hpp"
-#include "checks/api/means.hpp"
 
 namespace bracket {
 namespace {
@@ -15,8 +14,7 @@ std::vector<CaseName> api_cases(const CheckPlan& /*plan*/, const Inputs& inputs)
   std::vector<CaseName> cases = {{.name = "flag-", .is_prefix = true}};
   Strings apis;
   for (const ApiRequest& it : inputs.scenario.requests) {
-    const std::string means = means_of(it);
-    cases.push_back({it.name, means.empty() ? Strings() : Strings{means}, it.is_scripted});
+    cases.push_back({it.name, {}, it.is_scripted});
     add_once(apis, api_of(it.name));
   }
   for (const auto& api : apis)

@@ -34,6 +34,15 @@ std::string_view without_fence(std::string_view content) {
   return trim(content.substr(0, content.find_last_not_of('`') + 1));
 }
 
+// With --reasoning-format none the thoughts stand ahead of the answer.
+std::string_view behind_reasoning(std::string_view content) {
+  for (const std::string_view closer : {"</think>", "<channel|>"}) {
+    if (const auto at = content.rfind(closer); at != std::string_view::npos)
+      return content.substr(at + closer.size());
+  }
+  return content;
+}
+
 std::string judge_counts(const WireReply& reply, const ApiExpectation& expect) {
   const int tokens = reply.tokens.value_or(0);
   if (expect.most_tokens && tokens > *expect.most_tokens)
@@ -69,10 +78,7 @@ bool is_as_wanted(const Json& found, const Json& wanted) {
 }
 
 std::string judge_by_schema(const WireReply& reply, const std::string& schema) {
-  std::string_view content = reply.content;
-  if (const auto end = content.rfind("</think>"); end != std::string_view::npos)
-    content.remove_prefix(end + 8);
-  content = without_fence(content);
+  const std::string_view content = without_fence(behind_reasoning(reply.content));
   // Only a whole reply can be validated, and one that is cut short need only be on its way.
   if (reply.hit_limit() || !reply.has_ended())
     return content.empty() || contains("{[\"-0123456789tfn<", content.substr(0, 1))
@@ -110,8 +116,9 @@ std::string judge_wire(const WireReply& reply, const ApiExpectation& expect) {
   if (!expect.lacks.empty() && contains(reply.reasoning + reply.content, expect.lacks))
     return fmt::format("its text {} still has {}", in_quotes(reply.content), in_quotes(expect.lacks));
   // A reply that the limit cut short need only be on its way.
-  const std::string_view start = without_fence(reply.content).substr(0, expect.starts.size());
-  if (!expect.starts.starts_with(start))
+  const std::string_view start =
+      without_fence(behind_reasoning(reply.content)).substr(0, expect.starts.size());
+  if (!expect.starts.starts_with(start) && !start.starts_with('<'))
     return fmt::format("{}: it begins {}", k_not_enforced, in_quotes(reply.content));
   return expect.is ? difference("content", reply.content, *expect.is) : "";
 }
@@ -191,8 +198,9 @@ std::string judge_control(const WireReply& reply, const WireReply& control, cons
     if (is_same == expect.differs_with.empty()) return "";
     return is_same ? fmt::format("{}: {}, the text is {} all the same", k_no_effect, how,
                                  in_quotes(reply.shape.text))
-                   : fmt::format("{}: the text is {}, and {} it is {}", k_no_effect,
-                                 in_quotes(reply.shape.text), how, in_quotes(control.shape.text));
+                   : fmt::format("{}: the text is {}, and should be the same as {}, which is {}", k_no_effect,
+                                 in_quotes(reply.shape.text), patch == "{}" ? "the first time" : how,
+                                 in_quotes(control.shape.text));
   }
   if (!reply.prompt_tokens || !control.prompt_tokens) return "the reply does not count the prompt's tokens";
   return reply.prompt_tokens != control.prompt_tokens

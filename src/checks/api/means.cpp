@@ -12,6 +12,8 @@ Json body_of(const ApiRequest& request) {
 
 std::string plain_case_like(const ApiRequest& request) {
   if (request.say) return says_json(request) ? k_said_schema_case : "chat-said-plain";
+  if (request.expect.reasons == false && contains(request.body, "enable_thinking"))
+    return k_thinking_switch_case;
   if (request.is_scripted || !has_our_grammar(request)) return "";
   return is_chat_route(request.path)        ? "chat-grammar"
          : request.path.starts_with("/v1/") ? "completions-grammar"

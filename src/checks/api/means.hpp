@@ -6,6 +6,7 @@
 // so that its failure is one finding.
 namespace bracket {
 
+constexpr const char* k_thinking_switch_case = "template-thinking-switch";
 constexpr const char* k_said_schema_case = "chat-said-schema";
 
 // Whether its reply goes through the parser of the model's format.

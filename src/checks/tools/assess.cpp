@@ -105,7 +105,7 @@ std::string cure_for(const Judgement& failure) {
     case Outcome::reasoning_used_budget:
       return "The model thinks until its tokens are spent; try --no-think";
     case Outcome::http_error:
-      return contains(failure.received, "jinja") ? "Add --jinja after --"
+      return contains(failure.received, "jinja") ? "Add --jinja after --, or take out --no-jinja"
                                                  : "If the template is the cause, " + other_template;
     default:
       return "A larger model or quant may do better";

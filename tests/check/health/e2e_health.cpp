@@ -99,10 +99,14 @@ TEST_CASE("real 9222: the text of an api reply is read like any other") {
 TEST_CASE("real 9222: a check ends when its cases keep crashing a side, and says so") {
   const Workspace workspace;
   const std::string side = real_proxied("crash-on-chat-grammars");
-  const ToolRun outcome = workspace.run(
-      {"compare", "--old", side, "--new", side, "-m", workspace.model(), "--case",
-       "api:chat-plain,api:chat-top-*,api:chat-seed*,api:chat-limit", "--out", "run", "-o", "json"});
-  CHECK(workspace.records("crash").size() == 8);
-  CHECK_HAS(outcome.reason(), "the rest of api was left out, since new kept going down");
+  const ToolRun outcome =
+      workspace.run({"compare", "--old", side, "--new", side, "-m", workspace.model(), "--case",
+                     "api:chat-plain,api:chat-grammar,api:chat-top-*,api:chat-seed*,api:chat-limit", "--out",
+                     "run", "-o", "json"});
+  CHECK(filtered(workspace.records("crash"), [](const Json& it) {
+          return it.at("ends_check") == true;
+        }).size() == 2);
+  CHECK_FALSE(contains(outcome.out, "\"case\": \"chat-limit\""));
+  CHECK_HAS(outcome.reason(), "the rest of api was left out, since the server kept going down");
   CHECK_HAS(outcome.reason(), "both sides crash in api case chat-grammar");
 }

@@ -38,8 +38,8 @@ TEST_CASE("real 9222 reads every part of a request, and one that is dropped is a
 
 TEST_CASE(
     "real 9222: grammars that stop working are one regression, and what rests on them is not testable") {
-  const ToolRun outcome =
-      compare_real_proxied("grammar-ignored", "--case api:chat-stop,api:chat-top-k,api:chat-plain");
+  const ToolRun outcome = compare_real_proxied(
+      "grammar-ignored", "--case api:chat-grammar,api:chat-stop,api:chat-top-k,api:chat-plain");
   CHECK(outcome.code == 1);
   detail(outcome, "api", "chat-grammar", "regressed");
   for (const char* name : {"chat-stop", "chat-top-k"})
@@ -51,4 +51,8 @@ TEST_CASE("a run whose only case fails on both sides does not pass") {
   CHECK(outcome.code == 4);
   CHECK_HAS(outcome.reason(), "no case works on either side");
   CHECK_HAS(outcome.reason(), "HTTP 404");
+}
+
+TEST_CASE("real 9222: a case that is asked for by itself is judged by itself") {
+  detail(compare_real_proxied("grammar-ignored", "--case api:chat-stop"), "api", "chat-stop", "regressed");
 }

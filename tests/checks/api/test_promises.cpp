@@ -106,3 +106,12 @@ TEST_CASE("an image counts as a few thousand tokens whatever its size, and is kn
   for (int i = 0; i < 10'000; ++i) prose += "word ";
   CHECK(rough_prompt_tokens(prose) == 25'000);
 }
+
+TEST_CASE("thoughts that are left in the content do not count against its format") {
+  const auto problem = [](const char* content) {
+    return judge_wire({.content = content}, {.starts = "\"qz"});
+  };
+  CHECK(problem("<|channel>thought\n<channel|>\"qzx\"") == "");
+  CHECK(problem("<|channel>thought") == "");
+  CHECK_HAS(problem("<|channel>thought\n<channel|>Blue"), k_not_enforced);
+}

@@ -14,8 +14,9 @@ struct SetupHost : Workspace {
     starter.emplace(
         Invocation{{"/bin/sh", "-c", "while read -r job; do eval \"$job\" & done <>jobs"}, env, path("")},
         path("starter.log"), Words());
-    write_script(path("bin/" + name), "shift\ncase $1 in pkill) exec \"$@\";; esac\necho \"exec $*\" >" +
-                                          path("jobs") + "\nexec sleep 600");
+    write_script(path("bin/" + name),
+                 "shift\ncase $* in pkill*|*--help) exec \"$@\";; esac\necho \"exec $*\" >" + path("jobs") +
+                     "\nexec sleep 600");
     fs::create_symlink(BRACKET_SIM, path("bin/llama-server"));
     env["PATH"] = path("bin") + ":" + env["PATH"];
   }
