@@ -1,5 +1,6 @@
 #include "gguf/family_model.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "gguf/family_speech.hpp"
