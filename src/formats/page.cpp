@@ -53,11 +53,10 @@ void add_sides(Page& page, const Report& report) {
       note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
     for (const SideOffload& it : report.offloads) {
       if (it.side == side.side && (it.offload.is_known() || !report.is_roster()))
-        note.verbatim.push_back(
-            report.about(it.model) +
-            (it.offload.is_known()
-                 ? "runs on " + describe(it.offload)
-                 : "its device is not known: that takes its log, at -lv 4 on newer builds"));
+        note.verbatim.push_back(report.about(it.model) +
+                                (it.offload.is_known()
+                                     ? "runs on " + describe(it.offload)
+                                     : "no log shows its device (newer builds need -lv 4)"));
     }
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.

@@ -9,11 +9,6 @@
 namespace bracket {
 namespace {
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::error_code ignored;
-  return {fs::directory_iterator(folder, ignored), fs::directory_iterator()};
-}
-
 // The first of these variables that is set, and what follows it in the path.
 fs::path first_set(const Environment& env,
                    std::initializer_list<std::pair<const char*, const char*>> places) {
@@ -23,13 +18,13 @@ fs::path first_set(const Environment& env,
   return {};
 }
 
-// Its number is often unknown, but its code holds the words that it logs as it moves them.
+// A build's number is often unknown, so we look in its code for the message that it logs about the move.
 bool moves_models(const std::string& program) {
   std::error_code ignored;
   const fs::path binary = fs::canonical(program, ignored);
   std::vector<fs::path> code = {binary};
   for (const fs::path& folder : {binary.parent_path(), binary.parent_path().parent_path() / "lib"})
-    append(code, filtered(entries_of(folder), [](const fs::path& it) {
+    append(code, filtered(list_folder(folder), [](const fs::path& it) {
              return it.filename().string().starts_with("libllama-common.so") && !fs::is_symlink(it);
            }));
   return std::ranges::any_of(code, [](const fs::path& it) {
@@ -53,7 +48,7 @@ struct StandIn {
 std::string stand_in_download_cache(const std::string& program, const Environment& env) {
   const fs::path old_cache =
       first_set(env, {{"LLAMA_CACHE", ""}, {"XDG_CACHE_HOME", "llama.cpp"}, {"HOME", ".cache/llama.cpp"}});
-  const auto files = filtered(entries_of(old_cache), [](const fs::path& it) { return is_file(it); });
+  const auto files = filtered(list_folder(old_cache), [](const fs::path& it) { return is_file(it); });
   Strings at_risk;  // as Hugging Face's cache would name them
   for (const fs::path& file : files) {
     if (const Strings parts = split(file.filename().string(), '=');
@@ -64,12 +59,12 @@ std::string stand_in_download_cache(const std::string& program, const Environmen
   static std::map<fs::path, StandIn> stand_ins;
   StandIn& stand_in = stand_ins[old_cache];
   for (const fs::path& file : files) stand_in.link(file);
-  for (const fs::path& repository : entries_of(first_set(env, {{"LLAMA_CACHE", ""},
-                                                               {"HF_HUB_CACHE", ""},
-                                                               {"HUGGINGFACE_HUB_CACHE", ""},
-                                                               {"HF_HOME", "hub"},
-                                                               {"XDG_CACHE_HOME", "huggingface/hub"},
-                                                               {"HOME", ".cache/huggingface/hub"}}))) {
+  for (const fs::path& repository : list_folder(first_set(env, {{"LLAMA_CACHE", ""},
+                                                                {"HF_HUB_CACHE", ""},
+                                                                {"HUGGINGFACE_HUB_CACHE", ""},
+                                                                {"HF_HOME", "hub"},
+                                                                {"XDG_CACHE_HOME", "huggingface/hub"},
+                                                                {"HOME", ".cache/huggingface/hub"}}))) {
     if (const std::string name = repository.filename(); name.starts_with("models--") && !has(at_risk, name))
       stand_in.link(repository);
   }

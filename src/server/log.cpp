@@ -35,7 +35,8 @@ std::string_view abort_message(std::string_view line) {
 }
 
 std::string cleaned(std::string_view line) {
-  return shorten(trim(abort_message(line).empty() ? unstamped(line) : abort_message(line)), 300);
+  const std::string_view message = abort_message(line);
+  return shorten(trim(message.empty() ? unstamped(line) : message), 300);
 }
 
 bool mentions(std::string_view line, std::initializer_list<std::string_view> words) {

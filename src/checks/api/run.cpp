@@ -222,7 +222,7 @@ bool has_had_api(const CheckContext& context, const Arm& arm, bool scripted) {
 std::vector<ApiRequest> requests_for(const CheckContext& context, const Arm& arm) {
   std::vector<ApiRequest> requests = context.inputs.scenario.requests;
   add_flag_cases(requests, context.plan().side(arm.label(), context.model), arm.props);
-  // A server that keeps crashing does not get them all.
+  // Repeated crashes end the check early, so the user's own requests go first.
   put_first(requests, &ApiRequest::is_users);
   // A server may go on with a prompt that is too long after we have hung up.
   put_first(requests, [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });

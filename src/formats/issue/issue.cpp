@@ -67,6 +67,12 @@ bool is_shipped_name(const std::string& name) {
                              [&](const auto& it) { return contains(it.second, '"' + name + '"'); });
 }
 
+// A device's name is text from the log, and that of an RPC device is its host's address.
+std::string without_device_names(Offload offload) {
+  for (DeviceShare& it : offload.devices) it.name.clear();
+  return describe(offload);
+}
+
 class IssueWriter {
  public:
   IssueWriter(const CheckList& checks, const Run& run, const Report& report, const Regression& worst)
@@ -153,7 +159,7 @@ class IssueWriter {
 
   std::string expected_device() const {
     const Offload good = fullest_offload(m_run, m_run.plan().baseline().label, m_worst.model());
-    return (good.is_on_gpu() ? describe(good) : "the GPU") + ", as the good build does";
+    return (good.is_on_gpu() ? without_device_names(good) : "the GPU") + ", as the good build does";
   }
 
   std::string what_went_wrong() const {
@@ -235,7 +241,7 @@ class IssueWriter {
     const std::string names = join(mapped(split(gpu, ' '), as_the_form_spells), ", ");
     const Offload offload = m_launch == nullptr ? Offload() : m_launch->offload();
     if (offload.is_on_gpu())
-      return fmt::format("{}: {}", gpu.empty() ? "Not known" : names, describe(offload));
+      return fmt::format("{}: {}", gpu.empty() ? "Not known" : names, without_device_names(offload));
     const bool has_no_gpu = gpu.empty() && side(m_worst.side()).is_local() && m_report.host.gpus.empty();
     if (gpu == "none" || has_no_gpu || offload.is_on_cpu() || !scripted_model_of(m_failure).empty())
       return build.cpu_features.empty() ? "CPU" : "CPU (" + build.cpu_features + ")";
