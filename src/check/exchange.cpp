@@ -34,13 +34,9 @@ double with_loading(const Arm& arm, double limit_s) {
 }
 
 // A slow image, or tokens that the parser holds back, can keep a sound server silent for minutes. A limit
-// that the caller expects to reach, or that the user has set for a first token, stands.
+// that the caller expects to reach stands.
 Timeouts patient(const Client& client, Timeouts timeouts) {
-  if (client.excused != Excused::nothing) return timeouts;
-  timeouts.activity = [&arm = client.arm](bool has_begun) {
-    return arm.limits.prefill_s && !has_begun ? Activity::none
-                                              : watch_activity(*arm.server, arm.limits.silence_s / 2);
-  };
+  if (client.excused == Excused::nothing) timeouts.activity = activity_of(client.arm, true);
   return timeouts;
 }
 
@@ -303,6 +299,13 @@ void wake(Arm& arm) {
 std::string body_for(const Arm& arm, Json body) {
   if (!arm.endpoint().model.empty()) body["model"] = arm.endpoint().model;
   return to_text(body);
+}
+
+std::function<Activity(bool has_begun)> activity_of(const Arm& arm, bool trusts_log) {
+  return [&arm, trusts_log](bool has_begun) {
+    if (arm.limits.prefill_s && !has_begun) return Activity::none;
+    return watch_activity(*arm.server, trusts_log ? arm.limits.silence_s / 2 : 0);
+  };
 }
 
 double prefill_limit_s(const Arm& arm, int prompt_tokens) {

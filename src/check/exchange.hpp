@@ -89,6 +89,10 @@ void wake(Arm& arm);
 // The body that Client::post sends.
 std::string body_for(const Arm& arm, Json body);
 
+// For `Timeouts::activity`. A limit that the user has set for a first token stands. The log is no sign of
+// work while we keep sending requests, since a hung server logs those too.
+std::function<Activity(bool has_begun)> activity_of(const Arm& arm, bool trusts_log);
+
 // The longest wait for a first token.
 double prefill_limit_s(const Arm& arm, int prompt_tokens);
 

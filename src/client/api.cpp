@@ -126,7 +126,8 @@ Props parse_props(std::string_view body) {
       if (member(modalities, key) == true) props.media->emplace_back(name);
     }
   }
-  if (const auto slots = count_at(*json, "total_slots")) props.settings["slots"] = std::to_string(*slots);
+  props.slots = count_at(*json, "total_slots");
+  if (props.slots) props.settings["slots"] = std::to_string(*props.slots);
   return props;
 }
 

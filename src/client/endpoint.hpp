@@ -78,6 +78,7 @@ struct ApiError : RunError {
 // What /props says.
 struct Props {
   int context = 0;  // of one slot; 0 when the server does not say
+  std::optional<int> slots;
   bool is_router = false;
   std::string model_path;
   std::string eos_token;

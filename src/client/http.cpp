@@ -8,10 +8,10 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <future>
 #include <mutex>
 #include <thread>
 
+#include "client/patience.hpp"
 #include "util/interrupt.hpp"
 #include "util/pauses.hpp"
 #include "util/units.hpp"
@@ -20,9 +20,6 @@ namespace bracket {
 namespace {
 
 constexpr time_t k_connect_s = 5;
-// How many more times `silence_s` a server may take that shows progress, and one that is only busy.
-constexpr int k_progress_extensions = 30;
-constexpr int k_busy_extensions = 5;
 
 // The library reports a timeout, a cut and a cancel alike, and has no deadline, so we keep our own.
 class Watchdog {
@@ -45,23 +42,11 @@ class Watchdog {
   }
   bool has_begun() const { return m_has_begun; }
   bool expired() const { return m_expired; }
-  bool was_still_working() const { return m_patience < 0; }
+  bool was_still_working() const { return m_patience.is_spent(); }
 
  private:
   void check_deadline(double now) {
-    const bool has_looked =
-        m_look.valid() && m_look.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    // A token that came meanwhile has made the look needless.
-    const Activity seen = has_looked ? m_look.get() : Activity::none;
-    if (now <= m_deadline || m_expired || m_look.valid()) return;
-    if (m_timeouts.activity && !has_looked) {
-      m_look = std::async(std::launch::async, m_timeouts.activity, has_begun());
-      return;
-    }
-    if (seen != Activity::none)
-      m_patience -= seen == Activity::busy ? k_progress_extensions / k_busy_extensions : 1;
-    m_expired = seen == Activity::none || was_still_working();
-    m_deadline = now + m_timeouts.silence_s;
+    m_expired = m_expired || m_patience.runs_out(now > m_deadline, has_begun());
   }
 
   // One thread serves all, because a thread for each would cost more than a short request does.
@@ -106,8 +91,7 @@ class Watchdog {
   std::atomic<double> m_deadline;
   std::atomic<bool> m_has_begun = false;
   std::atomic<bool> m_expired = false;
-  std::atomic<int> m_patience = k_progress_extensions;
-  std::future<Activity> m_look;
+  Patience m_patience{m_timeouts};
 };
 
 void configure(httplib::Client& client, const Endpoint& endpoint, const Timeouts& timeouts) {

@@ -27,8 +27,14 @@ bool moves_models(const std::string& program) {
     append(code, filtered(list_folder(folder), [](const fs::path& it) {
              return it.filename().string().starts_with("libllama-common.so") && !fs::is_symlink(it);
            }));
-  return std::ranges::any_of(code, [](const fs::path& it) {
-    return contains(read_file(it, std::size_t{1} << 30U).value_or(""), "Migrating cache to HuggingFace");
+  // Each launch asks, and a CUDA build has hundreds of megabytes.
+  static std::map<std::pair<fs::path, fs::file_time_type>, bool> known;
+  return std::ranges::any_of(code, [&](const fs::path& it) {
+    const auto [entry, is_new] = known.try_emplace({it, fs::last_write_time(it, ignored)});
+    if (is_new)
+      entry->second =
+          contains(read_file(it, std::size_t{1} << 30U).value_or(""), "Migrating cache to HuggingFace");
+    return entry->second;
   });
 }
 

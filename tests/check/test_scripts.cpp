@@ -62,6 +62,30 @@ TEST_CASE("reasoning that the prompt opens and the history drops is closed in th
   CHECK(text(ScriptStyle::python) == reasoning + R"([get_time(city="Oslo")]<|im_end|>)");
 }
 
+TEST_CASE("what a template makes of a reply, and no model would write, is mended or not testable") {
+  const auto derive = [](Message reply, const std::function<std::string(const Message&)>& write) {
+    ToolCase tool_case = control_case(case_readers(all_checks()));
+    tool_case.expected = std::move(reply);
+    const Renderer render = [&](const ChatRequest& request) {
+      const std::string prompt = std::string(k_one_carrier) + "<|a|>";
+      return request.ends_with_history ? prompt + write(request.messages.at(1)) + "<|im_end|>" : prompt;
+    };
+    return derive_script(tool_case, json_dialect(), render, true);
+  };
+  const Message reply{.role = "assistant", .content = "Wait.", .calls = {{"1", "get_time", R"({"a":null})"}}};
+  const auto call = [](const Message& it) { return it.calls.at(0).name + it.calls.at(0).arguments; };
+  const std::string sound = R"(Wait.get_time{"a":null}<|im_end|>)";
+  CHECK(derive(reply, [&](const Message& it) { return it.content + call(it); }).text == sound);
+  CHECK(derive(reply, [](const Message& it) { return it.content + R"(get_time"{\"a\":null}")"; }).text ==
+        sound);
+  CHECK_HAS(derive(reply, [](const Message& it) { return it.content + "get_time{a:}"; }).problem,
+            "drops a null");
+  CHECK_FALSE(derive(reply, [&](const Message& it) { return call(it) + it.content; }).problem.empty());
+  CHECK_FALSE(derive(reply, [&](const Message& it) {
+                return "<think>" + it.reasoning + it.content + "</think>" + call(it);
+              }).problem.empty());
+}
+
 TEST_CASE("a template that gives no script says why") {
   CHECK(derive_with("<|im_end|>", "assistant:", false).problem ==
         "the template drops the call, so it has no tool support");

@@ -54,6 +54,13 @@ TEST_CASE_FIXTURE(Families,
   detail(outcome, "api", "chat-top-k", "both_pass");
 }
 
+TEST_CASE_FIXTURE(Families,
+                  "real 8224 puts gpt-oss's past arguments into a string, which our script does not") {
+  const ToolRun outcome = compare_on("harmony", 8224, 8224, "--case parser:control,api:*-said-call");
+  detail(outcome, "parser", "control", "both_pass");
+  detail(outcome, "api", "chat-said-call", "both_pass");
+}
+
 TEST_CASE_FIXTURE(Families, "real builds: text that is dropped behind a banned end is no regression") {
   for (const auto& [family, old_build] : {std::pair("harmony", 7880), {"window", 7880}}) {
     const ToolRun outcome = compare_on(family, old_build, 9222, "--checks speed -p 256 -n 128 --brackets 2");

@@ -202,5 +202,6 @@ TEST_CASE_FIXTURE(Workspace, "a real server at a URL survives every check though
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "api", "chat-grammar", "regressed"), "its logits are NaN");
   detail(outcome, "api", "chat-invalid-utf8", "not_testable");
+  detail(outcome, "api", "chat-wholly-cached-prompt", "not_testable");
   CHECK_FALSE(server.wait(0).has_value());
 }

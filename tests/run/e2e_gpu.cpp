@@ -200,4 +200,6 @@ TEST_CASE_FIXTURE(GpuHost,
   CHECK_HAS(both.reason(), "not tested: images");
   CHECK_FALSE(contains(compare_afresh(sim(), sim()).reason(), "images"));
   detail(compare_afresh(sim("--sim-vision yes"), sim()), "settings", "images", "regressed");
+  CHECK_HAS(compare_afresh(sim("--sim-vision yes"), sim(), {"--case", "speed:*"}).reason(),
+            "no longer takes images");
 }

@@ -82,6 +82,30 @@ TEST_CASE("a lone fill that is slow is sent again, so that only a real loss conv
   }
 }
 
+TEST_CASE("with -r 1 and one bracket, disturbed requests show no change, and a real one is found") {
+  Simulation simulation = quiet_host();
+  simulation.plan.brackets = 1;
+  auto& prompts = simulation.plan.models.at(0).checks.settings.edit<PromptSettings>();
+  prompts = {.prompt_tokens = {1024},
+             .depths = {0},
+             .generated_tokens = 64,
+             .repetitions = 1,
+             .sizes_given = true,
+             .repetitions_given = true};
+  const auto prefill_verdict = [&](bool hits_new, bool lasts) {
+    simulation.rates = [=](const SimulatedRequest& it) {
+      return LogRates{it.is_new == hits_new && (lasts || it.repetition == 0) ? -0.7 : 0, 0};
+    };
+    return report_of(simulation).cells.at(0).verdict;
+  };
+  CHECK(prefill_verdict(true, false) == CellVerdict::inconclusive);
+  CHECK(prefill_verdict(false, false) == CellVerdict::inconclusive);
+  CHECK(prefill_verdict(true, true) == CellVerdict::slower);
+  CHECK(prefill_verdict(false, true) == CellVerdict::faster);
+  simulation.rates = quiet_host().rates;
+  CHECK(simulate(simulation).all<Sample>().size() == 3);
+}
+
 TEST_CASE("one disturbed request, anywhere in the first bracket, does not hide a collapse") {
   Simulation simulation = quiet_host();
   simulation.most_brackets = 1;

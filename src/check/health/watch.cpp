@@ -39,16 +39,23 @@ void note_flaw(Arm& arm, Flaw flaw, std::string detail, const Exchange& exchange
                               {request_body(arm.endpoint(), *request), text_of(*exchange.reply)}};
 }
 
+int slack_of(int counted) {
+  return k_unsent_tokens + counted / 10;
+}
+
+std::optional<int> count_tokens(Arm& arm, const std::string& text) {
+  try {
+    return static_cast<int>(Client{arm, Phase::sizing, Excused::everything}.tokenize(text, false).size());
+  } catch (const ApiError&) {
+    return std::nullopt;
+  }
+}
+
 // Events may be joined on their way, so only the server's tokenizer can tell. Under load that would disturb
 // the other streams, and there a token is taken to have two bytes at least.
 int tokens_in(Arm& arm, const Exchange& exchange, const std::string& text) {
   const int guess = std::max(exchange.reply->token_events, static_cast<int>(text.size() / 2));
-  if (exchange.excused == Excused::until_all_have_ended) return guess;
-  try {
-    return static_cast<int>(Client{arm, Phase::sizing, Excused::everything}.tokenize(text, false).size());
-  } catch (const ApiError&) {
-    return guess;
-  }
+  return exchange.excused == Excused::until_all_have_ended ? guess : count_tokens(arm, text).value_or(guess);
 }
 
 void compare_with_count(Arm& arm, const Exchange& exchange, const std::string& text) {
@@ -56,7 +63,7 @@ void compare_with_count(Arm& arm, const Exchange& exchange, const std::string& t
   const int counted = reply.timings ? reply.timings->predicted_n : reply.completion_tokens.value_or(0);
   if (counted == 0 || !reply.calls.empty() || !exchange.request->tools.empty() || reply.reasoning_tokens > 0)
     return;
-  const int slack = k_unsent_tokens + counted / 10;
+  const int slack = slack_of(counted);
   const int seen =
       reply.was_streamed ? reply.token_events : std::min(static_cast<int>(text.size() / 3), counted);
   if (std::abs(seen - counted) <= slack) return;
@@ -117,6 +124,11 @@ void watch_health(Arm& arm, const Exchange& exchange) {
   // A first request may wait for the model to load, and one of many for a slot.
   if (exchange.reply->timings && arm.has_replied && exchange.is_alone && !exchange.was_paused)
     compare_clocks(arm, exchange);
+}
+
+bool has_lost_text(Arm& arm, const std::string& text, int counted) {
+  const int least = counted - slack_of(counted);
+  return least > 0 && count_tokens(arm, text).value_or(least) < least;
 }
 
 void excuse_last_error(Arm& arm) {

@@ -41,15 +41,20 @@ std::string dropped_part(const std::string& script, const Message& reply) {
     const Json arguments = parse_json(call.arguments).value_or(Json::object());
     for (const auto& item : arguments.items()) {
       if (!contains(script, item.key())) return "an argument";
+      if (item.value().is_null() && !contains(script, "null") && !contains(script, "None")) return "a null";
     }
   }
   return "";
 }
 
-// Some templates print a boolean or null as Python does, where a model would write JSON.
+// Where a model would write JSON, some templates print a boolean or null as Python does, and some builds put
+// the arguments into a string.
 void spell_as_json(std::string& script, const Message& reply) {
   std::string source = reply.content + reply.reasoning;
-  for (const auto& call : reply.calls) source += call.name + call.arguments;
+  for (const auto& call : reply.calls) {
+    source += call.name + call.arguments;
+    script = replace_all(script, to_text(Json(call.arguments)), call.arguments);
+  }
   for (const auto& [python, json] : {std::pair{"True", "true"}, {"False", "false"}, {"None", "null"}}) {
     if (contains(source, fmt::format(":{}", json)) && !contains(source, python) && !contains(script, json))
       script = replace_all(script, python, json);
@@ -98,7 +103,10 @@ class Deriver {
                     : contains(prompt, reply.calls[0].name)
                         ? "the template shows the tools, but drops earlier calls, so their format is unknown"
                         : "the template drops the call, so it has no tool support");
-    if (!has_own_notation(m_style)) spell_as_json(script.text, reply);
+    if (has_own_notation(m_style)) return script;
+    if (moves_text(request, reply, history, way.with_results))
+      return failed("the template has no place for text ahead of a call");
+    spell_as_json(script.text, reply);
     return script;
   }
 
@@ -107,6 +115,15 @@ class Deriver {
   }
 
  private:
+  // Gemma 4's template writes such text behind the call, and gpt-oss's as reasoning. No model says it so.
+  bool moves_text(const ChatRequest& request, Message reply, const std::string& history,
+                  bool with_results) const {
+    if (reply.calls.empty() || reply.content.empty()) return false;
+    if (history.find(trim(reply.content)) > history.rfind(reply.calls[0].name)) return true;
+    reply.reasoning += std::exchange(reply.content, "");
+    return history_with(request, reply, with_results) == history;
+  }
+
   std::string history_with(ChatRequest request, const Message& reply, bool with_results) const {
     request.ends_with_history = true;
     if (with_results)

@@ -104,6 +104,13 @@ Script ScriptPlayer::script_for(const ToolCase& tool_case) const {
 Cue ScriptPlayer::cue_for(const ToolCase& speech, bool is_fenced) {
   Script script = script_for(speech);
   if (!script.problem.empty()) return {.problem = script.problem};
+  if (!speech.expected.calls.empty()) {
+    if (!has(mapped(records_of<Derivation>(m_context.run(), m_context.model.label),
+                    &Derivation::reads_own_control),
+             true))
+      return {.problem = "even the plain control call fails"};
+    if (script.style == ScriptStyle::as_steered) script.text = steer(speech, script);
+  }
   if (const std::string& json = speech.expected.content; is_fenced)
     script.text = replace_all(script.text, json, fmt::format("```json\n{}\n```", json));
   ChatRequest request = request_for(speech, k_one_carrier);
@@ -167,6 +174,15 @@ Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& 
     trial.note_reply(error.what());
     return {Outcome::http_error, "the prompt", "one that renders", error.what()};
   }
+}
+
+// The script as the server's grammar would have a real model write it.
+std::string ScriptPlayer::steer(const ToolCase& speech, const Script& script) {
+  TrialRun unrecorded(m_context, m_arm, speech, Variant::unstreamed);
+  play(unrecorded, speech, script, Variant::unstreamed);
+  excuse_last_error(m_arm);  // the case itself will record what is wrong
+  const Strings& steps = m_steered[script.text];
+  return steps.empty() ? script.text : steps.back();
 }
 
 // Many cases share their tools, and so their prompt.

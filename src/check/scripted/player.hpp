@@ -41,6 +41,7 @@ class ScriptPlayer {
   Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant);
 
  private:
+  std::string steer(const ToolCase& speech, const Script& script);
   const std::vector<int>& prompt_tokens(ChatRequest request, Excused excused);
   void send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply);
 

@@ -5,7 +5,6 @@
 #include "check/reply_format.hpp"
 #include "checks/api/means.hpp"
 #include "util/json.hpp"
-#include "util/units.hpp"
 #include "workload/request_fields.hpp"
 
 namespace bracket {
@@ -69,6 +68,16 @@ std::string fill_context(std::string& body, int context) {
   return "";
 }
 
+bool is_spared(const Arm& arm) {
+  return arm.side->url || arm.is_spared;
+}
+
+// Kept from crashing the server, such a case would test nothing.
+bool is_about_wholly_cached_prompt(const ApiRequest& request) {
+  return !request.is_users && has(mapped(request.after, &ApiRequest::body), request.body) &&
+         reply_limit(parse_json(request.body).value_or(Json())) == 1;
+}
+
 // The opening is given room, unless the case counts the reply's tokens.
 std::string keep_to_format(ApiRequest& request, Arm& arm) {
   if (!request.breaks_format && !(has_our_grammar(request) && is_chat_route(request.path))) return "";
@@ -92,10 +101,11 @@ std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
   for (ApiRequest& earlier : request.after) {
     if (std::string problem = fill_slots(earlier, arm, cue); !problem.empty()) return problem;
   }
+  if (is_spared(arm) && is_about_wholly_cached_prompt(request))
+    return "it aborts some builds, so it is not sent to your own server, or to one that has crashed";
   // Older builds wait for ever for a slot that they do not have.
   const auto slot = count_at(parse_json(request.body).value_or(Json()), "id_slot");
-  if (slot > 0 && slot >= to_number(variable(arm.props.settings, "slots")))
-    return fmt::format("the server has no slot {}", slot.value_or(0));
+  if (slot > 0 && slot >= arm.props.slots) return fmt::format("the server has no slot {}", slot.value_or(0));
   if (std::string problem = keep_to_format(request, arm); !problem.empty()) return problem;
   request.body = replace_all(request.body, k_say_slot, cue.carriers);
   try {
@@ -121,7 +131,7 @@ std::string sent_body(const ApiRequest& request, const Arm& arm, const Cue& cue,
   if (cue.thinking) body["chat_template_kwargs"]["enable_thinking"] = *cue.thinking;
   // What follows a veto is noise.
   if (request.expect.is_vetoed) body["max_tokens"] = cue.tokens + 1;
-  if (arm.side->url || arm.is_spared)
+  if (is_spared(arm))
     avoid_wholly_cached_prompt(body, request.path, request.expect.tokens || request.expect.most_tokens,
                                request.expect.cached.has_value());
   return to_text(body);

@@ -33,8 +33,18 @@ constexpr int k_opening_tokens = 1400;
 constexpr int k_turn_tokens = 100;
 constexpr int k_turns = 6;
 
+// The server picks a slot by what each holds and by when it was last used, and some builds look in their
+// prompt cache only from a slot that is not empty. So every side starts with the same in its slots, whatever
+// it was sent before.
+void reset_slots(Arm& arm) {
+  const int slots = arm.props.slots.value_or(0);
+  for (int slot = 0; slots > 1 && slot < slots && arm.is_up(); ++slot)
+    Client{arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 2, .slot = slot}, 100);
+}
+
 void converse(CheckContext& context, Arm& arm) {
   context.begin_case(arm, "next-turn");
+  reset_slots(arm);
   const Filler filler(context, arm);
   const int opening = filler.at_most(k_opening_tokens, 0.35);
   const int addition = filler.at_most(k_turn_tokens, 0.03);

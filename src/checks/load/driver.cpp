@@ -1,6 +1,7 @@
 #include "checks/load/driver.hpp"
 
 #include "check/arm_streams.hpp"
+#include "client/patience.hpp"
 #include "util/clock.hpp"
 #include "util/interrupt.hpp"
 #include "util/open_files.hpp"
@@ -66,6 +67,7 @@ class Driver {
     const double due_s = is_open_loop() ? open.due_s : opened_s;
     keep(judge_load(end, open.expected, due_s, opened_s - due_s));
     m_pacer.note_free(opened_s + reply.total_s + (reply.ok() ? 0 : k_pause_after_failure_s));
+    if (reply.ok()) m_patience.renew();
     m_end.end.drafted |= reply.timings && reply.timings->draft_n > 0;
     m_end.left_work |= reply.transport == Transport::silent || reply.transport == Transport::abandoned;
     m_end.lost_contact =
@@ -89,24 +91,47 @@ class Driver {
     stop(how, why);
   }
 
-  // True when some stream has timed out.
-  bool cancel_silent_streams() {
-    const double now = now_s();
+  // Why the stream has timed out, if it has.
+  std::optional<std::string> timeout_of(double now, double opened_s,
+                                        std::optional<double> last_token_s) const {
     const Timeouts& timeouts = m_plan.timeouts;
+    if (last_token_s) {
+      if (now - std::max(*last_token_s, m_resumed_s) <= timeouts.silence_s) return std::nullopt;
+      return fmt::format("silent for {} in mid-reply (--timeout)", format_seconds(timeouts.silence_s));
+    }
+    const double since_s = m_plan.own_first_s ? opened_s : std::max(opened_s, m_streams.last_heard_s());
+    const double limit_s = m_plan.own_first_s.value_or(timeouts.first_s);
+    if (now - since_s <= limit_s) return std::nullopt;
+    return fmt::format("no first token within {} (--prefill-timeout)", format_seconds(limit_s));
+  }
+
+  // One slow image holds up every stream, so the limits wait while all are silent and the server works.
+  bool waits_for_work(double now) {
+    const bool is_stalled = now - m_streams.last_heard_s() > m_plan.timeouts.silence_s / 2;
+    if (!is_stalled && m_waiting_since_s) {
+      m_deadline_s += now - *std::exchange(m_waiting_since_s, std::nullopt) + m_plan.timeouts.silence_s;
+      m_resumed_s = now;
+    }
+    bool is_overdue = is_stalled && elapsed_s() > m_deadline_s;
+    bool has_begun = false;
+    m_streams.cancel(Transport::silent, [&](double opened_s, std::optional<double> last_token_s) {
+      is_overdue |= is_stalled && timeout_of(now, opened_s, last_token_s);
+      has_begun |= last_token_s.has_value();
+      return std::nullopt;
+    });
+    if (m_patience.runs_out(is_overdue, has_begun) || !is_overdue) return false;
+    m_waiting_since_s = m_waiting_since_s.value_or(now);
+    return true;
+  }
+
+  // True when some stream has timed out.
+  bool cancel_silent_streams(double now) {
     bool found = false;
-    m_streams.cancel(
-        Transport::silent,
-        [&](double opened_s, std::optional<double> last_token_s) -> std::optional<std::string> {
-          const double waiting_since_s =
-              m_plan.own_first_s ? opened_s : std::max(opened_s, m_streams.last_heard_s());
-          const double limit_s =
-              last_token_s ? timeouts.silence_s : m_plan.own_first_s.value_or(timeouts.first_s);
-          if (now - last_token_s.value_or(waiting_since_s) <= limit_s) return std::nullopt;
-          found = true;
-          return last_token_s
-                     ? fmt::format("silent for {} in mid-reply (--timeout)", format_seconds(limit_s))
-                     : fmt::format("no first token within {} (--prefill-timeout)", format_seconds(limit_s));
-        });
+    m_streams.cancel(Transport::silent, [&](double opened_s, std::optional<double> last_token_s) {
+      auto why = timeout_of(now, opened_s, last_token_s);
+      found |= why.has_value();
+      return why;
+    });
     return found;
   }
 
@@ -137,12 +162,14 @@ class Driver {
     }
     m_end.end.lacked_streams |=
         is_open_loop() && !has_room() && next_due_s().value_or(HUGE_VAL) < elapsed_s();
-    const double quiet_s = now_s() - m_streams.last_heard_s();
+    const double now = now_s();
+    const double quiet_s = now - m_streams.last_heard_s();
     const bool is_quiet = quiet_s > m_plan.timeouts.silence_s;
-    const bool is_overdue = elapsed_s() > m_deadline_s;
     if (m_end.lost_contact && (is_quiet || !m_plan.is_alive()))
       return end_early(Transport::cut, "the server was gone");
-    if ((cancel_silent_streams() || is_overdue) && is_quiet) {
+    if (waits_for_work(now)) return;
+    const bool is_overdue = elapsed_s() > m_deadline_s;
+    if ((cancel_silent_streams(now) || is_overdue) && is_quiet) {
       m_end.went_quiet = "no stream got a token for " + format_seconds(quiet_s);
       return end_early(Transport::silent, m_end.went_quiet);
     }
@@ -153,6 +180,9 @@ class Driver {
   RaisedFileLimit m_file_limit;
   ArmStreams m_streams;
   Pacer m_pacer;
+  Patience m_patience{m_plan.timeouts};
+  std::optional<double> m_waiting_since_s;  // for a server that is silent but at work
+  double m_resumed_s = 0;                   // when the last such wait ended
   double m_start_s = now_s();
   double m_deadline_s;
   double m_patrol_s = k_patrol_s;

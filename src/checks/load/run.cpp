@@ -82,8 +82,7 @@ class LevelRunner {
     if (m_settings.warm_up_s == 0.0 || !m_arm.is_up()) return;
     m_context.show(m_arm, "warm-up");
     if (!m_settings.warm_up_s) {
-      const int slots =
-          static_cast<int>(to_number(variable(m_arm.props.settings, "slots")).value_or(k_usual_slots));
+      const int slots = m_arm.props.slots.value_or(k_usual_slots);
       const int streams = m_settings.concurrency.empty() ? k_usual_slots : m_settings.concurrency.back();
       LoadWorkload sizes = load_of(workload);
       sizes.level.concurrency = std::clamp(slots, 1, streams);
@@ -116,7 +115,8 @@ class LevelRunner {
         .most_streams = room_for_streams(),
         .wants_exact_stalls = m_settings.goodput.stall_ms.has_value(),
         .drain_s = m_settings.drain_s.value_or(limits().silence_s + 2 * round_s),
-        .timeouts = {prefill_limit_s(m_arm, prompt), limits().silence_s},
+        .timeouts = {prefill_limit_s(m_arm, prompt), limits().silence_s,
+                     activity_of(m_arm, !level.is_open())},
         .own_first_s = limits().prefill_s,
         .next_request = [&requests] { return requests.next(); },
         .is_alive = [this] { return !m_arm.server->death(0); }};

@@ -3,6 +3,7 @@
 #include "check/calls/judge.hpp"
 #include "check/costs.hpp"
 #include "check/exchange.hpp"
+#include "check/health/watch.hpp"
 #include "check/wire/reply.hpp"
 #include "check/wire/stream_rules.hpp"
 #include "util/json.hpp"
@@ -103,11 +104,15 @@ void judge_calls(ReplayedTurn& turn, const WireReply& reply, const Json& body) {
   if (!turn.problem.empty()) turn.ending = TurnEnding::bad_call;
 }
 
-Strings flaws_of_reply(const TimedWire& wire, const std::string& request) {
+Strings flaws_of_reply(Arm& arm, const TimedWire& wire, bool offers_tools, const std::string& request) {
   const WireReply& reply = wire.reply;
   const std::string text = reply.reasoning + reply.content;
   Strings flaws = mapped(stream_faults(wire.raw, request), stream_fault_text);
   if (trim(text).empty() && reply.calls.empty()) flaws.emplace_back("the reply is empty");
+  // A call's markup is counted and not sent, and a call that the limit cuts is dropped.
+  const bool is_all_text = reply.calls.empty() && !(offers_tools && reply.hit_limit());
+  if (is_all_text && !trim(text).empty() && has_lost_text(arm, text, reply.tokens.value_or(0)))
+    flaws.emplace_back("the reply holds far less text than the tokens that the server counted");
   if (is_stuck(text) || is_gibberish(text)) flaws.emplace_back("the reply is stuck on one token, or garbled");
   if (contains(reply.content, "think>")) flaws.emplace_back("reasoning is left in the content");
   if (!leaked_marker(reply.content).empty())
@@ -148,7 +153,8 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
     turn.ending = TurnEnding::cut;
   else
     judge_calls(turn, reply, body);
-  if (turn.ending != TurnEnding::error && changes.is_judged) turn.flaws = flaws_of_reply(wire, text);
+  if (turn.ending != TurnEnding::error && changes.is_judged)
+    turn.flaws = flaws_of_reply(arm, wire, body.contains("tools"), text);
   const bool may_be_shown = !turn.problem.empty() || !turn.flaws.empty() ||
                             (turn.ending != TurnEnding::call && body.contains("tools"));
   if (quotes && changes.is_judged && may_be_shown) {

@@ -12,6 +12,7 @@ namespace {
 using Samples = std::vector<const Sample*>;
 
 constexpr std::size_t k_full_arm = 3;
+constexpr double k_least_gap = 0.05;
 
 bool is_valid(const Sample* sample) {
   return sample->validity == Validity::valid;
@@ -52,12 +53,20 @@ bool needs_counts(const Samples& own, const Samples& on_old, const Samples& on_n
 
 // A lone request that is slow gets a second, and two that disagree get a third, so that one can be left out.
 bool looks_slow(const Samples& own, const Samples& earlier, Metric metric, double scatter) {
-  constexpr double k_least_gap = 0.05;
   const auto rates = log_rates(own, metric);
   if (rates.empty()) return false;
   const auto usual = log_rates(earlier, metric);
   const double expected = rates.size() > 1 || usual.empty() ? std::ranges::max(rates) : median(usual);
   return expected - std::ranges::min(rates) > std::max(k_least_gap, 3 * scatter);
+}
+
+// With -r 1, a single bracket shows nothing of the noise. So a request that differs from the other side's
+// gets a second, and two that disagree get a third.
+bool is_in_doubt(const Samples& own, const Samples& on_other, Metric metric) {
+  const auto rates = log_rates(own, metric);
+  const auto others = log_rates(on_other, metric);
+  if (rates.empty() || others.empty()) return false;
+  return std::abs(rates[0] - (rates.size() > 1 ? rates[1] : median(others))) > k_least_gap;
 }
 
 // How a fill's time varies, from how its stretches differ between one fill and the next.
@@ -92,9 +101,9 @@ bool is_lone(const Run& run, const std::string& model, const Workload& workload)
 bool wants_another_request(const Run& run, int launch, const Workload& workload) {
   const Launch& arm = run.launch(launch);
   const Plan& plan = run.plan();
-  if (!plan.compares() || arm.is_interleaved ||
-      plan.checks(arm.model).settings.get<PromptSettings>().repetitions_given)
-    return false;
+  const auto& settings = plan.checks(arm.model).settings.get<PromptSettings>();
+  if (!plan.compares() || arm.is_interleaved) return false;
+  if (settings.repetitions_given && (settings.repetitions > 1 || arm.bracket > 1)) return false;
   const Samples all = speed_samples(run, arm.model);
   const auto of_side = [&](const std::string& side) {
     return filtered(all, [&](const Sample* it) {
@@ -106,19 +115,26 @@ bool wants_another_request(const Run& run, int launch, const Workload& workload)
   const Samples on_new = of_side(is_baseline ? run.launch(std::max(launch - 1, 0)).side : arm.side);
   const Samples own = filtered(of_side(arm.side), [&](const Sample* it) { return it->launch == launch; });
   if (own.empty()) return false;
+  const auto for_any_rate = [&](const auto& is_open) {
+    return own.size() < k_full_arm &&
+           (is_open(Metric::prefill) ||
+            (is_decode_gated(run, arm.side, arm.model) && is_open(Metric::decode)));
+  };
+  if (settings.repetitions_given) {
+    const Samples others =
+        is_baseline ? filtered(on_new, [&](const Sample* it) { return !has(on_old, it); }) : on_old;
+    return for_any_rate([&](Metric metric) { return is_in_doubt(own, others, metric); });
+  }
   if (needs_counts(own, on_old, on_new, is_baseline)) return true;
 
   const Samples earlier = filtered(of_side(arm.side), [&](const Sample* it) { return it->launch != launch; });
   // Requests that are in doubt must not vouch for themselves, nor may those that were repeated for a doubt.
   const Samples witnesses =
       filtered(all, [&](const Sample* it) { return it->repetition < 2 && !has(own, it); });
-  const auto is_slow_at = [&](Metric metric) {
+  return for_any_rate([&](Metric metric) {
     return looks_slow(own, earlier.empty() && !is_baseline ? on_old : earlier, metric,
                       scatter_of(witnesses, metric));
-  };
-  return own.size() < k_full_arm &&
-         (is_slow_at(Metric::prefill) ||
-          (is_decode_gated(run, arm.side, arm.model) && is_slow_at(Metric::decode)));
+  });
 }
 
 std::optional<double> lone_request_noise(const Run& run, const std::string& model, const Workload& workload,

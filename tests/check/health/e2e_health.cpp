@@ -82,6 +82,18 @@ TEST_CASE("a silent server that computes or logs has not hung, and one that only
   CHECK_HAS(check("long-replies-spin").findings("server_died"), "still busy (--timeout)");
 }
 
+TEST_CASE("under load too, a server that is silent on every stream but at work has not hung") {
+  const Workspace workspace;
+  const auto load = [&](const char* fault) {
+    return workspace.run(
+        Words{"load", "--server", workspace.proxied(fault), "-m", workspace.model(), "-o", "json"} +
+        split("--concurrency 2 --requests 2 -p 400 -n 64 --timeout 1s", ' '));
+  };
+  const ToolRun working = load("long-replies-log-first");
+  CHECK_MESSAGE(working.code == 0, working.reason());
+  CHECK(load("long-replies-spin").code != 0);
+}
+
 TEST_CASE("a workload's only request is sent again on fresh servers when it breaks off") {
   const ToolRun outcome = compare_proxied("long-replies-cut", std::string(k_timed) + " -r 1");
   CHECK(outcome.code == 1);

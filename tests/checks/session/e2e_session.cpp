@@ -70,10 +70,12 @@ TEST_CASE_FIXTURE(Replays, "a side that writes ten times more slowly takes longe
   CHECK(outcome.code != 0);
 }
 
-TEST_CASE_FIXTURE(Replays, "replies that are stuck or empty, and a prompt that is cut, are regressions") {
+TEST_CASE_FIXTURE(
+    Replays, "replies that are stuck, empty or full of gaps, and a prompt that is cut, are regressions") {
   write_session({join(Words(400, "heron"), " ")});
   for (const auto& [side, words] : {std::pair{sim("--sim-text loop"), "stuck"},
                                     {sim("--sim-text ends"), "empty"},
+                                    {proxied("every-other-token-lost"), "far less text"},
                                     {proxied("prompt-cut"), "the prompt has"}})
     CHECK_HAS(detail(replay(sim(), side), "session", "talk.jsonl/replies", "regressed"), words);
 }

@@ -262,6 +262,7 @@ BROKEN: dict[str, Fault] = {
     "empty-after-8": when(streams, with_text(lambda n, text: text if n <= 8 else "")),
     "stuck-after-24": when(streams, with_text(lambda n, text: text if n <= 24 else " the")),
     "every-fifth-token-lost": when(streams, with_text(lambda n, text: text if n % 5 else "")),
+    "every-other-token-lost": when(streams, with_text(lambda n, text: text if n % 2 else "")),
     "last-token-lost": when(streams, with_parts(last_text_lost)),
     "chunks-sent-twice": when(streams, with_parts(twice_over)),
     "spaces-lost-in-stream": when(streams, with_text(lambda _, text: text.strip())),
