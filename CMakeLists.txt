@@ -35,7 +35,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main.cpp$")
 
 file(GLOB shipped_files CONFIGURE_DEPENDS scenarios/*.json probes/*.yaml src/checks/*/texts/*.txt
-     src/gguf/templates/*.jinja)
+     src/llama/gguf/templates/*.jinja)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shipped_files})
 foreach(file ${shipped_files})
   cmake_path(GET file STEM name)

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Fails when an include under src/ points the wrong way. Usage: scripts/layers.py [SRC]"""
+"""Fails when an include under src/ points the wrong way, or names a system's header outside base/os.
+
+Usage: scripts/layers.py [SRC]
+"""
 
 import os
 import re
@@ -10,71 +13,101 @@ from pathlib import Path
 # A folder includes only itself and those after it.
 LAYERS = [
     "cli",
-    "bisect",
-    "history",
-    "record",
-    "job",
-    "run",
-    "config",
-    "formats",
-    "verdict",
+    "flows/bisect",
+    "flows/history",
+    "flows/recorder",
+    "flows/job",
+    "engine",
+    "plan",
+    "report",
+    "judge",
     "checks",
-    "check",
-    "store",
-    "model",
-    "source",
-    "server",
-    "command",
-    "sandbox",
-    "client",
-    "workload",
-    "gguf",
+    "harness",
+    "data/store",
+    "data",
+    "llama/builds",
+    "llama/server",
+    "llama/command_line",
+    "llama/client",
+    "llama/requests",
+    "llama/gguf",
     "stats",
-    "util",
+    "base",
 ]
 
-# The headers that can send a request, and the only files outside client/ that may include them.
+# The headers that can send a request, and the only files outside llama/client/ that may include them.
 SENDERS = {
-    "client/api.hpp": {"check/exchange.cpp"},
-    "client/connection.hpp": {"record/relay.hpp"},  # the user's own client is what sends
+    "llama/client/api.hpp": {"harness/exchange.cpp"},
+    "llama/client/connection.hpp": {"flows/recorder/relay.hpp"},  # the user's own client is what sends
     # /health, /slots while another request is open, and the webhook
-    "client/http.hpp": {"check/exchange.cpp", "server/server.cpp", "server/activity.cpp", "job/notify.cpp"},
-    "client/streams.hpp": {"check/arm_streams.hpp"},
+    "llama/client/http.hpp": {
+        "harness/exchange.cpp",
+        "llama/server/server.cpp",
+        "llama/server/activity.cpp",
+        "flows/job/notify.cpp",
+    },
+    "llama/client/streams.hpp": {"harness/arm_streams.hpp"},
+}
+
+# The C++ library's headers have no extension, so any other that is not one of these is the system's.
+LIBRARIES = ("boost/", "CLI/", "fmt/", "httplib.h", "nlohmann/", "openssl/", "valijson/", "yaml-cpp/")
+# The stream engine and the recording proxy use Linux's sockets directly. Add nothing here.
+NOT_PORTABLE = {
+    "llama/client/connection.hpp",
+    "llama/client/connection.cpp",
+    "llama/client/streams.cpp",
+    "flows/recorder/proxy.cpp",
+    "flows/recorder/relay.cpp",
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
+def layer_of(file: Path) -> str | None:
+    return next((it for it in LAYERS if file.is_relative_to(it)), None)
+
+
 def fault_of(file: Path, header: Path) -> str | None:
     """Why `file` may not include `header`. Both are relative to src/."""
-    above, below = file.parts[0], header.parts[0]
+    above, below = layer_of(file), layer_of(header)
     if below == "checks":
         is_own = above == "checks" and file.parts[1] == header.parts[1]
         is_the_list = header.name == "all_checks.hpp" and file.as_posix() in ("cli/main.cpp", "checks/all_checks.cpp")
         if is_own or is_the_list:
             return None
         if above == "checks":
-            return "checks do not include one another; move what both need to check/"
-        return "nothing outside checks/ knows a check; go through CheckList (check/check.hpp)"
-    if below in LAYERS and LAYERS.index(below) < LAYERS.index(above):
+            return "checks do not include one another; move what both need to harness/"
+        return "nothing outside checks/ knows a check; go through CheckList (harness/check.hpp)"
+    if above and below and LAYERS.index(below) < LAYERS.index(above):
         return f"{below}/ lies above {above}/; move what both need down"
     allowed = SENDERS.get(header.as_posix())
-    if allowed is not None and above != "client" and file.as_posix() not in allowed:
-        return "requests take one path; use Client (check/exchange.hpp) or ArmStreams (check/arm_streams.hpp)"
+    if allowed is not None and above != "llama/client" and file.as_posix() not in allowed:
+        return "requests take one path; use Client (harness/exchange.hpp) or ArmStreams (harness/arm_streams.hpp)"
     return None
+
+
+def system_fault_of(file: Path, name: str) -> str | None:
+    """Why `file` may not include a header that is not ours."""
+    if (not name.endswith(".h") and name != "csignal") or name.startswith(LIBRARIES):
+        return None
+    # The headers of base/os are its interface, which every system must be able to implement.
+    is_system_code = file.is_relative_to("base/os/sandbox") or (file.is_relative_to("base/os") and file.suffix == ".cpp")
+    if is_system_code or file.as_posix() in NOT_PORTABLE:
+        return None
+    return "only the .cpp files of base/os include a system's headers; add a function there"
 
 
 def faults_in(src: Path, path: Path) -> Iterator[str]:
     file = path.relative_to(src)
-    if file.parts[0] not in LAYERS:
-        yield f"{path}: {file.parts[0]} is no layer; give it a place in scripts/layers.py"
+    if layer_of(file) is None:
+        yield f"{path} is in no layer; give its folder a place in scripts/layers.py"
         return
     for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
         if not (include := INCLUDE.match(line)):
             continue
         name = include[1]
         found = next((it for it in (path.parent / name, src / name) if it.is_file()), None)
-        if found and (fault := fault_of(file, Path(os.path.relpath(found, src)))):
+        if fault := fault_of(file, Path(os.path.relpath(found, src))) if found else system_fault_of(file, name):
             yield f"{path}:{number}: includes {name}, but {fault}"
 
 

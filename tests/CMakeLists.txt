@@ -12,7 +12,7 @@ file(READ ${PROJECT_SOURCE_DIR}/docs/code.md page)
 string(REGEX REPLACE ".*```cpp\n(.*)\n```.*" "\\1" example "${page}")
 string(REPLACE "brevity_check" "documented_check" example "${example}")
 file(CONFIGURE OUTPUT documented_check.cpp CONTENT "@example@\n" @ONLY)
-add_executable(toy-bracket check/toy_bracket.cpp ${CMAKE_CURRENT_BINARY_DIR}/documented_check.cpp)
+add_executable(toy-bracket harness/toy_bracket.cpp ${CMAKE_CURRENT_BINARY_DIR}/documented_check.cpp)
 
 # scripts/fuzz links these with libFuzzer. They are compiled here so that they cannot rot.
 add_library(fuzz-targets OBJECT fuzz/gguf.cpp fuzz/events.cpp)

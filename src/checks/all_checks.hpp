@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/check.hpp"
+#include "harness/check.hpp"
 
 namespace bracket {
 

@@ -1,21 +1,20 @@
-#include "bisect/bisect.hpp"
+#include "flows/bisect/bisect.hpp"
 
-#include <unistd.h>
-
-#include "bisect/page.hpp"
-#include "check/case_patterns.hpp"
+#include "base/error.hpp"
+#include "base/masking.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
 #include "cli/surroundings.hpp"
-#include "config/options.hpp"
-#include "formats/html/document.hpp"
-#include "formats/issue/issue.hpp"
-#include "job/notify.hpp"
-#include "job/start_state.hpp"
-#include "run/prepare.hpp"
-#include "store/run_folder.hpp"
-#include "util/error.hpp"
-#include "util/masking.hpp"
-#include "verdict/analyze.hpp"
+#include "data/store/run_folder.hpp"
+#include "engine/prepare.hpp"
+#include "flows/bisect/page.hpp"
+#include "flows/job/notify.hpp"
+#include "flows/job/start_state.hpp"
+#include "harness/case_patterns.hpp"
+#include "judge/analyze.hpp"
+#include "plan/options.hpp"
+#include "report/html/document.hpp"
+#include "report/issue/issue.hpp"
 
 namespace bracket {
 namespace {
@@ -50,7 +49,7 @@ std::string issue_of(const CheckList& checks, const Bisection& bisection) {
 JobOptions anchored_options(const Settings& settings, const Strings& typed) {
   JobOptions options = make_job_options(settings, current_environment());
   options.typed = typed;
-  if (options.results.empty() && access(is_folder("results") ? "results" : ".", W_OK) == 0)
+  if (options.results.empty() && may_write(is_folder("results") ? "results" : "."))
     options.results = "results";
   for (std::string* path : {&options.out, &options.results})
     *path = path->empty() ? "" : absolute_path(*path);
@@ -128,7 +127,7 @@ int print_bisection(const CheckList& checks, const Bisection& bisection, const O
                            : format == Format::issue
                                ? issue_of(checks, bisection)
                                : render_text(lay_out(bisection), stdout_terminal(output));
-  if (!write_all(STDOUT_FILENO, masked(text)) && errno != EPIPE)
+  if (!write_to(Standard::output, masked(text)))
     throw RunError("cannot write the result: {}; `llama-bracket report {}` prints it again", last_error(),
                    bisection.folder);
   return exit_code(bisection.verdict);
@@ -162,8 +161,8 @@ int bisect_command(const CheckList& checks, const BisectRequest& request) {
     append(lines, job.bisection.haystack.warnings);
     lines.push_back(job.bisection.fault ? "the fault to look for is in " + job.bisection.fault->title()
                                         : "the two ends would first be compared, to see what is wrong");
-    write_all(STDOUT_FILENO,
-              masked(join(mapped(lines, printable), "\n")) + "\nNothing was built or launched.\n");
+    write_to(Standard::output,
+             masked(join(mapped(lines, printable), "\n")) + "\nNothing was built or launched.\n");
     return 0;
   }
   open_folder(checks, job);

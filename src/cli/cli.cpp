@@ -1,16 +1,13 @@
 #include "cli/cli.hpp"
 
-#include <fcntl.h>
-#include <pwd.h>
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
-#include <csignal>
 
+#include "base/error.hpp"
+#include "base/os/self.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/command_line.hpp"
-#include "command/secrets.hpp"
-#include "config/options.hpp"
-#include "util/error.hpp"
+#include "llama/command_line/secrets.hpp"
+#include "plan/options.hpp"
 
 namespace bracket {
 namespace {
@@ -93,8 +90,8 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
     if (error.get_name() == "CallForVersion") return app.exit(error);
     if (error.get_exit_code() == 0) {
       const bool wants_all = error.get_name() == "CallForAllHelp";
-      write_all(
-          STDOUT_FILENO,
+      write_to(
+          Standard::output,
           app.get_subcommands().empty()
               ? program_help(table_of(checks, app)) +
                     (wants_all ? "\n" + command_help(entry_of(checks, *app.get_subcommand("compare")), true)
@@ -107,42 +104,24 @@ int parse_and_dispatch(const CheckList& checks, const Strings& words) {
   }
   refuse_strays(app);
   if (app.get_subcommands().empty()) {
-    write_all(STDERR_FILENO, program_help(table_of(checks, app)));
+    write_to(Standard::error, program_help(table_of(checks, app)));
     return k_exit_bad_input;
   }
   if (app.got_subcommand("completion")) {
-    write_all(STDOUT_FILENO, completion_script(typed.path, table_of(checks, app)));
+    write_to(Standard::output, completion_script(typed.path, table_of(checks, app)));
     return 0;
   }
   return dispatch(checks, app.get_subcommands()[0]->get_name(), typed);
 }
 
-// `env -i` and some service managers set neither, and probes and commands count on both.
-void supply_home_and_path() {
-  if (const passwd* user = std::getenv("HOME") == nullptr ? getpwuid(getuid()) : nullptr)
-    setenv("HOME", user->pw_dir, 0);
-  setenv("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 0);
-}
-
-// The first file that we opened would take a closed one's place, and get our progress. Writing still fails.
-void fill_closed_standard_streams() {
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
-  }
-}
-
 int fail(const std::exception& error, int code) {
-  write_all(STDERR_FILENO, "llama-bracket: " + printable(masked(error.what())) + "\n");
+  write_to(Standard::error, "llama-bracket: " + printable(masked(error.what())) + "\n");
   return code;
 }
 
 }  // namespace
 int run_cli(const CheckList& checks, const Strings& words) {
-  // A closed socket or a full quota is an error to report, not a reason to die.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  fill_closed_standard_streams();
-  supply_home_and_path();
+  prepare_process();
   note_secrets_of(current_environment());
   note_secrets_in(join(words, "\n"));
   try {

@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "config/options.hpp"
-#include "workload/shipped.hpp"
+#include "llama/requests/shipped.hpp"
+#include "plan/options.hpp"
 
 namespace bracket {
 namespace {

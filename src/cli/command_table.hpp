@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/text.hpp"
+#include "base/text.hpp"
 
 // What the parser takes, as plain data. The help and the shells' completion are both made from it.
 namespace bracket {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "bisect/haystack.hpp"
-#include "config/combine.hpp"
-#include "formats/formats.hpp"
+#include "flows/bisect/haystack.hpp"
+#include "plan/combine.hpp"
+#include "report/formats.hpp"
 
 // Each command gives the exit code, or throws InputError.
 namespace bracket {

@@ -1,7 +1,7 @@
+#include "base/error.hpp"
+#include "base/lists.hpp"
 #include "cli/command_table.hpp"
-#include "command/shell.hpp"
-#include "util/error.hpp"
-#include "util/lists.hpp"
+#include "llama/command_line/shell.hpp"
 
 namespace bracket {
 namespace {

@@ -1,9 +1,9 @@
+#include "base/os/interrupt.hpp"
 #include "cli/commands.hpp"
-#include "config/options.hpp"
-#include "gguf/small_models.hpp"
-#include "job/job.hpp"
-#include "util/interrupt.hpp"
-#include "workload/prose.hpp"
+#include "flows/job/job.hpp"
+#include "llama/gguf/small_models.hpp"
+#include "llama/requests/prose.hpp"
+#include "plan/options.hpp"
 
 namespace bracket {
 

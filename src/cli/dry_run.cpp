@@ -1,12 +1,13 @@
+#include "base/error.hpp"
+#include "base/json_fields.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
-#include "command/shown.hpp"
-#include "config/job_options.hpp"
-#include "job/git_sides.hpp"
-#include "job/running_sides.hpp"
-#include "run/outline.hpp"
-#include "run/prepare.hpp"
-#include "util/error.hpp"
-#include "util/json_fields.hpp"
+#include "engine/outline.hpp"
+#include "engine/prepare.hpp"
+#include "flows/job/git_sides.hpp"
+#include "flows/job/running_sides.hpp"
+#include "llama/command_line/shown.hpp"
+#include "plan/job_options.hpp"
 
 namespace bracket {
 
@@ -76,7 +77,7 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
   if (format == Format::json) text = to_text(encode(outline), 2) + "\n";
   for (const auto& line : format == Format::json ? Strings() : lines_of(outline))
     text += printable(line) + "\n";
-  write_all(STDOUT_FILENO, masked(text));
+  write_to(Standard::output, masked(text));
   return 0;
 }
 

@@ -1,8 +1,8 @@
 #include <array>
 #include <span>
 
+#include "base/lists.hpp"
 #include "cli/command_table.hpp"
-#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

@@ -1,7 +1,8 @@
+#include "base/error.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
-#include "history/formats.hpp"
-#include "store/results.hpp"
-#include "util/error.hpp"
+#include "data/store/results.hpp"
+#include "flows/history/formats.hpp"
 
 namespace bracket {
 namespace {
@@ -28,8 +29,7 @@ int history_command(const CheckList& checks, const std::string& results, const S
                            : output.format == Format::html
                                ? render_html(history, output.verbose)
                                : render_text(lay_out(history, output.verbose), stdout_terminal(output));
-  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
-    throw RunError("cannot write the history: " + last_error());
+  if (!write_to(Standard::output, text)) throw RunError("cannot write the history: " + last_error());
   return 0;
 }
 

@@ -1,9 +1,9 @@
+#include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "gguf/family_model.hpp"
-#include "gguf/small_models.hpp"
-#include "util/error.hpp"
-#include "workload/prose.hpp"
-#include "workload/shipped.hpp"
+#include "llama/gguf/family_model.hpp"
+#include "llama/gguf/small_models.hpp"
+#include "llama/requests/prose.hpp"
+#include "llama/requests/shipped.hpp"
 
 namespace bracket {
 

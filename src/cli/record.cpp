@@ -1,7 +1,8 @@
+#include "base/os/interrupt.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
-#include "config/options.hpp"
-#include "record/proxy.hpp"
-#include "util/interrupt.hpp"
+#include "flows/recorder/proxy.hpp"
+#include "plan/options.hpp"
 
 namespace bracket {
 namespace {
@@ -32,7 +33,7 @@ int record_command(const std::string& server, const std::string& address, const 
     throw InputError("--listen '{}' is the server's own address; give another port", address);
   Recording recording(expand_home(file));
   catch_interrupts();
-  const auto say = [](const std::string& text) { write_all(STDERR_FILENO, printable(text) + "\n"); };
+  const auto say = [](const std::string& text) { write_to(Standard::error, printable(text) + "\n"); };
   say(fmt::format("Point your client at {}. Its requests go on to {}, and into {}. Ctrl-C stops.",
                   to_string(listener.url), to_string(upstream.url), file));
   if (!is_loopback(listener.url)) say("warning: whoever can reach that address can now reach the server");

@@ -1,15 +1,15 @@
-#include <sys/ioctl.h>
 
-#include "bisect/page.hpp"
-#include "check/case_patterns.hpp"
+#include "base/error.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
-#include "config/options.hpp"
-#include "formats/issue/issue.hpp"
-#include "run/progress.hpp"
-#include "store/results.hpp"
-#include "store/run_folder.hpp"
-#include "util/error.hpp"
-#include "verdict/analyze.hpp"
+#include "data/store/results.hpp"
+#include "data/store/run_folder.hpp"
+#include "engine/progress.hpp"
+#include "flows/bisect/page.hpp"
+#include "harness/case_patterns.hpp"
+#include "judge/analyze.hpp"
+#include "plan/options.hpp"
+#include "report/issue/issue.hpp"
 
 namespace bracket {
 namespace {
@@ -56,10 +56,9 @@ std::string render(const CheckList& checks, const Report& report, const Output& 
 }  // namespace
 
 Terminal stdout_terminal(const Output& output) {
-  if (!is_capable_terminal(STDOUT_FILENO)) return {.verbose = output.verbose};
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  return {variable(current_environment(), "NO_COLOR").empty(), size.ws_col, output.verbose};
+  if (!is_capable_terminal(Standard::output)) return {.verbose = output.verbose};
+  return {variable(current_environment(), "NO_COLOR").empty(),
+          static_cast<std::size_t>(terminal_columns(Standard::output)), output.verbose};
 }
 
 Output parse_output(const Settings& settings) {
@@ -81,8 +80,7 @@ int print_report(const CheckList& checks, const Report& report, const Output& ou
   const std::string text = is_brief && output.format == Format::text
                                ? render_headline(report, stdout_terminal(output))
                                : render(checks, report, output);
-  // A reader that has seen enough, such as `head`, is no failure.
-  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE)
+  if (!write_to(Standard::output, text))
     throw RunError("cannot write the report: {}; `llama-bracket report {}` prints it again", last_error(),
                    report.folder);
   return exit_code(report.verdict);

@@ -1,16 +1,17 @@
+#include "base/error.hpp"
+#include "base/masking.hpp"
+#include "base/os/interrupt.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
 #include "cli/surroundings.hpp"
-#include "config/options.hpp"
-#include "history/known.hpp"
-#include "job/job.hpp"
-#include "job/notify.hpp"
-#include "job/start_state.hpp"
-#include "run/progress.hpp"
-#include "store/run_folder.hpp"
-#include "util/error.hpp"
-#include "util/interrupt.hpp"
-#include "util/masking.hpp"
-#include "verdict/analyze.hpp"
+#include "data/store/run_folder.hpp"
+#include "engine/progress.hpp"
+#include "flows/history/known.hpp"
+#include "flows/job/job.hpp"
+#include "flows/job/notify.hpp"
+#include "flows/job/start_state.hpp"
+#include "judge/analyze.hpp"
+#include "plan/options.hpp"
 
 namespace bracket {
 namespace {
@@ -45,7 +46,7 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
     Progress(job.is_quiet).say(known_reason(*novelty));
     return print_report(checks, report, output);
   }
-  write_all(STDOUT_FILENO, render_text(lay_out(report, *novelty), stdout_terminal(output)));
+  write_to(Standard::output, render_text(lay_out(report, *novelty), stdout_terminal(output)));
   return code;
 }
 
@@ -53,7 +54,7 @@ int run_and_notify(const CheckList& checks, const JobOptions& job, const Output&
 
 void print_warnings(const Strings& warnings) {
   for (const auto& warning : warnings)
-    write_all(STDERR_FILENO, "warning: " + printable(masked(warning)) + "\n");
+    write_to(Standard::error, "warning: " + printable(masked(warning)) + "\n");
 }
 
 int run_command(const CheckList& checks, const RunOptions& options, const Strings& typed) {

@@ -1,8 +1,8 @@
 #include "cli/surroundings.hpp"
 
 #include "cli/command_line.hpp"
-#include "config/options.hpp"
-#include "store/run_folder.hpp"
+#include "data/store/run_folder.hpp"
+#include "plan/options.hpp"
 
 namespace bracket {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/combine.hpp"
-#include "job/restore.hpp"
+#include "flows/job/restore.hpp"
+#include "plan/combine.hpp"
 
 namespace bracket {
 

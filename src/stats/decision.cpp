@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "util/lists.hpp"
+#include "base/lists.hpp"
 
 namespace bracket {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/names.hpp"
 #include "stats/evidence.hpp"
-#include "util/names.hpp"
 
 namespace bracket {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "util/lists.hpp"
+#include "base/lists.hpp"
 
 namespace bracket {
 

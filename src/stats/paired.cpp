@@ -2,8 +2,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/lists.hpp"
 #include "stats/noise.hpp"
-#include "util/lists.hpp"
 
 namespace bracket {
 namespace {

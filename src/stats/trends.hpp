@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "util/names.hpp"
+#include "base/names.hpp"
 
 // Steps and slopes in a row of noisy log values. docs/history.md explains the method.
 

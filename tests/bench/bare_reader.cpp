@@ -8,8 +8,8 @@
 #include <atomic>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "stats/statistics.hpp"
-#include "util/clock.hpp"
 
 namespace {
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <future>
 
+#include "base/lists.hpp"
+#include "base/text.hpp"
 #include "support/calibration.hpp"
-#include "util/lists.hpp"
-#include "util/text.hpp"
 
 namespace {
 

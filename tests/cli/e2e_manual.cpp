@@ -49,14 +49,18 @@ LLAMA_ARG_THREADS=1 LLAMA_ARG_CTX_SIZE=2048 exec {} $command "$@")",
     for (const auto& command : commands_in(page)) {
       // CI runs these itself, and one of them would run this test.
       if (command.starts_with("scripts/")) {
-        CHECK_HAS(read_file(BRACKET_SOURCE "/.ci/run", 1U << 16U).value(),
+        CHECK_HAS(read_file(BRACKET_SOURCE "/.ci/run", 1U << 16U).value() +
+                      read_file(BRACKET_SOURCE "/scripts/nightly", 1U << 16U).value(),
                   "\n" + command.substr(0, command.find(' ')));
         continue;
       }
       if (command.starts_with("install ")) continue;
       const ToolRun outcome = shell(command);
       INFO(command, "\n", outcome.out, outcome.err);
-      CHECK(has(std::array{0, 1, 3}, outcome.code));
+      // Which verdict it is depends on the machine's noise, but the first line must give the same one.
+      const std::map<int, std::string> words = {{1, "REGRESSION"}, {3, "INCONCLUSIVE"}};
+      CHECK((outcome.code == 0 || words.contains(outcome.code)));
+      for (const auto& [code, word] : words) CHECK(outcome.out.starts_with(word) == (outcome.code == code));
       CHECK(outcome.out + outcome.err != "");
       ++count;
     }
@@ -72,7 +76,7 @@ TEST_CASE_FIXTURE(Reader, "the README's commands run") {
   follow("README.md");
 }
 
-TEST_CASE_FIXTURE(Reader, "the walk-throughs' commands run") {
+TEST_CASE_FIXTURE(Reader, "the walk-throughs' commands run (long)") {
   follow("docs/walkthroughs.md");
 }
 

@@ -1,7 +1,7 @@
 // Any stream gives a reply, and the same one however it is cut.
 #include <cstdlib>
 
-#include "client/reply.hpp"
+#include "llama/client/reply.hpp"
 
 namespace {
 

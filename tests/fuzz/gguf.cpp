@@ -3,9 +3,9 @@
 
 #include <cstdlib>
 
-#include "gguf/header.hpp"
-#include "util/error.hpp"
-#include "util/fd.hpp"
+#include "base/error.hpp"
+#include "base/os/fd.hpp"
+#include "llama/gguf/header.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const bracket::Fd file(memfd_create("fuzz", 0));

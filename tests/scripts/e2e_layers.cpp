@@ -15,13 +15,16 @@ TEST_CASE_FIXTURE(Workspace, "an include that points the wrong way is refused, w
     std::string complaint;
   };
   const std::vector<Slip> slips = {
-      {"util/a.cpp", R"("model/plan.hpp")", "model/ lies above util/"},
-      {"util/b.hpp", "<model/plan.hpp>", "model/ lies above util/"},
-      {"util/c.cpp", R"("../model/plan.hpp")", "model/ lies above util/"},
-      {"verdict/a.cpp", R"("checks/load/load.hpp")", "nothing outside checks/ knows a check"},
-      {"run/a.cpp", R"("checks/all_checks.hpp")", "nothing outside checks/ knows a check"},
+      {"base/a.cpp", R"("data/plan.hpp")", "data/ lies above base/"},
+      {"base/b.hpp", "<data/plan.hpp>", "data/ lies above base/"},
+      {"base/c.cpp", R"("../data/plan.hpp")", "data/ lies above base/"},
+      {"llama/gguf/a.cpp", R"("llama/server/log.hpp")", "llama/server/ lies above llama/gguf/"},
+      {"judge/a.cpp", R"("checks/load/load.hpp")", "nothing outside checks/ knows a check"},
+      {"engine/a.cpp", R"("checks/all_checks.hpp")", "nothing outside checks/ knows a check"},
       {"checks/cache/a.cpp", R"("checks/load/load.hpp")", "checks do not include one another"},
-      {"checks/cache/b.cpp", R"("client/api.hpp")", "requests take one path"}};
+      {"checks/cache/b.cpp", R"("llama/client/api.hpp")", "requests take one path"},
+      {"engine/b.cpp", "<unistd.h>", "only the .cpp files of base/os"},
+      {"base/os/a.hpp", "<sys/types.h>", "only the .cpp files of base/os"}};
   for (const auto& [file, include, complaint] : slips)
     write_file(path("src/" + file), fmt::format("// A slip.\n#include {}\n", include));
   write_file(path("src/stray.cpp"), "");
@@ -32,6 +35,6 @@ TEST_CASE_FIXTURE(Workspace, "an include that points the wrong way is refused, w
     CHECK_HAS(refused.err, fmt::format("src/{}:2: includes {}, but {}", file,
                                        include.substr(1, include.size() - 2), complaint));
   }
-  CHECK_HAS(refused.err, "stray.cpp is no layer");
+  CHECK_HAS(refused.err, "stray.cpp is in no layer");
   CHECK(split(trim(refused.err), '\n').size() == slips.size() + 1);
 }

@@ -4,9 +4,9 @@
 
 #include <fstream>
 
-#include "util/clock.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "base/clock.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 namespace fast {
 namespace {

@@ -13,11 +13,11 @@
 #include <span>
 #include <unordered_map>
 
+#include "base/clock.hpp"
+#include "base/os/fd.hpp"
+#include "base/os/open_files.hpp"
+#include "base/text.hpp"
 #include "fast_answers.hpp"
-#include "util/clock.hpp"
-#include "util/fd.hpp"
-#include "util/open_files.hpp"
-#include "util/text.hpp"
 
 namespace fast {
 namespace {

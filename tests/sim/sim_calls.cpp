@@ -1,8 +1,8 @@
 #include "sim_calls.hpp"
 
-#include "util/random.hpp"
-#include "util/text.hpp"
-#include "workload/scenario.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "llama/requests/scenario.hpp"
 
 using namespace bracket;
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "util/json.hpp"
+#include "base/json.hpp"
 
 struct CallFault {
   std::string kind;   // "retype", "slip", "refuse", "crash" or "thinks"; anything else is none

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "util/random.hpp"
-#include "util/text.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace {
 

@@ -4,8 +4,8 @@
 
 #include <mutex>
 
+#include "base/json.hpp"
 #include "sim_settings.hpp"
-#include "util/json.hpp"
 
 // The endpoints for tokens, probabilities, vectors and scores, with known errors.
 class Numbers {

@@ -10,12 +10,12 @@
 #include <map>
 #include <set>
 
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "sim_calls.hpp"
 #include "sim_numbers.hpp"
 #include "sim_settings.hpp"
 #include "sim_speech.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
 
 namespace {
 

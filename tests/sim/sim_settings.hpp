@@ -4,7 +4,7 @@
 #include <map>
 #include <thread>
 
-#include "util/text.hpp"
+#include "base/text.hpp"
 
 // The simulated server's flags, and what all its parts share.
 

@@ -1,8 +1,8 @@
 #include "sim_speech.hpp"
 
-#include "util/random.hpp"
-#include "util/text.hpp"
-#include "workload/prose.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "llama/requests/prose.hpp"
 
 namespace {
 

@@ -1,6 +1,6 @@
+#include "base/random.hpp"
 #include "stats/repeats.hpp"
 #include "support/fixtures.hpp"
-#include "util/random.hpp"
 
 using namespace bracket;
 

@@ -1,12 +1,12 @@
+#include "base/masking.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/load/results.hpp"
 #include "checks/speed/speed.hpp"
-#include "formats/formats.hpp"
-#include "model/sample.hpp"
+#include "data/sample.hpp"
+#include "judge/analyze.hpp"
+#include "report/formats.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
-#include "util/masking.hpp"
-#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

@@ -1,10 +1,10 @@
 #include <map>
 #include <set>
 
+#include "base/json.hpp"
+#include "base/masking.hpp"
 #include "checks/all_checks.hpp"
 #include "support/fixtures.hpp"
-#include "util/json.hpp"
-#include "util/masking.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -23,11 +23,17 @@ void add_keys(const std::string& prefix, const Json& json, std::set<std::string>
   }
 }
 
-// A later version may store more.
+// A later version may store more. It leaves out only a workload's empty keys that were another check's.
 void require_only_additions(const std::string& stored, const std::string& written) {
-  for (const auto& change :
-       nlohmann::json::diff(nlohmann::json::parse(stored), nlohmann::json::parse(written)))
-    REQUIRE_MESSAGE(change.at("op") == "add", change.dump());
+  const auto before = nlohmann::json::parse(stored);
+  for (const auto& change : nlohmann::json::diff(before, nlohmann::json::parse(written))) {
+    if (change.at("op") == "add") continue;
+    const nlohmann::json::json_pointer place(change.at("path"));
+    const auto& value = before.at(place);
+    const bool was_filler = is_one_of(place.back(), {"task", "load", "depth"}) &&
+                            (value.is_null() || value == 0 || value == nlohmann::json(""));
+    REQUIRE_MESSAGE((change.at("op") == "remove" && was_filler), change.dump());
+  }
 }
 
 }  // namespace

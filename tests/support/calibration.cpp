@@ -1,14 +1,14 @@
 #include <cmath>
 #include <numbers>
 
-#include "bisect/search.hpp"
-#include "check/prompt_settings.hpp"
+#include "base/random.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/speed/speed.hpp"
+#include "flows/bisect/search.hpp"
+#include "harness/prompt_settings.hpp"
+#include "judge/analyze.hpp"
 #include "support/calibration.hpp"
 #include "support/simulation.hpp"
-#include "util/random.hpp"
-#include "verdict/analyze.hpp"
 
 namespace bracket::test {
 namespace {

@@ -1,5 +1,5 @@
 #include "support/fixtures.hpp"
-#include "util/error.hpp"
+#include "base/error.hpp"
 
 namespace bracket::test {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
+#include "data/report.hpp"
 
 // Shows the whole text when it fails.
 #define CHECK_HAS(text, part)                                               \

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <vector>
 
-#include "util/random.hpp"
+#include "base/random.hpp"
 
 namespace bracket::test {
 

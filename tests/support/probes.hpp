@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "checks/all_checks.hpp"
-#include "config/combine.hpp"
-#include "server/invocation.hpp"
+#include "llama/server/invocation.hpp"
+#include "plan/combine.hpp"
 #include "support/fixtures.hpp"
 
 namespace bracket::test {

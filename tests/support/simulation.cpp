@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "check/prompt_settings.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/load/records.hpp"
 #include "checks/spec/spec.hpp"
 #include "checks/speed/speed.hpp"
-#include "model/order.hpp"
-#include "run/scheduler.hpp"
+#include "data/order.hpp"
+#include "engine/scheduler.hpp"
+#include "harness/prompt_settings.hpp"
 #include "support/simulation.hpp"
 
 namespace bracket::test {

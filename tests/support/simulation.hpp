@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/run.hpp"
+#include "data/run.hpp"
 
 // Drives the product's scheduler and analysis with made-up rates in place of servers.
 namespace bracket::test {

@@ -4,11 +4,11 @@
 
 #include <csignal>
 
-#include "gguf/small_models.hpp"
+#include "base/clock.hpp"
+#include "base/os/interrupt.hpp"
+#include "llama/gguf/small_models.hpp"
+#include "llama/requests/prose.hpp"
 #include "support/tool.hpp"
-#include "util/clock.hpp"
-#include "util/interrupt.hpp"
-#include "workload/prose.hpp"
 
 namespace bracket::test {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "base/json.hpp"
+#include "base/os/process.hpp"
 #include "support/fixtures.hpp"
-#include "util/json.hpp"
-#include "util/process.hpp"
 
 // Runs the built llama-bracket as a user would.
 namespace bracket::test {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/scripted/player.hpp"
+#include "harness/assessment.hpp"
+#include "harness/scripted/player.hpp"
 
 namespace bracket {
 

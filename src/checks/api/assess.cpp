@@ -1,7 +1,6 @@
 #include <set>
 
 #include "checks/api/api.hpp"
-#include "checks/api/judge.hpp"
 #include "checks/api/means.hpp"
 #include "checks/api/shapes.hpp"
 
@@ -40,14 +39,13 @@ struct Ruling {
 Ruling rule_alone(const Observation& seen) {
   const int status = seen.shape ? seen.shape->status : 0;
   if (seen.outcome == CaseOutcome::works) return {Change::pass};
-  const bool is_refused =
-      (status >= 400 && status < 500) || status == 501 || contains(seen.problem, k_part_is_dropped);
+  const bool is_refused = (status >= 400 && status < 500) || status == 501 || seen.drops_part;
   return {seen.outcome == CaseOutcome::not_testable || is_refused ? Change::not_testable : Change::fail,
           seen.problem, &seen};
 }
 
-// How a server quotes a model's nonsense back at us is no news, nor whether it hands it on or chokes on it.
-// A refusal is of the request alone, so its words and its status are.
+// Whether two failures count as the same, so that their replies are not compared. A 200 or a 500 depends on
+// what the model happened to write. A 400 depends on the request alone, so a change in its wording is news.
 bool fail_alike(int old_status, int new_status) {
   const auto follows_text = [](int status) { return status == 200 || status == 500; };
   return old_status == new_status ? new_status != 400 : follows_text(old_status) && follows_text(new_status);
@@ -186,7 +184,7 @@ void assess_side(const Assessment& assessment, const std::string& side) {
     }
     if (first->informational && worst.change == Change::regressed) {
       worst = {Change::changed, worst.detail, worst.witness, true};
-      assessment.add_objection(side, Verdict::pass, "api case {} has changed: {}", first->name, worst.detail);
+      assessment.add_reason(side, Effect::caveat, "api case {} has changed: {}", first->name, worst.detail);
     }
     CaseResult result = assessment.new_case(side, first->name, worst.change, worst.detail);
     result.is_notable = worst.is_notable;
@@ -195,7 +193,7 @@ void assess_side(const Assessment& assessment, const std::string& side) {
     if (first->is_users && worst.change == Change::both_fail) {
       assessment.warn(FindingCode::request_failed, "your request {} fails on both sides: {}", first->name,
                       worst.detail);
-      assessment.add_objection(side, Verdict::pass, "your request {} fails on both sides", first->name);
+      assessment.add_reason(side, Effect::caveat, "your request {} fails on both sides", first->name);
     }
     if (worst.witness != nullptr && worst.change != Change::not_testable)
       result.failure =

@@ -1,11 +1,11 @@
 #include "checks/api/bodies.hpp"
 
-#include "check/end_tokens.hpp"
-#include "check/own_server.hpp"
-#include "check/reply_format.hpp"
+#include "base/json.hpp"
 #include "checks/api/means.hpp"
-#include "util/json.hpp"
-#include "workload/request_fields.hpp"
+#include "harness/end_tokens.hpp"
+#include "harness/own_server.hpp"
+#include "harness/reply_format.hpp"
+#include "llama/requests/request_fields.hpp"
 
 namespace bracket {
 namespace {

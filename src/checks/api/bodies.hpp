@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/scripted/player.hpp"
+#include "harness/scripted/player.hpp"
 
 // From a request as a scenario has it to what one arm is sent.
 namespace bracket {

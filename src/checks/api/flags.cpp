@@ -1,14 +1,14 @@
 #include "checks/api/flags.hpp"
 
-#include "command/ini_file.hpp"
-#include "command/known_flags.hpp"
-#include "command/server_flags.hpp"
-#include "command/side.hpp"
-#include "command/wrapped.hpp"
-#include "util/files.hpp"
-#include "util/json.hpp"
-#include "util/lists.hpp"
-#include "util/units.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/lists.hpp"
+#include "base/units.hpp"
+#include "llama/command_line/ini_file.hpp"
+#include "llama/command_line/known_flags.hpp"
+#include "llama/command_line/server_flags.hpp"
+#include "llama/command_line/side.hpp"
+#include "llama/command_line/wrapped.hpp"
 
 namespace bracket {
 namespace {

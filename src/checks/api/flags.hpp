@@ -1,8 +1,8 @@
 #pragma once
 
-#include "client/endpoint.hpp"
-#include "command/command.hpp"
-#include "workload/api_request.hpp"
+#include "llama/client/endpoint.hpp"
+#include "llama/command_line/command.hpp"
+#include "llama/requests/api_request.hpp"
 
 namespace bracket {
 

@@ -1,22 +1,26 @@
 #pragma once
 
-#include "check/wire/reply.hpp"
-#include "workload/api_request.hpp"
+#include "harness/wire/reply.hpp"
+#include "llama/requests/api_request.hpp"
 
-// Each function gives what is wrong with a reply, or nothing.
 namespace bracket {
 
-constexpr const char* k_part_is_dropped = "does not reach the model";
-constexpr const char* k_no_effect = "the setting has no effect";
-constexpr const char* k_not_enforced = "the format is not enforced";
+// What is wrong with a reply. It is false when nothing is.
+struct ReplyProblem {
+  enum class Kind { other, format_not_enforced, setting_without_effect, part_dropped };
+  std::string text;
+  Kind kind = Kind::other;
 
-std::string judge_wire(const WireReply& reply, const ApiExpectation& expect);
+  explicit operator bool() const { return !text.empty(); }
+};
+
+ReplyProblem judge_wire(const WireReply& reply, const ApiExpectation& expect);
 
 // `values` is that of an ApiExpectation. In a stream, the last event that has a value counts.
 std::string judge_values(std::string_view body, const std::string& values);
 
 // By what the request's own fields promise: its limit, stop strings, `ignore_eos` and schema.
-std::string judge_promises(const WireReply& reply, const std::string& request_body);
+ReplyProblem judge_promises(const WireReply& reply, const std::string& request_body);
 
 // For a reply of the scripted model.
 std::string judge_speech(const WireReply& reply, const Speech& speech, const std::string& arguments);
@@ -24,7 +28,7 @@ std::string judge_speech(const WireReply& reply, const Speech& speech, const std
 // The body of the second request that `reads`, `same_with` or `differs_with` calls for; empty without them.
 std::string control_body(const std::string& body, const ApiExpectation& expect);
 // `control` answers that request.
-std::string judge_control(const WireReply& reply, const WireReply& control, const ApiExpectation& expect);
+ReplyProblem judge_control(const WireReply& reply, const WireReply& control, const ApiExpectation& expect);
 
 // Greedy text may differ by a rounding, so only known text must be the very same.
 std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known);

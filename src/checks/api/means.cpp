@@ -1,7 +1,7 @@
 #include "checks/api/means.hpp"
 
-#include "util/json.hpp"
-#include "workload/request_fields.hpp"
+#include "base/json.hpp"
+#include "llama/requests/request_fields.hpp"
 
 namespace bracket {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workload/api_request.hpp"
+#include "llama/requests/api_request.hpp"
 
 // Many cases pin the reply, with a grammar or the scripted model. One plain case tests each of these means,
 // so that its failure is one finding.

@@ -1,15 +1,15 @@
-#include "check/health/watch.hpp"
-#include "check/wire/stream_rules.hpp"
+#include "base/json.hpp"
+#include "base/os/interrupt.hpp"
 #include "checks/api/api.hpp"
 #include "checks/api/bodies.hpp"
 #include "checks/api/flags.hpp"
 #include "checks/api/judge.hpp"
 #include "checks/api/means.hpp"
-#include "command/server_flags.hpp"
-#include "util/interrupt.hpp"
-#include "util/json.hpp"
-#include "workload/prose.hpp"
-#include "workload/request_fields.hpp"
+#include "harness/health/watch.hpp"
+#include "harness/wire/stream_rules.hpp"
+#include "llama/command_line/server_flags.hpp"
+#include "llama/requests/prose.hpp"
+#include "llama/requests/request_fields.hpp"
 
 namespace bracket {
 namespace {
@@ -95,29 +95,36 @@ class RequestRunner {
     return m_controls[request.path + control] = read_wire(answer.result.status, answer.body);
   }
 
-  std::string problem_of(const ApiRequest& request, const SavedExchange& exchange, const WireReply& reply,
-                         const WireReply* whole) const {
+  ReplyProblem problem_of(const ApiRequest& request, const SavedExchange& exchange, const WireReply& reply,
+                          const WireReply* whole) const {
     const ApiExpectation& expect = request.expect;
     if (expect.is_vetoed)
       return reply.shape.status == 400 ? judge_wire(reply, {}) : judge_promises(reply, exchange.request);
-    std::string problem = judge_wire(reply, expect);
-    if (m_is_too_long && !problem.empty()) return "a prompt that is over the context is silently cut short";
+    ReplyProblem problem = judge_wire(reply, expect);
+    if (m_is_too_long && problem) return {"a prompt that is over the context is silently cut short"};
     if (expect.refused) return problem;
     const bool says_it_all = request.say && !expect.is &&
                              (expect.contains + expect.lacks + expect.values).empty() &&
                              !expect.most_tokens && !keeps_reasoning_in_content(*m_arm.side);
-    if (problem.empty()) problem = judge_promises(reply, exchange.request);
-    if (problem.empty()) problem = judge_values(exchange.reply, expect.values);
-    if (problem.empty() && says_it_all)
-      problem = judge_speech(reply, *request.say, m_context.inputs.control().expected.calls.at(0).arguments);
-    if (problem.empty() && whole != nullptr) problem = judge_stream(reply, *whole, request.say || expect.is);
+    if (!problem) problem = judge_promises(reply, exchange.request);
+    if (!problem) problem = {judge_values(exchange.reply, expect.values)};
+    if (!problem && says_it_all)
+      problem = {
+          judge_speech(reply, *request.say, m_context.inputs.control().expected.calls.at(0).arguments)};
+    if (!problem && whole != nullptr) problem = {judge_stream(reply, *whole, request.say || expect.is)};
     return problem;
   }
 
+  ReplyProblem problem_beside(const WireReply& control, const ApiRequest& request, const std::string& body,
+                              const WireReply& reply) {
+    ReplyProblem problem = judge_control(reply, control, request.expect);
+    const bool may_be_rounding = problem.kind == ReplyProblem::Kind::setting_without_effect &&
+                                 !request.expect.same_with.empty() && !reply.is_refusal;
+    return may_be_rounding && matches_when_sent_again(request, body) ? ReplyProblem() : problem;
+  }
+
   // Rounding can tip a near tie between two requests that should be alike, but seldom three times.
-  bool matches_when_sent_again(const ApiRequest& request, const std::string& body,
-                               const std::string& problem) {
-    if (request.expect.same_with.empty() || !contains(problem, k_no_effect)) return false;
+  bool matches_when_sent_again(const ApiRequest& request, const std::string& body) {
     const auto text_of = [&](const std::string& it) {
       const Fetched answer = send(request, it);
       return answer.ok() ? std::optional(read_wire(200, answer.body).shape.text) : std::nullopt;
@@ -157,27 +164,24 @@ class RequestRunner {
     WireReply reply = read_wire(m_is_still_working ? 200 : result.status, fetched.body);
     reply.shape.values["Content-Type"] = lower(trim(split(result.content_type, ';')[0]));
     reply.shape.stream_faults = stream_faults(fetched.body, body);
+    ReplyProblem problem = problem_of(request, {body, fetched.body}, reply, whole);
     Observation seen = observation_of(request, variant);
-    seen.problem = problem_of(request, {body, fetched.body}, reply, whole);
     seen.tokens = reply.tokens.value_or(0);
     seen.ran_to_limit = reply.hit_limit();
     // The noise behind a veto has no shape worth comparing.
-    seen.shape = request.expect.is_vetoed && seen.problem.empty() ? ReplyShape{.status = 200} : reply.shape;
-    if (seen.problem.empty() && control) seen.problem = judge_control(reply, *control, request.expect);
-    if (control && !seen.problem.empty() && !reply.is_refusal &&
-        matches_when_sent_again(request, body, seen.problem))
-      seen.problem.clear();
-    if (!seen.problem.empty() && !reply.is_refusal && !request.meaning.empty())
-      seen.problem = fmt::format("{} ({})", request.meaning, seen.problem);
+    seen.shape = request.expect.is_vetoed && !problem ? ReplyShape{.status = 200} : reply.shape;
+    if (!problem && control) problem = problem_beside(*control, request, body, reply);
+    if (problem && !reply.is_refusal && !request.meaning.empty())
+      problem.text = fmt::format("{} ({})", request.meaning, problem.text);
     if (result.transport != Transport::complete && !m_is_still_working)
-      seen.problem = m_arm.has_crashed() ? "the server " + m_arm.detail : result.error;
+      problem = {m_arm.has_crashed() ? "the server " + m_arm.detail : result.error};
     if (interrupted() || m_arm.ending == Ending::crowded_out) return reply;
-    seen.outcome = seen.problem.empty() ? CaseOutcome::works : CaseOutcome::fails;
-    if ((request.expect.refused || request.expect.is_vetoed) && seen.problem.empty())
-      excuse_last_error(m_arm);
-    seen.is_unconstrained =
-        contains(seen.problem, k_not_enforced) ||
-        (seen.problem.empty() && whole == nullptr && ignores_grammar(request, body, reply));
+    seen.problem = problem.text;
+    seen.outcome = problem ? CaseOutcome::fails : CaseOutcome::works;
+    if ((request.expect.refused || request.expect.is_vetoed) && !problem) excuse_last_error(m_arm);
+    seen.drops_part = problem.kind == ReplyProblem::Kind::part_dropped;
+    seen.is_unconstrained = problem.kind == ReplyProblem::Kind::format_not_enforced ||
+                            (!problem && whole == nullptr && ignores_grammar(request, body, reply));
     // A change of shape shows only once both sides are in, so every reply is kept.
     seen.evidence = m_context.keep_evidence(m_arm, request.name, sent_path(request, m_arm),
                                             {body, fetched.body}, company);

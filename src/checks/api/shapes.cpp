@@ -1,7 +1,7 @@
 #include "checks/api/shapes.hpp"
 
-#include "check/wire/stream_rules.hpp"
-#include "util/lists.hpp"
+#include "base/lists.hpp"
+#include "harness/wire/stream_rules.hpp"
 
 namespace bracket {
 namespace {

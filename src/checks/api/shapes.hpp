@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/case_records.hpp"
+#include "data/case_records.hpp"
 
 namespace bracket {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "check/assessment.hpp"
-#include "check/exchange.hpp"
-#include "check/filler.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/assessment.hpp"
+#include "harness/exchange.hpp"
+#include "harness/filler.hpp"
 
 namespace bracket {
 namespace {

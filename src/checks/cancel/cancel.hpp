@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
 
 // A client hangs up, and the next one wants the slot. docs/upgrade-checks.md has the method.
 namespace bracket {

@@ -1,5 +1,5 @@
 #include "checks/cancel/cancel.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 

@@ -1,11 +1,11 @@
-#include "check/end_tokens.hpp"
-#include "check/exchange.hpp"
-#include "check/filler.hpp"
+#include "base/os/interrupt.hpp"
+#include "base/units.hpp"
 #include "checks/cancel/cancel.hpp"
-#include "command/server_flags.hpp"
-#include "util/interrupt.hpp"
-#include "util/units.hpp"
-#include "workload/prose.hpp"
+#include "harness/end_tokens.hpp"
+#include "harness/exchange.hpp"
+#include "harness/filler.hpp"
+#include "llama/command_line/server_flags.hpp"
+#include "llama/requests/prose.hpp"
 
 namespace bracket {
 namespace {

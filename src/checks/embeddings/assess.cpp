@@ -68,9 +68,10 @@ class EmbeddingJudge {
     const bool has_moved = worst.verdict >= EmbeddingVerdict::changed;
     m_assessment.add_brief(m_side, phrase, has_moved ? fmt::format("its {} have moved", what) : "");
     if (worst.verdict == EmbeddingVerdict::changed)
-      m_assessment.add_objection(m_side, Verdict::pass, "its {} have moved: in case {}, {}", what,
-                                 worst.workload, worst.detail);
-    if (!has_moved) m_assessment.remark(m_side, fmt::format("its {} are {}", what, phrase.text));
+      m_assessment.add_reason(m_side, Effect::caveat, "its {} have moved: in case {}, {}", what,
+                              worst.workload, worst.detail);
+    if (!has_moved)
+      m_assessment.add_reason(m_side, Effect::remark, fmt::format("its {} are {}", what, phrase.text));
     for (const EmbeddingRow& row : m_rows) m_assessment.report.add_row(row);
   }
 

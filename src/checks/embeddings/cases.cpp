@@ -1,6 +1,6 @@
 #include "checks/embeddings/cases.hpp"
 
-#include "workload/shipped.hpp"
+#include "llama/requests/shipped.hpp"
 
 namespace bracket {
 namespace {

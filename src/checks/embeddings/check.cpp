@@ -2,8 +2,8 @@
 
 #include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/embeddings.hpp"
-#include "store/shared_fields.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/shared_fields.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 
@@ -12,13 +12,6 @@ BRACKET_FIELDS(Embedded, launch, name, vectors, error, evidence, cost_s)
 BRACKET_FIELDS(EmbeddingWorkload, reranks, texts, bytes)
 
 namespace {
-
-std::optional<Workload> read_embedding_workload(const Json& json) {
-  if (!json.contains("texts")) return std::nullopt;
-  EmbeddingWorkload sizes;
-  decode(json, sizes);
-  return embedding_workload(sizes);
-}
 
 double embedding_cases_cost_s(const Run& run, const std::string& model, const Pace& /*pace*/) {
   const auto* info = first_record<EmbedderInfo>(run, run.plan().baseline().label, model);
@@ -51,8 +44,7 @@ Check embeddings_check() {
           .model_kind = ModelKind::vectors,
           .case_names = embedding_case_names,
           .stored = {.records = {record_named<EmbedderInfo>("embedder"), record_named<Embedded>("embedded")},
-                     .workload = {[](const Workload& it) { return encode(it.as<EmbeddingWorkload>()); },
-                                  read_embedding_workload},
+                     .workload = workload_of<EmbeddingWorkload, embedding_workload>(),
                      .unmasked_keys = {"output"}},
           .preflight = try_embedder,
           .cost_s = embedding_cases_cost_s,

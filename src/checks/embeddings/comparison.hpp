@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checks/embeddings/records.hpp"
-#include "model/page.hpp"
+#include "data/page.hpp"
 
 // How far new's vectors or scores lie from old's.
 namespace bracket {

@@ -1,6 +1,6 @@
 #include "checks/embeddings/comparison.hpp"
 #include "checks/embeddings/embeddings.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "util/json.hpp"
+#include "base/json.hpp"
 
 namespace bracket {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/exchange.hpp"
 #include "checks/embeddings/records.hpp"
+#include "harness/exchange.hpp"
 
 namespace bracket {
 

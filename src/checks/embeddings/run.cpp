@@ -1,7 +1,7 @@
-#include "check/health/watch.hpp"
+#include "base/json.hpp"
 #include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/embeddings.hpp"
-#include "util/json.hpp"
+#include "harness/health/watch.hpp"
 
 namespace bracket {
 namespace {

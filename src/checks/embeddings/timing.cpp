@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "check/costs.hpp"
-#include "check/prompt_settings.hpp"
-#include "check/timed_sample.hpp"
+#include "base/pauses.hpp"
 #include "checks/embeddings/embeddings.hpp"
 #include "checks/embeddings/requests.hpp"
-#include "util/pauses.hpp"
-#include "workload/prose.hpp"
+#include "harness/costs.hpp"
+#include "harness/prompt_settings.hpp"
+#include "harness/timed_sample.hpp"
+#include "llama/requests/prose.hpp"
 
 namespace bracket {
 namespace {

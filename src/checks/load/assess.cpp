@@ -21,9 +21,9 @@ void judge_level(const Assessment& assessment, const LoadResult& result, const L
   const std::string name = result.workload.name;
   const bool compares = assessment.compares();
   if (result.is_spoilt() && !compares)
-    assessment.add_objection(result.side, Verdict::regression,
-                             "{} of {} replies at {} were cached, truncated or cut short", result.excluded,
-                             result.sent(), name);
+    assessment.add_reason(result.side, Effect::regression,
+                          "{} of {} replies at {} were cached, truncated or cut short", result.excluded,
+                          result.sent(), name);
   if (compares && before == nullptr) return;
   if (result.failed == 0 && (before == nullptr || before->failed == 0)) return;
   std::string detail = fmt::format("{} of {} requests failed at {}", result.failed, result.sent(), name);
@@ -54,12 +54,12 @@ void note_unlike_work(const Assessment& assessment, const Passes& passes, const 
         results, [&](const LoadResult& it) { return readings.likeness(side, it.workload) == how; });
   };
   if (is(uncounted))
-    assessment.add_objection(side, Verdict::inconclusive,
-                             "a server counts no tokens, so nothing shows that the sides did the same work");
+    assessment.add_reason(side, Effect::inconclusive,
+                          "a server counts no tokens, so nothing shows that the sides did the same work");
   if (is(other_lengths))
-    assessment.add_objection(side, Verdict::pass,
-                             "its replies differ in length from {}'s, so only time per token is judged",
-                             assessment.baseline());
+    assessment.add_reason(side, Effect::caveat,
+                          "its replies differ in length from {}'s, so only time per token is judged",
+                          assessment.baseline());
   if (!is(drafted) && std::ranges::none_of(passes, [](const LoadPass* it) {
         return it->end && it->end->drafted && !load_of(it->workload).level.replays;
       }))
@@ -67,8 +67,8 @@ void note_unlike_work(const Assessment& assessment, const Passes& passes, const 
   assessment.warn(FindingCode::forced_length, side +
                                                   ": replies that are forced to a length draft unlike "
                                                   "natural ones; measure a drafting server with --replay");
-  assessment.add_objection(side, assessment.compares() ? Verdict::inconclusive : Verdict::pass,
-                           "with drafting, load at forced lengths says little of real use");
+  assessment.add_reason(side, assessment.compares() ? Effect::inconclusive : Effect::caveat,
+                        "with drafting, load at forced lengths says little of real use");
 }
 
 // Requests to one arm share its luck, so beyond their counts, every new pass must lie below every old one.
@@ -128,8 +128,8 @@ Trace trace_of(const Assessment& assessment, const Workload& workload) {
 void sum_up_lone_side(const Assessment& assessment, const Results& results) {
   Report& report = assessment.report;
   const auto& found = report.rows<Saturation>();
-  assessment.notes.why_it_passes =
-      "every request completed" + (found.size() == 1 ? "; " + found[0].reason : "");
+  assessment.add_reason(assessment.baseline(), Effect::summary,
+                        "every request completed" + (found.size() == 1 ? "; " + found[0].reason : ""));
   report.lists_build_files = false;
   for (const auto& it : results) {
     if (it.failed > 0) continue;

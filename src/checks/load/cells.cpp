@@ -3,7 +3,7 @@
 #include <cmath>
 #include <memory>
 
-#include "check/offload.hpp"
+#include "harness/offload.hpp"
 
 namespace bracket {
 namespace {

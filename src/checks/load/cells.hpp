@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "check/check.hpp"
 #include "checks/load/results.hpp"
+#include "harness/check.hpp"
 
 // How levels of load enter the brackets. docs/load.md says what is gated, and why.
 

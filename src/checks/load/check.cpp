@@ -2,7 +2,7 @@
 
 #include "checks/load/cells.hpp"
 #include "checks/load/load.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 
@@ -24,22 +24,6 @@ namespace {
 LoadPass* pass_under_way(Run& run, int launch) {
   auto& passes = run.lists.edit<std::deque<LoadPass>>();
   return passes.empty() || passes.back().launch != launch ? nullptr : &passes.back();
-}
-
-// Format 1 gives the workloads of speed, spec and load the same five keys.
-Json write_workload(const LoadWorkload& sizes) {
-  return {{"prompt", sizes.prompt},
-          {"generated", sizes.generated},
-          {"depth", sizes.shared_prefix},
-          {"task", ""},
-          {"load", encode(sizes.level)}};
-}
-
-std::optional<Workload> read_workload(const Json& json) {
-  if (member(json, "load").is_null()) return std::nullopt;
-  LoadWorkload sizes;
-  decode(json, sizes);
-  return load_workload(sizes);
 }
 
 std::string history_key(const CheckPlan& plan) {
@@ -96,7 +80,7 @@ Check load_check() {
       .stored = {{record_named<LoadPass>("load_pass"), record_named<LoadRequest>("load_request"),
                   record_named<LoadPassEnd>("load_pass_end"), record_named<LoadPassVoid>("load_pass_void")},
                  settings_named<LoadSettings>(k_load),
-                 {[](const Workload& it) { return write_workload(load_of(it)); }, read_workload},
+                 workload_of<LoadWorkload, load_workload>(),
                  {"arrivals"}},
       .run = run_load,
       .timed =

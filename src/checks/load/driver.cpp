@@ -1,11 +1,11 @@
 #include "checks/load/driver.hpp"
 
-#include "check/arm_streams.hpp"
-#include "client/patience.hpp"
-#include "util/clock.hpp"
-#include "util/interrupt.hpp"
-#include "util/open_files.hpp"
-#include "util/units.hpp"
+#include "base/clock.hpp"
+#include "base/os/interrupt.hpp"
+#include "base/os/open_files.hpp"
+#include "base/units.hpp"
+#include "harness/arm_streams.hpp"
+#include "llama/client/patience.hpp"
 
 namespace bracket {
 namespace {

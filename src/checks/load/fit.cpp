@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "check/costs.hpp"
-#include "check/prompt_settings.hpp"
 #include "checks/load/load.hpp"
+#include "harness/costs.hpp"
+#include "harness/prompt_settings.hpp"
 
 namespace bracket {
 namespace {

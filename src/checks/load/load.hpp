@@ -1,8 +1,8 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
 #include "checks/load/results.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
 
 namespace bracket {
 

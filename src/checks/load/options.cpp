@@ -1,8 +1,8 @@
 #include "checks/load/options.hpp"
 
-#include "check/prompt_settings.hpp"
-#include "util/error.hpp"
-#include "util/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "harness/prompt_settings.hpp"
 
 namespace bracket {
 namespace {

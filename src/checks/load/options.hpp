@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/option.hpp"
-#include "model/plan.hpp"
+#include "data/plan.hpp"
+#include "harness/option.hpp"
 
 namespace bracket {
 

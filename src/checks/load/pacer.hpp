@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
+#include "base/random.hpp"
 #include "checks/load/records.hpp"
-#include "util/random.hpp"
 
 namespace bracket {
 

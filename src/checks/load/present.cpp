@@ -1,6 +1,6 @@
+#include "base/units.hpp"
 #include "checks/load/load.hpp"
-#include "store/stored_as.hpp"
-#include "util/units.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 

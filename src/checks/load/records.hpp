@@ -6,7 +6,7 @@
 #include <string>
 
 #include "checks/load/options.hpp"
-#include "model/run.hpp"
+#include "data/run.hpp"
 
 namespace bracket {
 

@@ -1,9 +1,9 @@
 #include "checks/load/replay.hpp"
 
-#include "util/error.hpp"
-#include "util/files.hpp"
-#include "util/json.hpp"
-#include "util/text.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 
 namespace bracket {
 namespace {

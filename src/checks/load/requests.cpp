@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "check/end_tokens.hpp"
+#include "base/json.hpp"
+#include "base/os/interrupt.hpp"
 #include "checks/load/sizer.hpp"
-#include "client/request_body.hpp"
-#include "util/interrupt.hpp"
-#include "util/json.hpp"
+#include "harness/end_tokens.hpp"
+#include "llama/client/request_body.hpp"
 
 namespace bracket {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "check/arm_streams.hpp"
-#include "check/context.hpp"
+#include "base/random.hpp"
 #include "checks/load/records.hpp"
 #include "checks/load/replay.hpp"
-#include "util/random.hpp"
+#include "harness/arm_streams.hpp"
+#include "harness/context.hpp"
 
 namespace bracket {
 

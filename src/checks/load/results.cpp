@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "model/case_records.hpp"
-#include "model/section.hpp"
+#include "data/case_records.hpp"
+#include "data/section.hpp"
 
 namespace bracket {
 namespace {

@@ -1,10 +1,10 @@
-#include "check/exchange.hpp"
-#include "check/timed_sample.hpp"
+#include "base/os/interrupt.hpp"
+#include "base/os/open_files.hpp"
+#include "base/units.hpp"
 #include "checks/load/driver.hpp"
 #include "checks/load/load.hpp"
-#include "util/interrupt.hpp"
-#include "util/open_files.hpp"
-#include "util/units.hpp"
+#include "harness/exchange.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 namespace {
@@ -115,7 +115,7 @@ class LevelRunner {
         .most_streams = room_for_streams(),
         .wants_exact_stalls = m_settings.goodput.stall_ms.has_value(),
         .drain_s = m_settings.drain_s.value_or(limits().silence_s + 2 * round_s),
-        .timeouts = {prefill_limit_s(m_arm, prompt), limits().silence_s,
+        .timeouts = {prefill_limit_s(m_arm, prompt), limits().silence_s, "",
                      activity_of(m_arm, !level.is_open())},
         .own_first_s = limits().prefill_s,
         .next_request = [&requests] { return requests.next(); },

@@ -1,6 +1,6 @@
 #include "checks/load/sizer.hpp"
 
-#include "check/prompt_frame.hpp"
+#include "harness/prompt_frame.hpp"
 
 namespace bracket {
 namespace {

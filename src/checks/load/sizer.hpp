@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "check/context.hpp"
-#include "workload/prompt.hpp"
+#include "harness/context.hpp"
+#include "llama/requests/prompt.hpp"
 
 namespace bracket {
 

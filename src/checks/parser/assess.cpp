@@ -1,8 +1,8 @@
 #include "checks/parser/assess.hpp"
 
-#include "check/calls/judge.hpp"
-#include "check/calls/results.hpp"
 #include "checks/parser/definitions.hpp"
+#include "harness/calls/judge.hpp"
+#include "harness/calls/results.hpp"
 
 namespace bracket {
 namespace {
@@ -81,7 +81,7 @@ void assess_case(const Assessment& assessment, const std::string& side, const st
     result.change = Change::changed;
     result.is_notable = true;
     result.detail = "the grammar no longer stops a call that breaks its schema";
-    assessment.add_objection(side, Verdict::pass, "{} (parser case {})", result.detail, name);
+    assessment.add_reason(side, Effect::caveat, "{} (parser case {})", result.detail, name);
   }
   if (result.change == Change::regressed && reasons_differently(assessment, side)) {
     result.change = Change::inconclusive;
@@ -99,7 +99,7 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
                                          after->settings, assessment.baseline(), before->settings);
-    assessment.add_objection(side, Verdict::pass, what);
+    assessment.add_reason(side, Effect::caveat, what);
     return assessment.warn(FindingCode::setting_changed,
                            what + ", so the parser check held each to what its own settings ask for");
   }
@@ -164,8 +164,8 @@ void assess_parser(const Assessment& assessment) {
       assessment.note_coverage(side, reason);  // --case may leave the control out
       const Trials old_control = trials_of(assessment, assessment.baseline(), k_control_case);
       if (was_sent(old_control) && first_failed(old_control) == nullptr)
-        assessment.add_objection(side, Verdict::inconclusive, "a plain tool call parses on {}, but {}",
-                                 assessment.baseline(), reason);
+        assessment.add_reason(side, Effect::inconclusive, "a plain tool call parses on {}, but {}",
+                              assessment.baseline(), reason);
       continue;
     }
     note_grammar_passed_by(assessment, sides);

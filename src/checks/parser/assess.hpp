@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/assessment.hpp"
+#include "harness/assessment.hpp"
 
 namespace bracket {
 

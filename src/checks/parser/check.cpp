@@ -1,7 +1,7 @@
 
-#include "check/scripted/player.hpp"
 #include "checks/parser/assess.hpp"
 #include "checks/parser/definitions.hpp"
+#include "harness/scripted/player.hpp"
 
 namespace bracket {
 namespace {

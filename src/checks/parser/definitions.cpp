@@ -1,9 +1,9 @@
 #include "checks/parser/definitions.hpp"
 
-#include "check/exchange.hpp"
-#include "client/request_body.hpp"
-#include "store/shared_fields.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/shared_fields.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/exchange.hpp"
+#include "llama/client/request_body.hpp"
 
 namespace bracket {
 namespace {

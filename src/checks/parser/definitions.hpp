@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
 
 // Whether the tools' definitions reach the prompt. The scripted model calls a tool that it was never told of,
 // and a real one would not.

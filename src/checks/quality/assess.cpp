@@ -139,7 +139,7 @@ bool add_obstacle(const Assessment& assessment, const std::string& side, bool ha
   if (!has_scores)
     assessment.add(assessment.new_case(side, k_perplexity_case, Change::not_testable, reason));
   else if (problem != nullptr)
-    assessment.add_objection(side, Verdict::pass, "quality was cut short: " + reason);
+    assessment.add_reason(side, Effect::caveat, "quality was cut short: " + reason);
   return !has_scores;
 }
 
@@ -167,8 +167,8 @@ void note_gaps(const Assessment& assessment, const QualityComparison& comparison
                                         other->place, assessment.baseline()));
     result.is_notable = true;
     assessment.add(std::move(result));
-    assessment.add_objection(side, Verdict::pass, "it cuts text into other tokens than {} does",
-                             assessment.baseline());
+    assessment.add_reason(side, Effect::caveat, "it cuts text into other tokens than {} does",
+                          assessment.baseline());
   }
 }
 
@@ -222,19 +222,20 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
   const bool has_risen = verdict == changed && figures.loss > figures.half_width;
   const double agreement = comparison.workloads[0].figures.agreement;
   if (has_risen)
-    assessment.add_objection(side, Verdict::pass, "it computes differently: {}, within the limit",
-                             figures_text(gravest));
+    assessment.add_reason(side, Effect::caveat, "it computes differently: {}, within the limit",
+                          figures_text(gravest));
   else if (verdict == changed && agreement < k_least_agreement)
-    assessment.add_objection(
-        side, Verdict::pass,
+    assessment.add_reason(
+        side, Effect::caveat,
         "it computes differently: it expects the same token as {} at only {:.0f}% of places",
         assessment.baseline(), 100 * agreement);
   else if (verdict <= changed && assessment.check_plan().given)
-    assessment.remark(side, verdict == identical
-                                ? "its predictions are identical"
-                                : fmt::format("its predictions {}: {}",
-                                              verdict == changed ? "differ" : "are within rounding",
-                                              figures_text(gravest)));
+    assessment.add_reason(
+        side, Effect::remark,
+        verdict == identical
+            ? "its predictions are identical"
+            : fmt::format("its predictions {}: {}", verdict == changed ? "differ" : "are within rounding",
+                          figures_text(gravest)));
   Phrase brief = quality_phrase(verdict);
   if (verdict > within_noise) brief.text += ", perplexity " + rise;
   assessment.report.add_row(QualitySummary{

@@ -1,8 +1,8 @@
+#include "base/error.hpp"
+#include "base/units.hpp"
 #include "checks/quality/quality.hpp"
-#include "store/shared_fields.hpp"
-#include "store/stored_as.hpp"
-#include "util/error.hpp"
-#include "util/units.hpp"
+#include "data/store/shared_fields.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 

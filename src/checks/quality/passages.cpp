@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "util/random.hpp"
+#include "base/random.hpp"
 
 namespace bracket {
 namespace {

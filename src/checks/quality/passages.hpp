@@ -1,7 +1,7 @@
 #pragma once
 
 #include "checks/quality/records.hpp"
-#include "model/run.hpp"
+#include "data/run.hpp"
 
 // Which tokens are scored, and in which order. It follows from the texts and the seed alone.
 namespace bracket {

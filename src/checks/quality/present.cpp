@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "base/units.hpp"
 #include "checks/quality/quality.hpp"
-#include "store/stored_as.hpp"
-#include "util/units.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "model/case_records.hpp"
+#include "data/case_records.hpp"
 
 // What the quality check stores. docs/quality.md has the method.
 namespace bracket {

@@ -1,9 +1,9 @@
 #include <span>
 
-#include "check/budget.hpp"
 #include "checks/quality/quality.hpp"
 #include "checks/quality/scorer.hpp"
 #include "checks/quality/texts.hpp"
+#include "harness/budget.hpp"
 #include "stats/statistics.hpp"
 
 namespace bracket {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "check/health/watch.hpp"
-#include "client/sse.hpp"
-#include "util/json.hpp"
+#include "base/json.hpp"
+#include "harness/health/watch.hpp"
+#include "llama/client/sse.hpp"
 
 namespace bracket {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/exchange.hpp"
 #include "checks/quality/passages.hpp"
+#include "harness/exchange.hpp"
 
 namespace bracket {
 

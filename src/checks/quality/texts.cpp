@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "check/costs.hpp"
+#include "base/json.hpp"
 #include "checks/quality/scorer.hpp"
-#include "util/json.hpp"
-#include "workload/shipped.hpp"
+#include "harness/costs.hpp"
+#include "llama/requests/shipped.hpp"
 
 namespace bracket {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/context.hpp"
 #include "checks/quality/records.hpp"
+#include "harness/context.hpp"
 
 // From the shipped texts, or the user's corpus, to tokens. These throw ScoringError.
 namespace bracket {

@@ -1,5 +1,5 @@
 #include "checks/recall/recall.hpp"
-#include "model/sample.hpp"
+#include "data/sample.hpp"
 
 namespace bracket {
 namespace {
@@ -31,7 +31,7 @@ void compare_length(const Assessment& assessment, const std::string& side, const
   if (longer >= 3 * shorter && longer - shorter >= 40) {
     result.change = Change::changed;
     result.is_notable = true;
-    assessment.add_objection(side, Verdict::pass, "the same question gets " + result.detail);
+    assessment.add_reason(side, Effect::caveat, "the same question gets " + result.detail);
   } else if (before.ran_to_limit || after.ran_to_limit) {
     result.change = Change::not_testable;
   }

@@ -1,6 +1,6 @@
 
 #include "checks/recall/recall.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 namespace {

@@ -1,7 +1,7 @@
 #include "checks/recall/recall.hpp"
-#include "workload/prose.hpp"
-#include "workload/repetition.hpp"
-#include "workload/text_flaws.hpp"
+#include "llama/requests/prose.hpp"
+#include "llama/requests/repetition.hpp"
+#include "llama/requests/text_flaws.hpp"
 
 namespace bracket {
 

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
-#include "client/reply.hpp"
-#include "workload/codes.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
+#include "llama/client/reply.hpp"
+#include "llama/requests/codes.hpp"
 
 namespace bracket {
 

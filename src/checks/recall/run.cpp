@@ -1,11 +1,11 @@
-#include "check/budget.hpp"
-#include "check/exchange.hpp"
-#include "check/filler.hpp"
-#include "check/reply_format.hpp"
+#include "base/os/interrupt.hpp"
 #include "checks/recall/recall.hpp"
-#include "client/request_body.hpp"
-#include "util/interrupt.hpp"
-#include "workload/prose.hpp"
+#include "harness/budget.hpp"
+#include "harness/exchange.hpp"
+#include "harness/filler.hpp"
+#include "harness/reply_format.hpp"
+#include "llama/client/request_body.hpp"
+#include "llama/requests/prose.hpp"
 
 namespace bracket {
 namespace {

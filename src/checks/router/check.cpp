@@ -1,6 +1,6 @@
-#include "check/costs.hpp"
 #include "checks/router/router.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/costs.hpp"
 
 namespace bracket {
 

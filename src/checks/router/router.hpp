@@ -1,7 +1,7 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
 
 // llama-server's router mode. docs/setups.md describes the cases, which are stored as observations.
 namespace bracket {

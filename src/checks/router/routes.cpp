@@ -1,10 +1,10 @@
 #include "checks/router/routes.hpp"
 
-#include "command/server_flags.hpp"
-#include "util/clock.hpp"
-#include "util/interrupt.hpp"
-#include "util/json.hpp"
-#include "util/units.hpp"
+#include "base/clock.hpp"
+#include "base/json.hpp"
+#include "base/os/interrupt.hpp"
+#include "base/units.hpp"
+#include "llama/command_line/server_flags.hpp"
 
 namespace bracket {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "check/exchange.hpp"
+#include "harness/exchange.hpp"
 
 namespace bracket {
 

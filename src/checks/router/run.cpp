@@ -1,7 +1,7 @@
+#include "base/os/interrupt.hpp"
 #include "checks/router/router.hpp"
 #include "checks/router/routes.hpp"
-#include "gguf/header.hpp"
-#include "util/interrupt.hpp"
+#include "llama/gguf/header.hpp"
 
 namespace bracket {
 namespace {
@@ -128,18 +128,18 @@ class RouterTrial {
   }
 
   // The processes that loading a model adds.
-  std::string load_with_children(std::vector<pid_t>& children) const {
+  std::string load_with_children(std::vector<Pid>& children) const {
     std::string problem = unload_both();
     const auto before = m_arm.server->family();
     if (problem.empty()) problem = m_router.load(first());
-    children = filtered(m_arm.server->family(),
-                        [&](pid_t it) { return m_arm.side->is_local() && !has(before, it); });
+    children =
+        filtered(m_arm.server->family(), [&](Pid it) { return m_arm.side->is_local() && !has(before, it); });
     return problem;
   }
 
   std::string unload() {
     constexpr double k_longest_exit_s = 10;
-    std::vector<pid_t> children;
+    std::vector<Pid> children;
     std::string problem =
         in_turn({[&] { return load_with_children(children); }, [&] { return m_router.unload(first()); }});
     const double end_s = m_context.clock() + k_longest_exit_s;
@@ -152,7 +152,7 @@ class RouterTrial {
   }
 
   std::string stop() {
-    std::vector<pid_t> children;
+    std::vector<Pid> children;
     const auto& process = m_arm.server->process();
     if (std::string problem = load_with_children(children); !problem.empty()) return problem;
     if (children.empty() || !process) return fmt::format("no process of {} was seen", first());

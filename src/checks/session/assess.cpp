@@ -1,5 +1,5 @@
 #include "checks/session/session.hpp"
-#include "store/stored_as.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 namespace {
@@ -220,14 +220,17 @@ void assess_replay(const Assessment& assessment, const std::string& side, const 
   judge.judge_calls();
   judge.judge_replies();
   judge.judge_cache();
-  if (!session.notes.empty()) assessment.add_limit(side, session.name + " was not read whole");
+  if (!session.notes.empty())
+    assessment.add_reason(side, Effect::limit, session.name + " was not read whole");
   const auto replayed = before->turns.size() - turns_that_end(*before, TurnEnding::error).size();
   if (before->turns.size() < session.request_bytes.size())
-    assessment.add_limit(side, fmt::format("--budget had time for only the first {} of {}'s {} turns",
-                                           before->turns.size(), session.name, session.request_bytes.size()));
+    assessment.add_reason(side, Effect::limit,
+                          fmt::format("--budget had time for only the first {} of {}'s {} turns",
+                                      before->turns.size(), session.name, session.request_bytes.size()));
   else if (replayed < before->turns.size())
-    assessment.add_limit(side, fmt::format("only {} of {}'s {} turns work on {}", replayed, session.name,
-                                           before->turns.size(), assessment.baseline()));
+    assessment.add_reason(side, Effect::limit,
+                          fmt::format("only {} of {}'s {} turns work on {}", replayed, session.name,
+                                      before->turns.size(), assessment.baseline()));
 }
 
 }  // namespace

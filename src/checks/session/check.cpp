@@ -1,7 +1,7 @@
+#include "base/error.hpp"
 #include "checks/session/session.hpp"
-#include "store/shared_fields.hpp"
-#include "store/stored_as.hpp"
-#include "util/error.hpp"
+#include "data/store/shared_fields.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
 
@@ -89,8 +89,7 @@ Json write_session_workload(const Workload& workload) {
   return json;
 }
 
-std::optional<Workload> read_session_workload(const Json& json) {
-  if (!json.contains("session_name")) return std::nullopt;
+Workload read_session_workload(const Json& json) {
   SessionWorkload sizes;
   decode(json, sizes);
   return session_workload(string_at(json, "session_name"), sizes);

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace bracket {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "util/files.hpp"
+#include "base/files.hpp"
 
 namespace bracket {
 

@@ -1,16 +1,15 @@
 #include "checks/session/recorded.hpp"
 
-#include <fcntl.h>
 #include <openssl/evp.h>
 
-#include "check/wire/reply.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/lists.hpp"
+#include "base/random.hpp"
 #include "checks/session/entries.hpp"
-#include "util/error.hpp"
-#include "util/json.hpp"
-#include "util/lists.hpp"
-#include "util/random.hpp"
-#include "workload/recording_format.hpp"
-#include "workload/request_fields.hpp"
+#include "harness/wire/reply.hpp"
+#include "llama/requests/recording_format.hpp"
+#include "llama/requests/request_fields.hpp"
 
 namespace bracket {
 namespace {
@@ -44,7 +43,7 @@ class SessionReader {
  public:
   explicit SessionReader(fs::path path) : m_path(std::move(path)) {
     const TempFolder folder;  // the file outlives its name
-    m_session.spool = Fd(open((folder.path() / "spool").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    m_session.spool = open_file(folder.path() / "spool", Open::read_and_write);
   }
 
   RecordedSession read() {
@@ -150,8 +149,7 @@ class SessionReader {
 
 std::string RecordedSession::body(std::size_t turn) const {
   std::string text(turns.at(turn).bytes, '\0');
-  if (pread(spool.get(), text.data(), text.size(), static_cast<off_t>(turns[turn].offset)) !=
-      std::ssize(text))
+  if (!seek(spool, turns[turn].offset) || read_some(spool, text) != text.size())
     throw RunError("the temporary copy of the session cannot be read: " + last_error());
   return text;
 }

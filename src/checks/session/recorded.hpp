@@ -1,8 +1,8 @@
 #pragma once
 
-#include "util/fd.hpp"
-#include "util/files.hpp"
-#include "util/text.hpp"
+#include "base/files.hpp"
+#include "base/os/fd.hpp"
+#include "base/text.hpp"
 
 namespace bracket {
 

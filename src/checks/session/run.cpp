@@ -1,11 +1,11 @@
 #include <set>
 
-#include "check/exchange.hpp"
-#include "check/health/watch.hpp"
+#include "base/pauses.hpp"
+#include "base/random.hpp"
 #include "checks/session/turn.hpp"
-#include "model/sample.hpp"
-#include "util/pauses.hpp"
-#include "util/random.hpp"
+#include "data/sample.hpp"
+#include "harness/exchange.hpp"
+#include "harness/health/watch.hpp"
 
 namespace bracket {
 namespace {

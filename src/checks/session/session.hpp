@@ -1,8 +1,8 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
 #include "checks/session/recorded.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
 
 // The user's own traffic, replayed. docs/sessions.md has the method. No record holds a word of that traffic,
 // unless the user asks for quotes.

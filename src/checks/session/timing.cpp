@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "check/budget.hpp"
-#include "check/prompt_settings.hpp"
-#include "check/timed_sample.hpp"
 #include "checks/session/session.hpp"
+#include "harness/budget.hpp"
+#include "harness/prompt_settings.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 namespace {

@@ -1,15 +1,15 @@
 #include "checks/session/turn.hpp"
 
-#include "check/calls/judge.hpp"
-#include "check/costs.hpp"
-#include "check/exchange.hpp"
-#include "check/health/watch.hpp"
-#include "check/wire/reply.hpp"
-#include "check/wire/stream_rules.hpp"
-#include "util/json.hpp"
-#include "workload/repetition.hpp"
-#include "workload/request_fields.hpp"
-#include "workload/text_flaws.hpp"
+#include "base/json.hpp"
+#include "harness/calls/judge.hpp"
+#include "harness/costs.hpp"
+#include "harness/exchange.hpp"
+#include "harness/health/watch.hpp"
+#include "harness/wire/reply.hpp"
+#include "harness/wire/stream_rules.hpp"
+#include "llama/requests/repetition.hpp"
+#include "llama/requests/request_fields.hpp"
+#include "llama/requests/text_flaws.hpp"
 
 namespace bracket {
 namespace {
@@ -145,7 +145,10 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
                             ? 1000 * *wire.first_token_s
                             : std::clamp(turn.total_ms - writing_ms, turn.total_ms / 100, turn.total_ms);
   // The log's last line, which says why a server died, can quote the model too.
-  if (!quotes) arm.detail = std::string(trim(arm.detail.substr(0, arm.detail.find_first_of(":'\""))));
+  if (!quotes && arm.cause.exit) {
+    arm.cause.log_line.clear();
+    arm.detail = describe(*arm.cause.exit);
+  }
   if (arm.has_crashed()) turn.problem = "the server " + arm.detail;
   if (!turn.problem.empty())
     turn.ending = TurnEnding::error;

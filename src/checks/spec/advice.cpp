@@ -1,8 +1,8 @@
-#include "check/broken_case.hpp"
+#include "base/units.hpp"
 #include "checks/spec/spec.hpp"
-#include "command/shown.hpp"
-#include "store/stored_as.hpp"
-#include "util/units.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/broken_case.hpp"
+#include "llama/command_line/shown.hpp"
 
 namespace bracket {
 namespace {

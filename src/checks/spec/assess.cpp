@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "check/timed_sample.hpp"
 #include "checks/spec/spec.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 namespace {
@@ -66,15 +66,15 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
                            : "They are in the counts, and left out of the rates");
     const bool is_fair = is_old || mostly_loops(assessment.run, assessment.baseline(), assessment.model);
     if (counts)
-      assessment.add_objection(side, is_fair ? Verdict::pass : Verdict::inconclusive,
-                               side + " drafted looping text, which flatters it");
+      assessment.add_reason(side, is_fair ? Effect::caveat : Effect::inconclusive,
+                            side + " drafted looping text, which flatters it");
   }
   if (samples[0]->drafting->forced) {
     assessment.warn(FindingCode::forced_length, side +
                                                     " runs with ignore_eos. A reply that is forced past its "
                                                     "end inflates acceptance; remove the setting");
-    assessment.add_objection(side, is_old ? Verdict::pass : Verdict::inconclusive,
-                             side + " drafted past the end of its replies");
+    assessment.add_reason(side, is_old ? Effect::caveat : Effect::inconclusive,
+                          side + " drafted past the end of its replies");
   }
   if (assessment.side(side).url)
     assessment.inform(FindingCode::remembered, side +
@@ -110,7 +110,7 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
       old.drafting > 0 &&
       (old.drafting == old.requests || fisher_excess(old_tally, {0, static_cast<int>(own.requests)}) < 0.01);
   const bool fails = asks && (old_surely_drafts || !assessment.compares());
-  if (!fails) return assessment.add_objection(side, Verdict::pass, what);
+  if (!fails) return assessment.add_reason(side, Effect::caveat, what);
   assessment.add({assessment.model, side, k_spec, "drafts",
                   assessment.compares() ? Change::regressed : Change::fail, what, what, true},
                  what);
@@ -132,11 +132,11 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
   const std::string what =
       fmt::format("only {} of {} tasks gave a rate on {}", measured.hits, measured.tries, side);
   assessment.warn(FindingCode::tasks_missing, what + ", and the total stands on those");
-  assessment.add_objection(side,
-                           assessment.compares() && (old_has_more || 2 * measured.hits < measured.tries)
-                               ? Verdict::inconclusive
-                               : Verdict::pass,
-                           what);
+  assessment.add_reason(side,
+                        assessment.compares() && (old_has_more || 2 * measured.hits < measured.tries)
+                            ? Effect::inconclusive
+                            : Effect::caveat,
+                        what);
 }
 
 void compare_depth(const Assessment& assessment, const std::string& side, const DraftTotals& own,

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "check/timed_sample.hpp"
 #include "checks/spec/spec.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 namespace {

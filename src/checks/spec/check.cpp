@@ -1,10 +1,10 @@
 
-#include "check/costs.hpp"
-#include "check/prompt_settings.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 #include "checks/spec/spec.hpp"
-#include "store/stored_as.hpp"
-#include "util/error.hpp"
-#include "util/units.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/costs.hpp"
+#include "harness/prompt_settings.hpp"
 
 namespace bracket {
 
@@ -47,19 +47,6 @@ void list_tasks(CheckPlan& plan, Inputs& inputs) {
   spec.long_tasks =
       mapped(filtered(inputs.scenario.tasks, [](const Task& it) { return it.is_also_long; }), &Task::name);
   if (spec.long_tasks.empty()) spec.long_tasks = spec.tasks;
-}
-
-// Format 1 gives the workloads of speed, spec and load the same five keys.
-Json write_workload(const Workload& workload) {
-  const auto& [prompt, generated, task] = workload.as<TaskWorkload>();
-  return {{"prompt", prompt}, {"generated", generated}, {"depth", 0}, {"task", task}, {"load", nullptr}};
-}
-
-std::optional<Workload> read_workload(const Json& json) {
-  if (string_at(json, "task").empty()) return std::nullopt;
-  TaskWorkload sizes;
-  decode(json, sizes);
-  return task_workload(sizes);
 }
 
 double task_cost_s(const Run& run, const std::string& side, const std::string& model,
@@ -110,7 +97,7 @@ Check spec_check() {
               },
           .stored = {{record_named<GreedyText>("greedy_text")},
                      settings_named<SpecSettings>(k_spec),
-                     {write_workload, read_workload}},
+                     workload_of<TaskWorkload, task_workload>()},
           .run = run_spec,
           .timed = Timed{.fit = fit_tasks,
                          .cost_s = task_cost_s,

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/sample.hpp"
+#include "data/sample.hpp"
 
 namespace bracket {
 

@@ -1,7 +1,7 @@
-#include "check/budget.hpp"
+#include "base/units.hpp"
 #include "checks/spec/spec.hpp"
-#include "command/drafting.hpp"
-#include "util/units.hpp"
+#include "harness/budget.hpp"
+#include "llama/command_line/drafting.hpp"
 
 namespace bracket {
 namespace {

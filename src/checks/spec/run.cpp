@@ -1,14 +1,14 @@
-#include "check/exchange.hpp"
-#include "check/timed_sample.hpp"
+#include "base/clock.hpp"
+#include "base/os/interrupt.hpp"
 #include "checks/spec/spec.hpp"
 #include "checks/spec/timing_log.hpp"
-#include "command/drafting.hpp"
-#include "command/server_flags.hpp"
-#include "server/log.hpp"
-#include "util/clock.hpp"
-#include "util/interrupt.hpp"
-#include "workload/prompt.hpp"
-#include "workload/repetition.hpp"
+#include "harness/exchange.hpp"
+#include "harness/timed_sample.hpp"
+#include "llama/command_line/drafting.hpp"
+#include "llama/command_line/server_flags.hpp"
+#include "llama/requests/prompt.hpp"
+#include "llama/requests/repetition.hpp"
+#include "llama/server/log.hpp"
 
 namespace bracket {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
 #include "checks/spec/draft_totals.hpp"
-#include "command/drafting.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
+#include "llama/command_line/drafting.hpp"
 
 namespace bracket {
 

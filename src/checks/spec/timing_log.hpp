@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "client/reply.hpp"
-#include "model/sample.hpp"
+#include "data/sample.hpp"
+#include "llama/client/reply.hpp"
 
 // The block of timings that a server logs after each request. Its `statistics` lines are cumulative, and
 // count drafts that were never tried, so they are passed over.

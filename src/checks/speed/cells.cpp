@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "check/prompt_settings.hpp"
-#include "check/timed_sample.hpp"
+#include "base/units.hpp"
 #include "checks/speed/speed.hpp"
-#include "util/units.hpp"
+#include "harness/prompt_settings.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 namespace {
@@ -55,8 +55,8 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                   "decode is shown but not judged. --checks speed,spec judges it",
                   new_drafts ? side : assessment.baseline());
   const bool was_expected = assessment.compares() && !assessment.check_plan().given;
-  assessment.add_objection(side, was_expected ? Verdict::inconclusive : Verdict::pass,
-                           "decode with drafting is not judged");
+  assessment.add_reason(side, was_expected ? Effect::inconclusive : Effect::caveat,
+                        "decode with drafting is not judged");
 }
 
 bool is_rough(const Run& run, const std::string& model, const Workload& workload) {
@@ -79,7 +79,8 @@ void note_left_prompts(const Assessment& assessment, const std::string& side) {
     return std::tuple(prompt_of(it), !it->was_left, it->worst_loss_pct());
   });
   if (worst->verdict == CellVerdict::inconclusive)
-    assessment.add_limit(side, "the host is noisy, so that holds only for short prompts: " + worst->doubt());
+    assessment.add_reason(side, Effect::limit,
+                          "the host is noisy, so that holds only for short prompts: " + worst->doubt());
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 
-#include "check/costs.hpp"
-#include "check/prompt_settings.hpp"
+#include "base/units.hpp"
 #include "checks/speed/speed.hpp"
-#include "store/stored_as.hpp"
-#include "util/units.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/costs.hpp"
+#include "harness/prompt_settings.hpp"
 
 namespace bracket {
 
@@ -46,21 +46,6 @@ void write_speed_options(const CheckPlan& plan, Settings& settings) {
   settings[option::k_corpus] = {{prompts.corpus}};
 }
 
-// Format 1 gives the workloads of speed, spec and load the same five keys.
-Json write_workload(const Workload& workload) {
-  Json json = encode(workload.as<SpeedWorkload>());
-  json.update({{"task", ""}, {"load", nullptr}});
-  return json;
-}
-
-std::optional<Workload> read_workload(const Json& json) {
-  if (!json.contains("prompt") || !string_at(json, "task").empty() || !member(json, "load").is_null())
-    return std::nullopt;
-  SpeedWorkload sizes;
-  decode(json, sizes);
-  return speed_workload(sizes);
-}
-
 double request_cost_s(const Run& run, const std::string& side, const std::string& model,
                       const Workload& workload) {
   const auto& [prompt, generated, depth] = workload.as<SpeedWorkload>();
@@ -91,7 +76,7 @@ Check speed_check() {
                 return std::vector<CaseName>{{.name = "pp", .is_prefix = true}};
               },
           .stored = {.settings = settings_named<PromptSettings>(k_speed),
-                     .workload = {write_workload, read_workload}},
+                     .workload = workload_of<SpeedWorkload, speed_workload>()},
           .run = run_speed,
           .timed = Timed{.fit = fit_speed,
                          .cost_s = request_cost_s,

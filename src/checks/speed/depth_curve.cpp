@@ -1,8 +1,8 @@
 // Prefill against depth, from the progress that a server reports while it reads one long prompt.
-#include "check/timed_sample.hpp"
+#include "base/units.hpp"
 #include "checks/speed/speed.hpp"
-#include "store/stored_as.hpp"
-#include "util/units.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 
-#include "check/budget.hpp"
-#include "check/prompt_settings.hpp"
+#include "base/units.hpp"
 #include "checks/speed/speed.hpp"
-#include "util/units.hpp"
+#include "harness/budget.hpp"
+#include "harness/prompt_settings.hpp"
 
 namespace bracket {
 namespace {

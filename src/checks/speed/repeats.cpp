@@ -2,9 +2,9 @@
 // up for the two that are left out.
 #include <cmath>
 
-#include "check/prompt_settings.hpp"
-#include "check/timed_sample.hpp"
 #include "checks/speed/speed.hpp"
+#include "harness/prompt_settings.hpp"
+#include "harness/timed_sample.hpp"
 
 namespace bracket {
 namespace {

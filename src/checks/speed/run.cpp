@@ -1,9 +1,9 @@
-#include "check/end_tokens.hpp"
-#include "check/prompt_frame.hpp"
-#include "check/timed_sample.hpp"
+#include "base/os/interrupt.hpp"
 #include "checks/speed/speed.hpp"
-#include "util/interrupt.hpp"
-#include "workload/prompt.hpp"
+#include "harness/end_tokens.hpp"
+#include "harness/prompt_frame.hpp"
+#include "harness/timed_sample.hpp"
+#include "llama/requests/prompt.hpp"
 
 namespace bracket {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "check/assessment.hpp"
-#include "check/context.hpp"
-#include "model/sample.hpp"
+#include "data/sample.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
 
 namespace bracket {
 

@@ -1,5 +1,5 @@
-#include "check/calls/results.hpp"
 #include "checks/tools/tools.hpp"
+#include "harness/calls/results.hpp"
 
 namespace bracket {
 namespace {

@@ -1,8 +1,8 @@
 // What is found out ahead of the cases, and what that means for the time that they get.
-#include "check/budget.hpp"
-#include "check/calls/trial.hpp"
-#include "check/exchange.hpp"
 #include "checks/tools/tools.hpp"
+#include "harness/budget.hpp"
+#include "harness/calls/trial.hpp"
+#include "harness/exchange.hpp"
 
 namespace bracket {
 namespace {

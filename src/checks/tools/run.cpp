@@ -1,10 +1,10 @@
-#include "check/calls/judge.hpp"
-#include "check/calls/trial.hpp"
+#include "base/json.hpp"
+#include "base/os/interrupt.hpp"
+#include "base/random.hpp"
+#include "base/units.hpp"
 #include "checks/tools/tools.hpp"
-#include "util/interrupt.hpp"
-#include "util/json.hpp"
-#include "util/random.hpp"
-#include "util/units.hpp"
+#include "harness/calls/judge.hpp"
+#include "harness/calls/trial.hpp"
 
 namespace bracket {
 namespace {

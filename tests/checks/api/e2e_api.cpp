@@ -3,7 +3,7 @@
 using namespace bracket;
 using namespace bracket::test;
 
-TEST_CASE("real 7880 stops enforcing a long string and rewords its refusal and has four slots") {
+TEST_CASE("real 7880 stops enforcing a long string and rewords its refusal and has four slots (long)") {
   const ToolRun outcome = compare_real(6441, 7880, "--checks api", "json-calls");
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "api", "chat-json-schema-long-string", "regressed"), "not enforced");
@@ -13,13 +13,13 @@ TEST_CASE("real 7880 stops enforcing a long string and rewords its refusal and h
   CHECK_HAS(outcome.findings("setting_changed"), "slots 1 -> 4");
 }
 
-TEST_CASE("real 8646 refuses a schema with raw reasoning and fails on half a character") {
+TEST_CASE("real 8646 refuses a schema with raw reasoning and fails on half a character (long)") {
   const ToolRun outcome = compare_real(7880, 8646, "--checks api", "thinking");
   CHECK_HAS(detail(outcome, "api", "chat-json-schema-raw-reasoning", "regressed"), "HTTP 400");
   CHECK_HAS(detail(outcome, "api", "chat-invalid-utf8", "regressed"), "HTTP 500");
 }
 
-TEST_CASE("real 9222 loses the opening think tag when it streams") {
+TEST_CASE("real 9222 loses the opening think tag when it streams (long)") {
   const ToolRun outcome = compare_real(8646, 9222, "--checks api", "thinking");
   CHECK_HAS(detail(outcome, "api", "chat-raw-reasoning", "regressed"), "the unstreamed reply \"<think>");
   for (const char* name : {"chat-said-reasoning", "chat-said-stop-list"})

@@ -18,7 +18,7 @@ Json cases_of(const ToolRun& outcome) {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Workspace, "real 7700 ignores ignore_eos and a grammar that it cannot parse") {
+TEST_CASE_FIXTURE(Workspace, "real 7700 ignores ignore_eos and a grammar that it cannot parse (long)") {
   write_file(path("mine.json"), R"({"requests": [
     {"name": "endless", "body": {"messages": [{"role": "user", "content": "Hi"}], "temperature": 0,
                                  "max_tokens": 8, "ignore_eos": true, "logit_bias": [[2, 100]]}},
@@ -32,7 +32,7 @@ TEST_CASE_FIXTURE(Workspace, "real 7700 ignores ignore_eos and a grammar that it
   CHECK_HAS(detail(outcome, "api", "broken", "regressed"), "answered without its grammar");
 }
 
-TEST_CASE_FIXTURE(Workspace, "real 8646 ignores its own grammar and a schema's reference") {
+TEST_CASE_FIXTURE(Workspace, "real 8646 ignores its own grammar and a schema's reference (long)") {
   write_file(path("yes.gbnf"), R"(root ::= "yes")");
   const ToolRun outcome =
       compare_api(*this, 8224, 8646, split("-- -t 1 -c 4096 --top-k 7 --grammar-file yes.gbnf", ' '));
@@ -41,7 +41,8 @@ TEST_CASE_FIXTURE(Workspace, "real 8646 ignores its own grammar and a schema's r
   detail(outcome, "api", "flag-top-k", "both_pass");
 }
 
-TEST_CASE_FIXTURE(Workspace, "real 6441 stops shifting the context and sends a chunk without choices") {
+TEST_CASE_FIXTURE(Workspace,
+                  "real 6441 stops shifting the context and sends a chunk without choices (long)") {
   const ToolRun outcome = compare_api(*this, 6191, 6441, split("-- -t 1 -c 256 -np 1", ' '));
   CHECK_HAS(detail(outcome, "api", "context-shift", "changed"), "--context-shift turns it on");
   CHECK_HAS(detail(outcome, "api", "chat/empty-choices", "regressed"), "choices[0]");
@@ -49,7 +50,7 @@ TEST_CASE_FIXTURE(Workspace, "real 6441 stops shifting the context and sends a c
   CHECK_HAS(detail(outcome, "api", "native-slot-keeps-cache", "not_testable"), "no slot 1");
 }
 
-TEST_CASE_FIXTURE(Workspace, "real 7327 stops echoing the model's name") {
+TEST_CASE_FIXTURE(Workspace, "real 7327 stops echoing the model's name (long)") {
   const ToolRun outcome = compare_api(*this, 6999, 7327, split("-- -t 1 -c 4096", ' '));
   CHECK_HAS(detail(outcome, "api", "chat-model-echo", "regressed"), R"(not "my-name")");
 }
@@ -93,7 +94,7 @@ TEST_CASE_FIXTURE(Workspace, "requests that no check sends are named in the firs
   CHECK_HAS(outcome.findings("input_doubtful"), "add api to --checks");
 }
 
-TEST_CASE_FIXTURE(Workspace, "a real build against itself reports nothing, five times over") {
+TEST_CASE_FIXTURE(Workspace, "a real build against itself reports nothing, five times over (long)") {
   write_file(path("talk.jsonl"), R"({"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 4})");
   for (int round = 0; round < 5; ++round) {
     const ToolRun outcome = compare_real(

@@ -1,8 +1,8 @@
-#include "check/wire/stream_rules.hpp"
+#include "base/json.hpp"
 #include "checks/api/judge.hpp"
+#include "harness/wire/stream_rules.hpp"
+#include "llama/requests/request_fields.hpp"
 #include "support/fixtures.hpp"
-#include "util/json.hpp"
-#include "workload/request_fields.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -14,7 +14,8 @@ std::string broken_promise(const std::string& request, const std::string& conten
   const Json choice = {{"finish_reason", finish}, {"message", {{"content", content}}}};
   return judge_promises(read_wire(200, to_text({{"choices", Json::array({choice})},
                                                 {"usage", {{"completion_tokens", tokens}}}})),
-                        request);
+                        request)
+      .text;
 }
 
 std::string events(const Words& parts) {
@@ -111,7 +112,7 @@ TEST_CASE("thoughts that are left in the content do not count against its format
   const auto problem = [](const char* content) {
     return judge_wire({.content = content}, {.starts = "\"qz"});
   };
-  CHECK(problem("<|channel>thought\n<channel|>\"qzx\"") == "");
-  CHECK(problem("<|channel>thought") == "");
-  CHECK_HAS(problem("<|channel>thought\n<channel|>Blue"), k_not_enforced);
+  CHECK(!problem("<|channel>thought\n<channel|>\"qzx\""));
+  CHECK(!problem("<|channel>thought"));
+  CHECK(problem("<|channel>thought\n<channel|>Blue").kind == ReplyProblem::Kind::format_not_enforced);
 }

@@ -1,11 +1,11 @@
-#include "check/wire/stream_rules.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/api/api.hpp"
 #include "checks/api/judge.hpp"
 #include "checks/api/shapes.hpp"
+#include "harness/wire/stream_rules.hpp"
+#include "judge/analyze.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
-#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -43,8 +43,8 @@ TEST_CASE("every build's captured refusals and streams are read as such") {
   for (const auto& build : captured_builds()) {
     CAPTURE(build);
     const WireReply reply = read_wire(200, data_file("captures/" + build + "/spec-stream.sse"));
-    CHECK(judge_wire(reply, {.most_tokens = 24}) == "");
-    CHECK_HAS(judge_wire(reply, {.most_tokens = 23}), "over the limit");
+    CHECK(judge_wire(reply, {.most_tokens = 24}).text == "");
+    CHECK_HAS(judge_wire(reply, {.most_tokens = 23}).text, "over the limit");
     CHECK(reply.shape.events.back() == "[DONE]");
   }
   CHECK(read_wire(200, data_file("captures/b9222/midstream-error.sse")).is_refusal);

@@ -6,7 +6,7 @@ using namespace bracket::test;
 // The random model is so fast that only a long context gives a request that lasts.
 constexpr int k_cancel_context = 16384;
 
-TEST_CASE("a real server that is not told of a hang-up keeps its slot, and that is a regression") {
+TEST_CASE("a real server that is not told of a hang-up keeps its slot, and that is a regression (long)") {
   const ToolRun outcome =
       compare_real_proxied("hang-up-ignored", "--checks cancel --budget 60s", k_cancel_context);
   CHECK(outcome.code == 1);

@@ -1,4 +1,4 @@
-#include "gguf/writer.hpp"
+#include "llama/gguf/writer.hpp"
 #include "support/tool.hpp"
 
 using namespace bracket;
@@ -45,7 +45,7 @@ TEST_CASE("vectors that only round differently pass, and another pooling is a re
   CHECK_HAS(detail(moved, "embeddings", "batch", "regressed"), "tried again");
 }
 
-TEST_CASE("each way of spoiling vectors fails the case that is about it") {
+TEST_CASE("each way of spoiling vectors fails the case that is about it (long)") {
   CHECK(cases_that(with_vector_fault("base64-big-endian"), "regressed") == Words{"base64"});
   CHECK(cases_that(with_vector_fault("long-texts-cut"), "regressed") == Words{"long"});
   CHECK(cases_that(with_vector_fault("other-scripts-dropped"), "regressed") == Words{"other-scripts"});

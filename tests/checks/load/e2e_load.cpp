@@ -1,8 +1,8 @@
 #include <csignal>
 #include <set>
 
+#include "base/os/interrupt.hpp"
 #include "support/tool.hpp"
-#include "util/interrupt.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

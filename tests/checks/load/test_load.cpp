@@ -1,17 +1,17 @@
 #include <cmath>
 
+#include "base/json.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/load/pacer.hpp"
 #include "checks/load/requests.hpp"
 #include "checks/load/results.hpp"
-#include "client/response_parser.hpp"
-#include "config/options.hpp"
-#include "config/run_options.hpp"
+#include "judge/analyze.hpp"
+#include "llama/client/response_parser.hpp"
+#include "plan/options.hpp"
+#include "plan/run_options.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"
-#include "util/json.hpp"
-#include "verdict/analyze.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

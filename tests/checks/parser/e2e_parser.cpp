@@ -1,5 +1,5 @@
 // Known faults of real builds' parsers.
-#include "gguf/scripted_model.hpp"
+#include "llama/gguf/scripted_model.hpp"
 #include "support/tool.hpp"
 
 using namespace bracket;
@@ -28,7 +28,7 @@ Words cases_with(const ToolRun& outcome, const std::string& change) {
 
 }  // namespace
 
-TEST_CASE("real build 7880 retypes strings in XML calls and 8646 fixes that") {
+TEST_CASE("real build 7880 retypes strings in XML calls and 8646 fixes that (long)") {
   const ToolRun upgrade = probe_template(7880, 8646, "xml-calls");
   CHECK(upgrade.code == 0);
   CHECK_HAS(upgrade.reason(), "but the grammar no longer stops a call");
@@ -43,7 +43,7 @@ TEST_CASE("real build 7880 retypes strings in XML calls and 8646 fixes that") {
   CHECK(downgrade.test_case("parser", "string-true").at("failure").at("received") == "true (boolean)");
 }
 
-TEST_CASE("real build 8646 loses the second parallel JSON call") {
+TEST_CASE("real build 8646 loses the second parallel JSON call (long)") {
   const ToolRun outcome = probe_template(7880, 8646, "json-calls");
   CHECK(outcome.code == 1);
   CHECK(cases_with(outcome, "regressed") == Words{"parallel"});

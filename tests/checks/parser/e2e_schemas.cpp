@@ -3,7 +3,7 @@
 using namespace bracket;
 using namespace bracket::test;
 
-TEST_CASE("real 8646 quotes nullable strings and bare enums, and lets a required parameter go") {
+TEST_CASE("real 8646 quotes nullable strings and bare enums, and lets a required parameter go (long)") {
   const ToolRun outcome = compare_real(8224, 8646, "--checks parser", "xml-calls");
   for (const char* name : {"schema-nullable", "schema-bare-enum"})
     CHECK_HAS(detail(outcome, "parser", name, "regressed"), "vetoed");
@@ -11,12 +11,12 @@ TEST_CASE("real 8646 quotes nullable strings and bare enums, and lets a required
   detail(outcome, "parser", "schema-nested", "both_pass");
 }
 
-TEST_CASE("real 9222 forces a required parameter ahead of an optional one") {
+TEST_CASE("real 9222 forces a required parameter ahead of an optional one (long)") {
   const ToolRun outcome = compare_real(8646, 9222, "--checks parser", "xml-calls");
   CHECK_HAS(detail(outcome, "parser", "schema-optional-first", "regressed"), R"(expected "a", received "b")");
 }
 
-TEST_CASE_FIXTURE(Workspace, "real 7880 leaves the tools out of a ChatML prompt") {
+TEST_CASE_FIXTURE(Workspace, "real 7880 leaves the tools out of a ChatML prompt (long)") {
   const ToolRun outcome = run({"compare", "--old", real_build(7700), "--new", real_build(7880), "-m", model(),
                                "--checks", "parser", "-o", "json"});
   CHECK(outcome.code == 1);

@@ -1,9 +1,9 @@
 #include <numbers>
 #include <set>
 
+#include "base/random.hpp"
 #include "checks/quality/difference.hpp"
 #include "support/fixtures.hpp"
-#include "util/random.hpp"
 
 using namespace bracket;
 

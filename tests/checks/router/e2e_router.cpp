@@ -29,7 +29,8 @@ TEST_CASE_FIXTURE(Routers, "real routers load, switch, unload and leave no child
   CHECK(shell("pgrep -f " + path("models/[ab]")).out == "");
 }
 
-TEST_CASE_FIXTURE(Routers, "a router that answers with another model, or does not unload, is a regression") {
+TEST_CASE_FIXTURE(Routers,
+                  "a router that answers with another model, or does not unload, is a regression (long)") {
   const ToolRun misrouted = compare_routers(real_proxied("sound"), real_proxied("routed-to-a"));
   CHECK(misrouted.code == 1);
   CHECK_HAS(detail(misrouted, "router", "switch", "regressed"), "a request for b is answered as 'a'");

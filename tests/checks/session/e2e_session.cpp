@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(
     CHECK_HAS(detail(replay(sim(), side), "session", "talk.jsonl/replies", "regressed"), words);
 }
 
-TEST_CASE_FIXTURE(Replays, "a side that writes far less is not convicted by an estimate") {
+TEST_CASE_FIXTURE(Replays, "a side that writes far less is not convicted by an estimate (long)") {
   write_session({"One.", "Two."});
   // The first token is slow on both, since a busy machine could double a wait of a few milliseconds.
   const ToolRun outcome =

@@ -1,8 +1,8 @@
+#include "base/error.hpp"
+#include "base/json.hpp"
 #include "checks/session/session.hpp"
+#include "llama/requests/request_fields.hpp"
 #include "support/fixtures.hpp"
-#include "util/error.hpp"
-#include "util/json.hpp"
-#include "workload/request_fields.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

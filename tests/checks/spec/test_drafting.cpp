@@ -1,14 +1,14 @@
-#include "check/inputs.hpp"
 #include "checks/all_checks.hpp"
 #include "checks/spec/spec.hpp"
 #include "checks/spec/timing_log.hpp"
-#include "command/drafting.hpp"
+#include "harness/inputs.hpp"
+#include "judge/analyze.hpp"
+#include "llama/command_line/drafting.hpp"
+#include "llama/requests/repetition.hpp"
 #include "support/calibration.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"
-#include "verdict/analyze.hpp"
-#include "workload/repetition.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

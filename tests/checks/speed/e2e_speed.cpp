@@ -1,7 +1,7 @@
 // Against real llama-server builds. These assert counts and outcomes, never a speed.
-#include "gguf/small_models.hpp"
+#include "llama/gguf/small_models.hpp"
+#include "llama/requests/prose.hpp"
 #include "support/tool.hpp"
-#include "workload/prose.hpp"
 
 using namespace bracket;
 using namespace bracket::test;

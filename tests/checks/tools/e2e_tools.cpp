@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Tools, "a fault of one try in four is a regression and slips o
   CHECK(rare.test_case("tools", "array-of-objects").at("change") == "regressed");
   const ToolRun slips =
       compare_tools("--sim-fault slip --sim-rate 0.3", "--sim-fault slip --sim-rate 0.3001");
-  CHECK(slips.code != 1);
+  CHECK(has(std::array{0, 3}, slips.code));
   CHECK(records("retry").size() > 100);
 }
 

@@ -1,0 +1,293 @@
+#include "engine/runner.hpp"
+
+#include "base/os/interrupt.hpp"
+#include "base/units.hpp"
+#include "data/order.hpp"
+#include "engine/flag_trial.hpp"
+#include "engine/forecast.hpp"
+#include "engine/launcher.hpp"
+#include "engine/preflight.hpp"
+#include "engine/scheduler.hpp"
+#include "harness/budget.hpp"
+#include "harness/confirm/run.hpp"
+#include "harness/scripted/player.hpp"
+#include "llama/server/help.hpp"
+
+namespace bracket {
+namespace {
+
+class Runner {
+ public:
+  Runner(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
+         Progress& progress)
+      : m_checks(checks),
+        m_folder(folder),
+        m_inputs(inputs),
+        m_launcher(folder, hashes),
+        m_progress(progress) {}
+
+  void run_to_end() {
+    for (const auto& note : plan().skipped) m_progress.say("note: " + note);
+    for (auto& finding : inspect_sides(plan())) {
+      m_progress.say(fmt::format("{}: {}", name_of(finding.severity), finding.message));
+      const auto& known = run().findings;
+      if (std::ranges::none_of(known, [&](const Finding& it) { return it.message == finding.message; }))
+        m_folder.append(std::move(finding));
+    }
+    m_progress.expect_unknown(budget_left_s());
+    try_doubtful_candidates();
+    Bookmark bookmark;
+    for (auto step = next_step(m_checks, run(), bookmark); step && !interrupted();
+         step = next_step(m_checks, run(), bookmark)) {
+      std::visit([this](const auto& it) { take(it); }, *step);
+    }
+    m_launcher.release();
+  }
+
+ private:
+  const Run& run() const { return m_folder.run(); }
+  const Plan& plan() const { return run().plan(); }
+  std::string about(const std::string& model) const { return plan().models.size() > 1 ? model + ": " : ""; }
+  double budget_left_s() const { return plan().budget_s - m_launcher.clock(); }
+
+  // A candidate's preflight would wait for the baseline's first arm, which is long to wait for a removed
+  // flag.
+  void try_doubtful_candidates() {
+    std::vector<Command> sound;
+    for (const Model& model : plan().models) {
+      const Side& side = plan().sides_for(model).back();
+      if (!plan().compares() || !has_preflight_in_arms(plan(), model) || has(sound, side.command) ||
+          !launches_of(run(), model.label).empty() || interrupted())
+        continue;
+      refuses_its_flags(side) ? preflight(side, model) : sound.push_back(side.command);
+    }
+  }
+
+  void take(const Schedule& schedule) {
+    m_folder.append(schedule);
+    for (const auto& note : schedule.notes)
+      m_progress.say(fmt::format("note: {}{}", about(schedule.model), note));
+    for (const auto& line : describe_schedule(m_checks, run(), schedule))
+      m_progress.say(about(schedule.model) + line);
+  }
+
+  void take(const Bracket& bracket) {
+    m_folder.append(bracket);
+    if (bracket.number == k_cases_bracket)
+      return m_progress.say(about(bracket.model) + describe_cases(m_checks, run(), bracket));
+    const bool adapts = plan().compares() && !plan().brackets && !bracket.batches.empty();
+    m_progress.expect(
+        time_to_first_decision_s(m_checks, run(), bracket),
+        adapts ? std::optional(budget_left_s() + stretch_s(run(), bracket.model)) : std::nullopt);
+  }
+
+  void take(const LaunchStep& step) {
+    const Model& model = plan().model(step.model);
+    if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
+
+    if (step.purpose == Purpose::confirm) return confirm(plan().side(step.sides.front(), model), model);
+    if (step.purpose == Purpose::follow_up) return follow_up(step, model);
+    if (is_scripted(step.purpose))
+      return run_on_scripted_model(plan().side(step.sides.front(), model), model, step.purpose);
+
+    const Bracket bracket = *last_bracket(run(), step.model);
+    m_progress.begin(
+        fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket), join(step.sides, " and ")));
+    if (std::exchange(m_has_run_arm, true) && plan().cooldown_s > 0) {
+      m_progress.show("", "cooling down");
+      pause_for(plan().cooldown_s);
+    }
+    std::vector<Arm> arms;
+    for (const auto& label : step.sides) {
+      if (interrupted() || (!arms.empty() && !arms.back().is_up())) break;
+      m_progress.show("", label + ": loading");
+      const Side& side = plan().side(label, model);
+      arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::arm,
+                                      bracket.number, static_cast<int>(arms.size())));
+    }
+    const auto launched = std::ranges::count_if(arms, [](const Arm& it) { return it.server->is_launched(); });
+    for (Arm& arm : arms) {
+      refuse_other_build(arm);
+      arm.has_company = launched > 1;
+      arm.takes_turns = arms.size() > 1;
+      refuse_smaller_context(arm, bracket);
+    }
+    if (arms.size() == step.sides.size() && std::ranges::all_of(arms, &Arm::is_up)) {
+      m_launcher.begin_watching(arms);
+      CheckContext context = context_for(model, bracket, arms);
+      context.deadline_s = step_deadline_s(run(), step);
+      // A roster has run the checks that are not timed in a bracket of their own.
+      const bool has_cases = !has_cases_bracket(plan()) || bracket.number == k_cases_bracket;
+      for (const Check* check : m_checks.in_run_order(&model.checks)) {
+        context.check = check->name;
+        for (Arm& arm : arms) arm.case_name.clear();
+        if (check->run != nullptr && (check->timed || has_cases)) check->run(context);
+      }
+    }
+    m_launcher.stop(arms);
+  }
+
+  // Behind a script, a build that changed in the gap shows only now. The run can still be resumed with the
+  // right one.
+  void refuse_other_build(const Arm& arm) const {
+    const Launch& launch = run().launch(arm.launch);
+    const std::string& before = find_server_info(run(), launch.side, launch.model)->build.id;
+    if (!run().resumptions.empty() && !before.empty() && !launch.build_id.empty() &&
+        launch.build_id != before)
+      throw RunError(
+          launch.side +
+          " now starts other code than when the run began; put it back as it was, or start a new run");
+  }
+
+  // --fit shrinks the context when memory is taken. What then fails, or is slow, is not the build's doing.
+  void refuse_smaller_context(Arm& arm, const Bracket& bracket) const {
+    const int usual = find_server_info(run(), arm.label(), bracket.model)->context;
+    const int now = arm.props.context;
+    const bool is_outgrown = std::ranges::any_of(bracket.batches, [&](const Batch& it) {
+      return it.workload.context_needed >= now && it.workload.context_needed < usual;
+    });
+    if (arm.server->is_launched() && now > 0 && (is_outgrown || (arm.has_company && now < 0.9 * usual)))
+      arm.fail(Ending::crowded_out,
+               fmt::format(
+                   "got a context of {} tokens, where it had {} before, as --fit does when memory is taken",
+                   now, usual));
+  }
+
+  void preflight(const Side& side, const Model& model) {
+    m_progress.begin(fmt::format("{}preflight: {}", about(model.label), side.label));
+    std::vector<Arm> arms;
+    Arm& arm = arms.emplace_back(
+        m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
+    m_launcher.begin_watching(arms);
+    std::optional<Pace> pace = Pace();
+    if (arm.is_up() && !model.checks.embeds && !model.checks.routes)
+      pace = try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label),
+                          run().launch(arm.launch).offload().is_on_gpu());
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    // With no check at all, one must still show that a model of vectors answers.
+    for (const Check* check : m_checks.in_run_order(model.checks.embeds ? nullptr : &model.checks)) {
+      context.check = check->name;
+      if (check->preflight != nullptr && arm.is_up()) check->preflight(context);
+    }
+    if (pace && arm.is_up()) add_server_info(arm, *pace);
+    has_preflight_in_arms(plan(), model) ? m_launcher.hand_over(arms) : m_launcher.stop(arms);
+  }
+
+  void follow_up(const LaunchStep& step, const Model& model) {
+    const Side& side = plan().side(step.sides.front(), model);
+    const auto due = checks_to_follow_up(m_checks, run(), model.label, side.label);
+    m_progress.expect_unknown(budget_left_s());
+    m_progress.begin(fmt::format("{}more for {}: {}", about(model.label),
+                                 join(mapped(due, &Check::name), " and "), side.label));
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::follow_up, 0));
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    context.deadline_s = step_deadline_s(run(), step);
+    for (const Check* check : due) {
+      context.check = check->name;
+      check->run(context);
+    }
+    m_launcher.stop(arms);
+  }
+
+  void confirm(const Side& side, const Model& model) {
+    m_progress.expect_unknown(budget_left_s());
+    m_progress.begin(fmt::format("{}trying failures again: {}", about(model.label), side.label));
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::confirm, 0));
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    run_retries(m_checks, context, [&](const Check& check) { check.run(context); });
+    m_launcher.stop(arms);
+  }
+
+  void add_server_info(const Arm& arm, Pace pace) {
+    const Launch& launch = run().launch(arm.launch);
+    pace.launch_s = launch.ready_s - launch.started_s;
+    ServerInfo info{launch.side,       launch.model, launch.command, m_launcher.identify(arm),
+                    arm.props.context, {},           pace,           arm.props.model_path};
+    if (!is_scripted(launch.purpose)) describe_settings(info, arm, run(), m_launcher.help(*arm.side));
+    const auto& sides = plan().sides_for(plan().model(launch.model));
+    const Side& own = plan().side(launch.side, plan().model(launch.model));
+    if (own.live && own.live->is_its_build && !own.live->build_id.empty() &&
+        info.build.id != own.live->build_id)
+      throw RunError(
+          "the copy of your running server has loaded other libraries than that server has; give the old "
+          "build as a folder, or as git:COMMIT");
+    if (&own != &sides.front())
+      info.lost_variables = lost_variables(m_launcher.help(sides.front()), m_launcher.help(own), own.command,
+                                           current_environment());
+    m_folder.add_server_info(std::move(info));
+  }
+
+  // Only one model's are kept, since a roster may have hundreds.
+  const ScriptedSetup& scripted_setup(const Side& side, const Model& model) {
+    if (std::exchange(m_scripted_for, model.label) != model.label) m_scripted.clear();
+    if (!m_scripted.contains(side.label))
+      m_scripted.emplace(side.label, set_up_scripted_model(m_folder, m_inputs.at(model.label), side, model));
+    return m_scripted.at(side.label);
+  }
+
+  void run_on_scripted_model(const Side& side, const Model& model, Purpose purpose) {
+    m_progress.expect_unknown(budget_left_s());
+    m_progress.begin(fmt::format("{}scripted model, {}: {}", about(model.label),
+                                 is_confirming(purpose) ? "trying failures again" : name_of(purpose),
+                                 side.label));
+    const ScriptedSetup& setup = scripted_setup(side, model);
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
+    if (arms[0].is_up()) {
+      // With no preflight, this is where the build is identified.
+      if (!model.checks.loads_model() && !has_served(run(), side.label, model.label))
+        add_server_info(arms[0], {});
+      const Bracket none;
+      CheckContext context = context_for(model, none, arms);
+      purpose == Purpose::derive ? derive_scripts(context, setup) : replay_scripts(context, setup);
+    }
+    purpose == Purpose::derive ? m_launcher.hand_over(arms) : m_launcher.stop(arms);
+  }
+
+  void replay_scripts(CheckContext& context, const ScriptedSetup& setup) const {
+    ScriptPlayer player(context, setup);
+    if (is_confirming(run().launch(context.arms.front().launch).purpose))
+      return run_retries(m_checks, context, [&](const Check& check) { check.run_scripted(context, player); });
+    // Backwards, since the first check's cases are the ones that bring a server down.
+    const auto checks = m_checks.in_run_order(&context.check_plan());
+    std::for_each(checks.rbegin(), checks.rend(), [&](const Check* check) {
+      context.check = check->name;
+      if (check->run_scripted != nullptr) check->run_scripted(context, player);
+    });
+  }
+
+  CheckContext context_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
+    return {"scripted",
+            m_folder,
+            m_inputs.at(model.label),
+            model,
+            bracket,
+            arms,
+            [this] { return m_launcher.clock(); },
+            [this](const std::string& check, const std::string& detail) { m_progress.show(check, detail); },
+            [this](Arm& arm) { m_launcher.restart(arm); }};
+  }
+
+  const CheckList& m_checks;
+  RunFolder& m_folder;
+  const AllInputs& m_inputs;
+  Launcher m_launcher;
+  Progress& m_progress;
+  std::map<std::string, ScriptedSetup> m_scripted;  // by side
+  std::string m_scripted_for;
+  bool m_has_run_arm = false;
+};
+
+}  // namespace
+
+void take_steps(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
+                Progress& progress) {
+  Runner(checks, folder, inputs, hashes, progress).run_to_end();
+}
+
+}  // namespace bracket

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "harness/case_patterns.hpp"
+#include "harness/check.hpp"
+#include "harness/evidence.hpp"
+
+namespace bracket {
+
+// What the verdict will be made from.
+struct VerdictNotes {
+  Reasons reasons;
+  // Where a check's cases do not show whether it has tested a side.
+  struct Coverage {
+    std::string model;
+    std::string side;
+    std::string check;
+    std::string why_untested;  // empty when it was tested
+  };
+  std::vector<Coverage> coverage;
+};
+
+// A check's `assess` is called to find what only a candidate fails, then to judge each retry of that, and at
+// last for the report. It need not know which.
+enum class Stage { first_tries, retry, final };
+
+// What a check is handed to judge one model.
+struct Assessment {
+  std::string check;  // its name
+  const CheckList& all_checks;
+  const Run& run;
+  const std::string& model;
+  Report& report;
+  VerdictNotes& notes;
+  Stage stage = Stage::final;
+  int suspects = 1;  // how many of the run's cases were tried again
+  // A retry's records stand in for this candidate's own, whichever side made them.
+  const Run* retry = nullptr;
+  std::string retried_side;
+
+  const Plan& plan() const { return run.plan(); }
+  const CheckPlan& check_plan() const { return plan().checks(model); }
+  bool compares() const { return plan().compares(); }
+  // The side that the others are held against. When there is only one, it is that one.
+  const std::string& baseline() const { return plan().baseline().label; }
+  Strings judged_sides() const { return retry != nullptr ? Strings{retried_side} : plan().judged_sides(); }
+  const Side& side(const std::string& label) const { return plan().side(label, plan().model(model)); }
+
+  template <class Own>
+  const Own& settings() const {
+    return check_plan().settings.get<Own>();
+  }
+
+  template <class Record>
+  std::vector<const Record*> records(const std::string& side) const {
+    if (retry != nullptr && side == retried_side && !retry->all<Record>().empty())
+      return mapped(retry->all<Record>(), [](const Record& it) { return &it; });
+    return records_of<Record>(run, side, model);
+  }
+
+  // These give null when there is none.
+  template <class Record>
+  const Record* first(const std::string& side) const {
+    const auto all = records<Record>(side);
+    return all.empty() ? nullptr : all.front();
+  }
+  const ServerInfo* server(const std::string& side) const { return find_server_info(run, side, model); }
+  const Launch* failure(const std::string& side) const { return first_failure(run, side, model); }
+  const Schedule* schedule() const { return find_schedule(run, model); }
+
+  const CaseResult* find_case(const std::string& side, const std::string& its_check,
+                              const std::string& name) const {
+    return find_or_null(report.cases, [&](const CaseResult& it) {
+      return it.model == model && it.side == side && it.check == its_check && it.name == name;
+    });
+  }
+
+  // For a case that either works or fails. With one side, only `new_works` counts.
+  Change change_of(bool old_works, bool new_works) const;
+
+  // A case of this check, to fill in and add.
+  CaseResult new_case(const std::string& side, const std::string& name, Change change = Change::not_testable,
+                      const std::string& detail = "") const {
+    return {model, side, check, name, change, detail};
+  }
+
+  // A finding gets the model's name in front when there are several.
+  void add_finding(Severity severity, FindingCode code, const std::string& message) const;
+  void warn(FindingCode code, const std::string& message) const {
+    add_finding(Severity::warning, code, message);
+  }
+  void inform(FindingCode code, const std::string& message) const {
+    add_finding(Severity::info, code, message);
+  }
+
+  // The only way in which a check bears on the verdict, apart from the cases that it adds.
+  void add_reason(const std::string& side, Effect effect, const std::string& reason,
+                  Harm harm = Harm::wait) const;
+
+  // Says that the check has tested the side, or why it has not, where its cases would not show that.
+  void note_coverage(const std::string& side, const std::string& why_untested) const {
+    notes.coverage.push_back({model, side, check, why_untested});
+  }
+
+  // Puts the check's result beside the side's speed. A winner is not named without its `drawback`.
+  void add_brief(const std::string& side, Phrase phrase, const std::string& drawback = "") const {
+    report.briefs.push_back({model, side, check, std::move(phrase), drawback});
+  }
+
+  // `warn`, `inform` and `add_reason`, with a format and its arguments.
+  template <class First, class... Rest>
+  void warn(FindingCode code, fmt::format_string<const First&, const Rest&...> format, const First& first,
+            const Rest&... rest) const {
+    warn(code, fmt::format(format, first, rest...));
+  }
+  template <class First, class... Rest>
+  void inform(FindingCode code, fmt::format_string<const First&, const Rest&...> format, const First& first,
+              const Rest&... rest) const {
+    inform(code, fmt::format(format, first, rest...));
+  }
+  template <class First, class... Rest>
+  requires(!std::is_same_v<First, Harm>) void add_reason(
+      const std::string& side, Effect effect, fmt::format_string<const First&, const Rest&...> format,
+      const First& first, const Rest&... rest) const {
+    add_reason(side, effect, fmt::format(format, first, rest...));
+  }
+
+  // Adds the case to the report. If it `blocks` and --accept does not name it, the side fails for `reason`;
+  // but a regression only once it has happened again on fresh servers.
+  void add(CaseResult result, std::string reason) const;
+  // The same, for a case that blocks if it has regressed or fails.
+  void add(CaseResult result) const;
+
+  // Adds a case about requests that failed. Whatever its change, the side cannot pass.
+  void add_failed_requests(CaseResult result) const;
+
+  // Whether the side already has a regression or an error against it, so that more time would change nothing.
+  bool has_failed(const std::string& side) const;
+
+  // "arm 3", counting as the report lists them.
+  std::string arm_name(int launch) const;
+  // "arms 3, 5 and 2 more".
+  std::string arm_names(const std::vector<int>& launches) const;
+};
+
+}  // namespace bracket

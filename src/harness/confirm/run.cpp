@@ -1,0 +1,193 @@
+#include "harness/confirm/run.hpp"
+
+#include "base/json.hpp"
+#include "base/masking.hpp"
+#include "harness/budget.hpp"
+#include "harness/confirm/lead_in.hpp"
+#include "harness/confirm/retries.hpp"
+#include "harness/confirm/suspects.hpp"
+#include "harness/health/watch.hpp"
+#include "llama/requests/request_fields.hpp"
+
+namespace bracket {
+namespace {
+
+using RunCheck = std::function<void(const Check&)>;
+
+int next_try(const CheckContext& context, const CaseResult& suspect, Try way) {
+  const auto done =
+      retries_of(context.run(), context.arms.front().label(), suspect.model, suspect.check, suspect.name);
+  return static_cast<int>(std::ranges::count(done, way == Try::with_lead_in, &Retry::has_lead_in)) + 1;
+}
+
+// Runs the cases of other checks that went before the suspects, and gives those of their own check.
+std::vector<CaseId> run_lead_in(const CheckList& checks, CheckContext& context,
+                                const std::vector<CaseResult>& suspects, int number,
+                                const RunCheck& run_check) {
+  Retrying retrying{.number = number, .records = {.launches = context.run().launches}};
+  for (const auto& suspect : suspects) {
+    for (const auto& it : lead_in_of(context.run(), suspect)) add_once(retrying.lead_in, it);
+  }
+  const std::string own = context.check;
+  context.retrying = &retrying;
+  for (const auto& group : grouped(retrying.lead_in, &CaseId::check)) {
+    context.check = group[0]->check;
+    if (context.check != own && context.all_up()) run_check(checks.named(context.check));
+  }
+  context.retrying = nullptr;
+  context.check = own;
+  return filtered(retrying.lead_in, [&](const CaseId& it) { return it.check == own; });
+}
+
+// The request that showed a flaw, for another draw of the model's text, which may now end by itself.
+std::optional<ChatRequest> flawed_request(const CheckContext& context, const CaseResult& suspect,
+                                          int number) {
+  if (!suspect.failure || !suspect.failure->evidence) return std::nullopt;
+  constexpr std::size_t k_largest_request = 256U << 20U;
+  auto body = parse_json(
+      read_file(context.folder.path() / suspect.failure->evidence->request, k_largest_request).value_or(""));
+  if (!body || !body->is_object()) return std::nullopt;
+  const Endpoint& endpoint = context.arms.front().server->endpoint();
+  const Json users = parse_json(endpoint.extra_body).value_or(Json::object());
+  for (const char* ours : {"ignore_eos", "logit_bias"}) body->erase(ours);
+  for (const auto& item : users.items()) {
+    if (is_one_of(item.key(), {"ignore_eos", "logit_bias"}) ||
+        contains(to_text(member(*body, item.key().c_str())), k_mask))
+      (*body)[item.key()] = item.value();
+  }
+  body->erase("model");
+  if (const std::string model = string_at(users, "model"); !model.empty() || !endpoint.model.empty())
+    (*body)["model"] = model.empty() ? endpoint.model : model;
+  if (member(*body, "temperature") == 0) body->erase("temperature");
+  if (body->contains("cache_prompt")) (*body)["cache_prompt"] = false;
+  (*body)["seed"] = number;
+  return ChatRequest{.max_tokens = count_at(*body, "max_tokens").value_or(4096),
+                     .stream = member(*body, "stream") == true,
+                     .tools = std::vector<Tool>(member(*body, "tools").size()),
+                     .keeps_raw_reply = true,
+                     .body = to_text(*body)};
+}
+
+std::string route_of(const CaseResult& suspect) {
+  return completion_route(suspect.failure.value().evidence.value().url);
+}
+
+SavedExchange send_again(const Client& client, const std::string& path, const ChatRequest& request) {
+  const int tokens = rough_prompt_tokens(request.body);
+  if (path == k_chat_path) return {request.body, client.chat(request, tokens).raw};
+  const double limit_s =
+      prefill_limit_s(client.arm, tokens) + 10 * client.arm.pace.decode(request.max_tokens, tokens);
+  return {request.body, client.fetch(path, request.body, limit_s).body};
+}
+
+void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult& suspect, Try way,
+                const RunCheck& run_check) {
+  Arm& arm = context.arms.front();
+  const int number = next_try(context, suspect, way);
+  if (way == Try::with_lead_in) run_lead_in(checks, context, {suspect}, number, run_check);
+  if (!context.all_up()) return;
+  context.begin_case(arm, suspect.name);
+  // The first request is not held against the clock.
+  if (!arm.has_replied) Client{arm, Phase::warm_up}.chat({.messages = {{"user", "Hello"}}}, 100);
+  arm.health.incidents.clear();
+  const double start_s = context.clock();
+  const auto request = suspect.name == case_name(Flaw::stream_differs)
+                           ? std::nullopt
+                           : flawed_request(context, suspect, number);
+  const std::string path = request ? route_of(suspect) : k_chat_path;
+  const Phase phase = suspect.name == case_name(Flaw::timed_errors) ? Phase::timed : Phase::test_case;
+  const SavedExchange exchange =
+      request ? send_again(Client{arm, phase}, path, *request) : probe_streaming(arm, phase, number);
+  Retry retry{arm.launch, k_health, suspect.name, Variant::streamed};
+  retry.cost_s = context.clock() - start_s;
+  retry.has_lead_in = way == Try::with_lead_in;
+  if (const Incident* again = find_or_null(
+          arm.health.incidents, [&](const Incident& it) { return case_name(it.flaw) == suspect.name; })) {
+    retry.judgement = {Outcome::differs, "the reply", "a healthy one", again->detail};
+    retry.evidence = context.keep_evidence(arm, suspect.name, path, exchange);
+  }
+  if (arm.is_up()) context.record(std::move(retry));
+}
+
+// The try is judged as the first was: by the check itself, against the baseline's first try.
+Report judge_try(const CheckList& checks, const CheckContext& context, const Retrying& retrying) {
+  Report report;
+  VerdictNotes notes;
+  checks.named(context.check)
+      .assess({.check = context.check,
+               .all_checks = checks,
+               .run = context.run(),
+               .model = context.model.label,
+               .report = report,
+               .notes = notes,
+               .stage = Stage::retry,
+               .retry = &retrying.records,
+               .retried_side = retrying.suspects.front().side});
+  return report;
+}
+
+Retry retry_of(const Arm& arm, const CaseResult& suspect, const Report& judged,
+               std::span<const Crash> crashes) {
+  Retry retry{arm.launch, suspect.check, suspect.name};
+  const CaseResult* result =
+      find_or_null(judged.cases, [&](const CaseResult& it) { return it.name == suspect.name; });
+  const bool went_down = has(mapped(crashes, &Crash::name), suspect.name);
+  if (!went_down && (result == nullptr || !result->blocks)) return retry;
+  const CaseFailure failure = result != nullptr && result->failure ? *result->failure : CaseFailure();
+  const Outcome outcome = is_failure(failure.kind) ? failure.kind : Outcome::differs;
+  retry.variant = failure.variant;
+  retry.judgement = {went_down ? Outcome::crashed : outcome, failure.place, failure.expected,
+                     failure.received};
+  retry.evidence = failure.evidence;
+  return retry;
+}
+
+// False when the check has made no try.
+bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Try way,
+                 const RunCheck& run_check) {
+  Retrying retrying{.suspects = std::move(suspects), .records = {.launches = context.run().launches}};
+  for (const auto& it : retrying.suspects)
+    retrying.number = std::max(retrying.number, next_try(context, it, way));
+  if (way == Try::with_lead_in)
+    retrying.lead_in = run_lead_in(checks, context, retrying.suspects, retrying.number, run_check);
+  const std::size_t crashes_before = context.run().crashes.size();
+  context.retrying = &retrying;
+  run_check(checks.named(context.check));
+  context.retrying = nullptr;
+  if (!context.all_up() || retrying.records.droppers.empty()) return false;
+  const Report judged = judge_try(checks, context, retrying);
+  const std::vector crashes(context.run().crashes.begin() + static_cast<std::ptrdiff_t>(crashes_before),
+                            context.run().crashes.end());
+  for (const auto& it : retrying.suspects) {
+    Retry retry = retry_of(context.arms.front(), it, judged, crashes);
+    retry.has_lead_in = way == Try::with_lead_in;
+    context.record(std::move(retry));
+  }
+  return true;
+}
+
+}  // namespace
+
+void run_retries(const CheckList& checks, CheckContext& context, const RunCheck& run_check) {
+  const auto all = find_suspects(checks, context.run());
+  const Launch launch = context.run().launch(context.arms.front().launch);
+  const double until_s = retry_deadline_s(context.run(), launch);
+  for (bool has_tried = true; std::exchange(has_tried, false);) {
+    const auto due = due_suspects(checks, context.run(), all, launch, context.clock() < until_s);
+    for (const auto& group : grouped(due.cases, &CaseResult::check)) {
+      if (!context.all_up()) return;
+      context.check = group[0]->check;
+      const auto suspects = mapped(group, [](const CaseResult* it) { return *it; });
+      if (context.check != k_health) {
+        has_tried |= retry_cases(checks, context, suspects, due.way, run_check);
+        continue;
+      }
+      for (const auto& it : suspects) {
+        if (context.all_up()) retry_flaw(checks, context, it, due.way, run_check);
+      }
+      has_tried = true;
+    }
+  }
+}
+
+}  // namespace bracket

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "harness/calls/judge.hpp"
+#include "harness/calls/trial.hpp"
+#include "harness/exchange.hpp"
+#include "llama/gguf/scripted_model.hpp"
+
+namespace bracket {
+
+// The scripted model says what we choose, and has launches of its own. First every side derives the scripts
+// from its template; then every side replays the same ones.
+
+struct ScriptedSetup {
+  Side side;
+  ScriptedModel model;
+  std::string file;  // the model, in the run folder
+};
+
+ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, const Side& side,
+                                    const Model& model);
+
+void derive_scripts(CheckContext& context, const ScriptedSetup& setup);
+
+// What a request must hold for the model to say a script.
+struct Cue {
+  std::string carriers;  // the user's message
+  std::optional<bool> thinking;
+  std::string problem;  // why it cannot be said
+  int tokens = 0;
+};
+
+// Has one arm say the scripts.
+class ScriptPlayer {
+ public:
+  ScriptPlayer(CheckContext& context, const ScriptedSetup& setup);
+
+  Script script_for(const ToolCase& tool_case) const;
+  // With `is_fenced`, its content stands in a Markdown fence for JSON.
+  Cue cue_for(const ToolCase& speech, bool is_fenced);
+  // Judges what the server makes of the script, as a tool call.
+  Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant);
+
+ private:
+  std::string steer(const ToolCase& speech, const Script& script);
+  const std::vector<int>& prompt_tokens(ChatRequest request, Excused excused);
+  void send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply);
+
+  CheckContext& m_context;
+  Arm& m_arm;
+  const ScriptedModel& m_model;
+  Strictness m_strictness;
+  std::map<std::string, std::vector<int>> m_prompts;
+  std::map<std::string, Strings> m_steered;  // for a script, what the grammar has made of it, step by step
+};
+
+}  // namespace bracket

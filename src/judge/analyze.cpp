@@ -1,0 +1,247 @@
+#include "judge/analyze.hpp"
+
+#include "harness/confirm/suspects.hpp"
+#include "harness/health/assess.hpp"
+#include "judge/assess.hpp"
+#include "judge/worst.hpp"
+
+namespace bracket {
+namespace {
+
+SideResult describe_side(const Run& run, const Side& side) {
+  SideResult result{.side = side.label};
+  for (const bool may_be_scripted : {false, true}) {
+    for (const auto& launch : run.launches) {
+      if (launch.side == side.label && result.command.empty() &&
+          (may_be_scripted || !is_scripted(launch.purpose)))
+        result.command = launch.command;
+    }
+  }
+  for (const auto& info : run.manifest.servers) {
+    if (info.side == side.label && !result.build) result.build = info.build;
+  }
+  return result;
+}
+
+void note_course(const Run& run, Report& report, Reasons& reasons) {
+  const std::string& baseline = run.plan().baseline().label;
+  if (!run.is_finished()) {
+    const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
+    reasons.push_back({baseline, Effect::error, "the run did not finish: " + cause});
+    report.findings.push_back({Severity::error, FindingCode::interrupted,
+                               fmt::format("the run did not finish: {}. The figures are from what it had "
+                                           "measured. To finish it:\nllama-bracket resume {}",
+                                           cause, shell_quote(run.folder))});
+  }
+  for (const auto& it : run.resumptions) {
+    report.findings.push_back(
+        {Severity::info, FindingCode::resumed,
+         fmt::format("the run was resumed at {}. The work that was under way was done afresh, and no arm is "
+                     "held against one from the other side of the gap",
+                     it.created)});
+  }
+}
+
+void note_changed_model(const Run& run, Report& report, Reasons& reasons) {
+  for (const Finding& it : run.findings) {
+    if (it.code != FindingCode::model_changed) continue;
+    report.reason = it.message;
+    reasons.push_back({"", Effect::voids_run, it.message});
+  }
+}
+
+// It cannot change what was found, so the headline has both.
+void note_failed_after(const Run& run, Policy policy, Report& report, Reasons& reasons) {
+  for (const Finding& it : run.findings) {
+    if (it.code != FindingCode::after_failed) continue;
+    const std::string problem = split(it.message, '\n')[0];
+    report.reason = fmt::format("{}. Apart from that, {}: {}", problem, name_of(verdict_of(reasons, policy)),
+                                report.reason);
+    reasons.push_back({"", Effect::error, problem});
+  }
+}
+
+void note_plan(const Run& run, Report& report) {
+  const Plan& plan = run.plan();
+  for (const auto& note : plan.skipped)
+    report.findings.push_back({Severity::info, FindingCode::roster_adjusted, note});
+  // A sweep's sides mostly have the same story.
+  Strings notes;
+  std::map<std::string, Strings> sides_of_note;
+  for (const auto& model : plan.models) {
+    for (const auto& side : plan.sides_for(model)) {
+      for (const auto& note : side.notes) {
+        add_once(notes, note);
+        add_once(sides_of_note[note], side.label);
+      }
+    }
+  }
+  for (const auto& note : notes) {
+    const auto& sides = sides_of_note[note];
+    const bool is_all = sides.size() > 2 && sides.size() == plan.sides.size();
+    report.findings.push_back({Severity::info, FindingCode::command_adjusted,
+                               fmt::format("{}: {}", is_all ? "every side" : join(sides, ", "), note)});
+  }
+  Strings urls;
+  for (const auto& side : plan.sides) {
+    if (side.url) urls.push_back(side.label);
+  }
+  if (!urls.empty() && run.plan().compares() && std::ranges::any_of(run.launches, &Launch::is_timed)) {
+    report.findings.push_back({Severity::info, FindingCode::not_relaunched,
+                               fmt::format("{}: a running server is never launched again, so the intervals "
+                                           "do not cover how much launches vary",
+                                           join(urls, ", "))});
+  }
+}
+
+// A model that the user serves, and that could not be tried, must not vanish from a pass.
+void note_left_out(const Plan& plan, Report& report, VerdictNotes& notes) {
+  report.left_out = plan.left_out;
+  const Strings names =
+      mapped(filtered(plan.left_out, [](const LeftOut& it) { return !it.is_foreign; }), &LeftOut::model);
+  for (const auto& side : names.empty() ? Strings() : plan.judged_sides())
+    notes.reasons.push_back(
+        {side, Effect::limit,
+         fmt::format("{} of the roster could not be run ({})", counted(std::ssize(names), "model"),
+                     shorten(join(names, ", "), 80))});
+}
+
+bool is_used(const std::string& pattern, const Report& report) {
+  return std::ranges::any_of(report.cases,
+                             [&](const CaseResult& it) {
+                               return (it.accepted || it.change == Change::not_testable) &&
+                                      names_case(pattern, it.check, it.name);
+                             }) ||
+         std::ranges::any_of(report.untested,
+                             [&](const Untested& it) { return names_case(pattern, it.check, "*"); });
+}
+
+void assess_model(Assessment assessment) {
+  const auto checks = assessment.all_checks.in_report_order(&assessment.check_plan());
+  const auto call = [&](auto Check::*part, bool has_cases) {
+    for (const Check* check : checks) {
+      assessment.check = check->name;
+      if (check->*part != nullptr && check->has_cases() == has_cases) (check->*part)(assessment);
+    }
+  };
+  assess_launches(assessment);
+  assess_offload(assessment);
+  assess_builds(assessment);
+  call(&Check::assess, true);
+  assessment.check = k_health;
+  assess_health(assessment);
+  assess_samples(assessment);
+  call(&Check::assess, false);
+  assess_cells(assessment);
+  for (const bool has_cases : {true, false}) call(&Check::explain, has_cases);
+  assess_conditions(assessment);
+}
+
+// Each gets the levels of its cells' old arms, and those that have a cell come first.
+void finish_traces(Report& report) {
+  const auto is_of = [](const Cell& cell, const Trace& trace) {
+    return cell.metric == trace.metric && cell.workload == trace.workload && cell.model == trace.model;
+  };
+  std::erase_if(report.traces, [](const Trace& it) { return it.points.empty(); });
+  for (auto& trace : report.traces) {
+    for (const Cell* cell : pointers_to(report.cells, [&](const Cell& it) { return is_of(it, trace); }))
+      append(trace.old_arms, cell->old_arms);
+  }
+  put_first(report.traces, [&](const Trace& trace) {
+    return std::ranges::any_of(report.cells, [&](const Cell& it) { return is_of(it, trace); });
+  });
+}
+
+}  // namespace
+
+Report analyze(const CheckList& checks, const Run& run) {
+  const Plan& plan = run.plan();
+  Report report{.compares = plan.compares(),
+                .interleaved = plan.interleave || std::ranges::any_of(run.launches, &Launch::is_interleaved),
+                .ranks = plan.ranks,
+                .is_quick = plan.is_quick,
+                .margin_pct = plan.margin_pct,
+                .seed = plan.seed,
+                .created = run.manifest.created,
+                .version = run.manifest.version,
+                .seconds = run.end ? run.end->at_s : elapsed_s(run),
+                .folder = run.folder,
+                .host = run.manifest.host,
+                .findings = run.findings};
+  for (const auto& launch : run.launches) {
+    if (launch.purpose != Purpose::arm) continue;
+    ArmResult& arm = report.arms.emplace_back(
+        ArmResult{launch.side, launch.model, launch.id, launch.bracket, {}, launch.log, launch.gpu_layers});
+    if (launch.end) {
+      arm.ending = launch.end->ending;
+      arm.conditions = launch.end->conditions;
+    }
+    arm.started_s = launch.started_s;
+    arm.ended_s = launch.end ? launch.end->at_s : launch.ready_s;
+    arm.resumes = resumes_before(run, launch.id);
+    arm.is_interleaved = launch.is_interleaved;
+  }
+
+  VerdictNotes notes;
+  note_course(run, report, notes.reasons);
+  const int suspects = std::max(static_cast<int>(find_suspects(checks, run).size()), 1);
+  for (const auto& model : plan.models)
+    assess_model({"", checks, run, model.label, report, notes, Stage::final, suspects});
+  find_untested(checks, run, report, notes);
+  note_left_out(plan, report, notes);
+  suggest_working_command(run, report);
+  summarize_models(run, notes.reasons, report);
+  note_plan(run, report);
+  for (const auto& pattern : plan.accepted) {
+    if (!is_used(pattern, report))
+      report.findings.push_back(
+          {Severity::info, FindingCode::accept_unused,
+           fmt::format(
+               "--accept '{}' matches no case that would fail the run; write CASE, CHECK:CASE or CHECK:*",
+               pattern)});
+  }
+
+  std::optional<Verdict> worst;
+  for (const auto& side : plan.sides) {
+    SideResult result = describe_side(run, side);
+    if (!plan.compares() || side.label != plan.baseline().label) settle(result, report, notes.reasons, plan);
+    if (result.verdict > worst) {
+      worst = result.verdict;
+      report.reason =
+          plan.sides.size() > 2 ? fmt::format("{}: {}", result.side, result.reason) : result.reason;
+    }
+    report.sides.push_back(std::move(result));
+  }
+  if (run.is_finished()) report.accept = accept_value(report);
+  note_flips(run, report);
+  const Policy policy = plan.ranks ? Policy::best_side_wins : Policy::every_side_must_pass;
+  conclude_sweep(run, report, notes.reasons);
+  note_changed_model(run, report, notes.reasons);
+  note_failed_after(run, policy, report, notes.reasons);
+  report.verdict = verdict_of(notes.reasons, policy);
+  report.bisect = bisect_command_for(plan, report);
+  finish_traces(report);
+  std::ranges::stable_sort(report.findings, {}, &Finding::severity);
+  return with_sections(checks, std::move(report));
+}
+
+Report with_sections(const CheckList& checks, Report report) {
+  for (const Check* check : checks.in_report_order()) {
+    if (check->present == nullptr) continue;
+    Section section = check->present(report);
+    section.check = check->name;
+    section.is_timed = check->timed.has_value();
+
+    report.sections.push_back(std::move(section));
+  }
+  Section& offload = report.sections.emplace_back(Section{.check = "offload"});
+  for (const auto& [model, side, own] : report.offloads) {
+    offload.measure({model, side}, "gpu_layers", Unit::count, own.gpu_layers);
+    for (const DeviceShare& it : own.devices)
+      offload.measure({model, side, it.device}, "weights", Unit::mib, it.weights_mib);
+  }
+  put_first(report.sections, &Section::is_timed);
+  return report;
+}
+
+}  // namespace bracket

@@ -1,0 +1,96 @@
+#include "judge/worst.hpp"
+
+#include <cmath>
+
+#include "harness/case_patterns.hpp"
+
+namespace bracket {
+namespace {
+
+std::uintmax_t request_size(const CaseResult& result) {
+  std::error_code unknown;  // then it is the largest
+  return fs::file_size(result.failure.value_or(CaseFailure()).request, unknown);
+}
+
+const CaseResult* worst_case(const std::vector<const CaseResult*>& cases) {
+  if (cases.empty()) return nullptr;
+  const CaseResult* worst = std::ranges::max(cases, {}, [](const CaseResult* it) {
+    const CaseFailure failure = it->failure.value_or(CaseFailure());
+    return std::tuple(it->check == k_launch_cases ? Harm::server : it->harm,
+                      !scripted_model_of(failure).empty(), !failure.curl.empty());
+  });
+  const auto alike = filtered(cases, [&](const CaseResult* it) {
+    return std::tie(it->model, it->side, it->check, it->summary) ==
+           std::tie(worst->model, worst->side, worst->check, worst->summary);
+  });
+  return std::ranges::min(alike, {}, [](const CaseResult* it) { return request_size(*it); });
+}
+
+// A short prompt that loses nearly as much as a long one shows the same sooner.
+const Cell* worst_cell(const std::vector<const Cell*>& cells) {
+  if (cells.empty()) return nullptr;
+  const double most = std::ranges::min(mapped(cells, [](const Cell* it) { return it->gain->estimate; }));
+  return std::ranges::min(
+      filtered(cells, [&](const Cell* it) { return it->gain->estimate <= 0.8 * most; }), {},
+      [](const Cell* it) { return std::pair(it->workload.context_needed, it->gain->estimate); });
+}
+
+Regression worst_of(const Report& report, const Strings& patterns, bool is_proven) {
+  const auto is_named = [&](const std::string& check, const std::string& name) {
+    return patterns.empty() || names_case(patterns, check, name);
+  };
+  const CaseResult* failing = worst_case(pointers_to(report.cases, [&](const CaseResult& it) {
+    const bool has_failed = it.change == Change::regressed || it.change == Change::fail;
+    return is_named(it.check, it.name) &&
+           (is_proven ? has_failed && (it.blocks || it.check == k_launch_cases) : it.blocks);
+  }));
+  const Cell* slower = worst_cell(pointers_to(report.cells, [&](const Cell& it) {
+    return it.gain && it.can_regress() && it.unfair_because.empty() &&
+           is_named(it.workload.check, it.workload.name) &&
+           (is_proven ? it.verdict == CellVerdict::slower
+                      : it.gain->estimate < std::log1p(-report.margin_pct / 100));
+  }));
+  if (failing == nullptr || slower == nullptr) return {failing, slower};
+  return harm_of(*slower) > failing->harm && failing->check != k_launch_cases ? Regression{nullptr, slower}
+                                                                              : Regression{failing};
+}
+
+}  // namespace
+
+Regression worst_regression(const Report& report, const Strings& patterns) {
+  return worst_of(report, patterns, true);
+}
+
+Regression worst_suspicion(const Report& report, const Strings& patterns) {
+  const Regression proven = worst_regression(report, patterns);
+  return proven ? proven : worst_of(report, patterns, false);
+}
+
+int other_regressions(const Report& report, const Regression& known) {
+  const auto cases = std::ranges::count_if(report.cases, [&](const CaseResult& it) {
+    return &it != known.failing && it.blocks && (it.change == Change::regressed || it.change == Change::fail);
+  });
+  const auto cells = std::ranges::count_if(report.cells, [&](const Cell& it) {
+    return &it != known.slower && it.can_regress() && it.verdict == CellVerdict::slower;
+  });
+  return static_cast<int>(cases + cells);
+}
+
+std::string scripted_model_of(const CaseFailure& failure) {
+  const auto start = failure.server.find("cases/scripted-");
+  const auto end = failure.server.find(".gguf", start);
+  return end == std::string::npos ? "" : failure.server.substr(start, end - start) + ".gguf";
+}
+
+std::string bisect_command_for(const Plan& plan, const Report& report) {
+  const Regression worst = worst_regression(report);
+  if (report.verdict != Verdict::regression || !plan.compares() || !worst) return "";
+  const Model& model = plan.model(worst.model());
+  const Side& good = plan.sides_for(model).front();
+  const Side& bad = plan.side(worst.side(), model);
+  if (!good.is_local() || !bad.is_local() || good.command.program == bad.command.program) return "";
+  return fmt::format("llama-bracket bisect {}{}", shell_quote(report.folder),
+                     good.repo.empty() && bad.repo.empty() ? " --repo ~/llama.cpp" : "");
+}
+
+}  // namespace bracket

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "llama/command_line/setup/compose.hpp"
+
+namespace bracket {
+
+// How compose would be called.
+struct ComposeCall {
+  Strings files;    // none for those that it finds in the folder
+  Strings options;  // --env-file and the like
+  std::string folder;
+  std::string service;
+  std::string engine;  // docker or podman
+};
+
+// A file with one of the names that compose looks for is read as `docker compose up` in its folder would.
+ComposeCall compose_call_for(const std::string& file, const std::string& service, const std::string& engine);
+
+// It asks compose what the files mean. Without compose, it reads one file itself. Throws InputError.
+PastedCommand read_compose_project(const ComposeCall& call, const Environment& outer);
+
+}  // namespace bracket

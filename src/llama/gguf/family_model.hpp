@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "base/names.hpp"
+#include "base/text.hpp"
+
+namespace bracket {
+
+// The shapes of the models that people serve: gpt-oss, Qwen3.5's recurrent layers, Gemma's sliding window,
+// and Qwen's mixture of experts.
+BRACKET_NAMED_ENUM(Family, harmony, hybrid, window, moe);
+
+// The name, among shipped_templates(), of the chat template in this family's format.
+const char* template_name(Family family);
+
+struct FamilyModel {
+  Family family = Family::harmony;
+  Strings words;  // each becomes one token
+  std::string chat_template;
+};
+
+// A GGUF of a few MB that thinks, gives one fixed answer and ends, with its family's markers. When its end
+// is banned it goes on as the real model does. How likely the other tokens are depends on the whole prompt.
+std::string make_family_model(const FamilyModel& model);
+
+}  // namespace bracket

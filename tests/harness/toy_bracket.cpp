@@ -1,0 +1,117 @@
+// llama-bracket with three more checks, which no file under src/ knows of.
+
+#include "checks/all_checks.hpp"
+#include "cli/cli.hpp"
+#include "data/store/stored_as.hpp"
+#include "harness/assessment.hpp"
+#include "harness/context.hpp"
+#include "harness/exchange.hpp"
+
+namespace bracket {
+namespace {
+
+constexpr Option k_least_greeting{"least-greeting", "N", "Fail a side whose greeting has fewer tokens"};
+
+struct ToySettings {
+  int least_tokens = 1;
+};
+BRACKET_FIELDS(ToySettings, least_tokens)
+
+struct Greeting {
+  int launch = 0;
+  int tokens = 0;
+};
+BRACKET_FIELDS(Greeting, launch, tokens)
+
+struct GreetingRow {
+  std::string model;
+  std::string side;
+  int tokens = 0;
+};
+BRACKET_FIELDS(GreetingRow, model, side, tokens)
+
+void configure_toy(Settings& settings, CheckPlan& plan) {
+  plan.settings.edit<ToySettings>() = {settings[k_least_greeting].count(1, 1000).value_or(1)};
+}
+
+void run_toy(CheckContext& context) {
+  for (Arm& arm : context.arms) {
+    if (!context.is_due<Greeting>(arm)) continue;
+    const Reply reply = Client{arm}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 24, .seed = 1}, 10);
+    context.record(Greeting{arm.launch, reply.timings.value_or(Timings()).predicted_n});
+  }
+}
+
+void assess_toy(const Assessment& assessment) {
+  const int least = assessment.settings<ToySettings>().least_tokens;
+  for (const auto& side : assessment.judged_sides()) {
+    for (const Greeting* it : assessment.records<Greeting>(side)) {
+      assessment.add(assessment.new_case(side, "greeting", it->tokens < least ? Change::fail : Change::pass,
+                                         fmt::format("{} tokens, against a limit of {}", it->tokens, least)));
+      assessment.report.add_row(GreetingRow{assessment.model, side, it->tokens});
+    }
+  }
+}
+
+Section present_toy(const Report& report) {
+  Section section{.fields = {json_field("toy", report.rows<GreetingRow>())}};
+  for (const auto& [model, side, tokens] : report.rows<GreetingRow>()) {
+    section.tables.push_back({fmt::format("{} greets in {} tokens", side, tokens)});
+    section.measure({model, side}, "greeting", Unit::tokens, tokens);
+  }
+  return section;
+}
+
+Check toy_check() {
+  return {.name = "toy",
+          .runs = ByDefault::never,
+          .options = {k_least_greeting},
+          .configure = configure_toy,
+          .stored = {{record_named<Greeting>("greeting")}, settings_named<ToySettings>("toy")},
+          .run = run_toy,
+          .assess = assess_toy,
+          .present = present_toy};
+}
+
+// How many exchanges of each phase the checks before this one have reported.
+struct PhaseCounts {
+  int launch = 0;
+  int connect = 0;
+  int preflight = 0;
+  int warm_up = 0;
+  int sizing = 0;
+  int timed = 0;
+  int traffic = 0;
+  int test_case = 0;
+};
+BRACKET_FIELDS(PhaseCounts, launch, connect, preflight, warm_up, sizing, timed, traffic, test_case)
+
+void count_exchanges(CheckContext& context) {
+  using enum Phase;
+  auto& seen = context.arms.front().exchanges;
+  context.folder.append(PhaseCounts{context.arms.front().launch, seen[connect], seen[preflight],
+                                    seen[warm_up], seen[sizing], seen[timed], seen[traffic],
+                                    seen[test_case]});
+}
+
+Check counts_check() {
+  return {.name = "counts",
+          .runs = ByDefault::never,
+          .stored = {{record_named<PhaseCounts>("counts")}},
+          .run = count_exchanges};
+}
+
+}  // namespace
+
+Check documented_check();
+
+}  // namespace bracket
+
+int main(int argc, char** argv) {
+  using namespace bracket;
+  std::vector<Check> checks = all_checks().all();
+  append(checks, {toy_check(), counts_check()});
+  // A reader may have pasted it into src/.
+  if (!has(all_checks().names(), documented_check().name)) checks.push_back(documented_check());
+  return run_cli(CheckList(checks), {argv + 1, argv + argc});
+}

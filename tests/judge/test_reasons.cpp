@@ -1,0 +1,38 @@
+#include "data/reason.hpp"
+#include "support/fixtures.hpp"
+
+using namespace bracket;
+
+TEST_CASE("the verdict is the worst of the reasons, and a void run is an error whatever was found") {
+  Reasons reasons;
+  CHECK(verdict_of(reasons) == Verdict::pass);
+  for (const auto& [effect, verdict] : {std::pair(Effect::warning, Verdict::pass),
+                                        {Effect::caveat, Verdict::pass},
+                                        {Effect::inconclusive, Verdict::inconclusive},
+                                        {Effect::error, Verdict::error},
+                                        {Effect::regression, Verdict::regression},
+                                        {Effect::inconclusive, Verdict::regression},
+                                        {Effect::voids_run, Verdict::error}}) {
+    reasons.push_back({"new", effect});
+    CHECK(verdict_of(reasons) == verdict);
+  }
+}
+
+TEST_CASE("a sweep passes though a side fails, but not when the run itself does") {
+  Reasons reasons = {{"slow", Effect::regression}};
+  CHECK(verdict_of(reasons, Policy::best_side_wins) == Verdict::pass);
+  reasons.push_back({"", Effect::error});
+  CHECK(verdict_of(reasons, Policy::best_side_wins) == Verdict::error);
+  CHECK(verdict_of(reasons, Policy::every_side_must_pass) == Verdict::regression);
+}
+
+TEST_CASE("a side is weighed by its own reasons and the baseline's, the worst first") {
+  const Reasons reasons = {{"new", Effect::regression, "slower", "a", Harm::wait},
+                           {"old", Effect::inconclusive, "noisy"},
+                           {"other", Effect::regression, "not ours"},
+                           {"new", Effect::remark, "good news"},
+                           {"new", Effect::regression, "crashes", "b", Harm::server}};
+  CHECK(mapped(reasons_against(reasons, "new", "old"), &Reason::text) ==
+        Strings{"crashes", "slower", "noisy"});
+  CHECK(mapped(reasons_against(reasons, "new", "old", "a"), &Reason::text) == Strings{"slower", "noisy"});
+}
