@@ -13,6 +13,26 @@ client_packages=(openai==3.77.0 anthropic==2.25.0)
 
 say() { printf '== %s\n' "$*" >&2; }
 
+# The names of the tests that only scripts/nightly runs.
+# shellcheck disable=SC2034
+long_tests='[(]long[)]$'
+
+step_times=()
+step_name=
+step_start=0
+
+# step NAME: ends the step before it, and notes how long that took.
+step() {
+  [[ -z $step_name ]] || step_times+=("$(printf '%5d s  %s' $((SECONDS - step_start)) "$step_name")")
+  step_name=$1 step_start=$SECONDS
+  say "$1"
+}
+
+all_passed() {
+  step "All passed in $SECONDS s"
+  printf '%s\n' "${step_times[@]}" >&2
+}
+
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
     say "This is not Debian or Ubuntu, so make sure that you have the likes of: $*"

@@ -3,8 +3,10 @@
 
 The files that are compiled as one are linted as one, so that the libraries' headers are read once for all of them.
 They are pasted together, and not included, because the analyzer and some checks look at the main file only.
+A unit that has passed is not linted again until it, a header of ours that it includes, or the set-up changes.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -51,13 +53,34 @@ def place_of(unit: Unit, pasted_line: int) -> str:
     return f"{file}:{pasted_line}"
 
 
-def passes(program: str, unit: Unit) -> bool:
+def with_headers(files: list[Path]) -> list[Path]:
+    found = list(files)
+    for file in found:
+        for name in re.findall(r'^#include "(.*)"', file.read_text(encoding="utf-8"), re.MULTILINE):
+            places = (folder / name for folder in (file.parent, ROOT / "src", ROOT / "tests"))
+            if (header := next((it.resolve() for it in places if it.is_file()), None)) and header not in found:
+                found.append(header)
+    return found
+
+
+def stamp_of(version: bytes, unit: Unit) -> Path:
+    """The file that exists once exactly this has passed."""
+    inputs = [ROOT / ".clang-tidy", Path(__file__), *with_headers(unit.files)]
+    parts = [version, " ".join(sorted(unit.flags)).encode(), *(it.read_bytes() for it in inputs)]
+    return unit.pasted.parent / (hashlib.sha256(b"\0".join(parts)).hexdigest() + ".passed")
+
+
+def passes(program: str, unit: Unit, stamp: Path) -> bool:
+    if stamp.exists():
+        return True
     unit.pasted.write_bytes(b"\n".join(file.read_bytes() for file in unit.files))
     command = [program, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(unit.pasted), "--", *unit.flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         place = re.compile(re.escape(str(unit.pasted)) + r":(\d+)")
         print(place.sub(lambda it: place_of(unit, int(it[1])), result.stdout + result.stderr), flush=True)
+    else:
+        stamp.touch()
     return result.returncode == 0
 
 
@@ -65,8 +88,9 @@ def main() -> int:
     program, build, part = sys.argv[1], Path(sys.argv[2]).resolve(), "".join(sys.argv[3:])
     units = [unit for unit in units_of(build) if any(part in str(file) for file in unit.files)]
     (build / "tidy").mkdir(exist_ok=True)
+    version = subprocess.run([program, "--version"], capture_output=True, check=True).stdout
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: passes(program, unit), units))
+        results = list(pool.map(lambda unit: passes(program, unit, stamp_of(version, unit)), units))
     linted = {file for unit in units for file in unit.files}
     missed = [it for top in ("src", "tests") for it in (ROOT / top).rglob("*.cpp") if part in str(it) and it not in linted]
     for file in missed:

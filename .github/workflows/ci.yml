@@ -5,6 +5,8 @@ on:
     branches: [main]
     tags: ['v*']
   pull_request:
+  schedule:
+    - cron: '17 3 * * *'
 
 permissions:
   contents: read
@@ -24,11 +26,16 @@ jobs:
         with:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
-      - name: Test, and make the packages
+      - name: Lint and test
         run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
           .ci/run
+      - name: Run the long tests, and make the packages
+        id: nightly
+        if: github.event_name == 'schedule' || startsWith(github.ref, 'refs/tags/v')
+        run: scripts/nightly
       - uses: actions/upload-artifact@v4
+        if: steps.nightly.outcome == 'success'
         with:
           name: packages
           if-no-files-found: error
