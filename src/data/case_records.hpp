@@ -61,6 +61,17 @@ struct Trial {
 
 BRACKET_NAMED_ENUM(CaseOutcome, works, fails, not_testable);
 
+// The problems that a check treats apart from the others.
+BRACKET_NAMED_ENUM(ProblemKind, other, format_not_enforced, setting_without_effect, part_dropped, lost_code, foreign_code, wordless);
+
+// What is wrong with a reply. It is false when nothing is.
+struct ReplyProblem {
+  std::string text;
+  ProblemKind kind = ProblemKind::other;
+
+  explicit operator bool() const { return !text.empty(); }
+};
+
 // All that a client can see of a reply, less the values that differ every time.
 struct ReplyShape {
   int status = 0;
@@ -92,7 +103,7 @@ struct Observation {
   bool informational = false;     // a difference is `changed`, and never a regression
   bool is_unconstrained = false;  // the reply shows nothing of the request's grammar or schema
   std::string rests_on;           // the case that shows whether its means, such as a grammar, works
-  bool drops_part = false;        // a part of the request does not reach the model
+  ProblemKind problem_kind = ProblemKind::other;
 };
 
 // One more try of a case that only a candidate had failed, on a fresh server of either side.

@@ -35,12 +35,14 @@ TEST_CASE("why a server went down is read from the sentence that 0.3 stored") {
   CHECK(migrated<Crash>({{"type", "crash"}, {"detail", sentence}}).cause.log_line == "cudaMalloc failed");
 }
 
-TEST_CASE("an observation of 0.3 tells of a dropped part only in its words") {
-  const auto drops = [](const char* problem) {
-    return migrated<Observation>({{"type", "observation"}, {"problem", problem}}).drops_part;
+TEST_CASE("the kind of a problem is read from the words that 0.3 stored") {
+  const auto kind_of = [](const char* problem) {
+    return migrated<Observation>({{"type", "observation"}, {"problem", problem}}).problem_kind;
   };
-  CHECK(drops("/tools does not reach the model: the prompt has 9 tokens with it and without"));
-  CHECK_FALSE(drops("HTTP 500"));
+  CHECK(kind_of("/tools does not reach the model: the prompt has 9 tokens with it and without") == ProblemKind::part_dropped);
+  CHECK(kind_of("the code at the start does not come back") == ProblemKind::lost_code);
+  CHECK(kind_of("the reply has hardly a word: \"...\"") == ProblemKind::wordless);
+  CHECK(kind_of("HTTP 500") == ProblemKind::other);
 }
 
 TEST_CASE("the verdict on a launch follows its cause, whatever its words") {

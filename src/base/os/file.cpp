@@ -56,7 +56,7 @@ Fd open_file(const fs::path& path, Open how) {
     case Open::replace:
       return with(O_WRONLY | O_CREAT | O_TRUNC);
     case Open::replace_public:
-      return with(O_WRONLY | O_CREAT | O_TRUNC, 0666);
+      return with(O_RDWR | O_CREAT | O_TRUNC, 0666);  // NFS gives a shared lock only to a reader
     case Open::append:
       return with(O_WRONLY | O_APPEND);
     case Open::append_new:

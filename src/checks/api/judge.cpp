@@ -78,7 +78,7 @@ bool is_as_wanted(const Json& found, const Json& wanted) {
 }
 
 ReplyProblem not_enforced(const std::string& how) {
-  return {"the format is not enforced: " + how, ReplyProblem::Kind::format_not_enforced};
+  return {"the format is not enforced: " + how, ProblemKind::format_not_enforced};
 }
 
 ReplyProblem judge_by_schema(const WireReply& reply, const std::string& schema) {
@@ -205,13 +205,13 @@ ReplyProblem judge_control(const WireReply& reply, const WireReply& control, con
                 : fmt::format("the text is {}, and should be the same as {}, which is {}",
                               in_quotes(reply.shape.text), patch == "{}" ? "the first time" : how,
                               in_quotes(control.shape.text));
-    return {"the setting has no effect: " + seen, ReplyProblem::Kind::setting_without_effect};
+    return {"the setting has no effect: " + seen, ProblemKind::setting_without_effect};
   }
   if (!reply.prompt_tokens || !control.prompt_tokens) return {"the reply does not count the prompt's tokens"};
   if (reply.prompt_tokens != control.prompt_tokens) return {};
   return {fmt::format("{} does not reach the model: the prompt has {} tokens with it and without",
                       expect.reads, *reply.prompt_tokens),
-          ReplyProblem::Kind::part_dropped};
+          ProblemKind::part_dropped};
 }
 
 std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known) {

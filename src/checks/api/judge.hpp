@@ -3,16 +3,8 @@
 #include "harness/wire/reply.hpp"
 #include "llama/requests/api_request.hpp"
 
+// Each function gives what is wrong with a reply, or nothing.
 namespace bracket {
-
-// What is wrong with a reply. It is false when nothing is.
-struct ReplyProblem {
-  enum class Kind { other, format_not_enforced, setting_without_effect, part_dropped };
-  std::string text;
-  Kind kind = Kind::other;
-
-  explicit operator bool() const { return !text.empty(); }
-};
 
 ReplyProblem judge_wire(const WireReply& reply, const ApiExpectation& expect);
 

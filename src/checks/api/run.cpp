@@ -118,7 +118,7 @@ class RequestRunner {
   ReplyProblem problem_beside(const WireReply& control, const ApiRequest& request, const std::string& body,
                               const WireReply& reply) {
     ReplyProblem problem = judge_control(reply, control, request.expect);
-    const bool may_be_rounding = problem.kind == ReplyProblem::Kind::setting_without_effect &&
+    const bool may_be_rounding = problem.kind == ProblemKind::setting_without_effect &&
                                  !request.expect.same_with.empty() && !reply.is_refusal;
     return may_be_rounding && matches_when_sent_again(request, body) ? ReplyProblem() : problem;
   }
@@ -179,8 +179,8 @@ class RequestRunner {
     seen.problem = problem.text;
     seen.outcome = problem ? CaseOutcome::fails : CaseOutcome::works;
     if ((request.expect.refused || request.expect.is_vetoed) && !problem) excuse_last_error(m_arm);
-    seen.drops_part = problem.kind == ReplyProblem::Kind::part_dropped;
-    seen.is_unconstrained = problem.kind == ReplyProblem::Kind::format_not_enforced ||
+    seen.problem_kind = problem.kind;
+    seen.is_unconstrained = problem.kind == ProblemKind::format_not_enforced ||
                             (!problem && whole == nullptr && ignores_grammar(request, body, reply));
     // A change of shape shows only once both sides are in, so every reply is kept.
     seen.evidence = m_context.keep_evidence(m_arm, request.name, sent_path(request, m_arm),

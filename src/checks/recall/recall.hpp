@@ -33,21 +33,16 @@ void assess_recall(const Assessment& assessment);
 
 // Each gives what is wrong with the reply, or nothing.
 
-constexpr const char* k_foreign_code = "the reply holds a code of another request";
-// How two of the problems begin.
-constexpr const char* k_lost_code = "the code at the";
-constexpr const char* k_wordless = "the reply has hardly a word";
-
 // For an answer to a question in English. Where the model `may_think`, its reasoning will do for an answer.
-std::string judge_text(const Reply& reply, bool may_think = false);
+ReplyProblem judge_text(const Reply& reply, bool may_think = false);
 
 // For an answer to `plain_question(number)`.
-std::string judge_topic(const Reply& reply, int number);
+ReplyProblem judge_topic(const Reply& reply, int number);
 
 // `foreign` are the codes of other requests, which must not show.
-std::string judge_recall(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);
+ReplyProblem judge_recall(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);
 
 // The same, where a grammar has left the model no choice.
-std::string judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);
+ReplyProblem judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign);
 
 }  // namespace bracket

@@ -18,7 +18,7 @@ constexpr std::size_t k_concurrent = 4;
 struct Answer {
   ChatRequest request;
   Reply reply;
-  std::string problem;
+  ReplyProblem problem;
   std::vector<ChatRequest> company;  // the requests that went before it, or with it
   bool at_once = false;
 };
@@ -114,7 +114,9 @@ class RecallRunner {
   }
 
   void describe(Observation& seen, const Answer& answer) {
-    seen.problem = m_arm.has_crashed() ? "the server " + m_arm.detail : answer.problem;
+    const ReplyProblem problem = m_arm.has_crashed() ? ReplyProblem{"the server " + m_arm.detail} : answer.problem;
+    seen.problem = problem.text;
+    seen.problem_kind = problem.kind;
     seen.outcome = seen.problem.empty() ? CaseOutcome::works : CaseOutcome::fails;
     seen.tokens = answer.reply.timings.value_or(Timings()).predicted_n;
     seen.ran_to_limit = seen.tokens >= answer.request.max_tokens;
@@ -151,13 +153,13 @@ class RecallRunner {
     return m_context.baseline_thinks() && is_still_reasoning(reply);
   }
 
-  Answer ask(ChatRequest request, int tokens, const std::function<std::string(const Reply&)>& judge) {
+  Answer ask(ChatRequest request, int tokens, const std::function<ReplyProblem(const Reply&)>& judge) {
     Reply reply = Client{m_arm}.chat(request, tokens);
-    if (needs_room(reply) && !judge(reply).empty() && m_arm.is_up()) {
+    if (needs_room(reply) && judge(reply) && m_arm.is_up()) {
       request.max_tokens = std::max(request.max_tokens, thinking_tokens(0.5));
       reply = Client{m_arm}.chat(request, tokens);
     }
-    std::string problem = judge(reply);
+    ReplyProblem problem = judge(reply);
     return {request, std::move(reply), std::move(problem)};
   }
 
@@ -176,7 +178,7 @@ class RecallRunner {
     request.max_tokens =
         size(m_context.settings<RecallSettings>().deep_recall ? k_deep_tokens : k_natural_tokens, 0.7);
     Reply reply = Client{m_arm}.chat(request, 100);
-    std::string problem = judge_text(reply, m_context.baseline_thinks());
+    ReplyProblem problem = judge_text(reply, m_context.baseline_thinks());
     return {request, std::move(reply), std::move(problem)};
   }
 
@@ -193,7 +195,7 @@ class RecallRunner {
         question(fmt::format("{}\n\nThose were old notes. Now for something else. {}",
                              m_filler.value().text("notes", tokens), plain_question(m_number)));
     Reply reply = Client{m_arm}.chat(request, tokens);
-    std::string problem = judge_text(reply, m_context.baseline_thinks());
+    ReplyProblem problem = judge_text(reply, m_context.baseline_thinks());
     return {request, std::move(reply), std::move(problem)};
   }
 
@@ -250,7 +252,7 @@ class RecallRunner {
           requests[i], replies[i],
           dictates ? judge_dictation(replies[i], all[i], all) : judge_recall(replies[i], all[i], all)};
     const auto gravity = [](const Answer& it) {
-      return it.problem == k_foreign_code ? 2 : it.problem.empty() ? 0 : 1;
+      return std::pair(it.problem.kind == ProblemKind::foreign_code, static_cast<bool>(it.problem));
     };
     const auto worst = std::ranges::max_element(answers, {}, gravity);
     requests.erase(requests.begin() + (worst - answers.begin()));

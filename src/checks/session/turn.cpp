@@ -146,8 +146,9 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
                             : std::clamp(turn.total_ms - writing_ms, turn.total_ms / 100, turn.total_ms);
   // The log's last line, which says why a server died, can quote the model too.
   if (!quotes && arm.cause.exit) {
-    arm.cause.log_line.clear();
-    arm.detail = describe(*arm.cause.exit);
+    const ServerFailure failure = failure_without_log_by(arm.cause);
+    arm.detail = failure.detail;
+    arm.cause = failure.cause;
   }
   if (arm.has_crashed()) turn.problem = "the server " + arm.detail;
   if (!turn.problem.empty())

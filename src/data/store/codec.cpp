@@ -54,7 +54,7 @@ BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, value
                stream_faults)
 BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
                ran_to_limit, is_users, evidence, cost_s, is_optional, informational, is_unconstrained,
-               rests_on, drops_part)
+               rests_on, problem_kind)
 
 BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s, has_lead_in)
 BRACKET_FIELDS(CaseId, check, name)
@@ -90,7 +90,7 @@ Codec::Codec()
                 record_named<RunEnd>("run_end")},
       m_unmasked_keys{"type", "purpose",  "ending",  "validity", "severity", "code",
                       "list", "wrapping", "showing", "check",    "outcome",  "variant",
-                      "log",  "request",  "reply",   "company",  "flaw"} {}
+                      "log",  "request",  "reply",   "company",  "flaw", "problem_kind"} {}
 
 void Codec::mask_strings(Json& json) const {
   if (json.is_string()) json = masked(json.get_ref<const std::string&>());

@@ -28,14 +28,20 @@ Cause cause_in(const std::string& detail) {
   return cause;
 }
 
+ProblemKind problem_kind_in(const std::string& problem) {
+  if (contains(problem, "does not reach the model")) return ProblemKind::part_dropped;
+  if (problem.starts_with("the code at the")) return ProblemKind::lost_code;
+  return problem.starts_with("the reply has hardly a word") ? ProblemKind::wordless : ProblemKind::other;
+}
+
 }  // namespace
 
 void migrate_record(Json& record) {
   const std::string type = string_at(record, "type");
   if (is_one_of(type, {"launch_end", "crash"}) && !record.contains("cause"))
     record["cause"] = encode(cause_in(string_at(record, "detail")));
-  if (type == "observation" && !record.contains("drops_part"))
-    record["drops_part"] = contains(string_at(record, "problem"), "does not reach the model");
+  if (type == "observation" && !record.contains("problem_kind"))
+    record["problem_kind"] = name_of(problem_kind_in(string_at(record, "problem")));
 }
 
 // Up to 0.3, a workload did not name its check.

@@ -3,6 +3,13 @@
 #include "llama/server/log.hpp"
 
 namespace bracket {
+namespace {
+
+std::string shortage_ahead(const Cause& cause) {
+  return cause.lacked_memory.empty() ? "" : shortage_text(cause.lacked_memory) + ", and ";
+}
+
+}  // namespace
 
 Cause cause_of_exit(const Exit& exit, std::string_view recent_log, std::string_view log) {
   if (exit.start_error != 0) return {.exit = exit};
@@ -24,9 +31,12 @@ std::string exit_text(const Cause& cause) {
 }
 
 ServerFailure failure_by(Cause cause) {
-  const std::string shortage =
-      cause.lacked_memory.empty() ? "" : shortage_text(cause.lacked_memory) + ", and ";
-  return {shortage + exit_text(cause), std::move(cause)};
+  return {shortage_ahead(cause) + exit_text(cause), std::move(cause)};
+}
+
+ServerFailure failure_without_log_by(Cause cause) {
+  cause.log_line.clear();
+  return {shortage_ahead(cause) + describe(cause.exit.value_or(Exit())), std::move(cause)};
 }
 
 }  // namespace bracket

@@ -32,5 +32,7 @@ std::string shortage_text(std::string_view lacked_memory);
 std::string exit_text(const Cause& cause);
 // Both of these, as far as they apply.
 ServerFailure failure_by(Cause cause);
+// For when the log may quote the user's text.
+ServerFailure failure_without_log_by(Cause cause);
 
 }  // namespace bracket

@@ -114,5 +114,5 @@ TEST_CASE("thoughts that are left in the content do not count against its format
   };
   CHECK(!problem("<|channel>thought\n<channel|>\"qzx\""));
   CHECK(!problem("<|channel>thought"));
-  CHECK(problem("<|channel>thought\n<channel|>Blue").kind == ReplyProblem::Kind::format_not_enforced);
+  CHECK(problem("<|channel>thought\n<channel|>Blue").kind == ProblemKind::format_not_enforced);
 }
