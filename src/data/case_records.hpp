@@ -62,7 +62,8 @@ struct Trial {
 BRACKET_NAMED_ENUM(CaseOutcome, works, fails, not_testable);
 
 // The problems that a check treats apart from the others.
-BRACKET_NAMED_ENUM(ProblemKind, other, format_not_enforced, setting_without_effect, part_dropped, lost_code, foreign_code, wordless);
+BRACKET_NAMED_ENUM(ProblemKind, other, format_not_enforced, setting_without_effect, part_dropped, lost_code,
+                   foreign_code, wordless);
 
 // What is wrong with a reply. It is false when nothing is.
 struct ReplyProblem {

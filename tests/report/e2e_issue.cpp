@@ -110,7 +110,7 @@ TEST_CASE_FIXTURE(Workspace, "a run with no regression makes no issue") {
 TEST_CASE_FIXTURE(Workspace,
                   "a maintainer can repeat an issue with nothing but its commands and the scripted model") {
   const ToolRun outcome = run({"compare", "--old", real_build(8224), "--new", real_build(8646), "-m", model(),
-                               "--case", "api:chat-said-call", "--out", "run", "-o", "issue"});
+                               "--case", "api:chat-schema-reference-forbids", "--out", "run", "-o", "issue"});
   REQUIRE_MESSAGE(outcome.code == 1, outcome.out);
   check_form(outcome.out);
   CHECK_HAS(outcome.out, "None of mine is needed");
@@ -129,6 +129,9 @@ TEST_CASE_FIXTURE(Workspace,
                    build, real_build(build), commands[1], commands[2]))
         .out;
   };
-  CHECK_HAS(repeat(8224), R"("finish_reason":"tool_calls")");
-  CHECK_HAS(repeat(8646), R"("finish_reason":"stop")");
+  const std::string forbidden = R"(\"size\":\"big\")";
+  const std::string on_old = repeat(8224);
+  CHECK_HAS(on_old, R"("finish_reason")");
+  CHECK_FALSE(contains(on_old, forbidden));
+  CHECK_HAS(repeat(8646), forbidden);
 }

@@ -39,7 +39,8 @@ TEST_CASE("the kind of a problem is read from the words that 0.3 stored") {
   const auto kind_of = [](const char* problem) {
     return migrated<Observation>({{"type", "observation"}, {"problem", problem}}).problem_kind;
   };
-  CHECK(kind_of("/tools does not reach the model: the prompt has 9 tokens with it and without") == ProblemKind::part_dropped);
+  CHECK(kind_of("/tools does not reach the model: the prompt has 9 tokens with it and without") ==
+        ProblemKind::part_dropped);
   CHECK(kind_of("the code at the start does not come back") == ProblemKind::lost_code);
   CHECK(kind_of("the reply has hardly a word: \"...\"") == ProblemKind::wordless);
   CHECK(kind_of("HTTP 500") == ProblemKind::other);

@@ -40,7 +40,8 @@ class FirstTries {
 
   // Nothing when the check does not list the case.
   std::optional<Change> change(const std::string& name) const {
-    const CaseResult* found = find_or_null(m_report.cases, [&](const CaseResult& it) { return it.name == name; });
+    const CaseResult* found =
+        find_or_null(m_report.cases, [&](const CaseResult& it) { return it.name == name; });
     return found == nullptr ? std::nullopt : std::optional(found->change);
   }
   Verdict verdict() const { return verdict_of(m_notes.reasons); }

@@ -39,7 +39,8 @@ struct Ruling {
 Ruling rule_alone(const Observation& seen) {
   const int status = seen.shape ? seen.shape->status : 0;
   if (seen.outcome == CaseOutcome::works) return {Change::pass};
-  const bool is_refused = (status >= 400 && status < 500) || status == 501 || seen.problem_kind == ProblemKind::part_dropped;
+  const bool is_refused =
+      (status >= 400 && status < 500) || status == 501 || seen.problem_kind == ProblemKind::part_dropped;
   return {seen.outcome == CaseOutcome::not_testable || is_refused ? Change::not_testable : Change::fail,
           seen.problem, &seen};
 }

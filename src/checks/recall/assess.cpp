@@ -41,7 +41,8 @@ void compare_length(const Assessment& assessment, const std::string& side, const
 // A weak model loses codes on both sides, and that must not hide a build that has lost its words.
 void compare_legibility(const Assessment& assessment, const std::string& side, const Observation& before,
                         const Observation& after) {
-  const bool had_words = before.outcome == CaseOutcome::works || before.problem_kind == ProblemKind::lost_code;
+  const bool had_words =
+      before.outcome == CaseOutcome::works || before.problem_kind == ProblemKind::lost_code;
   if (!had_words || after.problem_kind != ProblemKind::wordless) return;
   CaseResult result = assessment.new_case(side, "legible-reply", Change::regressed, after.problem);
   result.source = after.name;

@@ -13,7 +13,8 @@ ReplyProblem judge_text(const Reply& reply, bool may_think) {
   if (is_wordless(text)) return {quoting("the reply has hardly a word"), ProblemKind::wordless};
   if (is_looping(text) || is_stuck(text)) return {quoting("the reply loops")};
   if (is_gibberish(text)) return {quoting("the reply is gibberish")};
-  if (is_still_reasoning(reply) && !may_think) return {"thinking used up the budget, and there is no content"};
+  if (is_still_reasoning(reply) && !may_think)
+    return {"thinking used up the budget, and there is no content"};
   return {};
 }
 
@@ -37,7 +38,8 @@ ReplyProblem judge_recall(const Reply& reply, const Codes& codes, const std::vec
   }
   if (lost.empty() && reply.ok()) return {};
   if (ReplyProblem flaw = judge_text(reply)) return flaw;
-  return {fmt::format("the code at the {} does not come back", join(lost, " and the ")), ProblemKind::lost_code};
+  return {fmt::format("the code at the {} does not come back", join(lost, " and the ")),
+          ProblemKind::lost_code};
 }
 
 ReplyProblem judge_dictation(const Reply& reply, const Codes& codes, const std::vector<Codes>& foreign) {

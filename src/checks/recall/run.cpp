@@ -114,7 +114,8 @@ class RecallRunner {
   }
 
   void describe(Observation& seen, const Answer& answer) {
-    const ReplyProblem problem = m_arm.has_crashed() ? ReplyProblem{"the server " + m_arm.detail} : answer.problem;
+    const ReplyProblem problem =
+        m_arm.has_crashed() ? ReplyProblem{"the server " + m_arm.detail} : answer.problem;
     seen.problem = problem.text;
     seen.problem_kind = problem.kind;
     seen.outcome = seen.problem.empty() ? CaseOutcome::works : CaseOutcome::fails;

@@ -90,7 +90,7 @@ Codec::Codec()
                 record_named<RunEnd>("run_end")},
       m_unmasked_keys{"type", "purpose",  "ending",  "validity", "severity", "code",
                       "list", "wrapping", "showing", "check",    "outcome",  "variant",
-                      "log",  "request",  "reply",   "company",  "flaw", "problem_kind"} {}
+                      "log",  "request",  "reply",   "company",  "flaw",     "problem_kind"} {}
 
 void Codec::mask_strings(Json& json) const {
   if (json.is_string()) json = masked(json.get_ref<const std::string&>());

@@ -8,7 +8,8 @@ TEST_CASE("a parser's cases count only where some side reads the plain control c
     const auto trial = [](const char* name, const char* outcome) {
       return Json{{"check", "parser"}, {"name", name}, {"judgement", {{"outcome", outcome}}}};
     };
-    return FirstTries("parser", {{"trial", {trial("control", control), trial("unicode", on_old)},
+    return FirstTries("parser", {{"trial",
+                                  {trial("control", control), trial("unicode", on_old)},
                                   {trial("control", control), trial("unicode", on_new)}}});
   };
   CHECK(tries("pass", "pass", "retyped").change("unicode") == Change::regressed);
