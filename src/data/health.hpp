@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/case_records.hpp"
+#include "data/tries.hpp"
 #include "llama/server/failure.hpp"
 
 // What every exchange is looked at for, whichever check made it. docs/verdicts.md describes each flaw.

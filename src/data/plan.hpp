@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
@@ -37,7 +38,6 @@ struct CaseChoice {
   Strings helpers;   // what must run for those to be judged
   bool spares_users_model = false;
   bool spares_scripted_model = false;
-  double share = 1;  // of its checks' cases, for the estimate of their time
 
   Needs narrowed(Needs needs) const {
     if (spares_users_model) needs.users_model = needs.cases = false;
@@ -45,6 +45,8 @@ struct CaseChoice {
     return needs;
   }
 };
+
+struct Inputs;
 
 // What is done with one model.
 struct CheckPlan {
@@ -61,7 +63,8 @@ struct CheckPlan {
   std::string extra_body;          // a JSON object whose fields go into every request
   std::optional<int> max_tokens;   // taken out of that, since few requests may obey it
   CaseChoice cases;
-  ByType settings;  // each check's own
+  ByType settings;                       // each check's own
+  std::shared_ptr<const Inputs> inputs;  // what the user's files hold; null in a run that is only read
 
   bool includes(std::string_view check) const { return has(list, check); }
   // With no check at all, the run is a preflight of the user's model on llama-server.

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "data/case_records.hpp"
 #include "data/finding.hpp"
 #include "data/reason.hpp"
 #include "data/records.hpp"
 #include "data/section.hpp"
+#include "data/tries.hpp"
 
 // The result of a run, in the shape of `-o json`. Percentages are new against old.
 namespace bracket {
@@ -55,6 +55,11 @@ struct ModelResult {
 BRACKET_NAMED_ENUM(Change, regressed, fixed, both_pass, both_fail, changed, inconclusive, not_testable, pass,
                    fail);
 
+// Whether a case with this change keeps its side from passing.
+constexpr bool is_blocking(Change change) {
+  return change == Change::regressed || change == Change::fail || change == Change::inconclusive;
+}
+
 // Stands for the check of the cases that are about starting, and staying alive.
 constexpr const char* k_launch_cases = "launch";
 
@@ -98,6 +103,8 @@ struct CaseResult {
   std::optional<double> size;  // of a fault that comes in degrees, as a logarithm
   bool is_stray = false;       // it failed, and the tries since have not shown that it keeps to this side
   bool is_optional = false;    // nobody asked for it, so the headline need not say that it was not tested
+  std::string headline;        // the reason why the side fails, if the case blocks
+  std::string caveat;          // one that a pass must mention
 };
 
 // What one check was asked to test on one side, and did not.

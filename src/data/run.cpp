@@ -105,6 +105,14 @@ bool add_record(Run& run, RunEnd end) {
   return true;
 }
 
+Tries first_tries(const Run& run, std::string_view side, std::string_view model, std::string_view check) {
+  Tries tries = records_of<Try>(run, model);
+  std::erase_if(tries, [&](const Try* it) {
+    return it->is_retry || it->check != check || run.launch(it->launch).side != side;
+  });
+  return tries;
+}
+
 const ServerInfo* find_server_info(const Run& run, std::string_view side, std::string_view model) {
   for (const ServerInfo* it : run.about(model, run.manifest.servers, &ServerInfo::model)) {
     if (it->side == side) return it;

@@ -88,6 +88,9 @@ std::vector<const Record*> records_of(const Run& run, std::string_view side, std
   return records;
 }
 
+// The side's tries of one check's cases, but for retries.
+Tries first_tries(const Run& run, std::string_view side, std::string_view model, std::string_view check);
+
 // These give null when there is none.
 template <class Record>
 const Record* first_record(const Run& run, std::string_view side, std::string_view model) {

@@ -31,7 +31,7 @@ struct Figure {
 };
 
 // One thing that keeps a run from passing.
-struct Problem {
+struct Complaint {
   std::string model;  // empty when it is about the whole run
   std::string key;    // the same from night to night
   std::string text;
@@ -52,7 +52,7 @@ struct RunSummary {
   std::vector<Setup> setups;
   std::vector<Figure> figures;
   std::map<std::string, std::string> plans;  // by model, a digest of what was asked of it, less the builds
-  std::vector<Problem> problems;             // the worst first
+  std::vector<Complaint> problems;           // the worst first
 };
 
 }  // namespace bracket

@@ -5,11 +5,11 @@
 #include "data/sample.hpp"
 #include "engine/schedules.hpp"
 #include "harness/budget.hpp"
-#include "harness/confirm/suspects.hpp"
 #include "harness/offload.hpp"
 #include "harness/prompt_settings.hpp"
 #include "judge/cells.hpp"
 #include "judge/ranking.hpp"
+#include "judge/suspects.hpp"
 
 namespace bracket {
 namespace {

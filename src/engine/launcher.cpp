@@ -112,7 +112,7 @@ void Launcher::record_health(Arm& arm) {
   for (Incident& incident : arm.health.incidents) {
     if (const auto saved = arm.first_flawed.extract(incident.flaw))
       incident.evidence = keep_evidence(m_folder, arm, "health-" + case_name(incident.flaw),
-                                        saved.mapped().path, saved.mapped().saved);
+                                        {saved.mapped().path, saved.mapped().saved});
   }
   m_folder.append(std::move(arm.health));
 }

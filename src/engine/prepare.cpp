@@ -42,17 +42,14 @@ void leave_out_missing_models(Plan& plan) {
 
 }  // namespace
 
-AllInputs prepare(const CheckList& checks, Plan& plan) {
+void prepare(const CheckList& checks, Plan& plan) {
   leave_out_missing_models(plan);
-  AllInputs inputs;
   for (auto& model : plan.models) {
     if (plan.models.size() == 1 && !model.checks.given && runs_vectors_only(plan, model))
       checks.narrow_to(model.checks, ModelKind::vectors);
-    Inputs own = load_inputs(checks, model.checks);
+    load_inputs(checks, model.checks);
     if (model.label.empty()) model.label = ask_model_name(plan);
-    inputs[model.label] = std::move(own);
   }
-  return inputs;
 }
 
 }  // namespace bracket

@@ -8,10 +8,7 @@ namespace bracket {
 // Completes what only another program can tell: drafting flags by each build's --help, and ssh's aliases.
 void complete_sides(Plan& plan, const Environment& outer);
 
-// By the model's label.
-using AllInputs = std::map<std::string, Inputs>;
-
 // Reads each model's files, and notes in the plan what they hold.
-AllInputs prepare(const CheckList& checks, Plan& plan);
+void prepare(const CheckList& checks, Plan& plan);
 
 }  // namespace bracket

@@ -3,13 +3,14 @@
 #include "base/os/interrupt.hpp"
 #include "base/units.hpp"
 #include "data/order.hpp"
+#include "engine/cases.hpp"
 #include "engine/flag_trial.hpp"
 #include "engine/forecast.hpp"
 #include "engine/launcher.hpp"
 #include "engine/preflight.hpp"
+#include "engine/retry.hpp"
 #include "engine/scheduler.hpp"
 #include "harness/budget.hpp"
-#include "harness/confirm/run.hpp"
 #include "harness/scripted/player.hpp"
 #include "llama/server/help.hpp"
 
@@ -18,13 +19,8 @@ namespace {
 
 class Runner {
  public:
-  Runner(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
-         Progress& progress)
-      : m_checks(checks),
-        m_folder(folder),
-        m_inputs(inputs),
-        m_launcher(folder, hashes),
-        m_progress(progress) {}
+  Runner(const CheckList& checks, RunFolder& folder, FileHashes& hashes, Progress& progress)
+      : m_checks(checks), m_folder(folder), m_launcher(folder, hashes), m_progress(progress) {}
 
   void run_to_end() {
     for (const auto& note : plan().skipped) m_progress.say("note: " + note);
@@ -120,8 +116,8 @@ class Runner {
       const bool has_cases = !has_cases_bracket(plan()) || bracket.number == k_cases_bracket;
       for (const Check* check : m_checks.in_run_order(&model.checks)) {
         context.check = check->name;
-        for (Arm& arm : arms) arm.case_name.clear();
-        if (check->run != nullptr && (check->timed || has_cases)) check->run(context);
+        if (check->timed) check->timed->run(context);
+        if (check->has_users_cases() && has_cases) run_cases(*check, context);
       }
     }
     m_launcher.stop(arms);
@@ -161,7 +157,7 @@ class Runner {
     m_launcher.begin_watching(arms);
     std::optional<Pace> pace = Pace();
     if (arm.is_up() && !model.checks.embeds && !model.checks.routes)
-      pace = try_requests(arm, run().manifest, model.checks, m_inputs.at(model.label),
+      pace = try_requests(arm, run().manifest, model.checks, *model.checks.inputs,
                           run().launch(arm.launch).offload().is_on_gpu());
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
@@ -185,10 +181,7 @@ class Runner {
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
     context.deadline_s = step_deadline_s(run(), step);
-    for (const Check* check : due) {
-      context.check = check->name;
-      check->run(context);
-    }
+    for (const Check* check : due) run_cases(*check, context);
     m_launcher.stop(arms);
   }
 
@@ -199,7 +192,7 @@ class Runner {
     arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::confirm, 0));
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
-    run_retries(m_checks, context, [&](const Check& check) { check.run(context); });
+    run_retries(m_checks, context);
     m_launcher.stop(arms);
   }
 
@@ -226,7 +219,7 @@ class Runner {
   const ScriptedSetup& scripted_setup(const Side& side, const Model& model) {
     if (std::exchange(m_scripted_for, model.label) != model.label) m_scripted.clear();
     if (!m_scripted.contains(side.label))
-      m_scripted.emplace(side.label, set_up_scripted_model(m_folder, m_inputs.at(model.label), side, model));
+      m_scripted.emplace(side.label, set_up_scripted_model(m_folder, *model.checks.inputs, side, model));
     return m_scripted.at(side.label);
   }
 
@@ -252,19 +245,18 @@ class Runner {
   void replay_scripts(CheckContext& context, const ScriptedSetup& setup) const {
     ScriptPlayer player(context, setup);
     if (is_confirming(run().launch(context.arms.front().launch).purpose))
-      return run_retries(m_checks, context, [&](const Check& check) { check.run_scripted(context, player); });
+      return run_retries(m_checks, context, &player);
     // Backwards, since the first check's cases are the ones that bring a server down.
     const auto checks = m_checks.in_run_order(&context.check_plan());
     std::for_each(checks.rbegin(), checks.rend(), [&](const Check* check) {
-      context.check = check->name;
-      if (check->run_scripted != nullptr) check->run_scripted(context, player);
+      if (check->has_scripted_cases()) run_cases(*check, context, &player);
     });
   }
 
   CheckContext context_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
     return {"scripted",
             m_folder,
-            m_inputs.at(model.label),
+            *model.checks.inputs,
             model,
             bracket,
             arms,
@@ -275,7 +267,6 @@ class Runner {
 
   const CheckList& m_checks;
   RunFolder& m_folder;
-  const AllInputs& m_inputs;
   Launcher m_launcher;
   Progress& m_progress;
   std::map<std::string, ScriptedSetup> m_scripted;  // by side
@@ -285,9 +276,8 @@ class Runner {
 
 }  // namespace
 
-void take_steps(const CheckList& checks, RunFolder& folder, const AllInputs& inputs, FileHashes& hashes,
-                Progress& progress) {
-  Runner(checks, folder, inputs, hashes, progress).run_to_end();
+void take_steps(const CheckList& checks, RunFolder& folder, FileHashes& hashes, Progress& progress) {
+  Runner(checks, folder, hashes, progress).run_to_end();
 }
 
 }  // namespace bracket

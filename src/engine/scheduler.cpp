@@ -6,7 +6,7 @@
 #include "engine/brackets.hpp"
 #include "engine/schedules.hpp"
 #include "harness/budget.hpp"
-#include "harness/confirm/suspects.hpp"
+#include "judge/suspects.hpp"
 
 namespace bracket {
 namespace {
@@ -186,7 +186,7 @@ std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& 
       for (std::size_t turn = 0; turn < 2 * sides.size(); ++turn) {
         const Launch next{.purpose = purpose, .side = sides[turn % sides.size()], .model = model.label};
         if (may_confirm(run, next, turn / sides.size() + 1) &&
-            due_suspects(checks, run, suspects, next, true).way != Try::none)
+            due_suspects(checks, run, suspects, next, true).way != Retry::none)
           return LaunchStep{purpose, model.label, {next.side}};
       }
     }

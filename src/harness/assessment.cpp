@@ -1,12 +1,17 @@
 #include "harness/assessment.hpp"
 
-#include "harness/confirm/retries.hpp"
-
 namespace bracket {
 namespace {
 
 std::string about_model(const Assessment& assessment, const std::string& text) {
   return assessment.plan().models.size() > 1 ? fmt::format("{}: {}", assessment.model, text) : text;
+}
+
+std::string usual_headline(const CaseResult& result) {
+  const char* verb = result.change == Change::inconclusive ? "may have got worse"
+                     : result.change == Change::fail       ? "fails"
+                                                           : "newly fails";
+  return fmt::format("{} case {} {}: {}", result.check, result.name, verb, shorten(result.summary, 200));
 }
 
 std::string arm_number(const Run& run, int launch) {
@@ -25,39 +30,20 @@ void Assessment::add_reason(const std::string& side, Effect effect, const std::s
   notes.reasons.push_back({side, effect, reason, model, harm});
 }
 
-Change Assessment::change_of(bool old_works, bool new_works) const {
-  if (!compares()) return new_works ? Change::pass : Change::fail;
-  if (old_works) return new_works ? Change::both_pass : Change::regressed;
-  return new_works ? Change::fixed : Change::both_fail;
-}
-
-void Assessment::add(CaseResult result, std::string reason) const {
+void Assessment::add(CaseResult result) const {
   if (!is_reported(check_plan().cases, result)) return;
-  if (stage != Stage::retry) blame_for_crash(*this, result, reason);
-  result.accepted = result.blocks && names_case(plan().accepted, result.check, result.name);
-  result.blocks &= !result.accepted;
+  accept_if_named(plan(), result);
   // What the user had accepted may have been a mere refusal.
   if (result.accepted && result.harm == Harm::server)
     add_reason(
         result.side, Effect::caveat,
         fmt::format("{} goes down in {} case {}, which is accepted", result.side, result.check, result.name),
         Harm::server);
-  if (stage == Stage::final && is_suspect(result)) weigh_retries(*this, result, reason);
+  if (!result.caveat.empty()) add_reason(result.side, Effect::caveat, result.caveat);
   if (result.blocks)
     add_reason(result.side, result.change == Change::inconclusive ? Effect::inconclusive : Effect::regression,
-               reason, result.harm);
+               result.headline.empty() ? usual_headline(result) : result.headline, result.harm);
   report.cases.push_back(std::move(result));
-}
-
-void Assessment::add(CaseResult result) const {
-  result.summary = result.detail;
-  result.blocks |= result.change == Change::regressed || result.change == Change::fail;
-  const char* verb = result.change == Change::inconclusive ? "may have got worse"
-                     : result.change == Change::fail       ? "fails"
-                                                           : "newly fails";
-  std::string reason =
-      fmt::format("{} case {} {}: {}", result.check, result.name, verb, shorten(result.detail, 200));
-  add(std::move(result), std::move(reason));
 }
 
 void Assessment::add_failed_requests(CaseResult result) const {

@@ -22,54 +22,16 @@ struct VerdictNotes {
   std::vector<Coverage> coverage;
 };
 
-// A check's `assess` is called to find what only a candidate fails, then to judge each retry of that, and at
-// last for the report. It need not know which.
-enum class Stage { first_tries, retry, final };
-
-// What a check is handed to judge one model.
-struct Assessment {
+// What a check is handed to add its rows, findings and reasons to the report of one model.
+struct Assessment : RunView {
   std::string check;  // its name
   const CheckList& all_checks;
-  const Run& run;
-  const std::string& model;
   Report& report;
   VerdictNotes& notes;
-  Stage stage = Stage::final;
-  int suspects = 1;  // how many of the run's cases were tried again
-  // A retry's records stand in for this candidate's own, whichever side made them.
-  const Run* retry = nullptr;
-  std::string retried_side;
 
-  const Plan& plan() const { return run.plan(); }
-  const CheckPlan& check_plan() const { return plan().checks(model); }
-  bool compares() const { return plan().compares(); }
-  // The side that the others are held against. When there is only one, it is that one.
-  const std::string& baseline() const { return plan().baseline().label; }
-  Strings judged_sides() const { return retry != nullptr ? Strings{retried_side} : plan().judged_sides(); }
-  const Side& side(const std::string& label) const { return plan().side(label, plan().model(model)); }
+  Strings judged_sides() const { return plan().judged_sides(); }
 
-  template <class Own>
-  const Own& settings() const {
-    return check_plan().settings.get<Own>();
-  }
-
-  template <class Record>
-  std::vector<const Record*> records(const std::string& side) const {
-    if (retry != nullptr && side == retried_side && !retry->all<Record>().empty())
-      return mapped(retry->all<Record>(), [](const Record& it) { return &it; });
-    return records_of<Record>(run, side, model);
-  }
-
-  // These give null when there is none.
-  template <class Record>
-  const Record* first(const std::string& side) const {
-    const auto all = records<Record>(side);
-    return all.empty() ? nullptr : all.front();
-  }
-  const ServerInfo* server(const std::string& side) const { return find_server_info(run, side, model); }
-  const Launch* failure(const std::string& side) const { return first_failure(run, side, model); }
-  const Schedule* schedule() const { return find_schedule(run, model); }
-
+  // Null when there is none.
   const CaseResult* find_case(const std::string& side, const std::string& its_check,
                               const std::string& name) const {
     return find_or_null(report.cases, [&](const CaseResult& it) {
@@ -77,13 +39,10 @@ struct Assessment {
     });
   }
 
-  // For a case that either works or fails. With one side, only `new_works` counts.
-  Change change_of(bool old_works, bool new_works) const;
-
   // A case of this check, to fill in and add.
   CaseResult new_case(const std::string& side, const std::string& name, Change change = Change::not_testable,
                       const std::string& detail = "") const {
-    return {model, side, check, name, change, detail};
+    return {model, side, check, name, change, detail, detail, is_blocking(change)};
   }
 
   // A finding gets the model's name in front when there are several.
@@ -127,10 +86,7 @@ struct Assessment {
     add_reason(side, effect, fmt::format(format, first, rest...));
   }
 
-  // Adds the case to the report. If it `blocks` and --accept does not name it, the side fails for `reason`;
-  // but a regression only once it has happened again on fresh servers.
-  void add(CaseResult result, std::string reason) const;
-  // The same, for a case that blocks if it has regressed or fails.
+  // Adds the case to the report, with its reason if it blocks. A check that has tries uses `compare` instead.
   void add(CaseResult result) const;
 
   // Adds a case about requests that failed. Whatever its change, the side cannot pass.

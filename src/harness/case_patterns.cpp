@@ -32,6 +32,11 @@ bool is_chosen(const CaseChoice& choice, const std::string& check, const std::st
          names_case(choice.helpers, check, name);
 }
 
+void accept_if_named(const Plan& plan, CaseResult& result) {
+  result.accepted |= result.blocks && names_case(plan.accepted, result.check, result.name);
+  result.blocks &= !result.accepted;
+}
+
 bool is_reported(const CaseChoice& choice, const CaseResult& result) {
   if (choice.patterns.empty() || is_one_of(result.check, {k_health, k_launch_cases})) return true;
   return names_case(choice.patterns, result.check, result.name) ||

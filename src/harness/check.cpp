@@ -5,11 +5,11 @@ namespace bracket {
 
 CheckList::CheckList(std::vector<Check> checks) : m_checks(std::move(checks)) {
   for (const Check& check : m_checks) {
-    const Needs needs{.users_model = check.run != nullptr,
-                      .scripted_model = check.run_scripted != nullptr,
+    const Needs needs{.users_model = check.timed || check.has_users_cases(),
+                      .scripted_model = check.has_scripted_cases(),
                       .llama_server = !check.takes_any_server,
                       .timed_arms = check.timed.has_value(),
-                      .cases = check.run != nullptr && check.has_cases(),
+                      .cases = check.has_users_cases(),
                       .planted_codes = check.plants_codes};
     m_codec.add_check(check.name, needs, check.stored);
   }

@@ -2,6 +2,8 @@
 
 #include "data/report.hpp"
 #include "data/store/codec.hpp"
+#include "harness/case.hpp"
+#include "harness/comparison.hpp"
 #include "harness/option.hpp"
 #include "llama/requests/scenario.hpp"
 
@@ -10,10 +12,7 @@ namespace bracket {
 // What a check is. docs/code.md shows how to add one. Any function may be left out.
 
 struct Assessment;
-struct CheckContext;
-struct Inputs;
 class CheckList;
-class ScriptPlayer;
 
 // The schedule of one model, while the timed checks fit their workloads to its context and the budget.
 struct Fitting {
@@ -44,6 +43,8 @@ struct CellSource {
 struct Timed {
   // Puts its batches ahead of those that the schedule has.
   void (*fit)(Fitting& fitting) = nullptr;
+  // Sends a bracket's batches.
+  void (*run)(CheckContext& context) = nullptr;
   // Of one repetition on one arm.
   double (*cost_s)(const Run& run, const std::string& side, const std::string& model,
                    const Workload& workload) = nullptr;
@@ -56,7 +57,7 @@ struct Timed {
                          const CheckPlan& checks) = nullptr;  // its workloads, for --dry-run
   std::string size_flags;           // those to lower when a workload does not fit the context
   bool adapts_repetitions = false;  // later brackets repeat a request as often as pays best
-  bool has_cases = false;           // it also has work that is done once a side
+  Cases names;                      // for --case, of what only its figures can tell
 };
 
 // A command of the check's name, which runs just that check on one side.
@@ -66,20 +67,15 @@ struct OwnCommand {
   std::map<std::string, std::string> option_helps;  // for those that mean something else
 };
 
-// A case that a check may report.
-struct CaseName {
-  std::string name;
-  Strings helpers;  // patterns for what must run with it; of the same check, unless they name another
-  bool is_scripted = false;
-  bool is_prefix = false;  // of many names, which only a run can tell
-};
-
 // A sweep has several sides, but does not compare them: it looks for the best.
 enum class ByDefault { always, with_several_sides, when_comparing, never };
 
 // A check for `vectors` is the default for an embedding or reranking model, whatever its ByDefault.
 // One for a `router` is the default for a router's command line, and runs on the router as a whole.
 enum class ModelKind { chat, vectors, router, any };
+
+// Whose weights a check's cases need.
+enum class CaseModels { users, scripted, both };
 
 struct Check {
   std::string name;
@@ -101,7 +97,8 @@ struct Check {
   void (*configure)(Settings& settings, CheckPlan& plan) = nullptr;
   // The reverse, for the probe that a sweep writes.
   void (*write_options)(const CheckPlan& plan, Settings& settings) = nullptr;
-  // Reads the user's files before anything is launched. Throws InputError.
+  // Reads the user's files before anything is launched, and adds what the scripted model must say. Throws
+  // InputError.
   void (*prepare)(CheckPlan& plan, Inputs& inputs) = nullptr;
   // Those files. A run is neither skipped nor resumed once one has changed.
   Strings (*files)(const CheckPlan& plan) = nullptr;
@@ -109,29 +106,27 @@ struct Check {
   // one must be empty by default.
   std::string (*history_key)(const CheckPlan& plan) = nullptr;
 
-  // For --case to choose from. Without it the check runs only for a pattern that begins with its name, or
-  // that no other check has a case for.
-  std::vector<CaseName> (*case_names)(const CheckPlan& plan, const Inputs& inputs) = nullptr;
-
   Stored stored;
 
   // Its first requests to a side, in a check for vectors. For a model that cannot chat they are the whole
   // preflight, and fail the arm if it does not answer.
   void (*preflight)(CheckContext& context) = nullptr;
-  // Its requests. Unless it is timed, it does its work once a side, which takes about `cost_s`.
-  double (*cost_s)(const Run& run, const std::string& model, const Pace& pace) = nullptr;
-  void (*run)(CheckContext& context) = nullptr;
-  // Whether the side is worth one more launch for this check's `run` alone, now that the brackets are over.
+
+  // What it does once a side.
+  Cases (*cases)(const Known& known) = nullptr;
+  CaseModels cases_need = CaseModels::users;
+  // What their tries amount to. Without it, each case works or fails.
+  Rulings (*compare)(const Comparison& comparison) = nullptr;
+  // Whether the side is worth one more launch for its cases alone, now that the brackets are over.
   bool (*wants_follow_up)(const Run& run, const std::string& model, const std::string& side) = nullptr;
   // For a check that sizes its prompts by the baseline's context: the context that those prompts need. If a
   // candidate turns out to have less, the first bracket is fitted again.
   int (*context_needed)(const Run& run, const std::string& model) = nullptr;
-  // What it needs the scripted model to be able to say, and its requests to that model.
-  std::vector<ToolCase> (*scripts)(const Inputs& inputs) = nullptr;
-  void (*run_scripted)(CheckContext& context, ScriptPlayer& player) = nullptr;
+
   std::optional<Timed> timed;
 
-  // Its judgement of one model. Only `explain` can see the verdicts of the timed cells.
+  // Its rows and findings for one model, once its cases are in the report. Only `explain` can see the
+  // verdicts of the timed cells.
   void (*assess)(const Assessment& assessment) = nullptr;
   void (*explain)(const Assessment& assessment) = nullptr;
   // Its part of the report. It is asked even when it is off, so that its JSON keys are always there.
@@ -143,13 +138,10 @@ struct Check {
 
   int report_order = 100;  // the lowest first; of equal faults, the headline names the first
 
-  bool has_cases() const { return !timed || timed->has_cases; }
+  bool has_cases() const { return cases != nullptr; }
+  bool has_users_cases() const { return has_cases() && cases_need != CaseModels::scripted; }
+  bool has_scripted_cases() const { return has_cases() && cases_need != CaseModels::users; }
 };
-
-// For cases that need nothing else.
-inline std::vector<CaseName> plain_cases(const Strings& names) {
-  return mapped(names, [](const std::string& it) { return CaseName{it}; });
-}
 
 // The checks that the program has, in the order that they run. All else learns of them from here.
 class CheckList {

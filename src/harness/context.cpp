@@ -2,17 +2,32 @@
 #include "harness/context.hpp"
 
 #include "base/os/interrupt.hpp"
-#include "harness/case_patterns.hpp"
-#include "harness/health/crashes.hpp"
 
 namespace bracket {
+namespace {
+
+// Its numbers are those of a task, a position or an address.
+std::string kind_of(const Crash& crash) {
+  std::string kind = crash.detail;
+  std::erase_if(kind, [](unsigned char letter) { return std::isdigit(letter) != 0; });
+  return kind;
+}
+
+// Whether the same crash has come so often that the check should stop provoking it.
+bool has_crashed_enough(const Run& run, const Crash& crash) {
+  constexpr int k_most_crashes = 4;
+  const Launch& launch = run.launch(crash.launch);
+  const auto earlier =
+      std::ranges::count_if(crashes_of(run, launch.side, launch.model), [&](const Crash* it) {
+        return it->launch == crash.launch && it->check == crash.check && kind_of(*it) == kind_of(crash);
+      });
+  return launch.purpose == Purpose::arm && earlier + 1 >= k_most_crashes;
+}
+
+}  // namespace
 
 void CheckContext::record(std::any record) const {
-  if (interrupted()) return;
-  if (retrying != nullptr)
-    folder.codec().add(retrying->records, std::move(record));
-  else
-    folder.append(std::move(record));
+  if (!interrupted()) folder.append(std::move(record));
 }
 
 bool CheckContext::baseline_thinks() const {
@@ -20,20 +35,10 @@ bool CheckContext::baseline_thinks() const {
   return info != nullptr && info->thinks;
 }
 
-bool CheckContext::wants(const std::string& name) const {
-  if (retrying == nullptr)
-    return is_chosen(model.checks.cases, check, name) && !has(mapped(arms, &Arm::given_up_check), check);
-  return has(retrying->lead_in, CaseId{check, name}) ||
-         std::ranges::any_of(retrying->suspects, [&](const CaseResult& it) {
-           return (it.source.empty() ? it.name : it.source) == name;
-         });
-}
-
 void CheckContext::begin_case(Arm& arm, const std::string& name) const {
   arm.check = check;
   arm.case_name = name;
   arm.case_log_offset = log_size(arm);
-  add_once(arm.health.cases, CaseId{check, name});
   show(arm, name);
 }
 
@@ -54,9 +59,8 @@ std::string CheckContext::visit(const Arm& arm) const {
   return arm.side->url ? fmt::format("/{:x}.{}", run().manifest.salt, arm.launch) : "";
 }
 
-Reproduction CheckContext::keep_evidence(Arm& arm, const std::string& name, const std::string& path,
-                                         const SavedExchange& exchange, const Strings& company) const {
-  return bracket::keep_evidence(folder, arm, check + "-" + name, path, exchange, company);
+Reproduction CheckContext::keep_evidence(Arm& arm, const std::string& name, const Sent& sent) const {
+  return bracket::keep_evidence(folder, arm, check + "-" + name, sent);
 }
 
 void CheckContext::revive(Arm& arm, const std::string& name) const {

@@ -5,6 +5,7 @@
 #include "data/store/run_folder.hpp"
 #include "harness/evidence.hpp"
 #include "harness/inputs.hpp"
+#include "harness/run_view.hpp"
 
 namespace bracket {
 
@@ -13,7 +14,6 @@ struct Retrying {
   int number = 0;  // from 1
   std::vector<CaseResult> suspects;
   std::vector<CaseId> lead_in;  // these are run too, and not judged
-  Run records;                  // they are judged, and only the judgement is stored
 };
 
 // What a check is handed when it runs.
@@ -39,17 +39,9 @@ struct CheckContext {
     return model.checks.settings.get<Own>();
   }
 
-  // What the side has recorded with this model, in this arm or an earlier one. A retry starts with none.
-  template <class Record>
-  std::vector<const Record*> records(const std::string& side) const {
-    return records_of<Record>(retrying != nullptr ? retrying->records : run(), side, model.label);
-  }
-
-  // A side is launched many times, so work that is done once a side asks this first.
-  template <class Record>
-  bool is_due(const Arm& arm) const {
-    return arm.is_up() && records<Record>(arm.label()).empty();
-  }
+  RunView view() const { return {run(), model.label}; }
+  // What the side has tried of this check with this model, in this arm or an earlier one.
+  Tries tries(const std::string& side) const { return view().tries(side, check); }
 
   // Whether the baseline was seen to reason before it answers. All sides are asked alike by that.
   bool baseline_thinks() const;
@@ -57,8 +49,6 @@ struct CheckContext {
   // Tells what is being done just now.
   void show(const Arm& arm, const std::string& detail) const { tell(check, arm.label() + ": " + detail); }
 
-  // Whether to run this case. --case and a retry want only some, though it does no harm to run the others.
-  bool wants(const std::string& name) const;
   // 0, but in a retry. Where a case depends on what the model writes, each number should give another prompt
   // or seed, the same on every side.
   int try_number() const { return retrying != nullptr ? retrying->number : 0; }
@@ -86,9 +76,8 @@ struct CheckContext {
   // and new with each arm for a URL, whose server remembers what it was sent before.
   std::string visit(const Arm& arm) const;
 
-  // Keeps a case's request to `path`, and its reply, in the run folder.
-  Reproduction keep_evidence(Arm& arm, const std::string& name, const std::string& path,
-                             const SavedExchange& exchange, const Strings& company = {}) const;
+  // Keeps a case's request and its reply in the run folder.
+  Reproduction keep_evidence(Arm& arm, const std::string& name, const Sent& sent) const;
 
   // Starts a launched arm again if this case has brought it down, and says so.
   void revive(Arm& arm, const std::string& name) const;

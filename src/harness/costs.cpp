@@ -2,6 +2,7 @@
 
 #include "data/order.hpp"
 #include "data/sample.hpp"
+#include "harness/case_patterns.hpp"
 #include "harness/prompt_settings.hpp"
 
 namespace bracket {
@@ -30,11 +31,13 @@ void add_cases(Costs& costs, const CheckList& checks, const Run& run, const Brac
   Strings sides = bracket.candidates;
   sides.push_back(run.plan().baseline().label);
   for (const Check* check : checks.in_run_order(&plan)) {
+    if (!check->has_users_cases() || plan.inputs == nullptr) continue;
     for (const auto& side : sides) {
-      const Pace pace = pace_of(run, side, bracket.model);
-      if (check->cost_s != nullptr)
-        costs.cases_s[check->name] +=
-            run.plan().checks(bracket.model).cases.share * check->cost_s(run, bracket.model, pace);
+      const Known known{plan, *plan.inputs, RunView{run, bracket.model}, pace_of(run, side, bracket.model)};
+      for (const Case& it : check->cases(known)) {
+        if (it.is_always_run || is_chosen(plan.cases, check->name, it.name))
+          costs.cases_s[check->name] += it.cost_s;
+      }
     }
   }
 }

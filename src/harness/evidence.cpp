@@ -1,6 +1,7 @@
 #include "harness/evidence.hpp"
 
 #include "base/masking.hpp"
+#include "llama/client/request_body.hpp"
 
 namespace bracket {
 namespace {
@@ -41,51 +42,49 @@ std::size_t log_size(const Arm& arm) {
   return error ? 0 : size;
 }
 
-Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const std::string& path,
-                           const SavedExchange& exchange, const Strings& company) {
+Sent sent_chat(const Arm& arm, const ChatRequest& request, const Reply& reply) {
+  return {k_chat_path, {request_body(arm.endpoint(), request), reply.raw}};
+}
+
+Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const Sent& sent) {
+  const SavedExchange& exchange = sent.exchange;
   const std::string stem = fmt::format("cases/{:03}-{:04}-{}", arm.launch, arm.kept_exchanges++,
                                        file_safe(name + "-" + arm.label()));
   Reproduction evidence{.request = stem + ".request.json",
                         .reply = stem + ".reply.txt",
-                        .url = to_string(arm.endpoint().url) + path,
-                        .needs_key = !arm.endpoint().api_key.empty(),
+                        .url = to_string(arm.endpoint().url) + sent.path,
+                        .needs_key = sent.sends_key && !arm.endpoint().api_key.empty(),
                         .server = arm.server->is_launched() ? arm.server->command() : "",
+                        .at_once = sent.at_once,
                         .is_get = exchange.request.empty(),
                         .tls_flags = tls_flags(arm.endpoint()),
                         .log_from = arm.case_log_offset,
                         .log_to = log_size(arm)};
   folder.add_text(evidence.request, exchange.request);
   folder.add_file(evidence.reply, masked_output(exchange.reply));
-  for (const auto& body : company)
+  for (const auto& body : sent.company)
     folder.add_text(
         evidence.company.emplace_back(fmt::format("{}.{}.request.json", stem, evidence.company.size() + 1)),
         body);
   return evidence;
 }
 
-void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence) {
-  failure.request = run.folder + "/" + evidence.request;
-  failure.reply = run.folder + "/" + evidence.reply;
-  failure.server = evidence.server;
-  failure.curl = curl_line(run.folder, evidence);
-  failure.evidence = evidence;
-}
-
-CaseFailure failure_of(const Run& run, int launch, Variant variant, const Judgement& judgement,
-                       const std::optional<Reproduction>& evidence) {
-  CaseFailure failure{run.launch(launch).side, judgement.outcome,  variant,
-                      judgement.place,         judgement.expected, judgement.received};
-  failure.launch = launch;
-  if (evidence) add_evidence(failure, run, *evidence);
+CaseFailure failure_of(const Run& run, const Try& witness, const Problem& shown) {
+  CaseFailure failure{run.launch(witness.launch).side,
+                      shown.outcome,
+                      witness.variant,
+                      shown.place,
+                      shown.expected,
+                      shown.received};
+  failure.launch = witness.launch;
+  failure.evidence = witness.evidence;
+  if (const auto& evidence = witness.evidence) {
+    failure.request = run.folder + "/" + evidence->request;
+    failure.reply = run.folder + "/" + evidence->reply;
+    failure.server = evidence->server;
+    failure.curl = curl_line(run.folder, *evidence);
+  }
   return failure;
-}
-
-CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
-                       const std::string& received) {
-  return failure_of(
-      run, seen.launch, seen.variant,
-      {Outcome::differs, fmt::format("the {} reply", name_of(seen.variant)), expected, received},
-      seen.evidence);
 }
 
 }  // namespace bracket

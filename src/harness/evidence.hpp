@@ -3,6 +3,8 @@
 #include "data/report.hpp"
 #include "data/store/run_folder.hpp"
 #include "harness/arm.hpp"
+#include "llama/client/reply.hpp"
+#include "llama/requests/chat.hpp"
 
 // What it takes to repeat a failure: from the exchange to the run folder, and from there to a curl line.
 namespace bracket {
@@ -12,16 +14,22 @@ constexpr const char* k_chat_path = "/v1/chat/completions";
 // 0 for a URL.
 std::size_t log_size(const Arm& arm);
 
-// `company` are the bodies of other requests that the failure needs. An empty request is a GET.
-Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const std::string& path,
-                           const SavedExchange& exchange, const Strings& company = {});
+// A request and its reply, as they are kept in the run folder. An empty request is a GET.
+struct Sent {
+  std::string path = k_chat_path;
+  SavedExchange exchange;
+  Strings company;  // the bodies of other requests that a failure needs: they go first, or `at_once`
+  bool at_once = false;
+  bool sends_key = true;
+  bool is_always_kept = false;  // a fault may show only beside the other side's reply
+};
 
-void add_evidence(CaseFailure& failure, const Run& run, const Reproduction& evidence);
+// The request must have `keeps_raw_reply`.
+Sent sent_chat(const Arm& arm, const ChatRequest& request, const Reply& reply);
 
-// A failure to add to a case, with a curl line where there is evidence.
-CaseFailure failure_of(const Run& run, int launch, Variant variant, const Judgement& judgement,
-                       const std::optional<Reproduction>& evidence);
-CaseFailure failure_of(const Run& run, const Observation& seen, const std::string& expected,
-                       const std::string& received);
+Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name, const Sent& sent);
+
+// The try as a case's failure, with a curl line where it has evidence.
+CaseFailure failure_of(const Run& run, const Try& witness, const Problem& shown);
 
 }  // namespace bracket

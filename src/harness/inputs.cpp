@@ -31,12 +31,12 @@ void check_model_files(const Plan& plan, const Model& model) {
 CaseReaders case_readers(const CheckList& checks) {
   CaseReaders readers;
   for (const Check& check : checks.all()) {
-    if (check.reads_tool_cases) readers.insert(readers.begin(), {check.name, check.run != nullptr});
+    if (check.reads_tool_cases) readers.insert(readers.begin(), {check.name, check.has_users_cases()});
   }
   return readers;
 }
 
-Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
+void load_inputs(const CheckList& checks, CheckPlan& plan) {
   Inputs inputs;
   if (const std::string& corpus = plan.settings.get<PromptSettings>().corpus; !corpus.empty())
     inputs.corpus = load_corpus(corpus);
@@ -49,7 +49,6 @@ Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
     inputs.scripts = {control_case(case_readers(checks))};
   for (const Check* check : checks.in_run_order(&plan)) {
     if (check->prepare != nullptr) check->prepare(plan, inputs);
-    if (check->scripts != nullptr) append(inputs.scripts, check->scripts(inputs));
   }
   if (!plan.takes_any_server() && !plan.chat_template_file.empty()) {
     inputs.chat_template =
@@ -61,7 +60,7 @@ Inputs load_inputs(const CheckList& checks, CheckPlan& plan) {
           plan.chat_template_file);
     }
   }
-  return inputs;
+  plan.inputs = std::make_shared<const Inputs>(std::move(inputs));
 }
 
 }  // namespace bracket

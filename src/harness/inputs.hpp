@@ -22,8 +22,8 @@ CaseReaders case_readers(const CheckList& checks);
 
 // These throw InputError.
 
-// The checks note in `plan` what the files hold.
-Inputs load_inputs(const CheckList& checks, CheckPlan& plan);
+// Sets `plan.inputs`. The checks also note in `plan` what a report needs to know of the files.
+void load_inputs(const CheckList& checks, CheckPlan& plan);
 
 // Makes sure that the model's header, and any template that a side names, can be read.
 void check_model_files(const Plan& plan, const Model& model);

@@ -1,8 +1,8 @@
 #include "judge/analyze.hpp"
 
-#include "harness/confirm/suspects.hpp"
-#include "harness/health/assess.hpp"
 #include "judge/assess.hpp"
+#include "judge/cases.hpp"
+#include "judge/suspects.hpp"
 #include "judge/worst.hpp"
 
 namespace bracket {
@@ -116,7 +116,7 @@ bool is_used(const std::string& pattern, const Report& report) {
                              [&](const Untested& it) { return names_case(pattern, it.check, "*"); });
 }
 
-void assess_model(Assessment assessment) {
+void assess_model(Assessment assessment, int suspects) {
   const auto checks = assessment.all_checks.in_report_order(&assessment.check_plan());
   const auto call = [&](auto Check::*part, bool has_cases) {
     for (const Check* check : checks) {
@@ -127,9 +127,14 @@ void assess_model(Assessment assessment) {
   assess_launches(assessment);
   assess_offload(assessment);
   assess_builds(assessment);
-  call(&Check::assess, true);
+  for (const Check* check : checks) {
+    assessment.check = check->name;
+    for (CaseResult& it : first_results(*check, assessment))
+      assessment.add(weigh_retries(assessment.run, std::move(it), suspects));
+    if (check->has_cases() && check->assess != nullptr) check->assess(assessment);
+  }
   assessment.check = k_health;
-  assess_health(assessment);
+  assess_health(assessment, suspects);
   assess_samples(assessment);
   call(&Check::assess, false);
   assess_cells(assessment);
@@ -186,7 +191,7 @@ Report analyze(const CheckList& checks, const Run& run) {
   note_course(run, report, notes.reasons);
   const int suspects = std::max(static_cast<int>(find_suspects(checks, run).size()), 1);
   for (const auto& model : plan.models)
-    assess_model({"", checks, run, model.label, report, notes, Stage::final, suspects});
+    assess_model({{run, model.label}, "", checks, report, notes}, suspects);
   find_untested(checks, run, report, notes);
   note_left_out(plan, report, notes);
   suggest_working_command(run, report);

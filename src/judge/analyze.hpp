@@ -16,7 +16,7 @@ Report analyze(const CheckList& checks, const Run& run);
 Report with_sections(const CheckList& checks, Report report);
 
 // None for a pass.
-std::vector<Problem> problems_of(const Report& report);
+std::vector<Complaint> problems_of(const Report& report);
 
 RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& report);
 

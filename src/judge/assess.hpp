@@ -13,6 +13,13 @@ void assess_launches(const Assessment& assessment);
 // What the sides are: their code and their settings.
 void assess_builds(const Assessment& assessment);
 void assess_offload(const Assessment& assessment);
+// The flaws that any exchange may have, where the `cases` do not tell of them. The first is what they show
+// before any retry.
+std::vector<CaseResult> compare_health(const RunView& view, const std::string& side,
+                                       const std::vector<CaseResult>& cases);
+void assess_health(const Assessment& assessment, int suspects);
+void assess_crashes(const Assessment& assessment, const std::string& side);
+
 // Timed replies that were left out, and clocks that disagree.
 void assess_samples(const Assessment& assessment);
 void assess_cells(const Assessment& assessment);

@@ -63,10 +63,10 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
   const bool has_repeated = use.servers > 1;
   CaseResult result =
       assessment.new_case(side, "gpu", has_repeated ? Change::regressed : Change::inconclusive, what);
-  result.summary = what;
-  result.blocks = result.is_counted = true;
+  result.is_counted = true;
   result.harm = Harm::long_wait;
-  assessment.add(std::move(result), has_repeated ? what : side + "'s only launch did not use the GPU");
+  result.headline = has_repeated ? what : side + "'s only launch did not use the GPU";
+  assessment.add(std::move(result));
   if (!has_repeated) assessment.add_reason(side, Effect::warning, what);
   assessment.add_finding(
       Severity::error, FindingCode::cpu_fallback,
@@ -126,10 +126,10 @@ void assess_offload(const Assessment& assessment) {
     const GpuUse on_new = gpu_use_of(assessment, side);
     weigh_short_arms(assessment, side);
     const bool old_fell =
-        has_fallen_back(assessment.side(baseline), on_old) ||
-        (on_new.is_on_gpu() && on_old.is_on_cpu() && !asks_for_cpu(assessment.side(baseline)));
-    const bool new_fell = has_fallen_back(assessment.side(side), on_new);
-    if (on_old.is_on_gpu() && on_new.is_on_cpu() && !asks_for_cpu(assessment.side(side))) {
+        has_fallen_back(assessment.side_named(baseline), on_old) ||
+        (on_new.is_on_gpu() && on_old.is_on_cpu() && !asks_for_cpu(assessment.side_named(baseline)));
+    const bool new_fell = has_fallen_back(assessment.side_named(side), on_new);
+    if (on_old.is_on_gpu() && on_new.is_on_cpu() && !asks_for_cpu(assessment.side_named(side))) {
       object_to_fallback(assessment, side, on_new);
     } else if (old_fell || new_fell) {
       const bool is_both = assessment.compares() && on_old.is_on_cpu() && on_new.is_on_cpu();

@@ -11,15 +11,15 @@ std::string without_digits(std::string text) {
 
 }  // namespace
 
-std::vector<Problem> problems_of(const Report& report) {
-  std::vector<Problem> problems;
+std::vector<Complaint> problems_of(const Report& report) {
+  std::vector<Complaint> problems;
   if (report.verdict == Verdict::pass) return problems;
   const auto where = [&](const std::string& side) { return report.sides.size() > 2 ? side + ": " : ""; };
   const auto add = [&](const std::string& model, const std::string& key, const std::string& text,
-                       bool is_proven, Harm harm) -> Problem& {
-    return problems.emplace_back(Problem{model, key,
-                                         (model.empty() ? "" : report.about(model)) + shorten(text, 200),
-                                         is_proven, static_cast<int>(harm)});
+                       bool is_proven, Harm harm) -> Complaint& {
+    return problems.emplace_back(Complaint{model, key,
+                                           (model.empty() ? "" : report.about(model)) + shorten(text, 200),
+                                           is_proven, static_cast<int>(harm)});
   };
   for (const CaseResult& it : report.cases) {
     if (!it.blocks) continue;
@@ -34,7 +34,7 @@ std::vector<Problem> problems_of(const Report& report) {
     if (!it.gain || !(is_slower || (it.must_be_decided() && it.verdict == CellVerdict::inconclusive)))
       continue;
     const std::string name = where(it.side) + it.name();
-    Problem& problem =
+    Complaint& problem =
         add(it.model, name, is_slower ? name + " is " + it.loss_text() : where(it.side) + it.doubt(),
             is_slower, Harm::wait);
     problem.loss = -it.gain->estimate;
@@ -46,7 +46,7 @@ std::vector<Problem> problems_of(const Report& report) {
   }
   // Whatever else a model fails for has no case and no cell.
   for (const ModelResult& it : report.models) {
-    const bool is_told = std::ranges::any_of(problems, [&](const Problem& own) {
+    const bool is_told = std::ranges::any_of(problems, [&](const Complaint& own) {
       return (own.model == it.model || (own.model.empty() && !report.is_roster())) &&
              (own.is_proven || it.verdict == Verdict::inconclusive);
     });
@@ -58,7 +58,7 @@ std::vector<Problem> problems_of(const Report& report) {
     add("", without_digits(report.reason), report.reason, report.verdict != Verdict::inconclusive,
         Harm::request);
   std::ranges::stable_sort(problems, std::greater(),
-                           [](const Problem& it) { return std::tuple(it.is_proven, it.harm, it.loss); });
+                           [](const Complaint& it) { return std::tuple(it.is_proven, it.harm, it.loss); });
   return problems;
 }
 

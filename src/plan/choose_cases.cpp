@@ -7,7 +7,7 @@
 namespace bracket {
 namespace {
 
-struct KnownCase : CaseName {
+struct KnownCase : Case {
   const Check* check = nullptr;
 };
 
@@ -21,14 +21,19 @@ bool suits_model(const Check& check, const CheckPlan& plan) {
   return plan.includes(check.name) || check.model_kind == kind;
 }
 
+bool lists_cases(const Check& check) {
+  return check.has_cases() || (check.timed && !check.timed->names.empty());
+}
+
 std::vector<KnownCase> known_cases(const CheckList& checks, CheckPlan plan) {
-  const auto listing = pointers_to(
-      checks.all(), [&](const Check& it) { return it.case_names != nullptr && suits_model(it, plan); });
+  const auto listing =
+      pointers_to(checks.all(), [&](const Check& it) { return lists_cases(it) && suits_model(it, plan); });
   checks.choose(plan, mapped(listing, &Check::name));
-  const Inputs inputs = load_inputs(checks, plan);
+  load_inputs(checks, plan);
   std::vector<KnownCase> cases;
   for (const Check* check : listing) {
-    for (CaseName& it : check->case_names(plan, inputs)) cases.push_back({std::move(it), check});
+    for (const Case& it : check->has_cases() ? check->cases({plan, *plan.inputs}) : check->timed->names)
+      cases.push_back({it, check});
   }
   return cases;
 }
@@ -94,8 +99,7 @@ bool add_pattern(CaseNeeds& needs, const std::string& pattern, const std::vector
 
   // The workloads of a timed check are known only once they have been fitted.
   const auto open = filtered(checks.in_run_order(&plan), [&](const Check* it) {
-    return named == it->name ? it->timed || it->case_names == nullptr
-                             : named.empty() && it->case_names == nullptr;
+    return named == it->name ? it->timed || !lists_cases(*it) : named.empty() && !lists_cases(*it);
   });
   for (const Check* it : open) needs.add_whole(it->name);
   return !open.empty();
@@ -124,10 +128,6 @@ Strings narrow_to_cases(const CheckList& checks, CheckPlan& plan) {
   }
   plan.cases = {plan.cases.patterns, needs.helpers, !needs.users_model, !needs.scripted_model};
   checks.choose(plan, needs.checks);
-  const auto own = pointers_to(known, [&](const KnownCase& it) { return plan.includes(it.check->name); });
-  const auto chosen = std::ranges::count_if(
-      own, [&](const KnownCase* it) { return is_chosen(plan.cases, it->check->name, it->name); });
-  plan.cases.share = static_cast<double>(chosen + 1) / static_cast<double>(own.size() + 1);
   return used;
 }
 

@@ -3,7 +3,7 @@
 namespace bracket {
 namespace {
 
-using Cases = std::vector<const CaseResult*>;
+using Results = std::vector<const CaseResult*>;
 
 // What blocks a switch comes first.
 constexpr std::array k_order = {Change::regressed, Change::fail,    Change::inconclusive,
@@ -22,7 +22,7 @@ Note failure_note(const CaseResult& result) {
 }
 
 // Cases with one and the same story share a row.
-void add_rows(Table& table, const Cases& cases, Change change) {
+void add_rows(Table& table, const Results& cases, Change change) {
   for (const auto& alike :
        grouped(filtered(cases, [&](const CaseResult* it) { return it->change == change; }),
                &CaseResult::summary)) {
@@ -37,7 +37,7 @@ void add_rows(Table& table, const Cases& cases, Change change) {
 }
 
 // The table is a detail, and its title is the brief.
-void add_check(Page& page, const Report& report, const Cases& cases) {
+void add_check(Page& page, const Report& report, const Results& cases) {
   const CaseResult& first = *cases.front();
   Table table{.columns = {{"case"}, {"result"}, {"detail"}}, .is_detail = true};
   Strings counts;
@@ -76,7 +76,7 @@ std::vector<Story> case_stories(const Report& report, bool (*belongs)(const Case
       pointers_to(report.cases, [&](const CaseResult& it) { return it.is_listed && belongs(it); });
   const auto groups =
       grouped(chosen, [](const CaseResult& it) { return std::tie(it.model, it.side, it.check, it.summary); });
-  return mapped(groups, [&](const Cases& alike) {
+  return mapped(groups, [&](const Results& alike) {
     const CaseResult& first = *alike[0];
     const auto names = mapped(alike, &CaseResult::name);
     return Story{
@@ -174,7 +174,7 @@ std::vector<const CaseResult*> failures_worst_first(const Report& report) {
 }
 
 void add_cases(Page& page, const Report& report) {
-  Cases group;
+  Results group;
   for (const auto& result : report.cases) {
     if (!result.is_listed) continue;
     if (!group.empty() && std::tie(group[0]->model, group[0]->side, group[0]->check) !=

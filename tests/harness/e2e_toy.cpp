@@ -44,8 +44,8 @@ TEST_CASE_FIXTURE(Toy,
   CHECK(outcome.code == 1);
   CHECK(outcome.json().at("reason") == "toy case greeting fails: 12 tokens, against a limit of 20");
   CHECK(outcome.json().at("toy") == Json::parse(R"([{"model": "model.gguf", "side": "new", "tokens": 12}])"));
-  REQUIRE(records("greeting").size() == 2);
-  CHECK(records("greeting")[0].at("tokens") == 24);
+  REQUIRE(tries("toy").size() == 2);
+  CHECK(tries("toy")[0].at("values").at("tokens") == 24);
   CHECK(run({"report", "run", "-o", "json"}).out == outcome.out);
   for (const auto& [format, part] : std::initializer_list<std::pair<const char*, const char*>>{
            {"text", "new greets in 12 tokens"},
@@ -74,13 +74,13 @@ TEST_CASE_FIXTURE(
   // As a kill would leave it, just after the new side's record.
   const std::string whole = read("run/records.jsonl");
   write_file(path("run/records.jsonl"),
-             whole.substr(0, whole.find('\n', whole.rfind(R"("type":"greeting")")) + 1));
+             whole.substr(0, whole.find('\n', whole.rfind(R"("name":"greeting","variant")")) + 1));
   CHECK(run({"report", "run"}).code == 1);
 
   const ToolRun resumed = run({"resume", "run", "-o", "json"});
   CHECK(resumed.code == 1);
   CHECK_HAS(resumed.findings("resumed"), "was resumed");
-  CHECK(records("greeting").size() == 4);
+  CHECK(tries("toy").size() == 4);
   CHECK(resumed.json().at("toy").size() == 1);
   CHECK(resumed.test_case("toy", "greeting").at("detail") == "12 tokens, against a limit of 20");
 }
@@ -107,8 +107,8 @@ TEST_CASE_FIXTURE(Toy, "every request that a server sees has been reported, unde
        "5",
        "--out",
        "run"});
-  REQUIRE(records("counts").size() == 1);
-  const Json counts = records("counts")[0];
+  REQUIRE(tries("counts").size() == 1);
+  const Json counts = tries("counts")[0].at("values");
   CHECK(counts.at("timed") == records("sample").size());
   CHECK(counts.at("traffic") == 5);
   for (const char* phase : {"connect", "warm_up", "sizing", "timed", "test_case"})
@@ -148,5 +148,5 @@ TEST_CASE_FIXTURE(Toy, "a request that an interrupt breaks off is not held again
   }));
   kill(tool, SIGINT);
   CHECK(finish(tool).code == 4);
-  CHECK(records("reply_length").size() == 1);
+  CHECK(tries("brevity").size() == 1);
 }

@@ -92,7 +92,7 @@ TEST_CASE("a real model has freedoms that a script has not") {
 }
 
 TEST_CASE("lost whitespace is shown") {
-  const Judgement judgement = judge_reply(
+  const Problem judgement = judge_reply(
       shipped("indentation"),
       stream_of({calls({call("write_file", R"({"path": "a.py", "content": "   return 1\n"})")})}), {});
   CHECK(judgement.place == "write_file.content");

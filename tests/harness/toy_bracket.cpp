@@ -18,10 +18,9 @@ struct ToySettings {
 BRACKET_FIELDS(ToySettings, least_tokens)
 
 struct Greeting {
-  int launch = 0;
   int tokens = 0;
 };
-BRACKET_FIELDS(Greeting, launch, tokens)
+BRACKET_FIELDS(Greeting, tokens)
 
 struct GreetingRow {
   std::string model;
@@ -34,22 +33,23 @@ void configure_toy(Settings& settings, CheckPlan& plan) {
   plan.settings.edit<ToySettings>() = {settings[k_least_greeting].count(1, 1000).value_or(1)};
 }
 
-void run_toy(CheckContext& context) {
-  for (Arm& arm : context.arms) {
-    if (!context.is_due<Greeting>(arm)) continue;
-    const Reply reply = Client{arm}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 24, .seed = 1}, 10);
-    context.record(Greeting{arm.launch, reply.timings.value_or(Timings()).predicted_n});
-  }
+Facts greet(Attempt& attempt) {
+  const Reply reply =
+      Client{attempt.arm}.chat({.messages = {{"user", "Hello"}}, .max_tokens = 24, .seed = 1}, 10);
+  return {.values = Greeting{reply.timings.value_or(Timings()).predicted_n}};
+}
+
+Rulings rule_greeting(const Comparison& comparison, const CasePair& pair) {
+  const int least = comparison.settings<ToySettings>().least_tokens;
+  const int tokens = pair.after[0]->get<Greeting>().tokens;
+  return {{tokens < least ? Change::fail : Change::pass,
+           fmt::format("{} tokens, against a limit of {}", tokens, least)}};
 }
 
 void assess_toy(const Assessment& assessment) {
-  const int least = assessment.settings<ToySettings>().least_tokens;
   for (const auto& side : assessment.judged_sides()) {
-    for (const Greeting* it : assessment.records<Greeting>(side)) {
-      assessment.add(assessment.new_case(side, "greeting", it->tokens < least ? Change::fail : Change::pass,
-                                         fmt::format("{} tokens, against a limit of {}", it->tokens, least)));
-      assessment.report.add_row(GreetingRow{assessment.model, side, it->tokens});
-    }
+    for (const Try* it : assessment.tries(side, "toy"))
+      assessment.report.add_row(GreetingRow{assessment.model, side, it->get<Greeting>().tokens});
   }
 }
 
@@ -67,15 +67,18 @@ Check toy_check() {
           .runs = ByDefault::never,
           .options = {k_least_greeting},
           .configure = configure_toy,
-          .stored = {{record_named<Greeting>("greeting")}, settings_named<ToySettings>("toy")},
-          .run = run_toy,
+          .stored = {values_of<Greeting>(), settings_named<ToySettings>("toy")},
+          .cases =
+              [](const Known& /*known*/) {
+                return Cases{{"greeting", greet}};
+              },
+          .compare = [](const Comparison& it) { return each_case(it, rule_greeting); },
           .assess = assess_toy,
           .present = present_toy};
 }
 
 // How many exchanges of each phase the checks before this one have reported.
 struct PhaseCounts {
-  int launch = 0;
   int connect = 0;
   int preflight = 0;
   int warm_up = 0;
@@ -84,21 +87,22 @@ struct PhaseCounts {
   int traffic = 0;
   int test_case = 0;
 };
-BRACKET_FIELDS(PhaseCounts, launch, connect, preflight, warm_up, sizing, timed, traffic, test_case)
+BRACKET_FIELDS(PhaseCounts, connect, preflight, warm_up, sizing, timed, traffic, test_case)
 
-void count_exchanges(CheckContext& context) {
+Facts count_exchanges(Attempt& attempt) {
   using enum Phase;
-  auto& seen = context.arms.front().exchanges;
-  context.folder.append(PhaseCounts{context.arms.front().launch, seen[connect], seen[preflight],
-                                    seen[warm_up], seen[sizing], seen[timed], seen[traffic],
-                                    seen[test_case]});
+  auto& seen = attempt.arm.exchanges;
+  return {.values = PhaseCounts{seen[connect], seen[preflight], seen[warm_up], seen[sizing], seen[timed],
+                                seen[traffic], seen[test_case]}};
 }
 
 Check counts_check() {
   return {.name = "counts",
           .runs = ByDefault::never,
-          .stored = {{record_named<PhaseCounts>("counts")}},
-          .run = count_exchanges};
+          .stored = {values_of<PhaseCounts>()},
+          .cases = [](const Known& /*known*/) {
+            return Cases{{"phases", count_exchanges}};
+          }};
 }
 
 }  // namespace

@@ -65,5 +65,5 @@ TEST_CASE_FIXTURE(Workspace, "a recording of 0.3 is replayed whole") {
   const ToolRun outcome = run({"check", "--server", sim(), "-m", model(), "--checks", "session", "--session",
                                k_released / "talk.jsonl", "-o", "json", "--out", "run"});
   REQUIRE_MESSAGE(outcome.code == 0, outcome.out, outcome.err);
-  CHECK(records("session_pass").at(0).at("turns").size() == 2);
+  CHECK(tries("session").at(0).at("values").at("turns").size() == 2);
 }

@@ -37,13 +37,13 @@ TEST_CASE("why a server went down is read from the sentence that 0.3 stored") {
 
 TEST_CASE("the kind of a problem is read from the words that 0.3 stored") {
   const auto kind_of = [](const char* problem) {
-    return migrated<Observation>({{"type", "observation"}, {"problem", problem}}).problem_kind;
+    return migrated<Try>({{"type", "observation"}, {"check", "api"}, {"problem", problem}}).problem.outcome;
   };
   CHECK(kind_of("/tools does not reach the model: the prompt has 9 tokens with it and without") ==
-        ProblemKind::part_dropped);
-  CHECK(kind_of("the code at the start does not come back") == ProblemKind::lost_code);
-  CHECK(kind_of("the reply has hardly a word: \"...\"") == ProblemKind::wordless);
-  CHECK(kind_of("HTTP 500") == ProblemKind::other);
+        Outcome::part_dropped);
+  CHECK(kind_of("the code at the start does not come back") == Outcome::lost_code);
+  CHECK(kind_of("the reply has hardly a word: \"...\"") == Outcome::wordless);
+  CHECK(kind_of("HTTP 500") == Outcome::differs);
 }
 
 TEST_CASE("the verdict on a launch follows its cause, whatever its words") {

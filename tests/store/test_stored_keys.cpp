@@ -36,6 +36,20 @@ void require_only_additions(const std::string& stored, const std::string& writte
   }
 }
 
+// What has become a try keeps its check's values under their old names.
+void require_same_record(const std::string& stored, const std::string& written) {
+  const Json before = Json::parse(stored);
+  const Json after = Json::parse(written);
+  if (after.at("type") != "try") return require_only_additions(stored, written);
+  const Codec& codec = all_checks().codec();
+  REQUIRE(codec.encode_record(codec.decode_record(written)) == written);
+  REQUIRE(after.at("launch") == before.at("launch"));
+  for (const auto& item : member(after, "values").items()) {
+    const Json& old_value = member(before, item.key().c_str());
+    if (!old_value.is_null()) require_only_additions(to_text(old_value), to_text(item.value()));
+  }
+}
+
 }  // namespace
 
 TEST_CASE("each kind of record is written again as format 1 has it, under the same keys") {
@@ -44,7 +58,7 @@ TEST_CASE("each kind of record is written again as format 1 has it, under the sa
     for (const auto& line : split(trim(data_file(run + "/records.jsonl")), '\n')) {
       const std::string written =
           all_checks().codec().encode_record(all_checks().codec().decode_record(line));
-      require_only_additions(line, written);
+      require_same_record(line, written);
       const Json json = Json::parse(line);
       add_keys("", json, keys[json.at("type")]);
     }
@@ -59,7 +73,7 @@ TEST_CASE("each kind of record is written again as format 1 has it, under the sa
 TEST_CASE("the records of quality and embeddings are written again as they were stored") {
   const Codec& codec = all_checks().codec();
   for (const auto& line : split(trim(data_file("golden/computing/records.jsonl")), '\n'))
-    require_only_additions(line, codec.encode_record(codec.decode_record(line)));
+    require_same_record(line, codec.encode_record(codec.decode_record(line)));
 }
 
 TEST_CASE("a manifest is written again with the same keys and values") {

@@ -2,53 +2,59 @@
 
 #include "base/json.hpp"
 #include "checks/all_checks.hpp"
-#include "harness/assessment.hpp"
+#include "judge/cases.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 
 namespace bracket::test {
 
-// Records of one type, each a JSON object as records.jsonl has it, less its `type` and `launch`.
-struct SideRecords {
-  std::string type;
-  std::vector<Json> on_old;
-  std::vector<Json> on_new;
+// One try, with the check's values as records.jsonl has them.
+struct StatedTry {
+  std::string name;
+  Outcome outcome = Outcome::pass;
+  Json values;
 };
+using StatedTries = std::vector<StatedTry>;
 
 // What a check makes of one arm a side, before any retry.
 class FirstTries {
  public:
-  FirstTries(const std::string& check, const std::vector<SideRecords>& records, Settings settings = {}) {
+  FirstTries(const std::string& check, const StatedTries& on_old, const StatedTries& on_new,
+             Settings settings = {}) {
     Run run;
     Plan& plan = run.manifest.plan = simple_plan(0);
     const Check& chosen = all_checks().named(check);
+    const Codec& codec = all_checks().codec();
     all_checks().choose(plan.models[0].checks, {check});
     if (chosen.configure != nullptr) chosen.configure(settings, plan.models[0].checks);
     for (const int launch : {0, 1}) {
       const std::string side = launch == 0 ? "old" : "new";
       add_record(run, ServerInfo{.side = side, .model = "m"});
       add_record(run, Launch{.id = launch, .side = side, .model = "m", .group = launch});
-      for (const auto& [type, on_old, on_new] : records) {
-        for (Json record : launch == 0 ? on_old : on_new) {
-          record.update({{"type", type}, {"launch", launch}});
-          all_checks().codec().add(run, all_checks().codec().decode_record(to_text(record)));
-        }
+      for (const auto& [name, outcome, values] : launch == 0 ? on_old : on_new) {
+        const Json record = {{"type", "try"},
+                             {"launch", launch},
+                             {"check", check},
+                             {"name", name},
+                             {"problem", {{"outcome", name_of(outcome)}}},
+                             {"values", values}};
+        codec.add(run, codec.decode_record(to_text(record)));
       }
     }
-    chosen.assess({check, all_checks(), run, plan.models[0].label, m_report, m_notes, Stage::first_tries});
+    m_results = first_results(chosen, {run, plan.models[0].label});
   }
 
-  // Nothing when the check does not list the case.
-  std::optional<Change> change(const std::string& name) const {
-    const CaseResult* found =
-        find_or_null(m_report.cases, [&](const CaseResult& it) { return it.name == name; });
-    return found == nullptr ? std::nullopt : std::optional(found->change);
+  // Null when the check does not list the case.
+  const CaseResult* result(const std::string& name) const {
+    return find_or_null(m_results, [&](const CaseResult& it) { return it.name == name; });
   }
-  Verdict verdict() const { return verdict_of(m_notes.reasons); }
+  std::optional<Change> change(const std::string& name) const {
+    return result(name) == nullptr ? std::nullopt : std::optional(result(name)->change);
+  }
+  bool blocks() const { return std::ranges::any_of(m_results, &CaseResult::blocks); }
 
  private:
-  Report m_report;
-  VerdictNotes m_notes;
+  std::vector<CaseResult> m_results;
 };
 
 }  // namespace bracket::test

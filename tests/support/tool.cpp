@@ -134,6 +134,12 @@ std::vector<Json> Workspace::records(const std::string& type) const {
   return lines_with(path("run/records.jsonl"), "type", type);
 }
 
+std::vector<Json> Workspace::tries(const std::string& check, bool are_retries) const {
+  return filtered(records("try"), [&](const Json& it) {
+    return it.at("check") == check && it.at("is_retry") == are_retries;
+  });
+}
+
 std::string Workspace::read(const std::string& name) const {
   return content_of(path(name));
 }

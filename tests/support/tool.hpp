@@ -57,6 +57,8 @@ class Workspace {
   Words compare(const std::string& old_side, const std::string& new_side) const;
   std::vector<Json> journal(const std::string& event) const;
   std::vector<Json> records(const std::string& type) const;
+  // The first tries of a check's cases, or its retries.
+  std::vector<Json> tries(const std::string& check, bool are_retries = false) const;
   // Every file of the run folder, joined.
   std::string stored() const;
 

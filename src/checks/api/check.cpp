@@ -1,22 +1,50 @@
-
 #include "checks/api/api.hpp"
+#include "checks/api/bodies.hpp"
+#include "checks/api/flags.hpp"
+#include "data/store/stored_as.hpp"
 
 namespace bracket {
+
+BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text,
+               stream_faults)
+BRACKET_FIELDS(ApiReply, shape, tokens, ran_to_limit, is_users, is_unconstrained, rests_on)
+
 namespace {
 
-std::vector<ToolCase> api_scripts(const Inputs& inputs) {
-  return mapped(filtered(inputs.scenario.requests, [](const ApiRequest& it) { return it.say.has_value(); }),
-                [&](const ApiRequest& it) { return script_of(it, inputs); });
+void add_api_scripts(CheckPlan& /*plan*/, Inputs& inputs) {
+  for (const ApiRequest& it : inputs.scenario.requests) {
+    if (it.say) inputs.scripts.push_back(script_of(it, inputs));
+  }
 }
 
-// A lost field is named after its API, as in chat/usage, and may show in any of that API's replies.
-std::vector<CaseName> api_cases(const CheckPlan& /*plan*/, const Inputs& inputs) {
-  std::vector<CaseName> cases = {{.name = "flag-", .is_prefix = true}};
+std::vector<ApiRequest> requests_for(const Known& known) {
+  std::vector<ApiRequest> requests = known.inputs.scenario.requests;
+  if (known.arm != nullptr)
+    add_flag_cases(requests, known.view->side_named(known.arm->label()), known.arm->props);
+  // Repeated crashes end the check early, so the user's own requests go first.
+  put_first(requests, &ApiRequest::is_users);
+  // A server may go on with a prompt that is too long after we have hung up.
+  put_first(requests, [](const ApiRequest& it) { return !contains(it.body, k_too_long_slot); });
+  return requests;
+}
+
+// The requests that need no known reply go to the user's model, and the others to the scripted one.
+Cases api_cases(const Known& known) {
+  Cases cases = {{.name = "flag-", .is_prefix = true}};
   Strings apis;
-  for (const ApiRequest& it : inputs.scenario.requests) {
-    cases.push_back({it.name, {}, it.is_scripted});
+  for (ApiRequest& it : requests_for(known)) {
     add_once(apis, api_of(it.name));
+    Case& test = cases.emplace_back(Case{.name = it.name,
+                                         .is_scripted = it.is_scripted,
+                                         .is_optional = it.is_optional,
+                                         .informational = it.informational});
+    if (it.streamed_too) test.tries.push_back(Variant::streamed);
+    if (!it.is_scripted)
+      test.cost_s =
+          static_cast<double>(test.tries.size()) * (known.pace.prefill(40) + known.pace.decode(4, 0));
+    test.run = ApiProbe(std::move(it));
   }
+  // A lost field is named after its API, as in chat/usage, and may show in any of that API's replies.
   for (const auto& api : apis)
     cases.push_back({.name = api + "/", .helpers = {api, api + "-*"}, .is_prefix = true});
   return cases;
@@ -37,12 +65,11 @@ Check api_check() {
   return {.name = k_api,
           .runs = ByDefault::when_comparing,
           .sends_requests = true,
-          .case_names = api_cases,
-          .cost_s = [](const Run& /*run*/, const std::string& /*model*/,
-                       const Pace& pace) { return 210 * (pace.prefill(40) + pace.decode(4, 0)); },
-          .run = run_api,
-          .scripts = api_scripts,
-          .run_scripted = run_scripted_api,
+          .prepare = add_api_scripts,
+          .stored = {values_of<ApiReply>()},
+          .cases = api_cases,
+          .cases_need = CaseModels::both,
+          .compare = compare_api,
           .assess = assess_api};
 }
 

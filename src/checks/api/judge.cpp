@@ -77,16 +77,16 @@ bool is_as_wanted(const Json& found, const Json& wanted) {
   return std::abs(found.get<double>() - wanted.get<double>()) <= 1e-6 * std::abs(wanted.get<double>());
 }
 
-ReplyProblem not_enforced(const std::string& how) {
-  return {"the format is not enforced: " + how, ProblemKind::format_not_enforced};
+Problem not_enforced(const std::string& how) {
+  return problem_of("the format is not enforced: " + how, Outcome::format_not_enforced);
 }
 
-ReplyProblem judge_by_schema(const WireReply& reply, const std::string& schema) {
+Problem judge_by_schema(const WireReply& reply, const std::string& schema) {
   const std::string_view content = without_fence(behind_reasoning(reply.content));
   // Only a whole reply can be validated, and one that is cut short need only be on its way.
   if (reply.hit_limit() || !reply.has_ended())
     return content.empty() || contains("{[\"-0123456789tfn<", content.substr(0, 1))
-               ? ReplyProblem()
+               ? Problem()
                : not_enforced("it begins " + in_quotes(content));
   if (!parse_json(content)) return not_enforced(in_quotes(content) + " is not JSON");
   try {
@@ -101,29 +101,31 @@ ReplyProblem judge_by_schema(const WireReply& reply, const std::string& schema) 
 
 }  // namespace
 
-ReplyProblem judge_wire(const WireReply& reply, const ApiExpectation& expect) {
+Problem judge_wire(const WireReply& reply, const ApiExpectation& expect) {
   const ReplyShape& shape = reply.shape;
-  if (expect.refused) return {reply.is_refusal ? "" : "it is answered, where it should be refused"};
+  if (expect.refused) return problem_of(reply.is_refusal ? "" : "it is answered, where it should be refused");
   if (reply.is_refusal)
-    return {fmt::format("{}: {}",
-                        shape.status == 200 ? "an error inside a 200" : fmt::format("HTTP {}", shape.status),
-                        shorten(shape.error_text, 160))};
-  if (reply.is_malformed) return {"the reply is not JSON"};
-  if (std::string problem = judge_counts(reply, expect); !problem.empty()) return {problem};
+    return problem_of(fmt::format(
+        "{}: {}", shape.status == 200 ? "an error inside a 200" : fmt::format("HTTP {}", shape.status),
+        shorten(shape.error_text, 160)));
+  if (reply.is_malformed) return problem_of("the reply is not JSON");
+  if (std::string problem = judge_counts(reply, expect); !problem.empty()) return problem_of(problem);
   const bool reasons = !trim(reply.reasoning).empty() ||
                        (trim(reply.content).starts_with("<think>") && !contains(reply.content, "</think>"));
   if (expect.reasons && reasons != *expect.reasons)
-    return {reasons ? "it still reasons" : "it does not reason"};
+    return problem_of(reasons ? "it still reasons" : "it does not reason");
   if (!contains(reply.reasoning + reply.content, expect.contains))
-    return {fmt::format("its text {} lacks {}", in_quotes(reply.content), in_quotes(expect.contains))};
+    return problem_of(
+        fmt::format("its text {} lacks {}", in_quotes(reply.content), in_quotes(expect.contains)));
   if (!expect.lacks.empty() && contains(reply.reasoning + reply.content, expect.lacks))
-    return {fmt::format("its text {} still has {}", in_quotes(reply.content), in_quotes(expect.lacks))};
+    return problem_of(
+        fmt::format("its text {} still has {}", in_quotes(reply.content), in_quotes(expect.lacks)));
   // A reply that the limit cut short need only be on its way.
   const std::string_view start =
       without_fence(behind_reasoning(reply.content)).substr(0, expect.starts.size());
   if (!expect.starts.starts_with(start) && !start.starts_with('<'))
     return not_enforced("it begins " + in_quotes(reply.content));
-  return {expect.is ? difference("content", reply.content, *expect.is) : ""};
+  return problem_of(expect.is ? difference("content", reply.content, *expect.is) : "");
 }
 
 std::string judge_speech(const WireReply& reply, const Speech& speech, const std::string& arguments) {
@@ -162,27 +164,28 @@ std::string judge_values(std::string_view body, const std::string& values) {
   return "";
 }
 
-ReplyProblem judge_promises(const WireReply& reply, const std::string& request_body) {
+Problem judge_promises(const WireReply& reply, const std::string& request_body) {
   constexpr int k_rest_of_a_character = 3;
   const Json request = parse_json(request_body).value_or(Json());
   if (reply.is_refusal || !reply.has_ended()) return {};
   const Strings stops = stop_strings(request);
   for (const auto& stop : stops) {
-    if (contains(reply.content, stop)) return {"its text goes on past the stop string " + in_quotes(stop)};
+    if (contains(reply.content, stop))
+      return problem_of("its text goes on past the stop string " + in_quotes(stop));
   }
   const int limit = reply_limit(request).value_or(0);
   const bool is_counted = limit > 0 && reply.tokens && has_one_reply(request);
   if (is_counted && *reply.tokens - k_rest_of_a_character > limit)
-    return {fmt::format("it has {} tokens, over the limit of {}", *reply.tokens, limit)};
+    return problem_of(fmt::format("it has {} tokens, over the limit of {}", *reply.tokens, limit));
   const std::string schema = reply_schema(request);
   const bool must_go_on = member(request, "ignore_eos") == true && stops.empty() && schema.empty() &&
                           !request.contains("grammar") && !request.contains("tools");
   if (must_go_on && is_counted && !reply.hit_limit() && *reply.tokens < limit)
-    return {fmt::format("ignore_eos has no effect: it ends after {} of {} tokens", *reply.tokens, limit)};
+    return problem_of(
+        fmt::format("ignore_eos has no effect: it ends after {} of {} tokens", *reply.tokens, limit));
   // /v1/responses calls a reply completed that its limit cut short.
   const bool may_be_cut = !stops.empty() || (is_counted && !reply.hit_limit() && *reply.tokens >= limit);
-  return schema.empty() || may_be_cut || !reply.calls.empty() ? ReplyProblem()
-                                                              : judge_by_schema(reply, schema);
+  return schema.empty() || may_be_cut || !reply.calls.empty() ? Problem() : judge_by_schema(reply, schema);
 }
 
 std::string control_body(const std::string& body, const ApiExpectation& expect) {
@@ -191,12 +194,12 @@ std::string control_body(const std::string& body, const ApiExpectation& expect) 
   return patch.empty() ? "" : patched(body, patch);
 }
 
-ReplyProblem judge_control(const WireReply& reply, const WireReply& control, const ApiExpectation& expect) {
+Problem judge_control(const WireReply& reply, const WireReply& control, const ApiExpectation& expect) {
   const std::string patch = expect.same_with + expect.differs_with;
   const std::string how = patch.empty()   ? "without " + expect.reads
                           : patch == "{}" ? "sent again"
                                           : "with " + shorten(patch, 100);
-  if (control.is_refusal) return {how + ", " + judge_wire(control, {}).text};
+  if (control.is_refusal) return problem_of(how + ", " + judge_wire(control, {}).received);
   if (!patch.empty()) {
     const bool is_same = reply.shape.text == control.shape.text && reply.content == control.content;
     if (is_same == expect.differs_with.empty()) return {};
@@ -205,13 +208,14 @@ ReplyProblem judge_control(const WireReply& reply, const WireReply& control, con
                 : fmt::format("the text is {}, and should be the same as {}, which is {}",
                               in_quotes(reply.shape.text), patch == "{}" ? "the first time" : how,
                               in_quotes(control.shape.text));
-    return {"the setting has no effect: " + seen, ProblemKind::setting_without_effect};
+    return problem_of("the setting has no effect: " + seen, Outcome::setting_without_effect);
   }
-  if (!reply.prompt_tokens || !control.prompt_tokens) return {"the reply does not count the prompt's tokens"};
+  if (!reply.prompt_tokens || !control.prompt_tokens)
+    return problem_of("the reply does not count the prompt's tokens");
   if (reply.prompt_tokens != control.prompt_tokens) return {};
-  return {fmt::format("{} does not reach the model: the prompt has {} tokens with it and without",
-                      expect.reads, *reply.prompt_tokens),
-          ProblemKind::part_dropped};
+  return problem_of(fmt::format("{} does not reach the model: the prompt has {} tokens with it and without",
+                                expect.reads, *reply.prompt_tokens),
+                    Outcome::part_dropped);
 }
 
 std::string judge_stream(const WireReply& streamed, const WireReply& whole, bool is_text_known) {

@@ -1,6 +1,5 @@
 #pragma once
-
-#include "data/case_records.hpp"
+#include "harness/wire/shape.hpp"
 
 namespace bracket {
 

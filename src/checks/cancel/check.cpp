@@ -1,9 +1,10 @@
 #include "checks/cancel/cancel.hpp"
 #include "data/store/stored_as.hpp"
+#include "harness/assessment.hpp"
 
 namespace bracket {
 
-BRACKET_FIELDS(HangUp, launch, name, untested, wait_s, allowed_s, next_flaw, cost_s)
+BRACKET_FIELDS(HangUp, wait_s, allowed_s)
 
 namespace {
 
@@ -16,56 +17,45 @@ struct CancelRow {
 };
 BRACKET_FIELDS(CancelRow, model, side, (name, "case"), freed, wait_ms)
 
-bool goes_well(const HangUp& it) {
-  return it.is_freed() && it.next_flaw.empty();
-}
-
-CaseResult judge_hang_up(const Assessment& assessment, const std::string& side, const HangUp& before,
-                         const HangUp& after) {
-  CaseResult result = assessment.new_case(side, after.name);
-  result.is_optional = !assessment.check_plan().given;
-  result.detail = after.untested.empty() ? before.untested : after.untested;
-  if (!result.detail.empty()) return result;
-  result.change = assessment.change_of(goes_well(before), goes_well(after));
+Rulings rule_hang_up(const Comparison& comparison, const CasePair& pair) {
+  const auto& before = pair.before[0]->get<HangUp>();
+  const auto& after = pair.after[0]->get<HangUp>();
+  const bool old_answers = !pair.before[0]->has_failed();
+  if (const Problem& flaw = pair.after[0]->problem)
+    return {{comparison.change_of(old_answers, false), "after a client hangs up, " + flaw.received,
+             Harm::answer}};
   // Two waits that lie close may fall on either side of the limit.
-  const bool is_close = std::max(before.wait_s, after.wait_s) < 1.5 * std::min(before.wait_s, after.wait_s);
-  if (assessment.compares() && before.is_freed() != after.is_freed() && is_close)
-    result.change = assessment.change_of(before.next_flaw.empty(), after.next_flaw.empty());
-  if (!before.is_freed() && before.next_flaw.empty() && !after.next_flaw.empty())
-    result.change = assessment.change_of(true, false);
-  result.harm = after.next_flaw.empty() ? Harm::long_wait : Harm::answer;
-  result.detail =
-      !after.next_flaw.empty() ? "after a client hangs up, " + after.next_flaw
-      : after.is_freed()
+  const bool is_close = before.is_freed() != after.is_freed() &&
+                        std::max(before.wait_s, after.wait_s) < 1.5 * std::min(before.wait_s, after.wait_s);
+  std::string detail =
+      after.is_freed()
           ? fmt::format("the slot is free {:.2f} s after its client hangs up", after.wait_s)
           : fmt::format("the slot is still busy {:.1f} s after its client hangs up", after.wait_s);
-  if (assessment.compares() && after.next_flaw.empty())
-    result.detail += fmt::format(" ({:.2f} s on {})", before.wait_s, assessment.baseline());
-  return result;
+  if (comparison.compares()) detail += fmt::format(" ({:.2f} s on {})", before.wait_s, comparison.baseline());
+  return {{comparison.change_of(old_answers && (is_close || before.is_freed()), is_close || after.is_freed()),
+           detail, Harm::long_wait}};
+}
+
+Rulings compare_cancel(const Comparison& comparison) {
+  Rulings rulings = each_case(comparison, rule_hang_up);
+  for (Ruling& it : rulings) it.is_optional = !comparison.check_plan().given;
+  return rulings;
 }
 
 void assess_cancel(const Assessment& assessment) {
   for (const auto& side : assessment.plan().sides) {
-    for (const HangUp* it : assessment.records<HangUp>(side.label)) {
-      if (it->untested.empty())
+    for (const Try* it : assessment.tries(side.label, assessment.check)) {
+      const auto& seen = it->get<HangUp>();
+      if (it->was_tested())
         assessment.report.add_row(
-            CancelRow{assessment.model, side.label, it->name, it->is_freed(), 1000 * it->wait_s});
+            CancelRow{assessment.model, side.label, it->name, seen.is_freed(), 1000 * seen.wait_s});
     }
   }
-  const auto old_results = assessment.records<HangUp>(assessment.baseline());
   for (const auto& side : assessment.judged_sides()) {
-    Strings reasons;
-    bool has_tested = false;
-    for (const HangUp* after : assessment.records<HangUp>(side)) {
-      const auto* before =
-          find_or_null(old_results, [&](const HangUp* it) { return it->name == after->name; });
-      if (before == nullptr) continue;
-      CaseResult result = judge_hang_up(assessment, side, **before, *after);
-      has_tested |= result.change != Change::not_testable;
-      reasons.push_back(result.detail);
-      assessment.add(std::move(result));
-    }
-    if (!has_tested && !reasons.empty()) assessment.note_coverage(side, reasons[0]);
+    const Rulings rulings = compare_cancel(comparison_of(assessment, assessment.check, side));
+    if (!rulings.empty() &&
+        std::ranges::all_of(rulings, [](const Ruling& it) { return it.change == Change::not_testable; }))
+      assessment.note_coverage(side, rulings[0].detail);
   }
 }
 
@@ -86,16 +76,13 @@ Section present_cancel(const Report& report) {
 }  // namespace
 
 Check cancel_check() {
-  return {
-      .name = "cancel",
-      .runs = ByDefault::when_comparing,
-      .case_names = [](const CheckPlan& /*plan*/,
-                       const Inputs& /*inputs*/) { return plain_cases(cancel_case_names()); },
-      .stored = {.records = {record_named<HangUp>("hang_up")}},
-      .cost_s = [](const Run& /*run*/, const std::string& /*model*/, const Pace& /*pace*/) { return 7.0; },
-      .run = run_cancel,
-      .assess = assess_cancel,
-      .present = present_cancel};
+  return {.name = "cancel",
+          .runs = ByDefault::when_comparing,
+          .stored = {values_of<HangUp>()},
+          .cases = cancel_cases,
+          .compare = compare_cancel,
+          .assess = assess_cancel,
+          .present = present_cancel};
 }
 
 }  // namespace bracket

@@ -1,6 +1,6 @@
-#include "base/os/interrupt.hpp"
 #include "base/units.hpp"
 #include "checks/cancel/cancel.hpp"
+#include "harness/context.hpp"
 #include "harness/end_tokens.hpp"
 #include "harness/exchange.hpp"
 #include "harness/filler.hpp"
@@ -45,9 +45,7 @@ struct HangUpPlan {
 class Canceller {
  public:
   Canceller(CheckContext& context, Arm& arm)
-      : m_context(context), m_arm(arm), m_end_s(context.clock() + k_side_limit_s), m_filler(context, arm) {}
-
-  void run() {
+      : m_context(context), m_arm(arm), m_end_s(context.clock() + k_side_limit_s), m_filler(context, arm) {
     try {
       m_end_tokens = find_end_tokens(m_arm);
     } catch (const ApiError&) {
@@ -59,19 +57,27 @@ class Canceller {
     if (m_context.retrying != nullptr) m_end_s = m_context.clock() + k_side_limit_s;
     m_usual = Client{m_arm}.chat(next_request(), k_short_prompt);
     correct_pace(first);
-    for (const CancelCase& test : k_cancel_cases) {
-      if (!m_arm.is_up() || interrupted() || !m_context.wants(test.name)) continue;
-      m_context.begin_case(m_arm, test.name);
-      const double start_s = m_context.clock();
-      HangUp result = try_case(test);
-      if (m_arm.has_crashed()) {
-        result.untested.clear();
-        result.next_flaw = "the server " + m_arm.detail;
-      }
-      m_context.revive(m_arm, test.name);
-      result.cost_s = m_context.clock() - start_s;
-      m_context.record(std::move(result));
-    }
+  }
+
+  Facts hang_up(const CancelCase& test) {
+    if (!m_usual.ok()) return {not_testable("a plain request fails: " + m_usual.error)};
+    const HangUpPlan plan = test.moment == Moment::prefill ? plan_prefill(test) : plan_decode(test);
+    if (plan.work_s < 1.5 * plan.allowed_s)
+      return {not_testable("no request that fits the context lasts long enough to tell")};
+    // The longer the work, the more a busy host may add without passing for it.
+    const double allowed_s = std::max(plan.allowed_s, plan.work_s / 3);
+    const auto left_s = [&] { return m_end_s - m_context.clock() - m_usual.total_s; };
+    if (plan.requests[0].closed_s + allowed_s + 0.25 > left_s())
+      return {not_testable("it does not fit the check's 10 s")};
+    if (!Client{m_arm}.abandon(plan.requests)) return {not_testable("the request ended before the hang-up")};
+
+    // The wait is what we are after, so it is not held against the server's clock.
+    const double limit_s = std::max(left_s(), allowed_s + 0.1) + m_usual.total_s;
+    const Reply next = Client{m_arm, Phase::test_case, Excused::silence}.chat_at_once(
+        {next_request()}, {limit_s, m_arm.limits.silence_s})[0];
+    const double wait_s = next.first_token_s.value_or(next.total_s) - m_usual.first_token_s.value_or(0);
+    return {problem_of(next.transport == Transport::silent ? "" : flaw_of(next)),
+            HangUp{std::max(wait_s, 0.0), allowed_s}};
   }
 
  private:
@@ -144,33 +150,6 @@ class Canceller {
                                        shorten(usual, 60));
   }
 
-  HangUp try_case(const CancelCase& test) {
-    HangUp result{m_arm.launch, test.name};
-    const auto untested = [&](std::string why) {
-      result.untested = std::move(why);
-      return result;
-    };
-    if (!m_usual.ok()) return untested("a plain request fails: " + m_usual.error);
-    const HangUpPlan plan = test.moment == Moment::prefill ? plan_prefill(test) : plan_decode(test);
-    if (plan.work_s < 1.5 * plan.allowed_s)
-      return untested("no request that fits the context lasts long enough to tell");
-    // The longer the work, the more a busy host may add without passing for it.
-    result.allowed_s = std::max(plan.allowed_s, plan.work_s / 3);
-    const auto left_s = [&] { return m_end_s - m_context.clock() - m_usual.total_s; };
-    if (plan.requests[0].closed_s + result.allowed_s + 0.25 > left_s())
-      return untested("it does not fit the check's 10 s");
-    if (!Client{m_arm}.abandon(plan.requests)) return untested("the request ended before the hang-up");
-
-    // The wait is what we are after, so it is not held against the server's clock.
-    const double limit_s = std::max(left_s(), result.allowed_s + 0.1) + m_usual.total_s;
-    const Reply next = Client{m_arm, Phase::test_case, Excused::silence}.chat_at_once(
-        {next_request()}, {limit_s, m_arm.limits.silence_s})[0];
-    result.wait_s =
-        std::max(next.first_token_s.value_or(next.total_s) - m_usual.first_token_s.value_or(0), 0.0);
-    if (next.transport != Transport::silent) result.next_flaw = flaw_of(next);
-    return result;
-  }
-
   CheckContext& m_context;
   Arm& m_arm;
   double m_end_s;
@@ -183,14 +162,12 @@ class Canceller {
 
 }  // namespace
 
-Strings cancel_case_names() {
-  return mapped(k_cancel_cases, [](const CancelCase& it) { return std::string(it.name); });
-}
-
-void run_cancel(CheckContext& context) {
-  for (Arm& arm : context.arms) {
-    if (context.is_due<HangUp>(arm)) Canceller(context, arm).run();
-  }
+Cases cancel_cases(const Known& /*known*/) {
+  Cases cases = mapped(k_cancel_cases, [](const CancelCase& test) {
+    return Case{test.name, [&test](Attempt& it) { return it.shared<Canceller>().hang_up(test); }};
+  });
+  share_cost(cases, 7);
+  return cases;
 }
 
 }  // namespace bracket

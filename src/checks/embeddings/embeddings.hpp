@@ -8,7 +8,8 @@ namespace bracket {
 
 // Finds out whether the side embeds or reranks, and how fast.
 void try_embedder(CheckContext& context);
-void run_embedding_cases(CheckContext& context);
+Cases embedder_cases(const Known& known);
+Rulings compare_embeddings(const Comparison& comparison);
 void assess_embeddings(const Assessment& assessment);
 Section present_embeddings(const Report& report);
 

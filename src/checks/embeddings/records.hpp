@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/case_records.hpp"
+#include "data/tries.hpp"
 
 // What the embeddings check stores. docs/embeddings.md has the method.
 namespace bracket {
@@ -25,12 +25,7 @@ using Vector = std::vector<double>;
 
 // What one side made of the texts of one case.
 struct Embedded {
-  int launch = 0;
-  std::string name;
   std::vector<Vector> vectors;  // none after an error
-  std::string error;
-  std::optional<Reproduction> evidence;
-  double cost_s = 0;
 };
 
 // A timed request holds so many texts of so many bytes.

@@ -1,3 +1,4 @@
+#include <climits>
 #include "base/json.hpp"
 #include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/embeddings.hpp"
@@ -39,26 +40,18 @@ int usable_context(Arm& arm) {
   return 0;
 }
 
-void run_case(CheckContext& context, Arm& arm, EmbedderOutput output, const EmbeddingCase& test) {
-  context.begin_case(arm, test.name);
-  const double start_s = context.clock();
-  Embedded result{arm.launch, test.name};
-  SavedExchange shown;
-  for (const EmbeddingRequest& request : test.requests) {
-    EmbeddingReply reply = embed_patiently(Client{arm}, output, request, test.may_be_refused ? 1 : 3);
-    if (test.may_be_refused) excuse_last_error(arm);
-    if (shown.request.empty() || !reply.error.empty()) shown = std::move(reply.exchange);
-    append(result.vectors, reply.vectors);
-    result.error = reply.error;
-    if (!reply.error.empty()) break;
-  }
-  if (!result.error.empty()) result.vectors.clear();
+Facts embed_case(Attempt& attempt, EmbedderOutput output, const EmbeddingCase& test) {
+  Embedded result;
   // Vectors are bulky, and whether they differ is not known here.
-  if (context.try_number() == 1 || !result.error.empty())
-    result.evidence = context.keep_evidence(arm, test.name, path_for(output), shown);
-  result.cost_s = context.clock() - start_s;
-  context.record(std::move(result));
-  context.revive(arm, test.name);
+  Sent shown{.path = path_for(output), .is_always_kept = attempt.context.try_number() == 1};
+  for (const EmbeddingRequest& request : test.requests) {
+    EmbeddingReply reply = embed_patiently(Client{attempt.arm}, output, request, test.may_be_refused ? 1 : 3);
+    if (test.may_be_refused) excuse_last_error(attempt.arm);
+    if (shown.exchange.request.empty() || !reply.error.empty()) shown.exchange = std::move(reply.exchange);
+    if (!reply.error.empty()) return {.problem = problem_of(reply.error), .sent = shown};
+    append(result.vectors, reply.vectors);
+  }
+  return {.values = std::move(result), .sent = std::move(shown)};
 }
 
 }  // namespace
@@ -89,16 +82,19 @@ void try_embedder(CheckContext& context) {
                        lacks_key ? "; give its key with --api-key or --api-key-file" : ""));
 }
 
-void run_embedding_cases(CheckContext& context) {
-  for (Arm& arm : context.arms) {
-    const auto* info =
-        first_record<EmbedderInfo>(context.run(), context.plan().baseline().label, context.model.label);
-    if (info == nullptr || !context.is_due<Embedded>(arm)) continue;
-    for (const EmbeddingCase& test : embedding_cases(info->output, info->context)) {
-      if (arm.is_up() && context.wants(test.name)) run_case(context, arm, info->output, test);
-    }
-    arm.case_name.clear();
-  }
+Cases embedder_cases(const Known& known) {
+  const auto* found = known.view ? known.view->first<EmbedderInfo>(known.view->baseline()) : nullptr;
+  if (known.view && found == nullptr) return {};
+  const EmbedderInfo info = found != nullptr ? *found : EmbedderInfo{.context = INT_MAX};
+  return mapped(embedding_cases(info.output, info.context), [&](const EmbeddingCase& test) {
+    std::size_t bytes = 0;
+    for (const EmbeddingRequest& request : test.requests) bytes += join(request.texts, "").size();
+    return Case{.name = test.name,
+                .run = [output = info.output, test](Attempt& it) { return embed_case(it, output, test); },
+                .cost_s = info.text_s * static_cast<double>(bytes) / k_short_texts.bytes,
+                // The documents show how far apart two texts are, which every comparison goes by.
+                .helpers = {k_documents_case}};
+  });
 }
 
 }  // namespace bracket

@@ -115,14 +115,14 @@ void time_embeddings(CheckContext& context) {
 
 Timed timed_embeddings() {
   return {.fit = fit_embeddings,
+          .run = time_embeddings,
           .cost_s = embedding_cost_s,
           .cells = embedding_cells,
           .gated_cells =
               [](const Run& run, const std::string& model, const std::string& /*side*/) {
                 return static_cast<int>(workloads_of(run, model, k_embeddings).size());
               },
-          .shares_noise = [](const Cell& peer, const Cell& /*cell*/) { return peer.gated; },
-          .has_cases = true};
+          .shares_noise = [](const Cell& peer, const Cell& /*cell*/) { return peer.gated; }};
 }
 
 }  // namespace bracket

@@ -101,10 +101,9 @@ void compare_goodput(const Assessment& assessment, const LoadResult& result, con
       fmt::format("{:.1f}% of requests were good at {} on {}, {:.1f}% on {}", *result.goodput_pct, name,
                   result.side, *before.goodput_pct, before.side);
   CaseResult goodput = assessment.new_case(result.side, "goodput at " + name, change, detail);
-  goodput.summary = detail;
-  goodput.blocks = change != Change::both_pass;
+  goodput.headline = detail;
   goodput.is_listed = false;
-  assessment.add(std::move(goodput), detail);
+  assessment.add(std::move(goodput));
 }
 
 Trace trace_of(const Assessment& assessment, const Workload& workload) {

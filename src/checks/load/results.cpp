@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "data/case_records.hpp"
 #include "data/section.hpp"
+#include "data/tries.hpp"
 
 namespace bracket {
 namespace {

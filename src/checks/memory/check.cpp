@@ -1,5 +1,4 @@
 
-#include "base/os/interrupt.hpp"
 #include "data/store/stored_as.hpp"
 #include "harness/assessment.hpp"
 #include "harness/exchange.hpp"
@@ -7,6 +6,8 @@
 
 namespace bracket {
 namespace {
+
+constexpr const char* k_memory = "memory";
 
 constexpr Option k_memory_growth{"memory-growth", "N", "Watch memory over N distinct prompts"};
 constexpr Option k_max_ram{"max-ram", "SIZE", "Fail a side whose peak RAM is over this, like 24G"};
@@ -25,13 +26,11 @@ BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most
 
 // How a server's memory grew over distinct prompts.
 struct Growth {
-  int launch = 0;
   int prompts = 0;
   std::optional<double> ram_mib;
   std::optional<double> vram_mib;
-  double cost_s = 0;
 };
-BRACKET_FIELDS(Growth, launch, prompts, ram_mib, vram_mib, cost_s)
+BRACKET_FIELDS(Growth, prompts, ram_mib, vram_mib)
 
 // The worst that any launch of the side showed, but for the time, which is the median.
 struct MemoryResult {
@@ -74,11 +73,13 @@ std::optional<double> rise(std::optional<double> before, std::optional<double> a
   return before && after ? std::optional(*after - *before) : std::nullopt;
 }
 
-void watch_growth(CheckContext& context, Arm& arm, int prompts) {
-  const double start = context.clock();
+Facts watch_growth(Attempt& attempt) {
+  const CheckContext& context = attempt.context;
+  Arm& arm = attempt.arm;
+  const int prompts = context.settings<MemorySettings>().growth_prompts;
   const Filler filler(context, arm);
   const int tokens = filler.at_most(k_growth_tokens, 0.2);
-  Growth growth{arm.launch};
+  Growth growth;
   Footprint before;
   // One prompt more, since the first only brings the buffers to their size.
   for (int number = 0; number <= prompts && arm.is_up(); ++number) {
@@ -90,20 +91,27 @@ void watch_growth(CheckContext& context, Arm& arm, int prompts) {
     if (number == 0) before = read_footprint(arm.server->family());
     growth.prompts += number > 0 && is_answered ? 1 : 0;
   }
-  if (!arm.is_up() || interrupted()) return;
+  if (!arm.is_up()) return {};
   const Footprint after = read_footprint(arm.server->family());
   growth.ram_mib = rise(before.ram_mib, after.ram_mib);
   growth.vram_mib = rise(before.vram_mib, after.vram_mib);
-  growth.cost_s = context.clock() - start;
-  context.folder.append(growth);
+  return {.values = growth};
 }
 
-void run_memory(CheckContext& context) {
-  const int prompts = context.check_plan().embeds ? 0 : context.settings<MemorySettings>().growth_prompts;
-  for (Arm& arm : context.arms) {
-    if (prompts > 0 && arm.side->is_local() && context.is_due<Growth>(arm))
-      watch_growth(context, arm, prompts);
-  }
+// The other limits are held against what every launch records.
+Cases memory_cases(const Known& known) {
+  const auto& own = known.plan.settings.get<MemorySettings>();
+  Cases cases;
+  if (own.most_ready_s) cases.push_back({"time-to-ready"});
+  if (own.most_ram_mib) cases.push_back({"peak-ram"});
+  if (own.most_vram_mib) cases.push_back({"vram"});
+  const bool can_watch = !known.plan.embeds && (known.arm == nullptr || known.arm->side->is_local());
+  if (own.growth_prompts > 0)
+    cases.push_back({.name = "growth",
+                     .run = can_watch ? watch_growth : nullptr,
+                     .cost_s = own.growth_prompts * known.pace.prefill(k_growth_tokens),
+                     .is_always_run = true});
+  return cases;
 }
 
 // Preflight's loads count only for want of others, since they read the model from the disk.
@@ -126,74 +134,63 @@ bool wants_warm_load(const Run& run, const std::string& model, const std::string
          ready_times(run, side, model, false).empty();
 }
 
-MemoryResult memory_of(const Assessment& assessment, const std::string& side) {
-  MemoryResult result{assessment.model, side};
-  for (const Launch* arm : launches_of(assessment.run, assessment.model, Purpose::arm)) {
+MemoryResult memory_of(const RunView& view, const std::string& side, const Tries& tries) {
+  MemoryResult result{view.model, side};
+  for (const Launch* arm : launches_of(view.run, view.model, Purpose::arm)) {
     if (arm->side != side || arm->log.empty() || !arm->end || arm->end->ending == Ending::failed_to_start)
       continue;
     result.peak_ram_mib = std::max(result.peak_ram_mib, arm->end->conditions.peak_ram_mib);
     result.vram_mib = std::max(result.vram_mib, arm->end->conditions.gpu_memory_mib);
   }
   for (const bool of_preflight : {true, false}) {
-    const auto ready_s = ready_times(assessment.run, side, assessment.model, of_preflight);
+    const auto ready_s = ready_times(view.run, side, view.model, of_preflight);
     if (!ready_s.empty()) result.ready_s = median(ready_s);
   }
-  for (const Growth* growth : assessment.records<Growth>(side)) {
-    if (growth->prompts == 0) continue;
-    result.growth_prompts = growth->prompts;
-    result.ram_growth_mib = growth->ram_mib;
-    result.vram_growth_mib = growth->vram_mib;
+  for (const Try* it : tries) {
+    const auto& growth = it->get<Growth>();
+    if (growth.prompts == 0) continue;
+    result.growth_prompts = growth.prompts;
+    result.ram_growth_mib = growth.ram_mib;
+    result.vram_growth_mib = growth.vram_mib;
   }
   return result;
 }
 
-void check_limit(const Assessment& assessment, const std::string& side, const char* name,
-                 std::optional<double> limit, std::optional<double> value, std::optional<double> old_value,
-                 const char* unit) {
-  if (!limit) return;
-  CaseResult result = assessment.new_case(side, name, Change::inconclusive,
-                                          "it has a limit, but could not be read on this side");
-  result.blocks = !value;
-  result.harm = Harm::wait;
-  if (value) {
-    result.change = *value > *limit ? Change::fail : Change::pass;
-    result.detail = fmt::format("{:.1f} {}, against a limit of {:g} {}", *value, unit, *limit, unit);
-    if (old_value && assessment.compares())
-      result.detail += fmt::format("; {} has {:.1f}", assessment.baseline(), *old_value);
-  }
-  assessment.add(std::move(result));
+Rulings compare_with_limits(const Comparison& comparison) {
+  if (!has_served(comparison.run, comparison.side, comparison.model)) return {};
+  const auto& limits = comparison.settings<MemorySettings>();
+  const MemoryResult old = memory_of(comparison, comparison.baseline(), comparison.before);
+  const MemoryResult own = memory_of(comparison, comparison.side, comparison.after);
+  Rulings rulings;
+  const auto hold = [&](const char* name, std::optional<double> limit, std::optional<double> value,
+                        std::optional<double> old_value, const char* unit) {
+    if (!limit) return;
+    Ruling& ruling =
+        rulings.emplace_back(Ruling{.change = Change::inconclusive,
+                                    .detail = "it has a limit, but could not be read on this side",
+                                    .harm = Harm::wait,
+                                    .name = name});
+    if (!value) return;
+    ruling.change = *value > *limit ? Change::fail : Change::pass;
+    ruling.detail = fmt::format("{:.1f} {}, against a limit of {:g} {}", *value, unit, *limit, unit);
+    if (old_value && comparison.compares())
+      ruling.detail += fmt::format("; {} has {:.1f}", comparison.baseline(), *old_value);
+  };
+  hold("time-to-ready", limits.most_ready_s, own.ready_s, old.ready_s, "s");
+  hold("peak-ram", limits.most_ram_mib, own.peak_ram_mib, old.peak_ram_mib, "MiB");
+  hold("vram", limits.most_vram_mib, own.vram_mib, old.vram_mib, "MiB");
+  hold("growth", limits.most_growth_mib, std::max(own.ram_growth_mib, own.vram_growth_mib),
+       std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
+  return rulings;
 }
 
 void assess_memory(const Assessment& assessment) {
-  const auto& limits = assessment.settings<MemorySettings>();
-  const MemoryResult old = memory_of(assessment, assessment.baseline());
   for (const auto& side : assessment.plan().sides) {
-    const MemoryResult result = memory_of(assessment, side.label);
+    const MemoryResult result = memory_of(assessment, side.label, assessment.tries(side.label, k_memory));
     if (result.ready_s) assessment.report.add_row(result);
     assessment.note_coverage(side.label,
-                             assessment.side(side.label).url ? "memory cannot be read at a URL" : "");
-    if ((assessment.compares() && side.label == assessment.baseline()) ||
-        !has_served(assessment.run, side.label, assessment.model))
-      continue;
-    check_limit(assessment, side.label, "time-to-ready", limits.most_ready_s, result.ready_s, old.ready_s,
-                "s");
-    check_limit(assessment, side.label, "peak-ram", limits.most_ram_mib, result.peak_ram_mib,
-                old.peak_ram_mib, "MiB");
-    check_limit(assessment, side.label, "vram", limits.most_vram_mib, result.vram_mib, old.vram_mib, "MiB");
-    check_limit(assessment, side.label, "growth", limits.most_growth_mib,
-                std::max(result.ram_growth_mib, result.vram_growth_mib),
-                std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
+                             assessment.side_named(side.label).url ? "memory cannot be read at a URL" : "");
   }
-}
-
-std::vector<CaseName> limit_names(const CheckPlan& plan, const Inputs& /*inputs*/) {
-  const auto& limits = plan.settings.get<MemorySettings>();
-  std::vector<CaseName> cases;
-  if (limits.most_ready_s) cases.push_back({"time-to-ready"});
-  if (limits.most_ram_mib) cases.push_back({"peak-ram"});
-  if (limits.most_vram_mib) cases.push_back({"vram"});
-  if (limits.most_growth_mib) cases.push_back({"growth"});
-  return cases;
 }
 
 // With the sides' figures in turn.
@@ -219,7 +216,7 @@ std::string memory_line(const std::vector<const MemoryResult*>& sides) {
 
 Section present_memory(const Report& report) {
   const auto& rows = report.rows<MemoryResult>();
-  Section section{.fields = {json_field("memory", rows)}};
+  Section section{.fields = {json_field(k_memory, rows)}};
   for (const auto& sides : grouped(rows, &MemoryResult::model))
     section.tables.push_back({memory_line(sides)});
   for (const auto& it : rows) {
@@ -236,20 +233,14 @@ Section present_memory(const Report& report) {
 
 // Peaks, and the time to ready, are read from every arm. Growth takes requests of its own.
 Check memory_check() {
-  return {.name = "memory",
+  return {.name = k_memory,
           .model_kind = ModelKind::any,
           .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
           .configure = configure_memory,
           .write_options = write_memory_options,
-          .case_names = limit_names,
-          .stored = {.records = {record_named<Growth>("growth")},
-                     .settings = settings_named<MemorySettings>("memory")},
-          .cost_s =
-              [](const Run& run, const std::string& model, const Pace& pace) {
-                return run.plan().checks(model).settings.get<MemorySettings>().growth_prompts *
-                       pace.prefill(k_growth_tokens);
-              },
-          .run = run_memory,
+          .stored = {values_of<Growth>(), settings_named<MemorySettings>(k_memory)},
+          .cases = memory_cases,
+          .compare = compare_with_limits,
           .wants_follow_up = wants_warm_load,
           .assess = assess_memory,
           .present = present_memory};

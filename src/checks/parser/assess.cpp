@@ -1,94 +1,87 @@
-#include "checks/parser/assess.hpp"
+#include "checks/parser/parser.hpp"
 
-#include "checks/parser/definitions.hpp"
-#include "harness/calls/judge.hpp"
-#include "harness/calls/results.hpp"
+#include "data/scripts.hpp"
+#include "harness/calls/rulings.hpp"
 
 namespace bracket {
 namespace {
 
-std::string outcome_text(const std::string& side, const Trials& trials) {
-  const Trial* failed = first_failed(trials);
+std::string outcome_text(const std::string& side, const Tries& tries) {
+  const Try* failed = first_failed(tries);
   if (failed == nullptr) return side + ": pass";
   const bool is_wrong =
-      failed->judgement.outcome != Outcome::vetoed && failed->judgement.outcome != Outcome::crashed;
+      failed->problem.outcome != Outcome::vetoed && failed->problem.outcome != Outcome::crashed;
   return fmt::format("{}: {}{}", side,
-                     is_wrong && failed->judgement.outcome != Outcome::wrong_value ? "wrong, " : "",
+                     is_wrong && failed->problem.outcome != Outcome::wrong_value ? "wrong, " : "",
                      failure_kind(*failed));
 }
 
-const Launch* failed_launch(const Assessment& assessment, const std::string& side) {
-  return find_or_null(assessment.run.launches, [&](const Launch& it) {
-    return is_scripted(it.purpose) && it.model == assessment.model && it.side == side && it.failed();
+const Launch* failed_launch(const RunView& view, const std::string& side) {
+  return find_or_null(view.run.launches, [&](const Launch& it) {
+    return is_scripted(it.purpose) && it.model == view.model && it.side == side && it.failed();
   });
 }
 
+// A side that does not run at all is reported as that.
+bool have_started(const Comparison& comparison) {
+  return !never_started(comparison.run, comparison.baseline(), comparison.model) &&
+         !never_started(comparison.run, comparison.side, comparison.model);
+}
+
 // Why nothing can be said of this side's parser; empty when something can.
-std::string obstacle(const Assessment& assessment, const Strings& sides) {
-  Strings failures;
-  for (const auto& side : assessment.plan().sides_for(assessment.plan().model(assessment.model))) {
-    if (!side.is_local() && has(sides, side.label))
-      return fmt::format("{} is {}, and the check must launch the server on a model of its own", side.label,
+std::string parser_obstacle(const Comparison& comparison) {
+  Strings sides = {comparison.baseline()};
+  add_once(sides, comparison.side);
+  for (const auto& label : sides) {
+    if (const Side& side = comparison.side_named(label); !side.is_local())
+      return fmt::format("{} is {}, and the check must launch the server on a model of its own", label,
                          side.url ? "a URL" : "wrapped");
   }
+  Strings failures;
   for (const auto& side : sides) {
-    const Trials control = trials_of(assessment, side, k_control_case);
-    if (const Launch* launch = failed_launch(assessment, side); launch != nullptr && control.empty()) {
+    const bool is_baseline = side == comparison.baseline();
+    const Tries control = tries_named(is_baseline ? comparison.before : comparison.after, k_control_case);
+    if (const Launch* launch = failed_launch(comparison, side); launch != nullptr && control.empty()) {
       return fmt::format("{} did not serve the scripted model: it {} (log: {})", side, launch->end->detail,
                          launch->log);
     }
-    if (!was_sent(control))
-      return (side == assessment.baseline() ? "" : "on " + side + ", ") + untested_reason(control);
-    if (const Trial* failed = first_failed(control))
-      failures.push_back(fmt::format("{}, in {}", outcome_text(side, control), failed->judgement.place));
+    if (!was_tested(control))
+      return (is_baseline ? "" : "on " + side + ", ") +
+             (control.empty() ? "the check ended before this case" : control[0]->problem.received);
+    if (const Try* failed = first_failed(control))
+      failures.push_back(fmt::format("{}, in {}", outcome_text(side, control), failed->problem.place));
   }
   if (failures.size() < sides.size()) return "";
   return fmt::format("even the plain control call fails ({})", join(failures, "; "));
 }
 
-bool reasons_differently(const Assessment& assessment, const std::string& side) {
-  const auto* before = assessment.first<Derivation>(assessment.baseline());
-  const auto* after = assessment.first<Derivation>(side);
+bool reasons_differently(const Comparison& comparison) {
+  const auto* before = comparison.first<Derivation>(comparison.baseline());
+  const auto* after = comparison.first<Derivation>(comparison.side);
   return before != nullptr && after != nullptr && before->settings != after->settings;
 }
 
-void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
-  const bool compares = assessment.compares();
-  const Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
-  const Trials new_trials = trials_of(assessment, side, name);
-  CaseResult result = assessment.new_case(side, name);
-  result.is_optional = std::ranges::any_of(new_trials, &Trial::is_optional);
-  if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
-    result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
-    return add_case(assessment, result, {}, {});
+Rulings rule_parsing(const Comparison& comparison, const CasePair& pair) {
+  if (pair.name == k_definitions_case) return {};
+  const Try* failed = first_failed(pair.after);
+  Ruling ruling{comparison.change_of(first_failed(pair.before) == nullptr, failed == nullptr),
+                (comparison.compares() ? outcome_text(comparison.baseline(), pair.before) + "; " : "") +
+                    outcome_text(comparison.side, pair.after)};
+  const std::string& old_order = pair.before[0]->get<Parsed>().key_order;
+  const std::string& new_order = pair.after[0]->get<Parsed>().key_order;
+  if (ruling.change == Change::both_pass && old_order != new_order) {
+    ruling = {Change::changed,
+              fmt::format("the order of the keys was {} and is now {}", old_order, new_order)};
+  } else if (ruling.change == Change::regressed && failed->get<Parsed>().is_forbidden &&
+             failed->problem.outcome == Outcome::breaks_schema) {
+    // Only `strict` promises that a call fits its schema, and models seldom lean on the grammar for it.
+    ruling = {Change::changed, "the grammar no longer stops a call that breaks its schema"};
+    ruling.caveat = fmt::format("{} (parser case {})", ruling.detail, pair.name);
+    ruling.is_notable = true;
+  } else if (ruling.change == Change::regressed && reasons_differently(comparison)) {
+    ruling = {Change::inconclusive, ruling.detail + ", perhaps as its reasoning flags ask"};
   }
-  const bool old_fails = first_failed(old_trials) != nullptr;
-  const bool new_fails = first_failed(new_trials) != nullptr;
-  result.detail = (compares ? outcome_text(assessment.baseline(), old_trials) + "; " : "") +
-                  outcome_text(side, new_trials);
-  if (!compares || old_fails || new_fails) {
-    result.change = assessment.change_of(!old_fails, !new_fails);
-  } else if (const auto& before = old_trials[0]->judgement.key_order,
-             &after = new_trials[0]->judgement.key_order;
-             before != after) {
-    result.change = Change::changed;
-    result.detail = fmt::format("the order of the keys was {} and is now {}", before, after);
-  } else {
-    result.change = Change::both_pass;
-  }
-  // Only `strict` promises that a call fits its schema, and models seldom lean on the grammar for it.
-  if (result.change == Change::regressed && first_failed(new_trials)->judgement.place == k_in_the_grammar) {
-    result.change = Change::changed;
-    result.is_notable = true;
-    result.detail = "the grammar no longer stops a call that breaks its schema";
-    assessment.add_reason(side, Effect::caveat, "{} (parser case {})", result.detail, name);
-  }
-  if (result.change == Change::regressed && reasons_differently(assessment, side)) {
-    result.change = Change::inconclusive;
-    result.blocks = true;
-    result.detail += ", perhaps as its reasoning flags ask";
-  }
-  add_case(assessment, result, old_trials, new_trials);
+  return {with_failure(comparison, pair, std::move(ruling))};
 }
 
 // The model reads its own past calls, so this matters even where the parser is right.
@@ -132,12 +125,12 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
       assessment.baseline(), shown(*changed[0].first), side, shown(*changed[0].second));
 }
 
-void note_grammar_passed_by(const Assessment& assessment, const Strings& sides) {
+void note_grammar_passed_by(const Assessment& assessment, const std::string& candidate) {
   const auto goes_past = [&](const std::string& side) {
     const auto* derivation = assessment.first<Derivation>(side);
     return derivation != nullptr && derivation->style == ScriptStyle::past_the_grammar;
   };
-  if (std::ranges::all_of(sides, goes_past))
+  if (goes_past(assessment.baseline()) && goes_past(candidate))
     assessment.inform(
         FindingCode::rendering_changed,
         "the server's grammar vetoes a call as the template itself writes it, so the parser check "
@@ -146,30 +139,32 @@ void note_grammar_passed_by(const Assessment& assessment, const Strings& sides) 
 
 }  // namespace
 
+Rulings compare_parsers(const Comparison& comparison) {
+  if (!have_started(comparison)) return {};
+  Rulings rulings = compare_definitions(comparison);
+  if (const std::string why = parser_obstacle(comparison); !why.empty())
+    rulings.push_back(with_failure(comparison, {.after = tries_named(comparison.after, k_control_case)},
+                                   {.detail = why, .name = k_control_case}));
+  else
+    append(rulings, each_case(comparison, rule_parsing));
+  return as_tool_calls(std::move(rulings));
+}
+
 void assess_parser(const Assessment& assessment) {
   for (const auto& side : assessment.judged_sides()) {
-    Strings sides = {assessment.baseline()};
-    add_once(sides, side);
-    // A side that does not run at all is reported as that.
-    if (std::ranges::any_of(sides, [&](const std::string& it) {
-          return never_started(assessment.run, it, assessment.model);
-        }))
-      continue;
+    const Comparison comparison = comparison_of(assessment, k_parser, side);
+    if (!have_started(comparison)) continue;
     if (assessment.compares()) compare_rendering(assessment, side);
-    assess_definitions(assessment, side);
-    if (const std::string reason = obstacle(assessment, sides); !reason.empty()) {
-      const Trials control = trials_of(assessment, side, k_control_case);
-      add_case(assessment, assessment.new_case(side, k_control_case, Change::not_testable, reason), {},
-               control);
-      assessment.note_coverage(side, reason);  // --case may leave the control out
-      const Trials old_control = trials_of(assessment, assessment.baseline(), k_control_case);
-      if (was_sent(old_control) && first_failed(old_control) == nullptr)
-        assessment.add_reason(side, Effect::inconclusive, "a plain tool call parses on {}, but {}",
-                              assessment.baseline(), reason);
+    const std::string why = parser_obstacle(comparison);
+    if (why.empty()) {
+      note_grammar_passed_by(assessment, side);
       continue;
     }
-    note_grammar_passed_by(assessment, sides);
-    for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);
+    assessment.note_coverage(side, why);  // --case may leave the control out
+    const Tries old_control = tries_named(comparison.before, k_control_case);
+    if (was_tested(old_control) && first_failed(old_control) == nullptr)
+      assessment.add_reason(side, Effect::inconclusive, "a plain tool call parses on {}, but {}",
+                            assessment.baseline(), why);
   }
 }
 

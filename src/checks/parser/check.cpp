@@ -1,60 +1,69 @@
 
-#include "checks/parser/assess.hpp"
-#include "checks/parser/definitions.hpp"
+#include "checks/parser/parser.hpp"
+#include "data/store/stored_as.hpp"
 #include "harness/scripted/player.hpp"
 
 namespace bracket {
-namespace {
 
-constexpr const char* k_parser = "parser";
+BRACKET_FIELDS(Parsed, key_order, is_forbidden, shown)
+
+namespace {
 constexpr Option k_chat_template_file{"chat-template-file", "FILE",
                                       "The template for the parser check; needs no -m", OptionKind::path};
 
-// Whether it passed.
-bool replay_case(CheckContext& context, ScriptPlayer& player, const ToolCase& tool_case) {
-  Arm& arm = context.arms.front();
-  const Script script = player.script_for(tool_case);
-  if (!script.problem.empty() || (tool_case.is_forbidden && script.style == ScriptStyle::past_the_grammar)) {
-    record_untested(context, arm.launch, tool_case,
-                    script.problem.empty() ? "the grammar vetoes every call" : script.problem);
-    return false;
+std::string key_order(const std::vector<ToolCall>& calls) {
+  Strings keys;
+  for (const auto& call : calls) {
+    const Json arguments = parse_json(call.arguments).value_or(Json::object());
+    for (const auto& item : arguments.items()) keys.push_back(item.key());
   }
+  return join(keys, ", ");
+}
+
+// A grammar that forbids the right call too would pass for a strict one.
+bool counterpart_fails(const Attempt& attempt, const ToolCase& tool_case) {
+  if (tool_case.counterpart.empty() || attempt.context.retrying != nullptr) return false;
+  const Tries tries = tries_named(attempt.context.tries(attempt.arm.label()), tool_case.counterpart);
+  return !tries.empty() && (!was_tested(tries) || first_failed(tries) != nullptr);
+}
+
+Facts replay(Attempt& attempt, const ToolCase& tool_case) {
+  if (counterpart_fails(attempt, tool_case)) return {not_testable("the call that fits the schema fails")};
+  const Script script = attempt.player->script_for(tool_case);
+  if (!script.problem.empty()) return {not_testable(script.problem)};
+  if (tool_case.is_forbidden && script.style == ScriptStyle::past_the_grammar)
+    return {not_testable("the grammar vetoes every call")};
+  CallSender sender{attempt.arm, attempt.variant};
+  const Problem problem = attempt.player->play(sender, tool_case, script);
+  const Parsed parsed{tool_case.is_forbidden || problem ? "" : key_order(sender.calls),
+                      tool_case.is_forbidden};
+  // After a veto, a stream shows only noise.
+  return {problem, parsed, sender.last, static_cast<bool>(problem)};
+}
+
+Case case_for(const ToolCase& tool_case) {
+  Case test{.name = tool_case.name,
+            .run = [&tool_case](Attempt& it) { return replay(it, tool_case); },
+            .is_scripted = true,
+            .is_optional = tool_case.is_generated,
+            .informational = tool_case.informational};
   // Whether a grammar fits a schema does not depend on how the reply is sent.
-  std::vector variants = {Variant::unstreamed};
-  if (!tool_case.is_forbidden) variants.push_back(Variant::streamed);
-  if (!tool_case.is_generated) variants.push_back(Variant::streamed_by_byte);
-  for (const Variant variant : variants) {
-    if (!context.all_up()) return false;
-    TrialRun trial(context, arm, tool_case, variant);
-    const Judgement judgement = player.play(trial, tool_case, script, variant);
-    // A reply that fits in words may be too long byte by byte. After a veto a stream shows only noise.
-    if (judgement.outcome == Outcome::not_testable && variant != Variant::unstreamed) break;
-    if (trial.finish(judgement) != Outcome::pass) return false;
-  }
-  return true;
+  if (!tool_case.is_forbidden) test.tries.push_back(Variant::streamed);
+  if (!tool_case.is_generated) test.tries.push_back(Variant::streamed_by_byte);
+  if (!tool_case.counterpart.empty()) test.helpers = {tool_case.counterpart};
+  return test;
 }
 
-void replay_cases(CheckContext& context, ScriptPlayer& player) {
-  // The control comes first, whatever the scenarios hold.
-  replay_case(context, player, context.inputs.control());
-  if (context.all_up() && context.wants(k_definitions_case)) show_definitions(context);
-  Strings failed;
-  for (const ToolCase* tool_case : context.inputs.cases_for(k_parser)) {
-    if (!context.wants(tool_case->name) || !context.all_up()) continue;
-    // A grammar that forbids the right call too would pass for a strict one.
-    if (has(failed, tool_case->counterpart))
-      record_untested(context, context.arms.front().launch, *tool_case,
-                      "the call that fits the schema fails");
-    else if (!replay_case(context, player, *tool_case))
-      failed.push_back(tool_case->name);
-  }
-}
-
-std::vector<CaseName> parser_cases(const CheckPlan& /*plan*/, const Inputs& inputs) {
-  std::vector<CaseName> cases = {{k_control_case, {}, true}, {k_definitions_case, {}, true}};
-  for (const ToolCase* it : inputs.cases_for(k_parser))
-    cases.push_back({it->name, it->counterpart.empty() ? Strings() : Strings{it->counterpart}, true});
+Cases parser_cases(const Known& known) {
+  Cases cases = {case_for(known.inputs.control()),
+                 {.name = k_definitions_case, .run = show_definitions, .is_scripted = true}};
+  cases[0].is_always_run = true;
+  for (const ToolCase* it : known.inputs.cases_for(k_parser)) cases.push_back(case_for(*it));
   return cases;
+}
+
+void add_parser_scripts(CheckPlan& /*plan*/, Inputs& inputs) {
+  for (const ToolCase* it : inputs.cases_for(k_parser)) inputs.scripts.push_back(*it);
 }
 
 }  // namespace
@@ -73,13 +82,11 @@ Check parser_check() {
           [](const CheckPlan& plan, Settings& settings) {
             settings[k_chat_template_file] = {{plan.chat_template_file}};
           },
-      .case_names = parser_cases,
-      .stored = {.records = {definitions_record()}},
-      .scripts =
-          [](const Inputs& inputs) {
-            return mapped(inputs.cases_for(k_parser), [](const ToolCase* it) { return *it; });
-          },
-      .run_scripted = replay_cases,
+      .prepare = add_parser_scripts,
+      .stored = {values_of<Parsed>()},
+      .cases = parser_cases,
+      .cases_need = CaseModels::scripted,
+      .compare = compare_parsers,
       .assess = assess_parser};
 }
 

@@ -1,19 +1,12 @@
-#include "checks/parser/definitions.hpp"
+#include "checks/parser/parser.hpp"
 
+#include "base/json.hpp"
 #include "data/store/shared_fields.hpp"
-#include "data/store/stored_as.hpp"
 #include "harness/exchange.hpp"
 #include "llama/client/request_body.hpp"
 
 namespace bracket {
 namespace {
-
-struct ShownDefinitions {
-  int launch = 0;
-  Strings shown;                         // the parts that the prompts hold
-  std::optional<Reproduction> evidence;  // of the first prompt that lacks one
-};
-BRACKET_FIELDS(ShownDefinitions, launch, shown, evidence)
 
 struct DefinitionPart {
   std::string name;
@@ -65,14 +58,10 @@ std::vector<DefinitionProbe> definition_probes() {
 
 }  // namespace
 
-StoredRecord definitions_record() {
-  return record_named<ShownDefinitions>("shown_definitions");
-}
-
-void show_definitions(CheckContext& context) {
-  Arm& arm = context.arms.front();
-  context.begin_case(arm, k_definitions_case);
-  ShownDefinitions record{arm.launch};
+Facts show_definitions(Attempt& attempt) {
+  Arm& arm = attempt.arm;
+  Parsed seen;
+  std::optional<Sent> first_lacking;
   for (const DefinitionProbe& probe : definition_probes()) {
     const ChatRequest request{.messages = probe.messages,
                               .tools = mapped(probe.tools, [](const std::string& it) {
@@ -85,36 +74,37 @@ void show_definitions(CheckContext& context) {
     const std::string prompt = string_at(parse_json(fetched.body).value_or(Json()), "prompt");
     for (const auto& [name, word] : probe.parts) {
       if (contains(prompt, word))
-        record.shown.push_back(name);
-      else if (!record.evidence)
-        record.evidence =
-            context.keep_evidence(arm, k_definitions_case, "/apply-template", {body, fetched.body});
+        seen.shown.push_back(name);
+      else if (!first_lacking)
+        first_lacking =
+            Sent{.path = "/apply-template", .exchange = {body, fetched.body}, .is_always_kept = true};
     }
   }
-  context.record(std::move(record));
+  return {.values = seen, .sent = first_lacking};
 }
 
-void assess_definitions(const Assessment& assessment, const std::string& side) {
-  const auto* before = assessment.first<ShownDefinitions>(assessment.baseline());
-  const auto* after = assessment.first<ShownDefinitions>(side);
-  // Templates leave out parts as they like, and some have no tools at all, so only a change counts.
-  if (before == nullptr || after == nullptr || before->shown == after->shown) return;
-  const auto only_in = [](const ShownDefinitions& one, const ShownDefinitions& other) {
-    return join(filtered(one.shown, [&](const std::string& it) { return !has(other.shown, it); }), ", ");
+// Templates leave out parts as they like, and some have no tools at all, so only a change counts.
+Rulings compare_definitions(const Comparison& comparison) {
+  const Tries on_old = tries_named(comparison.before, k_definitions_case);
+  const Tries on_new = tries_named(comparison.after, k_definitions_case);
+  if (on_old.empty() || on_new.empty()) return {};
+  const Strings& before = on_old[0]->get<Parsed>().shown;
+  const Strings& after = on_new[0]->get<Parsed>().shown;
+  if (before == after) return {};
+  const auto only_in = [](const Strings& one, const Strings& other) {
+    return join(filtered(one, [&](const std::string& it) { return !has(other, it); }), ", ");
   };
-  const std::string lost = only_in(*before, *after);
-  CaseResult result =
-      assessment.new_case(side, k_definitions_case, lost.empty() ? Change::fixed : Change::regressed,
-                          lost.empty()           ? "the prompt now has " + only_in(*after, *before)
-                          : after->shown.empty() ? "the tools' definitions no longer reach the prompt"
-                                                 : "the prompt no longer has " + lost);
-  result.harm = Harm::tool_call;
-  result.is_tool_call = true;
-  if (!lost.empty())
-    result.failure =
-        failure_of(assessment.run, after->launch, Variant::unstreamed,
-                   {Outcome::differs, "the prompt", lost, "a prompt without them"}, after->evidence);
-  assessment.add(std::move(result));
+  const std::string lost = only_in(before, after);
+  if (lost.empty())
+    return {{.change = Change::fixed,
+             .detail = "the prompt now has " + only_in(after, before),
+             .name = k_definitions_case}};
+  return {{.change = Change::regressed,
+           .detail = after.empty() ? "the tools' definitions no longer reach the prompt"
+                                   : "the prompt no longer has " + lost,
+           .failure = failure_of(comparison.run, *on_new[0],
+                                 {Outcome::differs, "the prompt", lost, "a prompt without them"}),
+           .name = k_definitions_case}};
 }
 
 }  // namespace bracket

@@ -79,143 +79,109 @@ std::string figures_text(const WorkloadFigures& workload) {
                      counted(row.tokens, "token"), where);
 }
 
-CaseResult perplexity_case(const Assessment& assessment, const std::string& side, Change change,
-                           const std::string& detail) {
-  CaseResult result = assessment.new_case(side, k_perplexity_case, change, detail);
-  result.summary = detail;
-  result.blocks = change == Change::regressed || change == Change::inconclusive;
-  result.harm = Harm::answer;
-  return result;
+Ruling perplexity_ruling(Change change, const std::string& detail, const std::string& headline = "") {
+  return {.change = change,
+          .detail = detail,
+          .harm = Harm::answer,
+          .name = k_perplexity_case,
+          .headline = headline};
 }
 
-void add_fault(const Assessment& assessment, const std::string& side, const ScoringProblem& problem) {
-  CaseResult result = perplexity_case(assessment, side, Change::regressed, problem.reason);
-  result.failure = failure_of(
-      assessment.run, problem.launch, Variant::unstreamed,
-      {Outcome::differs, "a reply with probabilities", "those of the text's tokens", problem.reason},
-      problem.evidence);
-  assessment.add(std::move(result));
+// The try in which only this side has broken, or null.
+const Try* own_fault(const Comparison& comparison) {
+  const Try* broken = scoring_problem(comparison.after);
+  const bool is_own = comparison.is_retry || (first_failed(comparison.after) != nullptr &&
+                                              scoring_problem(comparison.before) == nullptr);
+  return is_own ? broken : nullptr;
+}
+
+// Why scoring ended early on either side; empty when it did not.
+std::string why_cut_short(const Comparison& comparison) {
+  const Try* on_old = scoring_problem(comparison.before);
+  const Try* broken = on_old != nullptr ? on_old : scoring_problem(comparison.after);
+  return broken == nullptr
+             ? ""
+             : fmt::format("on {}, {}", comparison.run.launch(broken->launch).side, broken->problem.received);
 }
 
 // A retry has failed if at least half of the first loss is there again.
-void assess_retry(const Assessment& assessment, const ScoringPlan& scoring) {
-  const std::string& side = assessment.retried_side;
-  for (const ScoringProblem& problem : assessment.retry->all<ScoringProblem>())
-    add_fault(assessment, side, problem);
-  const auto scores =
-      pointers_to(assessment.retry->all<PassageScores>(), [](const auto& /*it*/) { return true; });
-  const auto again =
-      compare_quality(scoring, assessment.records<PassageScores>(assessment.baseline()), scores, 0);
-  const double first_loss =
-      figures_of(worst_passages(compare_quality(scoring, assessment.run, assessment.model, side))).loss;
-  if (again.passages.empty() || assessment.first<ScoringProblem>(side) != nullptr ||
-      again.workloads[0].figures.loss < first_loss / 2)
-    return;
+Rulings rule_retry(const Comparison& comparison, const ScoringPlan& scoring, const QualityComparison& first) {
+  const auto again = compare_quality(scoring, scores_in(comparison.before), scores_in(comparison.after), 0);
+  if (again.passages.empty() || scoring_problem(comparison.tries(comparison.side, k_quality)) != nullptr ||
+      again.workloads[0].figures.loss < figures_of(worst_passages(first)).loss / 2)
+    return {};
   const QualityRow row = row_of("", "", "", again.workloads[0].figures);
-  CaseResult result = perplexity_case(assessment, side, Change::regressed, "");
-  result.failure =
-      failure_of(assessment.run, scores[0]->launch, Variant::unstreamed,
+  Ruling ruling = perplexity_ruling(Change::regressed, "");
+  ruling.failure =
+      failure_of(comparison.run, *comparison.after[0],
                  {Outcome::differs, "the passages that show it best",
-                  fmt::format("a perplexity of {:.4g}, as on {}", row.old_perplexity, assessment.baseline()),
-                  fmt::format("{:.4g}", row.new_perplexity)},
-                 scores[0]->evidence);
-  assessment.add(std::move(result), "");
+                  fmt::format("a perplexity of {:.4g}, as on {}", row.old_perplexity, comparison.baseline()),
+                  fmt::format("{:.4g}", row.new_perplexity)});
+  return {ruling};
 }
 
-// Whether the side cannot be judged by its scores.
-bool add_obstacle(const Assessment& assessment, const std::string& side, bool has_scores) {
-  const auto* on_old = assessment.first<ScoringProblem>(assessment.baseline());
-  const auto* on_new = assessment.first<ScoringProblem>(side);
-  if (on_new != nullptr && on_new->is_fault && on_old == nullptr) {
-    add_fault(assessment, side, *on_new);
-    assessment.add_brief(side, {"fails", Tone::bad}, "it cannot score text: " + on_new->reason);
-    return true;
+Ruling rule_perplexity(const QualityComparison& scores, double limit_pct) {
+  using enum QualityVerdict;
+  const WorkloadFigures& gravest = scores.gravest();
+  const std::string figures = figures_text(gravest);
+  if (gravest.verdict == worse) {
+    const std::string detail = fmt::format("{}, against a limit of {:+g}%", figures, limit_pct);
+    Ruling ruling = perplexity_ruling(Change::regressed, detail, "it computes worse: " + detail);
+    ruling.size = gravest.figures.loss;
+    return ruling;
   }
-  const ScoringProblem* problem = on_old != nullptr ? on_old : on_new;
-  const std::string reason =
-      problem == nullptr
-          ? "no passage was scored on both sides"
-          : fmt::format("on {}, {}", assessment.run.launch(problem->launch).side, problem->reason);
-  if (!has_scores)
-    assessment.add(assessment.new_case(side, k_perplexity_case, Change::not_testable, reason));
-  else if (problem != nullptr)
-    assessment.add_reason(side, Effect::caveat, "quality was cut short: " + reason);
-  return !has_scores;
+  if (gravest.verdict == inconclusive) {
+    const std::string detail = fmt::format("{}, so a rise beyond {:g}% is not ruled out", figures, limit_pct);
+    return perplexity_ruling(Change::inconclusive, detail, "it may compute worse: " + detail);
+  }
+  Ruling ruling =
+      gravest.verdict == changed
+          ? perplexity_ruling(Change::changed, figures)
+          : perplexity_ruling(Change::both_pass,
+                              fmt::format("{}: {}", quality_phrase(gravest.verdict).text, figures));
+  ruling.is_notable = gravest.verdict == changed;
+  ruling.is_listed = ruling.is_notable || !scores.has_long();  // otherwise its table says all
+  return ruling;
 }
 
-void note_gaps(const Assessment& assessment, const QualityComparison& comparison, const std::string& side) {
-  const int tokens = comparison.workloads[0].figures.tokens;
-  if (const auto wanted = assessment.settings<QualitySettings>().tokens;
+std::string why_no_long_prefix(const Comparison& comparison) {
+  if (comparison.first<QualityTexts>(comparison.baseline())->long_prefix == 0)
+    return "the context or the text is too short for a long prefix";
+  return scoring_problem(comparison.before) != nullptr ? why_cut_short(comparison)
+                                                       : "no passage after it was scored; a side that goes a "
+                                                         "token at a time needs a prompt cache for that";
+}
+
+void note_want_of_tokens(const Assessment& assessment, const QualityComparison& comparison,
+                         const std::string& side) {
+  const auto wanted = assessment.settings<QualitySettings>().tokens;
+  if (comparison.gravest().verdict == QualityVerdict::inconclusive)
+    assessment.inform(
+        FindingCode::undecided, "{}: quality needs more tokens; {}", side,
+        wanted ? "raise --quality-tokens, or leave it out" : "raise --budget, or give a longer --corpus");
+  if (const int tokens = comparison.workloads[0].figures.tokens;
       wanted > tokens && assessment.run.is_finished())
     assessment.warn(FindingCode::workload_fitted,
                     "quality scored {} of the {} tokens asked for on {}; a longer --corpus gives more",
                     tokens, *wanted, side);
-  if (!comparison.has_long()) {
-    const bool has_room = assessment.first<QualityTexts>(assessment.baseline())->long_prefix > 0;
-    const auto* problem = assessment.first<ScoringProblem>(assessment.baseline());
-    assessment.add(assessment.new_case(side, "long-prefix", Change::not_testable,
-                                       !has_room ? "the context or the text is too short for a long prefix"
-                                       : problem != nullptr
-                                           ? fmt::format("on {}, {}", assessment.baseline(), problem->reason)
-                                           : "no passage after it was scored; a side that goes a token at a "
-                                             "time needs a prompt cache for that"));
-  }
-  if (const auto* other = assessment.first<OtherTokens>(side)) {
-    CaseResult result =
-        assessment.new_case(side, "tokens", Change::changed,
-                            fmt::format("it cuts text into other tokens, first {}; both scored {}'s",
-                                        other->place, assessment.baseline()));
-    result.is_notable = true;
-    assessment.add(std::move(result));
-    assessment.add_reason(side, Effect::caveat, "it cuts text into other tokens than {} does",
-                          assessment.baseline());
-  }
-}
-
-// Gives the verdict as the retries have left it.
-QualityVerdict add_verdict(const Assessment& assessment, const QualityComparison& comparison,
-                           const std::string& side) {
-  using enum QualityVerdict;
-  const WorkloadFigures& gravest = comparison.gravest();
-  const std::string figures = figures_text(gravest);
-  const double limit = assessment.settings<QualitySettings>().most_rise_pct;
-  if (gravest.verdict == worse) {
-    const std::string detail = fmt::format("{}, against a limit of {:+g}%", figures, limit);
-    CaseResult result = perplexity_case(assessment, side, Change::regressed, detail);
-    result.size = gravest.figures.loss;
-    assessment.add(std::move(result), "it computes worse: " + detail);
-    return assessment.report.cases.back().is_stray ? inconclusive : worse;
-  }
-  if (gravest.verdict == inconclusive) {
-    const std::string detail = fmt::format("{}, so a rise beyond {:g}% is not ruled out", figures, limit);
-    assessment.add(perplexity_case(assessment, side, Change::inconclusive, detail),
-                   "it may compute worse: " + detail);
-    assessment.inform(FindingCode::undecided, "{}: quality needs more tokens; {}", side,
-                      assessment.settings<QualitySettings>().tokens
-                          ? "raise --quality-tokens, or leave it out"
-                          : "raise --budget, or give a longer --corpus");
-    return inconclusive;
-  }
-  CaseResult result =
-      perplexity_case(assessment, side, gravest.verdict == changed ? Change::changed : Change::both_pass,
-                      fmt::format("{}: {}", quality_phrase(gravest.verdict).text, figures));
-  result.is_notable = gravest.verdict == changed;
-  result.is_listed = result.is_notable || !comparison.has_long();  // otherwise its table says all
-  if (result.is_notable) result.summary = result.detail = figures;
-  assessment.add(std::move(result), "");
-  return gravest.verdict;
 }
 
 // Gives whether the baseline is the worse one, by more than the limit.
 bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, const std::string& side) {
   using enum QualityVerdict;
+  if (const Try* broken = own_fault(comparison_of(assessment, k_quality, side))) {
+    assessment.add_brief(side, {"fails", Tone::bad}, "it cannot score text: " + broken->problem.received);
+    return false;
+  }
   QualityComparison comparison = compare_quality(scoring, assessment.run, assessment.model, side);
-  if (add_obstacle(assessment, side, !comparison.passages.empty())) return false;
+  if (comparison.passages.empty()) return false;
+  note_want_of_tokens(assessment, comparison, side);
   const WorkloadFigures gravest = comparison.gravest();
-  const QualityVerdict verdict = add_verdict(assessment, comparison, side);
+  // The retries may not have borne a loss out.
+  const CaseResult* weighed = assessment.find_case(side, k_quality, k_perplexity_case);
+  const QualityVerdict verdict = weighed != nullptr && weighed->is_stray ? inconclusive : gravest.verdict;
   for (auto& it : comparison.workloads) it.verdict = it.verdict == worse ? verdict : it.verdict;
   add_rows(assessment, scoring, comparison, side);
-  note_gaps(assessment, comparison, side);
 
   const QualityFigures& figures = gravest.figures;
   const std::string rise = rise_text(as_percent(figures.loss));
@@ -253,12 +219,47 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
 
 }  // namespace
 
+Rulings rule_quality(const Comparison& comparison) {
+  if (!comparison.compares() || comparison.server(comparison.side) == nullptr ||
+      comparison.server(comparison.baseline()) == nullptr)
+    return {};
+  if (const Try* broken = own_fault(comparison)) {
+    const std::string& reason = broken->problem.received;
+    Ruling ruling = perplexity_ruling(Change::regressed, reason);
+    ruling.failure =
+        failure_of(comparison.run, *broken,
+                   {Outcome::differs, "a reply with probabilities", "those of the text's tokens", reason});
+    return {ruling};
+  }
+  const ScoringPlan scoring = find_scoring_plan(comparison.run, comparison.model).value_or(ScoringPlan());
+  const QualityComparison scores =
+      compare_quality(scoring, comparison.run, comparison.model, comparison.side);
+  if (comparison.is_retry) return rule_retry(comparison, scoring, scores);
+  const std::string cut_short = why_cut_short(comparison);
+  if (scores.passages.empty())
+    return {{.detail = cut_short.empty() ? "no passage was scored on both sides" : cut_short,
+             .name = k_perplexity_case}};
+
+  Rulings rulings = {rule_perplexity(scores, comparison.settings<QualitySettings>().most_rise_pct)};
+  if (!cut_short.empty()) rulings[0].caveat = "quality was cut short: " + cut_short;
+  if (!scores.has_long())
+    rulings.push_back({.detail = why_no_long_prefix(comparison), .name = "long-prefix"});
+  if (const auto* other = comparison.first<OtherTokens>(comparison.side))
+    rulings.push_back(
+        {.change = Change::changed,
+         .detail = fmt::format("it cuts text into other tokens, first {}; both scored {}'s", other->place,
+                               comparison.baseline()),
+         .name = "tokens",
+         .caveat = fmt::format("it cuts text into other tokens than {} does", comparison.baseline()),
+         .is_notable = true});
+  return rulings;
+}
+
 void assess_quality(const Assessment& assessment) {
   if (!assessment.compares())
     return assessment.note_coverage(assessment.baseline(),
                                     "quality compares two sides; give --old and --new");
   const ScoringPlan scoring = find_scoring_plan(assessment.run, assessment.model).value_or(ScoringPlan());
-  if (assessment.stage == Stage::retry) return assess_retry(assessment, scoring);
   if (scoring.repeats)
     assessment.warn(
         FindingCode::input_doubtful,

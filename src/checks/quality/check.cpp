@@ -11,8 +11,7 @@ BRACKET_FIELDS(TokenText, name, tokens, pieces)
 BRACKET_FIELDS(QualityTexts, launch, texts, long_prefix, long_stretch, repeats)
 BRACKET_FIELDS(Passage, workload, prefix_start, places, number)
 BRACKET_FIELDS(Prediction, logprob, top_tokens, top_logprobs, top_piece)
-BRACKET_FIELDS(PassageScores, launch, passage, is_control, predictions, cost_s)
-BRACKET_FIELDS(ScoringProblem, launch, reason, is_fault, passage, evidence)
+BRACKET_FIELDS(PassageScores, passage, is_control, predictions)
 BRACKET_FIELDS(OtherTokens, launch, place)
 
 namespace {
@@ -43,15 +42,6 @@ void write_quality_options(const CheckPlan& plan, Settings& settings) {
     settings[k_most_rise] = {{fmt::format("{}", own.most_rise_pct)}};
 }
 
-double quality_cost_s(const Run& run, const std::string& model, const Pace& pace) {
-  const CheckPlan& plan = run.plan().checks(model);
-  const int tokens =
-      plan.settings.get<QualitySettings>().tokens.value_or(k_first_passages * k_passage_tokens);
-  const double passage_s = pace.prefill(k_short_prefix) + pace.decode(k_passage_tokens, k_short_prefix);
-  return passage_s * (1.0 * tokens / k_passage_tokens + k_control_passages / 2.0) +
-         (plan.given ? pace.prefill(2 * 8192) : std::min(pace.prefill(4096), 8.0));
-}
-
 int quality_context(const Run& run, const std::string& model) {
   const auto* texts = first_record<QualityTexts>(run, run.plan().baseline().label, model);
   return texts == nullptr
@@ -63,26 +53,21 @@ int quality_context(const Run& run, const std::string& model) {
 
 // Whether a side finds natural text less likely than the baseline does.
 Check quality_check() {
-  return {.name = k_quality,
-          .runs = ByDefault::with_several_sides,
-          .options = {k_quality_tokens, k_most_rise},
-          .configure = configure_quality,
-          .write_options = write_quality_options,
-          .case_names =
-              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
-                return std::vector<CaseName>{{k_perplexity_case}, {"tokens", {k_perplexity_case}}};
-              },
-          .stored = {.records = {record_named<QualityTexts>("quality_texts"),
-                                 record_named<PassageScores>("passage_scores"),
-                                 record_named<ScoringProblem>("scoring_problem"),
-                                 record_named<OtherTokens>("other_tokens")},
-                     .settings = settings_named<QualitySettings>(k_quality)},
-          .cost_s = quality_cost_s,
-          .run = run_quality,
-          .wants_follow_up = wants_more_quality,
-          .context_needed = quality_context,
-          .assess = assess_quality,
-          .present = present_quality};
+  return {
+      .name = k_quality,
+      .runs = ByDefault::with_several_sides,
+      .options = {k_quality_tokens, k_most_rise},
+      .configure = configure_quality,
+      .write_options = write_quality_options,
+      .stored = {values_of<PassageScores>(),
+                 settings_named<QualitySettings>(k_quality),
+                 {record_named<QualityTexts>("quality_texts"), record_named<OtherTokens>("other_tokens")}},
+      .cases = quality_cases,
+      .compare = rule_quality,
+      .wants_follow_up = wants_more_quality,
+      .context_needed = quality_context,
+      .assess = assess_quality,
+      .present = present_quality};
 }
 
 }  // namespace bracket

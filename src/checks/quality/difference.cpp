@@ -207,8 +207,8 @@ QualityComparison compare_quality(const ScoringPlan& scoring, const std::vector<
 QualityComparison compare_quality(const ScoringPlan& scoring, const Run& run, const std::string& model,
                                   const std::string& side) {
   const Plan& plan = run.plan();
-  return compare_quality(scoring, records_of<PassageScores>(run, plan.baseline().label, model),
-                         records_of<PassageScores>(run, side, model),
+  return compare_quality(scoring, scores_in(first_tries(run, plan.baseline().label, model, k_quality)),
+                         scores_in(first_tries(run, side, model, k_quality)),
                          plan.checks(model).settings.get<QualitySettings>().most_rise_pct);
 }
 

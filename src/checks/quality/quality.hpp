@@ -47,7 +47,8 @@ struct QualitySummary {
   std::optional<QualityRow> control;
 };
 
-void run_quality(CheckContext& context);
+Cases quality_cases(const Known& known);
+Rulings rule_quality(const Comparison& comparison);
 bool wants_more_quality(const Run& run, const std::string& model, const std::string& side);
 void assess_quality(const Assessment& assessment);
 Section present_quality(const Report& report);

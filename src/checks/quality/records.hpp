@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "data/case_records.hpp"
+#include "data/tries.hpp"
 
 // What the quality check stores. docs/quality.md has the method.
 namespace bracket {
@@ -56,24 +56,17 @@ struct Prediction {
   std::string top_piece;
 };
 
-// One passage as one side scored it.
+// The values of a try: one passage as one side scored it. A try that has a problem is the side's last. It has
+// failed if the server broke, and is not testable if the server lacks something.
 struct PassageScores {
-  int launch = 0;
   Passage passage;
   bool is_control = false;              // the baseline once more, with its prefix in other batches
   std::vector<Prediction> predictions;  // none for a long one on a side that keeps no prompt cache
-  std::optional<Reproduction> evidence;
-  double cost_s = 0;
 };
 
-// Why a side scores no more.
-struct ScoringProblem {
-  int launch = 0;
-  std::string reason;
-  bool is_fault = false;  // the server broke, as against lacking something
-  int passage = 0;        // the one under way
-  std::optional<Reproduction> evidence;
-};
+std::vector<const PassageScores*> scores_in(const Tries& tries);
+// The try that says why the side scores no more, or null.
+const Try* scoring_problem(const Tries& tries);
 
 // A side has the baseline's vocabulary, but would itself cut the text in another way.
 struct OtherTokens {

@@ -1,4 +1,3 @@
-#include <span>
 
 #include "checks/quality/quality.hpp"
 #include "checks/quality/scorer.hpp"
@@ -9,8 +8,16 @@
 namespace bracket {
 namespace {
 
+bool has_scores(const Try* made) {
+  return made->values.has_value() && made->problem.outcome == Outcome::pass;
+}
+
+bool has_broken_off(const Run& run, const std::string& model, const std::string& side) {
+  return scoring_problem(first_tries(run, side, model, k_quality)) != nullptr;
+}
+
 std::vector<int> scored_numbers(const Run& run, const std::string& model, const std::string& side) {
-  return mapped(filtered(records_of<PassageScores>(run, side, model),
+  return mapped(filtered(scores_in(first_tries(run, side, model, k_quality)),
                          [](const PassageScores* it) { return !it->is_control; }),
                 [](const PassageScores* it) { return it->passage.number; });
 }
@@ -27,7 +34,8 @@ int scored_passages(const Run& run, const std::string& model, const std::string&
 int affordable_passages(const Run& run, const std::string& model, const std::string& side) {
   const Plan& plan = run.plan();
   const double share_s = side_share_s(plan, plan.checks(model).needs.timed_arms ? 0.33 : 0.85);
-  const double passage_s = mean(mapped(records_of<PassageScores>(run, side, model), &PassageScores::cost_s));
+  const Tries scored = filtered(first_tries(run, side, model, k_quality), has_scores);
+  const double passage_s = mean(mapped(scored, &Try::cost_s));
   return static_cast<int>(std::min(share_s / std::max(passage_s, 1e-3), 1e6));
 }
 
@@ -37,8 +45,7 @@ int passages_to_compare(const ScoringPlan& scoring, const Run& run, const std::s
                         const std::string& side) {
   const std::string& baseline = run.plan().baseline().label;
   const auto all = static_cast<int>(scoring.passages.size());
-  if (first_record<ScoringProblem>(run, side, model) != nullptr || first_failure(run, side, model) != nullptr)
-    return 0;
+  if (has_broken_off(run, model, side) || first_failure(run, side, model) != nullptr) return 0;
   if (run.plan().checks(model).settings.get<QualitySettings>().tokens) return all;
   const auto [both, either] =
       std::minmax({scored_passages(run, model, baseline), scored_passages(run, model, side)});
@@ -55,7 +62,7 @@ std::vector<int> due_passages(const ScoringPlan& scoring, const Run& run, const 
                               const std::string& side) {
   const Plan& plan = run.plan();
   // A baseline that has broken off is still matched as far as it got.
-  const bool is_cut_short = first_record<ScoringProblem>(run, plan.baseline().label, model) != nullptr;
+  const bool is_cut_short = has_broken_off(run, model, plan.baseline().label);
   const auto on_baseline = scored_numbers(run, model, plan.baseline().label);
   int wanted = 0;
   for (const auto& it : side == plan.baseline().label ? plan.judged_sides() : Strings{side})
@@ -71,111 +78,126 @@ std::vector<int> due_passages(const ScoringPlan& scoring, const Run& run, const 
 }
 
 // Those that showed the suspect's fault. As the lead-in of another check's case, any one will do.
-std::vector<int> passages_to_retry(const ScoringPlan& scoring, const CheckContext& context) {
+std::vector<int> passages_to_retry(const ScoringPlan& scoring, const Run& run, const Retrying& retrying) {
   const auto* suspect =
-      find_or_null(context.retrying->suspects, [](const CaseResult& it) { return it.check == k_quality; });
+      find_or_null(retrying.suspects, [](const CaseResult& it) { return it.check == k_quality; });
   if (suspect == nullptr) return {0};
-  if (const auto* problem = first_record<ScoringProblem>(context.run(), suspect->side, suspect->model))
-    return {problem->passage};
-  return mapped(worst_passages(compare_quality(scoring, context.run(), suspect->model, suspect->side)),
+  if (const Try* broken = scoring_problem(first_tries(run, suspect->side, suspect->model, k_quality)))
+    return {broken->get<PassageScores>().passage.number};
+  return mapped(worst_passages(compare_quality(scoring, run, suspect->model, suspect->side)),
                 &PassageDifference::number);
 }
 
-// One arm's work.
+// What the side should score now, a try each. A side scores as far ahead as the other's scores show to be
+// needed, and the other catches up in its next launch.
+std::vector<PassageScores> due_scores(const ScoringPlan& scoring, const Known& known) {
+  const RunView& view = *known.view;
+  const std::string& side = known.arm->label();
+  const auto numbers = known.retrying != nullptr ? passages_to_retry(scoring, view.run, *known.retrying)
+                                                 : due_passages(scoring, view.run, view.model, side);
+  const auto due = mapped(
+      numbers, [&](int it) { return PassageScores{scoring.passages.at(static_cast<std::size_t>(it))}; });
+  std::vector<PassageScores> all;
+  const bool has_controls =
+      known.retrying == nullptr && side == view.baseline() && scores_in(view.tries(side, k_quality)).empty();
+  for (std::size_t i = 0; has_controls && i < std::min<std::size_t>(k_control_passages, due.size()); ++i) {
+    if (!due[i].passage.is_long()) all.push_back({due[i].passage, true});
+  }
+  append(all, due);
+  return all;
+}
+
+Problem problem_in(const ScoringError& error) {
+  return error.is_fault ? problem_of(error.what()) : not_testable(error.what());
+}
+
+// The baseline's first try has no scores.
+Facts choose_texts(Attempt& attempt) {
+  try {
+    attempt.context.record(settle_texts(attempt.context, attempt.arm));
+    return {};
+  } catch (const ScoringError& error) {
+    return {problem_in(error)};
+  }
+}
+
+// One server's scoring.
 class ArmScoring {
  public:
-  ArmScoring(CheckContext& context, Arm& arm)
-      : m_context(context), m_arm(arm), m_run(context.run()), m_model(context.model.label) {}
+  ArmScoring(const CheckContext& context, Arm& arm)
+      : m_context(context),
+        m_arm(arm),
+        m_scoring(find_scoring_plan(context.run(), context.model.label).value()) {}
 
-  // False when it had nothing to do.
-  bool score_what_is_due() {
+  Facts score(PassageScores scores) {
+    const bool is_baseline = m_arm.label() == m_context.view().baseline();
+    m_context.show(
+        m_arm, fmt::format("{}passage {}", scores.is_control ? "control " : "", scores.passage.number + 1));
     try {
-      if (!m_scoring && !find_texts()) return false;
-      const auto due = m_context.retrying != nullptr
-                           ? passages_to_retry(*m_scoring, m_context)
-                           : due_passages(*m_scoring, m_run, m_model, m_arm.label());
-      const bool is_first =
-          m_context.retrying == nullptr && m_context.records<PassageScores>(m_arm.label()).empty();
-      if (due.empty()) return false;
-      m_context.begin_case(m_arm, k_perplexity_case);
-      if (is_first && !is_baseline()) compare_tokens();
-      const std::size_t controls = is_first && is_baseline() ? k_control_passages : 0;
-      for (const int number : std::span(due).first(std::min(controls, due.size()))) {
-        if (!passage(number).is_long()) score(number, true);
-      }
-      for (const int number : due) {
-        if (m_context.is_out_of_time()) return false;
-        score(number, false);
-      }
-      return true;
+      if (!m_scorer) begin(is_baseline);
+      scores.predictions =
+          scores.is_control ? m_scorer->score_as_control(scores.passage) : m_scorer->score(scores.passage);
+      return {.values = std::move(scores), .sent = last_sent(m_context.try_number() == 1 && !is_baseline)};
     } catch (const ScoringError& error) {
-      m_context.record(ScoringProblem{m_arm.launch, error.what(), error.is_fault, m_passage, evidence()});
-      m_context.revive(m_arm, k_perplexity_case);
-      return false;
+      return {problem_in(error), std::move(scores), last_sent(true), true};
     }
   }
 
  private:
-  bool is_baseline() const { return m_arm.label() == m_run.plan().baseline().label; }
-  const Passage& passage(int number) const {
-    return m_scoring->passages.at(static_cast<std::size_t>(number));
+  void begin(bool is_baseline) {
+    const RunView view = m_context.view();
+    if (!is_baseline && m_context.tries(m_arm.label()).empty()) {
+      if (std::string place = find_other_tokens(m_context, m_arm, *view.first<QualityTexts>(view.baseline()));
+          !place.empty())
+        m_context.record(OtherTokens{m_arm.launch, std::move(place)});
+    }
+    const ServerInfo* info = view.server(m_arm.label());
+    m_scorer.emplace(m_arm, m_scoring.text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);
   }
 
-  bool find_texts() {
-    if (is_baseline() && m_context.retrying == nullptr && m_context.is_due<QualityTexts>(m_arm) &&
-        m_context.is_due<ScoringProblem>(m_arm))
-      m_context.record(settle_texts(m_context, m_arm));
-    m_scoring = find_scoring_plan(m_run, m_model);
-    return m_scoring.has_value();
+  std::optional<Sent> last_sent(bool is_wanted) const {
+    if (!is_wanted || !m_scorer || m_scorer->exchange().request.empty()) return std::nullopt;
+    return Sent{.path = m_scorer->path(), .exchange = m_scorer->exchange(), .is_always_kept = true};
   }
 
-  void compare_tokens() {
-    const auto* texts = first_record<QualityTexts>(m_run, m_run.plan().baseline().label, m_model);
-    if (std::string place = find_other_tokens(m_context, m_arm, *texts); !place.empty())
-      m_context.record(OtherTokens{m_arm.launch, std::move(place)});
-  }
-
-  void score(int number, bool is_control) {
-    m_passage = number;
-    const double start_s = m_context.clock();
-    m_context.show(m_arm, fmt::format("{}passage {}", is_control ? "control " : "", number + 1));
-    const ServerInfo* info = find_server_info(m_run, m_arm.label(), m_model);
-    if (!m_scorer)
-      m_scorer.emplace(m_arm, m_scoring->text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);
-    PassageScores scores{
-        m_arm.launch, passage(number), is_control,
-        is_control ? m_scorer->score_as_control(passage(number)) : m_scorer->score(passage(number))};
-    if (m_context.try_number() == 1 && !is_baseline()) scores.evidence = evidence();
-    scores.cost_s = m_context.clock() - start_s;
-    m_context.record(std::move(scores));
-  }
-
-  std::optional<Reproduction> evidence() {
-    if (!m_scorer || m_scorer->exchange().request.empty()) return std::nullopt;
-    return m_context.keep_evidence(m_arm, k_perplexity_case, m_scorer->path(), m_scorer->exchange());
-  }
-
-  CheckContext& m_context;
+  const CheckContext& m_context;
   Arm& m_arm;
-  const Run& m_run;
-  const std::string& m_model;
-  std::optional<ScoringPlan> m_scoring;
+  ScoringPlan m_scoring;
   std::optional<Scorer> m_scorer;
-  int m_passage = 0;
 };
+
+double quality_cost_s(const CheckPlan& plan, const Pace& pace) {
+  const int tokens =
+      plan.settings.get<QualitySettings>().tokens.value_or(k_first_passages * k_passage_tokens);
+  const double passage_s = pace.prefill(k_short_prefix) + pace.decode(k_passage_tokens, k_short_prefix);
+  return passage_s * (1.0 * tokens / k_passage_tokens + k_control_passages / 2.0) +
+         (plan.given ? pace.prefill(2 * 8192) : std::min(pace.prefill(4096), 8.0));
+}
 
 }  // namespace
 
-// A side scores as far ahead as the other's scores show to be needed, and the other catches up in its next
-// launch.
-void run_quality(CheckContext& context) {
-  if (!context.plan().compares() || !context.wants(k_perplexity_case)) return;
-  std::deque<ArmScoring> each_arm;
-  for (Arm& arm : context.arms) each_arm.emplace_back(context, arm);
-  for (bool has_scored = true; std::exchange(has_scored, false);) {
-    context.alternate(0, [&](std::size_t i) { has_scored |= each_arm[i].score_what_is_due(); });
-    if (context.retrying != nullptr) return;
+std::vector<const PassageScores*> scores_in(const Tries& tries) {
+  return mapped(filtered(tries, has_scores), [](const Try* it) { return &it->get<PassageScores>(); });
+}
+
+const Try* scoring_problem(const Tries& tries) {
+  const auto* found = find_or_null(tries, [](const Try* it) { return it->problem.outcome != Outcome::pass; });
+  return found == nullptr ? nullptr : *found;
+}
+
+Cases quality_cases(const Known& known) {
+  Case perplexity{.name = k_perplexity_case, .cost_s = quality_cost_s(known.plan, known.pace)};
+  if (known.arm != nullptr && known.view->compares()) {
+    if (const auto scoring = find_scoring_plan(known.view->run, known.view->model)) {
+      const auto due = due_scores(*scoring, known);
+      perplexity.run = [due](Attempt& it) { return it.shared<ArmScoring>().score(due[it.number]); };
+      perplexity.tries.assign(due.size(), Variant::unstreamed);
+      perplexity.is_open = true;
+    } else if (known.arm->label() == known.view->baseline() && known.retrying == nullptr) {
+      perplexity.run = choose_texts;
+    }
   }
+  return {perplexity, {.name = "tokens", .helpers = {k_perplexity_case}}};
 }
 
 bool wants_more_quality(const Run& run, const std::string& model, const std::string& side) {

@@ -1,6 +1,7 @@
 #include "base/os/interrupt.hpp"
 #include "checks/router/router.hpp"
 #include "checks/router/routes.hpp"
+#include "harness/costs.hpp"
 #include "llama/gguf/header.hpp"
 
 namespace bracket {
@@ -13,23 +14,42 @@ class RouterTrial {
         m_arm(arm),
         m_router(arm),
         m_at_first(m_router.models()),
-        m_facts{arm.launch, mapped(m_at_first, &RoutedModel::name)} {
+        m_facts{mapped(m_at_first, &RoutedModel::name)} {
     m_facts.loads_on_demand = m_router.loads_by_itself();
     pick_models();
   }
 
-  void run() {
-    const bool is_ours = m_arm.side->is_local();
-    if (!m_facts.tried.empty()) {
-      try_case("load", &RouterTrial::load);
-      try_case("answer", &RouterTrial::answer);
-      if (m_facts.tried.size() > 1) try_case("switch", &RouterTrial::switch_models);
-      try_case("at-once", &RouterTrial::ask_at_once);
-      try_case("unload", &RouterTrial::unload);
-      if (is_ours) try_case("stop", &RouterTrial::stop);
-      if (m_arm.side->url) put_back();
+  RouterTrial(const RouterTrial&) = delete;
+  RouterTrial& operator=(const RouterTrial&) = delete;
+
+  // A running router is the user's, and gets back the models that it had, also after an interrupt.
+  ~RouterTrial() {
+    try {
+      if (m_arm.side->url && !m_facts.tried.empty()) put_back();
+    } catch (const std::exception&) {
+      return;  // it is beyond our help
     }
-    m_context.record(m_facts);
+  }
+
+  // Each step gives its problem, if it has one.
+  using Step = std::string (RouterTrial::*)();
+
+  Facts take(Step step) {
+    const std::size_t incidents = m_arm.health.incidents.size();
+    std::string problem = step == nullptr ? "" : (this->*step)();
+    m_arm.health.incidents.resize(incidents);  // the case tells of them, and a wait for a load is none
+    return {problem_of(std::move(problem)), m_facts};
+  }
+
+  // With no `facts`, all that there are.
+  static std::vector<std::pair<const char*, Step>> steps_for(const RouterFacts* facts, bool is_local) {
+    std::vector<std::pair<const char*, Step>> steps = {{"load", &RouterTrial::load},
+                                                       {"answer", &RouterTrial::answer}};
+    if (facts == nullptr || facts->tried.size() > 1)
+      steps.emplace_back("switch", &RouterTrial::switch_models);
+    append(steps, {{"at-once", &RouterTrial::ask_at_once}, {"unload", &RouterTrial::unload}});
+    if (is_local) steps.emplace_back("stop", &RouterTrial::stop);
+    return steps;
   }
 
  private:
@@ -38,8 +58,7 @@ class RouterTrial {
 
   // Every model has its own row in the run, so two will do here, and the smallest load soonest.
   void pick_models() {
-    const auto* baseline =
-        first_record<RouterFacts>(m_context.run(), m_context.plan().baseline().label, m_context.model.label);
+    const RouterFacts* baseline = router_facts(m_context.tries(m_context.view().baseline()));
     auto models = filtered(m_at_first, [&](const RoutedModel& it) {
       return it.chats && (baseline == nullptr || has(baseline->tried, it.name));
     });
@@ -60,23 +79,6 @@ class RouterTrial {
     } catch (const InputError&) {
       return true;
     }
-  }
-
-  void try_case(const char* name, std::string (RouterTrial::*work)()) {
-    if (!m_context.all_up() || !m_context.wants(name)) return;
-    m_context.begin_case(m_arm, name);
-    const double start_s = m_context.clock();
-    const std::size_t incidents = m_arm.health.incidents.size();
-    std::string problem = (this->*work)();
-    m_arm.health.incidents.resize(incidents);  // the case tells of them, and a wait for a load is none
-    if (m_arm.has_crashed()) problem = "the server " + m_arm.detail;
-    m_context.revive(m_arm, name);
-    m_context.record(Observation{.launch = m_arm.launch,
-                                 .check = k_router,
-                                 .name = name,
-                                 .outcome = problem.empty() ? CaseOutcome::works : CaseOutcome::fails,
-                                 .problem = problem,
-                                 .cost_s = m_context.clock() - start_s});
   }
 
   // The first problem of these steps.
@@ -163,7 +165,6 @@ class RouterTrial {
                          : fmt::format("the router has ended, and the process of {} still runs", first());
   }
 
-  // A running router is the user's, and gets back the models that it had.
   void put_back() const {
     for (const RoutedModel& it : m_at_first) {
       if (!it.is_loaded() && has(m_facts.tried, it.name)) m_router.unload(it.name);
@@ -180,12 +181,40 @@ class RouterTrial {
   RouterFacts m_facts;
 };
 
+// It loads a model about eight times, and picks the smallest.
+double router_cost_s(const Run& run, const std::string& model) {
+  double least_s = HUGE_VAL;
+  for (const Model& it : run.plan().models) {
+    if (it.label != model) least_s = std::min(least_s, load_s(run, run.plan().baseline().label, it.label));
+  }
+  return 8 * (std::isfinite(least_s) ? least_s : 1);
+}
+
 }  // namespace
 
-void run_router(CheckContext& context) {
-  for (Arm& arm : context.arms) {
-    if (arm.props.is_router && context.is_due<RouterFacts>(arm)) RouterTrial(context, arm).run();
-  }
+const RouterFacts* router_facts(const Tries& tries) {
+  const auto last =
+      std::find_if(tries.rbegin(), tries.rend(), [](const Try* it) { return it->values.has_value(); });
+  return last == tries.rend() ? nullptr : &(*last)->get<RouterFacts>();
+}
+
+Cases router_cases(const Known& known) {
+  const auto taking = [](RouterTrial::Step step) {
+    return [step](Attempt& it) { return it.shared<RouterTrial>().take(step); };
+  };
+  const Arm* arm = known.arm;
+  if (arm != nullptr && !arm->props.is_router) return {};
+  Cases cases = {{.name = k_list_case, .run = taking(nullptr), .is_always_run = true},
+                 {.name = "on-demand", .helpers = {k_list_case}},
+                 {.name = "switch-time", .helpers = {"switch"}}};
+  // The list shows what else can be tried.
+  const RouterFacts* facts =
+      arm == nullptr ? nullptr : router_facts(known.view->tries(arm->label(), k_router));
+  if (arm != nullptr && (facts == nullptr || facts->tried.empty())) return cases;
+  for (const auto& [name, step] : RouterTrial::steps_for(facts, arm == nullptr || arm->side->is_local()))
+    cases.push_back({name, taking(step)});
+  if (known.view) share_cost(cases, router_cost_s(known.view->run, known.view->model));
+  return cases;
 }
 
 }  // namespace bracket

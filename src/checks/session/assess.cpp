@@ -70,13 +70,27 @@ std::vector<int> turns_that_end(const SessionPass& pass, TurnEnding ending) {
 
 class SessionJudge {
  public:
-  SessionJudge(const Assessment& assessment, const std::string& side, const SessionPass& before,
-               const SessionPass& after)
-      : m_assessment(assessment), m_side(side), m_before(before), m_after(after) {}
+  SessionJudge(const Comparison& comparison, const CasePair& pair)
+      : m_comparison(comparison),
+        m_try(*pair.after[0]),
+        m_before(pair.before[0]->get<SessionPass>()),
+        m_after(m_try.get<SessionPass>()) {}
 
-  void judge_errors() const { judge_turns(SessionFault::errors, TurnEnding::error, Harm::request); }
+  Rulings judge() {
+    if (m_before.turns.empty()) return {};
+    if (m_comparison.compares() &&
+        turns_that_end(m_before, TurnEnding::error).size() == m_before.turns.size())
+      return {{Change::not_testable, fmt::format("every turn fails on {}: {}", m_comparison.baseline(),
+                                                 m_before.turns[0].problem)}};
+    judge_turns(SessionFault::errors, TurnEnding::error, Harm::request);
+    judge_calls();
+    judge_replies();
+    judge_cache();
+    return m_rulings;
+  }
 
-  void judge_calls() const {
+ private:
+  void judge_calls() {
     const auto has_calls = [](const SessionPass& it) {
       return !turns_that_end(it, TurnEnding::call).empty() ||
              !turns_that_end(it, TurnEnding::bad_call).empty();
@@ -85,9 +99,9 @@ class SessionJudge {
       judge_turns(SessionFault::tool_calls, TurnEnding::bad_call, Harm::tool_call);
   }
 
-  void judge_replies() const {
+  void judge_replies() {
     const auto worse = worse_turns(m_before, m_after, SessionFault::replies);
-    CaseResult result = new_case(SessionFault::replies);
+    Ruling result = named(SessionFault::replies);
     result.change = is_loss(worse, SessionFault::replies) ? Change::regressed : Change::both_pass;
     result.harm = Harm::answer;
     if (result.change == Change::regressed) {
@@ -96,13 +110,13 @@ class SessionJudge {
       describe(result, worse,
                has_shrunk(before, after)
                    ? fmt::format("the prompt has {} tokens, and {} on {}", after.prompt_tokens.value_or(0),
-                                 before.prompt_tokens.value_or(0), m_assessment.baseline())
+                                 before.prompt_tokens.value_or(0), m_comparison.baseline())
                    : join(new_flaws(before, after), "; "));
     }
-    if (m_assessment.compares()) m_assessment.add(std::move(result));
+    if (m_comparison.compares()) m_rulings.push_back(std::move(result));
   }
 
-  void judge_cache() const {
+  void judge_cache() {
     double cached = 0;
     double lost = 0;
     double gained = 0;
@@ -113,10 +127,10 @@ class SessionJudge {
       lost += read_again(*before, after);
       gained += read_again(after, *before);
     }
-    if (!m_assessment.compares() || cached + gained < k_least_reread) return;
+    if (!m_comparison.compares() || cached + gained < k_least_reread) return;
     const auto worse = worse_turns(m_before, m_after, SessionFault::cache);
     const double share = (lost - gained) / std::max(cached, 1.0);
-    CaseResult result = new_case(SessionFault::cache);
+    Ruling result = named(SessionFault::cache);
     result.harm = Harm::wait;
     result.change = std::abs(lost - gained) < k_least_reread || std::abs(share) < k_notable_cache
                         ? Change::both_pass
@@ -128,19 +142,16 @@ class SessionJudge {
       result.detail =
           share < 0 ? fmt::format("it takes {:.0f} more tokens from its cache", gained - lost)
                     : fmt::format("it reads {:.0f} tokens again, {:.0f}% of what {} takes from its cache{}",
-                                  lost - gained, 100 * share, m_assessment.baseline(),
+                                  lost - gained, 100 * share, m_comparison.baseline(),
                                   worse.empty() ? "" : ", in " + turn_list(worse));
-    m_assessment.add(std::move(result));
+    m_rulings.push_back(std::move(result));
   }
 
- private:
-  CaseResult new_case(SessionFault fault) const {
-    return m_assessment.new_case(m_side, session_case(m_after.session, fault));
-  }
+  Ruling named(SessionFault fault) const { return {.name = session_case(m_after.session, fault)}; }
 
   // A model slips here and not there by chance, so it is worth a retry only if new slips in more turns.
   bool is_loss(const std::vector<int>& worse, SessionFault fault) const {
-    const bool any_will_do = fault == SessionFault::errors || m_assessment.stage == Stage::retry;
+    const bool any_will_do = fault == SessionFault::errors || m_comparison.is_retry;
     return worse.size() > (any_will_do ? 0 : worse_turns(m_after, m_before, fault).size());
   }
 
@@ -150,43 +161,41 @@ class SessionJudge {
                ? turn.problem
                : fmt::format("it {}, where {} makes a call",
                              turn.ending == TurnEnding::cut ? "runs into its limit" : "makes no call",
-                             m_assessment.baseline());
+                             m_comparison.baseline());
   }
 
-  void judge_turns(SessionFault fault, TurnEnding bad, Harm harm) const {
-    const bool compares = m_assessment.compares();
+  void judge_turns(SessionFault fault, TurnEnding bad, Harm harm) {
+    const bool compares = m_comparison.compares();
     const auto worse = worse_turns(m_before, m_after, fault);
 
     const auto failing = turns_that_end(m_after, bad);
-    CaseResult result = new_case(fault);
+    Ruling result = named(fault);
     result.harm = harm;
     const bool is_lost = is_loss(worse, fault);
     result.change = is_lost            ? Change::regressed
                     : !failing.empty() ? (compares ? Change::both_fail : Change::fail)
-                                       : m_assessment.change_of(turns_that_end(m_before, bad).empty(), true);
+                                       : m_comparison.change_of(turns_that_end(m_before, bad).empty(), true);
     if (const auto& shown = is_lost ? worse : failing; !shown.empty())
       describe(result, shown, problem_of(shown[0]));
-    if (result.change == Change::both_fail && fault == SessionFault::errors)
-      m_assessment.warn(FindingCode::request_failed, "{} fails on both sides in {}", m_after.session,
-                        result.detail);
-    m_assessment.add(std::move(result));
+    m_rulings.push_back(std::move(result));
   }
 
-  void describe(CaseResult& result, const std::vector<int>& numbers, const std::string& problem) const {
+  void describe(Ruling& result, const std::vector<int>& numbers, const std::string& problem) const {
     const ReplayedTurn& first = *turn_of(m_after, numbers[0]);
 
     result.detail = fmt::format("{}: {}", turn_list(numbers), problem);
+    const Try witness{.launch = m_try.launch, .evidence = first.evidence};
     result.failure =
-        failure_of(m_assessment.run, m_after.launch, Variant::unstreamed,
+        failure_of(m_comparison.run, witness,
                    {Outcome::differs, fmt::format("turn {}", first.number), "a reply that works",
-                    problem + (first.evidence ? "" : " (--quote-session keeps the request and the reply)")},
-                   first.evidence);
+                    problem + (first.evidence ? "" : " (--quote-session keeps the request and the reply)")});
   }
 
-  const Assessment& m_assessment;
-  const std::string& m_side;
+  const Comparison& m_comparison;
+  const Try& m_try;
   const SessionPass& m_before;
   const SessionPass& m_after;
+  Rulings m_rulings;
 };
 
 SessionRow row_of(const Assessment& assessment, const std::string& side, const SessionPass& pass) {
@@ -208,21 +217,17 @@ SessionRow row_of(const Assessment& assessment, const std::string& side, const S
 }
 
 void assess_replay(const Assessment& assessment, const std::string& side, const SessionOutline& session) {
-  const SessionPass* before = pass_of(assessment.records<SessionPass>(assessment.baseline()), session.name);
-  const SessionPass* after = pass_of(assessment.records<SessionPass>(side), session.name);
-  if (before == nullptr || after == nullptr || before->turns.empty()) return;
-  if (assessment.compares() && turns_that_end(*before, TurnEnding::error).size() == before->turns.size())
-    return assessment.add(assessment.new_case(
-        side, session_case(session.name, SessionFault::errors), Change::not_testable,
-        fmt::format("every turn fails on {}: {}", assessment.baseline(), before->turns[0].problem)));
-  const SessionJudge judge(assessment, side, *before, *after);
-  judge.judge_errors();
-  judge.judge_calls();
-  judge.judge_replies();
-  judge.judge_cache();
+  const SessionPass* before = pass_of(assessment.tries(assessment.baseline(), k_session), session.name);
+  const CaseResult* errors =
+      assessment.find_case(side, k_session, session_case(session.name, SessionFault::errors));
+  if (before == nullptr || pass_of(assessment.tries(side, k_session), session.name) == nullptr) return;
+  const auto replayed = before->turns.size() - turns_that_end(*before, TurnEnding::error).size();
+  if (before->turns.empty() || (assessment.compares() && replayed == 0)) return;
+  if (errors != nullptr && errors->change == Change::both_fail && !errors->is_stray)
+    assessment.warn(FindingCode::request_failed, "{} fails on both sides in {}", session.name,
+                    errors->detail);
   if (!session.notes.empty())
     assessment.add_reason(side, Effect::limit, session.name + " was not read whole");
-  const auto replayed = before->turns.size() - turns_that_end(*before, TurnEnding::error).size();
   if (before->turns.size() < session.request_bytes.size())
     assessment.add_reason(side, Effect::limit,
                           fmt::format("--budget had time for only the first {} of {}'s {} turns",
@@ -239,9 +244,9 @@ std::string session_case(const std::string& session, SessionFault fault) {
   return session + "/" + replace_all(name_of(fault), "_", "-");
 }
 
-const SessionPass* pass_of(const std::vector<const SessionPass*>& passes, const std::string& session) {
-  const auto* found = find_or_null(passes, [&](const SessionPass* it) { return it->session == session; });
-  return found == nullptr ? nullptr : *found;
+const SessionPass* pass_of(const Tries& tries, const std::string& session) {
+  const Tries own = tries_named(tries, session_case(session, SessionFault::errors));
+  return own.empty() ? nullptr : &own[0]->get<SessionPass>();
 }
 
 const ReplayedTurn* turn_of(const SessionPass& pass, int number) {
@@ -259,12 +264,17 @@ std::vector<int> worse_turns(const SessionPass& before, const SessionPass& after
   return numbers;
 }
 
+Rulings compare_sessions(const Comparison& comparison) {
+  return each_case(comparison,
+                   [](const Comparison& it, const CasePair& pair) { return SessionJudge(it, pair).judge(); });
+}
+
 void assess_session(const Assessment& assessment) {
   for (const SessionOutline& session : assessment.settings<SessionSettings>().sessions) {
     for (const auto& note : session.notes)
       assessment.warn(FindingCode::input_doubtful, "--session {}: {}", session.name, note);
     for (const auto& side : assessment.plan().sides) {
-      if (const SessionPass* pass = pass_of(assessment.records<SessionPass>(side.label), session.name))
+      if (const SessionPass* pass = pass_of(assessment.tries(side.label, k_session), session.name))
         assessment.report.add_row(row_of(assessment, side.label, *pass));
     }
     for (const auto& side : assessment.judged_sides()) assess_replay(assessment, side, session);

@@ -10,7 +10,7 @@ BRACKET_FIELDS(SessionSettings, sessions, quotes)
 BRACKET_FIELDS(SessionWorkload, session, turns)
 BRACKET_FIELDS(ReplayedTurn, number, ending, problem, prompt_tokens, cached_tokens, reply_tokens,
                first_token_ms, total_ms, evidence, flaws)
-BRACKET_FIELDS(SessionPass, launch, session, turns)
+BRACKET_FIELDS(SessionPass, session, turns)
 
 namespace {
 
@@ -72,17 +72,6 @@ Strings files_of_sessions(const CheckPlan& plan) {
   return files;
 }
 
-// One replay makes all of a session's cases, and it runs as the first of them.
-std::vector<CaseName> session_case_names(const CheckPlan& plan, const Inputs& /*inputs*/) {
-  std::vector<CaseName> cases;
-  for (const SessionOutline& it : plan.settings.get<SessionSettings>().sessions) {
-    for (const auto& fault : names(SessionFault()))
-      cases.push_back({session_case(it.name, from_name<SessionFault>(fault).value()),
-                       {session_case(it.name, SessionFault::errors)}});
-  }
-  return cases;
-}
-
 Json write_session_workload(const Workload& workload) {
   Json json = encode(workload.as<SessionWorkload>());
   json["session_name"] = workload.name.substr(0, workload.name.rfind(" ("));
@@ -110,12 +99,11 @@ Check session_check() {
                 return join(
                     mapped(plan.settings.get<SessionSettings>().sessions, &SessionOutline::fingerprint), ",");
               },
-          .case_names = session_case_names,
-          .stored = {.records = {record_named<SessionPass>("session_pass")},
+          .stored = {.values = values_of<SessionPass>(),
                      .settings = settings_named<SessionSettings>(k_session),
                      .workload = {write_session_workload, read_session_workload}},
-          .cost_s = session_cases_cost_s,
-          .run = run_session,
+          .cases = session_cases,
+          .compare = compare_sessions,
           .timed = timed_sessions(),
           .assess = assess_session,
           .present = present_session};

@@ -29,25 +29,15 @@ class SessionPlayer {
   }
 
   // For a side that has had no timed pass, as in a roster or a retry.
-  void run_cases() {
-    for (Arm& arm : m_context.arms) {
-      if (!arm.is_up() || own_first_pass(arm) != nullptr) continue;
-      if (m_context.retrying != nullptr)
-        retry(arm);
-      else if (m_context.wants(session_case(m_outline.name, SessionFault::errors)))
-        finish(arm, play(arm, case_turns(), "cases", true));
-    }
+  SessionPass pass_for_cases(Arm& arm) {
+    return m_context.retrying != nullptr ? retry(arm) : play(arm, case_turns(), "cases", true);
   }
 
  private:
   int case_turns() const { return turns_for_cases(m_context.run(), m_context.model.label, m_outline); }
 
-  const SessionPass* own_first_pass(const Arm& arm) const {
-    return pass_of(m_context.records<SessionPass>(arm.label()), m_outline.name);
-  }
-
   const SessionPass* first_pass(const std::string& side) const {
-    return pass_of(records_of<SessionPass>(m_context.run(), side, m_context.model.label), m_outline.name);
+    return pass_of(m_context.tries(side), m_outline.name);
   }
 
   // A fresh server gets the very requests that the client sent. Any other would still have them in its cache.
@@ -73,19 +63,29 @@ class SessionPlayer {
 
   SessionPass play(Arm& arm, int turns, const std::string& id, bool is_first) {
     const TurnChanges changes{begin_pass(arm, id), std::nullopt, is_first};
-    SessionPass pass{arm.launch, m_outline.name};
+    SessionPass pass{m_outline.name};
     for (int number = 1; number <= turns && m_context.all_up() && (is_first || !m_context.is_out_of_time());
          ++number)
       pass.turns.push_back(send(arm, number, changes));
     return pass;
   }
 
-  void finish(Arm& arm, SessionPass pass) const {
-    m_context.record(std::move(pass));
-    m_context.revive(arm, arm.case_name);
+  void time_pass(Arm& arm, const Workload& workload, int round) {
+    if (first_pass(arm.label()) != nullptr) {
+      timed_pass(arm, workload, round, false);
+      return;
+    }
+    // The first serves the cases too.
+    Attempt attempt{m_context, arm};
+    try_case({session_case(m_outline.name, SessionFault::errors),
+              [&](Attempt& /*same*/) { return Facts{.values = timed_pass(arm, workload, round, true)}; }},
+             attempt, [&](Try made) {
+               made.cost_s = 0;  // its sample has that
+               m_context.record(std::move(made));
+             });
   }
 
-  void time_pass(Arm& arm, const Workload& workload, int round) {
+  SessionPass timed_pass(Arm& arm, const Workload& workload, int round, bool is_first) {
     const int turns = workload.as<SessionWorkload>().turns;
     Sample sample{.launch = arm.launch,
                   .bracket = m_context.bracket.number,
@@ -94,8 +94,7 @@ class SessionPlayer {
                   .prompt_id = fmt::format("{}/{}/{}", m_context.bracket.number, workload.name, round),
                   .at_s = m_context.clock()};
     const double paused_before_s = paused_s();
-    const bool is_first = own_first_pass(arm) == nullptr;
-    const SessionPass pass =
+    SessionPass pass =
         play(arm, is_first ? std::max(turns, case_turns()) : turns, sample.prompt_id, is_first);
     const SessionPass* reference = first_pass(m_context.plan().baseline().label);
     const auto times = times_at_like_lengths(pass, reference == nullptr ? pass : *reference, turns);
@@ -105,7 +104,7 @@ class SessionPlayer {
       for (const ReplayedTurn& it : pass.turns) sample.cost_s += it.number <= turns ? it.total_ms / 1000 : 0;
       m_context.record(std::move(sample));
     }
-    if (is_first) finish(arm, pass);
+    return pass;
   }
 
   SuspectTurns suspect_turns() const {
@@ -128,17 +127,13 @@ class SessionPlayer {
     return turns;
   }
 
-  void retry(Arm& arm) {
+  SessionPass retry(Arm& arm) {
     const std::string id = fmt::format("retry/{}", m_context.try_number());
     const SuspectTurns suspects = suspect_turns();
-    if (suspects.numbers.empty()) {
-      // It went before another case that failed, or brought the server down in a later pass.
-      if (m_context.wants(session_case(m_outline.name, SessionFault::errors)))
-        finish(arm, play(arm, case_turns(), id, true));
-      return;
-    }
+    // It went before another case that failed, or brought the server down in a later pass.
+    if (suspects.numbers.empty()) return play(arm, case_turns(), id, true);
     const std::string opening = begin_pass(arm, id);
-    SessionPass pass{arm.launch, m_outline.name};
+    SessionPass pass{m_outline.name};
     for (int number = 1; number <= *suspects.numbers.rbegin() && m_context.all_up(); ++number) {
       const bool is_suspect = suspects.numbers.contains(number);
       if (!is_suspect && number > suspects.last_with_history) continue;
@@ -146,7 +141,7 @@ class SessionPlayer {
           send(arm, number, {opening, is_suspect ? std::nullopt : std::optional(1), true});
       if (is_suspect) pass.turns.push_back(turn);
     }
-    finish(arm, std::move(pass));
+    return pass;
   }
 
   CheckContext& m_context;
@@ -157,14 +152,29 @@ class SessionPlayer {
 
 }  // namespace
 
-void run_session(CheckContext& context) {
+void time_sessions(CheckContext& context) {
   for (std::size_t i = 0; i < context.settings<SessionSettings>().sessions.size(); ++i) {
     SessionPlayer player(context, i);
     for (const Batch& batch : context.batches()) {
       if (std::cmp_equal(batch.workload.as<SessionWorkload>().session, i)) player.time_passes(batch);
     }
-    player.run_cases();
   }
+}
+
+// One replay makes all of a session's cases, and it runs as the first of them.
+Cases session_cases(const Known& known) {
+  Cases cases;
+  const auto& sessions = known.plan.settings.get<SessionSettings>().sessions;
+  for (std::size_t i = 0; i < sessions.size(); ++i) {
+    const std::string first = session_case(sessions[i].name, SessionFault::errors);
+    cases.push_back({first, [i](Attempt& it) {
+                       return Facts{.values = SessionPlayer(it.context, i).pass_for_cases(it.arm)};
+                     }});
+    for (const SessionFault fault : {SessionFault::tool_calls, SessionFault::replies, SessionFault::cache})
+      cases.push_back({.name = session_case(sessions[i].name, fault), .helpers = {first}});
+  }
+  if (known.view) share_cost(cases, session_cases_cost_s(known.view->run, known.view->model, known.pace));
+  return cases;
 }
 
 }  // namespace bracket

@@ -52,9 +52,8 @@ struct ReplayedTurn {
   Strings flaws;  // of a reply that arrived, in fixed words
 };
 
-// A side's first pass through a session, which its cases are judged on.
+// A side's first pass through a session, which its cases are judged on. It is one try of NAME/errors.
 struct SessionPass {
-  int launch = 0;
   std::string session;
   std::vector<ReplayedTurn> turns;
 };
@@ -67,7 +66,7 @@ std::string session_case(const std::string& session, SessionFault fault);
 std::vector<int> worse_turns(const SessionPass& before, const SessionPass& after, SessionFault fault);
 
 // These give null when there is none.
-const SessionPass* pass_of(const std::vector<const SessionPass*>& passes, const std::string& session);
+const SessionPass* pass_of(const Tries& tries, const std::string& session);
 const ReplayedTurn* turn_of(const SessionPass& pass, int number);
 
 Workload session_workload(const std::string& name, const SessionWorkload& sizes);
@@ -89,7 +88,9 @@ std::optional<PassTimes> times_at_like_lengths(const SessionPass& pass, const Se
 // The tokens that the pass wrote in its first so many turns.
 int tokens_written(const SessionPass& pass, int turns);
 
-void run_session(CheckContext& context);
+void time_sessions(CheckContext& context);
+Cases session_cases(const Known& known);
+Rulings compare_sessions(const Comparison& comparison);
 void assess_session(const Assessment& assessment);
 Section present_session(const Report& report);
 

@@ -82,7 +82,7 @@ bool writes_far_less(const Run& run, const std::string& model, const std::string
                      const Workload& workload) {
   const auto& sizes = workload.as<SessionWorkload>();
   const auto written_by = [&](const std::string& label) {
-    const SessionPass* pass = pass_of(records_of<SessionPass>(run, label, model),
+    const SessionPass* pass = pass_of(first_tries(run, label, model, k_session),
                                       outlines(run, model).at(static_cast<std::size_t>(sizes.session)).name);
     return pass == nullptr ? 0 : tokens_written(*pass, sizes.turns);
   };
@@ -191,6 +191,7 @@ int tokens_written(const SessionPass& pass, int turns) {
 
 Timed timed_sessions() {
   return {.fit = fit_sessions,
+          .run = time_sessions,
           .cost_s = replay_cost_s,
           .cells = session_cells,
           .gated_cells =
@@ -202,8 +203,7 @@ Timed timed_sessions() {
               [](const Plan& /*plan*/, const CheckPlan& checks) {
                 return join(mapped(checks.settings.get<SessionSettings>().sessions, &SessionOutline::name),
                             ", ");
-              },
-          .has_cases = true};
+              }};
 }
 
 }  // namespace bracket

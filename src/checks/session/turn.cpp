@@ -165,7 +165,7 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
     Json shown = body;
     take_keys(shown);
     turn.evidence =
-        context.keep_evidence(arm, fmt::format("turn-{}", number), route, {to_text(shown), wire.raw});
+        context.keep_evidence(arm, fmt::format("turn-{}", number), {route, {to_text(shown), wire.raw}});
   }
   return turn;
 }

@@ -8,9 +8,9 @@ namespace bracket {
 namespace {
 
 bool is_one_setup(const Assessment& assessment) {
-  const Side& baseline = assessment.side(assessment.baseline());
+  const Side& baseline = assessment.side_named(assessment.baseline());
   return std::ranges::all_of(assessment.judged_sides(), [&](const std::string& label) {
-    const Side& side = assessment.side(label);
+    const Side& side = assessment.side_named(label);
     return !side.url && side.own_model == baseline.own_model &&
            differ_only_in_drafting(side.command, baseline.command);
   });
@@ -55,7 +55,7 @@ void recommend(const Assessment& assessment) {
     advice.loops = mostly_loops(assessment.run, best->side, best->model);
     if (advice.gain_pct > assessment.plan().margin_pct)
       advice.flags =
-          join(mapped(drafting_flags(masked(assessment.side(best->side).command)), shell_quote), " ");
+          join(mapped(drafting_flags(masked(assessment.side_named(best->side).command)), shell_quote), " ");
   }
   assessment.report.add_row(std::move(advice));
 }

@@ -76,7 +76,7 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
     assessment.add_reason(side, is_old ? Effect::caveat : Effect::inconclusive,
                           side + " drafted past the end of its replies");
   }
-  if (assessment.side(side).url)
+  if (assessment.side_named(side).url)
     assessment.inform(FindingCode::remembered, side +
                                                    " is a running server. If it drafts from n-grams, it may "
                                                    "remember an earlier run; restart it first");
@@ -84,7 +84,7 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
 
 void check_no_drafts(const Assessment& assessment, const std::string& side, const DraftTotals& own,
                      const DraftTotals& old) {
-  const bool is_url = assessment.side(side).url.has_value();
+  const bool is_url = assessment.side_named(side).url.has_value();
   const bool asks = assessment.server(side)->asks_for_drafts;
   const bool should_draft = asks || (is_url && old.drafted > 0);
   if (own.drafted > 0 || !should_draft) return;
@@ -111,9 +111,10 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
       (old.drafting == old.requests || fisher_excess(old_tally, {0, static_cast<int>(own.requests)}) < 0.01);
   const bool fails = asks && (old_surely_drafts || !assessment.compares());
   if (!fails) return assessment.add_reason(side, Effect::caveat, what);
-  assessment.add({assessment.model, side, k_spec, "drafts",
-                  assessment.compares() ? Change::regressed : Change::fail, what, what, true},
-                 what);
+  CaseResult result =
+      assessment.new_case(side, "drafts", assessment.compares() ? Change::regressed : Change::fail, what);
+  result.headline = what;
+  assessment.add(std::move(result));
 }
 
 // A total of a few tasks must not pass for all of them.
@@ -142,7 +143,7 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
 void compare_depth(const Assessment& assessment, const std::string& side, const DraftTotals& own,
                    const DraftTotals& old) {
   const bool same_flags =
-      assessment.side(side).command.args == assessment.side(assessment.baseline()).command.args;
+      assessment.side_named(side).command.args == assessment.side_named(assessment.baseline()).command.args;
   if (!same_flags || own.drafted == 0 || old.drafted == 0 || own.depth == old.depth ||
       std::abs(std::log(own.drafts_per_step() / old.drafts_per_step())) < 0.25)
     return;

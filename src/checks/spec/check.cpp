@@ -91,15 +91,11 @@ Check spec_check() {
           .configure = configure_spec,
           .write_options = write_spec_options,
           .prepare = list_tasks,
-          .case_names =
-              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
-                return std::vector<CaseName>{{k_greedy_case, {"*"}}};
-              },
-          .stored = {{record_named<GreedyText>("greedy_text")},
-                     settings_named<SpecSettings>(k_spec),
-                     workload_of<TaskWorkload, task_workload>()},
-          .run = run_spec,
+          .stored = {.settings = settings_named<SpecSettings>(k_spec),
+                     .records = {record_named<GreedyText>("greedy_text")},
+                     .workload = workload_of<TaskWorkload, task_workload>()},
           .timed = Timed{.fit = fit_tasks,
+                         .run = run_spec,
                          .cost_s = task_cost_s,
                          .cells = task_cells,
                          .gated_cells = gated_task_cells,
@@ -107,7 +103,8 @@ Check spec_check() {
                              [](const Cell& peer, const Cell& cell) {
                                return peer.workload.is_part() && cell.workload.is_part();
                              },
-                         .size_flags = "--spec-context or -n"},
+                         .size_flags = "--spec-context or -n",
+                         .names = {{.name = k_greedy_case, .helpers = {"*"}}}},
           .explain = assess_drafting,
           .present = present_drafting,
           .read_log = log_report};

@@ -77,7 +77,7 @@ class TaskTimer {
 
   // Once a side, and after all that is timed.
   void finish() {
-    if (!m_context.is_due<GreedyText>(m_arm)) return;
+    if (!m_arm.is_up() || m_context.view().first<GreedyText>(m_arm.label()) != nullptr) return;
     if (m_request.uses_draft_model && m_arm.has_drafted &&
         contains(read_log(m_arm.server->log()), k_checkpoints_line)) {
       m_context.folder.append(

@@ -71,21 +71,18 @@ Check speed_check() {
 
           .configure = configure_speed,
           .write_options = write_speed_options,
-          .case_names =
-              [](const CheckPlan& /*plan*/, const Inputs& /*inputs*/) {
-                return std::vector<CaseName>{{.name = "pp", .is_prefix = true}};
-              },
           .stored = {.settings = settings_named<PromptSettings>(k_speed),
                      .workload = workload_of<SpeedWorkload, speed_workload>()},
-          .run = run_speed,
           .timed = Timed{.fit = fit_speed,
+                         .run = run_speed,
                          .cost_s = request_cost_s,
                          .cells = speed_cells,
                          .gated_cells = gated_speed_cells,
                          .shares_noise = [](const Cell& peer, const Cell& /*cell*/) { return peer.gated; },
                          .outline = outline,
                          .size_flags = "-p, -n or -d",
-                         .adapts_repetitions = true},
+                         .adapts_repetitions = true,
+                         .names = {{.name = "pp", .is_prefix = true}}},
           .assess = trace_speed,
           .explain = explain_speed,
           .present = present_speed};

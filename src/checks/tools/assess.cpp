@@ -1,14 +1,12 @@
 #include "checks/tools/tools.hpp"
-#include "harness/calls/results.hpp"
+#include "harness/calls/rulings.hpp"
 
 namespace bracket {
 namespace {
 
-std::string counts(const std::string& side, const Trials& trials) {
-  const auto failures =
-      std::ranges::count_if(trials, [](const Trial* trial) { return is_failure(trial->judgement.outcome); });
-  const Trial* failed = first_failed(trials);
-  return fmt::format("{}: {} of {} failed{}", side, failures, trials.size(),
+std::string counts(const std::string& side, const Tries& tries) {
+  const Try* failed = first_failed(tries);
+  return fmt::format("{}: {} of {} failed{}", side, tally_of(tries).hits, tries.size(),
                      failed == nullptr ? "" : ", " + failure_kind(*failed));
 }
 
@@ -19,80 +17,52 @@ bool is_server_fault(Outcome outcome) {
              outcome);
 }
 
-Tally tally_of(const Trials& trials, bool (*counts)(Outcome)) {
-  return {static_cast<int>(
-              std::ranges::count_if(trials, [&](const Trial* it) { return counts(it->judgement.outcome); })),
-          static_cast<int>(trials.size())};
-}
-
 bool is_higher(Tally one, Tally other) {
   return one.hits * other.tries > other.hits * one.tries;
 }
 
-// One way of sending one case.
-struct Ruling {
-  Change change = Change::both_pass;
-  Trials old_trials;
-  Trials new_trials;
-  Tally on_old;
-  Tally on_new;
+CasePair sent_as(const CasePair& pair, Variant variant) {
+  const auto is_its = [&](const Try* it) { return it->variant == variant; };
+  return {pair.name, filtered(pair.before, is_its), filtered(pair.after, is_its)};
+}
 
-  int gravity() const {
-    constexpr std::array k_rising = {Change::both_pass, Change::both_fail, Change::fixed, Change::regressed};
-    return static_cast<int>(std::ranges::find(k_rising, change) - k_rising.begin());
-  }
-};
-
-Ruling rule(const Trials& old_trials, const Trials& new_trials, Variant variant) {
-  const auto is_its = [&](const Trial* it) { return it->variant == variant; };
-  Ruling ruling{Change::both_pass, filtered(old_trials, is_its), filtered(new_trials, is_its)};
+Ruling rule_counts(const CasePair& pair) {
+  Ruling ruling{Change::regressed};
   // A case that the model gets wrong anyway must not hide a server that has begun to break on it.
-  for (const auto counts : {is_server_fault, is_failure}) {
-    ruling.on_old = tally_of(ruling.old_trials, counts);
-    ruling.on_new = tally_of(ruling.new_trials, counts);
-    if (!is_higher(ruling.on_new, ruling.on_old)) continue;
-    ruling.change = Change::regressed;
-    return ruling;
+  for (const auto kinds : {is_server_fault, is_failure}) {
+    ruling.on_old = tally_of(pair.before, kinds);
+    ruling.on_new = tally_of(pair.after, kinds);
+    if (is_higher(ruling.on_new, ruling.on_old)) return ruling;
   }
-  if (ruling.on_new.hits > 0) ruling.change = Change::both_fail;
-  if (ruling.on_new.hits == 0 && ruling.on_old.hits == ruling.on_old.tries && ruling.on_old.hits > 0)
-    ruling.change = Change::fixed;
+  const bool always_failed = ruling.on_old.hits == ruling.on_old.tries && ruling.on_old.hits > 0;
+  ruling.change = ruling.on_new.hits > 0 ? Change::both_fail
+                  : always_failed        ? Change::fixed
+                                         : Change::both_pass;
   return ruling;
 }
 
-void assess_case(const Assessment& assessment, const std::string& side, const std::string& name) {
-  const bool compares = assessment.compares();
-  Trials old_trials = compares ? trials_of(assessment, assessment.baseline(), name) : Trials();
-  Trials new_trials = trials_of(assessment, side, name);
-  CaseResult result = assessment.new_case(side, name);
-  if (!was_sent(new_trials) || (compares && !was_sent(old_trials))) {
-    result.detail = untested_reason(was_sent(new_trials) ? old_trials : new_trials);
-    return add_case(assessment, result, {}, {});
-  }
-  if (!compares) {
-    result.change = first_failed(new_trials) != nullptr ? Change::fail : Change::pass;
-    result.detail = counts(side, new_trials);
-    return add_case(assessment, result, {}, new_trials);
-  }
-  const Ruling plain = rule(old_trials, new_trials, Variant::unstreamed);
-  const Ruling streamed = rule(old_trials, new_trials, Variant::streamed);
-  const Ruling& graver = streamed.gravity() > plain.gravity() ? streamed : plain;
+Rulings rule_calls(const Comparison& comparison, const CasePair& pair) {
+  if (!comparison.compares())
+    return {with_failure(comparison, pair,
+                         {comparison.change_of(true, first_failed(pair.after) == nullptr),
+                          counts(comparison.side, pair.after)})};
+  const Ruling plain = rule_counts(sent_as(pair, Variant::unstreamed));
+  const Ruling streamed = rule_counts(sent_as(pair, Variant::streamed));
+  const bool is_in_stream = is_graver(streamed.change, plain.change);
+  Ruling ruling = is_in_stream ? streamed : plain;
   // A gain is not tried again, so one slip of the model is not called one.
-  const bool is_slip = graver.change == Change::fixed && tally_of(old_trials, is_failure).hits < 2 &&
-                       tally_of(old_trials, is_server_fault).hits == 0;
+  if (ruling.change == Change::fixed && tally_of(pair.before).hits < 2 &&
+      tally_of(pair.before, is_server_fault).hits == 0)
+    ruling.change = Change::both_pass;
   // Counts from the way of sending that is in order would only water the others down.
-  if (streamed.gravity() != plain.gravity()) {
-    old_trials = graver.old_trials;
-    new_trials = graver.new_trials;
-  }
-  result.change = is_slip ? Change::both_pass : graver.change;
-  result.first_on_old = graver.on_old;
-  result.first_on_new = graver.on_new;
-  result.detail = counts(assessment.baseline(), old_trials) + "; " + counts(side, new_trials);
-  add_case(assessment, result, old_trials, new_trials);
+  const CasePair shown = streamed.change == plain.change
+                             ? pair
+                             : sent_as(pair, is_in_stream ? Variant::streamed : Variant::unstreamed);
+  ruling.detail = counts(comparison.baseline(), shown.before) + "; " + counts(comparison.side, shown.after);
+  return {with_failure(comparison, shown, std::move(ruling))};
 }
 
-std::string cure_for(const Judgement& failure) {
+std::string cure_for(const Problem& failure) {
   const std::string other_template =
       "give the server another template after --, with --chat-template-file FILE";
   switch (failure.outcome) {
@@ -114,20 +84,20 @@ std::string cure_for(const Judgement& failure) {
 
 // "Nothing newly broken" must not be taken for "tool calls work".
 void note_if_none_worked(const Assessment& assessment, const std::string& side) {
-  const Trial* example = nullptr;
+  const Try* example = nullptr;
   bool all_refused = true;
-  for (const Trial* trial : records_of<Trial>(assessment.run, assessment.model)) {
-    const Launch& launch = assessment.run.launch(trial->launch);
-    const Outcome outcome = trial->judgement.outcome;
-    if (trial->check != k_tools || (launch.side != side && launch.side != assessment.baseline()) ||
-        outcome == Outcome::not_testable)
+  for (const Try* made : records_of<Try>(assessment.run, assessment.model)) {
+    const Launch& launch = assessment.run.launch(made->launch);
+    const Outcome outcome = made->problem.outcome;
+    if (made->check != k_tools || made->is_retry ||
+        (launch.side != side && launch.side != assessment.baseline()) || outcome == Outcome::not_testable)
       continue;
     if (outcome == Outcome::pass) return;
     all_refused &= outcome == Outcome::http_error;
-    if (example == nullptr) example = trial;
+    if (example == nullptr) example = made;
   }
   if (example == nullptr) return;
-  const Judgement& first = example->judgement;
+  const Problem& first = example->problem;
   const std::string cause =
       all_refused ? first.received
       : first.outcome == Outcome::leaked_markup
@@ -141,6 +111,10 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
 
 }  // namespace
 
+Rulings compare_tools(const Comparison& comparison) {
+  return was_tested(comparison.after) ? as_tool_calls(each_case(comparison, rule_calls)) : Rulings();
+}
+
 void assess_tools(const Assessment& assessment) {
   if (spares_thinking(assessment.run, assessment.model))
     assessment.inform(FindingCode::workload_fitted,
@@ -148,11 +122,11 @@ void assess_tools(const Assessment& assessment) {
                       "tool-calls` leaves it on",
                       k_thinking_case);
   for (const auto& side : assessment.judged_sides()) {
-    const Trials own =
-        filtered(assessment.records<Trial>(side), [](const Trial* it) { return it->check == k_tools; });
-    if (!own.empty() && !was_sent(own)) assessment.note_coverage(side, untested_reason(own));
-    if (!was_sent(own)) continue;
-    for (const auto& name : case_names(assessment)) assess_case(assessment, side, name);
+    const Tries own = assessment.tries(side, k_tools);
+    if (!was_tested(own)) {
+      if (!own.empty()) assessment.note_coverage(side, own[0]->problem.received);
+      continue;
+    }
     if (assessment.compares()) note_if_none_worked(assessment, side);
   }
 }

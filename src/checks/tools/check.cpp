@@ -20,15 +20,6 @@ void count_cases(CheckPlan& plan, Inputs& inputs) {
   plan.settings.edit<ToolsSettings>().cases = static_cast<int>(inputs.cases_for(k_tools).size());
 }
 
-double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) {
-  if (no_side_shows_tools(run, model)) return 0;
-  constexpr int k_usual_call = 35;
-  return find_server_info(run, run.plan().baseline().label, model)->thinks
-             ? std::min(all_cases_s(run, model, pace, k_usual_thinking),
-                        thinking_allowance_s(run.plan(), model))
-             : all_cases_s(run, model, pace, k_usual_call);
-}
-
 void explain_tools(const Assessment& assessment) {
   if (assessment.check_plan().given && assessment.first<ToolsLeftOut>(assessment.baseline()) != nullptr &&
       no_side_shows_tools(assessment.run, assessment.model))
@@ -48,27 +39,23 @@ BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
 
 // The user's model on the scenarios, streamed and not.
 Check tools_check() {
-  return {
-      .name = k_tools,
-      .reads_tool_cases = true,
-      .options = {k_tool_tries},
-      .options_turn_it_on = false,
-      .options_follow = option::k_scenarios.key,
-      .configure = configure_tools,
-      .write_options = write_tools_options,
-      .prepare = count_cases,
-      .case_names =
-          [](const CheckPlan& /*plan*/, const Inputs& inputs) {
-            return plain_cases(mapped(inputs.cases_for(k_tools), &ToolCase::name));
-          },
-      .stored = {{record_named<ToolsLeftOut>("tools_left_out"), record_named<CallsLeftOut>("calls_left_out"),
-                  record_named<StopsThinking>("stops_thinking")},
-                 settings_named<ToolsSettings>("")},
-      .preflight = probe_for_tools,
-      .cost_s = tools_cost_s,
-      .run = run_tools,
-      .assess = assess_tools,
-      .explain = explain_tools};
+  return {.name = k_tools,
+          .reads_tool_cases = true,
+          .options = {k_tool_tries},
+          .options_turn_it_on = false,
+          .options_follow = option::k_scenarios.key,
+          .configure = configure_tools,
+          .write_options = write_tools_options,
+          .prepare = count_cases,
+          .stored = {.settings = settings_named<ToolsSettings>(""),
+                     .records = {record_named<ToolsLeftOut>("tools_left_out"),
+                                 record_named<CallsLeftOut>("calls_left_out"),
+                                 record_named<StopsThinking>("stops_thinking")}},
+          .preflight = probe_for_tools,
+          .cases = tools_cases,
+          .compare = compare_tools,
+          .assess = assess_tools,
+          .explain = explain_tools};
 }
 
 }  // namespace bracket

@@ -1,7 +1,7 @@
 // What is found out ahead of the cases, and what that means for the time that they get.
 #include "checks/tools/tools.hpp"
 #include "harness/budget.hpp"
-#include "harness/calls/trial.hpp"
+#include "harness/calls/sender.hpp"
 #include "harness/exchange.hpp"
 
 namespace bracket {

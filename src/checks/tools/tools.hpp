@@ -50,7 +50,8 @@ constexpr int k_usual_thinking = 500;
 double thinking_allowance_s(const Plan& plan, const std::string& model);
 
 void probe_for_tools(CheckContext& context);
-void run_tools(CheckContext& context);
+Cases tools_cases(const Known& known);
+Rulings compare_tools(const Comparison& comparison);
 void assess_tools(const Assessment& assessment);
 
 }  // namespace bracket

@@ -1,10 +1,11 @@
 #include "data/store/codec.hpp"
 
-#include "data/case_records.hpp"
 #include "data/sample.hpp"
+#include "data/scripts.hpp"
 #include "data/store/migration.hpp"
 #include "data/store/shared_fields.hpp"
 #include "data/store/stored_as.hpp"
+#include "data/tries.hpp"
 #include "llama/command_line/shown.hpp"
 
 namespace bracket {
@@ -16,7 +17,7 @@ BRACKET_FIELDS(LiveServer, pid, started, port, is_its_build, build_id)
 BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit, cmake_args, build_command, live)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model, share)
+BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
                extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests, cases)
 BRACKET_FIELDS(Model, label, path, checks, sides)
@@ -48,15 +49,9 @@ BRACKET_FIELDS(Drafting, text, loops, forced, logged, log_problem, by_position, 
 BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_offset, validity, detail, at_s,
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled, progress)
-BRACKET_FIELDS(Judgement, outcome, place, expected, received, key_order)
-BRACKET_FIELDS(Trial, launch, check, name, variant, informational, judgement, evidence, cost_s, is_optional)
-BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text,
-               stream_faults)
-BRACKET_FIELDS(Observation, launch, check, name, variant, (outcome, "showing"), problem, shape, tokens,
-               ran_to_limit, is_users, evidence, cost_s, is_optional, informational, is_unconstrained,
-               rests_on, problem_kind)
-
-BRACKET_FIELDS(Retry, launch, check, name, variant, judgement, evidence, cost_s, has_lead_in)
+BRACKET_FIELDS(Problem, outcome, place, expected, received)
+BRACKET_FIELDS(Try, launch, check, name, variant, problem, evidence, cost_s, is_optional, informational,
+               is_retry, has_lead_in)
 BRACKET_FIELDS(CaseId, check, name)
 BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence, is_forced)
 BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases, timed_requests,
@@ -80,17 +75,21 @@ Json parse_object(std::string_view text) {
 }  // namespace
 
 Codec::Codec()
-    : m_records{record_named<Schedule>("schedule"),     record_named<ServerInfo>("service"),
-                record_named<Bracket>("bracket"),       record_named<Launch>("launch"),
-                record_named<LaunchEnd>("launch_end"),  record_named<Sample>("sample"),
-                record_named<Trial>("trial"),           record_named<Observation>("observation"),
-                record_named<Derivation>("derivation"), record_named<Finding>("finding"),
-                record_named<Resumption>("resume"),     record_named<Retry>("retry"),
-                record_named<Health>("health"),         record_named<Crash>("crash"),
+    : m_records{record_named<Schedule>("schedule"),
+                record_named<ServerInfo>("service"),
+                record_named<Bracket>("bracket"),
+                record_named<Launch>("launch"),
+                record_named<LaunchEnd>("launch_end"),
+                record_named<Sample>("sample"),
+                record_named<Try>("try"),
+                record_named<Derivation>("derivation"),
+                record_named<Finding>("finding"),
+                record_named<Resumption>("resume"),
+                record_named<Health>("health"),
+                record_named<Crash>("crash"),
                 record_named<RunEnd>("run_end")},
-      m_unmasked_keys{"type", "purpose",  "ending",  "validity", "severity", "code",
-                      "list", "wrapping", "showing", "check",    "outcome",  "variant",
-                      "log",  "request",  "reply",   "company",  "flaw",     "problem_kind"} {}
+      m_unmasked_keys{"type",  "purpose", "ending",  "validity", "severity", "code",  "list",    "wrapping",
+                      "check", "outcome", "variant", "log",      "request",  "reply", "company", "flaw"} {}
 
 void Codec::mask_strings(Json& json) const {
   if (json.is_string()) json = masked(json.get_ref<const std::string&>());
@@ -195,6 +194,24 @@ void Codec::read(const Json& json, Workload& workload) const {
   const StoredWorkload& stored = check(check_of_workload(json)).stored.workload;
   if (stored.read == nullptr) throw std::invalid_argument("its workload is unknown to this version");
   workload = stored.read(json);
+}
+
+Json Codec::write(const Try& made) const {
+  Json json = encode(made);
+  if (!made.values.has_value()) return json;
+  const auto write_values = check(made.check).stored.values.write;
+  if (write_values == nullptr)
+    throw std::logic_error(
+        fmt::format("the check '{}' gives values, but has no `stored.values`", made.check));
+  json["values"] = write_values(made.values);
+  return json;
+}
+
+void Codec::read(const Json& json, Try& made) const {
+  decode(json, made);
+  const Json& values = member(json, "values");
+  if (values.is_null()) return;
+  if (const auto read_values = check(made.check).stored.values.read) made.values = read_values(values);
 }
 
 Json Codec::write(const CheckPlan& plan) const {

@@ -10,13 +10,18 @@ namespace bracket {
 
 class Codec;
 
-// How one thing of a check's is stored. stored_as.hpp makes the first two from a struct's fields.
+// How one thing of a check's is stored. stored_as.hpp makes them from a struct's fields.
 struct StoredRecord {
   std::string_view name;  // its `type` in records.jsonl
   std::type_index type;
   Json (*write)(const std::any& record, const Codec& codec);
   std::any (*read)(const Json& json, const Codec& codec);
   bool (*add)(Run& run, std::any&& record);
+};
+
+struct StoredValues {
+  Json (*write)(const std::any& values) = nullptr;
+  std::any (*read)(const Json& json) = nullptr;
 };
 
 struct StoredSettings {
@@ -31,8 +36,9 @@ struct StoredWorkload {
 };
 
 struct Stored {
-  std::vector<StoredRecord> records;
+  StoredValues values;  // of its tries
   StoredSettings settings;
+  std::vector<StoredRecord> records;  // what is no try of a case
   StoredWorkload workload;
   // Its fields that hold an enum. Masking an API key such as "failed" in them would make the run unreadable.
   Strings unmasked_keys;
@@ -58,6 +64,8 @@ class Codec {
   // The hooks of encode and decode.
   Json write(const Workload& workload) const;
   void read(const Json& json, Workload& workload) const;
+  Json write(const Try& made) const;
+  void read(const Json& json, Try& made) const;
   Json write(const CheckPlan& plan) const;
   void read(const Json& json, CheckPlan& plan) const;
 

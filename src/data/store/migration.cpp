@@ -28,10 +28,74 @@ Cause cause_in(const std::string& detail) {
   return cause;
 }
 
-ProblemKind problem_kind_in(const std::string& problem) {
-  if (contains(problem, "does not reach the model")) return ProblemKind::part_dropped;
-  if (problem.starts_with("the code at the")) return ProblemKind::lost_code;
-  return problem.starts_with("the reply has hardly a word") ? ProblemKind::wordless : ProblemKind::other;
+Json problem_with(Outcome outcome, const std::string& text) {
+  return {{"outcome", name_of(text.empty() ? Outcome::pass : outcome)}, {"received", text}};
+}
+
+Json problem_of_observation(const Json& record) {
+  const std::string text = string_at(record, "problem");
+  const Outcome outcome = string_at(record, "showing") == "not_testable"    ? Outcome::not_testable
+                          : contains(text, "does not reach the model")      ? Outcome::part_dropped
+                          : text.starts_with("the code at the")             ? Outcome::lost_code
+                          : text.starts_with("the reply has hardly a word") ? Outcome::wordless
+                                                                            : Outcome::differs;
+  return problem_with(outcome, text);
+}
+
+Json problem_of_trial(const Json& record) {
+  const Json& judgement = member(record, "judgement");
+  return string_at(judgement, "outcome") == "not_testable"
+             ? problem_with(Outcome::not_testable, string_at(judgement, "place"))
+             : judgement;
+}
+
+// Up to 0.3, the checks had twelve kinds of record for a try. The names of their fields are those of today's
+// values, and what a struct does not have is passed over.
+void migrate_try(Json& record, const std::string& type) {
+  const auto text = [&](const char* key) { return string_at(record, key); };
+  const auto become_try = [&](const std::string& check, const std::string& name, Json problem, Json values) {
+    record.update({{"type", "try"}, {"check", check}, {"name", name}});
+    record["problem"] = std::move(problem);
+    record["values"] = std::move(values);
+  };
+  const auto failing_by = [&](const char* key) { return problem_with(Outcome::differs, text(key)); };
+  if (type == "retry") {
+    record["is_retry"] = true;
+    become_try(text("check"), text("name"), problem_of_trial(record), nullptr);
+  } else if (type == "trial") {
+    const Json& judgement = member(record, "judgement");
+    become_try(text("check"), text("name"), problem_of_trial(record),
+               {{"key_order", string_at(judgement, "key_order")},
+                {"is_forbidden", string_at(judgement, "place") == "the grammar"}});
+  } else if (type == "observation") {
+    become_try(text("check"), text("name"), problem_of_observation(record),
+               text("check") == "router" ? Json() : record);
+  } else if (type == "cache_turn") {
+    become_try("cache", member(record, "follows_another") == true ? "after-another-request" : "next-turn",
+               failing_by("problem"), record);
+  } else if (type == "hang_up") {
+    become_try("cancel", text("name"),
+               text("untested").empty() ? failing_by("next_flaw")
+                                        : problem_with(Outcome::not_testable, text("untested")),
+               record);
+  } else if (type == "embedded") {
+    become_try("embeddings", text("name"), failing_by("error"), record);
+  } else if (type == "shown_definitions") {
+    become_try("parser", "tool-definitions", nullptr, record);
+  } else if (type == "session_pass") {
+    become_try("session", text("session") + "/errors", nullptr, record);
+  } else if (type == "growth") {
+    become_try("memory", "growth", nullptr, record);
+  } else if (type == "router_facts") {
+    become_try("router", "list", nullptr, record);
+  } else if (type == "passage_scores") {
+    become_try("quality", "perplexity", nullptr, record);
+  } else if (type == "scoring_problem") {
+    const bool is_fault = member(record, "is_fault") == true;
+    become_try("quality", "perplexity",
+               problem_with(is_fault ? Outcome::differs : Outcome::not_testable, text("reason")),
+               {{"passage", {{"number", count_at(record, "passage").value_or(0)}}}});
+  }
 }
 
 }  // namespace
@@ -40,8 +104,7 @@ void migrate_record(Json& record) {
   const std::string type = string_at(record, "type");
   if (is_one_of(type, {"launch_end", "crash"}) && !record.contains("cause"))
     record["cause"] = encode(cause_in(string_at(record, "detail")));
-  if (type == "observation" && !record.contains("problem_kind"))
-    record["problem_kind"] = name_of(problem_kind_in(string_at(record, "problem")));
+  migrate_try(record, type);
 }
 
 // Up to 0.3, a workload did not name its check.

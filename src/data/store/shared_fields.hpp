@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/json_fields.hpp"
-#include "data/case_records.hpp"
 #include "data/finding.hpp"
+#include "data/tries.hpp"
 #include "llama/server/failure.hpp"
 #include "llama/server/host.hpp"
 #include "llama/server/identity.hpp"

@@ -23,6 +23,16 @@ StoredRecord record_named(std::string_view name) {
       [](Run& run, std::any&& record) { return add_record(run, std::any_cast<Record>(std::move(record))); }};
 }
 
+template <class Values>
+StoredValues values_of() {
+  return {[](const std::any& values) { return encode(std::any_cast<const Values&>(values)); },
+          [](const Json& json) -> std::any {
+            Values values;
+            decode(json, values);
+            return values;
+          }};
+}
+
 template <class Own>
 StoredSettings settings_named(const std::string& key) {
   return {key, [](const CheckPlan& plan) { return encode(plan.settings.get<Own>()); },

@@ -7,7 +7,7 @@ namespace bracket {
 
 BRACKET_FIELDS(Setup, model, side, role, build, flags, model_file, model_path, is_seen)
 BRACKET_FIELDS(Figure, setup, workload, metric, unit, value, delta_pct, verdict)
-BRACKET_FIELDS(Problem, model, key, text, is_proven, harm, loss, doubt)
+BRACKET_FIELDS(Complaint, model, key, text, is_proven, harm, loss, doubt)
 BRACKET_FIELDS(RunSummary, created, verdict, reason, margin_pct, hardware, system, setups, figures, plans,
                problems)
 

@@ -1,8 +1,8 @@
 #include "flows/bisect/fault.hpp"
 
 #include "harness/case_patterns.hpp"
-#include "harness/confirm/lead_in.hpp"
-#include "harness/confirm/retries.hpp"
+#include "judge/lead_in.hpp"
+#include "judge/retries.hpp"
 #include "plan/choose_cases.hpp"
 
 namespace bracket {
@@ -56,7 +56,7 @@ void choose_case(const CheckList& checks, CheckPlan& plan, const Run& run, const
   if (result.check == k_launch_cases && result.name != "start") return;
   plan.cases = {{pattern_for(result.check, result.name)}};
   if (!result.source.empty()) plan.cases.helpers = {pattern_for(result.check, result.source)};
-  if (count_retries(run, result, 1).way == Try::with_lead_in) {
+  if (count_retries(run, result, 1).way == Retry::with_lead_in) {
     for (const CaseId& it : lead_in_of(run, result))
       plan.cases.patterns.push_back(pattern_for(it.check, it.name));
   }

@@ -35,31 +35,31 @@ bool asks_the_same(const RunSummary& one, const RunSummary& other, const std::st
                        : variable(one.plans, model) == variable(other.plans, model);
 }
 
-const Problem* same_problem(const RunSummary& run, const Problem& problem) {
-  return find_or_null(run.problems,
-                      [&](const Problem& it) { return it.key == problem.key && it.model == problem.model; });
+const Complaint* same_problem(const RunSummary& run, const Complaint& problem) {
+  return find_or_null(
+      run.problems, [&](const Complaint& it) { return it.key == problem.key && it.model == problem.model; });
 }
 
 // A run that could not measure, or whose build did not start, says nothing of the cases.
-bool could_have_seen(const RunSummary& run, const Problem& problem) {
+bool could_have_seen(const RunSummary& run, const Complaint& problem) {
   const auto sides = std::ranges::count(run.setups, problem.model, &Setup::model);
   const bool went_down =
-      std::ranges::any_of(run.problems, [](const Problem& it) { return it.model.empty(); });
+      std::ranges::any_of(run.problems, [](const Complaint& it) { return it.model.empty(); });
   return problem.model.empty() || (run.verdict != Verdict::error && (!went_down || sides > 1));
 }
 
-bool is_worse(const Problem& now, const Problem& before, double margin_pct) {
+bool is_worse(const Complaint& now, const Complaint& before, double margin_pct) {
   return now.is_proven && (now.harm > before.harm ||
                            now.loss - before.loss > std::max(now.doubt + before.doubt, margin_pct / 100));
 }
 
 // Empty when the last run that could tell did not have it, or not as badly. A night that could not decide
 // neither breaks the row nor begins it.
-std::string first_night(const RunSummary& run, const Problem& problem, Nights& nights) {
+std::string first_night(const RunSummary& run, const Complaint& problem, Nights& nights) {
   std::string since;
   for (std::size_t age = 0; const RunSummary* night = nights.at(age); ++age) {
     if (!asks_the_same(run, *night, problem.model)) continue;
-    const Problem* before = same_problem(*night, problem);
+    const Complaint* before = same_problem(*night, problem);
     if (before == nullptr ? !could_have_seen(*night, problem) : problem.is_proven && !before->is_proven)
       continue;
     if (before == nullptr || is_worse(problem, *before, run.margin_pct)) break;
@@ -88,8 +88,8 @@ void add_known_lines(Page& page, const Phrase& label, const Strings& texts) {
 Novelty novelty_of(const RunSummary& run, const std::function<std::optional<RunSummary>()>& earlier) {
   Nights nights(earlier);
   Novelty novelty;
-  const bool has_proof = std::ranges::any_of(run.problems, &Problem::is_proven);
-  for (const Problem& problem : run.problems) {
+  const bool has_proof = std::ranges::any_of(run.problems, &Complaint::is_proven);
+  for (const Complaint& problem : run.problems) {
     // Beside a failure, which cells the noise has left open tonight is no news.
     if (has_proof && !problem.is_proven && problem.doubt > 0) continue;
     const std::string since = first_night(run, problem, nights);
@@ -103,7 +103,7 @@ Novelty novelty_of(const RunSummary& run, const std::function<std::optional<RunS
   for (std::size_t age = 0; const RunSummary* night = novelty.known.empty() ? nullptr : nights.at(age);
        ++age) {
     if (night->plans != run.plans || night->verdict == Verdict::error) continue;
-    for (const Problem& it : night->problems) {
+    for (const Complaint& it : night->problems) {
       if (it.is_proven && same_problem(run, it) == nullptr && could_have_seen(run, it))
         novelty.gone.push_back(it.text);
     }

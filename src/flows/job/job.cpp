@@ -5,6 +5,7 @@
 #include "base/os/interrupt.hpp"
 #include "data/store/results.hpp"
 #include "data/store/summary_file.hpp"
+#include "engine/prepare.hpp"
 #include "engine/runner.hpp"
 #include "engine/scheduler.hpp"
 #include "flows/job/git_sides.hpp"
@@ -43,7 +44,7 @@ class Job {
   Progress& progress() { return m_progress; }
 
   // Gives the end, which a full disk may have kept out of the records.
-  RunEnd carry_out(RunFolder& folder, const AllInputs& inputs) {
+  RunEnd carry_out(RunFolder& folder) {
     const double start_s = now_s() - elapsed_s(folder.run());
     // A command that runs this tool again must not wait for our lock.
     m_env = {{"LLAMA_BRACKET_RUN", folder.path()}, {k_lock_variable, k_lock_off}};
@@ -53,7 +54,7 @@ class Job {
       try {
         run_before(folder);
         wait_for_room(folder.run().plan(), [](const std::string& text) { Progress(false).say(text); });
-        take_steps(m_checks, folder, inputs, m_hashes, m_progress);
+        take_steps(m_checks, folder, m_hashes, m_progress);
         note_changed_models(folder);
       } catch (const std::exception& error) {
         end.cut_short_by = masked(error.what());
@@ -159,7 +160,7 @@ fs::path results_folder(const JobOptions& job) {
 
 JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
   const std::vector<Fd> given = hold_given_builds(plan);
-  const AllInputs inputs = prepare(checks, plan);
+  prepare(checks, plan);
   const std::vector<Fd> builds = build_sides(plan, job);
   const std::vector<Fd> copies = keep_running_code(plan);
   complete_sides(plan, current_environment());
@@ -185,7 +186,7 @@ JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
     RunFolder folder(checks.codec(), job.out, std::move(manifest), job.results);
     path = folder.path();
     hold = protect_from_pruning(path);
-    end = running.carry_out(folder, inputs);
+    end = running.carry_out(folder);
   }
   return conclude(checks, path, end, job, std::move(hold));
 }
@@ -198,11 +199,11 @@ JobResult resume_run(const CheckList& checks, Run run, const JobOptions& job) {
   {
     Job running(checks, run.plan(), job);
     require_unchanged(checks, run.manifest, running.hashes());
-    AllInputs inputs;
-    for (const auto& model : run.plan().models) {
+    for (Model& model : run.manifest.plan.models) {
       check_model_files(run.plan(), model);
       CheckPlan stored = model.checks;  // what the run has noted of its files stands
-      inputs[model.label] = load_inputs(checks, stored);
+      load_inputs(checks, stored);
+      model.checks.inputs = stored.inputs;
     }
     // While we waited for the lock, another resume may have gone ahead.
     Run latest = load_run(checks.codec(), path);
@@ -213,7 +214,7 @@ JobResult resume_run(const CheckList& checks, Run run, const JobOptions& job) {
     resumption.created = timestamp();
     RunFolder folder(checks.codec(), std::move(latest));
     folder.append(resumption);
-    end = running.carry_out(folder, inputs);
+    end = running.carry_out(folder);
   }
   return conclude(checks, path, end, job, std::move(hold));
 }

@@ -7,7 +7,7 @@
 namespace bracket {
 namespace {
 
-using Fault = std::optional<Judgement>;
+using Fault = std::optional<Problem>;
 using Value = nlohmann::json;  // compares objects whatever the order of their keys
 
 constexpr std::size_t k_longest_shown = 160;
@@ -38,7 +38,7 @@ Fault compare_values(const std::string& place, const Value& expected, const Valu
   if (expected.is_object() && received.is_object()) {
     for (const auto& [key, value] : expected.items()) {
       const std::string inner = fmt::format("{}.{}", place, key);
-      if (!received.contains(key)) return Judgement{Outcome::wrong_value, inner, shown(value), "nothing"};
+      if (!received.contains(key)) return Problem{Outcome::wrong_value, inner, shown(value), "nothing"};
       if (auto fault = compare_values(inner, value, received[key], allows_extra)) return fault;
     }
     if (allows_extra) return std::nullopt;
@@ -54,11 +54,10 @@ Fault compare_values(const std::string& place, const Value& expected, const Valu
   if (expected.is_string() && received.is_string()) {
     auto [wanted, got] =
         contrast(expected.get_ref<const std::string&>(), received.get_ref<const std::string&>());
-    return Judgement{Outcome::wrong_value, place, wanted, got};
+    return Problem{Outcome::wrong_value, place, wanted, got};
   }
   const bool retyped = std::string_view(expected.type_name()) != received.type_name();
-  return Judgement{retyped ? Outcome::retyped : Outcome::wrong_value, place, shown(expected),
-                   shown(received)};
+  return Problem{retyped ? Outcome::retyped : Outcome::wrong_value, place, shown(expected), shown(received)};
 }
 
 std::string call_names(const std::vector<ToolCall>& calls) {
@@ -71,7 +70,7 @@ Fault compare_calls(const std::vector<ToolCall>& expected, std::vector<ToolCall>
                     const Strictness& strictness) {
   const auto compare = [&](const ToolCall& wanted, const ToolCall& got) -> Fault {
     if (wanted.name != got.name)
-      return Judgement{Outcome::wrong_value, "the tool's name", visible(wanted.name), visible(got.name)};
+      return Problem{Outcome::wrong_value, "the tool's name", visible(wanted.name), visible(got.name)};
     return compare_values(wanted.name, value_of(wanted.arguments), value_of(got.arguments),
                           !strictness.scripted);
   };
@@ -87,11 +86,11 @@ Fault compare_calls(const std::vector<ToolCall>& expected, std::vector<ToolCall>
 
 Fault check_arguments_parse(const Reply& reply) {
   if (!reply.non_string_arguments.empty())
-    return Judgement{Outcome::bad_json, "arguments", "a string that holds JSON",
-                     shorten(reply.non_string_arguments, k_longest_shown)};
+    return Problem{Outcome::bad_json, "arguments", "a string that holds JSON",
+                   shorten(reply.non_string_arguments, k_longest_shown)};
   for (const auto& call : reply.calls) {
     if (!parse_json(call.arguments).value_or(Json()).is_object())
-      return Judgement{Outcome::bad_json, "arguments", "a JSON object", visible(call.arguments)};
+      return Problem{Outcome::bad_json, "arguments", "a JSON object", visible(call.arguments)};
   }
   return std::nullopt;
 }
@@ -101,14 +100,14 @@ Fault check_schemas(const ToolCase& tool_case, const Reply& reply) {
     const auto tool =
         std::ranges::find_if(tool_case.tools, [&](const Tool& it) { return it.name == call.name; });
     if (tool == tool_case.tools.end())
-      return Judgement{Outcome::wrong_value, "the tool's name", "one that was offered", visible(call.name)};
+      return Problem{Outcome::wrong_value, "the tool's name", "one that was offered", visible(call.name)};
     if (const auto key = undeclared_key(tool->schema, call.arguments); !key.empty()) {
-      return Judgement{Outcome::breaks_schema, call.name, "only the parameters of the schema",
-                       "also " + visible(key)};
+      return Problem{Outcome::breaks_schema, call.name, "only the parameters of the schema",
+                     "also " + visible(key)};
     }
     if (auto violation = schema_violation(tool->schema, call.arguments); !violation.empty()) {
-      return Judgement{Outcome::breaks_schema, shorten(violation, k_longest_shown),
-                       "arguments that fit the schema", visible(call.arguments)};
+      return Problem{Outcome::breaks_schema, shorten(violation, k_longest_shown),
+                     "arguments that fit the schema", visible(call.arguments)};
     }
   }
   return std::nullopt;
@@ -118,18 +117,17 @@ Fault check_envelope(const ToolCase& tool_case, const Reply& reply) {
   Strings ids;
   for (const auto& call : reply.calls) {
     if (call.id.empty() || has(ids, call.id))
-      return Judgement{Outcome::bad_envelope, "id", "one of its own for each call", visible(call.id)};
+      return Problem{Outcome::bad_envelope, "id", "one of its own for each call", visible(call.id)};
     ids.push_back(call.id);
   }
   if (reply.finish_reason == "length")
-    return Judgement{Outcome::out_of_tokens, "the reply", "its end within max_tokens",
-                     visible(reply.content)};
+    return Problem{Outcome::out_of_tokens, "the reply", "its end within max_tokens", visible(reply.content)};
   // OpenAI itself says "stop" when the request named the tool.
   const std::string wanted = reply.calls.empty() ? "stop" : "tool_calls";
   if (reply.finish_reason == wanted ||
       (reply.finish_reason == "stop" && tool_case.tool_choice.starts_with('{')))
     return std::nullopt;
-  return Judgement{Outcome::bad_envelope, "finish_reason", visible(wanted), visible(reply.finish_reason)};
+  return Problem{Outcome::bad_envelope, "finish_reason", visible(wanted), visible(reply.finish_reason)};
 }
 
 Fault check_markup(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
@@ -142,22 +140,22 @@ Fault check_markup(const ToolCase& tool_case, const Reply& reply, const Strictne
     const auto at = reply.content.find(mark);
     if (at == std::string::npos || contains(tool_case.expected.content, mark)) continue;
     const std::size_t from = at > k_longest_shown / 2 ? utf8_floor(reply.content, at - 20) : 0;
-    return Judgement{Outcome::leaked_markup, "content", "no markup",
-                     (from > 0 ? "..." : "") + visible(std::string_view(reply.content).substr(from))};
+    return Problem{Outcome::leaked_markup, "content", "no markup",
+                   (from > 0 ? "..." : "") + visible(std::string_view(reply.content).substr(from))};
   }
   return std::nullopt;
 }
 
 Fault check_delivery(const Reply& reply) {
   if (!reply.ok())
-    return Judgement{Outcome::http_error, "the reply", "HTTP 200 and a complete body", reply.error};
+    return Problem{Outcome::http_error, "the reply", "HTTP 200 and a complete body", reply.error};
   if (reply.finish_reason == "length" && reply.calls.empty() && is_still_reasoning(reply))
-    return Judgement{Outcome::reasoning_used_budget, "the reply",
-                     "an answer within max_tokens (try --no-think)",
-                     fmt::format("{} bytes of reasoning", reply.reasoning.size() + reply.content.size())};
+    return Problem{Outcome::reasoning_used_budget, "the reply",
+                   "an answer within max_tokens (try --no-think)",
+                   fmt::format("{} bytes of reasoning", reply.reasoning.size() + reply.content.size())};
   if (!reply.framing_fault.empty())
-    return Judgement{Outcome::bad_envelope, "tool_calls",
-                     "each with an index of its own and the type \"function\"", reply.framing_fault};
+    return Problem{Outcome::bad_envelope, "tool_calls",
+                   "each with an index of its own and the type \"function\"", reply.framing_fault};
   return check_arguments_parse(reply);
 }
 
@@ -166,8 +164,8 @@ Fault check_count(const ToolCase& tool_case, const Reply& reply) {
   if (reply.calls.size() == expected.size()) return std::nullopt;
   const std::string received =
       reply.calls.empty() ? "only the content " + visible(reply.content) : call_names(reply.calls);
-  return Judgement{reply.calls.size() < expected.size() ? Outcome::no_call : Outcome::extra_call,
-                   "tool_calls", expected.empty() ? "none" : call_names(expected), received};
+  return Problem{reply.calls.size() < expected.size() ? Outcome::no_call : Outcome::extra_call, "tool_calls",
+                 expected.empty() ? "none" : call_names(expected), received};
 }
 
 // Templates pad content and reasoning with whitespace, which is not the parser's doing.
@@ -176,28 +174,19 @@ Fault compare_text(const char* place, std::string_view expected, std::string_vie
   if (may_hold_more ? contains(received, trim(expected)) : trim(expected) == trim(received))
     return std::nullopt;
   auto [wanted, got] = contrast(trim(expected), trim(received));
-  return Judgement{Outcome::wrong_value, place, wanted, got};
+  return Problem{Outcome::wrong_value, place, wanted, got};
 }
 
 Fault check_text(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
   const Message& expected = tool_case.expected;
   if (!strictness.scripted) {
     if (!reply.calls.empty() || !trim(reply.content).empty()) return std::nullopt;
-    return Judgement{Outcome::wrong_value, "content", "an answer", visible(reply.content)};
+    return Problem{Outcome::wrong_value, "content", "an answer", visible(reply.content)};
   }
   const bool mixed = strictness.reasoning_in_content;
   if (auto fault = compare_text("content", expected.content, reply.content, mixed)) return fault;
   return compare_text("reasoning_content", expected.reasoning,
                       mixed ? reply.reasoning + reply.content : reply.reasoning, mixed);
-}
-
-std::string key_order(const Reply& reply) {
-  Strings keys;
-  for (const auto& call : reply.calls) {
-    const Json arguments = parse_json(call.arguments).value_or(Json::object());
-    for (const auto& item : arguments.items()) keys.push_back(item.key());
-  }
-  return join(keys, ", ");
 }
 
 }  // namespace
@@ -207,7 +196,7 @@ std::string visible(std::string_view text) {
 }
 
 // The order puts a cause ahead of its effects: a call that leaked into the content is also a missing call.
-Judgement judge_reply(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
+Problem judge_reply(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
   Fault fault = check_delivery(reply);
   if (!fault && reply.calls.size() < tool_case.expected.calls.size())
     fault = check_markup(tool_case, reply, strictness);
@@ -217,13 +206,13 @@ Judgement judge_reply(const ToolCase& tool_case, const Reply& reply, const Stric
   if (!fault) fault = check_markup(tool_case, reply, strictness);
   if (!fault) fault = check_text(tool_case, reply, strictness);
   if (!fault) fault = check_envelope(tool_case, reply);
-  return fault.value_or(Judgement{.key_order = strictness.scripted ? key_order(reply) : ""});
+  return fault.value_or(Problem());
 }
 
-Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply) {
+Problem judge_forbidden(const ToolCase& tool_case, const Reply& reply) {
   // A server that refuses the call, or makes it fit, has not let it through.
   if (check_delivery(reply) || !check_schemas(tool_case, reply)) return {};
-  return {Outcome::breaks_schema, k_in_the_grammar, "that it forbids what the schema does",
+  return {Outcome::breaks_schema, "the grammar", "that it forbids what the schema does",
           visible(reply.calls[0].arguments)};
 }
 
@@ -239,14 +228,14 @@ Outcome flaw_of_calls(const std::vector<Tool>& tools, const Reply& reply) {
   return fault ? fault->outcome : Outcome::pass;
 }
 
-Judgement judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
+Problem judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness) {
   Fault fault = check_delivery(reply);
   if (!fault) fault = check_schemas(tool_case, reply);
   if (!fault) fault = check_markup(tool_case, reply, strictness);
   if (!fault) fault = check_text(tool_case, reply, strictness);
   if (!fault) fault = check_envelope(tool_case, reply);
   if (fault) fault->place += ", in the second turn";
-  return fault.value_or(Judgement());
+  return fault.value_or(Problem());
 }
 
 }  // namespace bracket

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "data/case_records.hpp"
+#include "data/tries.hpp"
 #include "llama/client/reply.hpp"
 #include "llama/requests/scenario.hpp"
 
@@ -16,14 +16,12 @@ struct Strictness {
   bool reasoning_in_content = false;  // the server was told to leave it there
 };
 
-Judgement judge_reply(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness);
+Problem judge_reply(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness);
 // The turn after the tool results: any well-formed answer will do.
-Judgement judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness);
-
-constexpr const char* k_in_the_grammar = "the grammar";
+Problem judge_follow_up(const ToolCase& tool_case, const Reply& reply, const Strictness& strictness);
 
 // For a scripted call that breaks its tool's schema, and that no grammar has stopped.
-Judgement judge_forbidden(const ToolCase& tool_case, const Reply& reply);
+Problem judge_forbidden(const ToolCase& tool_case, const Reply& reply);
 
 // For a reply whose right calls we do not know: whether they parse and fit, and none is left in the text.
 Outcome flaw_of_calls(const std::vector<Tool>& tools, const Reply& reply);

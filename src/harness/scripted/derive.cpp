@@ -11,7 +11,7 @@ constexpr const char* k_filler_reasoning = "Let me see.";
 constexpr std::string_view k_probe_content = "Xyzzy";
 
 // One way to ask the template for the reply.
-struct Attempt {
+struct Rendering {
   std::optional<bool> thinking;
   bool adds_reasoning = false;
   bool with_results = true;
@@ -66,7 +66,7 @@ class Deriver {
   Deriver(const ToolCase& tool_case, const Dialect& dialect, const Renderer& render, ScriptStyle style)
       : m_case(tool_case), m_dialect(dialect), m_render(render), m_style(style) {}
 
-  Script attempt(const Attempt& way) {
+  Script attempt(const Rendering& way) {
     Message reply = m_case.expected;
     if (way.adds_reasoning) reply.reasoning = k_filler_reasoning;
     Script script{.name = m_case.name, .thinking = way.thinking, .reasoning = reply.reasoning};
@@ -206,13 +206,13 @@ class Deriver {
 };
 
 // What the template itself writes comes before what we add to it.
-std::vector<Attempt> attempts_for(const ToolCase& tool_case, bool may_switch_thinking, ScriptStyle style) {
+std::vector<Rendering> attempts_for(const ToolCase& tool_case, bool may_switch_thinking, ScriptStyle style) {
   std::vector<std::optional<bool>> switches = {std::nullopt};
   if (may_switch_thinking) switches.insert(switches.end(), {true, false});
   std::vector<bool> results = {false};
   if (!tool_case.expected.calls.empty() && style == ScriptStyle::as_in_history) results = {true, false};
   const bool lacks_reasoning = tool_case.expected.reasoning.empty();
-  std::vector<Attempt> attempts;
+  std::vector<Rendering> attempts;
   for (const auto thinking : switches) {
     for (const bool with_results : results) attempts.push_back({thinking, false, with_results});
     for (const bool with_results : lacks_reasoning ? results : std::vector<bool>())
@@ -229,7 +229,7 @@ Script derive_script(const ToolCase& tool_case, const Dialect& dialect, const Re
                      bool may_switch_thinking, ScriptStyle style) {
   Deriver deriver(tool_case, dialect, render, style);
   std::string first_problem;
-  for (const Attempt& way : attempts_for(tool_case, may_switch_thinking, style)) {
+  for (const Rendering& way : attempts_for(tool_case, may_switch_thinking, style)) {
     Script script;
     try {
       script = deriver.attempt(way);

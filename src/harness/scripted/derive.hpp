@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "data/case_records.hpp"
+#include "data/scripts.hpp"
 #include "llama/gguf/scripted_model.hpp"
 #include "llama/requests/scenario.hpp"
 

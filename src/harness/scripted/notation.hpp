@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/case_records.hpp"
+#include "data/scripts.hpp"
 #include "llama/requests/chat.hpp"
 
 namespace bracket {

@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t k_most_steers = 4;
 
 struct Veto {
-  Judgement judgement;
+  Problem problem;
   std::size_t place = 0;  // in the script
   std::string forced;
 };
@@ -127,7 +127,8 @@ Cue ScriptPlayer::cue_for(const ToolCase& speech, bool is_fenced) {
   }
 }
 
-Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant) {
+Problem ScriptPlayer::play(CallSender& sender, ToolCase tool_case, const Script& script) {
+  const Variant variant = sender.variant;
   tool_case.expected.reasoning = script.reasoning;
   const Strings& steered = m_steered[script.text];
   const auto tokens = m_model.cut(steered.empty() ? script.text : steered.back(),
@@ -139,47 +140,47 @@ Judgement ScriptPlayer::play(TrialRun& trial, ToolCase tool_case, const Script& 
   request.max_tokens = static_cast<int>(tokens.size()) + 4;  // so that nothing can run on
 
   try {
-    trial.note_call("/apply-template", request);
+    sender.note("/apply-template", request);
     const std::vector<int>& prompt = prompt_tokens(request, Excused::nothing);
     request.messages.back().content = carriers_for(tokens, m_model.tokens_after_carriers(prompt));
     if (request.messages.back().content.empty() ||
         std::ssize(prompt) + 2 * std::int64_t{k_script_delay} > k_scripted_context)
-      return {Outcome::not_testable,
-              fmt::format("the reply must fit {} tokens with the end of its prompt, and the prompt {}",
-                          k_script_delay, k_scripted_context)};
+      return not_testable(
+          fmt::format("the reply must fit {} tokens with the end of its prompt, and the prompt {}",
+                      k_script_delay, k_scripted_context));
     request.wants_token_ids = variant == Variant::unstreamed;
-    Reply reply = trial.send(request);
+    Reply reply = sender.send(request);
     if (reply.refused && request.wants_token_ids &&
         contains(reply.error, "UTF-8")) {  // the fork cannot list a split character
       excuse_last_error(m_arm);
       request.wants_token_ids = false;
-      reply = trial.send(request);
+      reply = sender.send(request);
     }
     const auto veto = find_veto(m_model, tokens, reply.token_ids);
     const bool may_steer = veto && steered.size() < k_most_steers;
     if (const auto text = may_steer ? steered_text(m_model, tokens, *veto, script.style) : std::nullopt) {
       m_steered[script.text].push_back(*text);
-      return play(trial, tool_case, script, variant);
+      return play(sender, tool_case, script);
     }
     if (tool_case.is_forbidden) {
       excuse_last_error(m_arm);  // the noise behind a veto need not parse
-      return veto ? Judgement() : judge_forbidden(tool_case, reply);
+      return veto ? Problem() : judge_forbidden(tool_case, reply);
     }
-    if (veto) return veto->judgement;
+    if (veto) return veto->problem;
     drop_prompts_words(reply, script);
-    Judgement judgement = judge_reply(tool_case, reply, m_strictness);
-    if (judgement.outcome == Outcome::pass && !tool_case.results.empty()) send_back(trial, tool_case, reply);
-    return judgement;
+    Problem problem = judge_reply(tool_case, reply, m_strictness);
+    if (problem.outcome == Outcome::pass && !tool_case.results.empty()) send_back(sender, tool_case, reply);
+    return problem;
   } catch (const ApiError& error) {
-    trial.note_reply(error.what());
+    if (sender.last) sender.last->exchange.reply = error.what();
     return {Outcome::http_error, "the prompt", "one that renders", error.what()};
   }
 }
 
 // The script as the server's grammar would have a real model write it.
 std::string ScriptPlayer::steer(const ToolCase& speech, const Script& script) {
-  TrialRun unrecorded(m_context, m_arm, speech, Variant::unstreamed);
-  play(unrecorded, speech, script, Variant::unstreamed);
+  CallSender sender{m_arm};
+  play(sender, speech, script);
   excuse_last_error(m_arm);  // the case itself will record what is wrong
   const Strings& steps = m_steered[script.text];
   return steps.empty() ? script.text : steps.back();
@@ -195,10 +196,10 @@ const std::vector<int>& ScriptPlayer::prompt_tokens(ChatRequest request, Excused
 }
 
 // A template can refuse the very id that the server gave out.
-void ScriptPlayer::send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply) {
+void ScriptPlayer::send_back(CallSender& sender, const ToolCase& tool_case, const Reply& reply) {
   ChatRequest request = request_for(tool_case, tool_case.prompt);
   add_tool_results(request, {"assistant", reply.content, reply.reasoning, reply.calls}, tool_case.results);
-  trial.note_call("/apply-template", request);
+  sender.note("/apply-template", request);
   Client{m_arm}.apply_template(request);
 }
 

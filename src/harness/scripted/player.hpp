@@ -1,7 +1,9 @@
 #pragma once
 
+#include "data/scripts.hpp"
 #include "harness/calls/judge.hpp"
-#include "harness/calls/trial.hpp"
+#include "harness/calls/sender.hpp"
+#include "harness/context.hpp"
 #include "harness/exchange.hpp"
 #include "llama/gguf/scripted_model.hpp"
 
@@ -38,12 +40,12 @@ class ScriptPlayer {
   // With `is_fenced`, its content stands in a Markdown fence for JSON.
   Cue cue_for(const ToolCase& speech, bool is_fenced);
   // Judges what the server makes of the script, as a tool call.
-  Judgement play(TrialRun& trial, ToolCase tool_case, const Script& script, Variant variant);
+  Problem play(CallSender& sender, ToolCase tool_case, const Script& script);
 
  private:
   std::string steer(const ToolCase& speech, const Script& script);
   const std::vector<int>& prompt_tokens(ChatRequest request, Excused excused);
-  void send_back(TrialRun& trial, const ToolCase& tool_case, const Reply& reply);
+  void send_back(CallSender& sender, const ToolCase& tool_case, const Reply& reply);
 
   CheckContext& m_context;
   Arm& m_arm;

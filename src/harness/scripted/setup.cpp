@@ -68,9 +68,9 @@ class ScriptSource {
           style == ScriptStyle::as_steered || style == ScriptStyle::past_the_grammar;
       if (!script.problem.empty() || (has(tried, script.text) && !is_played_otherwise)) continue;
       tried.push_back(script.text);
-      TrialRun unrecorded(m_context, m_arm, control, Variant::unstreamed);
-      if (player.play(unrecorded, control, script, Variant::unstreamed).outcome == Outcome::pass)
-        return style;
+      m_context.begin_case(m_arm, control.name);
+      CallSender sender{m_arm};
+      if (player.play(sender, control, script).outcome == Outcome::pass) return style;
       excuse_last_error(m_arm);  // the replay will record what is wrong
       if (!m_arm.is_up() && !interrupted()) m_context.restart(m_arm);
     }

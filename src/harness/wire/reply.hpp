@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "data/case_records.hpp"
+#include "harness/wire/shape.hpp"
 #include "llama/requests/chat.hpp"
 
 namespace bracket {

@@ -1,11 +1,26 @@
 #pragma once
 
+#include <map>
 #include <set>
+#include <string>
 
 #include "base/json_fwd.hpp"
-#include "data/case_records.hpp"
+#include "base/text.hpp"
 
 namespace bracket {
+
+// All that a client can see of a reply, less the values that differ every time.
+struct ReplyShape {
+  int status = 0;
+  std::string error_type;
+  std::string error_text;
+  Strings events;                             // their kinds in order, with repeats folded
+  std::map<std::string, std::string> fields;  // the types by path, like "null|string"
+  std::map<std::string, std::string> values;  // those that clients branch on, such as finish_reason
+  int prompt_tokens = 0;
+  std::string text;       // what the model wrote, on which some of the above depends
+  Strings stream_faults;  // the rules of its API that the stream breaks, such as "empty-choices"
+};
 
 // Gathers the fields, events and values of a reply's shape.
 class ShapeBuilder {

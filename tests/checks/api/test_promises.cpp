@@ -15,7 +15,7 @@ std::string broken_promise(const std::string& request, const std::string& conten
   return judge_promises(read_wire(200, to_text({{"choices", Json::array({choice})},
                                                 {"usage", {{"completion_tokens", tokens}}}})),
                         request)
-      .text;
+      .received;
 }
 
 std::string events(const Words& parts) {
@@ -114,5 +114,5 @@ TEST_CASE("thoughts that are left in the content do not count against its format
   };
   CHECK(!problem("<|channel>thought\n<channel|>\"qzx\""));
   CHECK(!problem("<|channel>thought"));
-  CHECK(problem("<|channel>thought\n<channel|>Blue").kind == ProblemKind::format_not_enforced);
+  CHECK(problem("<|channel>thought\n<channel|>Blue").outcome == Outcome::format_not_enforced);
 }

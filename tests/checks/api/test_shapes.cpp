@@ -1,11 +1,9 @@
-#include "checks/all_checks.hpp"
 #include "checks/api/api.hpp"
 #include "checks/api/judge.hpp"
 #include "checks/api/shapes.hpp"
 #include "harness/wire/stream_rules.hpp"
-#include "judge/analyze.hpp"
+#include "support/first_tries.hpp"
 #include "support/fixtures.hpp"
-#include "support/simulation.hpp"
 
 using namespace bracket;
 using namespace bracket::test;
@@ -43,8 +41,8 @@ TEST_CASE("every build's captured refusals and streams are read as such") {
   for (const auto& build : captured_builds()) {
     CAPTURE(build);
     const WireReply reply = read_wire(200, data_file("captures/" + build + "/spec-stream.sse"));
-    CHECK(judge_wire(reply, {.most_tokens = 24}).text == "");
-    CHECK_HAS(judge_wire(reply, {.most_tokens = 23}).text, "over the limit");
+    CHECK(judge_wire(reply, {.most_tokens = 24}).received == "");
+    CHECK_HAS(judge_wire(reply, {.most_tokens = 23}).received, "over the limit");
     CHECK(reply.shape.events.back() == "[DONE]");
   }
   CHECK(read_wire(200, data_file("captures/b9222/midstream-error.sse")).is_refusal);
@@ -61,61 +59,46 @@ TEST_CASE("values that clients branch on are compared and so is the size of the 
   CHECK(changes(reply, replace_all(reply, "47", "46")) == "");
 }
 
-TEST_CASE("accepting one lost field accepts no other") {
-  Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
-  all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
-  for (const char* name : {"chat-plain", "chat-system"}) {
-    edit_records<Observation>(run).push_back({.launch = 0,
-                                              .check = k_api,
-                                              .name = name,
-                                              .shape = read_wire(200, R"({"a": 1, "usage": 1})").shape});
-    edit_records<Observation>(run).push_back(
-        {.launch = 2, .check = k_api, .name = name, .shape = read_wire(200, "{}").shape});
+TEST_CASE("each lost field is a case of its own, told once, so that accepting one accepts no other") {
+  const auto replies = [](const Json& fields) {
+    const Json values = {{"shape", {{"status", 200}, {"fields", fields}}}};
+    return StatedTries{{"chat-plain", Outcome::pass, values}, {"chat-system", Outcome::pass, values}};
+  };
+  const FirstTries tries(k_api, replies({{"id", "string"}, {"usage", "object"}}), replies(Json::object()));
+  for (const char* name : {"chat/id", "chat/usage"}) {
+    REQUIRE(tries.change(name) == Change::regressed);
+    CHECK(tries.result(name)->source == "chat-plain");
   }
-  run.manifest.plan.accepted = {"chat/a"};
-  CHECK(analyze(all_checks(), run).reason == "api case chat/usage newly fails: usage is gone");
-  run.manifest.plan.accepted.emplace_back("api:chat/usage");
-  CHECK(analyze(all_checks(), run).verdict == Verdict::pass);
+  CHECK(tries.change("chat-plain") == Change::both_pass);
+  CHECK(tries.change("chat-system") == Change::both_pass);
 }
 
 TEST_CASE("a stream that loses its usage is a regression only where the request asks for it") {
-  const auto assess = [](bool is_sent_when_asked, bool is_users) {
-    Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
-    all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
-    const auto observe = [&](int launch, const char* name, bool has_usage) {
-      Observation seen{.launch = launch, .check = k_api, .name = name, .shape = ReplyShape{.status = 200}};
-      seen.is_users = is_users;
-      if (has_usage) seen.shape->fields["chunk.usage"] = "object";
-      edit_records<Observation>(run).push_back(seen);
+  const auto tries = [](bool is_sent_when_asked, bool is_users) {
+    const auto reply = [&](const char* name, bool has_usage) {
+      const Json fields = has_usage ? Json{{"chunk.usage", "object"}} : Json::object();
+      return StatedTry{
+          name, Outcome::pass, {{"shape", {{"status", 200}, {"fields", fields}}}, {"is_users", is_users}}};
     };
-    observe(0, "chat-plain", true);
-    observe(0, "chat-usage", true);
-    observe(2, "chat-plain", false);
-    observe(2, "chat-usage", is_sent_when_asked);
-    return analyze(all_checks(), run);
+    return FirstTries(k_api, {reply("chat-plain", true), reply("chat-usage", true)},
+                      {reply("chat-plain", false), reply("chat-usage", is_sent_when_asked)});
   };
-  CHECK(assess(true, false).verdict == Verdict::pass);
-  CHECK(assess(true, false).cases.at(0).change == Change::changed);
-  CHECK(assess(false, false).reason == "api case chat/chunk.usage newly fails: chunk.usage is gone");
-  CHECK(assess(true, true).verdict == Verdict::regression);
+  CHECK_FALSE(tries(true, false).blocks());
+  CHECK(tries(true, false).change("chat-plain") == Change::changed);
+  CHECK(tries(false, false).change("chat/chunk.usage") == Change::regressed);
+  CHECK(tries(true, true).blocks());
 }
 
 TEST_CASE("a case that fails on both sides has changed only when its refusal has") {
-  const auto judged = [](int old_status, int new_status) {
-    Run run = simulate({simple_plan(1), [](const SimulatedRequest&) { return LogRates(); }});
-    all_checks().choose(run.manifest.plan.models[0].checks, {"speed", k_api});
-    for (const auto& [launch, status] : {std::pair{0, old_status}, {2, new_status}})
-      edit_records<Observation>(run).push_back({.launch = launch,
-                                                .check = k_api,
-                                                .name = "chat-json-schema-pattern",
-                                                .outcome = CaseOutcome::fails,
-                                                .problem = "not JSON",
-                                                .shape = read_wire(status, "{}").shape});
-    return analyze(all_checks(), run).cases.at(0);
+  const auto change = [](int old_status, int new_status) {
+    const auto failing = [](int status) {
+      return StatedTries{{"chat-json-object", Outcome::differs, {{"shape", {{"status", status}}}}}};
+    };
+    return FirstTries(k_api, failing(old_status), failing(new_status)).change("chat-json-object");
   };
-  CHECK(judged(200, 500).change == Change::both_fail);
-  CHECK(judged(500, 200).change == Change::both_fail);
-  CHECK(judged(400, 500).change == Change::changed);
-  CHECK(judged(200, 400).change == Change::changed);
-  CHECK(judged(400, 200).detail == "the status was 400 and is 200; it still fails: not JSON");
+  CHECK(change(200, 500) == Change::both_fail);
+  CHECK(change(500, 200) == Change::both_fail);
+  CHECK(change(400, 500) == Change::changed);
+  CHECK(change(200, 400) == Change::changed);
+  CHECK(change(400, 200) == Change::changed);
 }

@@ -6,9 +6,9 @@ using namespace bracket::test;
 TEST_CASE("reading a whole conversation again is a regression, and a good part of it a change") {
   const auto change = [](int on_old, int on_new) {
     const auto turn = [](int reread) {
-      return std::vector<Json>(1, {{"known_tokens", 1000}, {"reread_tokens", reread}});
+      return StatedTries{{"next-turn", Outcome::pass, {{"known_tokens", 1000}, {"reread_tokens", reread}}}};
     };
-    return FirstTries("cache", {{"cache_turn", turn(on_old), turn(on_new)}}).change("next-turn");
+    return FirstTries("cache", turn(on_old), turn(on_new)).change("next-turn");
   };
   CHECK(change(0, 200) == Change::both_pass);
   CHECK(change(0, 500) == Change::changed);

@@ -6,9 +6,9 @@ using namespace bracket::test;
 TEST_CASE("a slot that stays busy is a regression, unless both waits lie close to the limit") {
   const auto change = [](double old_s, double new_s) {
     const auto wait = [](double seconds) {
-      return std::vector<Json>(1, {{"name", "decode"}, {"wait_s", seconds}, {"allowed_s", 2}});
+      return StatedTries{{"decode", Outcome::pass, {{"wait_s", seconds}, {"allowed_s", 2}}}};
     };
-    return FirstTries("cancel", {{"hang_up", wait(old_s), wait(new_s)}}).change("decode");
+    return FirstTries("cancel", wait(old_s), wait(new_s)).change("decode");
   };
   CHECK(change(0.1, 1.5) == Change::both_pass);
   CHECK(change(0.1, 5) == Change::regressed);

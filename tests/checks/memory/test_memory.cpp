@@ -4,16 +4,16 @@ using namespace bracket;
 using namespace bracket::test;
 
 TEST_CASE("growth fails a side only beyond its limit, and a limit that cannot be read is no pass") {
-  const auto verdict = [](const Json& grown_mib, const Words& limit) {
+  const auto change = [](const Json& grown_mib, const Words& limit) {
     Settings settings;
     for (const Option& it : all_checks().named("memory").options) {
       if (it.key == "max-growth" && !limit.empty()) settings[it] = {limit};
     }
-    const std::vector<Json> growth(1, {{"prompts", 40}, {"ram_mib", grown_mib}});
-    return FirstTries("memory", {{"growth", growth, growth}}, settings).verdict();
+    const StatedTries growth = {{"growth", Outcome::pass, {{"prompts", 40}, {"ram_mib", grown_mib}}}};
+    return FirstTries("memory", growth, growth, settings).change("growth");
   };
-  CHECK(verdict(500, {}) == Verdict::pass);
-  CHECK(verdict(50, {"100M"}) == Verdict::pass);
-  CHECK(verdict(500, {"100M"}) == Verdict::regression);
-  CHECK(verdict(nullptr, {"100M"}) == Verdict::inconclusive);
+  CHECK_FALSE(change(500, {}).has_value());
+  CHECK(change(50, {"100M"}) == Change::pass);
+  CHECK(change(500, {"100M"}) == Change::fail);
+  CHECK(change(nullptr, {"100M"}) == Change::inconclusive);
 }

@@ -125,7 +125,7 @@ TEST_CASE("a run that was killed while it scored is finished by resume") {
       {"compare", "--old", workspace.sim(), "--new", workspace.sim("--sim-loss 0.01 --sim-scatter 0.1"), "-m",
        workspace.model(), "--checks", "quality", "-o", "json", "--out", "run"});
   const std::string records = workspace.read("run/records.jsonl");
-  write_file(workspace.path("run/records.jsonl"), records.substr(0, records.rfind("passage_scores")));
+  write_file(workspace.path("run/records.jsonl"), records.substr(0, records.rfind("predictions")));
   CHECK(workspace.run({"resume", "run", "-o", "json"}).json().at("quality") == whole.json().at("quality"));
 }
 

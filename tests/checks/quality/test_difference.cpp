@@ -38,7 +38,7 @@ WorkloadFigures first_look(double loss, double noise, Random& random) {
   for (const Passage& passage : std::span(k_scoring.passages).first(k_first_passages)) {
     const double shared = 0.1 * noise * normal_draw(random);
     for (const bool is_new : {false, true}) {
-      PassageScores& own = scores.emplace_back(PassageScores{0, passage});
+      PassageScores& own = scores.emplace_back(PassageScores{passage});
       for (std::size_t i = 0; i < passage.places.size(); ++i)
         own.predictions.push_back(predicting(
             0.01 * std::exp(is_new ? -loss - shared - noise * normal_draw(random) : 0), {{1, 0.3}}));

@@ -26,7 +26,7 @@ TEST_CASE_FIXTURE(Tools, "by default tool calls are checked before speed and in 
   CHECK(outcome.test_case("tools", "second-turn").at("change") == "both_pass");
   CHECK(outcome.test_case("tools", "parallel").at("detail") == "old: 0 of 2 failed; new: 0 of 2 failed");
   const std::string stored_records = read_file(path("run/records.jsonl"), 1U << 24U).value();
-  CHECK(stored_records.find(R"("type":"trial")") < stored_records.find(R"("type":"sample")"));
+  CHECK(stored_records.find(R"("type":"try")") < stored_records.find(R"("type":"sample")"));
   for (const auto& request : journal("request")) CHECK_FALSE(request.at("top_k").is_null());
   CHECK(journal("request").front().at("top_k") == 7);
 }
@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(Tools, "a fault of one try in four is a regression and slips o
   const ToolRun slips =
       compare_tools("--sim-fault slip --sim-rate 0.3", "--sim-fault slip --sim-rate 0.3001");
   CHECK(has(std::array{0, 3}, slips.code));
-  CHECK(records("retry").size() > 100);
+  CHECK(tries("tools", true).size() > 100);
 }
 
 TEST_CASE_FIXTURE(Tools, "a server that crashes on one case is restarted and the rest still run") {
@@ -124,6 +124,6 @@ TEST_CASE_FIXTURE(Tools,
   CHECK_HAS(outcome.reason(), "the calls come out as text");
   CHECK_HAS(outcome.findings("fails_on_both"), "--chat-template-file");
   CHECK_HAS(outcome.findings("fails_on_both"), "<tool_call>{");
-  CHECK(records("trial").size() < 2 * 30);
+  CHECK(tries("tools").size() < 2 * 30);
   CHECK(outcome.test_case("tools", "unicode").at("change") == "not_testable");
 }

@@ -5,16 +5,16 @@ using namespace bracket;
 
 namespace {
 
-const Problem k_broken{"m", "api case a", "a fails", true, 2};
-const Problem k_other{"m", "api case b", "b fails", true, 2};
-const Problem k_down{"", "old does not start", "old does not start", true, 6};
+const Complaint k_broken{"m", "api case a", "a fails", true, 2};
+const Complaint k_other{"m", "api case b", "b fails", true, 2};
+const Complaint k_down{"", "old does not start", "old does not start", true, 6};
 
-Problem slower(double loss, bool is_proven = true) {
+Complaint slower(double loss, bool is_proven = true) {
   return {"m", "decode", "decode is slower", is_proven, 1, loss, 0.01};
 }
 
-RunSummary night(int day, const std::vector<Problem>& problems, const std::string& plan = "same") {
-  const bool is_down = has(mapped(problems, &Problem::model), "");
+RunSummary night(int day, const std::vector<Complaint>& problems, const std::string& plan = "same") {
+  const bool is_down = has(mapped(problems, &Complaint::model), "");
   RunSummary run{.created = fmt::format("2027-01-{:02}T03:00:00Z", day),
                  .verdict = is_down            ? Verdict::error
                             : problems.empty() ? Verdict::pass
@@ -63,7 +63,7 @@ TEST_CASE("a night that could not tell, or that ran another plan, neither breaks
 TEST_CASE("a known failure that has got worse is news") {
   CHECK(told({night(1, {slower(0.1)}), night(2, {slower(0.11)})}) == "01: decode is slower");
   CHECK(told({night(1, {slower(0.1)}), night(2, {slower(0.3)})}) == "new: decode is slower");
-  Problem crash = k_broken;
+  Complaint crash = k_broken;
   crash.harm = 6;
   CHECK(told({night(1, {k_broken}), night(2, {crash})}) == "new: a fails");
 }

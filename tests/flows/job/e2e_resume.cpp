@@ -138,7 +138,8 @@ TEST_CASE_FIXTURE(Workspace, "real builds: a run that is resumed at any stage fi
                           "-c",
                           "4096"});
   const std::string records = read("run/records.jsonl");
-  for (const char* stage : {R"("type":"trial")", R"("type":"cache_turn")"}) {
+  for (const char* stage :
+       {R"("check":"parser","name":"control","variant")", R"("name":"next-turn","variant")"}) {
     write_file(path("run/records.jsonl"), records.substr(0, records.rfind(stage)));
     const auto resumed = run({"resume", "run", "-o", "json"});
     CHECK(resumed.code == whole.code);

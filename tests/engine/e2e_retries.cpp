@@ -96,7 +96,7 @@ TEST_CASE_FIXTURE(Workspace, "a run that is killed among its retries goes on wit
   run({"compare", "--old", sim(), "--new", sim("--sim-cache off"), "-m", model(), "--checks", "cache",
        "--out", "run"});
   const std::string whole = read("run/records.jsonl");
-  write_file(path("run/records.jsonl"), whole.substr(0, whole.rfind(R"({"type":"retry")")));
+  write_file(path("run/records.jsonl"), whole.substr(0, whole.rfind(R"({"type":"try")")));
   CHECK(run({"report", "run"}).code == 4);
   CHECK_HAS(detail(run({"resume", "run", "-o", "json"}), "cache", "next-turn", "regressed"),
             "4 of 4 times on new and 0 of 4 on old");

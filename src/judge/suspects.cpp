@@ -1,23 +1,19 @@
-#include "harness/confirm/suspects.hpp"
+#include "judge/suspects.hpp"
+#include "judge/assess.hpp"
+#include "judge/cases.hpp"
 
 #include <map>
-
-#include "harness/health/assess.hpp"
 
 namespace bracket {
 
 std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run, const std::string& model) {
   if (!run.plan().compares()) return {};
-  Report report;
-  VerdictNotes notes;
-  Assessment assessment{"", checks, run, model, report, notes, Stage::first_tries};
-  for (const Check* check : checks.in_report_order(&run.plan().checks(model))) {
-    assessment.check = check->name;
-    if (check->assess != nullptr && check->has_cases()) check->assess(assessment);
-  }
-  assessment.check = k_health;
-  assess_health(assessment);
-  return filtered(report.cases, is_suspect);
+  const RunView view{run, model};
+  std::vector<CaseResult> results;
+  for (const Check* check : checks.in_report_order(&view.check_plan()))
+    append(results, first_results(*check, view));
+  for (const auto& side : run.plan().judged_sides()) append(results, compare_health(view, side, results));
+  return filtered(results, is_suspect);
 }
 
 std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
@@ -29,7 +25,7 @@ std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
 Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect) {
   if (suspect.check == k_health) return Purpose::confirm;
   const bool was_scripted = suspect.failure ? is_scripted(run.launch(suspect.failure->launch).purpose)
-                                            : checks.named(suspect.check).run == nullptr;
+                                            : !checks.named(suspect.check).has_users_cases();
   return was_scripted ? Purpose::confirm_scripted : Purpose::confirm;
 }
 
@@ -39,7 +35,7 @@ DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vec
   // A build that fails everything would take many budgets to try in full, and a few cases prove it.
   constexpr int k_enough_cases = 3;
   std::map<std::pair<std::string, std::string>, int> always_failing;
-  std::map<Try, std::vector<CaseResult>> due;
+  std::map<Retry, std::vector<CaseResult>> due;
   for (const CaseResult& it : all) {
     if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
         purpose_for(checks, run, it) != launch.purpose)
@@ -49,8 +45,8 @@ DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vec
     const bool always_fails =
         on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;
     const bool is_spare = always_fails && ++always_failing[{it.side, it.check}] > k_enough_cases;
-    const Try way = counts.next(is_baseline, has_time);
-    if ((is_spare && !has_time) || way == Try::none) continue;
+    const Retry way = counts.next(is_baseline, has_time);
+    if ((is_spare && !has_time) || way == Retry::none) continue;
     // One try of the baseline serves every candidate.
     find_or_add(due[way], it,
                 [&](const CaseResult& other) { return other.check == it.check && other.name == it.name; });

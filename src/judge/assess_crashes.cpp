@@ -1,16 +1,9 @@
-#include "harness/health/crashes.hpp"
+#include "judge/assess.hpp"
 
 #include <cctype>
 
 namespace bracket {
 namespace {
-
-// Its numbers are those of a task, a position or an address.
-std::string kind_of(const Crash& crash) {
-  std::string kind = crash.detail;
-  std::erase_if(kind, [](unsigned char letter) { return std::isdigit(letter) != 0; });
-  return kind;
-}
 
 // Those that no case of the report stands for: while scripts were derived, or before a resume.
 void report_stray_crashes(const Assessment& assessment, const std::string& side) {
@@ -26,16 +19,19 @@ void report_stray_crashes(const Assessment& assessment, const std::string& side)
     const Launch& launch = assessment.run.launch(crash->launch);
     const bool is_sure = on_old.empty() && !crash->hung;
     CaseResult result = assessment.new_case(
-        side, "crash", is_sure ? assessment.change_of(true, false) : Change::inconclusive,
+        side, "crash",
+        !is_sure                ? Change::inconclusive
+        : assessment.compares() ? Change::regressed
+                                : Change::fail,
         fmt::format("{} went down{}: it {}", side,
                     launch.purpose == Purpose::abandoned ? " before the run was resumed" : "",
                     crash->detail));
     result.summary = result.detail;
-    result.blocks = result.is_counted = true;
+    result.is_counted = true;
     result.harm = Harm::server;
     if (!launch.log.empty()) result.detail += fmt::format(" (log: {}/{})", assessment.run.folder, launch.log);
-    const std::string reason = shorten(result.summary, 240);
-    return assessment.add(std::move(result), reason);
+    result.headline = shorten(result.summary, 240);
+    return assessment.add(std::move(result));
   }
 }
 
@@ -71,16 +67,6 @@ void report_given_up_checks(const Assessment& assessment, const std::string& sid
 }
 
 }  // namespace
-
-bool has_crashed_enough(const Run& run, const Crash& crash) {
-  constexpr int k_most_crashes = 4;
-  const Launch& launch = run.launch(crash.launch);
-  const auto earlier =
-      std::ranges::count_if(crashes_of(run, launch.side, launch.model), [&](const Crash* it) {
-        return it->launch == crash.launch && it->check == crash.check && kind_of(*it) == kind_of(crash);
-      });
-  return launch.purpose == Purpose::arm && earlier + 1 >= k_most_crashes;
-}
 
 void assess_crashes(const Assessment& assessment, const std::string& side) {
   report_stray_crashes(assessment, side);

@@ -1,4 +1,4 @@
-#include "harness/confirm/lead_in.hpp"
+#include "judge/lead_in.hpp"
 
 namespace bracket {
 namespace {

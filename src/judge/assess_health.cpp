@@ -1,10 +1,9 @@
-#include "harness/health/assess.hpp"
+#include "judge/assess.hpp"
 
 #include <set>
 
 #include "data/sample.hpp"
-#include "harness/confirm/retries.hpp"
-#include "harness/health/crashes.hpp"
+#include "judge/retries.hpp"
 
 namespace bracket {
 namespace {
@@ -42,9 +41,7 @@ struct Sightings {
 };
 
 // A case that is `fixed` was not tried again, so the baseline's failure in it may be a stray one too.
-bool is_told_by_its_case(const Assessment& assessment, const std::string& candidate, const Incident& incident,
-                         bool is_baseline) {
-  const CaseResult* result = assessment.find_case(candidate, incident.check, incident.name);
+bool is_told_by_its_case(const CaseResult* result, const Incident& incident, bool is_baseline) {
   if (result == nullptr) return false;
   if (incident.flaw != Flaw::errors) return result->blocks || result->accepted || result->is_stray;
   if (result->is_stray) return false;
@@ -52,16 +49,21 @@ bool is_told_by_its_case(const Assessment& assessment, const std::string& candid
   return result->change != Change::both_pass && result->change != Change::pass;
 }
 
-Sightings sightings_of(const Assessment& assessment, const std::string& side, const std::string& candidate,
-                       Flaw flaw) {
+// Those of the side's flaws that no case of the candidate's tells of.
+Sightings sightings_of(const RunView& view, const std::string& side, const std::string& candidate, Flaw flaw,
+                       const std::vector<CaseResult>& cases) {
   Sightings seen;
-  for (const Health* health : assessment.records<Health>(side)) {
+  for (const Health* health : view.records<Health>(side)) {
     seen.tally.tries += health->chances_of(flaw);
     for (const Incident& incident : health->incidents) {
-      if (incident.flaw != flaw || is_told_by_its_case(assessment, candidate, incident, side != candidate))
-        continue;
+      if (incident.flaw != flaw) continue;
+      const CaseResult* its_case = find_or_null(cases, [&](const CaseResult& it) {
+        return it.name == incident.name && it.check == incident.check && it.side == candidate &&
+               it.model == view.model;
+      });
+      if (is_told_by_its_case(its_case, incident, side != candidate)) continue;
       ++seen.tally.hits;
-      seen.launches.insert(assessment.run.launch(health->launch).continues.value_or(health->launch));
+      seen.launches.insert(view.run.launch(health->launch).continues.value_or(health->launch));
       seen.outside_cases += incident.name.empty() ? 1 : 0;
       seen.forced += incident.is_forced ? 1 : 0;
       if (seen.example != nullptr && (seen.example->evidence || !incident.evidence)) continue;
@@ -84,10 +86,9 @@ Change change_of_errors(const Sightings& before, const Sightings& after, double 
 // A build may hide some time and be no slower for it.
 bool takes_longer(const Assessment& assessment, const CaseResult& result) {
   const auto seconds = [&](const std::string& side, bool failed) {
-    const auto tries =
-        filtered(retries_of(assessment.run, side, assessment.model, k_health, result.name),
-                 [&](const Retry* it) { return !failed || is_failure(it->judgement.outcome); });
-    return median(mapped(tries, &Retry::cost_s));
+    const auto tries = filtered(retries_of(assessment.run, side, assessment.model, k_health, result.name),
+                                [&](const Try* it) { return !failed || it->has_failed(); });
+    return median(mapped(tries, &Try::cost_s));
   };
   const double new_s = seconds(result.side, true);
   return new_s == 0 || new_s > 1.2 * seconds(assessment.baseline(), false);
@@ -95,11 +96,10 @@ bool takes_longer(const Assessment& assessment, const CaseResult& result) {
 
 // A timed check counts its own failures. Only where they are too few for that, and yet leave a workload with
 // no sample, must a request be sent again.
-bool lacks_samples(const Assessment& assessment, const std::string& side, const Sightings& before,
+bool lacks_samples(const RunView& view, const std::string& side, const Sightings& before,
                    const Sightings& after) {
-  const auto samples = assessment.records<Sample>(side);
-  return before.tally.hits == 0 && after.tally.hits < k_telling_failures &&
-         assessment.failure(side) == nullptr &&
+  const auto samples = view.records<Sample>(side);
+  return before.tally.hits == 0 && after.tally.hits < k_telling_failures && view.failure(side) == nullptr &&
          std::ranges::any_of(grouped(samples, &Sample::workload),
                              [](const std::vector<const Sample*>& group) {
                                return !has(mapped(group, &Sample::validity), Validity::valid);
@@ -107,10 +107,9 @@ bool lacks_samples(const Assessment& assessment, const std::string& side, const 
 }
 
 // A retry lets the model end. What then stays away came from the text behind its end, which no client sees.
-bool is_our_doing(const Assessment& assessment, const CaseResult& result, const Sightings& seen) {
-  const auto tries = retries_of(assessment.run, result.side, assessment.model, k_health, result.name);
-  return assessment.stage == Stage::final && seen.forced == seen.tally.hits && !tries.empty() &&
-         std::ranges::none_of(tries, [](const Retry* it) { return is_failure(it->judgement.outcome); });
+bool is_our_doing(const Run& run, const CaseResult& result) {
+  const Tries tries = retries_of(run, result.side, result.model, k_health, result.name);
+  return result.first_on_new.hits == 0 && !tries.empty() && first_failed(tries) == nullptr;
 }
 
 // A parser may rightly drop or pass on what follows the end. Nonsense there is less easily explained.
@@ -118,54 +117,64 @@ bool is_up_to_parser(Flaw flaw) {
   return flaw == Flaw::lost_text || flaw == Flaw::leaked_marker;
 }
 
-void compare_flaw(const Assessment& assessment, const std::string& side, const Symptom& symptom) {
-  const Sightings before = sightings_of(assessment, assessment.baseline(), side, symptom.flaw);
-  const Sightings after = sightings_of(assessment, side, side, symptom.flaw);
-  if (after.example == nullptr || before.tally.tries == 0) return;
-  if (symptom.flaw == Flaw::timed_errors && !lacks_samples(assessment, side, before, after)) return;
-  CaseResult result =
-      assessment.new_case(side, case_name(symptom.flaw), Change::both_fail,
-                          fmt::format("{} of {} {} on {}, and {} of {} on {}: {}", after.tally.hits,
-                                      after.tally.tries, symptom.what, side, before.tally.hits,
-                                      before.tally.tries, assessment.baseline(), after.example->detail));
-  const double chance = fisher_excess(after.tally, before.tally);
+std::optional<CaseResult> compare_flaw(const RunView& view, const std::string& side, const Symptom& symptom,
+                                       const std::vector<CaseResult>& cases) {
+  const Sightings before = sightings_of(view, view.baseline(), side, symptom.flaw, cases);
+  const Sightings after = sightings_of(view, side, side, symptom.flaw, cases);
+  if (after.example == nullptr || before.tally.tries == 0) return std::nullopt;
+  if (symptom.flaw == Flaw::timed_errors && !lacks_samples(view, side, before, after)) return std::nullopt;
+  const std::string detail = fmt::format("{} of {} {} on {}, and {} of {} on {}: {}", after.tally.hits,
+                                         after.tally.tries, symptom.what, side, before.tally.hits,
+                                         before.tally.tries, view.baseline(), after.example->detail);
+  CaseResult result{view.model, side, k_health, case_name(symptom.flaw), Change::regressed, detail, detail};
   result.harm = symptom.harm;
+  result.headline = shorten(detail, 240);
   result.first_on_old = before.tally;
   result.first_on_new = {after.tally.hits - after.forced, after.tally.tries};
+  const double chance = fisher_excess(after.tally, before.tally);
   const bool is_proven =
       fisher_excess(result.first_on_new, before.tally) < k_proven && after.launches.size() > 1;
-  if (is_our_doing(assessment, result, after)) {
+  if (symptom.flaw == Flaw::errors) {
+    if (!is_proven) result.change = change_of_errors(before, after, chance);
+    result.is_counted = true;
+  } else if (chance < 0.1 || (before.tally.hits == 0 && !symptom.is_natural)) {
+    result.is_counted = is_proven && symptom.flaw != Flaw::hidden_time;
+  } else {
+    return std::nullopt;
+  }
+  if (!result.is_counted)
+    result.failure = CaseFailure{.side = side,
+                                 .kind = Outcome::differs,
+                                 .variant = Variant::streamed,
+                                 .place = "the reply",
+                                 .expected = "a healthy one",
+                                 .received = after.example->detail,
+                                 .launch = after.example_launch,
+                                 .evidence = after.example->evidence};
+  result.blocks = is_blocking(result.change);
+  return result;
+}
+
+void assess_flaw(const Assessment& assessment, const std::string& side, const Symptom& symptom,
+                 int suspects) {
+  auto result = compare_flaw(assessment, side, symptom, assessment.report.cases);
+  if (!result) return;
+  if (is_our_doing(assessment.run, *result)) {
+    const Tally seen = sightings_of(assessment, side, side, symptom.flaw, assessment.report.cases).tally;
     if (!is_up_to_parser(symptom.flaw))
-      assessment.add_reason(side, Effect::limit,
-                            fmt::format("{} of {} {} when forced past their end", after.tally.hits,
-                                        after.tally.tries, symptom.what));
+      assessment.add_reason(side, Effect::limit, "{} of {} {} when forced past their end", seen.hits,
+                            seen.tries, symptom.what);
     return assessment.inform(
         FindingCode::forced_length,
         "{}. That happens only when we ban the end token to time a fixed length, so it is no regression",
-        result.detail);
+        result->detail);
   }
-  if (symptom.flaw == Flaw::errors) {
-    result.change = is_proven ? Change::regressed : change_of_errors(before, after, chance);
-    result.is_counted = true;
-  } else if (chance < 0.1 || (before.tally.hits == 0 && !symptom.is_natural)) {
-    result.change = Change::regressed;
-    result.is_counted = is_proven && symptom.flaw != Flaw::hidden_time;
-    if (!result.is_counted) {
-      result.failure = CaseFailure{side,        Outcome::differs, Variant::streamed,
-                                   "the reply", "a healthy one",  after.example->detail};
-      result.failure->launch = after.example_launch;
-      result.failure->evidence = after.example->evidence;
-    }
-  } else {
-    return;
+  if (symptom.flaw == Flaw::hidden_time && !takes_longer(assessment, *result)) {
+    result->change = Change::changed;
+    result->blocks = false;
   }
-  if (symptom.flaw == Flaw::hidden_time && assessment.stage == Stage::final &&
-      !takes_longer(assessment, result))
-    result.change = Change::changed;
-  result.summary = result.detail;
-  result.blocks = result.change == Change::regressed || result.change == Change::inconclusive;
-  const std::string reason = shorten(result.detail, 240);
-  assessment.add(std::move(result), reason);
+  accept_if_named(assessment.plan(), *result);
+  assessment.add(weigh_retries(assessment.run, std::move(*result), suspects));
 }
 
 // With nothing to compare with, it can only be told.
@@ -173,7 +182,8 @@ void report_flaws(const Assessment& assessment, const std::string& side) {
   for (const Symptom& symptom : k_symptoms) {
     const bool is_wanted = symptom.flaw == Flaw::errors || (!assessment.compares() && !symptom.is_natural &&
                                                             symptom.flaw != Flaw::timed_errors);
-    const Sightings seen = is_wanted ? sightings_of(assessment, side, side, symptom.flaw) : Sightings();
+    const Sightings seen =
+        is_wanted ? sightings_of(assessment, side, side, symptom.flaw, assessment.report.cases) : Sightings();
     if (seen.outside_cases == 0 || (is_up_to_parser(symptom.flaw) && seen.forced == seen.tally.hits))
       continue;
     assessment.warn(symptom.flaw == Flaw::errors        ? FindingCode::request_failed
@@ -186,11 +196,21 @@ void report_flaws(const Assessment& assessment, const std::string& side) {
 
 }  // namespace
 
-void assess_health(const Assessment& assessment) {
+std::vector<CaseResult> compare_health(const RunView& view, const std::string& side,
+                                       const std::vector<CaseResult>& cases) {
+  std::vector<CaseResult> results;
+  for (const Symptom& symptom : k_symptoms) {
+    if (auto result = compare_flaw(view, side, symptom, cases))
+      accept_if_named(view.plan(), results.emplace_back(std::move(*result)));
+  }
+  return results;
+}
+
+void assess_health(const Assessment& assessment, int suspects) {
   for (const auto& side : assessment.judged_sides()) {
     assess_crashes(assessment, side);
     for (const Symptom& symptom : k_symptoms) {
-      if (assessment.compares()) compare_flaw(assessment, side, symptom);
+      if (assessment.compares()) assess_flaw(assessment, side, symptom, suspects);
     }
   }
   for (const auto& side : assessment.plan().sides) report_flaws(assessment, side.label);

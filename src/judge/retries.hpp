@@ -1,6 +1,7 @@
 #pragma once
 
-#include "harness/assessment.hpp"
+#include "data/report.hpp"
+#include "data/run.hpp"
 #include "stats/repeats.hpp"
 
 // What the retries of a case show. docs/verdicts.md explains the rule.
@@ -11,30 +12,30 @@ inline bool is_suspect(const CaseResult& result) {
   return result.blocks && result.change == Change::regressed && !result.is_counted;
 }
 
-std::vector<const Retry*> retries_of(const Run& run, const std::string& side, const std::string& model,
-                                     const std::string& check, const std::string& name);
+Tries retries_of(const Run& run, const std::string& side, const std::string& model, const std::string& check,
+                 const std::string& name);
 
 // How a suspect is tried. One that never fails alone gets a try after its lead-in, and if it fails there, all
 // further ones.
-enum class Try { none, alone, with_lead_in };
+enum class Retry { none, alone, with_lead_in };
 
 // The tries so far of one suspect.
 struct RetryCounts {
-  Try way = Try::alone;
+  Retry way = Retry::alone;
   Repeats repeats;  // of the tries in that way
   int tries_alone = 0;
   bool awaits_lead_in = false;
   bool old_went_down = false;
   bool new_went_down = false;
 
-  Try next(bool is_baseline, bool has_time) const;
+  Retry next(bool is_baseline, bool has_time) const;
 };
 RetryCounts count_retries(const Run& run, const CaseResult& suspect, int suspects);
 
-// A case that has brought down only the candidate has regressed, whatever its check makes of the replies.
-void blame_for_crash(const Assessment& assessment, CaseResult& result, std::string& reason);
+// The crash that the case has caused on this side, or null.
+const Crash* crash_in(const Run& run, const std::string& side, const CaseResult& result);
 
-// Lets a suspect stand, clears it, or leaves it inconclusive.
-void weigh_retries(const Assessment& assessment, CaseResult& result, std::string& reason);
+// Lets a suspect stand, clears it, or leaves it inconclusive. The run has so many `suspects` in all.
+CaseResult weigh_retries(const Run& run, CaseResult result, int suspects);
 
 }  // namespace bracket

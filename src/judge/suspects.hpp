@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/check.hpp"
-#include "harness/confirm/retries.hpp"
+#include "judge/retries.hpp"
 
 // Which cases must be tried again, and by which launches. It follows from the records alone.
 namespace bracket {
@@ -14,7 +14,7 @@ std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run, c
 Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect);
 
 struct DueSuspects {
-  Try way = Try::none;
+  Retry way = Retry::none;
   std::vector<CaseResult> cases;
 };
 

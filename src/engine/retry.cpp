@@ -1,38 +1,37 @@
-#include "harness/confirm/run.hpp"
+#include "engine/retry.hpp"
 
 #include "base/json.hpp"
 #include "base/masking.hpp"
+#include "engine/cases.hpp"
 #include "harness/budget.hpp"
-#include "harness/confirm/lead_in.hpp"
-#include "harness/confirm/retries.hpp"
-#include "harness/confirm/suspects.hpp"
 #include "harness/health/watch.hpp"
+#include "judge/cases.hpp"
+#include "judge/lead_in.hpp"
+#include "judge/retries.hpp"
+#include "judge/suspects.hpp"
 #include "llama/requests/request_fields.hpp"
 
 namespace bracket {
 namespace {
 
-using RunCheck = std::function<void(const Check&)>;
-
-int next_try(const CheckContext& context, const CaseResult& suspect, Try way) {
+int next_try(const CheckContext& context, const CaseResult& suspect, Retry way) {
   const auto done =
       retries_of(context.run(), context.arms.front().label(), suspect.model, suspect.check, suspect.name);
-  return static_cast<int>(std::ranges::count(done, way == Try::with_lead_in, &Retry::has_lead_in)) + 1;
+  return static_cast<int>(std::ranges::count(done, way == Retry::with_lead_in, &Try::has_lead_in)) + 1;
 }
 
 // Runs the cases of other checks that went before the suspects, and gives those of their own check.
 std::vector<CaseId> run_lead_in(const CheckList& checks, CheckContext& context,
-                                const std::vector<CaseResult>& suspects, int number,
-                                const RunCheck& run_check) {
-  Retrying retrying{.number = number, .records = {.launches = context.run().launches}};
+                                const std::vector<CaseResult>& suspects, int number, ScriptPlayer* player) {
+  Retrying retrying{.number = number};
   for (const auto& suspect : suspects) {
     for (const auto& it : lead_in_of(context.run(), suspect)) add_once(retrying.lead_in, it);
   }
   const std::string own = context.check;
   context.retrying = &retrying;
   for (const auto& group : grouped(retrying.lead_in, &CaseId::check)) {
-    context.check = group[0]->check;
-    if (context.check != own && context.all_up()) run_check(checks.named(context.check));
+    if (group[0]->check != own && context.all_up())
+      run_cases_again(checks.named(group[0]->check), context, player);
   }
   context.retrying = nullptr;
   context.check = own;
@@ -80,11 +79,11 @@ SavedExchange send_again(const Client& client, const std::string& path, const Ch
   return {request.body, client.fetch(path, request.body, limit_s).body};
 }
 
-void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult& suspect, Try way,
-                const RunCheck& run_check) {
+void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult& suspect, Retry way,
+                ScriptPlayer* player) {
   Arm& arm = context.arms.front();
   const int number = next_try(context, suspect, way);
-  if (way == Try::with_lead_in) run_lead_in(checks, context, {suspect}, number, run_check);
+  if (way == Retry::with_lead_in) run_lead_in(checks, context, {suspect}, number, player);
   if (!context.all_up()) return;
   context.begin_case(arm, suspect.name);
   // The first request is not held against the clock.
@@ -98,69 +97,57 @@ void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult
   const Phase phase = suspect.name == case_name(Flaw::timed_errors) ? Phase::timed : Phase::test_case;
   const SavedExchange exchange =
       request ? send_again(Client{arm, phase}, path, *request) : probe_streaming(arm, phase, number);
-  Retry retry{arm.launch, k_health, suspect.name, Variant::streamed};
+  Try retry{.launch = arm.launch,
+            .check = k_health,
+            .name = suspect.name,
+            .variant = Variant::streamed,
+            .is_retry = true};
   retry.cost_s = context.clock() - start_s;
-  retry.has_lead_in = way == Try::with_lead_in;
+  retry.has_lead_in = way == Retry::with_lead_in;
   if (const Incident* again = find_or_null(
           arm.health.incidents, [&](const Incident& it) { return case_name(it.flaw) == suspect.name; })) {
-    retry.judgement = {Outcome::differs, "the reply", "a healthy one", again->detail};
-    retry.evidence = context.keep_evidence(arm, suspect.name, path, exchange);
+    retry.problem = {Outcome::differs, "the reply", "a healthy one", again->detail};
+    retry.evidence = context.keep_evidence(arm, suspect.name, {path, exchange});
   }
   if (arm.is_up()) context.record(std::move(retry));
 }
 
-// The try is judged as the first was: by the check itself, against the baseline's first try.
-Report judge_try(const CheckList& checks, const CheckContext& context, const Retrying& retrying) {
-  Report report;
-  VerdictNotes notes;
-  checks.named(context.check)
-      .assess({.check = context.check,
-               .all_checks = checks,
-               .run = context.run(),
-               .model = context.model.label,
-               .report = report,
-               .notes = notes,
-               .stage = Stage::retry,
-               .retry = &retrying.records,
-               .retried_side = retrying.suspects.front().side});
-  return report;
-}
-
-Retry retry_of(const Arm& arm, const CaseResult& suspect, const Report& judged,
-               std::span<const Crash> crashes) {
-  Retry retry{arm.launch, suspect.check, suspect.name};
-  const CaseResult* result =
-      find_or_null(judged.cases, [&](const CaseResult& it) { return it.name == suspect.name; });
-  const bool went_down = has(mapped(crashes, &Crash::name), suspect.name);
-  if (!went_down && (result == nullptr || !result->blocks)) return retry;
-  const CaseFailure failure = result != nullptr && result->failure ? *result->failure : CaseFailure();
+// A retry has failed if it brought the server down, or if the check's rule blocks on it as on the first try.
+Try retry_of(const Arm& arm, const CaseResult& suspect, const Tries& tries, const Rulings& rulings) {
+  Try retry{.launch = arm.launch, .check = suspect.check, .name = suspect.name, .is_retry = true};
+  const Ruling* ruling = find_or_null(rulings, [&](const Ruling& it) { return it.name == suspect.name; });
+  const Try* failed = first_failed(tries_named(tries, suspect.name));
+  const bool went_down = failed != nullptr && failed->problem.outcome == Outcome::crashed;
+  if (!went_down && (ruling == nullptr || !is_blocking(*ruling))) return retry;
+  const CaseFailure failure = ruling != nullptr ? ruling->failure.value_or(CaseFailure()) : CaseFailure();
   const Outcome outcome = is_failure(failure.kind) ? failure.kind : Outcome::differs;
   retry.variant = failure.variant;
-  retry.judgement = {went_down ? Outcome::crashed : outcome, failure.place, failure.expected,
-                     failure.received};
+  retry.problem = {went_down ? Outcome::crashed : outcome, failure.place, failure.expected, failure.received};
   retry.evidence = failure.evidence;
   return retry;
 }
 
 // False when the check has made no try.
-bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Try way,
-                 const RunCheck& run_check) {
-  Retrying retrying{.suspects = std::move(suspects), .records = {.launches = context.run().launches}};
+bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Retry way,
+                 ScriptPlayer* player) {
+  const Check& check = checks.named(context.check);
+  Retrying retrying{.suspects = std::move(suspects)};
   for (const auto& it : retrying.suspects)
     retrying.number = std::max(retrying.number, next_try(context, it, way));
-  if (way == Try::with_lead_in)
-    retrying.lead_in = run_lead_in(checks, context, retrying.suspects, retrying.number, run_check);
-  const std::size_t crashes_before = context.run().crashes.size();
+  if (way == Retry::with_lead_in)
+    retrying.lead_in = run_lead_in(checks, context, retrying.suspects, retrying.number, player);
   context.retrying = &retrying;
-  run_check(checks.named(context.check));
+  const std::vector<Try> tries = run_cases_again(check, context, player);
   context.retrying = nullptr;
-  if (!context.all_up() || retrying.records.droppers.empty()) return false;
-  const Report judged = judge_try(checks, context, retrying);
-  const std::vector crashes(context.run().crashes.begin() + static_cast<std::ptrdiff_t>(crashes_before),
-                            context.run().crashes.end());
+  if (!context.all_up() || tries.empty()) return false;
+
+  Comparison comparison = comparison_of(context.view(), check.name, retrying.suspects.front().side);
+  comparison.after = mapped(tries, [](const Try& it) { return &it; });
+  comparison.is_retry = true;
+  const Rulings rulings = rulings_of(check, comparison);
   for (const auto& it : retrying.suspects) {
-    Retry retry = retry_of(context.arms.front(), it, judged, crashes);
-    retry.has_lead_in = way == Try::with_lead_in;
+    Try retry = retry_of(context.arms.front(), it, comparison.after, rulings);
+    retry.has_lead_in = way == Retry::with_lead_in;
     context.record(std::move(retry));
   }
   return true;
@@ -168,7 +155,7 @@ bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<Cas
 
 }  // namespace
 
-void run_retries(const CheckList& checks, CheckContext& context, const RunCheck& run_check) {
+void run_retries(const CheckList& checks, CheckContext& context, ScriptPlayer* player) {
   const auto all = find_suspects(checks, context.run());
   const Launch launch = context.run().launch(context.arms.front().launch);
   const double until_s = retry_deadline_s(context.run(), launch);
@@ -179,11 +166,11 @@ void run_retries(const CheckList& checks, CheckContext& context, const RunCheck&
       context.check = group[0]->check;
       const auto suspects = mapped(group, [](const CaseResult* it) { return *it; });
       if (context.check != k_health) {
-        has_tried |= retry_cases(checks, context, suspects, due.way, run_check);
+        has_tried |= retry_cases(checks, context, suspects, due.way, player);
         continue;
       }
       for (const auto& it : suspects) {
-        if (context.all_up()) retry_flaw(checks, context, it, due.way, run_check);
+        if (context.all_up()) retry_flaw(checks, context, it, due.way, player);
       }
       has_tried = true;
     }

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <any>
+#include <functional>
+#include <map>
+#include <memory>
+#include <typeindex>
+
+#include "harness/arm.hpp"
+#include "harness/evidence.hpp"
+#include "harness/run_view.hpp"
+
+namespace bracket {
+
+// A check says what to send, and states what it saw. engine/cases.cpp runs and stores its cases, and
+// judge/cases.cpp compares them.
+
+struct CheckContext;
+struct Retrying;
+class ScriptPlayer;
+
+// What one try has shown.
+struct Facts {
+  Problem problem;
+  std::any values;           // one struct of the check's, which its `stored.values` names
+  std::optional<Sent> sent;  // to repeat a failure with
+  bool is_last = false;      // the case's other tries would show nothing more
+};
+
+// What a case is handed for one try.
+struct Attempt {
+  CheckContext& context;
+  Arm& arm;
+  ScriptPlayer* player = nullptr;  // on the scripted model
+  Variant variant = Variant::unstreamed;
+  std::size_t number = 0;  // its place in the case's `tries`
+  std::map<std::type_index, std::shared_ptr<void>> states;
+
+  // What the check's cases share on this server. The first to ask for it makes it, as State(context, arm).
+  template <class State>
+  State& shared() {
+    std::shared_ptr<void>& state = states[typeid(State)];
+    if (!state) state = std::make_shared<State>(context, arm);
+    return *static_cast<State*>(state.get());
+  }
+};
+
+struct Case {
+  std::string name;
+  // Left out for a name that only the check's `compare` gives, so that --case knows it.
+  std::function<Facts(Attempt& attempt)> run;
+  double cost_s = 0;  // of all its tries on one side, roughly
+  std::vector<Variant> tries = {Variant::unstreamed};
+  Strings helpers;  // patterns for what --case must run with it; of its check, unless they name another
+  bool is_scripted = false;    // it needs the scripted model, and not the user's
+  bool is_always_run = false;  // the others rest on it, so --case and a retry run it too
+  bool is_open = false;        // it is run although the side has tries of it
+  bool is_optional = false;    // these two go into its tries
+  bool informational = false;
+  bool is_prefix = false;  // of many names, which only a run can tell
+};
+using Cases = std::vector<Case>;
+
+// What is known when a check lists its cases. It is asked before the run, for --case; after preflight, for
+// the time that they will take; and on each server, again and again until it has nothing new.
+struct Known {
+  const CheckPlan& plan;
+  const Inputs& inputs;
+  std::optional<RunView> view;  // once preflight is over
+  Pace pace;                    // all zero before that
+  const Arm* arm = nullptr;     // the server that is about to get them
+  const Retrying* retrying = nullptr;
+};
+
+// For cases that take about equally long.
+void share_cost(Cases& cases, double total_s);
+
+// Makes the case's tries, and hands each to `keep`. One that brings the server down has failed, and the
+// server is started again.
+void try_case(const Case& test, Attempt& attempt, const std::function<void(Try)>& keep);
+
+}  // namespace bracket
