@@ -51,14 +51,6 @@ SENDERS = {
 
 # The C++ library's headers have no extension, so any other that is not one of these is the system's.
 LIBRARIES = ("boost/", "CLI/", "fmt/", "httplib.h", "nlohmann/", "openssl/", "valijson/", "yaml-cpp/")
-# The stream engine and the recording proxy use Linux's sockets directly. Add nothing here.
-NOT_PORTABLE = {
-    "llama/client/connection.hpp",
-    "llama/client/connection.cpp",
-    "llama/client/streams.cpp",
-    "flows/recorder/proxy.cpp",
-    "flows/recorder/relay.cpp",
-}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -92,7 +84,7 @@ def system_fault_of(file: Path, name: str) -> str | None:
         return None
     # The headers of base/os are its interface, which every system must be able to implement.
     is_system_code = file.is_relative_to("base/os/sandbox") or (file.is_relative_to("base/os") and file.suffix == ".cpp")
-    if is_system_code or file.as_posix() in NOT_PORTABLE:
+    if is_system_code:
         return None
     return "only the .cpp files of base/os include a system's headers; add a function there"
 

@@ -1,7 +1,5 @@
 #include "flows/recorder/relay.hpp"
 
-#include <poll.h>
-
 #include "base/json.hpp"
 #include "base/os/interrupt.hpp"
 #include "flows/recorder/tap.hpp"
@@ -10,22 +8,9 @@ namespace bracket {
 namespace {
 
 constexpr std::size_t k_longest_head = 64U << 10U;
-constexpr int k_interrupt_poll_ms = 200;
+constexpr std::chrono::milliseconds k_interrupt_poll(200);
 
 using enum Transfer::State;
-
-// False when the other end is gone.
-bool send_whole(Connection& connection, std::string_view bytes) {
-  while (!bytes.empty() && !interrupted()) {
-    const Transfer sent = connection.send(bytes);
-    if (sent.state == closed || sent.state == failed) return false;
-    bytes.remove_prefix(sent.size);
-    // TLS may be waiting to read, in its handshake.
-    pollfd ready{connection.fd(), static_cast<short>(connection.is_encrypted() ? POLLIN : POLLOUT), 0};
-    if (sent.state == blocked) poll(&ready, 1, connection.is_encrypted() ? 1 : k_interrupt_poll_ms);
-  }
-  return bytes.empty();
-}
 
 std::string head_for(const Url& url, std::string_view head) {
   const std::string origin = to_string({url.tls, url.host, url.port, ""});
@@ -37,27 +22,49 @@ std::string head_for(const Url& url, std::string_view head) {
 
 class Relay {
  public:
-  Relay(Fd client, const Upstream& upstream, Recording& recording)
-      : m_client(std::move(client)), m_upstream(upstream), m_recording(recording) {}
+  Relay(AcceptedClient& client, const Upstream& upstream, Recording& recording)
+      : m_io(client.io),
+        m_client(std::move(client.socket), [this] { m_is_woken = true; }),
+        m_upstream(upstream),
+        m_recording(recording) {}
 
   void run() {
-    std::array<pollfd, 2> ends{{{m_client.fd(), POLLIN, 0}, {-1, POLLIN, 0}}};
     while (!interrupted()) {
-      ends[1].fd = m_server ? m_server->fd() : -1;
-      poll(ends.data(), ends.size(), k_interrupt_poll_ms);
-      if (ends[1].revents != 0 && !pass_response()) break;
-      if (ends[0].revents == 0 || pass_request()) continue;
-      // A client that has only closed its sending half still waits for the reply. The server decides.
-      if (!m_server || m_server->is_encrypted() || !m_has_client_ended) break;
-      shutdown(m_server->fd(), SHUT_WR);
-      ends[0].fd = -1;
+      if (m_server && !pass_response()) break;
+      if (!m_has_client_ended && !pass_request()) {
+        // A client that has only closed its sending half still waits for the reply. The server decides.
+        if (!m_server || m_server->is_encrypted() || !m_has_client_ended) break;
+        m_server->end_sending();
+      }
+      // A wake that came while we waited to send has not been attended to.
+      if (!m_is_woken) wait();
+      m_is_woken = false;
     }
     if (m_tap) m_tap->end_response();
   }
 
  private:
+  void wait() {
+    m_io.restart();
+    m_io.run_one_for(k_interrupt_poll);
+  }
+
   // It is opened for the first request and no sooner, since a server closes an idle connection.
-  Connection& server() { return m_server ? *m_server : m_server.emplace(m_upstream.destination); }
+  Connection& server() {
+    if (m_server) return *m_server;
+    return m_server.emplace(m_io, m_upstream.destination, [this] { m_is_woken = true; });
+  }
+
+  // False when the other end is gone.
+  bool send_whole(Connection& connection, std::string_view bytes) {
+    while (!bytes.empty() && !interrupted()) {
+      const Transfer sent = connection.send(bytes);
+      if (sent.state == closed || sent.state == failed) return false;
+      bytes.remove_prefix(sent.size);
+      if (sent.state == blocked) wait();
+    }
+    return bytes.empty();
+  }
 
   // These give false when that direction is over.
   bool pass_response() {
@@ -77,6 +84,7 @@ class Relay {
     const Transfer got = m_client.receive(m_buffer);
     m_has_client_ended = got.state == closed;
     if (got.state != moved) return got.state == blocked;
+    m_is_woken = true;  // there may be more
     m_unread.append(m_buffer.data(), got.size);
     for (std::size_t before = 0;
          !m_unread.empty() && std::exchange(before, m_unread.size()) != m_unread.size();) {
@@ -119,6 +127,8 @@ class Relay {
                            status, status == 502 ? "Bad Gateway" : "Bad Request", body.size(), body));
   }
 
+  boost::asio::io_context& m_io;
+  bool m_is_woken = false;
   Connection m_client;
   const Upstream& m_upstream;
   std::optional<Connection> m_server;
@@ -133,8 +143,8 @@ class Relay {
 
 }  // namespace
 
-void relay(Fd client, const Upstream& upstream, Recording& recording) {
-  Relay(std::move(client), upstream, recording).run();
+void relay(std::unique_ptr<AcceptedClient> client, const Upstream& upstream, Recording& recording) {
+  Relay(*client, upstream, recording).run();
 }
 
 }  // namespace bracket

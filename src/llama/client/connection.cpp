@@ -1,24 +1,30 @@
 #include "llama/client/connection.hpp"
 
-#include <arpa/inet.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <array>
-#include <cstring>
+#include "base/os/arrivals.hpp"
 
 namespace bracket {
 namespace {
 
 using enum Transfer::State;
 
-bool accepts(const addrinfo& candidate) {
-  const Fd probe(socket(candidate.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const timeval limit{.tv_sec = 2, .tv_usec = 0};
-  setsockopt(probe.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-  return connect(probe.get(), candidate.ai_addr, candidate.ai_addrlen) == 0;
+using AsioError = boost::system::error_code;
+
+bool accepts(const Tcp::endpoint& address) {
+  boost::asio::io_context io;
+  Tcp::socket probe(io);
+  bool is_connected = false;
+  probe.async_connect(address, [&](const AsioError& error) { is_connected = !error; });
+  io.run_for(std::chrono::seconds(2));
+  return is_connected;
+}
+
+void stop_blocking(Tcp::socket& socket) {
+  AsioError shows_in_send;
+  socket.non_blocking(true, shows_in_send);
+  socket.set_option(Tcp::no_delay(true), shows_in_send);
 }
 
 std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoint) {
@@ -37,17 +43,6 @@ std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoin
   return context;
 }
 
-bool ask_for_arrivals(int fd) {
-  const int on = 1;
-  return setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on) == 0;
-}
-
-Transfer plain_transfer(ssize_t count) {
-  if (count > 0) return {moved, static_cast<std::size_t>(count)};
-  if (count == 0) return {closed};
-  return errno == EAGAIN ? Transfer{blocked} : Transfer{failed, 0, errno};
-}
-
 }  // namespace
 
 void TlsDeleter::operator()(ssl_st* session) const {
@@ -58,39 +53,46 @@ void TlsDeleter::operator()(ssl_ctx_st* context) const {
   SSL_CTX_free(context);
 }
 
-Fd keep_arrivals_noted() {
-  Fd idle(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  ask_for_arrivals(idle.get());
-  return idle;
-}
-
 Destination find_destination(const Endpoint& endpoint) {
   const Url& url = endpoint.url;
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(url.host.c_str(), std::to_string(url.port).c_str(), &hints, &first);
-      error != 0)
-    throw RunError("cannot look up {}: {}", url.host, gai_strerror(error));
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+  boost::asio::io_context io;
+  AsioError error;
+  const auto found = Tcp::resolver(io).resolve(url.host, std::to_string(url.port), error);
+  if (error) throw RunError("cannot look up {}: {}", url.host, error.message());
   // "localhost" has two addresses, and a server mostly listens on one.
-  const addrinfo* chosen = first;
-  while (chosen->ai_next != nullptr && !accepts(*chosen)) chosen = chosen->ai_next;
-  Destination destination{.address_size = chosen->ai_addrlen, .host = url.host};
-  std::memcpy(&destination.address, chosen->ai_addr, chosen->ai_addrlen);
-  if (url.tls) destination.tls = make_tls_context(endpoint);
-  return destination;
+  auto chosen = found.begin();
+  while (std::next(chosen) != found.end() && !accepts(chosen->endpoint())) ++chosen;
+  return {chosen->endpoint(), url.host, url.tls ? make_tls_context(endpoint) : nullptr};
 }
 
-Connection::Connection(const Destination& destination)
-    : m_socket(socket(destination.address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
-  const int on = 1;
-  if (!m_socket || setsockopt(fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-      connect(fd(), reinterpret_cast<const sockaddr*>(&destination.address), destination.address_size) != 0)
-    m_error = errno == EINPROGRESS ? 0 : errno;
-  if (m_error != 0 || !destination.tls) return;
+Connection::Connection(boost::asio::io_context& io, const Destination& destination,
+                       std::function<void()> wake)
+    : m_socket(io), m_waits(std::make_shared<Waits>(Waits{std::move(wake)})) {
+  AsioError error;
+  m_socket.open(destination.address.protocol(), error);
+  m_waits->connect_error = error;
+  if (error) return;
+  stop_blocking(m_socket);
+  m_waits->is_connecting = true;
+  m_socket.async_connect(destination.address, [own = std::weak_ptr(m_waits)](const AsioError& outcome) {
+    const auto waits = own.lock();
+    if (!waits) return;
+    waits->is_connecting = false;
+    waits->connect_error = outcome;
+    waits->wake();
+  });
+  if (destination.tls) begin_tls(destination);
+}
+
+Connection::Connection(Tcp::socket socket, std::function<void()> wake)
+    : m_socket(std::move(socket)), m_waits(std::make_shared<Waits>(Waits{std::move(wake)})) {
+  stop_blocking(m_socket);
+}
+
+void Connection::begin_tls(const Destination& destination) {
   m_tls.reset(SSL_new(destination.tls.get()));
   if (!m_tls) throw RunError("TLS cannot be set up");
-  SSL_set_fd(m_tls.get(), fd());
+  SSL_set_fd(m_tls.get(), static_cast<int>(m_socket.native_handle()));
   SSL_set_connect_state(m_tls.get());
   const char* host = destination.host.c_str();
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(m_tls.get()), host) == 1) return;
@@ -99,45 +101,81 @@ Connection::Connection(const Destination& destination)
 }
 
 Transfer Connection::send(std::string_view bytes) {
-  if (m_error != 0) return {failed, 0, m_error};
-  if (!m_tls) return plain_transfer(::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
-  ERR_clear_error();
-  return tls_transfer(SSL_write(m_tls.get(), bytes.data(), static_cast<int>(bytes.size())));
+  if (m_waits->is_connecting) return {blocked};
+  if (m_waits->connect_error) return {failed, 0, m_waits->connect_error};
+  if (m_tls) {
+    ERR_clear_error();
+    return tls_transfer(SSL_write(m_tls.get(), bytes.data(), static_cast<int>(bytes.size())));
+  }
+  AsioError error;
+  const std::size_t size = m_socket.write_some(boost::asio::buffer(bytes.data(), bytes.size()), error);
+  return plain_transfer(size, error, Tcp::socket::wait_write);
 }
 
 Transfer Connection::receive(std::span<char> buffer) {
-  if (!m_tls) return receive_plain(buffer);
-  ERR_clear_error();
-  return tls_transfer(SSL_read(m_tls.get(), buffer.data(), static_cast<int>(buffer.size())));
+  if (m_waits->is_connecting) return {blocked};
+  if (m_waits->connect_error) return {failed, 0, m_waits->connect_error};
+  if (m_tls) {
+    ERR_clear_error();
+    return tls_transfer(SSL_read(m_tls.get(), buffer.data(), static_cast<int>(buffer.size())));
+  }
+  if (m_notes_arrivals) {
+    const Arrival arrival = receive_noted(m_socket.native_handle(), buffer);
+    Transfer transfer = plain_transfer(arrival.size, arrival.error, Tcp::socket::wait_read);
+    transfer.age_s = arrival.age_s;
+    return transfer;
+  }
+  AsioError error;
+  const std::size_t size = m_socket.read_some(boost::asio::buffer(buffer.data(), buffer.size()), error);
+  return error == boost::asio::error::eof ? Transfer{closed}
+                                          : plain_transfer(size, error, Tcp::socket::wait_read);
+}
+
+void Connection::end_sending() {
+  AsioError shows_in_receive;
+  m_socket.shutdown(Tcp::socket::shutdown_send, shows_in_receive);
 }
 
 bool Connection::note_arrivals() {
-  return !m_tls && ask_for_arrivals(fd());
+  m_notes_arrivals = !m_tls && bracket::note_arrivals(m_socket.native_handle());
+  return m_notes_arrivals;
 }
 
-Transfer Connection::receive_plain(std::span<char> buffer) const {
-  iovec part{buffer.data(), buffer.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(timespec))> control;
-  msghdr message{
-      .msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  Transfer transfer = plain_transfer(recvmsg(fd(), &message, 0));
-  const cmsghdr* note = transfer.state == moved ? CMSG_FIRSTHDR(&message) : nullptr;
-  if (note == nullptr || note->cmsg_type != SCM_TIMESTAMPNS) return transfer;
-  timespec arrived{};
-  std::memcpy(&arrived, CMSG_DATA(note), sizeof arrived);
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  transfer.age_s = static_cast<double>(now.tv_sec - arrived.tv_sec) +
-                   static_cast<double>(now.tv_nsec - arrived.tv_nsec) / 1e9;
-  return transfer;
+void Connection::hold_wakes(bool holds) {
+  constexpr int k_many_bytes = 32 << 10;
+  AsioError only_costs_time;
+  m_socket.set_option(Tcp::socket::receive_low_watermark(holds ? k_many_bytes : 1), only_costs_time);
 }
 
-Transfer Connection::tls_transfer(int result) const {
+void Connection::await(Tcp::socket::wait_type direction) {
+  const auto flag = direction == Tcp::socket::wait_read ? &Waits::awaits_bytes : &Waits::awaits_room;
+  if (std::exchange((*m_waits).*flag, true)) return;
+  m_socket.async_wait(direction,
+                      [own = std::weak_ptr(m_waits), flag](const AsioError& /*shows in the transfer*/) {
+                        const auto waits = own.lock();
+                        if (!waits) return;
+                        (*waits).*flag = false;
+                        waits->wake();
+                      });
+}
+
+Transfer Connection::plain_transfer(std::size_t size, std::error_code error,
+                                    Tcp::socket::wait_type direction) {
+  if (!error) return {size > 0 ? moved : closed, size};
+  if (error != std::errc::operation_would_block) return {failed, 0, error};
+  await(direction);
+  return {blocked};
+}
+
+Transfer Connection::tls_transfer(int result) {
   if (result > 0) return {moved, static_cast<std::size_t>(result)};
-  const int cause = errno;
+  const std::error_code cause(errno, std::generic_category());
   switch (SSL_get_error(m_tls.get(), result)) {
     case SSL_ERROR_WANT_READ:
+      await(Tcp::socket::wait_read);
+      return {blocked};
     case SSL_ERROR_WANT_WRITE:
+      await(Tcp::socket::wait_write);
       return {blocked};
     case SSL_ERROR_ZERO_RETURN:
       return {closed};

@@ -1,25 +1,18 @@
 #include "llama/client/streams.hpp"
 
-#include <sys/epoll.h>
-#include <sys/timerfd.h>
-
-#include <array>
-#include <cmath>
-
 #include "base/clock.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
+#include "llama/client/connection.hpp"
 #include "llama/client/http.hpp"
 #include "llama/client/response_parser.hpp"
+
+// After connection.hpp, which has what Boost forgets to include.
+#include <boost/asio/steady_timer.hpp>
 
 namespace bracket {
 namespace {
 
 using enum Transfer::State;
-
-// In place of a stream's id.
-constexpr int k_alarm = -1;
-constexpr int k_sweep = -2;
 
 constexpr double k_sweep_s = k_sweep_ms / 1000;
 
@@ -33,27 +26,54 @@ std::string common_headers(const Endpoint& endpoint) {
       host, endpoint.api_key.empty() ? "" : "Authorization: Bearer " + endpoint.api_key + "\r\n");
 }
 
-bool watch(int epoll, int fd, int id, std::uint32_t events, int operation = EPOLL_CTL_ADD) {
-  epoll_event event{.events = events | (id == k_sweep ? 0U : EPOLLET), .data = {.fd = id}};
-  return epoll_ctl(epoll, operation, fd, &event) == 0;
-}
-
 std::string cause_of(const Transfer& transfer) {
   return transfer.state == closed ? "closed by the server"
-         : transfer.error == 0    ? "TLS failed"
-                                  : std::generic_category().message(transfer.error);
+         : transfer.error         ? transfer.error.message()
+                                  : "TLS failed";
 }
 
-bool is_shortage(int error) {
-  return error == EMFILE || error == ENFILE || error == EADDRNOTAVAIL || error == ENOBUFS || error == ENOMEM;
+bool is_shortage(const std::error_code& error) {
+  using enum std::errc;
+  return error == too_many_files_open || error == too_many_files_open_in_system ||
+         error == address_not_available || error == no_buffer_space || error == not_enough_memory;
 }
 
 }  // namespace
 
+struct Streams::Network {
+  explicit Network(const Endpoint& endpoint) : destination(find_destination(endpoint)) {}
+
+  // Runs the handlers that are due, waiting for one until `until_s`. Asio's own limit is in whole
+  // milliseconds, too coarse to send on time, so it takes a timer.
+  void run(double until_s) {
+    io.restart();
+    if (until_s > now_s()) {
+      if (std::exchange(alarm_s, until_s) != until_s) set_alarm();
+      io.run_one();
+    }
+    io.poll();
+  }
+
+  void set_alarm() {
+    using Clock = std::chrono::steady_clock;
+    alarm.expires_at(
+        Clock::time_point(std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(alarm_s))));
+    alarm.async_wait([this](const boost::system::error_code& was_moved) {
+      if (!was_moved) alarm_s = 0;
+    });
+  }
+
+  Destination destination;
+  boost::asio::io_context io{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};  // one thread, so no locks
+  boost::asio::steady_timer alarm{io};
+  double alarm_s = 0;
+};
+
 struct Streams::Stream {
-  Stream(int number, const Destination& destination, int max_tokens, ReplyDetail wanted)
+  Stream(Streams& all, int number, int max_tokens, ReplyDetail wanted)
       : id(number),
-        connection(destination),
+        connection(all.m_network->io, all.m_network->destination,
+                   [&all, number] { all.m_woken.push_back(number); }),
         reader(true, max_tokens, wanted),
         parser([this](std::string_view piece) { take(piece); }) {}
 
@@ -101,18 +121,12 @@ struct Streams::Stream {
 
 Streams::Streams(const Endpoint& endpoint, bool may_sweep)
     : m_may_sweep(may_sweep),
-      m_destination(find_destination(endpoint)),
+      m_network(std::make_unique<Network>(endpoint)),
       m_base_path(endpoint.url.base_path),
       m_headers(common_headers(endpoint)),
-      m_epoll(epoll_create1(EPOLL_CLOEXEC)),
-      m_swept(epoll_create1(EPOLL_CLOEXEC)),
-      m_alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)),
       m_buffer(64U << 10U),
       m_last_heard_s(now_s()) {
   close_kept_connection();
-  if (!watch(m_epoll.get(), m_alarm.get(), k_alarm, EPOLLIN) ||
-      !watch(m_epoll.get(), m_swept.get(), k_sweep, EPOLLIN))
-    throw RunError("cannot watch sockets: " + last_error());
 }
 
 Streams::~Streams() = default;
@@ -128,12 +142,9 @@ int Streams::open(const StreamRequest& request, ReplyDetail wanted) {
   std::string wire = fmt::format("POST {}{} HTTP/1.1\r\n{}Content-Length: {}\r\n\r\n{}", m_base_path,
                                  request.path, m_headers, request.body.size(), request.body);
   auto& stream = m_streams[static_cast<std::size_t>(id)] =
-      std::make_unique<Stream>(id, m_destination, request.max_tokens, wanted);
+      std::make_unique<Stream>(*this, id, request.max_tokens, wanted);
   stream->request = std::move(wire);
-  send(*stream);  // on loopback the connection is up already
-  if (stream && !watch(m_epoll.get(), stream->connection.fd(), id,
-                       EPOLLIN | EPOLLRDHUP | (stream->request.empty() ? 0U : EPOLLOUT)))
-    throw RunError("cannot watch a socket: " + last_error());
+  send(*stream);  // it may have failed already
   return id;
 }
 
@@ -150,33 +161,43 @@ void Streams::send(Stream& stream) {
     stream.sent += transfer.size;
   }
   std::string().swap(stream.request);
+  stream.connection.await_bytes();
 }
 
-void Streams::receive(Stream& stream, bool is_closing) {
-  while (true) {
+bool Streams::receive(Stream& stream) {
+  for (bool has_read = false;; has_read = true) {
     const Transfer transfer = stream.connection.receive(m_buffer);
-    if (transfer.state == blocked) return;
-    // The kernel's clock may be set while we run.
-    const double now = now_s();
-    stream.read_s = std::clamp(now - transfer.age_s.value_or(0), stream.read_s, now);
-    if (transfer.state == closed && stream.parser.ends_here()) return end(stream, Transport::complete, "");
-    if (transfer.state != moved) {
-      return end(
-          stream, Transport::cut,
-          fmt::format("the connection was cut {}: {}",
-                      stream.parser.status() == 0 ? "with no reply" : "in mid-reply", cause_of(transfer)));
-    }
-    const auto state = stream.parser.feed({m_buffer.data(), transfer.size});
-    if (stream.note_tokens(stream.is_swept && m_holds_off ? std::optional(m_last_sweep_s) : std::nullopt))
-      m_last_heard_s = now;
-    if (stream.intake == ReadResult::too_large) return end(stream, Transport::too_large, "");
-    if (stream.is_over() || state == ResponseParser::State::complete)
-      return end(stream, Transport::complete, "");
-    if (state == ResponseParser::State::malformed)
-      return end(stream, Transport::not_http, "the reply is not HTTP");
+    if (transfer.state == blocked) return has_read;
+    if (!take(stream, transfer)) return true;
     // A short read has emptied the socket, and asking again would double the system calls.
-    if (transfer.size < m_buffer.size() && !is_closing && !stream.connection.is_encrypted()) return;
+    if (transfer.size < m_buffer.size() && !stream.connection.is_encrypted()) {
+      stream.connection.await_bytes();
+      return true;
+    }
   }
+}
+
+bool Streams::take(Stream& stream, const Transfer& transfer) {
+  const auto over = [&](Transport how, std::string error) {
+    end(stream, how, std::move(error));
+    return false;
+  };
+  // The kernel's clock may be set while we run.
+  const double now = now_s();
+  stream.read_s = std::clamp(now - transfer.age_s.value_or(0), stream.read_s, now);
+  if (transfer.state == closed && stream.parser.ends_here()) return over(Transport::complete, "");
+  if (transfer.state != moved) {
+    return over(Transport::cut, fmt::format("the connection was cut {}: {}",
+                                            stream.parser.status() == 0 ? "with no reply" : "in mid-reply",
+                                            cause_of(transfer)));
+  }
+  const auto state = stream.parser.feed({m_buffer.data(), transfer.size});
+  if (stream.note_tokens(stream.is_swept && m_holds_off ? std::optional(m_last_sweep_s) : std::nullopt))
+    m_last_heard_s = now;
+  if (stream.intake == ReadResult::too_large) return over(Transport::too_large, "");
+  if (stream.is_over() || state == ResponseParser::State::complete) return over(Transport::complete, "");
+  if (state == ResponseParser::State::malformed) return over(Transport::not_http, "the reply is not HTTP");
+  return true;
 }
 
 void Streams::end(Stream& stream, Transport how, std::string error) {
@@ -189,56 +210,44 @@ void Streams::end(Stream& stream, Transport how, std::string error) {
   m_streams[static_cast<std::size_t>(stream.id)].reset();
 }
 
-void Streams::leave_to_sweeps(Stream& stream) {
-  const int fd = stream.connection.fd();
-  stream.is_swept = stream.connection.note_arrivals() && watch(m_swept.get(), fd, stream.id, EPOLLIN);
-  if (stream.is_swept) watch(m_epoll.get(), fd, stream.id, EPOLLRDHUP, EPOLL_CTL_MOD);
+void Streams::attend(int id) {
+  const auto& stream = m_streams[static_cast<std::size_t>(id)];
+  if (!stream) return;
+  if (!stream->request.empty()) return send(*stream);
+  const bool could_be_swept = stream->is_swept;
+  receive(*stream);
+  if (could_be_swept && !m_holds_off) {
+    // Two such wakes within a sweep's time show that tokens come thick and fast.
+    const double before_s = std::exchange(m_last_sweep_s, now_s());
+    hold_off(m_last_sweep_s - before_s < k_sweep_s);
+  }
+  if (!stream || stream->tokens == 0 || stream->is_swept || !m_may_sweep || m_open < k_fewest_swept) return;
+  stream->is_swept = stream->connection.note_arrivals();
+  if (stream->is_swept && m_holds_off) stream->connection.hold_wakes(true);
 }
 
 void Streams::sweep() {
   const double start_s = now_s();
-  std::array<epoll_event, 256> events;
-  int found = 0;
-  for (int count = events.size(); count == std::ssize(events) && found < m_open; found += count) {
-    count = std::max(epoll_wait(m_swept.get(), events.data(), events.size(), 0), 0);
-    for (const epoll_event& event : std::span(events.data(), static_cast<std::size_t>(count))) {
-      if (const auto& stream = m_streams[static_cast<std::size_t>(event.data.fd)]) receive(*stream, false);
-    }
-  }
-  const bool is_dense = m_holds_off ? found > 0 : start_s - m_last_sweep_s < k_sweep_s;
+  bool has_found = false;
+  for (const auto& stream : m_streams) has_found |= stream && stream->is_swept && receive(*stream);
   m_last_sweep_s = start_s;
-  m_has_swept |= is_dense;
-  if (std::exchange(m_holds_off, is_dense) != is_dense)
-    watch(m_epoll.get(), m_swept.get(), k_sweep, is_dense ? 0U : EPOLLIN, EPOLL_CTL_MOD);
+  hold_off(has_found);
 }
 
-// epoll's own limit is in whole milliseconds, too coarse to send on time.
-void Streams::set_alarm(double at_s) {
-  if (std::exchange(m_alarm_s, at_s) == at_s) return;
-  itimerspec when{};
-  when.it_value = {static_cast<time_t>(at_s), static_cast<long>(std::fmod(at_s, 1) * 1e9)};
-  timerfd_settime(m_alarm.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+void Streams::hold_off(bool holds) {
+  m_has_swept |= holds;
+  if (std::exchange(m_holds_off, holds) == holds) return;
+  for (const auto& stream : m_streams) {
+    if (stream && stream->is_swept) stream->connection.hold_wakes(holds);
+  }
 }
 
 std::vector<StreamEnd> Streams::wait(double until_s) {
   if (m_holds_off) until_s = std::min(until_s, m_last_sweep_s + k_sweep_s);
-  const bool blocks = m_ended.empty() && until_s > now_s();
-  if (blocks) set_alarm(until_s);
-  std::array<epoll_event, 64> events;
-  const int count = epoll_wait(m_epoll.get(), events.data(), events.size(), blocks ? -1 : 0);
-  bool is_sweep_due = m_holds_off && now_s() >= m_last_sweep_s + k_sweep_s;
-  for (const epoll_event& event : std::span(events.data(), static_cast<std::size_t>(std::max(count, 0)))) {
-    if (event.data.fd == k_alarm) m_alarm_s = 0;
-    is_sweep_due |= event.data.fd == k_sweep;
-    if (event.data.fd < 0) continue;
-    const auto& stream = m_streams[static_cast<std::size_t>(event.data.fd)];
-    if (stream && !stream->request.empty()) send(*stream);
-    if (stream && stream->request.empty())
-      receive(*stream, (event.events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0);
-    if (stream && stream->tokens > 0 && !stream->is_swept && m_may_sweep && m_open >= k_fewest_swept)
-      leave_to_sweeps(*stream);
-  }
-  if (is_sweep_due) sweep();
+  m_network->run(m_ended.empty() ? until_s : 0);
+  for (const int id : m_woken) attend(id);
+  m_woken.clear();
+  if (m_holds_off && now_s() >= m_last_sweep_s + k_sweep_s) sweep();
   for (const auto& it : m_ended) m_free.push_back(it.id);
   m_open -= static_cast<int>(m_ended.size());
   return std::exchange(m_ended, {});

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "llama/client/connection.hpp"
+#include "base/os/arrivals.hpp"
+#include "llama/client/endpoint.hpp"
 #include "llama/client/reply.hpp"
 
 namespace bracket {
@@ -14,6 +15,8 @@ namespace bracket {
 // The time between sweeps, and so how far off a stall can read. First and last tokens are exact.
 constexpr double k_sweep_ms = 50;
 constexpr int k_fewest_swept = 4;
+
+struct Transfer;
 
 struct StreamRequest {
   std::string path;
@@ -59,26 +62,27 @@ class Streams {
 
  private:
   struct Stream;
+  struct Network;
 
   void send(Stream& stream);
-  void receive(Stream& stream, bool is_closing);
+  // Whether any bytes had come.
+  bool receive(Stream& stream);
+  // False when the stream has ended with it.
+  bool take(Stream& stream, const Transfer& transfer);
   void end(Stream& stream, Transport how, std::string error);
-  void leave_to_sweeps(Stream& stream);
+  void attend(int id);
   void sweep();
-  void set_alarm(double at_s);
+  void hold_off(bool holds);
 
   bool m_may_sweep;
   bool m_has_swept = false;
-  Destination m_destination;
+  std::unique_ptr<Network> m_network;
   std::string m_base_path;
   std::string m_headers;
-  Fd m_epoll;
-  Fd m_swept;  // an epoll of the streams that are read in sweeps
   Fd m_arrivals = keep_arrivals_noted();
   double m_last_sweep_s = 0;
   bool m_holds_off = false;  // the next sweep comes by the clock, not with the next token
-  Fd m_alarm;
-  double m_alarm_s = 0;
+  std::vector<int> m_woken;
   std::vector<std::unique_ptr<Stream>> m_streams;  // by id
   std::vector<int> m_free;
   std::vector<StreamEnd> m_ended;
