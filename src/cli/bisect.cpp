@@ -32,11 +32,11 @@ std::string issue_of(const CheckList& checks, const Bisection& bisection) {
     return fmt::format("Nothing to report, since the search ended with {}. Without -o issue it says why.\n",
                        name_of(bisection.verdict));
   const auto shows = [&](const Measurement& it) {
-    return it.sighting.seen == Seen::fails || it.sighting.seen == Seen::speed;
+    return it.pair_result.seen == Seen::fails || it.pair_result.seen == Seen::speed;
   };
   const auto rank = [&](const Measurement& it) {
     return std::tuple(shows(it), it.pair.confirms && it.pair.new_build == bisection.culprits[0].first_bad,
-                      it.pair.new_build == bisection.haystack.bad, it.number);
+                      it.pair.new_build == bisection.build_range.bad, it.number);
   };
   const Run run = load_run(
       checks.codec(), fs::path(bisection.folder) / std::ranges::max(bisection.measurements, {}, rank).folder);
@@ -58,7 +58,7 @@ JobOptions anchored_options(const Settings& settings, const Strings& typed) {
 
 void restore_search(const CheckList& checks, Manifest& manifest, BisectJob& job, const Flags& flags) {
   const Sources sources = restore_surroundings(checks, manifest, job.options, flags);
-  std::string& command = job.bisection.haystack.recipe.command;
+  std::string& command = job.bisection.build_range.recipe.command;
   const std::string& given = job.options.source.build_command;
   command =
       restored_command("--build-command", command, given.empty() ? sources.job.source.build_command : given);
@@ -93,17 +93,19 @@ BisectJob job_from_run(const CheckList& checks, const BisectRequest& request, Jo
 }
 
 BisectJob job_from_flags(const CheckList& checks, const BisectRequest& request, JobOptions options) {
-  const Haystack haystack = choose_haystack(request.ends, options.source, {});
+  const BuildRange build_range = choose_build_range(request.ends, options.source, {});
   Flags flags = request.flags;
-  const bool are_ready = haystack.repo.empty();
+  const bool are_ready = build_range.repo.empty();
   flags.old_side.flag = "--good";
-  flags.old_side.text = are_ready ? haystack.ready.front().server : std::string(k_git_prefix) + haystack.good;
-  flags.new_texts = {are_ready ? haystack.ready.back().server : std::string(k_git_prefix) + haystack.bad};
+  flags.old_side.text =
+      are_ready ? build_range.ready.front().server : std::string(k_git_prefix) + build_range.good;
+  flags.new_texts = {are_ready ? build_range.ready.back().server
+                               : std::string(k_git_prefix) + build_range.bad};
   const Environment outer = current_environment();
   RunOptions run = combine({}, flags, outer);
   run.sides[0].flag = run.sides[1].flag = "the server";
   BisectJob job;
-  job.bisection.haystack = haystack;
+  job.bisection.build_range = build_range;
   job.plan = make_plan(checks, run, outer);
   job.options = std::move(options);
   return job;
@@ -158,7 +160,7 @@ int bisect_command(const CheckList& checks, const BisectRequest& request) {
   prepare(checks, tried);
   Strings lines = describe_search(job.bisection);
   if (request.is_dry) {
-    append(lines, job.bisection.haystack.warnings);
+    append(lines, job.bisection.build_range.warnings);
     lines.push_back(job.bisection.fault ? "the fault to look for is in " + job.bisection.fault->title()
                                         : "the two ends would first be compared, to see what is wrong");
     write_to(Standard::output,

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "flows/bisect/haystack.hpp"
+#include "flows/bisect/build_range.hpp"
 #include "plan/combine.hpp"
 #include "report/formats.hpp"
 

@@ -46,6 +46,12 @@ struct CaseChoice {
   }
 };
 
+// An option that a check reads, as the user gave it, but with its paths absolute.
+struct GivenOption {
+  std::string key;
+  Strings values;
+};
+
 struct Inputs;
 
 // What is done with one model.
@@ -63,6 +69,7 @@ struct CheckPlan {
   std::string extra_body;          // a JSON object whose fields go into every request
   std::optional<int> max_tokens;   // taken out of that, since few requests may obey it
   CaseChoice cases;
+  std::vector<GivenOption> options;      // for the probe that a sweep writes
   ByType settings;                       // each check's own
   std::shared_ptr<const Inputs> inputs;  // what the user's files hold; null in a run that is only read
 

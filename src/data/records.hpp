@@ -73,7 +73,8 @@ struct StartState {
   std::string prunable_as;  // the name that it was given by a run with --keep
   // Whether a *** in the commands above, or in an extra body, may stand for a key.
   bool has_masks = true;
-  Strings typed;  // our own command line, less its secrets
+  Strings typed;          // our own command line, less its secrets
+  std::string unstamped;  // not stored: a pattern for the files that the run's version did not stamp
 };
 
 struct Manifest {

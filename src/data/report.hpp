@@ -100,11 +100,12 @@ struct CaseResult {
   std::string source;  // the case to run for that, where it is not this one
   Tally first_on_old;  // where it was tried more than once at first
   Tally first_on_new;
-  std::optional<double> size;  // of a fault that comes in degrees, as a logarithm
-  bool is_stray = false;       // it failed, and the tries since have not shown that it keeps to this side
-  bool is_optional = false;    // nobody asked for it, so the headline need not say that it was not tested
-  std::string headline;        // the reason why the side fails, if the case blocks
-  std::string caveat;          // one that a pass must mention
+  Tally retried_on_new;
+  std::optional<double> size;   // of a fault that comes in degrees, as a logarithm
+  bool is_unconfirmed = false;  // it failed at first, but the retries have not shown that only this side does
+  bool is_optional = false;     // nobody asked for it, so the headline need not say that it was not tested
+  std::string headline;         // the reason why the side fails, if the case blocks
+  std::string caveat;           // one that a pass must mention
 };
 
 // What one check was asked to test on one side, and did not.

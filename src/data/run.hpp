@@ -20,6 +20,7 @@ struct Run {
   std::vector<Crash> crashes;
   std::vector<Resumption> resumptions;
   std::optional<RunEnd> end;
+  bool lacks_retries = false;  // its checks repeated a failing case within their arms instead
   // What the checks recorded: a list of each type, and for each a function that drops the records of a range
   // of launches. They are deques, since a vector would copy large records as it grows.
   ByType lists;

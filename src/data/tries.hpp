@@ -51,8 +51,8 @@ struct Reproduction {
   std::string reply;
   std::string url;
   bool needs_key = false;
-  std::string server;  // its command; empty for a URL side
-  Strings company;     // more requests, without which it does not fail: they go first, or `at_once`
+  std::string server;      // its command; empty for a URL side
+  Strings other_requests;  // more requests, without which it does not fail: they go first, or `at_once`
   bool at_once = false;
   bool is_get = false;
   std::string tls_flags;     // for curl

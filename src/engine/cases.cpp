@@ -21,7 +21,7 @@ Cases cases_for(const Check& check, const Attempt& attempt) {
 
 bool is_wanted(const CheckContext& context, const Case& test) {
   return (test.is_always_run || is_chosen(context.check_plan().cases, context.check, test.name)) &&
-         !has(mapped(context.arms, &Arm::given_up_check), context.check);
+         !context.has_given_up();
 }
 
 // Whether any case was tested.

@@ -213,7 +213,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
 
 void Launcher::restart(Arm& arm) {
   arm.server->stop();
-  if (m_vram && !arm.has_company) m_vram->wait_for_return();
+  if (m_vram && !arm.has_neighbour) m_vram->wait_for_return();
   const Launch first = m_folder.run().launch(arm.launch);
   Arm fresh = start(*arm.side, first.model, arm.model_file, Purpose::restart, first.bracket);
   arm.server = std::move(fresh.server);
@@ -244,7 +244,7 @@ std::vector<LaunchEnd> Launcher::end_work(std::vector<Arm>& arms) {
     notice_death(arm, 0);
     // It started when alone, in preflight.
     const bool lacks_room =
-        arm.has_company && arm.ending == Ending::failed_to_start && !arm.cause.port_was_taken;
+        arm.has_neighbour && arm.ending == Ending::failed_to_start && !arm.cause.port_was_taken;
     ends.push_back({.launch = arm.launch,
                     .ending = lacks_room ? Ending::crowded_out : arm.ending.value_or(Ending::stopped),
                     .detail = arm.detail,

@@ -1,4 +1,3 @@
-#include "engine/retry.hpp"
 
 #include "base/json.hpp"
 #include "base/masking.hpp"
@@ -6,7 +5,6 @@
 #include "harness/budget.hpp"
 #include "harness/health/watch.hpp"
 #include "judge/cases.hpp"
-#include "judge/lead_in.hpp"
 #include "judge/retries.hpp"
 #include "judge/suspects.hpp"
 #include "llama/requests/request_fields.hpp"

@@ -8,7 +8,6 @@
 #include "engine/forecast.hpp"
 #include "engine/launcher.hpp"
 #include "engine/preflight.hpp"
-#include "engine/retry.hpp"
 #include "engine/scheduler.hpp"
 #include "harness/budget.hpp"
 #include "harness/scripted/player.hpp"
@@ -104,7 +103,7 @@ class Runner {
     const auto launched = std::ranges::count_if(arms, [](const Arm& it) { return it.server->is_launched(); });
     for (Arm& arm : arms) {
       refuse_other_build(arm);
-      arm.has_company = launched > 1;
+      arm.has_neighbour = launched > 1;
       arm.takes_turns = arms.size() > 1;
       refuse_smaller_context(arm, bracket);
     }
@@ -142,7 +141,7 @@ class Runner {
     const bool is_outgrown = std::ranges::any_of(bracket.batches, [&](const Batch& it) {
       return it.workload.context_needed >= now && it.workload.context_needed < usual;
     });
-    if (arm.server->is_launched() && now > 0 && (is_outgrown || (arm.has_company && now < 0.9 * usual)))
+    if (arm.server->is_launched() && now > 0 && (is_outgrown || (arm.has_neighbour && now < 0.9 * usual)))
       arm.fail(Ending::crowded_out,
                fmt::format(
                    "got a context of {} tokens, where it had {} before, as --fit does when memory is taken",

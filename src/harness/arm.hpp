@@ -38,7 +38,7 @@ struct Arm {
   Props props;
   Pace pace;                              // all zero until preflight has measured it
   bool is_scripted = false;               // it says what we choose, so its text says nothing of its health
-  bool has_company = false;               // another server that we launched is up beside it
+  bool has_neighbour = false;             // another server that we launched is up beside it
   bool takes_turns = false;               // its requests alternate with another side's
   std::optional<double> loaded_vram_mib;  // by which the GPUs' use rose while it loaded
   std::string check;                      // the case that is under way, if one is
@@ -55,8 +55,7 @@ struct Arm {
   bool is_cold = false;  // it seems to have loaded its model again since its last completion
   bool has_drafted = false;
   bool has_thought = false;
-  bool is_spared = false;      // it has crashed, so it gets no request that is known to crash some builds
-  std::string given_up_check;  // the one whose cases keep crashing it
+  bool is_spared = false;  // it has crashed, so it gets no request that is known to crash some builds
   std::optional<std::string> answer_opening;
   bool gives_nan = false;
   std::string rehearsed;         // the last text that was tried for that

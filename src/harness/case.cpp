@@ -48,7 +48,7 @@ void try_case(const Case& test, Attempt& attempt, const std::function<void(Try)>
     context.revive(arm, test.name);
     made.cost_s = context.clock() - start_s;
     keep(std::move(made));
-    if (is_last || !was_tested) return;
+    if (is_last || !was_tested || context.has_given_up()) return;
   }
 }
 

@@ -95,8 +95,6 @@ struct Check {
   std::string_view options_follow;  // the key of the shared option that they follow in --help
   // Reads them into `plan.settings`, whether or not the check is on. Throws InputError.
   void (*configure)(Settings& settings, CheckPlan& plan) = nullptr;
-  // The reverse, for the probe that a sweep writes.
-  void (*write_options)(const CheckPlan& plan, Settings& settings) = nullptr;
   // Reads the user's files before anything is launched, and adds what the scripted model must say. Throws
   // InputError.
   void (*prepare)(CheckPlan& plan, Inputs& inputs) = nullptr;

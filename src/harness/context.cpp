@@ -35,6 +35,14 @@ bool CheckContext::baseline_thinks() const {
   return info != nullptr && info->thinks;
 }
 
+bool CheckContext::has_given_up() const {
+  return retrying == nullptr && std::ranges::any_of(run().crashes, [&](const Crash& it) {
+           const Launch& launch = run().launch(it.launch);
+           return it.ends_check && it.check == check && launch.purpose == Purpose::arm &&
+                  launch.model == model.label && has(mapped(arms, &Arm::label), launch.side);
+         });
+}
+
 void CheckContext::begin_case(Arm& arm, const std::string& name) const {
   arm.check = check;
   arm.case_name = name;
@@ -67,7 +75,6 @@ void CheckContext::revive(Arm& arm, const std::string& name) const {
   if (!arm.has_crashed() || !arm.server->is_launched() || interrupted()) return;
   Crash crash{arm.launch, check, name, arm.detail, arm.ending == Ending::hung, false, arm.cause};
   crash.ends_check = has_crashed_enough(run(), crash);
-  if (crash.ends_check) arm.given_up_check = check;
   arm.is_spared |= retrying == nullptr;
   folder.append(std::move(crash));
   if (retrying == nullptr) {

@@ -49,6 +49,9 @@ struct CheckContext {
   // Tells what is being done just now.
   void show(const Arm& arm, const std::string& detail) const { tell(check, arm.label() + ": " + detail); }
 
+  // Whether the check's cases have crashed one of these sides so often that the rest are left out.
+  bool has_given_up() const;
+
   // 0, but in a retry. Where a case depends on what the model writes, each number should give another prompt
   // or seed, the same on every side.
   int try_number() const { return retrying != nullptr ? retrying->number : 0; }

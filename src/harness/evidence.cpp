@@ -22,7 +22,7 @@ std::string tls_flags(const Endpoint& endpoint) {
 }
 
 std::string curl_line(const std::string& folder, const Reproduction& evidence) {
-  Strings files = evidence.company;
+  Strings files = evidence.other_requests;
   files.push_back(evidence.request);
   const auto requests = mapped(files, [&](const std::string& file) {
     return fmt::format("{}{}{}{}{}", shell_quote(evidence.url), evidence.tls_flags,
@@ -62,10 +62,10 @@ Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name,
                         .log_to = log_size(arm)};
   folder.add_text(evidence.request, exchange.request);
   folder.add_file(evidence.reply, masked_output(exchange.reply));
-  for (const auto& body : sent.company)
-    folder.add_text(
-        evidence.company.emplace_back(fmt::format("{}.{}.request.json", stem, evidence.company.size() + 1)),
-        body);
+  for (const auto& body : sent.other_requests)
+    folder.add_text(evidence.other_requests.emplace_back(
+                        fmt::format("{}.{}.request.json", stem, evidence.other_requests.size() + 1)),
+                    body);
   return evidence;
 }
 

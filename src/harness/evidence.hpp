@@ -18,7 +18,7 @@ std::size_t log_size(const Arm& arm);
 struct Sent {
   std::string path = k_chat_path;
   SavedExchange exchange;
-  Strings company;  // the bodies of other requests that a failure needs: they go first, or `at_once`
+  Strings other_requests;  // the bodies of other requests that a failure needs: they go first, or `at_once`
   bool at_once = false;
   bool sends_key = true;
   bool is_always_kept = false;  // a fault may show only beside the other side's reply

@@ -143,7 +143,7 @@ void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t
   if (transport == Transport::interrupted) return arm.fail(Ending::interrupted, "");
   const bool lost_contact = transport == Transport::cut || transport == Transport::unreachable;
   if (notice_death(arm, lost_contact ? 2 : 0, log_offset)) return;
-  if (arm.has_company && lacks_memory(error))
+  if (arm.has_neighbour && lacks_memory(error))
     return arm.fail(Ending::crowded_out, fmt::format("answered {}", error),
                     {.lacked_memory = lacking_memory(error, "")});
   if (transport == Transport::silent) return arm.fail(Ending::hung, fmt::format("went quiet: {}", error));
@@ -155,8 +155,8 @@ void diagnose(Arm& arm, Transport transport, std::string_view error, std::size_t
 bool notice_death(Arm& arm, double limit_s, std::size_t log_offset) {
   const auto death = arm.server->death(limit_s, log_offset);
   if (!death) return false;
-  const bool is_crowded_out = arm.has_company && (was_killed(death->cause.exit.value_or(Exit())) ||
-                                                  lacks_memory(read_log(arm.server->log(), log_offset)));
+  const bool is_crowded_out = arm.has_neighbour && (was_killed(death->cause.exit.value_or(Exit())) ||
+                                                    lacks_memory(read_log(arm.server->log(), log_offset)));
   arm.fail(is_crowded_out ? Ending::crowded_out : Ending::died, death->detail, death->cause);
   return true;
 }

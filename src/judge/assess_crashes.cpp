@@ -6,7 +6,7 @@ namespace bracket {
 namespace {
 
 // Those that no case of the report stands for: while scripts were derived, or before a resume.
-void report_stray_crashes(const Assessment& assessment, const std::string& side) {
+void report_other_crashes(const Assessment& assessment, const std::string& side) {
   const auto on_old = assessment.compares()
                           ? crashes_of(assessment.run, assessment.baseline(), assessment.model)
                           : std::vector<const Crash*>();
@@ -15,7 +15,7 @@ void report_stray_crashes(const Assessment& assessment, const std::string& side)
     const bool is_shared = !crash->name.empty() && std::ranges::any_of(on_old, [&](const Crash* it) {
       return it->check == crash->check && it->name == crash->name;
     });
-    if (is_shared || (own != nullptr && (own->blocks || own->accepted || own->is_stray))) continue;
+    if (is_shared || (own != nullptr && (own->blocks || own->accepted || own->is_unconfirmed))) continue;
     const Launch& launch = assessment.run.launch(crash->launch);
     const bool is_sure = on_old.empty() && !crash->hung;
     CaseResult result = assessment.new_case(
@@ -69,7 +69,7 @@ void report_given_up_checks(const Assessment& assessment, const std::string& sid
 }  // namespace
 
 void assess_crashes(const Assessment& assessment, const std::string& side) {
-  report_stray_crashes(assessment, side);
+  report_other_crashes(assessment, side);
   if (assessment.compares()) report_shared_crashes(assessment, side);
   report_given_up_checks(assessment, side);
 }

@@ -31,7 +31,7 @@ constexpr std::array<Symptom, 10> k_symptoms = {{
 }};
 
 // One flaw on one side.
-struct Sightings {
+struct FlawCount {
   Tally tally;
   std::set<int> launches;
   int outside_cases = 0;
@@ -43,16 +43,16 @@ struct Sightings {
 // A case that is `fixed` was not tried again, so the baseline's failure in it may be a stray one too.
 bool is_told_by_its_case(const CaseResult* result, const Incident& incident, bool is_baseline) {
   if (result == nullptr) return false;
-  if (incident.flaw != Flaw::errors) return result->blocks || result->accepted || result->is_stray;
-  if (result->is_stray) return false;
+  if (incident.flaw != Flaw::errors) return result->blocks || result->accepted || result->is_unconfirmed;
+  if (result->is_unconfirmed) return false;
   if (is_baseline && result->change == Change::fixed) return false;
   return result->change != Change::both_pass && result->change != Change::pass;
 }
 
 // Those of the side's flaws that no case of the candidate's tells of.
-Sightings sightings_of(const RunView& view, const std::string& side, const std::string& candidate, Flaw flaw,
-                       const std::vector<CaseResult>& cases) {
-  Sightings seen;
+FlawCount count_flaw(const RunView& view, const std::string& side, const std::string& candidate, Flaw flaw,
+                     const std::vector<CaseResult>& cases) {
+  FlawCount seen;
   for (const Health* health : view.records<Health>(side)) {
     seen.tally.tries += health->chances_of(flaw);
     for (const Incident& incident : health->incidents) {
@@ -77,7 +77,7 @@ Sightings sightings_of(const RunView& view, const std::string& side, const std::
 
 // An error seldom comes back on demand, so errors are only counted. One that its own case has tried again
 // proves nothing by itself.
-Change change_of_errors(const Sightings& before, const Sightings& after, double chance) {
+Change change_of_errors(const FlawCount& before, const FlawCount& after, double chance) {
   if (chance < 0.05) return Change::inconclusive;
   if (before.tally.hits > 0) return Change::both_fail;
   return after.outside_cases > 0 || after.tally.hits > 2 ? Change::inconclusive : Change::changed;
@@ -96,8 +96,8 @@ bool takes_longer(const Assessment& assessment, const CaseResult& result) {
 
 // A timed check counts its own failures. Only where they are too few for that, and yet leave a workload with
 // no sample, must a request be sent again.
-bool lacks_samples(const RunView& view, const std::string& side, const Sightings& before,
-                   const Sightings& after) {
+bool lacks_samples(const RunView& view, const std::string& side, const FlawCount& before,
+                   const FlawCount& after) {
   const auto samples = view.records<Sample>(side);
   return before.tally.hits == 0 && after.tally.hits < k_telling_failures && view.failure(side) == nullptr &&
          std::ranges::any_of(grouped(samples, &Sample::workload),
@@ -119,8 +119,8 @@ bool is_up_to_parser(Flaw flaw) {
 
 std::optional<CaseResult> compare_flaw(const RunView& view, const std::string& side, const Symptom& symptom,
                                        const std::vector<CaseResult>& cases) {
-  const Sightings before = sightings_of(view, view.baseline(), side, symptom.flaw, cases);
-  const Sightings after = sightings_of(view, side, side, symptom.flaw, cases);
+  const FlawCount before = count_flaw(view, view.baseline(), side, symptom.flaw, cases);
+  const FlawCount after = count_flaw(view, side, side, symptom.flaw, cases);
   if (after.example == nullptr || before.tally.tries == 0) return std::nullopt;
   if (symptom.flaw == Flaw::timed_errors && !lacks_samples(view, side, before, after)) return std::nullopt;
   const std::string detail = fmt::format("{} of {} {} on {}, and {} of {} on {}: {}", after.tally.hits,
@@ -160,7 +160,7 @@ void assess_flaw(const Assessment& assessment, const std::string& side, const Sy
   auto result = compare_flaw(assessment, side, symptom, assessment.report.cases);
   if (!result) return;
   if (is_our_doing(assessment.run, *result)) {
-    const Tally seen = sightings_of(assessment, side, side, symptom.flaw, assessment.report.cases).tally;
+    const Tally seen = count_flaw(assessment, side, side, symptom.flaw, assessment.report.cases).tally;
     if (!is_up_to_parser(symptom.flaw))
       assessment.add_reason(side, Effect::limit, "{} of {} {} when forced past their end", seen.hits,
                             seen.tries, symptom.what);
@@ -182,8 +182,8 @@ void report_flaws(const Assessment& assessment, const std::string& side) {
   for (const Symptom& symptom : k_symptoms) {
     const bool is_wanted = symptom.flaw == Flaw::errors || (!assessment.compares() && !symptom.is_natural &&
                                                             symptom.flaw != Flaw::timed_errors);
-    const Sightings seen =
-        is_wanted ? sightings_of(assessment, side, side, symptom.flaw, assessment.report.cases) : Sightings();
+    const FlawCount seen =
+        is_wanted ? count_flaw(assessment, side, side, symptom.flaw, assessment.report.cases) : FlawCount();
     if (seen.outside_cases == 0 || (is_up_to_parser(symptom.flaw) && seen.forced == seen.tally.hits))
       continue;
     assessment.warn(symptom.flaw == Flaw::errors        ? FindingCode::request_failed

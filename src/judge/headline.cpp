@@ -93,7 +93,7 @@ void settle(SideResult& result, const Report& report, const Reasons& reasons, co
     result.reason += fmt::format("; {} fails {}", result.side, counted(accepted, "accepted case"));
   // "Nothing is newly broken" says nothing of what was broken already.
   const auto failing = std::ranges::count_if(report.cases, [&](const CaseResult& it) {
-    return it.side == result.side && it.change == Change::both_fail && !it.is_stray && !it.is_counted;
+    return it.side == result.side && it.change == Change::both_fail && !it.is_unconfirmed && !it.is_counted;
   });
   if (passes && failing > 0) result.reason += fmt::format("; both sides fail {}", counted(failing, "case"));
   const std::string untested = untested_text(report, result.side, plan.baseline().label);

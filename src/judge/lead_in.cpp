@@ -1,4 +1,4 @@
-#include "judge/lead_in.hpp"
+#include "judge/retries.hpp"
 
 namespace bracket {
 namespace {

@@ -1,12 +1,11 @@
 #include "judge/retries.hpp"
 
 #include "harness/evidence.hpp"
-#include "judge/lead_in.hpp"
 
 namespace bracket {
 namespace {
 
-// A run of format 1 may have no retries. Its checks repeated a case within their arms, after a first try.
+// For a run that `lacks_retries`.
 std::optional<Repeated> outcome_without_retries(const CaseResult& result) {
   const Tally on_old = result.first_on_old;
   const Tally on_new = result.first_on_new;
@@ -122,21 +121,20 @@ const Crash* crash_in(const Run& run, const std::string& side, const CaseResult&
 
 CaseResult weigh_retries(const Run& run, CaseResult result, int suspects) {
   if (!is_suspect(result)) return result;
-  const bool was_launched =
-      std::ranges::any_of(run.launches, [](const Launch& it) { return is_confirming(it.purpose); });
   std::optional<Repeated> outcome;
-  if (run.is_finished() && !was_launched) {
+  if (run.lacks_retries) {
     outcome = outcome_without_retries(result);
   } else {
     const RetryCounts counts = count_retries(run, result, suspects);
     outcome = outcome_with_crashes(run, result, counts);
     const std::string tries = "; " + tries_text(run, result, counts);
     result.detail += tries;
+    result.retried_on_new = counts.repeats.on_new;
     if (outcome != Repeated::only_on_new) result.summary = shorten(result.summary, 110) + tries;
     take_failure(run, result);
   }
   if (outcome.value_or(Repeated::only_on_new) == Repeated::only_on_new) return result;
-  result.is_stray = true;
+  result.is_unconfirmed = true;
   result.is_notable = outcome == Repeated::never;
   result.blocks = outcome == Repeated::unclear;
   result.change = result.blocks       ? Change::inconclusive

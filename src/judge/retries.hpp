@@ -7,7 +7,7 @@
 // What the retries of a case show. docs/verdicts.md explains the rule.
 namespace bracket {
 
-// Whether the case must happen again before it decides the run.
+// A suspect is a case that only a candidate has failed, and that must fail again before it decides the run.
 inline bool is_suspect(const CaseResult& result) {
   return result.blocks && result.change == Change::regressed && !result.is_counted;
 }
@@ -37,5 +37,9 @@ const Crash* crash_in(const Run& run, const std::string& side, const CaseResult&
 
 // Lets a suspect stand, clears it, or leaves it inconclusive. The run has so many `suspects` in all.
 CaseResult weigh_retries(const Run& run, CaseResult result, int suspects);
+
+// A lead-in is the few cases that its server had run just before the suspect, in their order. A fault may
+// need what one of them left behind in a slot or in the cache.
+std::vector<CaseId> lead_in_of(const Run& run, const CaseResult& suspect);
 
 }  // namespace bracket

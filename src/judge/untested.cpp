@@ -26,7 +26,7 @@ std::optional<Untested> untested_part(const Report& report, const VerdictNotes& 
 }
 
 bool fails_on_both(const CaseResult& result) {
-  return result.change == Change::both_fail && !result.is_stray;
+  return result.change == Change::both_fail && !result.is_unconfirmed;
 }
 
 // --case also runs what its cases need, and that must not pass in their place.

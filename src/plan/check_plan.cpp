@@ -1,5 +1,6 @@
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "plan/options.hpp"
@@ -20,6 +21,23 @@ bool is_turned_on(const Check& check, const Settings& settings) {
   return check.options_turn_it_on && std::ranges::any_of(check.options, [&](const Option& it) {
            return it.kind == OptionKind::on_off ? settings[it].is_on() : static_cast<bool>(settings[it]);
          });
+}
+
+std::vector<GivenOption> given_options(const CheckList& checks, const Settings& settings) {
+  using namespace option;
+  std::vector options = {k_prompt_tokens, k_generated_tokens, k_depths, k_repetitions, k_corpus};
+  for (const Check& check : checks.all()) append(options, check.options);
+  std::vector<GivenOption> given;
+  for (const Option& it : options) {
+    const OptionValue& value = settings[it];
+    if (!value || value.text().empty()) continue;
+    given.push_back({std::string(it.key),
+                     it.kind == list ? value.items()
+                     : it.kind == paths
+                         ? mapped(value.values, [](const std::string& file) { return absolute_path(file); })
+                         : Strings{it.kind == path ? value.path() : value.text()}});
+  }
+  return given;
 }
 
 void add_extra_body(CheckPlan& checks, const OptionValue& given, bool no_think) {
@@ -58,6 +76,7 @@ CheckPlan make_check_plan(const CheckList& checks, Settings settings, RunKind ki
   plan.cases.patterns = settings[option::k_case].items();
   if (settings[option::k_case] && plan.cases.patterns.empty())
     throw InputError("{} is empty; name a case, or remove it", settings[option::k_case].source);
+  plan.options = given_options(checks, settings);
   checks.choose(plan, chosen);
   // Those that are on come first, and may narrow what the others get to read.
   auto in_turn = checks.in_run_order();

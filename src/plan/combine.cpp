@@ -4,7 +4,6 @@
 #include "llama/command_line/server_flags.hpp"
 #include "llama/command_line/setup/running.hpp"
 #include "plan/choose_models.hpp"
-#include "plan/like_old.hpp"
 #include "plan/options.hpp"
 
 namespace bracket {
@@ -217,7 +216,7 @@ void check_side_names(const Probe& probe, const Sides& sides) {
 RunOptions combine(const Probe& probe, const Flags& flags, const Environment& outer) {
   RunOptions options{.flags = flags.settings, .probe = probe.settings};
   auto imported = named_roster(options.settings(), flags, outer);
-  const bool has_builds = imported && (!imported->models[0].program.empty() || imported->models[0].enclosure);
+  const bool has_builds = imported && (!imported->models[0].program.empty() || imported->models[0].container);
   options.sides = choose_sides(probe, flags, has_builds,
                                static_cast<bool>(options.settings()[option::k_new_llama_swap]), outer);
   if (!imported) {

@@ -1,4 +1,4 @@
-#include "plan/like_old.hpp"
+#include "plan/choose_models.hpp"
 
 #include "base/error.hpp"
 #include "llama/command_line/known_flags.hpp"

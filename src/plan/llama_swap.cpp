@@ -118,9 +118,9 @@ void read_entry(Roster& roster, ModelOptions model, const Yaml& entry, Macros ma
         {entry.key, fmt::format("it runs {}, not llama-server", foreign_program(words)), true});
   if (!expander.problem.empty()) throw InputError(expander.problem);
   model.base = command.folder;
-  model.enclosure = take_enclosure(command, outer);
+  model.container = take_container(command, outer);
   model.layer = {words, command.env};
-  if (!model.enclosure) {
+  if (!model.container) {
     const auto program = words.begin() + static_cast<std::ptrdiff_t>(server_index(words).value_or(0));
     model.program = shell_quote(
         contains(*program, "/") ? (fs::path(model.base) / expand_home(*program)).string() : *program);

@@ -1,4 +1,4 @@
-#include "plan/model_kind.hpp"
+#include "plan/choose_models.hpp"
 
 #include "base/error.hpp"
 #include "llama/command_line/server_flags.hpp"

@@ -42,7 +42,7 @@ struct RouterFiles {
   std::string folder;
   std::string presets;
   std::string base;
-  std::optional<Enclosure> enclosure;  // whose paths the presets hold
+  std::optional<Container> container;  // whose paths the presets hold
 };
 
 std::vector<IniSection> preset_sections(const RouterFiles& files) {
@@ -50,7 +50,7 @@ std::vector<IniSection> preset_sections(const RouterFiles& files) {
       files.presets.empty() ? std::vector<IniSection>() : read_ini_file(files.presets, "--models-preset");
   for (IniSection& section : sections) {
     for (IniEntry& it : section.entries) {
-      if (files.enclosure && names_file(it.flag)) it.value = files.enclosure->on_host(it.value);
+      if (files.container && names_file(it.flag)) it.value = files.container->on_host(it.value);
     }
   }
   std::erase_if(sections, [](const IniSection& it) { return it.name == "default" && it.entries.empty(); });
@@ -110,7 +110,7 @@ std::optional<Roster> read_router(const SideOptions& side, const Environment& ou
   } catch (const InputError&) {
     return std::nullopt;  // it is reported with the side
   }
-  const Environment env = server_environment({.env = all.env}, setup.enclosure ? Environment() : outer);
+  const Environment env = server_environment({.env = all.env}, setup.container ? Environment() : outer);
   if (setup.command.wrapping != Wrapping::none || !side.model.empty() ||
       chooses_model({.args = all.args}, env))
     return std::nullopt;
@@ -120,7 +120,7 @@ std::optional<Roster> read_router(const SideOptions& side, const Environment& ou
     return typed.empty() ? "" : (base / typed).lexically_normal().string();
   };
   const RouterFiles files{path_of("--models-dir", "LLAMA_ARG_MODELS_DIR"),
-                          path_of("--models-preset", "LLAMA_ARG_MODELS_PRESET"), base, setup.enclosure};
+                          path_of("--models-preset", "LLAMA_ARG_MODELS_PRESET"), base, setup.container};
   if (files.folder.empty() && files.presets.empty()) return std::nullopt;
   try {
     Roster roster = roster_of(files);

@@ -86,10 +86,10 @@ class Writer {
     settings[option::k_scenarios] = {mapped(plan.scenarios, [](const std::string& it) {
       return is_file(it) || is_folder(it) ? absolute_path(it) : it;
     })};
-    for (const Check& check : checks.all()) {
-      if (check.write_options != nullptr) check.write_options(plan, settings);
-    }
     for (const Option& it : all_options(checks)) {
+      if (const auto* own =
+              find_or_null(plan.options, [&](const GivenOption& other) { return other.key == it.key; }))
+        settings[it] = {own->values};
       const OptionValue& given = settings[it];
       if (!given || given.text().empty()) continue;
       const bool is_list = it.kind == OptionKind::list || it.kind == OptionKind::paths;

@@ -11,7 +11,7 @@
 #include "llama/command_line/side_layers.hpp"
 #include "llama/command_line/wrapped.hpp"
 #include "plan/choose_cases.hpp"
-#include "plan/model_kind.hpp"
+#include "plan/choose_models.hpp"
 #include "plan/options.hpp"
 
 namespace bracket {
@@ -47,7 +47,7 @@ SideOptions side_for(SideOptions side, const ModelOptions& typed, const std::str
   side.plan_model = path;
   side.below.add(typed.layer);
   if (side.text.empty() && side.url.empty()) side.text = typed.program;
-  side.enclosure = typed.enclosure;
+  side.container = typed.container;
   Strings names = side.parts;
   add_once(names, side.default_label);
   for (const auto& name : names) {

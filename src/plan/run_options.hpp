@@ -28,7 +28,7 @@ struct ModelOptions {
   std::map<std::string, SideOfModel> sides;
   Settings settings;
   Strings notes;
-  std::optional<Enclosure> enclosure;  // in place of `program`
+  std::optional<Container> container;  // in place of `program`
   bool is_imported = false;
   std::vector<ModelOptions> on_new;  // one at most: how a second roster serves it, for the candidates
 };

@@ -158,7 +158,8 @@ void add_changes(Page& page, const Report& report) {
   // Beside a regression it would push that off the screen.
   if (report.verdict != Verdict::regression)
     add_stories(page.tables, "Broken on both sides", case_stories(report, [](const CaseResult& it) {
-                  return it.change == Change::both_fail && !it.is_optional && !it.is_stray && !it.is_counted;
+                  return it.change == Change::both_fail && !it.is_optional && !it.is_unconfirmed &&
+                         !it.is_counted;
                 }));
   add_stories(page.tables, "Fixed",
               case_stories(report, [](const CaseResult& it) { return it.change == Change::fixed; }));

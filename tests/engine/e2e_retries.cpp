@@ -78,7 +78,8 @@ TEST_CASE("a server that wears out gets no curl line, which a fresh one would pa
 TEST_CASE("the requests before a failure may be another check's") {
   const ToolRun outcome = compare_proxied("no-text-after-long-chat", "--checks cache,recall");
   CHECK(outcome.code == 1);
-  CHECK_HAS(detail(outcome, "recall", "natural-reply", "regressed"), "after next-turn it failed 4 of 4");
+  CHECK_HAS(detail(outcome, "recall", "natural-reply", "regressed"),
+            "after-another-request it failed 4 of 4");
 }
 
 TEST_CASE("with no time left, three cases prove a build that fails them all") {

@@ -46,6 +46,18 @@ TEST_CASE("the kind of a problem is read from the words that 0.3 stored") {
   CHECK(kind_of("HTTP 500") == Outcome::differs);
 }
 
+TEST_CASE(
+    "the options of a run of 0.3 are read from its settings, for the probe that a resumed sweep writes") {
+  const Manifest manifest = all_checks().codec().decode_manifest(data_file("golden/open-loop/manifest.json"));
+  std::map<std::string, Strings> options;
+  for (const auto& [key, values] : manifest.plan.models[0].checks.options) options[key] = values;
+  CHECK(options == std::map<std::string, Strings>{{"n-prompt", {"64-128"}},
+                                                  {"n-gen", {"32"}},
+                                                  {"rate", {"20.0", "40.0"}},
+                                                  {"requests", {"12"}},
+                                                  {"goodput", {"ttft=1000.0ms"}}});
+}
+
 TEST_CASE("the verdict on a launch follows its cause, whatever its words") {
   Run run = load_run(all_checks().codec(), fs::path(BRACKET_TEST_DATA) / "released-0.3/port-taken");
   const auto failed = std::ranges::find_if(run.launches, &Launch::failed);

@@ -264,7 +264,7 @@ SearchRates calibrate_search(const Experiment& experiment) {
       add_once(built, pair.new_build);
       rates.brackets += share * brackets_in_run(number);
       const Run run = simulate(simulation);
-      return sighting_of(fault, run, analyze(all_checks(), run));
+      return pair_result_of(fault, run, analyze(all_checks(), run));
     };
     const auto found = find_culprits(straight_lineage(commits), fault, Plan().margin_pct, {observe});
     const bool is_wrong =

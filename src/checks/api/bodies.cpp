@@ -1,7 +1,6 @@
-#include "checks/api/bodies.hpp"
+#include "checks/api/api.hpp"
 
 #include "base/json.hpp"
-#include "checks/api/means.hpp"
 #include "harness/end_tokens.hpp"
 #include "harness/own_server.hpp"
 #include "harness/reply_format.hpp"
@@ -97,9 +96,9 @@ std::string keep_to_format(ApiRequest& request, Arm& arm) {
 
 }  // namespace
 
-std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
+std::string fill_slots(ApiRequest& request, Arm& arm, const ScriptedPrompt& scripted) {
   for (ApiRequest& earlier : request.after) {
-    if (std::string problem = fill_slots(earlier, arm, cue); !problem.empty()) return problem;
+    if (std::string problem = fill_slots(earlier, arm, scripted); !problem.empty()) return problem;
   }
   if (is_spared(arm) && is_about_wholly_cached_prompt(request))
     return "it aborts some builds, so it is not sent to your own server, or to one that has crashed";
@@ -107,7 +106,7 @@ std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
   const auto slot = count_at(parse_json(request.body).value_or(Json()), "id_slot");
   if (slot > 0 && slot >= arm.props.slots) return fmt::format("the server has no slot {}", slot.value_or(0));
   if (std::string problem = keep_to_format(request, arm); !problem.empty()) return problem;
-  request.body = replace_all(request.body, k_say_slot, cue.carriers);
+  request.body = replace_all(request.body, k_say_slot, scripted.carriers);
   try {
     const std::string problem = fill_tokens(request.body, arm);
     return problem.empty() ? fill_context(request.body, arm.props.context) : problem;
@@ -116,8 +115,8 @@ std::string fill_slots(ApiRequest& request, Arm& arm, const Cue& cue) {
   }
 }
 
-std::string sent_body(const ApiRequest& request, const Arm& arm, const Cue& cue, Variant variant,
-                      const std::string& opening) {
+std::string sent_body(const ApiRequest& request, const Arm& arm, const ScriptedPrompt& scripted,
+                      Variant variant, const std::string& opening) {
   const auto own = parse_json(request.body);
   if (!own || !own->is_object()) return request.body;
   const Endpoint& endpoint = arm.endpoint();
@@ -128,9 +127,9 @@ std::string sent_body(const ApiRequest& request, const Arm& arm, const Cue& cue,
   const bool needs_its_name = own->contains("model") && contains(request.expect.values, "\"/model\"");
   if (!endpoint.model.empty() && !needs_its_name) body["model"] = endpoint.model;
   if (request.streamed_too) body["stream"] = variant == Variant::streamed;
-  if (cue.thinking) body["chat_template_kwargs"]["enable_thinking"] = *cue.thinking;
+  if (scripted.thinking) body["chat_template_kwargs"]["enable_thinking"] = *scripted.thinking;
   // What follows a veto is noise.
-  if (request.expect.is_vetoed) body["max_tokens"] = cue.tokens + 1;
+  if (request.expect.is_vetoed) body["max_tokens"] = scripted.tokens + 1;
   if (is_spared(arm))
     avoid_wholly_cached_prompt(body, request.path, request.expect.tokens || request.expect.most_tokens,
                                request.expect.cached.has_value());

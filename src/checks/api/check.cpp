@@ -1,6 +1,4 @@
 #include "checks/api/api.hpp"
-#include "checks/api/bodies.hpp"
-#include "checks/api/flags.hpp"
 #include "data/store/stored_as.hpp"
 
 namespace bracket {

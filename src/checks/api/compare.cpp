@@ -1,8 +1,6 @@
 #include <set>
 
 #include "checks/api/api.hpp"
-#include "checks/api/means.hpp"
-#include "checks/api/shapes.hpp"
 
 namespace bracket {
 namespace {
@@ -192,7 +190,7 @@ void assess_api(const Assessment& assessment) {
     for (const Try* it : assessment.tries(side, k_api)) {
       if (!it->get<ApiReply>().is_users || it->variant != Variant::unstreamed) continue;
       const CaseResult* result = assessment.find_case(side, k_api, it->name);
-      if (result != nullptr && result->change == Change::both_fail && !result->is_stray)
+      if (result != nullptr && result->change == Change::both_fail && !result->is_unconfirmed)
         assessment.warn(FindingCode::request_failed, "your request {} fails on both sides: {}", it->name,
                         result->detail);
     }

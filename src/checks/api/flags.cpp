@@ -1,4 +1,4 @@
-#include "checks/api/flags.hpp"
+#include "checks/api/api.hpp"
 
 #include "base/files.hpp"
 #include "base/json.hpp"

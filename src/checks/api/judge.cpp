@@ -1,4 +1,4 @@
-#include "checks/api/judge.hpp"
+#include "checks/api/api.hpp"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "checks/api/means.hpp"
+#include "checks/api/api.hpp"
 
 #include "base/json.hpp"
 #include "llama/requests/request_fields.hpp"

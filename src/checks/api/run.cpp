@@ -1,8 +1,5 @@
 #include "base/json.hpp"
 #include "checks/api/api.hpp"
-#include "checks/api/bodies.hpp"
-#include "checks/api/judge.hpp"
-#include "checks/api/means.hpp"
 #include "harness/health/watch.hpp"
 #include "harness/wire/stream_rules.hpp"
 #include "llama/command_line/server_flags.hpp"
@@ -135,10 +132,10 @@ bool ignores_grammar(const ApiCall& call, const std::string& body, const WireRep
 }
 
 // Gives the bodies of those that a curl line can repeat, since it has one path.
-Strings send_earlier_requests(const ApiCall& call, const Cue& cue) {
+Strings send_earlier_requests(const ApiCall& call, const ScriptedPrompt& scripted) {
   Strings bodies;
   for (const ApiRequest& earlier : call.request.after) {
-    const std::string body = sent_body(earlier, call.arm, cue, Variant::unstreamed, opening_for(call));
+    const std::string body = sent_body(earlier, call.arm, scripted, Variant::unstreamed, opening_for(call));
     ApiCall{call.attempt, earlier, call.overflows}.send(body);
     if (earlier.path == call.request.path) bodies.push_back(body);
   }
@@ -153,21 +150,21 @@ bool wants_fenced_json(const Attempt& attempt) {
       inputs.scenario.requests, [](const ApiRequest& it) { return it.name == k_said_schema_case && it.say; });
   const auto comes_through = [&](bool is_fenced) {
     ApiRequest request = *plain;
-    const Cue cue = attempt.player->cue_for(script_of(request, inputs), is_fenced);
-    if (!cue.problem.empty() || !fill_slots(request, arm, cue).empty()) return false;
+    const ScriptedPrompt scripted = attempt.player->prompt_for(script_of(request, inputs), is_fenced);
+    if (!scripted.problem.empty() || !fill_slots(request, arm, scripted).empty()) return false;
     const Fetched answer = Client{arm, Phase::sizing, Excused::everything}.fetch(
-        request.path, sent_body(request, arm, cue, Variant::unstreamed, ""), quick_call_limit_s(arm));
+        request.path, sent_body(request, arm, scripted, Variant::unstreamed, ""), quick_call_limit_s(arm));
     return answer.ok() && trim(read_wire(200, answer.body).content) == plain->say->content;
   };
   return plain != nullptr && !comes_through(false) && comes_through(true);
 }
 
-Cue cue_for(Attempt& attempt, const ApiRequest& request) {
+ScriptedPrompt prompt_for(Attempt& attempt, const ApiRequest& request) {
   if (!request.say) return {};
   std::optional<bool>& fences_json = attempt.shared<ApiMemory>().fences_json;
   if (says_json(request) && !fences_json) fences_json = wants_fenced_json(attempt);
-  return attempt.player->cue_for(script_of(request, attempt.context.inputs),
-                                 says_json(request) && fences_json == true);
+  return attempt.player->prompt_for(script_of(request, attempt.context.inputs),
+                                    says_json(request) && fences_json == true);
 }
 
 }  // namespace
@@ -175,19 +172,20 @@ Cue cue_for(Attempt& attempt, const ApiRequest& request) {
 Facts ApiProbe::operator()(Attempt& attempt) {
   Arm& arm = attempt.arm;
   const bool is_stream = attempt.variant != Variant::unstreamed;
-  if (!is_stream) m_cue = cue_for(attempt, m_request);
+  if (!is_stream) m_scripted = prompt_for(attempt, m_request);
   ApiRequest request = m_request;
-  if (const std::string why = m_cue.problem.empty() ? fill_slots(request, arm, m_cue) : m_cue.problem;
+  if (const std::string why =
+          m_scripted.problem.empty() ? fill_slots(request, arm, m_scripted) : m_scripted.problem;
       !why.empty())
     return {not_testable(why), ApiReply{.is_users = request.is_users, .rests_on = means_of(request)}};
   if (request.name == "chat-plain" && is_reasoning_off(*arm.side)) request.expect.reasons = false;
 
   const ApiCall call{attempt, request, is_too_long(m_request)};
-  const std::string body = sent_body(request, arm, m_cue, attempt.variant, opening_for(call));
-  Strings company = send_earlier_requests(call, m_cue);
+  const std::string body = sent_body(request, arm, m_scripted, attempt.variant, opening_for(call));
+  Strings other_requests = send_earlier_requests(call, m_scripted);
   std::optional<WireReply> control;
   if (const std::string other = is_stream ? "" : control_body(body, request.expect); !other.empty())
-    control = call.answer_to_control(company.emplace_back(other), body);
+    control = call.answer_to_control(other_requests.emplace_back(other), body);
   const Fetched fetched = call.send(body);
   const bool is_still_working = call.overflows && fetched.result.transport == Transport::silent;
   WireReply reply = read_wire(is_still_working ? 200 : fetched.result.status, fetched.body);
@@ -214,7 +212,7 @@ Facts ApiProbe::operator()(Attempt& attempt) {
   return {std::move(problem), std::move(seen),
           Sent{.path = sent_path(request, arm),
                .exchange = {body, fetched.body},
-               .company = std::move(company),
+               .other_requests = std::move(other_requests),
                .sends_key = request.sends_key,
                .is_always_kept = true},
           is_still_working};

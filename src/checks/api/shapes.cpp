@@ -1,4 +1,4 @@
-#include "checks/api/shapes.hpp"
+#include "checks/api/api.hpp"
 
 #include "base/lists.hpp"
 #include "harness/wire/stream_rules.hpp"

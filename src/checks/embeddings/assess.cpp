@@ -1,6 +1,6 @@
-#include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/comparison.hpp"
 #include "checks/embeddings/embeddings.hpp"
+#include "checks/embeddings/requests.hpp"
 
 namespace bracket {
 namespace {
@@ -106,7 +106,8 @@ void sum_up(const Assessment& assessment, const std::string& side, std::vector<E
   if (rows.empty()) return;
   for (EmbeddingRow& row : rows) {
     const CaseResult* weighed = assessment.find_case(side, k_embeddings, row.workload);
-    if (weighed != nullptr && weighed->is_stray && !weighed->blocks) row.verdict = EmbeddingVerdict::changed;
+    if (weighed != nullptr && weighed->is_unconfirmed && !weighed->blocks)
+      row.verdict = EmbeddingVerdict::changed;
     assessment.report.add_row(row);
   }
   const EmbeddingRow& worst = *std::ranges::max_element(rows, {}, &EmbeddingRow::verdict);

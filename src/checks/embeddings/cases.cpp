@@ -1,4 +1,4 @@
-#include "checks/embeddings/cases.hpp"
+#include "checks/embeddings/requests.hpp"
 
 #include "llama/requests/shipped.hpp"
 

@@ -1,7 +1,7 @@
 #include <climits>
 #include "base/json.hpp"
-#include "checks/embeddings/cases.hpp"
 #include "checks/embeddings/embeddings.hpp"
+#include "checks/embeddings/requests.hpp"
 #include "harness/health/watch.hpp"
 
 namespace bracket {

@@ -73,7 +73,6 @@ Check load_check() {
       .options = load_options(),
       .options_follow = option::k_repetitions.key,
       .configure = configure_load,
-      .write_options = write_load_options,
       .prepare = prepare_load,
       .files = [](const CheckPlan& plan) { return std::vector{plan.settings.get<LoadSettings>().replay}; },
       .history_key = history_key,

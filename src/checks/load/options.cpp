@@ -203,32 +203,4 @@ void configure_load(Settings& settings, CheckPlan& plan) {
   if (!plan.includes("spec")) settings[k_generated_tokens] = {};
 }
 
-void write_load_options(const CheckPlan& plan, Settings& settings) {
-  if (!plan.includes(k_load)) return;
-  const auto& load = plan.settings.get<LoadSettings>();
-  const auto put = [&](const Option& option, const auto& number) {
-    if (number) settings[option] = {{fmt::format("{}", *number)}};
-  };
-  settings[k_concurrency] = {as_words(load.concurrency)};
-  settings[k_rate] = {as_words(load.rates)};
-  settings[k_replay] = {{load.replay}};
-  if (load.arrivals != Arrivals::constant) settings[k_arrivals] = {{name_of(load.arrivals)}};
-  settings[option::k_prompt_tokens] = {load.prompts_given ? mapped(load.prompts, &TokenRange::text)
-                                                          : Strings()};
-  if (load.generated.most > 0 && !plan.includes("speed") && !plan.includes("spec"))
-    settings[option::k_generated_tokens] = {{load.generated.text()}};
-  if (load.shared_prefix > 0) put(k_shared_prefix, &load.shared_prefix);
-  put(k_requests, load.requests);
-  put(k_duration, load.duration_s);
-  put(k_warm_up, load.warm_up_s);
-  put(k_drain, load.drain_s);
-  const GoodputLimits& limits = load.goodput;
-  for (const auto& [name, ms] : {std::pair("ttft", limits.ttft_ms),
-                                 {"tpot", limits.tpot_ms},
-                                 {"stall", limits.stall_ms},
-                                 {"latency", limits.latency_ms}}) {
-    if (ms) settings[k_goodput].values.push_back(fmt::format("{}={}ms", name, *ms));
-  }
-}
-
 }  // namespace bracket

@@ -49,6 +49,5 @@ struct LoadSettings {
 
 std::vector<Option> load_options();
 void configure_load(Settings& settings, CheckPlan& plan);
-void write_load_options(const CheckPlan& plan, Settings& settings);
 
 }  // namespace bracket

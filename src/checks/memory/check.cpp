@@ -58,17 +58,6 @@ void configure_memory(Settings& settings, CheckPlan& plan) {
       settings[k_max_ready].seconds()};
 }
 
-void write_memory_options(const CheckPlan& plan, Settings& settings) {
-  const auto& own = plan.settings.get<MemorySettings>();
-  if (own.growth_prompts > 0) settings[k_memory_growth] = {{std::to_string(own.growth_prompts)}};
-  for (const auto& [option, mib] : {std::pair(k_max_ram, own.most_ram_mib),
-                                    {k_max_vram, own.most_vram_mib},
-                                    {k_max_growth, own.most_growth_mib}}) {
-    if (mib) settings[option] = {{fmt::format("{}M", *mib)}};
-  }
-  if (own.most_ready_s) settings[k_max_ready] = {{fmt::format("{}s", *own.most_ready_s)}};
-}
-
 std::optional<double> rise(std::optional<double> before, std::optional<double> after) {
   return before && after ? std::optional(*after - *before) : std::nullopt;
 }
@@ -237,7 +226,6 @@ Check memory_check() {
           .model_kind = ModelKind::any,
           .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
           .configure = configure_memory,
-          .write_options = write_memory_options,
           .stored = {values_of<Growth>(), settings_named<MemorySettings>(k_memory)},
           .cases = memory_cases,
           .compare = compare_with_limits,

@@ -78,10 +78,6 @@ Check parser_check() {
       .options_follow = option::k_scenarios.key,
       .configure = [](Settings& settings,
                       CheckPlan& plan) { plan.chat_template_file = settings[k_chat_template_file].path(); },
-      .write_options =
-          [](const CheckPlan& plan, Settings& settings) {
-            settings[k_chat_template_file] = {{plan.chat_template_file}};
-          },
       .prepare = add_parser_scripts,
       .stored = {values_of<Parsed>()},
       .cases = parser_cases,

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "checks/quality/quality.hpp"
-#include "checks/quality/texts.hpp"
+#include "checks/quality/scorer.hpp"
 
 namespace bracket {
 namespace {
@@ -179,7 +179,8 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
   const WorkloadFigures gravest = comparison.gravest();
   // The retries may not have borne a loss out.
   const CaseResult* weighed = assessment.find_case(side, k_quality, k_perplexity_case);
-  const QualityVerdict verdict = weighed != nullptr && weighed->is_stray ? inconclusive : gravest.verdict;
+  const QualityVerdict verdict =
+      weighed != nullptr && weighed->is_unconfirmed ? inconclusive : gravest.verdict;
   for (auto& it : comparison.workloads) it.verdict = it.verdict == worse ? verdict : it.verdict;
   add_rows(assessment, scoring, comparison, side);
 

@@ -35,13 +35,6 @@ void configure_quality(Settings& settings, CheckPlan& plan) {
                      rise.text());
 }
 
-void write_quality_options(const CheckPlan& plan, Settings& settings) {
-  const auto& own = plan.settings.get<QualitySettings>();
-  if (own.tokens) settings[k_quality_tokens] = {{std::to_string(*own.tokens)}};
-  if (own.most_rise_pct != QualitySettings().most_rise_pct)
-    settings[k_most_rise] = {{fmt::format("{}", own.most_rise_pct)}};
-}
-
 int quality_context(const Run& run, const std::string& model) {
   const auto* texts = first_record<QualityTexts>(run, run.plan().baseline().label, model);
   return texts == nullptr
@@ -58,7 +51,6 @@ Check quality_check() {
       .runs = ByDefault::with_several_sides,
       .options = {k_quality_tokens, k_most_rise},
       .configure = configure_quality,
-      .write_options = write_quality_options,
       .stored = {values_of<PassageScores>(),
                  settings_named<QualitySettings>(k_quality),
                  {record_named<QualityTexts>("quality_texts"), record_named<OtherTokens>("other_tokens")}},

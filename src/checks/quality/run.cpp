@@ -1,7 +1,6 @@
 
 #include "checks/quality/quality.hpp"
 #include "checks/quality/scorer.hpp"
-#include "checks/quality/texts.hpp"
 #include "harness/budget.hpp"
 #include "stats/statistics.hpp"
 

@@ -1,4 +1,3 @@
-#include "checks/quality/texts.hpp"
 
 #include <set>
 

@@ -24,10 +24,6 @@ Check recall_check() {
               [](Settings& settings, CheckPlan& plan) {
                 plan.settings.edit<RecallSettings>() = {settings[k_deep_recall].is_on()};
               },
-          .write_options =
-              [](const CheckPlan& plan, Settings& settings) {
-                if (plan.settings.get<RecallSettings>().deep_recall) settings[k_deep_recall] = {{"true"}};
-              },
           .stored = {values_of<ReplyLength>(), settings_named<RecallSettings>("")},
           .cases = recall_cases,
           .compare = compare_recall};

@@ -20,7 +20,7 @@ struct Answer {
   ChatRequest request;
   Reply reply;
   Problem problem;
-  std::vector<ChatRequest> company;  // the requests that went before it, or with it
+  std::vector<ChatRequest> other_requests;  // the requests that went before it, or with it
   bool at_once = false;
 };
 
@@ -64,8 +64,8 @@ class Asker {
     const Answer answer = (this->*asked)();
     const int tokens = answer.reply.timings.value_or(Timings()).predicted_n;
     Sent sent = sent_chat(m_arm, answer.request, answer.reply);
-    sent.company =
-        mapped(answer.company, [&](const ChatRequest& it) { return request_body(m_arm.endpoint(), it); });
+    sent.other_requests = mapped(answer.other_requests,
+                                 [&](const ChatRequest& it) { return request_body(m_arm.endpoint(), it); });
     sent.at_once = answer.at_once;
     return {answer.problem, ReplyLength{tokens, tokens >= answer.request.max_tokens}, std::move(sent)};
   }
@@ -115,7 +115,7 @@ class Asker {
     request.messages.push_back({"assistant", "One moment."});
     request.messages.push_back({"user", std::string(k_ask_for_codes)});
     Answer answer = ask(request, codes, 1000, {other_codes});
-    answer.company = {opening, other};
+    answer.other_requests = {opening, other};
     return answer;
   }
 
@@ -230,7 +230,7 @@ class Asker {
     };
     const auto worst = std::ranges::max_element(answers, {}, gravity);
     requests.erase(requests.begin() + (worst - answers.begin()));
-    worst->company = std::move(requests);
+    worst->other_requests = std::move(requests);
     worst->at_once = true;
     return *worst;
   }

@@ -223,7 +223,7 @@ void assess_replay(const Assessment& assessment, const std::string& side, const 
   if (before == nullptr || pass_of(assessment.tries(side, k_session), session.name) == nullptr) return;
   const auto replayed = before->turns.size() - turns_that_end(*before, TurnEnding::error).size();
   if (before->turns.empty() || (assessment.compares() && replayed == 0)) return;
-  if (errors != nullptr && errors->change == Change::both_fail && !errors->is_stray)
+  if (errors != nullptr && errors->change == Change::both_fail && !errors->is_unconfirmed)
     assessment.warn(FindingCode::request_failed, "{} fails on both sides in {}", session.name,
                     errors->detail);
   if (!session.notes.empty())

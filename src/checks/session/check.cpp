@@ -39,12 +39,6 @@ void configure_session(Settings& settings, CheckPlan& plan) {
         "the session check has nothing to replay; add --session FILE, which `llama-bracket record` writes");
 }
 
-void write_session_options(const CheckPlan& plan, Settings& settings) {
-  const auto& own = plan.settings.get<SessionSettings>();
-  settings[k_session_file] = {mapped(own.sessions, &SessionOutline::file)};
-  if (own.quotes) settings[k_quote_session] = {{"true"}};
-}
-
 // The models of a roster share one copy.
 std::shared_ptr<const RecordedSession> shared_session(const std::string& file) {
   static std::map<std::string, std::weak_ptr<const RecordedSession>> loaded;
@@ -91,7 +85,6 @@ Check session_check() {
           .runs = ByDefault::never,
           .options = {k_session_file, k_quote_session},
           .configure = configure_session,
-          .write_options = write_session_options,
           .prepare = prepare_sessions,
           .files = files_of_sessions,
           .history_key =

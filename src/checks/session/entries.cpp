@@ -1,4 +1,4 @@
-#include "checks/session/entries.hpp"
+#include "checks/session/recorded.hpp"
 
 #include <fstream>
 #include <sstream>

@@ -6,7 +6,6 @@
 #include "base/json.hpp"
 #include "base/lists.hpp"
 #include "base/random.hpp"
-#include "checks/session/entries.hpp"
 #include "harness/wire/reply.hpp"
 #include "llama/requests/recording_format.hpp"
 #include "llama/requests/request_fields.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include "base/files.hpp"
 #include "base/os/fd.hpp"
 #include "base/text.hpp"
@@ -29,5 +30,16 @@ std::vector<fs::path> session_files(const fs::path& path);
 // A recording, a HAR file, llama-swap's captures, or plain request bodies. Throws InputError, which quotes
 // nothing of the file.
 RecordedSession read_session(const fs::path& path);
+
+// One object of a file of JSON.
+struct JsonEntry {
+  std::string_view text;  // empty when it is over `largest`
+  int line = 0;
+};
+
+// Hands over each object of a list, of a file of JSON lines, or of a HAR file's log, and holds only one at a
+// time. Gives the line of a last one that the file breaks off in. Throws InputError.
+std::optional<int> for_each_entry(const fs::path& file, std::size_t largest,
+                                  const std::function<void(const JsonEntry&)>& take);
 
 }  // namespace bracket

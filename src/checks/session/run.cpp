@@ -2,7 +2,7 @@
 
 #include "base/pauses.hpp"
 #include "base/random.hpp"
-#include "checks/session/turn.hpp"
+#include "checks/session/session.hpp"
 #include "data/sample.hpp"
 #include "harness/exchange.hpp"
 #include "harness/health/watch.hpp"

@@ -1,4 +1,4 @@
-#include "checks/session/turn.hpp"
+#include "checks/session/session.hpp"
 
 #include "base/json.hpp"
 #include "harness/calls/judge.hpp"

@@ -30,12 +30,6 @@ void configure_spec(Settings& settings, CheckPlan& plan) {
       settings[option::k_repetitions].count(1, k_most_given_repetitions).value_or(spec.repetitions);
 }
 
-void write_spec_options(const CheckPlan& plan, Settings& settings) {
-  const auto& spec = plan.settings.get<SpecSettings>();
-  if (spec.reply_given) settings[option::k_generated_tokens] = {{std::to_string(spec.reply_tokens)}};
-  if (spec.contexts_given) settings[k_spec_context] = {as_words(spec.contexts)};
-}
-
 void list_tasks(CheckPlan& plan, Inputs& inputs) {
   auto& spec = plan.settings.edit<SpecSettings>();
   // A run that is resumed has its tasks already.
@@ -89,7 +83,6 @@ Check spec_check() {
           .options_turn_it_on = false,
           .options_follow = option::k_repetitions.key,
           .configure = configure_spec,
-          .write_options = write_spec_options,
           .prepare = list_tasks,
           .stored = {.settings = settings_named<SpecSettings>(k_spec),
                      .records = {record_named<GreedyText>("greedy_text")},

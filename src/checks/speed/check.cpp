@@ -38,14 +38,6 @@ void configure_speed(Settings& settings, CheckPlan& plan) {
   }
 }
 
-void write_speed_options(const CheckPlan& plan, Settings& settings) {
-  const auto& prompts = plan.settings.get<PromptSettings>();
-  if (prompts.sizes_given) settings[option::k_prompt_tokens] = {as_words(prompts.prompt_tokens)};
-  if (prompts.depths != std::vector{0}) settings[option::k_depths] = {as_words(prompts.depths)};
-  if (prompts.repetitions_given) settings[option::k_repetitions] = {{std::to_string(prompts.repetitions)}};
-  settings[option::k_corpus] = {{prompts.corpus}};
-}
-
 double request_cost_s(const Run& run, const std::string& side, const std::string& model,
                       const Workload& workload) {
   const auto& [prompt, generated, depth] = workload.as<SpeedWorkload>();
@@ -70,7 +62,6 @@ Check speed_check() {
   return {.name = k_speed,
 
           .configure = configure_speed,
-          .write_options = write_speed_options,
           .stored = {.settings = settings_named<PromptSettings>(k_speed),
                      .workload = workload_of<SpeedWorkload, speed_workload>()},
           .timed = Timed{.fit = fit_speed,

@@ -11,11 +11,6 @@ void configure_tools(Settings& settings, CheckPlan& plan) {
   plan.settings.edit<ToolsSettings>().tries = settings[k_tool_tries].count(1, 60).value_or(1);
 }
 
-void write_tools_options(const CheckPlan& plan, Settings& settings) {
-  if (const int tries = plan.settings.get<ToolsSettings>().tries; tries > 1)
-    settings[k_tool_tries] = {{std::to_string(tries)}};
-}
-
 void count_cases(CheckPlan& plan, Inputs& inputs) {
   plan.settings.edit<ToolsSettings>().cases = static_cast<int>(inputs.cases_for(k_tools).size());
 }
@@ -45,7 +40,6 @@ Check tools_check() {
           .options_turn_it_on = false,
           .options_follow = option::k_scenarios.key,
           .configure = configure_tools,
-          .write_options = write_tools_options,
           .prepare = count_cases,
           .stored = {.settings = settings_named<ToolsSettings>(""),
                      .records = {record_named<ToolsLeftOut>("tools_left_out"),

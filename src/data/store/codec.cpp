@@ -18,8 +18,9 @@ BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit, cmake_
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
 BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model)
+BRACKET_FIELDS(GivenOption, key, values)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
-               extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests, cases)
+               extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests, cases, options)
 BRACKET_FIELDS(Model, label, path, checks, sides)
 BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(LeftOut, model, reason, is_foreign)
@@ -151,6 +152,7 @@ Manifest Codec::decode_manifest(std::string_view text) const {
   decode(json, manifest, *this);
   if (manifest.plan.sides.empty() || manifest.plan.models.empty())
     throw std::invalid_argument("its plan has no sides or no models");
+  migrate_manifest(manifest);
   return manifest;
 }
 
@@ -226,6 +228,7 @@ Json Codec::write(const CheckPlan& plan) const {
 
 void Codec::read(const Json& json, CheckPlan& plan) const {
   decode(json, plan);
+  if (!json.contains("options")) plan.options = options_behind(json);
   plan.needs = plan.cases.narrowed(needs_of(plan.list));
   for (const auto& [name, needs, stored] : m_checks) {
     const Json& own = stored.settings.key.empty() ? json : member(json, stored.settings.key.c_str());

@@ -1,6 +1,8 @@
 #include "data/store/migration.hpp"
 
+#include <array>
 #include <regex>
+#include <span>
 
 #include "base/masking.hpp"
 #include "data/store/shared_fields.hpp"
@@ -98,7 +100,90 @@ void migrate_try(Json& record, const std::string& type) {
   }
 }
 
+// A setting of 0.3, and the option that it came from.
+struct OldSetting {
+  const char* option;
+  const char* pointer;
+  const char* unless = "null";  // its default, as JSON; or the pointer to a flag that says it was given
+  const char* form = "{}";
+};
+
+constexpr auto k_old_settings = std::to_array<OldSetting>({
+    {"n-prompt", "/speed/prompt_tokens", "/speed/sizes_given"},
+    {"n-depth", "/speed/depths", "[0]"},
+    {"repetitions", "/speed/repetitions", "/speed/repetitions_given"},
+    {"corpus", "/speed/corpus", R"("")"},
+    {"n-gen", "/spec/reply_tokens", "/spec/reply_given"},
+    {"spec-context", "/spec/contexts", "/spec/contexts_given"},
+    {"tool-tries", "/tool_tries", "1"},
+    {"chat-template-file", "/chat_template_file", R"("")"},
+    {"deep-recall", "/deep_recall", "false"},
+    {"quality-tokens", "/quality/tokens"},
+    {"max-perplexity-rise", "/quality/most_rise_pct", "5"},
+    {"memory-growth", "/memory/growth_prompts", "0"},
+    {"max-ram", "/memory/most_ram_mib", "null", "{}M"},
+    {"max-vram", "/memory/most_vram_mib", "null", "{}M"},
+    {"max-growth", "/memory/most_growth_mib", "null", "{}M"},
+    {"max-ready", "/memory/most_ready_s"},
+    {"session", "/session/sessions", "[]"},
+    {"quote-session", "/session/quotes", "false"},
+});
+
+constexpr auto k_old_load_settings = std::to_array<OldSetting>({
+    {"n-prompt", "/load/prompts", "/load/prompts_given"},
+    {"n-gen", "/load/generated", R"({"least": 0, "most": 0})"},
+    {"concurrency", "/load/concurrency", "[]"},
+    {"rate", "/load/rates", "[]"},
+    {"replay", "/load/replay", R"("")"},
+    {"arrivals", "/load/arrivals", R"("constant")"},
+    {"shared-prefix", "/load/shared_prefix", "0"},
+    {"requests", "/load/requests"},
+    {"duration", "/load/duration_s"},
+    {"warmup", "/load/warm_up_s"},
+    {"drain", "/load/drain_s"},
+    {"goodput", "/load/goodput/ttft_ms", "null", "ttft={}ms"},
+    {"goodput", "/load/goodput/tpot_ms", "null", "tpot={}ms"},
+    {"goodput", "/load/goodput/stall_ms", "null", "stall={}ms"},
+    {"goodput", "/load/goodput/latency_ms", "null", "latency={}ms"},
+});
+
+std::string as_typed(const Json& value) {
+  if (value.is_string()) return value;
+  if (value.contains("file")) return string_at(value, "file");
+  if (!value.contains("least")) return to_text(value);
+  return to_text(value["least"]) + (value["most"] > value["least"] ? "-" + to_text(value["most"]) : "");
+}
+
+// They take the place of any options of the same names, since only `load` keeps a range.
+void add_options(std::vector<GivenOption>& options, const Json& plan, std::span<const OldSetting> settings) {
+  const auto at = [&](const char* pointer) { return plan.value(Json::json_pointer(pointer), Json()); };
+  std::vector<GivenOption> found;
+  for (const OldSetting& it : settings) {
+    const Json value = at(it.pointer);
+    if (value.is_null() || (it.unless[0] == '/' ? at(it.unless) != true : value == Json::parse(it.unless)))
+      continue;
+    const auto is_its = [&](const GivenOption& option) { return option.key == it.option; };
+    std::erase_if(options, is_its);
+    for (const Json& item : value.is_array() ? value : Json::array({value}))
+      find_or_add(found, {it.option}, is_its).values.push_back(replace_all(it.form, "{}", as_typed(item)));
+  }
+  append(options, found);
+}
+
 }  // namespace
+
+std::vector<GivenOption> options_behind(const Json& check_plan) {
+  std::vector<GivenOption> options;
+  add_options(options, check_plan, k_old_settings);
+  if (has(member(check_plan, "list"), "load")) add_options(options, check_plan, k_old_load_settings);
+  return options;
+}
+
+// Version 0.1 stamped no file, and 0.2 not llama.cpp's config.ini.
+void migrate_manifest(Manifest& manifest) {
+  StartState& state = manifest.start_state;
+  state.unstamped = state.directory.empty() ? "*" : state.typed.empty() ? "*/llama.cpp/config.ini" : "";
+}
 
 void migrate_record(Json& record) {
   const std::string type = string_at(record, "type");
@@ -116,9 +201,11 @@ std::string check_of_workload(const Json& workload) {
   return string_at(workload, "task").empty() ? "speed" : "spec";
 }
 
-// Up to 0.3, every variable's value was stored, and a report of such a run may be published.
 void migrate_run(Run& run) {
   if (!is_one_of(run.manifest.version, {"0.1.0", "0.2.0", "0.3.0"})) return;
+  run.lacks_retries =
+      run.is_finished() && std::ranges::none_of(run.launches, is_confirming, &Launch::purpose);
+  // Up to 0.3, every variable's value was stored, and a report of such a run may be published.
   const auto mask = [](std::string& command) {
     note_secrets_in(command);
     command = masked(command);

@@ -13,6 +13,11 @@ void migrate_record(Json& record);
 // The check that a stored workload belongs to.
 std::string check_of_workload(const Json& workload);
 
+// The options that a check plan was made from, where it has only the settings that they led to.
+std::vector<GivenOption> options_behind(const Json& check_plan);
+
+void migrate_manifest(Manifest& manifest);
+
 // A run that has been read whole.
 void migrate_run(Run& run);
 

@@ -21,7 +21,7 @@ BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapp
                gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib, free_ram_mib, free_vram_mib)
 
 BRACKET_FIELDS(Finding, severity, code, message)
-BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, company, at_once, is_get, tls_flags,
-               log_from, log_to)
+BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, (other_requests, "company"), at_once,
+               is_get, tls_flags, log_from, log_to)
 
 }  // namespace bracket

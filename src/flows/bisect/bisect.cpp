@@ -22,7 +22,7 @@ class Bisector {
       : m_checks(checks),
         m_job(job),
         m_bisection(job.bisection),
-        m_builds(m_bisection.haystack),
+        m_builds(m_bisection.build_range),
         m_steps(checks, m_builds, m_bisection, job.options),
         m_start_s(now_s() - m_bisection.seconds) {}
 
@@ -70,8 +70,9 @@ class Bisector {
   }
 
   bool survey() {
-    const Haystack& haystack = m_bisection.haystack;
-    say(fmt::format("comparing {} with {}, to see what is wrong", name(haystack.bad), name(haystack.good)));
+    const BuildRange& build_range = m_bisection.build_range;
+    say(fmt::format("comparing {} with {}, to see what is wrong", name(build_range.bad),
+                    name(build_range.good)));
     const StepRun done = m_steps.survey(m_job.plan);
     const Run& run = done.run;
     const Report& report = done.report;
@@ -84,15 +85,15 @@ class Bisector {
       return has(mapped(report.cases, &CaseResult::change), change);
     };
     if (!worst && !patterns.empty() && has_change(Change::both_fail) && !has_change(Change::both_pass)) {
-      m_bisection.steps = {{haystack.good, StepResult::bad}, {haystack.bad, StepResult::bad}};
+      m_bisection.steps = {{build_range.good, StepResult::bad}, {build_range.bad, StepResult::bad}};
       conclude(BisectVerdict::not_reproduced, "");
       return false;
     }
     if (!worst && report.verdict >= Verdict::error) throw RunError("{} (see {})", report.reason, run.folder);
     if (!worst) {
       m_bisection.steps = {
-          {haystack.good, StepResult::good},
-          {haystack.bad, report.verdict == Verdict::pass ? StepResult::good : StepResult::unknown}};
+          {build_range.good, StepResult::good},
+          {build_range.bad, report.verdict == Verdict::pass ? StepResult::good : StepResult::unknown}};
       conclude(BisectVerdict::not_reproduced, report.reason);
       return false;
     }
@@ -111,18 +112,18 @@ class Bisector {
   std::string what_is_left() const {
     std::map<std::string, double> seconds;
     for (const Measurement& it : m_bisection.measurements) seconds[it.pair.new_build] += it.seconds;
-    if (seconds.size() > 1) seconds.erase(m_bisection.haystack.bad);
+    if (seconds.size() > 1) seconds.erase(m_bisection.build_range.bad);
     const int steps = steps_for(m_suspects);
     const double left_s = steps * mean(mapped(seconds, [](const auto& it) { return it.second; }));
     return fmt::format("{}, about {}{} left", counted(static_cast<long long>(m_suspects), "suspect"),
                        counted(steps, "step"), seconds.empty() ? "" : " and " + format_seconds(left_s));
   }
 
-  Sighting observe(const BuildPair& pair, int number) {
+  PairResult observe(const BuildPair& pair, int number) {
     auto& all = m_bisection.measurements;
     if (const Measurement* known =
             find_or_null(all, [&](const Measurement& it) { return it.pair == pair && it.number == number; }))
-      return known->sighting;
+      return known->pair_result;
     const bool is_ends = m_bisection.steps.empty();
     const std::string what = pair.confirms ? fmt::format("confirming {} against {}", name(pair.new_build),
                                                          m_bisection.short_name(pair.old_build))
@@ -132,7 +133,7 @@ class Bisector {
         m_steps.measure(m_job.plan, pair, number,
                         fmt::format("[{}] {}{}", what_is_left(), what, number > 0 ? ", once more" : "")));
     store();
-    return all.back().sighting;
+    return all.back().pair_result;
   }
 
   void note(const Placement& placement) {
@@ -195,7 +196,7 @@ Bisection carry_out(const CheckList& checks, BisectJob job) {
   Bisector bisector(checks, job);
   const auto say = [&](const std::string& text) { Progress(job.options.is_quiet).say(text); };
   for (const auto& line : describe_search(bisection)) say(line);
-  for (const auto& warning : bisection.haystack.warnings) Progress(false).say("warning: " + warning);
+  for (const auto& warning : bisection.build_range.warnings) Progress(false).say("warning: " + warning);
   say(fmt::format(
       "{}. If it is stopped: llama-bracket resume {}",
       bisection.measurements.empty() ? "every step is kept" : "going on with the steps that were kept",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flows/bisect/haystack.hpp"
+#include "flows/bisect/build_range.hpp"
 #include "plan/job_options.hpp"
 
 // A search with all that goes around it: its folder, the lock, `before` and `after`, and its progress.

@@ -10,15 +10,15 @@ namespace bracket {
 
 BRACKET_FIELDS(Recipe, cmake_args, command, note)
 BRACKET_FIELDS(ReadyBuild, name, server)
-BRACKET_FIELDS(Haystack, good, bad, repo, recipe, ready, warnings)
+BRACKET_FIELDS(BuildRange, good, bad, repo, recipe, ready, warnings)
 BRACKET_FIELDS(Fault, check, name, metric, is_a_time, symptom, is_flaky, is_over_limit, size)
 BRACKET_FIELDS(BuildPair, old_build, new_build, confirms)
-BRACKET_FIELDS(Sighting, seen, detail, loss, error, brackets)
-BRACKET_FIELDS(Measurement, pair, number, sighting, folder, seconds)
+BRACKET_FIELDS(PairResult, seen, detail, loss, error, brackets)
+BRACKET_FIELDS(Measurement, pair, number, (pair_result, "sighting"), folder, seconds)
 BRACKET_FIELDS(Placement, name, result, loss, detail)
 BRACKET_FIELDS(Culprit, last_good, first_bad, suspects, doubt, loss)
-BRACKET_FIELDS(Bisection, format, created, key, origin, haystack, fault, other_faults, measurements, subjects,
-               steps, culprits, verdict, trouble, after_problem, seconds)
+BRACKET_FIELDS(Bisection, format, created, key, origin, (build_range, "haystack"), fault, other_faults,
+               measurements, subjects, steps, culprits, verdict, trouble, after_problem, seconds)
 
 namespace {
 
@@ -38,7 +38,7 @@ auto read_stored(const fs::path& folder, const char* name, Read read) {
 }  // namespace
 
 std::string Bisection::short_name(const std::string& build) const {
-  return haystack.repo.empty() ? build : short_hash(build);
+  return build_range.repo.empty() ? build : short_hash(build);
 }
 
 std::string Bisection::long_name(const std::string& build) const {
@@ -86,7 +86,7 @@ Manifest load_step_plan(const Codec& codec, const Bisection& bisection) {
 
 void save(const Bisection& bisection) {
   Bisection safe = bisection;
-  safe.haystack.recipe.command = masked_shell(safe.haystack.recipe.command);
+  safe.build_range.recipe.command = masked_shell(safe.build_range.recipe.command);
   write_file(fs::path(bisection.folder) / k_bisection_file, masked(to_text(encode(safe), 1)) + "\n");
 }
 

@@ -18,7 +18,7 @@ struct ReadyBuild {
 };
 
 // The builds to search among: the commits of `repo` from `good` to `bad`, or else `ready`.
-struct Haystack {
+struct BuildRange {
   std::string good;
   std::string bad;
   std::string repo;
@@ -30,7 +30,7 @@ struct Haystack {
 struct Measurement {
   BuildPair pair;
   int number = 0;
-  Sighting sighting;
+  PairResult pair_result;
   std::string folder;  // inside the search's own
   double seconds = 0;  // with the build
 };
@@ -41,7 +41,7 @@ struct Bisection {
   std::string created;
   std::string key;     // the same for the same command on the same builds
   std::string origin;  // the run that showed the fault
-  Haystack haystack;
+  BuildRange build_range;
   std::optional<Fault> fault;
   int other_faults = 0;
   std::vector<Measurement> measurements;

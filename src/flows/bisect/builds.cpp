@@ -39,14 +39,15 @@ Lineage lineage_in(const Repository& repository, const std::string& good, const 
 
 }  // namespace
 
-Builds::Builds(const Haystack& haystack) : m_ready(haystack.ready) {
-  if (haystack.repo.empty()) {
+Builds::Builds(const BuildRange& build_range) : m_ready(build_range.ready) {
+  if (build_range.repo.empty()) {
     m_holds = hold_builds(mapped(m_ready, &ReadyBuild::server));
     m_lineage = straight_lineage(mapped(m_ready, &ReadyBuild::name));
     return;
   }
-  m_lineage = lineage_in(m_repository.emplace(haystack.repo, cache_folder()), haystack.good, haystack.bad);
-  m_cache.emplace(*m_repository, haystack.recipe, cache_folder());
+  m_lineage =
+      lineage_in(m_repository.emplace(build_range.repo, cache_folder()), build_range.good, build_range.bad);
+  m_cache.emplace(*m_repository, build_range.recipe, cache_folder());
 }
 
 CachedBuild Builds::get(const std::string& name, const std::function<void(const std::string&)>& say) const {

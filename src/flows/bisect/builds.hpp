@@ -5,11 +5,11 @@
 
 namespace bracket {
 
-// A haystack's builds, whether they are commits or ready.
+// A range's builds, whether they are commits or ready.
 class Builds {
  public:
   // Throws InputError when there is no line from the good build to the bad one.
-  explicit Builds(const Haystack& haystack);
+  explicit Builds(const BuildRange& build_range);
   Builds(const Builds&) = delete;
   Builds& operator=(const Builds&) = delete;
 

@@ -1,7 +1,6 @@
 #include "flows/bisect/fault.hpp"
 
 #include "harness/case_patterns.hpp"
-#include "judge/lead_in.hpp"
 #include "judge/retries.hpp"
 #include "plan/choose_cases.hpp"
 
@@ -68,7 +67,7 @@ void choose_case(const CheckList& checks, CheckPlan& plan, const Run& run, const
   }
 }
 
-Sighting speed_sighting(const Fault& fault, const Report& report) {
+PairResult speed_result(const Fault& fault, const Report& report) {
   const Cell* cell = find_or_null(report.cells, [&](const Cell& it) {
     return it.metric == fault.metric && it.workload.check == fault.check && it.workload.name == fault.name;
   });
@@ -78,7 +77,7 @@ Sighting speed_sighting(const Fault& fault, const Report& report) {
 }
 
 // Some cases, such as a lost field, are listed only when they fail.
-Sighting sighting_without_case(const Fault& fault, const Report& report) {
+PairResult result_without_case(const Fault& fault, const Report& report) {
   const bool was_tried = is_one_of(fault.check, {k_launch_cases, k_health}) ||
                          std::ranges::any_of(report.cases, [&](const CaseResult& it) {
                            return it.check == fault.check && it.change == Change::both_pass;
@@ -96,10 +95,10 @@ bool has_most_of(const Fault& fault, const CaseResult& result, bool confirms) {
   return result.size.value_or(fault.size) >= std::min(fault.size, 1.0) / (confirms ? 4 : 2);
 }
 
-Sighting case_sighting(const Fault& fault, const Run& run, const Report& report, bool confirms) {
+PairResult case_result(const Fault& fault, const Run& run, const Report& report, bool confirms) {
   const CaseResult* result = find_or_null(
       report.cases, [&](const CaseResult& it) { return it.check == fault.check && it.name == fault.name; });
-  if (result == nullptr) return sighting_without_case(fault, report);
+  if (result == nullptr) return result_without_case(fault, report);
   const std::string what =
       result->check == k_launch_cases ? "it " + launch_problem(run, *result) : result->summary;
   switch (result->change) {
@@ -114,8 +113,9 @@ Sighting case_sighting(const Fault& fault, const Run& run, const Report& report,
     case Change::not_testable:
       return {Seen::other_fault, "not testable: " + what};
     default:
-      return result->is_stray || result->change == Change::inconclusive ? Sighting{Seen::unclear, what}
-                                                                        : Sighting{Seen::passes};
+      return result->is_unconfirmed || result->change == Change::inconclusive
+                 ? PairResult{Seen::unclear, what}
+                 : PairResult{Seen::passes};
   }
 }
 
@@ -192,12 +192,12 @@ std::string mishap_in(const Run& run, const Report& report) {
   return fmt::format("{}: it {}", report.reason, split(failed->end->detail, '\n')[0]);
 }
 
-Sighting sighting_of(const Fault& fault, const Run& run, const Report& report, bool confirms) {
+PairResult pair_result_of(const Fault& fault, const Run& run, const Report& report, bool confirms) {
   const CaseResult* dead = find_or_null(
       report.cases, [](const CaseResult& it) { return it.check == k_launch_cases && it.name == "start"; });
   if (dead != nullptr && (fault.check != k_launch_cases || fault.name != dead->name))
     return {Seen::no_server, "it does not start: it " + launch_problem(run, *dead)};
-  return fault.metric ? speed_sighting(fault, report) : case_sighting(fault, run, report, confirms);
+  return fault.metric ? speed_result(fault, report) : case_result(fault, run, report, confirms);
 }
 
 }  // namespace bracket

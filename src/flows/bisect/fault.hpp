@@ -24,7 +24,7 @@ struct Fault {
 BRACKET_NAMED_ENUM(Seen, speed, passes, fails, both_fail, unclear, other_fault, no_server);
 
 // What one run of two builds says of the newer.
-struct Sighting {
+struct PairResult {
   Seen seen = Seen::unclear;
   std::string detail;
   double loss = 0;   // in log rate
@@ -42,7 +42,7 @@ Plan plan_for_fault(const CheckList& checks, Plan plan, const Run& run, const Re
 std::string mishap_in(const Run& run, const Report& report);
 
 // `confirms` as in a BuildPair.
-Sighting sighting_of(const Fault& fault, const Run& run, const Report& report, bool confirms = false);
+PairResult pair_result_of(const Fault& fault, const Run& run, const Report& report, bool confirms = false);
 
 // The signal, or that it hung, and its last words if they name an error.
 std::string manner_of_death(const ServerFailure& failure);

@@ -62,19 +62,19 @@ bool Levels::reproduces_case(const BuildPair& ends) {
   return failures > 0 && !m_good_fails;
 }
 
-const std::vector<Sighting>& Levels::sightings(const BuildPair& pair) const {
-  static const std::vector<Sighting> k_none;
-  const auto found = m_sightings.find(pair);
-  return found == m_sightings.end() ? k_none : found->second;
+const std::vector<PairResult>& Levels::pair_results(const BuildPair& pair) const {
+  static const std::vector<PairResult> k_none;
+  const auto found = m_results.find(pair);
+  return found == m_results.end() ? k_none : found->second;
 }
 
 int Levels::count(const BuildPair& pair, Seen seen) const {
-  return static_cast<int>(std::ranges::count(sightings(pair), seen, &Sighting::seen));
+  return static_cast<int>(std::ranges::count(pair_results(pair), seen, &PairResult::seen));
 }
 
 void Levels::run(const BuildPair& pair) {
-  Sighting sighting = m_observe(pair, runs(pair));
-  m_sightings[pair].push_back(std::move(sighting));
+  PairResult pair_result = m_observe(pair, runs(pair));
+  m_results[pair].push_back(std::move(pair_result));
 }
 
 Level Levels::of(const BuildPair& pair) {
@@ -83,11 +83,11 @@ Level Levels::of(const BuildPair& pair) {
   return m_fault.metric ? speed_level(pair) : case_level(pair);
 }
 
-std::optional<Sighting> Levels::obstacle(const BuildPair& pair) const {
+std::optional<PairResult> Levels::obstacle(const BuildPair& pair) const {
   const int blocked = count(pair, Seen::no_server) + count(pair, Seen::other_fault);
   // A flaky case may fail in more ways than one.
   const int needed = m_fault.is_flaky && count(pair, Seen::no_server) == 0 ? 3 : 1;
-  return blocked >= needed && blocked == runs(pair) ? std::optional(sightings(pair).back()) : std::nullopt;
+  return blocked >= needed && blocked == runs(pair) ? std::optional(pair_results(pair).back()) : std::nullopt;
 }
 
 bool Levels::measure_more(const BuildPair& pair) {
@@ -115,8 +115,8 @@ Level Levels::case_level(const BuildPair& pair) const {
 double Levels::usual_variance() const {
   constexpr double k_median_to_mean = 1.3;
   std::vector<double> variances;
-  for (const auto& [pair, all] : m_sightings) {
-    for (const Sighting& it : all) {
+  for (const auto& [pair, all] : m_results) {
+    for (const PairResult& it : all) {
       if (it.seen == Seen::speed) variances.push_back(it.error * it.error * it.brackets);
     }
   }
@@ -127,7 +127,7 @@ Level Levels::speed_level(const BuildPair& pair) const {
   constexpr double k_least_error = 0.001;
   const double usual = usual_variance();
   std::vector<Level> levels;
-  for (const Sighting& it : sightings(pair)) {
+  for (const PairResult& it : pair_results(pair)) {
     if (it.seen == Seen::speed)
       levels.push_back({it.loss, std::max({it.error, std::sqrt(usual / it.brackets), k_least_error})});
   }

@@ -17,7 +17,7 @@ struct BuildPair {
 };
 
 // Gives run `number` of the pair, counting from 0.
-using Observe = std::function<Sighting(const BuildPair& pair, int number)>;
+using Observe = std::function<PairResult(const BuildPair& pair, int number)>;
 
 // Of a run that measures speed.
 int brackets_in_run(int number);
@@ -43,9 +43,9 @@ class Levels {
   // It makes the pair's first run, if there is none.
   Level of(const BuildPair& pair);
   // Why the pair has no level at all, if so.
-  std::optional<Sighting> obstacle(const BuildPair& pair) const;
-  int runs(const BuildPair& pair) const { return static_cast<int>(sightings(pair).size()); }
-  const std::vector<Sighting>& sightings(const BuildPair& pair) const;
+  std::optional<PairResult> obstacle(const BuildPair& pair) const;
+  int runs(const BuildPair& pair) const { return static_cast<int>(pair_results(pair).size()); }
+  const std::vector<PairResult>& pair_results(const BuildPair& pair) const;
 
   // False, with no run made, when the pair has had its share.
   bool measure_more(const BuildPair& pair);
@@ -62,7 +62,7 @@ class Levels {
 
   Fault m_fault;
   Observe m_observe;
-  std::map<BuildPair, std::vector<Sighting>> m_sightings;
+  std::map<BuildPair, std::vector<PairResult>> m_results;
   int m_passes_needed = 1;
   bool m_good_fails = false;
 };

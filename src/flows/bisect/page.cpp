@@ -49,20 +49,20 @@ std::string culprit_text(const Bisection& bisection, const Culprit& culprit) {
         deed, bisection.long_name(culprit.first_bad));
   return fmt::format(
       "one of the {} after {}, up to {}, {}; {}",
-      counted(std::ssize(culprit.suspects), bisection.haystack.repo.empty() ? "build" : "commit"),
+      counted(std::ssize(culprit.suspects), bisection.build_range.repo.empty() ? "build" : "commit"),
       bisection.short_name(culprit.last_good), bisection.short_name(culprit.first_bad), deed,
       why_no_closer(bisection, culprit));
 }
 
 std::string why_not_reproduced(const Bisection& bisection) {
-  const Haystack& haystack = bisection.haystack;
-  const std::string bad = bisection.short_name(haystack.bad);
-  const std::string good = bisection.short_name(haystack.good);
-  if (step_of(bisection, haystack.good)->result == StepResult::bad)
+  const BuildRange& build_range = bisection.build_range;
+  const std::string bad = bisection.short_name(build_range.bad);
+  const std::string good = bisection.short_name(build_range.good);
+  if (step_of(bisection, build_range.good)->result == StepResult::bad)
     return fmt::format("{} fails too, as {} does; give an older --good", good, bad);
   if (!bisection.fault)
     return fmt::format("{} shows no regression against {}: {}", bad, good, bisection.trouble);
-  const std::string detail = step_detail(*bisection.fault, *step_of(bisection, haystack.bad));
+  const std::string detail = step_detail(*bisection.fault, *step_of(bisection, build_range.bad));
   return fmt::format("with the same command line, {} does not show the fault in {} against {}{}", bad,
                      bisection.fault->title(), good, detail.empty() ? "" : " (" + shorten(detail, 200) + ")");
 }
@@ -82,8 +82,8 @@ Phrase bisect_headline(BisectVerdict verdict) {
 }
 
 Table steps_table(const Bisection& bisection) {
-  Table table{fmt::format("Steps, each against {}", bisection.short_name(bisection.haystack.good)),
-              {{bisection.haystack.repo.empty() ? "build" : "commit"}, {"result"}, {"run"}}};
+  Table table{fmt::format("Steps, each against {}", bisection.short_name(bisection.build_range.good)),
+              {{bisection.build_range.repo.empty() ? "build" : "commit"}, {"result"}, {"run"}}};
   for (const Placement& step : bisection.steps) {
     const Tone tone = step.result == StepResult::good  ? Tone::good
                       : step.result == StepResult::bad ? Tone::bad
@@ -133,7 +133,7 @@ std::string reason_of(const Bisection& bisection) {
 }
 
 Strings first_bad_commits(const Bisection& bisection) {
-  const bool are_commits = !bisection.haystack.repo.empty();
+  const bool are_commits = !bisection.build_range.repo.empty();
   const auto name = [&](const std::string& build) {
     return are_commits ? build : "the build " + base_name(fs::path(build + "/").parent_path());
   };
@@ -152,8 +152,9 @@ Page lay_out(const Bisection& bisection) {
   if (!bisection.steps.empty()) page.tables = {steps_table(bisection)};
   if (!bisection.after_problem.empty())
     page.errors.push_back({{"error", Tone::bad}, bisection.after_problem + ". Your own server may be down"});
-  if (!bisection.haystack.repo.empty())
-    page.notes.push_back({{"note", Tone::quiet}, "each commit was built " + bisection.haystack.recipe.note});
+  if (!bisection.build_range.repo.empty())
+    page.notes.push_back(
+        {{"note", Tone::quiet}, "each commit was built " + bisection.build_range.recipe.note});
   if (bisection.other_faults > 0)
     page.notes.push_back(
         {{"note", Tone::quiet},

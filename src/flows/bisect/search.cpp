@@ -70,7 +70,8 @@ class Search {
   Level level_of(const std::string& build) { return m_levels.of(to_good(build)); }
 
   StepResult skipped_as(const std::string& build) const {
-    const bool has_no_server = m_levels.obstacle(to_good(build)).value_or(Sighting()).seen == Seen::no_server;
+    const bool has_no_server =
+        m_levels.obstacle(to_good(build)).value_or(PairResult()).seen == Seen::no_server;
     return has_no_server ? StepResult::unbuildable : StepResult::unknown;
   }
 
@@ -83,7 +84,7 @@ class Search {
     Placement placement{build, result};
     const Level level = level_of(build);
     if (m_is_speed && std::isfinite(level.error)) placement.loss = level.loss;
-    for (const Sighting& it : m_levels.sightings(to_good(build))) {
+    for (const PairResult& it : m_levels.pair_results(to_good(build))) {
       if (!it.detail.empty() && (result != StepResult::bad || it.seen == Seen::fails))
         placement.detail = it.detail;
     }

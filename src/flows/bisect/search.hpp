@@ -5,7 +5,7 @@
 #include "flows/bisect/levels.hpp"
 
 // Which builds to try, and what to make of them. It builds and launches nothing itself, and with the same
-// sightings it asks the same questions, which is how a search is resumed. docs/bisect.md explains the method.
+// results it asks the same questions, which is how a search is resumed. docs/bisect.md explains the method.
 namespace bracket {
 
 // How the builds descend from each other. Every list is oldest first.

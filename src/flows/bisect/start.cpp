@@ -22,10 +22,10 @@ KnownEnd known_end(const Run& run, const Side& side, const std::string& model) {
 
 // The words are masked, since a key may be a new one each time.
 std::string key_of(const BisectJob& job) {
-  const Haystack& haystack = job.bisection.haystack;
+  const BuildRange& build_range = job.bisection.build_range;
   Strings parts = mapped(job.options.typed, [](const std::string& it) { return masked(it); });
-  append(parts, haystack.recipe.cmake_args);
-  append(parts, {haystack.good, haystack.bad, job.bisection.origin, fs::current_path()});
+  append(parts, build_range.recipe.cmake_args);
+  append(parts, {build_range.good, build_range.bad, job.bisection.origin, fs::current_path()});
   return sha256(join(parts, "\n"));
 }
 
@@ -62,7 +62,7 @@ BisectJob search_from_run(const CheckList& checks, const Run& run, const Strings
   job.bisection.origin = run.folder;
   job.bisection.fault = fault_of(run, worst);
   job.bisection.other_faults = other_regressions(report, worst);
-  job.bisection.haystack = choose_haystack(
+  job.bisection.build_range = choose_build_range(
       ends, job.options.source,
       mapped(job.plan.sides, [&](const Side& it) { return known_end(run, it, worst.model()); }));
   return job;
@@ -87,9 +87,9 @@ void open_folder(const CheckList& checks, BisectJob& job) {
         it.checks.extra_body = typed->checks.extra_body;
     }
     job.plan = std::move(stored.plan);
-    const Recipe recipe = bisection.haystack.recipe;
+    const Recipe recipe = bisection.build_range.recipe;
     bisection = *same;
-    bisection.haystack.recipe.command = recipe.command;
+    bisection.build_range.recipe.command = recipe.command;
     return;
   }
   bisection.created = timestamp();
@@ -101,15 +101,15 @@ void open_folder(const CheckList& checks, BisectJob& job) {
 }
 
 Strings describe_search(const Bisection& bisection) {
-  const Haystack& haystack = bisection.haystack;
-  const Builds builds(haystack);
-  const std::size_t count = builds.lineage().between(haystack.good, haystack.bad).size();
+  const BuildRange& build_range = bisection.build_range;
+  const Builds builds(build_range);
+  const std::size_t count = builds.lineage().between(build_range.good, build_range.bad).size();
   Strings lines = {
       fmt::format("{} after {}, up to {}: about {}",
-                  counted(static_cast<long long>(count), haystack.repo.empty() ? "build" : "commit"),
-                  bisection.short_name(haystack.good), bisection.short_name(haystack.bad),
+                  counted(static_cast<long long>(count), build_range.repo.empty() ? "build" : "commit"),
+                  bisection.short_name(build_range.good), bisection.short_name(build_range.bad),
                   counted(steps_for(count) + 1, "step"))};
-  if (!haystack.repo.empty()) lines.push_back("each is built " + haystack.recipe.note);
+  if (!build_range.repo.empty()) lines.push_back("each is built " + build_range.recipe.note);
   return lines;
 }
 

@@ -37,7 +37,7 @@ fs::path StepRunner::next_folder(const std::string& name) const {
 
 std::vector<Fd> StepRunner::put_builds(Plan& plan, const BuildPair& pair,
                                        const std::function<void(const std::string&)>& say) const {
-  const Haystack& haystack = m_bisection.haystack;
+  const BuildRange& build_range = m_bisection.build_range;
   const bool seeks_start = m_bisection.fault.value_or(Fault()).check == k_launch_cases;
   std::array builds = {m_builds.get(pair.old_build, say), m_builds.get(pair.new_build, say)};
   const auto put = [&](std::vector<Side>& sides) {
@@ -46,8 +46,8 @@ std::vector<Fd> StepRunner::put_builds(Plan& plan, const BuildPair& pair,
     for (const auto& [side, label, name] :
          {std::tuple(&sides.front(), "old", pair.old_build), {&sides.back(), "new", pair.new_build}}) {
       side->label = label;
-      note_source(*side, haystack.repo, haystack.repo.empty() ? "" : name, haystack.recipe);
-      if (!haystack.repo.empty())
+      note_source(*side, build_range.repo, build_range.repo.empty() ? "" : name, build_range.recipe);
+      if (!build_range.repo.empty())
         side->notes = {fmt::format("it is {} ({})", short_hash(name), m_builds.subject(name))};
     }
   };
@@ -75,7 +75,7 @@ StepRun StepRunner::run(const Plan& plan, const std::string& name, bool is_quiet
 
 StepRun StepRunner::survey(const Plan& plan) const {
   Plan own = plan;
-  const auto holds = put_builds(own, {m_bisection.haystack.good, m_bisection.haystack.bad},
+  const auto holds = put_builds(own, {m_bisection.build_range.good, m_bisection.build_range.bad},
                                 [&](const std::string& text) { Progress(m_job.is_quiet).say(text); });
   return run(own, "ends", m_job.is_quiet);
 }
@@ -92,7 +92,7 @@ Measurement StepRunner::measure(Plan plan, const BuildPair& pair, int number,
   try {
     holds = put_builds(plan, pair, [&](const std::string& text) { progress.say("  " + text); });
   } catch (const BuildError& error) {
-    if (error.commit != pair.new_build || error.commit == m_bisection.haystack.bad) throw;
+    if (error.commit != pair.new_build || error.commit == m_bisection.build_range.bad) throw;
     const fs::path folder = next_folder(name);
     fs::create_directory(folder);
     fs::copy_file(error.log, folder / "build.log");
@@ -109,8 +109,8 @@ Measurement StepRunner::measure(Plan plan, const BuildPair& pair, int number,
     plan.seed += static_cast<std::uint64_t>(number);
   }
   const StepRun done = run(plan, name, true);
-  return {pair, number, sighting_of(fault, done.run, done.report, pair.confirms), base_name(done.run.folder),
-          now_s() - start_s};
+  return {pair, number, pair_result_of(fault, done.run, done.report, pair.confirms),
+          base_name(done.run.folder), now_s() - start_s};
 }
 
 }  // namespace bracket

@@ -128,10 +128,8 @@ std::optional<std::string> changed_file(const Manifest& manifest, const std::vec
       return status && timestamp(status->changed.tv_sec) > manifest.created;
     };
     const bool is_newer = is_newer_by(file_status(file.path)) || is_newer_by(link_status(file.path));
-    const bool had_no_stamp =
-        manifest.start_state.directory.empty() ||
-        (manifest.start_state.typed.empty() && file.path.ends_with("/llama.cpp/config.ini"));
-    if (had_no_stamp ? is_newer : !has(before, file)) return file.path;
+    if (matches_wildcards(manifest.start_state.unstamped, file.path) ? is_newer : !has(before, file))
+      return file.path;
   }
   for (const auto& file : before) {
     if (!has(now, file)) return file.path;

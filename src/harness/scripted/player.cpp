@@ -101,7 +101,7 @@ Script ScriptPlayer::script_for(const ToolCase& tool_case) const {
   return script == nullptr ? Script{.problem = "no script was derived"} : *script;
 }
 
-Cue ScriptPlayer::cue_for(const ToolCase& speech, bool is_fenced) {
+ScriptedPrompt ScriptPlayer::prompt_for(const ToolCase& speech, bool is_fenced) {
   Script script = script_for(speech);
   if (!script.problem.empty()) return {.problem = script.problem};
   if (!speech.expected.calls.empty()) {

@@ -24,7 +24,7 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup);
 
 // What a request must hold for the model to say a script.
-struct Cue {
+struct ScriptedPrompt {
   std::string carriers;  // the user's message
   std::optional<bool> thinking;
   std::string problem;  // why it cannot be said
@@ -38,7 +38,7 @@ class ScriptPlayer {
 
   Script script_for(const ToolCase& tool_case) const;
   // With `is_fenced`, its content stands in a Markdown fence for JSON.
-  Cue cue_for(const ToolCase& speech, bool is_fenced);
+  ScriptedPrompt prompt_for(const ToolCase& speech, bool is_fenced);
   // Judges what the server makes of the script, as a tool call.
   Problem play(CallSender& sender, ToolCase tool_case, const Script& script);
 

@@ -7,7 +7,7 @@
 #include "llama/command_line/pasted_command.hpp"
 #include "llama/command_line/script/script.hpp"
 #include "llama/command_line/server_flags.hpp"
-#include "llama/command_line/setup/enclosure.hpp"
+#include "llama/command_line/setup/container.hpp"
 
 namespace bracket {
 namespace {

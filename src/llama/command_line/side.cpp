@@ -117,7 +117,7 @@ ScriptUse script_use(const SideOptions& options, const UpperLayers& upper) {
 ServerSetup setup_of(const SideOptions& options, Layer& below, const UpperLayers& upper,
                      const Environment& outer) {
   const SetupSource source{std::string(trim(options.text)), options.folder, options.base};
-  ServerSetup like{.enclosure = options.enclosure};
+  ServerSetup like{.container = options.container};
   if (options.like) {
     like = read_setup(*options.like, ScriptUse::read, outer);
     if (like.command.wrapping != Wrapping::none)
@@ -127,10 +127,10 @@ ServerSetup setup_of(const SideOptions& options, Layer& below, const UpperLayers
     take_leading_words(like.command.args);
     below.add({like.command.args, like.command.env, like.command.wrapper});
   }
-  const bool is_image = like.enclosure && !like.enclosure->image.empty() && looks_like_image(source, outer);
-  if (is_image) like.enclosure->image = source.text;
-  ServerSetup setup = is_image || (like.enclosure && source.text.empty())
-                          ? ServerSetup{.enclosure = like.enclosure}
+  const bool is_image = like.container && !like.container->image.empty() && looks_like_image(source, outer);
+  if (is_image) like.container->image = source.text;
+  ServerSetup setup = is_image || (like.container && source.text.empty())
+                          ? ServerSetup{.container = like.container}
                           : read_setup(source, script_use(options, upper), outer);
   if (!options.like) return setup;
   if (setup.command.folder.empty()) setup.command.folder = like.command.folder;
@@ -167,15 +167,15 @@ Side read_side(const SideOptions& options, Environment outer) {
   side.live = setup.live;
   const bool has_own_address = !options.url.empty() && !setup.is_from_file;
   if (has_own_address && command.wrapping == Wrapping::none) command.wrapping = Wrapping::other;
-  if (!setup.is_from_file || (options.url.empty() && !setup.enclosure))
+  if (!setup.is_from_file || (options.url.empty() && !setup.container))
     command.stop = read_stop_command(options, command, outer);
   command.mtp_depth = upper.shared.mtp_depth ? upper.shared.mtp_depth : below.mtp_depth;
   command.tries_drafters = upper.shared.tries_drafters;
-  if (setup.enclosure) {
+  if (setup.container) {
     add_layers(side, options, below, upper, outer);
-    complete_own(side, options, {}, !setup.enclosure->image.empty());
-    command = enclosed(*setup.enclosure, command,
-                       side.own_model.empty() ? options.plan_model : side.own_model, outer);
+    complete_own(side, options, {}, !setup.container->image.empty());
+    command = in_container(*setup.container, command,
+                           side.own_model.empty() ? options.plan_model : side.own_model, outer);
   } else if (side.is_local()) {
     add_layers(side, options, below, upper, outer);
     complete_own(side, options, outer, false);

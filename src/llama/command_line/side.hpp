@@ -33,7 +33,7 @@ struct SideOptions {
   bool is_from_flag = false;        // so no file may replace `text`
   Strings remove;                   // flags to take out of all but `args`; each is split like a command line
   std::optional<SetupSource> like;  // whose command line it runs, with its own binary
-  std::optional<Enclosure> enclosure;  // that a roster serves the model in
+  std::optional<Container> container;  // that a roster serves the model in
   bool is_candidate = false;           // its build is not the baseline's
   bool is_from_roster = false;         // each model has the server that the roster names
   bool leaves_router = false;          // its command may be a router's, whose models are served one by one

@@ -137,7 +137,7 @@ void add_layers(Side& side, const SideOptions& options, const Layer& below, cons
   append(command.args, all.args);
   command.env = all.env;
   command.wrapper = all.prefix;
-  if (command.program.empty()) return;  // in an enclosure, which inherits nothing
+  if (command.program.empty()) return;  // in an container, which inherits nothing
   if (!command.wrapper.empty())
     command.wrapper[0] = resolve_program(command.wrapper[0], command.folder, outer);
   append(added.args, options.below.args);

@@ -304,9 +304,9 @@ class IssueWriter {
     const auto& evidence = m_failure.evidence;
     if (m_is_private && result.check != k_launch_cases) {
       commands.emplace_back("# The request may hold text of mine, so it is left out.");
-    } else if (evidence && !m_failure.curl.empty() && evidence->company.size() < k_most_requests &&
+    } else if (evidence && !m_failure.curl.empty() && evidence->other_requests.size() < k_most_requests &&
                !m_is_private) {
-      for (const auto& file : evidence->company) commands.push_back(curl_for(*evidence, file));
+      for (const auto& file : evidence->other_requests) commands.push_back(curl_for(*evidence, file));
       commands.push_back(curl_for(*evidence, evidence->request));
     } else if (result.check != k_launch_cases) {
       append(commands, {"# One request does not show it. With the server's flags for FLAGS, this does:",
@@ -320,9 +320,9 @@ class IssueWriter {
     if (result.failure && may_tell_reply())
       facts = {"In:       " + account(m_failure.place), "Expected: " + account(m_failure.expected),
                "Received: " + account(m_failure.received)};
-    static const std::regex k_tries(R"(tried again, it .*failed (\d+ of \d+) times)");
-    if (std::smatch found; std::regex_search(result.detail, found, k_tries))
-      facts.push_back(fmt::format("Repeats:  it failed {} times on fresh servers", found.str(1)));
+    if (const Tally again = result.retried_on_new; again.tries > 0)
+      facts.push_back(
+          fmt::format("Repeats:  it failed {} of {} times on fresh servers", again.hits, again.tries));
     return block("shell", commands) + "\n" + block("text", facts);
   }
 

@@ -9,7 +9,7 @@
 #include "llama/command_line/known_flags.hpp"
 #include "llama/command_line/server_flags.hpp"
 #include "llama/command_line/server_words.hpp"
-#include "llama/command_line/setup/enclosure.hpp"
+#include "llama/command_line/setup/container.hpp"
 #include "llama/command_line/shell.hpp"
 #include "llama/command_line/variables.hpp"
 

@@ -1,5 +1,5 @@
 #include "base/json.hpp"
-#include "checks/api/judge.hpp"
+#include "checks/api/api.hpp"
 #include "harness/wire/stream_rules.hpp"
 #include "llama/requests/request_fields.hpp"
 #include "support/fixtures.hpp"

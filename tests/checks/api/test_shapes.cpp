@@ -1,6 +1,4 @@
 #include "checks/api/api.hpp"
-#include "checks/api/judge.hpp"
-#include "checks/api/shapes.hpp"
 #include "harness/wire/stream_rules.hpp"
 #include "support/first_tries.hpp"
 #include "support/fixtures.hpp"

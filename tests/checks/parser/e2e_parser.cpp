@@ -98,7 +98,7 @@ TEST_CASE("real build 5649 leaks the second call and a killed server is restarte
       write_script(workspace.path("faulty/llama-server"),
                    "echo >>launches\n" + server +
                        " \"$@\" &\n"
-                       "if [ $(wc -l <launches) = 1 ]; then until grep -q '\"trial\".*get-time' "
+                       "if [ $(wc -l <launches) = 1 ]; then until grep -q '\"try\".*get-time' "
                        "run/records.jsonl; do sleep 0.01; done; kill -9 $!; fi\nwait $!");
   const ToolRun outcome = workspace.run({"check", "--server", script, "--chat-template-file",
                                          template_path("json-calls"), "-o", "json", "--out", "run"});

@@ -13,7 +13,7 @@ const Fault k_broken_case{"api", "chat"};
 
 // Builds 0 to `last`. `sight` says what a run of two of them shows.
 struct Searched {
-  Searched(const Fault& fault, int last, const std::function<Sighting(int, int, int)>& sight) {
+  Searched(const Fault& fault, int last, const std::function<PairResult(int, int, int)>& sight) {
     Strings line;
     for (int i = 0; i <= last; ++i) line.push_back(std::to_string(i));
     SearchHooks hooks{[&](const BuildPair& pair, int number) {
@@ -33,14 +33,14 @@ struct Searched {
 
 Searched search_speed(int last, const std::function<double(int)>& loss) {
   return {k_slowness, last, [&](int before, int after, int number) {
-            return Sighting{Seen::speed, "", loss(after) - loss(before), 0.003, brackets_in_run(number)};
+            return PairResult{Seen::speed, "", loss(after) - loss(before), 0.003, brackets_in_run(number)};
           }};
 }
 
 Searched search_case(int last, const std::function<Seen(int)>& seen) {
   return {k_broken_case, last, [&](int before, int after, int /*number*/) {
-            return Sighting{seen(before) == Seen::fails && seen(after) == Seen::fails ? Seen::both_fail
-                                                                                      : seen(after)};
+            return PairResult{seen(before) == Seen::fails && seen(after) == Seen::fails ? Seen::both_fail
+                                                                                        : seen(after)};
           }};
 }
 
@@ -122,7 +122,7 @@ TEST_CASE("one run that misleads is found out by the confirmation") {
     const Searched fooled(k_slowness, 100, [&](int before, int after, int number) {
       const bool lies = before == 0 && after == 50 && number == 0;
       const double loss = ((after >= culprit) != lies ? 0.1 : 0) - (before >= culprit ? 0.1 : 0);
-      return Sighting{Seen::speed, "", loss, 0.003, brackets_in_run(number)};
+      return PairResult{Seen::speed, "", loss, 0.003, brackets_in_run(number)};
     });
     CHECK(fooled.told == fmt::format("{}..{} none", culprit - 1, culprit));
   }
@@ -136,8 +136,8 @@ TEST_CASE("a case that fails only now and then is seldom missed, and never pinne
     Random random(seed, "flaky");
     const int culprit = 1 + static_cast<int>(random.below(100));
     const Searched found(flaky, 100, [&](int before, int after, int /*number*/) {
-      if (after < culprit || random.uniform() > 0.4) return Sighting{Seen::passes};
-      return Sighting{before >= culprit ? Seen::both_fail : Seen::fails};
+      if (after < culprit || random.uniform() > 0.4) return PairResult{Seen::passes};
+      return PairResult{before >= culprit ? Seen::both_fail : Seen::fails};
     });
     const bool is_right = found.told == fmt::format("{}..{} none", culprit - 1, culprit);
     right += is_right ? 1 : 0;

@@ -9,7 +9,7 @@
 #include "llama/command_line/server_flags.hpp"
 #include "llama/command_line/server_process.hpp"
 #include "llama/command_line/server_words.hpp"
-#include "llama/command_line/setup/enclosure.hpp"
+#include "llama/command_line/setup/container.hpp"
 
 namespace bracket {
 namespace {

@@ -1,4 +1,4 @@
-#include "llama/command_line/setup/compose.hpp"
+#include "llama/command_line/setup/compose_project.hpp"
 
 #include "base/error.hpp"
 #include "base/lists.hpp"

@@ -280,7 +280,7 @@ PastedCommand followed(PastedCommand command, const Environment& outer) {
   return command;
 }
 
-std::optional<Enclosure> take_enclosure(PastedCommand& command, const Environment& outer) {
+std::optional<Container> take_container(PastedCommand& command, const Environment& outer) {
   if (!command.words.empty() && is_box_program(command.words[0])) return take_box(command);
   auto run = read_container_run(command.words);
   if (!run) return std::nullopt;

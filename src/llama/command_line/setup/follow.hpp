@@ -1,7 +1,7 @@
 #pragma once
 
 #include "llama/command_line/script/script.hpp"
-#include "llama/command_line/setup/enclosure.hpp"
+#include "llama/command_line/setup/container.hpp"
 
 // From a command that starts something else to the one that starts the server. These throw InputError.
 namespace bracket {
@@ -22,7 +22,7 @@ std::optional<PastedCommand> start_behind(const PastedCommand& command, ScriptUs
 PastedCommand followed(PastedCommand command, const Environment& outer);
 
 // Takes the server out of a container or a box, if it is in one.
-std::optional<Enclosure> take_enclosure(PastedCommand& command, const Environment& outer);
+std::optional<Container> take_container(PastedCommand& command, const Environment& outer);
 
 // The folder and the variables in which the command would run a script.
 ScriptCall call_from(const PastedCommand& command, const Environment& outer);

@@ -6,7 +6,7 @@
 #include "base/lists.hpp"
 #include "base/units.hpp"
 #include "llama/command_line/setup/ask_tool.hpp"
-#include "llama/command_line/setup/enclosure.hpp"
+#include "llama/command_line/setup/container.hpp"
 #include "llama/command_line/variables.hpp"
 
 namespace bracket {

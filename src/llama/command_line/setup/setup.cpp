@@ -166,9 +166,9 @@ ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environme
       throw InputError(
           "it runs {}, not llama-server; give the file that starts the server, or the server's command",
           command.words.empty() ? "nothing" : base_name(command.words[0]));
-    setup.enclosure = take_enclosure(command, outer);
+    setup.container = take_container(command, outer);
     setup.notes = command.notes;
-    setup.command = setup.enclosure
+    setup.command = setup.container
                         ? Command{.env = command.env, .folder = command.folder, .args = command.words}
                         : command_from(command, source.folder, source.base, outer, setup.notes);
   } catch (const InputError& error) {

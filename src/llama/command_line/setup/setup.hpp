@@ -13,8 +13,8 @@ struct SetupSource {
 };
 
 struct ServerSetup {
-  Command command;  // inside an enclosure, with no program
-  std::optional<Enclosure> enclosure;
+  Command command;  // inside an container, with no program
+  std::optional<Container> container;
   Strings notes;
   bool is_from_file = false;  // a unit, a compose file, a script or a running server that was read
   std::optional<LiveServer> live;

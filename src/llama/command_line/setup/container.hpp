@@ -29,7 +29,7 @@ struct Mount {
   std::string inside;
 };
 
-struct Enclosure {
+struct Container {
   Strings launcher;  // `docker run` with its options, or `toolbox run`
   Strings stop;
   std::string image;  // empty for a box
@@ -47,11 +47,11 @@ struct Enclosure {
 };
 
 // Leaves in `server` only its flags and variables, with the host's paths. Throws InputError.
-Enclosure take_container(ContainerRun run, PastedCommand& server, const Environment& outer);
-Enclosure take_box(PastedCommand& server);
+Container take_container(ContainerRun run, PastedCommand& server, const Environment& outer);
+Container take_box(PastedCommand& server);
 
 // The reverse, for a server that has no address and no model. Throws InputError.
-Command enclosed(const Enclosure& enclosure, const Command& server, const std::string& model,
-                 const Environment& outer);
+Command in_container(const Container& container, const Command& server, const std::string& model,
+                     const Environment& outer);
 
 }  // namespace bracket

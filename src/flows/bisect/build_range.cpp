@@ -1,4 +1,4 @@
-#include "flows/bisect/haystack.hpp"
+#include "flows/bisect/build_range.hpp"
 
 #include "base/error.hpp"
 #include "flows/job/git_sides.hpp"
@@ -28,7 +28,7 @@ auto place_among(const std::vector<ReadyBuild>& builds, const std::string& serve
   });
 }
 
-Haystack among_ready_builds(const TypedEnds& typed, const std::vector<KnownEnd>& known) {
+BuildRange among_ready_builds(const TypedEnds& typed, const std::vector<KnownEnd>& known) {
   std::vector<ReadyBuild> builds;
   for (const auto& name : typed.builds) {
     ReadyBuild build = ready_build("--builds", name);
@@ -43,18 +43,18 @@ Haystack among_ready_builds(const TypedEnds& typed, const std::vector<KnownEnd>&
     if (!name.empty()) builds.insert(side == 0 ? builds.begin() : builds.end(), {name, server});
     return (side == 0 ? builds.front() : builds.back()).name;
   };
-  Haystack haystack{.good = end_at("--good", typed.good, 0)};
-  haystack.bad = end_at("--bad", typed.bad, 1);
-  const auto first = std::ranges::find(builds, haystack.good, &ReadyBuild::name);
-  const auto last = std::ranges::find(builds, haystack.bad, &ReadyBuild::name);
+  BuildRange build_range{.good = end_at("--good", typed.good, 0)};
+  build_range.bad = end_at("--bad", typed.bad, 1);
+  const auto first = std::ranges::find(builds, build_range.good, &ReadyBuild::name);
+  const auto last = std::ranges::find(builds, build_range.bad, &ReadyBuild::name);
   if (first == last)
     throw InputError("'{}' is both the good and the bad build; list the good and the bad one in --builds too",
                      first->name);
   if (first > last)
     throw InputError("the good build '{}' comes after the bad one, '{}'; give --builds oldest first",
                      first->name, last->name);
-  haystack.ready.assign(first, last + 1);
-  return haystack;
+  build_range.ready.assign(first, last + 1);
+  return build_range;
 }
 
 // A server calls itself "b9222-3f2a9c1". The number is no tag in a fork or a package, so only the hash
@@ -82,8 +82,8 @@ std::string commit_of(const Repository& repository, const KnownEnd& end, const c
                    end.version.empty() ? "" : " (it calls itself " + end.version + ")", flag);
 }
 
-Haystack among_commits(const TypedEnds& typed, const SourceOptions& source,
-                       const std::vector<KnownEnd>& known) {
+BuildRange among_commits(const TypedEnds& typed, const SourceOptions& source,
+                         const std::vector<KnownEnd>& known) {
   std::string clone = source.repo;
   Strings programs;
   std::optional<Recipe> earlier;
@@ -102,24 +102,24 @@ Haystack among_commits(const TypedEnds& typed, const SourceOptions& source,
                      typed.good.empty() ? "--good" : "--bad");
   const Repository repository(clone, cache_folder());
   const bool is_told = !source.build_command.empty() || !source.cmake_args.empty();
-  Haystack haystack{
+  BuildRange build_range{
       .repo = repository.path(),
       .recipe = earlier && !is_told ? *earlier : choose_recipe(source, repository.path(), programs)};
   const auto end_at = [&](const char* flag, std::string ref, std::size_t side) {
-    if (ref.empty()) return commit_of(repository, known[side], flag, haystack.warnings);
+    if (ref.empty()) return commit_of(repository, known[side], flag, build_range.warnings);
     if (ref.starts_with(k_git_prefix)) ref.erase(0, k_git_prefix.size());
-    if (is_pull_request(ref)) haystack.warnings.push_back(pull_request_warning(ref));
+    if (is_pull_request(ref)) build_range.warnings.push_back(pull_request_warning(ref));
     return repository.resolve(ref);
   };
-  haystack.good = end_at("--good", typed.good, 0);
-  haystack.bad = end_at("--bad", typed.bad, 1);
-  return haystack;
+  build_range.good = end_at("--good", typed.good, 0);
+  build_range.bad = end_at("--bad", typed.bad, 1);
+  return build_range;
 }
 
 }  // namespace
 
-Haystack choose_haystack(const TypedEnds& typed, const SourceOptions& source,
-                         const std::vector<KnownEnd>& known) {
+BuildRange choose_build_range(const TypedEnds& typed, const SourceOptions& source,
+                              const std::vector<KnownEnd>& known) {
   if (typed.builds.empty()) return among_commits(typed, source, known);
   if (!source.repo.empty() || !source.build_command.empty() || !source.cmake_args.empty())
     throw InputError(

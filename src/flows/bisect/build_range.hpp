@@ -19,7 +19,7 @@ struct KnownEnd {
 };
 
 // `known` is empty, or the good side and the bad one, which stand in for an end that was not typed.
-Haystack choose_haystack(const TypedEnds& typed, const SourceOptions& source,
-                         const std::vector<KnownEnd>& known);
+BuildRange choose_build_range(const TypedEnds& typed, const SourceOptions& source,
+                              const std::vector<KnownEnd>& known);
 
 }  // namespace bracket

@@ -1,4 +1,4 @@
-#include "llama/command_line/setup/enclosure.hpp"
+#include "llama/command_line/setup/container.hpp"
 
 #include <utility>
 
@@ -50,7 +50,7 @@ std::string across(const std::vector<Mount>& mounts, const std::string& path, st
   return best == nullptr ? "" : best->*to + path.substr((best->*from).size());
 }
 
-void note_mount(Enclosure& enclosure, Strings& option, const std::string& folder) {
+void note_mount(Container& container, Strings& option, const std::string& folder) {
   Mount mount;
   if (option[0] == "--volume" && contains(option[1], ":")) {
     if (option[1].starts_with('.'))
@@ -65,7 +65,7 @@ void note_mount(Enclosure& enclosure, Strings& option, const std::string& folder
   const auto tidy = [](const std::string& path) {
     return (fs::path(path) / "").lexically_normal().parent_path().string();
   };
-  if (mount.host.starts_with('/')) enclosure.mounts.push_back({tidy(mount.host), tidy(mount.inside)});
+  if (mount.host.starts_with('/')) container.mounts.push_back({tidy(mount.host), tidy(mount.inside)});
 }
 
 // Those that mean the same to a server on this machine.
@@ -113,27 +113,27 @@ std::optional<ContainerRun> read_container_run(const Strings& words) {
   return run;
 }
 
-std::string Enclosure::on_host(const std::string& path) const {
+std::string Container::on_host(const std::string& path) const {
   const std::string moved =
       across(mounts, (fs::path(folder) / path).lexically_normal(), &Mount::inside, &Mount::host);
   return moved.empty() ? path : moved;
 }
 
-std::string Enclosure::inside(const std::string& path) const {
+std::string Container::inside(const std::string& path) const {
   const std::string moved = across(mounts, path, &Mount::host, &Mount::inside);
   return moved.empty() ? path : moved;
 }
 
-void Enclosure::move_to_host(Strings& args, Environment& env) const {
+void Container::move_to_host(Strings& args, Environment& env) const {
   move_paths(args, env, [this](const std::string& it) { return on_host(it); });
 }
 
-Enclosure take_container(ContainerRun run, PastedCommand& server, const Environment& outer) {
-  Enclosure enclosure{
+Container take_container(ContainerRun run, PastedCommand& server, const Environment& outer) {
+  Container container{
       .launcher = run.engine, .stop = {run.engine.begin(), run.engine.end() - 1}, .image = run.image};
-  if (enclosure.stop.back() == "container") enclosure.stop.pop_back();
-  append(enclosure.stop, {"stop", "-t", "5", k_container_name});
-  append(enclosure.launcher, {"--rm", "--name", k_container_name});
+  if (container.stop.back() == "container") container.stop.pop_back();
+  append(container.stop, {"stop", "-t", "5", k_container_name});
+  append(container.launcher, {"--rm", "--name", k_container_name});
   Environment known = std::exchange(server.env, {});
   known.insert(outer.begin(), outer.end());
   Environment env;
@@ -146,8 +146,8 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
     shares_network |= is_network && value == "host";
     if (is_network && (value == "host" || value == "none" || value.starts_with("container:"))) continue;
     if (option[0] == "--publish") published.push_back(split(split(value, ':').back(), '/')[0]);
-    if (option[0] == "--workdir") enclosure.folder = value;
-    if (option.size() == 2) note_mount(enclosure, option, server.folder);
+    if (option[0] == "--workdir") container.folder = value;
+    if (option.size() == 2) note_mount(container, option, server.folder);
     for (const auto& [name, text] :
          option[0] == "--env-file"
              ? read_variable_file(fs::path(server.folder) / value, VariableSyntax::docker, known)
@@ -156,7 +156,7 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
     if (option[0] == "--env" && (contains(value, "=") || known.contains(value)))
       assign(env, contains(value, "=") ? value : value + "=" + known.at(value));
     else if (!option[0].starts_with("--env") && !is_left_out(option[0]))
-      append(enclosure.launcher,
+      append(container.launcher,
              option.size() == 2 && is_engine_switch(option[0]) ? Strings{join(option, "=")} : option);
   }
   env.merge(from_files);
@@ -164,30 +164,30 @@ Enclosure take_container(ContainerRun run, PastedCommand& server, const Environm
     if (is_servers_variable(name))
       server.env[name] = value;
     else
-      append(enclosure.launcher, {"--env", fmt::format("{}={}", name, value)});
+      append(container.launcher, {"--env", fmt::format("{}={}", name, value)});
   }
 
   // The `full` images take the tool to run as their first flag.
   const auto flags = std::ranges::find_if(
       run.command, [](const auto& it) { return looks_like_flag(it) && it != "--server"; });
-  enclosure.program.assign(run.command.begin(), flags);
-  enclosure.takes_flags = !run.command.empty();
+  container.program.assign(run.command.begin(), flags);
+  container.takes_flags = !run.command.empty();
   server.words.assign(flags, run.command.end());
   if (run.sets_entry_point) {
-    append(enclosure.launcher, {"--entrypoint", enclosure.program[0]});
-    enclosure.program.erase(enclosure.program.begin());
+    append(container.launcher, {"--entrypoint", container.program[0]});
+    container.program.erase(container.program.begin());
   }
   const std::string own_port = flag_value(server.words, {"--port"}).value_or(variable(env, "LLAMA_ARG_PORT"));
-  enclosure.port = !own_port.empty() ? own_port : published.size() == 1 ? published[0] : "8080";
-  if (shares_network) enclosure.port.clear();
-  append(enclosure.launcher, shares_network ? Strings{"--network", "host"}
-                                            : Strings{"-p", "127.0.0.1:${PORT}:" + enclosure.port});
-  enclosure.move_to_host(server.words, server.env);
+  container.port = !own_port.empty() ? own_port : published.size() == 1 ? published[0] : "8080";
+  if (shares_network) container.port.clear();
+  append(container.launcher, shares_network ? Strings{"--network", "host"}
+                                            : Strings{"-p", "127.0.0.1:${PORT}:" + container.port});
+  container.move_to_host(server.words, server.env);
   server.folder.clear();
-  return enclosure;
+  return container;
 }
 
-Enclosure take_box(PastedCommand& server) {
+Container take_box(PastedCommand& server) {
   Strings& words = server.words;
   const auto index = server_index(words);
   if (!index)
@@ -196,25 +196,25 @@ Enclosure take_box(PastedCommand& server) {
   const auto program = words.begin() + static_cast<std::ptrdiff_t>(*index);
   const auto flags = std::find_if(program, words.end(), looks_like_flag);
   const auto inner = std::find_if(words.begin(), program, is_prefix_program);
-  Enclosure enclosure{.launcher = {words.begin(), inner}, .program = {inner, flags}};
+  Container container{.launcher = {words.begin(), inner}, .program = {inner, flags}};
   // The port is ours alone, and the brackets keep the pattern from matching itself.
-  enclosure.stop = enclosure.launcher;
-  append(enclosure.stop, {"pkill", "-KILL", "-f", "[-]-host.127.0.0.1.--port.${PORT}"});
+  container.stop = container.launcher;
+  append(container.stop, {"pkill", "-KILL", "-f", "[-]-host.127.0.0.1.--port.${PORT}"});
   words.erase(words.begin(), flags);
-  return enclosure;
+  return container;
 }
 
-Command enclosed(const Enclosure& enclosure, const Command& server, const std::string& model,
-                 const Environment& outer) {
-  const bool is_box = enclosure.image.empty();
+Command in_container(const Container& container, const Command& server, const std::string& model,
+                     const Environment& outer) {
+  const bool is_box = container.image.empty();
   if (!is_box && !server.wrapper.empty())
     throw InputError("a prefix would apply to the container's engine, not to the server; remove it");
-  Strings words = enclosure.launcher;
+  Strings words = container.launcher;
   Strings args = server.args;
   Environment env = server.env;
-  const Strings address = {"--host", enclosure.port.empty() ? "127.0.0.1" : "0.0.0.0", "--port",
-                           enclosure.port.empty() ? std::string(k_port_placeholder) : enclosure.port};
-  if (enclosure.takes_flags || !args.empty()) {
+  const Strings address = {"--host", container.port.empty() ? "127.0.0.1" : "0.0.0.0", "--port",
+                           container.port.empty() ? std::string(k_port_placeholder) : container.port};
+  if (container.takes_flags || !args.empty()) {
     args.insert(args.begin(), address.begin(), address.end());
     if (!model.empty()) args.insert(args.begin(), {"-m", model});
   } else {
@@ -225,10 +225,10 @@ Command enclosed(const Enclosure& enclosure, const Command& server, const std::s
     // The folder, for the other parts of a split model.
     if (const std::string folder = fs::path(path).parent_path();
         !is_box && path.starts_with('/') && is_file(path) &&
-        across(enclosure.mounts, path, &Mount::host, &Mount::inside).empty() &&
-        enclosure.on_host(path) == path && !contains(join(words, " "), ":" + folder))
+        across(container.mounts, path, &Mount::host, &Mount::inside).empty() &&
+        container.on_host(path) == path && !contains(join(words, " "), ":" + folder))
       append(words, {"--volume", folder + ":" + folder + ":ro"});
-    return enclosure.inside(path);
+    return container.inside(path);
   });
   // The user's own server may have the same volume.
   if (const auto flag = std::ranges::find(args, "--slot-save-path"); !is_box && args.end() - flag > 1)
@@ -236,19 +236,19 @@ Command enclosed(const Enclosure& enclosure, const Command& server, const std::s
   if (is_box && !env.empty()) words.emplace_back("env");
   for (const auto& assignment : assignments(env))
     append(words, is_box ? Strings{assignment} : Strings{"--env", assignment});
-  append(words, is_box ? server.wrapper : Strings{enclosure.image});
+  append(words, is_box ? server.wrapper : Strings{container.image});
   // The official server images have it as their entry point already.
-  const bool names_entry_point = !is_box && contains(enclosure.image, "llama.cpp:server") &&
-                                 !has(words, "--entrypoint") && enclosure.program.size() == 1 &&
-                                 base_name(enclosure.program[0]) == "llama-server";
-  if (!names_entry_point) append(words, enclosure.program);
+  const bool names_entry_point = !is_box && contains(container.image, "llama.cpp:server") &&
+                                 !has(words, "--entrypoint") && container.program.size() == 1 &&
+                                 base_name(container.program[0]) == "llama-server";
+  if (!names_entry_point) append(words, container.program);
   append(words, args);
   Command command{.folder = server.folder,
                   .program = resolve_program(words[0], server.folder, outer),
                   .args = {words.begin() + 1, words.end()},
                   .wrapping = Wrapping::other,
                   .address = "http://127.0.0.1:${PORT}",
-                  .stop = server.stop.empty() ? enclosure.stop : server.stop,
+                  .stop = server.stop.empty() ? container.stop : server.stop,
                   .mtp_depth = server.mtp_depth,
                   .tries_drafters = server.tries_drafters};
   if (server.stop.empty()) command.stop[0] = command.program;
