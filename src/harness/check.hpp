@@ -106,8 +106,8 @@ struct Check {
 
   Stored stored;
 
-  // Its first requests to a side, in a check for vectors. For a model that cannot chat they are the whole
-  // preflight, and fail the arm if it does not answer.
+  // What it must find out about a side before the run is planned. For a model that cannot chat this is the
+  // whole preflight, and must fail the arm if it does not answer.
   void (*preflight)(CheckContext& context) = nullptr;
 
   // What it does once a side.

@@ -73,7 +73,7 @@ class Settings {
   std::map<std::string, std::pair<Option, OptionValue>, std::less<>> m_values;
 };
 
-// The options that several checks read. config/options.hpp has those that none does.
+// The options that several checks read. plan/options.hpp has those that none does.
 namespace option {
 
 using enum OptionKind;

@@ -122,12 +122,15 @@ Ruling rule_reply(const Comparison& comparison, const Try& before, const Try& af
 Ruling rule_replies(const Comparison& comparison, const CasePair& pair, ShapeNews& news) {
   Ruling worst;
   const Try* witness = nullptr;
-  for (std::size_t i = 0; i < std::min(pair.before.size(), pair.after.size()); ++i) {
-    Ruling other = rule_reply(comparison, *pair.before[i], *pair.after[i], news);
+  for (const Variant variant : {Variant::unstreamed, Variant::streamed}) {
+    const auto before = std::ranges::find(pair.before, variant, &Try::variant);
+    const auto after = std::ranges::find(pair.after, variant, &Try::variant);
+    if (before == pair.before.end() || after == pair.after.end()) continue;
+    Ruling other = rule_reply(comparison, **before, **after, news);
     other.is_notable = worst.is_notable |= other.is_notable;
-    if (i == 0 || is_graver(other.change, worst.change)) {
+    if (witness == nullptr || is_graver(other.change, worst.change)) {
       std::swap(worst, other);
-      witness = pair.after[i];
+      witness = *after;
     }
     // A change of shape is told only once, so it must not be dropped.
     if (has(std::array{Change::changed, Change::regressed}, other.change) &&
@@ -135,7 +138,7 @@ Ruling rule_replies(const Comparison& comparison, const CasePair& pair, ShapeNew
       worst.detail += "; " + other.detail;
   }
   const bool is_lost = worst.change == Change::regressed && !pair.after[0]->informational;
-  if (is_blocking(worst.change) || worst.change == Change::both_fail)
+  if (witness != nullptr && (is_blocking(worst.change) || worst.change == Change::both_fail))
     worst.failure = comparison.failure_in(
         *witness, is_lost ? "a reply that works, as on " + comparison.baseline() : "a reply that works",
         worst.detail);

@@ -82,6 +82,7 @@ class Conversation {
   Problem m_problem;
 };
 
+// They are one conversation, and a failure of any turn counts against the first.
 Cases cache_cases(const Known& known) {
   return {{.name = k_next_turn,
            .run = [](Attempt& it) { return it.shared<Conversation>().next_turn(); },
@@ -91,7 +92,8 @@ Cases cache_cases(const Known& known) {
           {.name = k_after_another,
            .run = [](Attempt& it) { return it.shared<Conversation>().turn_after_another_request(); },
            .cost_s = known.pace.prefill(500) + known.pace.decode(5, 2000),
-           .tries = {Variant::streamed}}};
+           .tries = {Variant::streamed},
+           .is_always_run = true}};
 }
 
 // The share of the conversation that these turns have read again. The first has nothing to read again.
