@@ -25,6 +25,14 @@ void refuse_strays(const CLI::App& app) {
   } else {
     for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
   }
+  const auto takers =
+      app.get_subcommands([&](const CLI::App* it) { return it->get_option_no_throw(word) != nullptr; });
+  // A command that starts a server may have been given that server's flag of the same name.
+  const bool starts_none =
+      has_command && app.get_subcommands()[0]->get_option_no_throw("--load-timeout") == nullptr;
+  if (starts_none && word.starts_with("--") && !takers.empty())
+    throw InputError("'{}' is not an option of `{}`; it is for {}", word,
+                     app.get_subcommands()[0]->get_name(), join(mapped(takers, &CLI::App::get_name), ", "));
   const std::string guess = word.size() > 4 ? nearest(word, known) : "";
   const std::string fix = !has_command ? "choose from " + join(known, ", ")
                           : word.starts_with('-')

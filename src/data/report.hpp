@@ -52,6 +52,7 @@ struct ModelResult {
   std::optional<std::string> winner;  // the faster of it and the baseline; none when that cannot be told
 };
 
+// `changed` differs, and is no worse. `pass` and `fail` are for one side alone, or against a fixed limit.
 BRACKET_NAMED_ENUM(Change, regressed, fixed, both_pass, both_fail, changed, inconclusive, not_testable, pass,
                    fail);
 

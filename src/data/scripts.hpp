@@ -22,6 +22,9 @@ struct Script {
   std::string text;
   std::string problem;  // why there is no text
   ScriptStyle style = ScriptStyle::as_in_history;
+  std::string misspelt;  // the text as the template has it, where its arguments had to be made JSON
+
+  const std::string& as_rendered() const { return misspelt.empty() ? text : misspelt; }
 };
 
 struct Derivation {

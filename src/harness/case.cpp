@@ -18,7 +18,9 @@ Try record_of(const Case& test, Attempt& attempt, Facts facts) {
            .values = std::move(facts.values),
            .is_optional = test.is_optional,
            .informational = test.informational};
-  if (facts.sent && (made.has_failed() || facts.sent->is_always_kept))
+  // A rule may find fault with a try that has no problem of its own. Its first retry then gives the curl
+  // line.
+  if (facts.sent && (made.has_failed() || facts.sent->is_always_kept || attempt.context.try_number() == 1))
     made.evidence = attempt.context.keep_evidence(arm, test.name, *facts.sent);
   return made;
 }

@@ -54,10 +54,10 @@ struct Case {
   Strings helpers;  // patterns for what --case must run with it; of its check, unless they name another
   bool is_scripted = false;    // it needs the scripted model, and not the user's
   bool is_always_run = false;  // the others rest on it, so --case and a retry run it too
-  bool is_open = false;        // it is run although the side has tries of it
-  bool is_optional = false;    // these two go into its tries
-  bool informational = false;
-  bool is_prefix = false;  // of many names, which only a run can tell
+  bool is_open = false;        // it goes on in the side's later launches; other cases are run once a side
+  bool is_optional = false;    // many builds or models lack it, so only its loss counts
+  bool informational = false;  // a difference is `changed`, and never a regression
+  bool is_prefix = false;      // `name` begins many names, as "flag-" does, and --case takes any of them
 };
 using Cases = std::vector<Case>;
 

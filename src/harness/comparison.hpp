@@ -22,15 +22,14 @@ struct Ruling {
   std::string headline;                // in place of "CHECK case NAME newly fails: DETAIL"
   std::string caveat;                  // one that a pass must mention
   bool informational = false;          // it does not keep the side from passing, whatever its change
-  // As in a CaseResult:
-  bool is_notable = false;
-  bool is_optional = false;
-  bool is_listed = true;
+  bool is_notable = false;             // it has only `changed`, but belongs on the first screen
+  bool is_optional = false;            // the headline need not say that it was not tested
+  bool is_listed = true;               // false where a table of the check's tells of it
   bool is_tool_call = false;
-  bool is_counted = false;
-  Tally on_old;
+  bool is_counted = false;  // many requests prove it already, so it gets no retry
+  Tally on_old;             // failures and tries, where it was tried several times
   Tally on_new;
-  std::optional<double> size;
+  std::optional<double> size;  // of a fault that comes in degrees, as a logarithm
 };
 using Rulings = std::vector<Ruling>;
 

@@ -21,7 +21,7 @@ struct Sent {
   Strings other_requests;  // the bodies of other requests that a failure needs: they go first, or `at_once`
   bool at_once = false;
   bool sends_key = true;
-  bool is_always_kept = false;  // a fault may show only beside the other side's reply
+  bool is_always_kept = false;  // otherwise only of a try that fails, and of a first retry
 };
 
 // The request must have `keeps_raw_reply`.

@@ -99,3 +99,10 @@ print -r -- $seen
     return screen.substr(std::min(screen.find(split(line, ' ')[0]), screen.size()));
   });
 }
+
+TEST_CASE_FIXTURE(Workspace,
+                  "an option of another command is refused as that, and not as a flag of the server's") {
+  const ToolRun outcome = run({"report", "run", "--accept", "api:chat-plain"});
+  CHECK(outcome.code == 2);
+  CHECK_HAS(outcome.err, "is not an option of `report`; it is for compare");
+}

@@ -42,8 +42,7 @@ int usable_context(Arm& arm) {
 
 Facts embed_case(Attempt& attempt, EmbedderOutput output, const EmbeddingCase& test) {
   Embedded result;
-  // Vectors are bulky, and whether they differ is not known here.
-  Sent shown{.path = path_for(output), .is_always_kept = attempt.context.try_number() == 1};
+  Sent shown{path_for(output)};
   for (const EmbeddingRequest& request : test.requests) {
     EmbeddingReply reply = embed_patiently(Client{attempt.arm}, output, request, test.may_be_refused ? 1 : 3);
     if (test.may_be_refused) excuse_last_error(attempt.arm);

@@ -72,7 +72,7 @@ Rulings rule_parsing(const Comparison& comparison, const CasePair& pair) {
   if (ruling.change == Change::both_pass && old_order != new_order) {
     ruling = {Change::changed,
               fmt::format("the order of the keys was {} and is now {}", old_order, new_order)};
-  } else if (ruling.change == Change::regressed && failed->get<Parsed>().is_forbidden &&
+  } else if (ruling.change == Change::regressed && failed != nullptr && failed->get<Parsed>().is_forbidden &&
              failed->problem.outcome == Outcome::breaks_schema) {
     // Only `strict` promises that a call fits its schema, and models seldom lean on the grammar for it.
     ruling = {Change::changed, "the grammar no longer stops a call that breaks its schema"};
@@ -104,7 +104,8 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   }
 
   const auto shown = [](const Script& script) {
-    return script.problem.empty() ? shorten(printable(script.opening + script.text), 300) : script.problem;
+    return script.problem.empty() ? shorten(printable(script.opening + script.as_rendered()), 300)
+                                  : script.problem;
   };
   const auto in_history = [](const Derivation& it, const std::string& name) {
     return find_or_null(it.scripts, [&](const Script& script) {
@@ -114,7 +115,8 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   std::vector<std::pair<const Script*, const Script*>> changed;
   for (const Script& a : before->scripts) {
     const Script* b = in_history(*after, a.name);
-    if (&a == in_history(*before, a.name) && b != nullptr && (a.opening != b->opening || a.text != b->text))
+    if (&a == in_history(*before, a.name) && b != nullptr &&
+        (a.opening != b->opening || a.as_rendered() != b->as_rendered()))
       changed.emplace_back(&a, b);
   }
   if (changed.empty()) return;

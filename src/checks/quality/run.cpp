@@ -129,23 +129,22 @@ class ArmScoring {
         m_scoring(find_scoring_plan(context.run(), context.model.label).value()) {}
 
   Facts score(PassageScores scores) {
-    const bool is_baseline = m_arm.label() == m_context.view().baseline();
     m_context.show(
         m_arm, fmt::format("{}passage {}", scores.is_control ? "control " : "", scores.passage.number + 1));
     try {
-      if (!m_scorer) begin(is_baseline);
+      if (!m_scorer) begin();
       scores.predictions =
           scores.is_control ? m_scorer->score_as_control(scores.passage) : m_scorer->score(scores.passage);
-      return {.values = std::move(scores), .sent = last_sent(m_context.try_number() == 1 && !is_baseline)};
+      return {.values = std::move(scores), .sent = last_sent()};
     } catch (const ScoringError& error) {
-      return {problem_in(error), std::move(scores), last_sent(true), true};
+      return {problem_in(error), std::move(scores), last_sent(), true};
     }
   }
 
  private:
-  void begin(bool is_baseline) {
+  void begin() {
     const RunView view = m_context.view();
-    if (!is_baseline && m_context.tries(m_arm.label()).empty()) {
+    if (m_arm.label() != view.baseline() && m_context.tries(m_arm.label()).empty()) {
       if (std::string place = find_other_tokens(m_context, m_arm, *view.first<QualityTexts>(view.baseline()));
           !place.empty())
         m_context.record(OtherTokens{m_arm.launch, std::move(place)});
@@ -154,9 +153,9 @@ class ArmScoring {
     m_scorer.emplace(m_arm, m_scoring.text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);
   }
 
-  std::optional<Sent> last_sent(bool is_wanted) const {
-    if (!is_wanted || !m_scorer || m_scorer->exchange().request.empty()) return std::nullopt;
-    return Sent{.path = m_scorer->path(), .exchange = m_scorer->exchange(), .is_always_kept = true};
+  std::optional<Sent> last_sent() const {
+    if (!m_scorer || m_scorer->exchange().request.empty()) return std::nullopt;
+    return Sent{m_scorer->path(), m_scorer->exchange()};
   }
 
   const CheckContext& m_context;

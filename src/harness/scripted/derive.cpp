@@ -106,7 +106,9 @@ class Deriver {
     if (has_own_notation(m_style)) return script;
     if (moves_text(request, reply, history, way.with_results))
       return failed("the template has no place for text ahead of a call");
+    const std::string rendered = script.text;
     spell_as_json(script.text, reply);
+    if (script.text != rendered) script.misspelt = rendered;
     return script;
   }
 

@@ -5,6 +5,7 @@
 
 #include "base/os/arrivals.hpp"
 
+// NOLINTBEGIN(bugprone-unused-return-value): Asio also returns the error that it has put in its argument
 namespace bracket {
 namespace {
 
@@ -187,3 +188,4 @@ Transfer Connection::tls_transfer(int result) {
 }
 
 }  // namespace bracket
+// NOLINTEND(bugprone-unused-return-value)
