@@ -107,6 +107,8 @@ struct CaseResult {
   bool is_optional = false;     // nobody asked for it, so the headline need not say that it was not tested
   std::string headline;         // the reason why the side fails, if the case blocks
   std::string caveat;           // one that a pass must mention
+
+  const std::string& case_to_run() const { return source.empty() ? name : source; }
 };
 
 // What one check was asked to test on one side, and did not.

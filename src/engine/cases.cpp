@@ -11,7 +11,7 @@ namespace {
 // Those that this launch can run.
 Cases cases_for(const Check& check, const Attempt& attempt) {
   const CheckContext& context = attempt.context;
-  Cases cases = check.cases({context.check_plan(), context.inputs, context.view(),
+  Cases cases = check.cases({context.check_plan(), context.view(),
                              pace_of(context.run(), attempt.arm.label(), context.model.label), &attempt.arm,
                              context.retrying});
   std::erase_if(cases,
@@ -76,9 +76,7 @@ std::vector<Try> run_cases_again(const Check& check, CheckContext& context, Scri
   const Retrying& retrying = *context.retrying;
   const auto is_retried = [&](const Case& test) {
     return test.is_always_run || has(retrying.lead_in, CaseId{check.name, test.name}) ||
-           std::ranges::any_of(retrying.suspects, [&](const CaseResult& it) {
-             return (it.source.empty() ? it.name : it.source) == test.name;
-           });
+           has(mapped(retrying.suspects, &CaseResult::case_to_run), test.name);
   };
   Attempt attempt{context, context.arms.front(), player};
   std::vector<Try> tries;

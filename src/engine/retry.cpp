@@ -125,7 +125,7 @@ Try retry_of(const Arm& arm, const CaseResult& suspect, const Tries& tries, cons
   return retry;
 }
 
-// False when the check has made no try.
+// False when no retry has shown anything.
 bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Retry way,
                  ScriptPlayer* player) {
   const Check& check = checks.named(context.check);
@@ -137,18 +137,22 @@ bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<Cas
   context.retrying = &retrying;
   const std::vector<Try> tries = run_cases_again(check, context, player);
   context.retrying = nullptr;
-  if (!context.all_up() || tries.empty()) return false;
+  if (!context.all_up()) return false;
 
   Comparison comparison = comparison_of(context.view(), check.name, retrying.suspects.front().side);
   comparison.after = mapped(tries, [](const Try& it) { return &it; });
   comparison.is_retry = true;
   const Rulings rulings = rulings_of(check, comparison);
+  bool has_recorded = false;
   for (const auto& it : retrying.suspects) {
     Try retry = retry_of(context.arms.front(), it, comparison.after, rulings);
+    // One that could not be tested has not passed, and must not help to clear the case.
+    if (!retry.has_failed() && !was_tested(tries_named(comparison.after, it.case_to_run()))) continue;
+    has_recorded = true;
     retry.has_lead_in = way == Retry::with_lead_in;
     context.record(std::move(retry));
   }
-  return true;
+  return has_recorded;
 }
 
 }  // namespace

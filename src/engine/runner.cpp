@@ -255,7 +255,6 @@ class Runner {
   CheckContext context_for(const Model& model, const Bracket& bracket, std::vector<Arm>& arms) {
     return {"scripted",
             m_folder,
-            *model.checks.inputs,
             model,
             bracket,
             arms,

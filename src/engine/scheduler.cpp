@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "data/order.hpp"
+#include "data/scripts.hpp"
 #include "engine/brackets.hpp"
 #include "engine/schedules.hpp"
 #include "harness/budget.hpp"

@@ -65,11 +65,12 @@ using Cases = std::vector<Case>;
 // the time that they will take; and on each server, again and again until it has nothing new.
 struct Known {
   const CheckPlan& plan;
-  const Inputs& inputs;
   std::optional<RunView> view;  // once preflight is over
   Pace pace;                    // all zero before that
   const Arm* arm = nullptr;     // the server that is about to get them
   const Retrying* retrying = nullptr;
+
+  const Inputs& inputs() const { return *plan.inputs; }
 };
 
 // For cases that take about equally long.

@@ -20,7 +20,6 @@ struct Retrying {
 struct CheckContext {
   std::string check;  // its name
   RunFolder& folder;  // takes its records
-  const Inputs& inputs;
   const Model& model;
   const Bracket& bracket;
   std::vector<Arm>& arms;         // those that are up together: one, or with interleaving two
@@ -29,6 +28,7 @@ struct CheckContext {
   std::function<void(Arm&)> restart;  // a fresh process for a launched arm; it is up again unless that fails
   Retrying* retrying = nullptr;
   double deadline_s = HUGE_VAL;  // by `clock`; the first bracket has none
+  const Inputs& inputs = *model.checks.inputs;
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }

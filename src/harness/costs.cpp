@@ -33,7 +33,7 @@ void add_cases(Costs& costs, const CheckList& checks, const Run& run, const Brac
   for (const Check* check : checks.in_run_order(&plan)) {
     if (!check->has_users_cases() || plan.inputs == nullptr) continue;
     for (const auto& side : sides) {
-      const Known known{plan, *plan.inputs, RunView{run, bracket.model}, pace_of(run, side, bracket.model)};
+      const Known known{plan, RunView{run, bracket.model}, pace_of(run, side, bracket.model)};
       for (const Case& it : check->cases(known)) {
         if (it.is_always_run || is_chosen(plan.cases, check->name, it.name))
           costs.cases_s[check->name] += it.cost_s;

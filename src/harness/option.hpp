@@ -55,11 +55,6 @@ struct OptionValue {
 // Throws InputError when both are given.
 void refuse_together(const OptionValue& one, const OptionValue& other, const std::string& why = "");
 
-template <class Number>
-Strings as_words(const std::vector<Number>& numbers) {
-  return mapped(numbers, [](Number it) { return fmt::format("{}", it); });
-}
-
 // The values that flags or a probe give.
 class Settings {
  public:

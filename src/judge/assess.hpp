@@ -13,10 +13,11 @@ void assess_launches(const Assessment& assessment);
 // What the sides are: their code and their settings.
 void assess_builds(const Assessment& assessment);
 void assess_offload(const Assessment& assessment);
-// The flaws that any exchange may have, where the `cases` do not tell of them. The first is what they show
-// before any retry.
+// The flaws that any exchange may have, before any retry. Those that one of the `cases` tells of are left
+// out.
 std::vector<CaseResult> compare_health(const RunView& view, const std::string& side,
                                        const std::vector<CaseResult>& cases);
+// The same with their retries weighed, of which the run has so many `suspects`; and the crashes.
 void assess_health(const Assessment& assessment, int suspects);
 void assess_crashes(const Assessment& assessment, const std::string& side);
 

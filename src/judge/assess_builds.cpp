@@ -95,25 +95,21 @@ void check_sampler_flags(const Assessment& assessment, const Side& side, const S
 void check_variables(Assessment assessment, const ServerInfo& new_side) {
   assessment.check = "settings";
   for (const auto& [name, successor] : new_side.lost_variables) {
-    CaseResult result = assessment.new_case(
+    assessment.add(assessment.new_case(
         new_side.side, name, Change::regressed,
         fmt::format("it is set, and only {}'s --help lists it, so {} ignores it; {}", assessment.baseline(),
-                    new_side.side, successor.empty() ? "its flag is gone too" : "set " + successor + " too"));
-    result.is_counted = true;  // another launch would print the same help
-    assessment.add(std::move(result));
+                    new_side.side,
+                    successor.empty() ? "its flag is gone too" : "set " + successor + " too")));
   }
 }
 
-// Another launch would say the same.
 void check_media(Assessment assessment, const ServerInfo& old_side, const ServerInfo& new_side) {
   assessment.check = "settings";
   for (const auto& kind : new_side.media ? old_side.media.value_or(Strings()) : Strings()) {
     if (has(new_side.media.value_or(Strings()), kind)) continue;
-    CaseResult result = assessment.new_case(new_side.side, kind, Change::regressed,
-                                            fmt::format("{} takes {}, and {}'s /props says that it does not",
-                                                        old_side.side, kind, new_side.side));
-    result.is_counted = true;
-    assessment.add(std::move(result));
+    assessment.add(assessment.new_case(new_side.side, kind, Change::regressed,
+                                       fmt::format("{} takes {}, and {}'s /props says that it does not",
+                                                   old_side.side, kind, new_side.side)));
     assessment.add_reason(new_side.side, Effect::limit,
                           "it no longer takes " + kind);  // --case may leave the case out
   }

@@ -26,8 +26,6 @@ void report_other_crashes(const Assessment& assessment, const std::string& side)
         fmt::format("{} went down{}: it {}", side,
                     launch.purpose == Purpose::abandoned ? " before the run was resumed" : "",
                     crash->detail));
-    result.summary = result.detail;
-    result.is_counted = true;
     result.harm = Harm::server;
     if (!launch.log.empty()) result.detail += fmt::format(" (log: {}/{})", assessment.run.folder, launch.log);
     result.headline = shorten(result.summary, 240);

@@ -40,7 +40,7 @@ struct FlawCount {
   int example_launch = 0;
 };
 
-// A case that is `fixed` was not tried again, so the baseline's failure in it may be a stray one too.
+// A case that is `fixed` was not tried again, so the baseline's failure in it may be a chance one too.
 bool is_told_by_its_case(const CaseResult* result, const Incident& incident, bool is_baseline) {
   if (result == nullptr) return false;
   if (incident.flaw != Flaw::errors) return result->blocks || result->accepted || result->is_unconfirmed;

@@ -63,7 +63,6 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
   const bool has_repeated = use.servers > 1;
   CaseResult result =
       assessment.new_case(side, "gpu", has_repeated ? Change::regressed : Change::inconclusive, what);
-  result.is_counted = true;
   result.harm = Harm::long_wait;
   result.headline = has_repeated ? what : side + "'s only launch did not use the GPU";
   assessment.add(std::move(result));

@@ -8,8 +8,7 @@ constexpr std::size_t k_lead_in_cases = 6;
 
 // The case that was under way when the suspect failed.
 CaseId place_of(const Health& health, const CaseResult& suspect) {
-  if (suspect.check != k_health)
-    return {suspect.check, suspect.source.empty() ? suspect.name : suspect.source};
+  if (suspect.check != k_health) return {suspect.check, suspect.case_to_run()};
   const Incident* first =
       find_or_null(health.incidents, [&](const Incident& it) { return case_name(it.flaw) == suspect.name; });
   return first == nullptr ? CaseId() : CaseId{first->check, first->name};

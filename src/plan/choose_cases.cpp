@@ -32,7 +32,7 @@ std::vector<KnownCase> known_cases(const CheckList& checks, CheckPlan plan) {
   load_inputs(checks, plan);
   std::vector<KnownCase> cases;
   for (const Check* check : listing) {
-    for (const Case& it : check->has_cases() ? check->cases({plan, *plan.inputs}) : check->timed->names)
+    for (const Case& it : check->has_cases() ? check->cases({plan}) : check->timed->names)
       cases.push_back({it, check});
   }
   return cases;

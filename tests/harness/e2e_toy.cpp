@@ -150,3 +150,10 @@ TEST_CASE_FIXTURE(Toy, "a request that an interrupt breaks off is not held again
   CHECK(finish(tool).code == 4);
   CHECK(tries("brevity").size() == 1);
 }
+
+TEST_CASE_FIXTURE(Toy, "retries that could test nothing do not clear a failure") {
+  const ToolRun outcome = compare_with({"--checks", "once"});
+  CHECK(outcome.code == 3);
+  CHECK(outcome.test_case("once", "only-once").at("change") == "inconclusive");
+  CHECK(tries("once", true).empty());
+}

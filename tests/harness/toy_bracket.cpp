@@ -1,4 +1,4 @@
-// llama-bracket with three more checks, which no file under src/ knows of.
+// llama-bracket with four more checks, which no file under src/ knows of.
 
 #include "checks/all_checks.hpp"
 #include "cli/cli.hpp"
@@ -96,6 +96,18 @@ Facts count_exchanges(Attempt& attempt) {
                                 seen[traffic], seen[test_case]}};
 }
 
+// A short reply fails it, and no retry can test it.
+Check once_check() {
+  const auto cases = [](const Known& /*known*/) {
+    return Cases{{"only-once", [](Attempt& it) {
+                    if (it.context.try_number() > 0) return Facts{not_testable("it cannot be repeated")};
+                    return Facts{
+                        problem_of(std::any_cast<Greeting>(greet(it).values).tokens < 20 ? "too short" : "")};
+                  }}};
+  };
+  return {.name = "once", .runs = ByDefault::never, .cases = cases};
+}
+
 Check counts_check() {
   return {.name = "counts",
           .runs = ByDefault::never,
@@ -114,7 +126,7 @@ Check documented_check();
 int main(int argc, char** argv) {
   using namespace bracket;
   std::vector<Check> checks = all_checks().all();
-  append(checks, {toy_check(), counts_check()});
+  append(checks, {toy_check(), once_check(), counts_check()});
   // A reader may have pasted it into src/.
   if (!has(all_checks().names(), documented_check().name)) checks.push_back(documented_check());
   return run_cli(CheckList(checks), {argv + 1, argv + argc});

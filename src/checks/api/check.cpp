@@ -16,7 +16,7 @@ void add_api_scripts(CheckPlan& /*plan*/, Inputs& inputs) {
 }
 
 std::vector<ApiRequest> requests_for(const Known& known) {
-  std::vector<ApiRequest> requests = known.inputs.scenario.requests;
+  std::vector<ApiRequest> requests = known.inputs().scenario.requests;
   if (known.arm != nullptr)
     add_flag_cases(requests, known.view->side_named(known.arm->label()), known.arm->props);
   // Repeated crashes end the check early, so the user's own requests go first.

@@ -170,6 +170,9 @@ Rulings compare_with_limits(const Comparison& comparison) {
   hold("vram", limits.most_vram_mib, own.vram_mib, old.vram_mib, "MiB");
   hold("growth", limits.most_growth_mib, std::max(own.ram_growth_mib, own.vram_growth_mib),
        std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
+  // A crash among the prompts is a case's failure, and so is tried again, also where growth has no limit.
+  if (!limits.most_growth_mib && first_failed(comparison.after) != nullptr)
+    append(rulings, each_case(comparison, works_or_fails));
   return rulings;
 }
 

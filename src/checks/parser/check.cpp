@@ -55,10 +55,10 @@ Case case_for(const ToolCase& tool_case) {
 }
 
 Cases parser_cases(const Known& known) {
-  Cases cases = {case_for(known.inputs.control()),
+  Cases cases = {case_for(known.inputs().control()),
                  {.name = k_definitions_case, .run = show_definitions, .is_scripted = true}};
   cases[0].is_always_run = true;
-  for (const ToolCase* it : known.inputs.cases_for(k_parser)) cases.push_back(case_for(*it));
+  for (const ToolCase* it : known.inputs().cases_for(k_parser)) cases.push_back(case_for(*it));
   return cases;
 }
 

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include "checks/session/session.hpp"
 #include "data/store/stored_as.hpp"
 
@@ -59,7 +60,7 @@ std::string turn_list(const std::vector<int>& numbers) {
   const auto shown = std::min<std::ptrdiff_t>(std::ssize(numbers), 5);
   return fmt::format(
       "{} {}{}", numbers.size() == 1 ? "turn" : "turns",
-      join(as_words(std::vector(numbers.begin(), numbers.begin() + shown)), ", "),
+      fmt::join(numbers.begin(), numbers.begin() + shown, ", "),
       std::ssize(numbers) > shown ? fmt::format(" and {} more", std::ssize(numbers) - shown) : "");
 }
 

@@ -155,7 +155,7 @@ double tools_cost_s(const Run& run, const std::string& model, const Pace& pace) 
 }  // namespace
 
 Cases tools_cases(const Known& known) {
-  auto tool_cases = known.inputs.cases_for(k_tools);
+  auto tool_cases = known.inputs().cases_for(k_tools);
   if (known.view && spares_thinking(known.view->run, known.view->model))
     put_first(tool_cases, [](const ToolCase* it) { return it->name != k_thinking_case; });
   const Strings tested =

@@ -154,7 +154,7 @@ std::string as_typed(const Json& value) {
   return to_text(value["least"]) + (value["most"] > value["least"] ? "-" + to_text(value["most"]) : "");
 }
 
-// They take the place of any options of the same names, since only `load` keeps a range.
+// They replace any options of the same names: `load` may have -p 256-1k where `speed` has stored one size.
 void add_options(std::vector<GivenOption>& options, const Json& plan, std::span<const OldSetting> settings) {
   const auto at = [&](const char* pointer) { return plan.value(Json::json_pointer(pointer), Json()); };
   std::vector<GivenOption> found;

@@ -7,6 +7,7 @@
 #include "harness/scripted/player.hpp"
 #include "llama/client/request_body.hpp"
 #include "llama/command_line/ini_file.hpp"
+#include "llama/command_line/side.hpp"
 
 namespace bracket {
 namespace {

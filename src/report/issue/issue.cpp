@@ -6,13 +6,12 @@
 #include "base/units.hpp"
 #include "harness/case_patterns.hpp"
 #include "harness/offload.hpp"
-#include "harness/prompt_settings.hpp"
 #include "judge/worst.hpp"
 #include "llama/command_line/server_flags.hpp"
-#include "llama/requests/shipped.hpp"
 #include "llama/server/log.hpp"
 #include "report/issue/anonymizer.hpp"
 #include "report/issue/public_parts.hpp"
+#include "report/issue/users_texts.hpp"
 #include "report/markup.hpp"
 
 namespace bracket {
@@ -42,31 +41,6 @@ std::string in_ascii(std::string_view json) {
   return out;
 }
 
-// Which of the user's own texts a run has sent.
-struct UsersTexts {
-  bool corpus = false;
-  bool scenarios = false;
-  Strings checks_with_files;  // such as recorded sessions
-
-  bool any() const { return corpus || scenarios || !checks_with_files.empty(); }
-};
-
-UsersTexts users_texts(const CheckList& checks, const CheckPlan& plan) {
-  UsersTexts texts{.corpus = !plan.settings.get<PromptSettings>().corpus.empty(),
-                   .scenarios = std::ranges::any_of(
-                       plan.scenarios, [](const auto& it) { return !shipped_scenarios().contains(it); })};
-  for (const Check* check : checks.in_run_order(&plan)) {
-    if (check->files != nullptr && !join(check->files(plan), "").empty())
-      texts.checks_with_files.push_back(check->name);
-  }
-  return texts;
-}
-
-bool is_shipped_name(const std::string& name) {
-  return std::ranges::any_of(shipped_scenarios(),
-                             [&](const auto& it) { return contains(it.second, '"' + name + '"'); });
-}
-
 // A device's name is text from the log, and that of an RPC device is its host's address.
 std::string without_device_names(Offload offload) {
   for (DeviceShare& it : offload.devices) it.name.clear();
@@ -81,15 +55,9 @@ class IssueWriter {
         m_worst(worst),
         m_anonymizer(run),
         m_check_name(worst.failing != nullptr ? worst.failing->check : worst.slower->workload.check),
-        m_texts(users_texts(checks, check_plan())) {
+        m_texts(checks, check_plan(), m_check_name) {
     if (worst.failing != nullptr) m_failure = worst.failing->failure.value_or(CaseFailure());
     m_launch = shown_launch();
-    const Check* check = find_or_null(checks.all(), [&](const Check& it) { return it.name == m_check_name; });
-    m_sends_scenarios = check != nullptr && (check->sends_requests || check->reads_tool_cases);
-    // Health and crashes can come from any check's request.
-    m_is_private = m_sends_scenarios  ? m_texts.scenarios
-                   : check == nullptr ? m_texts.any()
-                                      : m_texts.corpus || has(m_texts.checks_with_files, m_check_name);
     m_command = server_command();
   }
 
@@ -126,10 +94,7 @@ class IssueWriter {
 
   // Empty for a case or a workload that the user has named.
   std::string public_name(const std::string& name) const {
-    static const std::regex k_lengths(R"([a-z]{1,2}\d+k?([+@ /]+[a-z]{1,2}\d+k?)*)");
-    const bool may_be_users = has(m_texts.checks_with_files, m_check_name) ||
-                              (m_texts.scenarios && (m_sends_scenarios || m_worst.slower != nullptr));
-    return !may_be_users || is_shipped_name(name) || std::regex_match(name, k_lengths) ? name : "";
+    return m_texts.may_have_named(name, m_worst.slower != nullptr) ? "" : name;
   }
 
   // Our account of a failure. It may quote the reply, and that may repeat what the server was given.
@@ -152,7 +117,7 @@ class IssueWriter {
   bool may_tell_reply() const {
     const bool went_down = m_worst.failing->harm == Harm::server || m_check_name == k_launch_cases ||
                            m_failure.kind == Outcome::crashed || m_worst.failing->name == "crash";
-    return !m_is_private && !went_down && !side(m_worst.side()).url;
+    return !m_texts.may_be_in_request() && !went_down && !side(m_worst.side()).url;
   }
 
   bool has_left_gpu() const { return m_check_name == k_launch_cases && m_worst.failing->name == "gpu"; }
@@ -253,7 +218,7 @@ class IssueWriter {
     const std::string& path = served_model(side(m_worst.side()), model);
     std::string own = words(path.empty() ? model.label : base_name(path));
     const std::string scripted = scripted_model_of(m_failure);
-    if (scripted.empty() || m_texts.scenarios) return own;  // its vocabulary has the scenarios' words
+    if (scripted.empty() || m_texts.has_scenarios()) return own;  // its vocabulary has the scenarios' words
     return fmt::format(
         "None of mine is needed. The attached `{}` is a tiny model that writes what the request spells out, "
         "with the chat template of {}. <!-- Zip {} of the run folder, and attach it. -->",
@@ -302,10 +267,10 @@ class IssueWriter {
     const CaseResult& result = *m_worst.failing;
     Strings commands = {m_command};
     const auto& evidence = m_failure.evidence;
-    if (m_is_private && result.check != k_launch_cases) {
+    if (m_texts.may_be_in_request() && result.check != k_launch_cases) {
       commands.emplace_back("# The request may hold text of mine, so it is left out.");
     } else if (evidence && !m_failure.curl.empty() && evidence->other_requests.size() < k_most_requests &&
-               !m_is_private) {
+               !m_texts.may_be_in_request()) {
       for (const auto& file : evidence->other_requests) commands.push_back(curl_for(*evidence, file));
       commands.push_back(curl_for(*evidence, evidence->request));
     } else if (result.check != k_launch_cases) {
@@ -334,7 +299,7 @@ class IssueWriter {
                         ? "--case " + shell_quote(pattern_for(cell.workload.check, cell.workload.name))
                         : cell.workload.options);
     Strings commands = {m_command};
-    if (!public_name(cell.workload.name).empty() && !has(m_texts.checks_with_files, m_check_name))
+    if (!public_name(cell.workload.name).empty() && !m_texts.check_reads_files())
       append(commands,
              {"# With the server's flags for FLAGS, this repeats the comparison:", rerun_line(options)});
     return fmt::format(
@@ -387,8 +352,6 @@ class IssueWriter {
   Anonymizer m_anonymizer;
   std::string m_check_name;
   UsersTexts m_texts;
-  bool m_sends_scenarios = false;
-  bool m_is_private = false;  // the failing request may hold the user's text
   std::string m_command;
   Strings m_left_out;  // of the command
   CaseFailure m_failure;

@@ -17,3 +17,8 @@ TEST_CASE("growth fails a side only beyond its limit, and a limit that cannot be
   CHECK(change(500, {"100M"}) == Change::fail);
   CHECK(change(nullptr, {"100M"}) == Change::inconclusive);
 }
+
+TEST_CASE("a crash while growth is watched is that case's regression, so that it is tried again") {
+  CHECK(FirstTries("memory", {{"growth"}}, {{"growth", Outcome::crashed}}).change("growth") ==
+        Change::regressed);
+}
