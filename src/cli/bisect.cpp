@@ -11,8 +11,8 @@
 #include "flows/job/notify.hpp"
 #include "flows/job/start_state.hpp"
 #include "harness/case_patterns.hpp"
-#include "judge/analyze.hpp"
 #include "plan/options.hpp"
+#include "report/analyze.hpp"
 #include "report/html/document.hpp"
 #include "report/issue/issue.hpp"
 

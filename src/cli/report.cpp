@@ -7,8 +7,8 @@
 #include "engine/progress.hpp"
 #include "flows/bisect/page.hpp"
 #include "harness/case_patterns.hpp"
-#include "judge/analyze.hpp"
 #include "plan/options.hpp"
+#include "report/analyze.hpp"
 #include "report/issue/issue.hpp"
 
 namespace bracket {

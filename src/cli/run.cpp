@@ -10,8 +10,8 @@
 #include "flows/job/job.hpp"
 #include "flows/job/notify.hpp"
 #include "flows/job/start_state.hpp"
-#include "judge/analyze.hpp"
 #include "plan/options.hpp"
+#include "report/analyze.hpp"
 
 namespace bracket {
 namespace {

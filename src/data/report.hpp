@@ -76,6 +76,7 @@ struct CaseFailure {
   std::string reply;
   std::string server;
   std::string curl;
+  int error_status = 0;  // as in a Try
   int launch = 0;
   std::optional<Reproduction> evidence;  // from which the four above are made
 };
@@ -200,7 +201,8 @@ struct Alternatives {
 struct Report {
   int format = k_format;
   Verdict verdict = Verdict::error;
-  std::string reason;
+  std::string reason;  // the worst of `reasons` in one sentence
+  Reasons reasons;
   bool compares = true;
   bool interleaved = false;
   bool ranks = false;
@@ -244,6 +246,7 @@ struct Report {
     results.edit<std::vector<Row>>().push_back(std::move(row));
   }
 
+  Policy policy() const { return ranks ? Policy::best_side_wins : Policy::every_side_must_pass; }
   bool is_roster() const { return !models.empty() && models.front().model != models.back().model; }
   // "name: " in a roster, and otherwise nothing.
   std::string about(const std::string& model) const { return is_roster() ? model + ": " : ""; }

@@ -69,6 +69,7 @@ struct Try {
   Problem problem;
   std::any values;  // what the check has measured, in a struct of its own
   std::optional<Reproduction> evidence;
+  int error_status = 0;  // of the HTTP reply that it ended on, if that was a refusal or an error
   double cost_s = 0;
   bool is_optional = false;    // many builds or models lack it, so only its loss counts
   bool informational = false;  // a difference is `changed`, and never a regression

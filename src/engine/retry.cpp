@@ -122,6 +122,7 @@ Try retry_of(const Arm& arm, const CaseResult& suspect, const Tries& tries, cons
   retry.variant = failure.variant;
   retry.problem = {went_down ? Outcome::crashed : outcome, failure.place, failure.expected, failure.received};
   retry.evidence = failure.evidence;
+  retry.error_status = failure.error_status;
   return retry;
 }
 

@@ -52,6 +52,7 @@ struct Arm {
   int kept_exchanges = 0;    // in the run folder
   bool has_replied = false;  // to a completion, so its model is loaded
   double last_heard_s = 0;
+  int error_status = 0;  // of the last reply, if that was 400 or more
   bool is_cold = false;  // it seems to have loaded its model again since its last completion
   bool has_drafted = false;
   bool has_thought = false;

@@ -14,6 +14,10 @@ std::string usual_headline(const CaseResult& result) {
   return fmt::format("{} case {} {}: {}", result.check, result.name, verb, shorten(result.summary, 200));
 }
 
+Reason reason_about(const CaseResult& result, Effect effect, Ground ground, std::string text) {
+  return {result.side, effect, ground, std::move(text), result.model, result.check, result.name, result.harm};
+}
+
 std::string arm_number(const Run& run, int launch) {
   return std::to_string(std::count_if(run.launches.begin(), run.launches.begin() + launch + 1,
                                       [](const Launch& it) { return it.purpose == Purpose::arm; }));
@@ -25,24 +29,27 @@ void Assessment::add_finding(Severity severity, FindingCode code, const std::str
   report.findings.push_back({severity, code, about_model(*this, message)});
 }
 
-void Assessment::add_reason(const std::string& side, Effect effect, const std::string& reason,
-                            Harm harm) const {
-  notes.reasons.push_back({side, effect, reason, model, harm});
+Reason& Assessment::add_reason(const std::string& side, Effect effect, Ground ground,
+                               const std::string& text) const {
+  return report.reasons.emplace_back(Reason{side, effect, ground, text, model, check});
 }
 
-void Assessment::add(CaseResult result) const {
+void Assessment::add(CaseResult result, Ground ground) const {
   if (!is_reported(check_plan().cases, result)) return;
   accept_if_named(plan(), result);
   // What the user had accepted may have been a mere refusal.
   if (result.accepted && result.harm == Harm::server)
-    add_reason(
-        result.side, Effect::caveat,
-        fmt::format("{} goes down in {} case {}, which is accepted", result.side, result.check, result.name),
-        Harm::server);
-  if (!result.caveat.empty()) add_reason(result.side, Effect::caveat, result.caveat);
+    report.reasons.push_back(reason_about(result, Effect::caveat, Ground::crash_accepted,
+                                          fmt::format("{} goes down in {} case {}, which is accepted",
+                                                      result.side, result.check, result.name)));
+  if (!result.caveat.empty()) {
+    report.reasons.push_back(reason_about(result, Effect::caveat, Ground::case_changed, result.caveat));
+    report.reasons.back().harm = Harm::wait;
+  }
   if (result.blocks)
-    add_reason(result.side, result.change == Change::inconclusive ? Effect::inconclusive : Effect::regression,
-               result.headline.empty() ? usual_headline(result) : result.headline, result.harm);
+    report.reasons.push_back(reason_about(
+        result, result.change == Change::inconclusive ? Effect::inconclusive : Effect::regression, ground,
+        result.headline.empty() ? usual_headline(result) : result.headline));
   report.cases.push_back(std::move(result));
 }
 
@@ -54,13 +61,13 @@ void Assessment::add_failed_requests(CaseResult result) const {
   result.is_counted = true;
   result.harm = Harm::answer;
   if (result.blocks)
-    add_reason(result.side, is_proven ? Effect::regression : Effect::inconclusive, result.detail,
-               result.harm);
+    report.reasons.push_back(reason_about(result, is_proven ? Effect::regression : Effect::inconclusive,
+                                          Ground::requests_fail, result.detail));
   report.cases.push_back(std::move(result));
 }
 
 bool Assessment::has_failed(const std::string& side) const {
-  return verdict_of(reasons_against(notes.reasons, side, baseline(), model)) > Verdict::inconclusive;
+  return verdict_of(reasons_against(report.reasons, side, baseline(), model)) > Verdict::inconclusive;
 }
 
 std::string Assessment::arm_name(int launch) const {

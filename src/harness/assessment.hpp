@@ -9,25 +9,21 @@
 
 namespace bracket {
 
-// What the verdict will be made from.
-struct VerdictNotes {
-  Reasons reasons;
-  // Where a check's cases do not show whether it has tested a side.
-  struct Coverage {
-    std::string model;
-    std::string side;
-    std::string check;
-    std::string why_untested;  // empty when it was tested
-  };
-  std::vector<Coverage> coverage;
+// Where a check's cases do not show whether it has tested a side.
+struct Coverage {
+  std::string model;
+  std::string side;
+  std::string check;
+  std::string why_untested;  // empty when it was tested
 };
+using Coverages = std::vector<Coverage>;
 
 // What a check is handed to add its rows, findings and reasons to the report of one model.
 struct Assessment : RunView {
   std::string check;  // its name
   const CheckList& all_checks;
   Report& report;
-  VerdictNotes& notes;
+  Coverages& coverage;
 
   Strings judged_sides() const { return plan().judged_sides(); }
 
@@ -55,12 +51,12 @@ struct Assessment : RunView {
   }
 
   // The only way in which a check bears on the verdict, apart from the cases that it adds.
-  void add_reason(const std::string& side, Effect effect, const std::string& reason,
-                  Harm harm = Harm::wait) const;
+  // The result is valid until the next is added.
+  Reason& add_reason(const std::string& side, Effect effect, Ground ground, const std::string& text) const;
 
   // Says that the check has tested the side, or why it has not, where its cases would not show that.
   void note_coverage(const std::string& side, const std::string& why_untested) const {
-    notes.coverage.push_back({model, side, check, why_untested});
+    coverage.push_back({model, side, check, why_untested});
   }
 
   // Puts the check's result beside the side's speed. A winner is not named without its `drawback`.
@@ -80,14 +76,14 @@ struct Assessment : RunView {
     inform(code, fmt::format(format, first, rest...));
   }
   template <class First, class... Rest>
-  requires(!std::is_same_v<First, Harm>) void add_reason(
-      const std::string& side, Effect effect, fmt::format_string<const First&, const Rest&...> format,
-      const First& first, const Rest&... rest) const {
-    add_reason(side, effect, fmt::format(format, first, rest...));
+  Reason& add_reason(const std::string& side, Effect effect, Ground ground,
+                     fmt::format_string<const First&, const Rest&...> format, const First& first,
+                     const Rest&... rest) const {
+    return add_reason(side, effect, ground, fmt::format(format, first, rest...));
   }
 
   // Adds the case to the report, with its reason if it blocks. A check that has tries uses `compare` instead.
-  void add(CaseResult result) const;
+  void add(CaseResult result, Ground ground = Ground::case_fails) const;
 
   // Adds a case about requests that failed. Whatever its change, the side cannot pass.
   void add_failed_requests(CaseResult result) const;

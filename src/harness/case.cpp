@@ -16,6 +16,7 @@ Try record_of(const Case& test, Attempt& attempt, Facts facts) {
            .variant = attempt.variant,
            .problem = std::move(facts.problem),
            .values = std::move(facts.values),
+           .error_status = arm.error_status,
            .is_optional = test.is_optional,
            .informational = test.informational};
   // A rule may find fault with a try that has no problem of its own. Its first retry then gives the curl
@@ -39,6 +40,7 @@ void try_case(const Case& test, Attempt& attempt, const std::function<void(Try)>
     if (!arm.is_up() || interrupted() || context.is_out_of_time()) return;
     attempt.variant = test.tries[attempt.number];
     context.begin_case(arm, test.name);
+    arm.error_status = 0;
     const double start_s = context.clock();
     Facts facts = test.run(attempt);
     // Neither a request that we broke off nor a neighbour's memory says anything of the server.

@@ -76,6 +76,7 @@ CaseFailure failure_of(const Run& run, const Try& witness, const Problem& shown)
                       shown.place,
                       shown.expected,
                       shown.received};
+  failure.error_status = witness.error_status;
   failure.launch = witness.launch;
   failure.evidence = witness.evidence;
   if (const auto& evidence = witness.evidence) {

@@ -124,6 +124,7 @@ bool has_broken(const HttpResult& result) {
 
 void report_exchange(Arm& arm, const Exchange& exchange) {
   ++arm.exchanges[exchange.phase];
+  arm.error_status = exchange.status >= 400 ? exchange.status : 0;
   arm.last_heard_s = now_s();
   arm.has_drafted |=
       exchange.reply != nullptr && exchange.reply->timings && exchange.reply->timings->draft_n > 0;

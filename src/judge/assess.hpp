@@ -32,26 +32,23 @@ void assess_conditions(const Assessment& assessment);
 
 // Lists what was asked for and not tested. A side cannot pass when that is all, or a check that the user
 // named.
-void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes);
-// For the headline: "parser (new is a URL), 2 of 9 recall cases". Empty when all was tested.
-std::string untested_text(const Report& report, const std::string& side, const std::string& baseline);
-
+void find_untested(const CheckList& checks, const Run& run, Report& report, const Coverages& coverage);
 // Where a side has refused a flag, our own command line with what would make it start.
 void suggest_working_command(const Run& run, Report& report);
 
 // A row for each model and candidate.
-void summarize_models(const Run& run, const Reasons& reasons, Report& report);
+void summarize_models(const Run& run, Report& report);
 // A finding where the winner depends on the model.
 void note_flips(const Run& run, Report& report);
 
-// Gives the side its verdict, and the headline's sentence. It needs `report.models`.
-void settle(SideResult& result, const Report& report, const Reasons& reasons, const Plan& plan);
+// Gives the side its verdict.
+void settle(SideResult& result, const Report& report, const std::string& baseline);
 
 // What to give --accept, for every case that blocks.
 std::string accept_value(const Report& report);
 
-// Names a sweep's winners, or adds the reason why there are none.
-void conclude_sweep(const Run& run, Report& report, Reasons& reasons);
+// Picks a sweep's best sides, or adds the reason why it has none.
+void conclude_sweep(const Run& run, Report& report);
 
 inline std::string how_not_to_interleave(const Plan& plan) {
   return plan.interleave ? "run without --interleave" : "add --no-interleave";

@@ -40,8 +40,8 @@ void check_backends(const Assessment& assessment, const ServerInfo& old_side, co
   const std::string backends = variable(old_side.settings, "GPU backends");
   if (!fullest_offload(assessment.run, old_side.side, assessment.model).is_on_cpu() &&
       !is_one_of(backends, {"", "none"}) && variable(new_side.settings, "GPU backends") == "none") {
-    assessment.add_reason(new_side.side, Effect::caveat, "it loads no GPU backend, where {} loads {}",
-                          old_side.side, backends);
+    assessment.add_reason(new_side.side, Effect::caveat, Ground::on_cpu,
+                          "it loads no GPU backend, where {} loads {}", old_side.side, backends);
   }
 }
 
@@ -59,8 +59,8 @@ void compare_settings(const Assessment& assessment, const ServerInfo& old_side, 
   constexpr double k_least_context_share = 0.9;
   if (assessment.check_plan().loads_model() && new_side.context > 0 &&
       new_side.context < k_least_context_share * old_side.context)
-    assessment.add_reason(new_side.side, Effect::caveat, "its context is {} tokens, down from {}",
-                          new_side.context, old_side.context);
+    assessment.add_reason(new_side.side, Effect::caveat, Ground::smaller_context,
+                          "its context is {} tokens, down from {}", new_side.context, old_side.context);
   const std::string& before = old_side.build.cpu_features;
   const std::string& after = new_side.build.cpu_features;
   if (!before.empty() && !after.empty() && before != after) {
@@ -86,8 +86,8 @@ void check_sampler_flags(const Assessment& assessment, const Side& side, const S
     const auto wanted = to_number(given);
     if (wanted && !now.empty() && to_number(variable(old_side.settings, setting)) == wanted &&
         to_number(now) != wanted)
-      assessment.add_reason(side.label, Effect::caveat, "it seems to ignore {} {}: its /props says {}", flag,
-                            given, now);
+      assessment.add_reason(side.label, Effect::caveat, Ground::setting_lost,
+                            "it seems to ignore {} {}: its /props says {}", flag, given, now);
   }
 }
 
@@ -110,7 +110,7 @@ void check_media(Assessment assessment, const ServerInfo& old_side, const Server
     assessment.add(assessment.new_case(new_side.side, kind, Change::regressed,
                                        fmt::format("{} takes {}, and {}'s /props says that it does not",
                                                    old_side.side, kind, new_side.side)));
-    assessment.add_reason(new_side.side, Effect::limit,
+    assessment.add_reason(new_side.side, Effect::limit, Ground::setting_lost,
                           "it no longer takes " + kind);  // --case may leave the case out
   }
 }
@@ -124,7 +124,7 @@ bool same_experiment(const Side& a, const Side& b) {
 void warn_of_same(const Assessment& assessment, const Side& side, const std::string& what,
                   const char* more = "") {
   assessment.warn(FindingCode::same_build, what + more);
-  assessment.add_reason(side.label, Effect::warning, what);
+  assessment.add_reason(side.label, Effect::warning, Ground::same_build, what);
 }
 
 void compare_code(const Assessment& assessment, const Side& old_side, const Side& new_side,
@@ -161,8 +161,8 @@ void check_unchanged(const Assessment& assessment, const ServerInfo& info) {
         Severity::error, FindingCode::build_changed,
         fmt::format("{}: {} ran other files than preflight did. Let the rebuild finish, and run again", what,
                     assessment.arm_name(arm->id)));
-    assessment.add_reason(info.side, Effect::error, what);
-    assessment.add_reason("", Effect::error, what);  // no ranking holds either
+    assessment.add_reason(info.side, Effect::error, Ground::build_changed, what);
+    assessment.add_reason("", Effect::error, Ground::build_changed, what);  // no ranking holds either
     return;
   }
 }

@@ -11,23 +11,33 @@
 namespace bracket {
 namespace {
 
+void add_reason(const Assessment& assessment, const Cell& cell, Effect effect, Ground ground,
+                const std::string& text) {
+  Reason& reason = assessment.add_reason(cell.side, effect, ground, text);
+  reason.check = cell.workload.check;
+  reason.name = cell.workload.name;
+  if (effect == Effect::regression && ground == Ground::slower) reason.harm = harm_of(cell);
+}
+
 void object_to_loss(const Assessment& assessment, const Cell& cell) {
-  assessment.add_reason(
-      cell.side, Effect::regression,
+  add_reason(
+      assessment, cell, Effect::regression, Ground::slower,
       fmt::format("{} is {}{}", cell.name(), cell.loss_text(),
-                  cell.shows_hidden_time ? " by our clock, which the server's own timings do not show" : ""),
-      harm_of(cell));
+                  cell.shows_hidden_time ? " by our clock, which the server's own timings do not show" : ""));
 }
 
 void assess_cell(const Assessment& assessment, const Cell& cell) {
+  const auto doubt = [&](Ground ground, const std::string& text) {
+    add_reason(assessment, cell, Effect::inconclusive, ground, text);
+  };
   if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty())
-    return assessment.add_reason(cell.side, Effect::inconclusive, "{} is slower, but {}", cell.name(),
-                                 cell.unfair_because);
+    return doubt(Ground::probably_slower,
+                 fmt::format("{} is slower, but {}", cell.name(), cell.unfair_because));
   if (cell.can_regress() && !cell.must_be_decided() && cell.verdict == CellVerdict::slower) {
     object_to_loss(assessment, cell);
   } else if (!cell.must_be_decided() && cell.verdict == CellVerdict::slower) {
-    assessment.add_reason(cell.side, Effect::caveat, "{}, which is not gated, changed by {:+.1f}%",
-                          cell.name(), *cell.delta_pct);
+    add_reason(assessment, cell, Effect::caveat, Ground::slower,
+               fmt::format("{}, which is not gated, changed by {:+.1f}%", cell.name(), *cell.delta_pct));
   }
   if (!cell.must_be_decided() && (assessment.compares() || cell.metric != Metric::prefill)) return;
   if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
@@ -45,20 +55,20 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
     const auto spoilt = filtered(assessment.records<Sample>(side), [&](const Sample* it) {
       return cell.workload.covers(it->workload) && it->validity != Validity::valid && !it->detail.empty();
     });
-    assessment.add_reason(cell.side, is_failure ? Effect::regression : Effect::error,
-                          "{} has no valid sample for {}{}", side, cell.workload.name,
-                          spoilt.empty() ? "" : ": " + shorten(spoilt[0]->detail, 120));
+    add_reason(assessment, cell, is_failure ? Effect::regression : Effect::error, Ground::not_measured,
+               fmt::format("{} has no valid sample for {}{}", side, cell.workload.name,
+                           spoilt.empty() ? "" : ": " + shorten(spoilt[0]->detail, 120)));
   } else if (cell.verdict == CellVerdict::slower) {
     object_to_loss(assessment, cell);
   } else if (cell.unsteady) {
-    assessment.add_reason(cell.side, Effect::inconclusive, "{} has slow spells in {} that {} has not",
-                          cell.side, cell.name(), assessment.baseline());
+    doubt(Ground::probably_slower, fmt::format("{} has slow spells in {} that {} has not", cell.side,
+                                               cell.name(), assessment.baseline()));
   } else if (cell.leans < 0) {
-    assessment.add_reason(cell.side, Effect::inconclusive,
-                          "{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
-                          cell.name(), *cell.delta_pct);
+    doubt(Ground::probably_slower,
+          fmt::format("{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
+                      cell.name(), *cell.delta_pct));
   } else if (cell.verdict == CellVerdict::inconclusive) {
-    assessment.add_reason(cell.side, Effect::inconclusive, cell.doubt());
+    doubt(Ground::speed_unknown, cell.doubt());
   }
 }
 
@@ -100,14 +110,14 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
       pointers_to(cells, [&](const Cell& it) { return it.side == side && it.gated && it.detectable_pct; });
   if (const std::string& caveat = schedules_of(assessment.run, assessment.model).front()->caveat;
       !caveat.empty())
-    assessment.add_reason(side, Effect::limit, caveat);
+    assessment.add_reason(side, Effect::limit, Ground::speed_partly_known, caveat);
   if (gated.empty()) return;
   if (assessment.plan().is_quick) {
     const Cell& worst = *std::ranges::max(gated, {}, [](const Cell* it) { return it->worst_loss_pct(); });
     if (worst.interval_pct->back() < 0 && worst.higher_is_better)
-      assessment.add_reason(side, Effect::limit,
+      assessment.add_reason(side, Effect::limit, Ground::probably_slower,
                             fmt::format("{} is {:.1f}% slower", worst.name(), -*worst.delta_pct));
-    assessment.add_reason(side, Effect::limit,
+    assessment.add_reason(side, Effect::limit, Ground::speed_partly_known,
                           fmt::format("a loss of up to {:.0f}% could not have been seen, and only {} was "
                                       "timed; `run pre-upgrade` sees more",
                                       std::ceil(std::max(worst.worst_loss_pct(), 1.0)), worst.workload.name));
@@ -117,7 +127,7 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
                                 bracket_cost_s(assessment.all_checks, assessment.run,
                                                {assessment.model, 2, {side}, assessment.schedule()->batches});
     assessment.add_reason(
-        side, Effect::limit,
+        side, Effect::limit, Ground::speed_partly_known,
         fmt::format(
             "loading left time to launch {} only once, which does not show how much launches vary ({} would)",
             side, budget_flag(needed_s)));
@@ -214,7 +224,7 @@ void assess_cells(const Assessment& assessment) {
                     "more for each slot, or lower {}",
                     what, info == nullptr ? 0 : info->context, workload.context_needed + 1,
                     assessment.all_checks.named(workload.check).timed->size_flags));
-    assessment.add_reason(assessment.baseline(), Effect::error, what);
+    assessment.add_reason(assessment.baseline(), Effect::error, Ground::not_measured, what);
   }
 
   std::vector<Cell> cells =

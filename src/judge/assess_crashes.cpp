@@ -29,7 +29,7 @@ void report_other_crashes(const Assessment& assessment, const std::string& side)
     result.harm = Harm::server;
     if (!launch.log.empty()) result.detail += fmt::format(" (log: {}/{})", assessment.run.folder, launch.log);
     result.headline = shorten(result.summary, 240);
-    return assessment.add(std::move(result));
+    return assessment.add(std::move(result), Ground::goes_down);
   }
 }
 
@@ -44,7 +44,7 @@ void report_shared_crashes(const Assessment& assessment, const std::string& side
   const Crash& first = *shared.front();
   const std::string what =
       fmt::format("both sides {} in {} case {}", first.hung ? "hang" : "crash", first.check, first.name);
-  assessment.add_reason(side, Effect::warning, what, Harm::server);
+  assessment.add_reason(side, Effect::warning, Ground::both_crash, what).harm = Harm::server;
   const CaseResult* result = assessment.find_case(side, first.check, first.name);
   assessment.warn(
       FindingCode::fails_on_both,
@@ -59,7 +59,7 @@ void report_given_up_checks(const Assessment& assessment, const std::string& sid
     if (it.ends_check && launch.model == assessment.model &&
         is_one_of(launch.side, {side, assessment.baseline()}))
       assessment.add_reason(
-          side, Effect::limit,
+          side, Effect::limit, Ground::check_given_up,
           fmt::format("the rest of {} was left out, since the server kept going down", it.check));
   }
 }

@@ -162,8 +162,8 @@ void assess_flaw(const Assessment& assessment, const std::string& side, const Sy
   if (is_our_doing(assessment.run, *result)) {
     const Tally seen = count_flaw(assessment, side, side, symptom.flaw, assessment.report.cases).tally;
     if (!is_up_to_parser(symptom.flaw))
-      assessment.add_reason(side, Effect::limit, "{} of {} {} when forced past their end", seen.hits,
-                            seen.tries, symptom.what);
+      assessment.add_reason(side, Effect::limit, Ground::flawed_past_end,
+                            "{} of {} {} when forced past their end", seen.hits, seen.tries, symptom.what);
     return assessment.inform(
         FindingCode::forced_length,
         "{}. That happens only when we ban the end token to time a fixed length, so it is no regression",

@@ -126,19 +126,22 @@ void assess_launches(const Assessment& assessment) {
 
     if (change == Change::regressed || change == Change::fail) {
       const bool tells_why = failure.end->ending == Ending::failed_to_start && !assessment.plan().ranks;
-      assessment.add_reason(
-          side, Effect::regression,
-          tells_why ? what + ": it " + shorten(split(failure.end->detail, '\n')[0], 160) : what,
-          Harm::server);
+      assessment
+          .add_reason(side, Effect::regression,
+                      never_served(failure) ? Ground::does_not_start : Ground::goes_down,
+                      tells_why ? what + ": it " + shorten(split(failure.end->detail, '\n')[0], 160) : what)
+          .harm = Harm::server;
     } else if (old_failure != nullptr && new_failure != nullptr) {
-      assessment.add_reason(side, Effect::error, "{}, and {}", what_happened(assessment, *old_failure), what);
+      assessment.add_reason(side, Effect::error, Ground::cannot_start, "{}, and {}",
+                            what_happened(assessment, *old_failure), what);
     } else if (change != Change::fixed) {
-      assessment.add_reason(side, Effect::error, what);
+      assessment.add_reason(side, Effect::error, Ground::cannot_start, what);
     } else if (!any_model_ran_on(run, side)) {
-      assessment.add_reason(side, Effect::error, what + ", so there is nothing to compare with");
+      assessment.add_reason(side, Effect::error, Ground::old_does_not_start,
+                            what + ", so there is nothing to compare with");
     } else {
       assessment.add_reason(
-          side, Effect::caveat,
+          side, Effect::caveat, Ground::old_does_not_start,
           "{}, so on {} the model was only seen to start and answer (`check` tests one side)", what, side);
     }
   }

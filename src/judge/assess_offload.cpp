@@ -65,8 +65,8 @@ void object_to_fallback(Assessment assessment, const std::string& side, const Gp
       assessment.new_case(side, "gpu", has_repeated ? Change::regressed : Change::inconclusive, what);
   result.harm = Harm::long_wait;
   result.headline = has_repeated ? what : side + "'s only launch did not use the GPU";
-  assessment.add(std::move(result));
-  if (!has_repeated) assessment.add_reason(side, Effect::warning, what);
+  assessment.add(std::move(result), Ground::on_cpu);
+  if (!has_repeated) assessment.add_reason(side, Effect::warning, Ground::on_cpu, what);
   assessment.add_finding(
       Severity::error, FindingCode::cpu_fallback,
       what + (use.fallback.empty()
@@ -83,10 +83,11 @@ void weigh_short_arms(const Assessment& assessment, const std::string& side) {
   if (own.empty() || !assessment.compares() || has(mapped(alone, &Launch::side), assessment.baseline()))
     return;
   const std::string& line = own.front()->cpu_fallback;
-  assessment.add_reason(
-      side, own.size() > 1 ? Effect::inconclusive : Effect::caveat, "{} {} in {}, and {} never did{}", side,
-      own.front()->gpu_layers == 0 ? "ran on the CPU" : "put less on the GPU",
-      counted(std::ssize(own), "arm"), assessment.baseline(), line.empty() ? "" : ": " + line);
+  assessment.add_reason(side, own.size() > 1 ? Effect::inconclusive : Effect::caveat, Ground::less_on_gpu,
+                        "{} {} in {}, and {} never did{}", side,
+                        own.front()->gpu_layers == 0 ? "ran on the CPU" : "put less on the GPU",
+                        counted(std::ssize(own), "arm"), assessment.baseline(),
+                        line.empty() ? "" : ": " + line);
 }
 
 // Another backend names the same card otherwise, so only its own devices can be missed.
@@ -110,7 +111,7 @@ void compare_devices(const Assessment& assessment, const std::string& side, cons
   assessment.warn(FindingCode::offload_changed, "{} runs on {}; {} runs on {}", side, describe(after),
                   assessment.baseline(), describe(before));
   assessment.add_reason(
-      side, Effect::limit,
+      side, Effect::limit, Ground::less_on_gpu,
       has_less ? fmt::format("it has {} on the GPU, down from {}", gpu_amount(after), gpu_amount(before))
                : fmt::format("it no longer uses {}",
                              lost->name.empty() ? lost->device : lost->device + " (" + lost->name + ")"));
@@ -136,7 +137,7 @@ void assess_offload(const Assessment& assessment) {
           fmt::format("{} on the CPU{}", is_both ? "both sides run" : (new_fell ? side : baseline) + " runs",
                       (new_fell ? on_new : on_old).cause());
       assessment.warn(FindingCode::cpu_fallback, what);
-      assessment.add_reason(side, Effect::limit, what);
+      assessment.add_reason(side, Effect::limit, Ground::on_cpu, what);
     } else {
       compare_devices(assessment, side, on_old.offload, on_new.offload);
     }

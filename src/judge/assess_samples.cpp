@@ -85,9 +85,10 @@ void compare_failures(const Assessment& assessment, const std::string& side, con
   const Tally short_old = tally_of(old_samples, workload, {Validity::cut_short});
   const Tally short_new = tally_of(new_samples, workload, {Validity::cut_short});
   if (!old_samples.empty() && short_new.hits >= 2 && fisher_excess(short_new, short_old) < 0.2)
-    assessment.add_reason(
-        side, Effect::inconclusive, "{} of {} {} replies ended too soon on {}, {} of {} on {}",
-        short_new.hits, short_new.tries, name, side, short_old.hits, short_old.tries, assessment.baseline());
+    assessment.add_reason(side, Effect::inconclusive, Ground::unlike_work,
+                          "{} of {} {} replies ended too soon on {}, {} of {} on {}", short_new.hits,
+                          short_new.tries, name, side, short_old.hits, short_old.tries,
+                          assessment.baseline());
   const Tally on_old =
       tally_of(old_samples, workload, {Validity::failed, Validity::incomplete, Validity::truncated});
   const Tally on_new =

@@ -12,10 +12,10 @@ const Standing* find_standing(const Report& report, const std::string& model, co
                       [&](const Standing& it) { return it.model == model && it.side == side && it.rank; });
 }
 
-ModelResult model_result(const Run& run, const Reasons& reasons, const Report& report,
-                         const std::string& model, const std::string& side) {
+ModelResult model_result(const Run& run, const Report& report, const std::string& model,
+                         const std::string& side) {
   const std::string& baseline = run.plan().baseline().label;
-  const Reasons against = reasons_against(reasons, side, baseline, model);
+  const Reasons against = reasons_against(report.reasons, side, baseline, model);
   ModelResult result{model, side, verdict_of(against), against.empty() ? "" : against.front().text};
   for (const auto& failed : {baseline, side}) {
     if (const std::string reason = failure_reason(run, failed, model); !reason.empty())
@@ -43,62 +43,6 @@ void note_flip(Report& report, const std::string& side) {
                    report.sides[0].side, join(won[1], ", "), join(won[0], ", "))});
 }
 
-// The side's name, with what speaks against it.
-std::string with_drawbacks(const Report& report, const Standing& standing) {
-  Strings drawbacks;
-  Strings told;
-  for (const SideBrief& it : report.briefs) {
-    if (it.model != standing.model || it.side != standing.side || it.drawback.empty()) continue;
-    drawbacks.push_back(it.drawback);
-    told.push_back(it.check);
-  }
-  if (const CaseResult* broken = broken_case(report, standing);
-      broken != nullptr && !has(told, broken->check))
-    drawbacks.insert(drawbacks.begin(),
-                     fmt::format("its {} case {} newly fails", broken->check, broken->name));
-  return standing.side + (drawbacks.empty() ? "" : " (but " + join(drawbacks, ", and ") + ")");
-}
-
-// How far apart the sides that share first place measured, in a gated cell.
-double spread_among(const Report& report, const std::string& model, const Strings& sides) {
-  std::map<std::string, std::vector<double>> deltas;
-  for (const auto& cell : report.cells) {
-    if (cell.model != model || !cell.gated || !cell.delta_pct || !has(sides, cell.side)) continue;
-    auto& list = deltas[fmt::format("{} {}", cell.workload.name, name_of(cell.metric))];
-    list.push_back(*cell.delta_pct);
-    if (has(sides, report.sides[0].side)) list.push_back(0);
-  }
-  double spread = 0;
-  for (const auto& [name, list] : deltas)
-    spread = std::max(spread, *std::ranges::max_element(list) - *std::ranges::min_element(list));
-  return spread;
-}
-
-std::string winners_of(const Report& report, const std::string& model) {
-  Strings first;
-  Strings named;
-  Strings unbeaten;
-  for (const auto& it : report.ranking) {
-    if (it.model != model || !it.rank || it.is_beaten) continue;
-    (it.rank == 1 ? first : unbeaten).push_back(it.side);
-    if (it.rank == 1) named.push_back(with_drawbacks(report, it));
-  }
-  if (first.empty()) return "";
-  if (first.size() == 1)
-    return named[0] + (unbeaten.empty() ? " is fastest"
-                                        : " leads, but noise leaves it open against " +
-                                              shorten(join(unbeaten, ", "), 100));
-  const Strings doubtful = filtered(named, [&](const std::string& it) { return !has(first, it); });
-  const std::string many = counted(std::ssize(first), "side") +
-                           (doubtful.empty() ? "" : ", among them " + join(doubtful, ", ") + ",");
-  const std::string tie = (first.size() > 4 ? many : join(named, ", ")) + " tie for first";
-  const double spread = spread_among(report, model, first);
-  return spread <= 2 * report.margin_pct
-             ? tie
-             : fmt::format("{} only for want of data: {} leads, and they measured up to {:.0f}% apart", tie,
-                           first[0], spread);
-}
-
 // Rank by rank, so that each model's winner is among them.
 Strings best_sides(const Report& report) {
   auto standings = report.ranking;
@@ -119,20 +63,13 @@ Strings best_sides(const Report& report) {
   return best.size() > 1 ? best : Strings();
 }
 
-// The finding has the cause, which a sweep leaves out of each side's reason.
-std::string why_none_ran(const Report& report) {
-  const Finding* failed =
-      find_or_null(report.findings, [](const Finding& it) { return it.code == FindingCode::launch_failed; });
-  return failed == nullptr ? report.reason : shorten(split(failed->message, '\n')[0], 400);
-}
-
 }  // namespace
 
-void summarize_models(const Run& run, const Reasons& reasons, Report& report) {
+void summarize_models(const Run& run, Report& report) {
   const Plan& plan = run.plan();
   for (const auto& model : plan.models) {
     for (const auto& side : plan.judged_sides())
-      report.models.push_back(model_result(run, reasons, report, model.label, side));
+      report.models.push_back(model_result(run, report, model.label, side));
   }
 }
 
@@ -141,7 +78,7 @@ void note_flips(const Run& run, Report& report) {
   for (std::size_t i = 1; i < plan.sides.size(); ++i) note_flip(report, plan.sides[i].label);
 }
 
-void conclude_sweep(const Run& run, Report& report, Reasons& reasons) {
+void conclude_sweep(const Run& run, Report& report) {
   const Plan& plan = run.plan();
   if (plan.ranks || plan.sides.size() > 2) report.best = best_sides(report);
   if (!report.best.empty()) {
@@ -151,25 +88,13 @@ void conclude_sweep(const Run& run, Report& report, Reasons& reasons) {
                      shell_quote(run.folder + "/" + k_best_probe))});
   }
   if (!plan.ranks) return;
-  Strings winners;
-  for (const auto& model : plan.models) {
-    const std::string text = winners_of(report, model.label);
-    if (!text.empty())
-      winners.push_back(plan.models.size() > 1 ? fmt::format("{}: {}", model.label, text) : text);
-  }
-  for (const auto& model : plan.models) {
-    if (!winners.empty() && model.checks.needs.timed_arms && winners_of(report, model.label).empty())
-      winners.push_back(model.label + ": not ranked");
-  }
-  if (!run.is_finished() || winners.empty()) {
-    report.reason = run.is_finished() ? "nothing could be ranked. " + why_none_ran(report)
-                                      : "the run did not finish, so the ranking is partial";
-    reasons.push_back({"", Effect::error, report.reason});
-  }
-  if (verdict_of(reasons, Policy::best_side_wins) != Verdict::pass) return;
-  const bool loops = has(mapped(report.findings, &Finding::code), FindingCode::looping);
-  report.reason =
-      join(winners, "; ") + (loops ? "; but some of the text loops, which flatters drafting" : "");
+  const bool has_winner =
+      std::ranges::any_of(report.ranking, [](const Standing& it) { return it.rank == 1 && !it.is_beaten; });
+  if (!run.is_finished())
+    report.reasons.push_back(
+        {"", Effect::error, Ground::unfinished, "the run did not finish, so the ranking is partial"});
+  else if (!has_winner)
+    report.reasons.push_back({"", Effect::error, Ground::not_ranked, "nothing could be ranked"});
 }
 
 }  // namespace bracket

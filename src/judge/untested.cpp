@@ -4,7 +4,7 @@ namespace bracket {
 namespace {
 
 // Nothing when the check has tested all that it was asked to.
-std::optional<Untested> untested_part(const Report& report, const VerdictNotes& notes, const Model& model,
+std::optional<Untested> untested_part(const Report& report, const Coverages& coverage, const Model& model,
                                       const std::string& side, const std::string& check) {
   Untested untested{model.label, side, check};
   for (const CaseResult& it : report.cases) {
@@ -14,7 +14,7 @@ std::optional<Untested> untested_part(const Report& report, const VerdictNotes& 
     untested.cases.push_back(it.name);
     if (untested.reason.empty()) untested.reason = it.summary;
   }
-  const auto* own_word = find_or_null(notes.coverage, [&](const VerdictNotes::Coverage& it) {
+  const auto* own_word = find_or_null(coverage, [&](const Coverage& it) {
     return it.model == model.label && it.side == side && it.check == check;
   });
   if (own_word != nullptr && !own_word->why_untested.empty()) untested.reason = own_word->why_untested;
@@ -39,7 +39,7 @@ bool chosen_cases_fail(const Plan& plan, const Report& report, const std::string
          std::ranges::all_of(chosen, [](const CaseResult* it) { return fails_on_both(*it); });
 }
 
-bool has_tested_anything(const Run& run, const Report& report, const VerdictNotes& notes,
+bool has_tested_anything(const Run& run, const Report& report, const Coverages& coverage,
                          const std::string& side) {
   if (chosen_cases_fail(run.plan(), report, side)) return false;
   const auto is_void = [&](const std::string& model, const std::string& check) {
@@ -55,9 +55,8 @@ bool has_tested_anything(const Run& run, const Report& report, const VerdictNote
                                return it.side == side && it.change != Change::not_testable &&
                                       !fails_on_both(it) && (it.blocks || !is_void(it.model, it.check));
                              }) ||
-         std::ranges::any_of(notes.coverage, [&](const VerdictNotes::Coverage& it) {
-           return it.side == side && it.why_untested.empty();
-         });
+         std::ranges::any_of(coverage,
+                             [&](const Coverage& it) { return it.side == side && it.why_untested.empty(); });
 }
 
 std::string why_nothing_is_known(const Report& report, const std::string& side, const std::string& reason) {
@@ -87,7 +86,7 @@ void note_untried_media(const Run& run, Report& report, const std::string& side)
   }
 }
 
-void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& report, VerdictNotes& notes) {
+void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& report) {
   const Model* model =
       find_or_null(plan.models, [](const Model& it) { return it.checks.unsent_requests > 0; });
   const Check* sender = find_or_null(checks.all(), [](const Check& it) { return it.sends_requests; });
@@ -97,11 +96,11 @@ void note_unsent_requests(const CheckList& checks, const Plan& plan, Report& rep
   report.findings.push_back({Severity::warning, FindingCode::input_doubtful,
                              fmt::format("{}; add {} to --checks", what, sender->name)});
   for (const auto& side : plan.judged_sides())
-    notes.reasons.push_back({side, Effect::caveat, what, model->label});
+    report.reasons.push_back({side, Effect::caveat, Ground::partly_tested, what, model->label});
 }
 
 // A pass on a few cases says nothing of the rest, and one on none is no pass.
-void note_chosen_cases(const CheckList& checks, const Run& run, const Report& report, VerdictNotes& notes) {
+void note_chosen_cases(const CheckList& checks, const Run& run, Report& report) {
   const Plan& plan = run.plan();
   Strings patterns;
   for (const Model& model : plan.models) {
@@ -127,23 +126,23 @@ void note_chosen_cases(const CheckList& checks, const Run& run, const Report& re
   const std::string listed = shorten(join(patterns, ","), 80);
   for (const auto& side : plan.judged_sides()) {
     if (is_void || slip != nullptr)
-      notes.reasons.push_back(
-          {side, Effect::error,
+      report.reasons.push_back(
+          {side, Effect::error, Ground::no_such_case,
            fmt::format("--case {} matches no case and no workload of this run", is_void ? listed : *slip)});
-    notes.reasons.push_back({side, Effect::limit,
-                             fmt::format("only --case {} was run{}", listed,
-                                         unseen.empty() ? ""
-                                                        : fmt::format(", and no case named {} came up",
-                                                                      shorten(join(unseen, " or "), 80)))});
+    report.reasons.push_back({side, Effect::limit, Ground::only_some_cases,
+                              fmt::format("only --case {} was run{}", listed,
+                                          unseen.empty() ? ""
+                                                         : fmt::format(", and no case named {} came up",
+                                                                       shorten(join(unseen, " or "), 80)))});
   }
 }
 
 }  // namespace
 
-void find_untested(const CheckList& checks, const Run& run, Report& report, VerdictNotes& notes) {
+void find_untested(const CheckList& checks, const Run& run, Report& report, const Coverages& coverage) {
   const Plan& plan = run.plan();
-  note_unsent_requests(checks, plan, report, notes);
-  note_chosen_cases(checks, run, report, notes);
+  note_unsent_requests(checks, plan, report);
+  note_chosen_cases(checks, run, report);
   for (const auto& side : plan.judged_sides()) {
     std::string reason = "no case is for these checks";
     for (const auto& model : plan.models) {
@@ -152,7 +151,7 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
         continue;
       for (const Check* check : checks.in_report_order(&model.checks)) {
         auto untested =
-            check->has_cases() ? untested_part(report, notes, model, side, check->name) : std::nullopt;
+            check->has_cases() ? untested_part(report, coverage, model, side, check->name) : std::nullopt;
         if (!untested) continue;
         const auto is_known = [&](const std::string& name) {
           return names_case(plan.accepted, check->name, name);
@@ -161,47 +160,17 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, Verd
             untested->cases.empty() ? is_known("*") : std::ranges::all_of(untested->cases, is_known);
         reason = untested->reason;
         if (untested->is_whole && model.checks.given && !model.checks.may_go_untested && !untested->accepted)
-          notes.reasons.push_back(
-              {side, Effect::inconclusive, check->name + " was asked for, and tested nothing", model.label});
+          report.reasons.push_back({side, Effect::inconclusive, Ground::check_untested,
+                                    check->name + " was asked for, and tested nothing", model.label,
+                                    check->name});
         report.untested.push_back(std::move(*untested));
       }
     }
-    if (!has_tested_anything(run, report, notes, side))
-      notes.reasons.push_back({side, Effect::error, why_nothing_is_known(report, side, reason)});
+    if (!has_tested_anything(run, report, coverage, side))
+      report.reasons.push_back(
+          {side, Effect::error, Ground::nothing_tested, why_nothing_is_known(report, side, reason)});
     note_untried_media(run, report, side);
   }
-}
-
-std::string untested_text(const Report& report, const std::string& side, const std::string& baseline) {
-  constexpr std::size_t k_longest_reason = 90;
-  Strings wholes;
-  Strings parts;
-  const auto own =
-      pointers_to(report.untested, [&](const Untested& it) { return it.side == side && !it.accepted; });
-  for (const auto& group : grouped(own, &Untested::check)) {
-    const auto whole = filtered(group, [](const Untested* it) { return it->is_whole; });
-    if (!whole.empty()) {
-      const std::string where =
-          !report.is_roster()
-              ? ""
-              : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
-      // A quote of the model's text is for the report's body.
-      const std::string& full = whole[0]->reason;
-      const std::string reason =
-          full.substr(0, std::min(full.find(": \""), full.find(" (" + baseline + ": ")));
-      wholes.push_back(fmt::format("{}{} ({})", whole[0]->check, where, shorten(reason, k_longest_reason)));
-      continue;
-    }
-    std::ptrdiff_t untested = 0;
-    std::ptrdiff_t all = 0;
-    for (const Untested* it : group) {
-      untested += std::ssize(it->cases);
-      all += std::ssize(it->cases) + it->tested_cases;
-    }
-    parts.push_back(fmt::format("{} of {} {} cases", untested, all, group[0]->check));
-  }
-  append(wholes, parts);
-  return join(wholes, ", ");
 }
 
 }  // namespace bracket

@@ -14,6 +14,7 @@ BRACKET_FIELDS(Cell, model, side, workload, metric, unit, higher_is_better, gate
                old_arms, new_arms, set_aside, detectable_pct, brackets_needed)
 BRACKET_FIELDS(CaseResult, model, side, check, (name, "case"), change, detail, accepted, failure)
 BRACKET_FIELDS(Untested, model, side, check, (is_whole, "whole"), cases, reason, accepted)
+BRACKET_FIELDS(Reason, model, side, effect, (ground, "kind"), check, (name, "case"), text)
 BRACKET_FIELDS(Place, workload, metric, value, delta_pct, rank, tied)
 BRACKET_FIELDS(Standing, model, side, rank, tied_with, places, reason)
 BRACKET_FIELDS(ModelResult, model, side, verdict, reason, winner)
@@ -40,6 +41,7 @@ std::string render_json(const Report& report) {
   const Json shared = {{"format", report.format},
                        {"verdict", encode(report.verdict)},
                        {"reason", report.reason},
+                       {"reasons", encode(report.reasons)},
                        {"sides", encode(report.sides)},
                        {"arms", encode(report.arms)},
                        {"offload", mapped(report.offloads, offload_json)},

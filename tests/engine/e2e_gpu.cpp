@@ -60,11 +60,11 @@ TEST_CASE_FIXTURE(GpuHost, "a build that falls back to the CPU is named as that"
 
   const ToolRun once = compare_afresh(sim("--sim-layers 33"), sim(k_no_cuda), {"--brackets", "1"});
   CHECK(once.code == 3);
-  CHECK_HAS(once.reason(), "new runs on the CPU");
+  CHECK(once.effect_of(Ground::on_cpu) == "inconclusive");
 
   const ToolRun both = compare_afresh(sim(k_no_cuda), sim(k_no_cuda));
   CHECK(both.code == 0);
-  CHECK_HAS(both.reason(), "but both sides run on the CPU");
+  CHECK(both.effect_of(Ground::on_cpu) == "limit");
   const std::string cpu_build = sim("--sim-says 'ggml_vulkan: No devices found.'");
   CHECK(compare_afresh(cpu_build, cpu_build).findings("cpu_fallback") == "");
 }
@@ -134,11 +134,11 @@ TEST_CASE_FIXTURE(GpuHost, "one launch with less on the GPU convicts no build, a
   const std::string once = sim("--sim-layers 33,20,33 --sim-decodes 5000,2500,5000");
   const ToolRun unlucky = compare_afresh(once, once);
   CHECK(unlucky.code == 0);
-  CHECK_HAS(unlucky.reason(), "new put less on the GPU in 1 arm");
+  CHECK(unlucky.effect_of(Ground::less_on_gpu) == "caveat");
   const std::string often = sim("--sim-layers 33,33,33,0,33,0,33");
   const ToolRun flaky = compare_afresh(often, often);
   CHECK(flaky.code == 3);
-  CHECK_HAS(flaky.reason(), "new ran on the CPU in 2 arms, and old never did");
+  CHECK(flaky.effect_of(Ground::less_on_gpu) == "inconclusive");
 }
 
 TEST_CASE_FIXTURE(GpuHost, "a second server that is slower for being second convicts no build") {
@@ -180,7 +180,7 @@ TEST_CASE_FIXTURE(Workspace,
 }
 
 TEST_CASE_FIXTURE(GpuHost, "a context that --fit makes a little smaller is no caveat") {
-  CHECK_FALSE(contains(compare_afresh(sim("-c 8192"), sim("-c 7936")).reason(), "its context"));
+  CHECK(compare_afresh(sim("-c 8192"), sim("-c 7936")).effect_of(Ground::smaller_context).empty());
   CHECK_HAS(compare_afresh(sim("-c 8192"), sim("-c 4096")).reason(),
             "its context is 4096 tokens, down from 8192");
 }

@@ -77,6 +77,6 @@ TEST_CASE_FIXTURE(VulkanHost, "a build that --fit or a failing driver puts on th
 TEST_CASE_FIXTURE(VulkanHost, "the device computes what the CPU does, within rounding") {
   const ToolRun outcome = against(server + " --device none", "--checks quality --quality-tokens 256");
   CHECK_MESSAGE(outcome.code == 0, outcome.reason());
-  CHECK_HAS(outcome.reason(), "it has nothing on the GPU");
+  CHECK(outcome.effect_of(Ground::less_on_gpu) == "limit");
   CHECK_FALSE(outcome.json().at("quality").empty());
 }

@@ -5,7 +5,7 @@
 #include "checks/all_checks.hpp"
 #include "checks/speed/speed.hpp"
 #include "harness/prompt_settings.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 
@@ -180,7 +180,7 @@ TEST_CASE("with a load of five minutes a run still decides") {
   const Report bound = losing(with_budget(1200, 300), 0);
   CHECK(bound.verdict == Verdict::pass);
   CHECK(bound.seconds < 1200);
-  CHECK_HAS(bound.reason, "loading left time to launch new only once");
+  CHECK(effect_of(bound, Ground::speed_partly_known) == Effect::limit);
   CHECK(losing(with_budget(1200, 300), 0.03).verdict == Verdict::inconclusive);
   CHECK(losing(with_budget(1200, 300), 0.3).verdict == Verdict::regression);
 }
@@ -214,7 +214,7 @@ TEST_CASE("a noisy host goes over to interleaving, says so, and decides") {
   Simulation hurried = noisy_host();
   hurried.plan.budget_s = 500;
   hurried.plan.budget_stretches = false;
-  CHECK_HAS(report_of(hurried).reason, "that holds only for short prompts: a loss of up to");
+  CHECK(effect_of(report_of(hurried), Ground::speed_partly_known) == Effect::limit);
 
   Simulation killed = noisy_host();
   for (int kill = 20; kill < 45; ++kill) {
@@ -248,6 +248,6 @@ TEST_CASE("an interval too wide to mean anything is not printed") {
   simulation.plan.brackets = 1;
   const Report report = report_of(simulation);
   CHECK(report.cells.at(1).interval_text() == "too little to tell");
-  CHECK_HAS(report.reason, "there is too little to tell of decode");
+  CHECK(effect_of(report, Ground::speed_unknown) == Effect::inconclusive);
   CHECK_FALSE(contains(findings(report, "undecided"), "99"));
 }

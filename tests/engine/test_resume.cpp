@@ -2,7 +2,7 @@
 
 #include "base/random.hpp"
 #include "checks/all_checks.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"
 

@@ -4,7 +4,7 @@
 #include "checks/all_checks.hpp"
 #include "checks/speed/speed.hpp"
 #include "harness/prompt_settings.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/calibration.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"

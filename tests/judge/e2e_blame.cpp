@@ -46,7 +46,7 @@ TEST_CASE_FIXTURE(Workspace, "a wrapped side whose port is taken could not be me
   const RunningSim squatter(*this, {});
   const ToolRun outcome = run(compare(sim(), sim()) + Words{"--new-url", "http://" + squatter.address});
   CHECK(outcome.code == 4);
-  CHECK_HAS(outcome.reason(), "something else has its port");
+  CHECK(outcome.effect_of(Ground::cannot_start) == "error");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a server whose log ends before it tells of its taken port is started again") {
@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(Workspace, "a server whose log ends before it tells of its tak
           .string();
   const ToolRun outcome = run(compare(sim(), script));
   CHECK(outcome.code == 4);
-  CHECK_HAS(outcome.reason(), "something else has its port");
+  CHECK(outcome.effect_of(Ground::cannot_start) == "error");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a lack of memory beside the other side is not blamed, in any backend's words") {

@@ -80,10 +80,10 @@ TEST_CASE("a crash in an accepted case is a caveat, and a refusal there is none"
   const std::string options = "--checks api --accept api:chat-*logprobs";
   const ToolRun crash = compare_proxied("crash-on-logprobs", options);
   CHECK(crash.code == 0);
-  CHECK_HAS(crash.reason(), "but new goes down in api case chat-logprobs, which is accepted");
+  CHECK(crash.effect_of(Ground::crash_accepted) == "caveat");
   const ToolRun refusal = compare_proxied("models-gone", "--checks api --accept api:models");
   CHECK_HAS(refusal.reason(), "; new fails 1 accepted case");
-  CHECK_FALSE(contains(refusal.reason(), "goes down"));
+  CHECK(refusal.effect_of(Ground::crash_accepted).empty());
 }
 
 TEST_CASE_FIXTURE(Workspace, "a side that does not start is told why, and offered no --accept") {
@@ -102,7 +102,7 @@ TEST_CASE("a refusal that comes with status 200 is a regression") {
 
 TEST_CASE("--accept covers requests that failed under load") {
   const std::string options = "--checks load --concurrency 8 --requests 200 -p 100 -n 20 --brackets 1";
-  CHECK_HAS(compare_proxied("503-when-concurrent", options).reason(), "requests failed at c8");
+  CHECK(compare_proxied("503-when-concurrent", options).effect_of(Ground::requests_fail) == "regression");
   const Json report = compare_proxied("503-when-concurrent", options + " --accept load:*").json();
   CHECK(std::ranges::any_of(report.at("cases"), [](const Json& it) {
     return it.at("check") == "load" && it.at("accepted") == true;

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "checks/all_checks.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/calibration.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"

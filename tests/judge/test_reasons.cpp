@@ -27,12 +27,15 @@ TEST_CASE("a sweep passes though a side fails, but not when the run itself does"
 }
 
 TEST_CASE("a side is weighed by its own reasons and the baseline's, the worst first") {
-  const Reasons reasons = {{"new", Effect::regression, "slower", "a", Harm::wait},
-                           {"old", Effect::inconclusive, "noisy"},
-                           {"other", Effect::regression, "not ours"},
-                           {"new", Effect::remark, "good news"},
-                           {"new", Effect::regression, "crashes", "b", Harm::server}};
-  CHECK(mapped(reasons_against(reasons, "new", "old"), &Reason::text) ==
-        Strings{"crashes", "slower", "noisy"});
-  CHECK(mapped(reasons_against(reasons, "new", "old", "a"), &Reason::text) == Strings{"slower", "noisy"});
+  using enum Ground;
+  const Reasons reasons = {
+      {.side = "new", .effect = Effect::regression, .ground = slower, .model = "a"},
+      {"old", Effect::inconclusive, speed_unknown},
+      {"other", Effect::regression, case_fails},
+      {"new", Effect::remark, computes_alike},
+      {.side = "new", .effect = Effect::regression, .ground = goes_down, .model = "b", .harm = Harm::server}};
+  CHECK(mapped(reasons_against(reasons, "new", "old"), &Reason::ground) ==
+        std::vector{goes_down, slower, speed_unknown});
+  CHECK(mapped(reasons_against(reasons, "new", "old", "a"), &Reason::ground) ==
+        std::vector{slower, speed_unknown});
 }

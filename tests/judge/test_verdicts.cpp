@@ -3,7 +3,7 @@
 #include "checks/all_checks.hpp"
 #include "data/sample.hpp"
 #include "harness/prompt_settings.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"
@@ -203,7 +203,7 @@ TEST_CASE("a pass names a loss in what is only shown") {
   const Report report = analyze(all_checks(), run);
   CHECK(report.verdict == Verdict::pass);
   CHECK(report.sides.at(1).has_caveat);
-  CHECK_HAS(report.reason, "but request at pp1024+tg256, which is not gated, changed by +8.0%");
+  CHECK(effect_of(report, Ground::slower) == Effect::caveat);
 }
 
 TEST_CASE("stalls that only the new side has are never passed") {
@@ -274,5 +274,6 @@ TEST_CASE("replies that end too soon on new alone leave the verdict open") {
 }
 
 TEST_CASE("a loss that the interval shows and the run-wide level does not is called probable") {
-  CHECK_HAS(analyze(all_checks(), run_with({60, 51, 60})).reason, "is probably slower (-15.0%)");
+  CHECK(effect_of(analyze(all_checks(), run_with({60, 51, 60})), Ground::probably_slower) ==
+        Effect::inconclusive);
 }

@@ -22,7 +22,7 @@ TEST_CASE("--case runs only what it names, and a pass says so") {
   const ToolRun other = compare_sims("", fault, "--checks tools,speed --case array-of-obj*");
   CHECK(other.code == 0);
   CHECK(case_names(other) == Strings{"tools:array-of-objects"});
-  CHECK_HAS(other.reason(), "only --case array-of-obj* was run");
+  CHECK(other.effect_of(Ground::only_some_cases) == "limit");
 }
 
 TEST_CASE("--case takes a workload too") {

@@ -1,7 +1,7 @@
 #include "base/json.hpp"
 #include "checks/all_checks.hpp"
 #include "data/store/run_folder.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/fixtures.hpp"
 
 using namespace bracket;

@@ -3,7 +3,7 @@
 #include "checks/load/results.hpp"
 #include "checks/speed/speed.hpp"
 #include "data/sample.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "report/formats.hpp"
 #include "support/fixtures.hpp"
 #include "support/simulation.hpp"

@@ -6,7 +6,7 @@
 #include "checks/speed/speed.hpp"
 #include "flows/bisect/search.hpp"
 #include "harness/prompt_settings.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 #include "support/calibration.hpp"
 #include "support/simulation.hpp"
 

@@ -28,6 +28,14 @@ fs::path write_script(const fs::path& path, const std::string& body) {
   return path;
 }
 
+std::optional<Effect> effect_of(const Report& report, Ground ground) {
+  std::optional<Effect> worst;
+  for (const Reason& it : report.reasons) {
+    if (it.ground == ground) worst = std::max(worst, std::optional(it.effect));
+  }
+  return worst;
+}
+
 std::string findings(const Report& report, const std::string& code) {
   std::string text;
   for (const auto& finding : report.findings)

@@ -30,6 +30,9 @@ std::string refusal(const std::function<void()>& action);
 // Writes an executable shell script, and its folders.
 fs::path write_script(const fs::path& path, const std::string& body);
 
+// The worst effect among the reasons of this kind.
+std::optional<Effect> effect_of(const Report& report, Ground ground);
+
 // Every finding with this code, a line each.
 std::string findings(const Report& report, const std::string& code);
 

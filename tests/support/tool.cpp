@@ -47,6 +47,15 @@ std::string ToolRun::findings(const std::string& finding_code) const {
   return text;
 }
 
+std::string ToolRun::effect_of(Ground ground) const {
+  const Json report = json();
+  std::optional<Effect> worst;
+  for (const auto& it : report.at("reasons")) {
+    if (it.at("kind") == name_of(ground)) worst = std::max(worst, from_name<Effect>(string_at(it, "effect")));
+  }
+  return worst ? name_of(*worst) : "";
+}
+
 Json ToolRun::cell(const std::string& metric) const {
   const Json report = json();
   for (const auto& found : report.at("speed")) {

@@ -27,7 +27,10 @@ struct ToolRun {
   // The case of this name. A test ends when there is none.
   Json test_case(const std::string& check, const std::string& name) const;
 
+  // The verdict's sentence. Assert on it only for what it passes on, such as a figure or a server's words.
   std::string reason() const { return string_at(json(), "reason"); }
+  // The worst effect among the reasons of this kind; empty when there is none.
+  std::string effect_of(Ground ground) const;
 
   // "old new old".
   std::string arms() const;

@@ -45,7 +45,7 @@ class EmbeddingJudge {
     const EmbeddingRow row =
         row_for({m_documents.begin(), m_documents.begin() + std::ssize(vectors)}, vectors);
     if (row.verdict != EmbeddingVerdict::worse) return {Change::pass};
-    return {Change::fail, replace_all(row.detail, "the baseline", "the batch")};
+    return {Change::fail, "against the same texts in a batch, " + row.detail};
   }
 
   Ruling rule_refusal(const EmbeddingCase& test, const Try& before, const Try& after) {
@@ -69,7 +69,7 @@ class EmbeddingJudge {
     EmbeddingRow row = row_for(before, after);
     if (name == k_queries_case) add_neighbours(row, m_documents, before, after);
     if (name == k_documents_case && m_gives_scores) add_order(row, before, after, document_count());
-    row.detail = replace_all(row.detail, "the baseline", baseline);
+
     add_row(name, row);
     if (row.verdict == EmbeddingVerdict::identical) return {Change::both_pass, "identical"};
     if (row.verdict != EmbeddingVerdict::worse)
@@ -115,9 +115,10 @@ void sum_up(const Assessment& assessment, const std::string& side, std::vector<E
   const bool has_moved = worst.verdict >= EmbeddingVerdict::changed;
   assessment.add_brief(side, phrase, has_moved ? fmt::format("its {} have moved", what) : "");
   if (worst.verdict == EmbeddingVerdict::changed)
-    assessment.add_reason(side, Effect::caveat, "its {} have moved: in case {}, {}", what, worst.workload,
-                          worst.detail);
-  if (!has_moved) assessment.add_reason(side, Effect::remark, "its {} are {}", what, phrase.text);
+    assessment.add_reason(side, Effect::caveat, Ground::computes_differently,
+                          "its {} have moved: in case {}, {}", what, worst.workload, worst.detail);
+  if (!has_moved)
+    assessment.add_reason(side, Effect::remark, Ground::computes_alike, "its {} are {}", what, phrase.text);
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ EmbeddingRow compare_vectors(const Vectors& on_old, const Vectors& on_new, doubl
   row.verdict = on_old == on_new
                     ? EmbeddingVerdict::identical
                     : verdict_of_move((1 - lowest) / std::max(spread, k_least_spread), k_vector_limits);
-  row.detail = fmt::format("its vectors have a cosine similarity of {}{:.{}f} to the baseline's",
+  row.detail = fmt::format("the two vectors of a text have a cosine similarity of {}{:.{}f}",
                            on_old.size() > 1 ? "as little as " : "", lowest, lowest > 0.999 ? 6 : 3);
   // An index that searches by dot product takes the norm for granted.
   if (row.verdict != EmbeddingVerdict::worse && norm_change > k_most_norm_change) {
@@ -100,8 +100,7 @@ EmbeddingRow compare_scores(const Vectors& on_old, const Vectors& on_new, double
           .verdict = on_old == on_new
                          ? EmbeddingVerdict::identical
                          : verdict_of_move(move(furthest) / std::max(spread, k_least_spread), k_score_limits),
-          .detail = fmt::format("a score is {:.4g} where the baseline gives {:.4g}", on_new[furthest][0],
-                                on_old[furthest][0])};
+          .detail = fmt::format("a score is {:.4g}, not {:.4g}", on_new[furthest][0], on_old[furthest][0])};
 }
 
 void add_neighbours(EmbeddingRow& row, const Vectors& old_documents, const Vectors& old_queries,
@@ -118,7 +117,7 @@ void add_neighbours(EmbeddingRow& row, const Vectors& old_documents, const Vecto
   row.neighbours_found_pct = 100.0 * (row.texts - lost) / row.texts;
   if (lost == 0) return;
   row.verdict = EmbeddingVerdict::worse;
-  row.detail = fmt::format("{} of {} queries miss their nearest text in the baseline's index, and {}", lost,
+  row.detail = fmt::format("{} of {} queries miss their nearest text in the existing index, and {}", lost,
                            row.texts, row.detail);
 }
 

@@ -21,7 +21,7 @@ void judge_level(const Assessment& assessment, const LoadResult& result, const L
   const std::string name = result.workload.name;
   const bool compares = assessment.compares();
   if (result.is_spoilt() && !compares)
-    assessment.add_reason(result.side, Effect::regression,
+    assessment.add_reason(result.side, Effect::regression, Ground::requests_fail,
                           "{} of {} replies at {} were cached, truncated or cut short", result.excluded,
                           result.sent(), name);
   if (compares && before == nullptr) return;
@@ -54,10 +54,10 @@ void note_unlike_work(const Assessment& assessment, const Passes& passes, const 
         results, [&](const LoadResult& it) { return readings.likeness(side, it.workload) == how; });
   };
   if (is(uncounted))
-    assessment.add_reason(side, Effect::inconclusive,
+    assessment.add_reason(side, Effect::inconclusive, Ground::unlike_work,
                           "a server counts no tokens, so nothing shows that the sides did the same work");
   if (is(other_lengths))
-    assessment.add_reason(side, Effect::caveat,
+    assessment.add_reason(side, Effect::caveat, Ground::unlike_work,
                           "its replies differ in length from {}'s, so only time per token is judged",
                           assessment.baseline());
   if (!is(drafted) && std::ranges::none_of(passes, [](const LoadPass* it) {
@@ -68,6 +68,7 @@ void note_unlike_work(const Assessment& assessment, const Passes& passes, const 
                                                   ": replies that are forced to a length draft unlike "
                                                   "natural ones; measure a drafting server with --replay");
   assessment.add_reason(side, assessment.compares() ? Effect::inconclusive : Effect::caveat,
+                        Ground::drafting_unjudged,
                         "with drafting, load at forced lengths says little of real use");
 }
 
@@ -127,7 +128,7 @@ Trace trace_of(const Assessment& assessment, const Workload& workload) {
 void sum_up_lone_side(const Assessment& assessment, const Results& results) {
   Report& report = assessment.report;
   const auto& found = report.rows<Saturation>();
-  assessment.add_reason(assessment.baseline(), Effect::summary,
+  assessment.add_reason(assessment.baseline(), Effect::summary, Ground::all_completed,
                         "every request completed" + (found.size() == 1 ? "; " + found[0].reason : ""));
   report.lists_build_files = false;
   for (const auto& it : results) {

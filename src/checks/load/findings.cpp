@@ -73,7 +73,7 @@ void report_lateness(const Assessment& assessment, const Passes& passes, const R
                     any_pass([](const LoadPassEnd& end) { return end.lacked_streams; })
                         ? "It had no stream free; raise `ulimit -n`, or lower --rate"
                         : "Leave it a free core, or run it on another machine");
-    assessment.add_reason(side, Effect::caveat, "the generator fell behind");
+    assessment.add_reason(side, Effect::caveat, Ground::generator_behind, "the generator fell behind");
   }
   if (places.empty() &&
       any_pass([](const LoadPassEnd& end) { return end.longest_pause_ms > k_longest_pause_ms; })) {
@@ -81,14 +81,14 @@ void report_lateness(const Assessment& assessment, const Passes& passes, const R
                     "{}: the generator was held up for over {:g} ms, which the figures lay on the server. "
                     "Leave it a free core",
                     side, k_longest_pause_ms);
-    assessment.add_reason(side, Effect::caveat, "the generator fell behind");
+    assessment.add_reason(side, Effect::caveat, Ground::generator_behind, "the generator fell behind");
   }
   if (!any_pass([](const LoadPassEnd& end) { return end.busy_share > k_saturated_share; })) return;
   assessment.warn(
       FindingCode::generator_behind,
       side + ": the generator used a whole core, so the figures may show its limit and not the server's");
   assessment.add_reason(side, assessment.compares() ? Effect::inconclusive : Effect::caveat,
-                        "the generator was at its limit");
+                        Ground::generator_behind, "the generator was at its limit");
 }
 
 void report_unavailable(const Assessment& assessment, const Passes& passes, const Results& results) {

@@ -201,7 +201,7 @@ Section present_load(const Report& report) {
       section.tables.push_back(std::move(table));
     }
     for (const auto& it : report.rows<Saturation>()) {
-      if (std::tuple(it.model, it.side, it.lengths) == group && !contains(report.reason, it.reason))
+      if (std::tuple(it.model, it.side, it.lengths) == group)
         section.tables.push_back({.title = fmt::format("{} on {}, {}: {}", model, side, lengths, it.reason),
                                   .is_detail = report.ranks});
     }

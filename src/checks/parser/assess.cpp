@@ -92,7 +92,7 @@ void compare_rendering(const Assessment& assessment, const std::string& side) {
   if (before->settings != after->settings) {
     const std::string what = fmt::format("{} has other reasoning settings ('{}') than {} ('{}')", side,
                                          after->settings, assessment.baseline(), before->settings);
-    assessment.add_reason(side, Effect::caveat, what);
+    assessment.add_reason(side, Effect::caveat, Ground::setting_lost, what);
     return assessment.warn(FindingCode::setting_changed,
                            what + ", so the parser check held each to what its own settings ask for");
   }
@@ -165,8 +165,8 @@ void assess_parser(const Assessment& assessment) {
     assessment.note_coverage(side, why);  // --case may leave the control out
     const Tries old_control = tries_named(comparison.before, k_control_case);
     if (was_tested(old_control) && first_failed(old_control) == nullptr)
-      assessment.add_reason(side, Effect::inconclusive, "a plain tool call parses on {}, but {}",
-                            assessment.baseline(), why);
+      assessment.add_reason(side, Effect::inconclusive, Ground::partly_tested,
+                            "a plain tool call parses on {}, but {}", assessment.baseline(), why);
   }
 }
 

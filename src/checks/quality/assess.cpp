@@ -189,16 +189,16 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
   const bool has_risen = verdict == changed && figures.loss > figures.half_width;
   const double agreement = comparison.workloads[0].figures.agreement;
   if (has_risen)
-    assessment.add_reason(side, Effect::caveat, "it computes differently: {}, within the limit",
-                          figures_text(gravest));
+    assessment.add_reason(side, Effect::caveat, Ground::computes_differently,
+                          "it computes differently: {}, within the limit", figures_text(gravest));
   else if (verdict == changed && agreement < k_least_agreement)
     assessment.add_reason(
-        side, Effect::caveat,
+        side, Effect::caveat, Ground::computes_differently,
         "it computes differently: it expects the same token as {} at only {:.0f}% of places",
         assessment.baseline(), 100 * agreement);
   else if (verdict <= changed && assessment.check_plan().given)
     assessment.add_reason(
-        side, Effect::remark,
+        side, Effect::remark, Ground::computes_alike,
         verdict == identical
             ? "its predictions are identical"
             : fmt::format("its predictions {}: {}", verdict == changed ? "differ" : "are within rounding",

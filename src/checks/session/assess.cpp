@@ -228,13 +228,13 @@ void assess_replay(const Assessment& assessment, const std::string& side, const 
     assessment.warn(FindingCode::request_failed, "{} fails on both sides in {}", session.name,
                     errors->detail);
   if (!session.notes.empty())
-    assessment.add_reason(side, Effect::limit, session.name + " was not read whole");
+    assessment.add_reason(side, Effect::limit, Ground::partly_tested, session.name + " was not read whole");
   if (before->turns.size() < session.request_bytes.size())
-    assessment.add_reason(side, Effect::limit,
+    assessment.add_reason(side, Effect::limit, Ground::partly_tested,
                           fmt::format("--budget had time for only the first {} of {}'s {} turns",
                                       before->turns.size(), session.name, session.request_bytes.size()));
   else if (replayed < before->turns.size())
-    assessment.add_reason(side, Effect::limit,
+    assessment.add_reason(side, Effect::limit, Ground::partly_tested,
                           fmt::format("only {} of {}'s {} turns work on {}", replayed, session.name,
                                       before->turns.size(), assessment.baseline()));
 }

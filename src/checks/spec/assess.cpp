@@ -66,14 +66,14 @@ void check_text(const Assessment& assessment, const std::string& side, const Sam
                            : "They are in the counts, and left out of the rates");
     const bool is_fair = is_old || mostly_loops(assessment.run, assessment.baseline(), assessment.model);
     if (counts)
-      assessment.add_reason(side, is_fair ? Effect::caveat : Effect::inconclusive,
+      assessment.add_reason(side, is_fair ? Effect::caveat : Effect::inconclusive, Ground::drafting_unjudged,
                             side + " drafted looping text, which flatters it");
   }
   if (samples[0]->drafting->forced) {
     assessment.warn(FindingCode::forced_length, side +
                                                     " runs with ignore_eos. A reply that is forced past its "
                                                     "end inflates acceptance; remove the setting");
-    assessment.add_reason(side, is_old ? Effect::caveat : Effect::inconclusive,
+    assessment.add_reason(side, is_old ? Effect::caveat : Effect::inconclusive, Ground::drafting_unjudged,
                           side + " drafted past the end of its replies");
   }
   if (assessment.side_named(side).url)
@@ -110,7 +110,10 @@ void check_no_drafts(const Assessment& assessment, const std::string& side, cons
       old.drafting > 0 &&
       (old.drafting == old.requests || fisher_excess(old_tally, {0, static_cast<int>(own.requests)}) < 0.01);
   const bool fails = asks && (old_surely_drafts || !assessment.compares());
-  if (!fails) return assessment.add_reason(side, Effect::caveat, what);
+  if (!fails) {
+    assessment.add_reason(side, Effect::caveat, Ground::no_drafts, what);
+    return;
+  }
   CaseResult result =
       assessment.new_case(side, "drafts", assessment.compares() ? Change::regressed : Change::fail, what);
   result.headline = what;
@@ -137,7 +140,7 @@ void check_coverage(const Assessment& assessment, const std::string& side) {
                         assessment.compares() && (old_has_more || 2 * measured.hits < measured.tries)
                             ? Effect::inconclusive
                             : Effect::caveat,
-                        what);
+                        Ground::drafting_unjudged, what);
 }
 
 void compare_depth(const Assessment& assessment, const std::string& side, const DraftTotals& own,

@@ -55,7 +55,7 @@ void note_drafting(const Assessment& assessment, const std::string& side) {
                   "decode is shown but not judged. --checks speed,spec judges it",
                   new_drafts ? side : assessment.baseline());
   const bool was_expected = assessment.compares() && !assessment.check_plan().given;
-  assessment.add_reason(side, was_expected ? Effect::inconclusive : Effect::caveat,
+  assessment.add_reason(side, was_expected ? Effect::inconclusive : Effect::caveat, Ground::drafting_unjudged,
                         "decode with drafting is not judged");
 }
 
@@ -79,7 +79,7 @@ void note_left_prompts(const Assessment& assessment, const std::string& side) {
     return std::tuple(prompt_of(it), !it->was_left, it->worst_loss_pct());
   });
   if (worst->verdict == CellVerdict::inconclusive)
-    assessment.add_reason(side, Effect::limit,
+    assessment.add_reason(side, Effect::limit, Ground::speed_partly_known,
                           "the host is noisy, so that holds only for short prompts: " + worst->doubt());
 }
 

@@ -51,8 +51,8 @@ BRACKET_FIELDS(Sample, launch, bracket, workload, repetition, prompt_id, log_off
                cost_s, sent_tokens, prompt_tokens, prompt_n, prompt_ms, predicted_n, predicted_ms, drafted,
                accepted, first_token_ms, last_token_ms, total_ms, drafting, recalled, progress)
 BRACKET_FIELDS(Problem, outcome, place, expected, received)
-BRACKET_FIELDS(Try, launch, check, name, variant, problem, evidence, cost_s, is_optional, informational,
-               is_retry, has_lead_in)
+BRACKET_FIELDS(Try, launch, check, name, variant, problem, evidence, error_status, cost_s, is_optional,
+               informational, is_retry, has_lead_in)
 BRACKET_FIELDS(CaseId, check, name)
 BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence, is_forced)
 BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases, timed_requests,

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/masking.hpp"
+#include "base/units.hpp"
 #include "data/store/shared_fields.hpp"
 #include "llama/command_line/secrets.hpp"
 #include "llama/command_line/shown.hpp"
@@ -28,6 +29,10 @@ Cause cause_in(const std::string& detail) {
   cause.exit = found[2].matched ? Exit{.code = std::stoi(found[2])} : Exit{.signal = std::stoi(found[3])};
   if (found[4].matched) cause.log_line = found.suffix();
   return cause;
+}
+
+int status_in(const std::string& received) {
+  return received.starts_with("HTTP ") ? static_cast<int>(to_number(received.substr(5, 3)).value_or(0)) : 0;
 }
 
 Json problem_with(Outcome outcome, const std::string& text) {
@@ -190,6 +195,8 @@ void migrate_record(Json& record) {
   if (is_one_of(type, {"launch_end", "crash"}) && !record.contains("cause"))
     record["cause"] = encode(cause_in(string_at(record, "detail")));
   migrate_try(record, type);
+  if (string_at(record, "type") == "try" && !record.contains("error_status"))
+    record["error_status"] = status_in(string_at(member(record, "problem"), "received"));
 }
 
 // Up to 0.3, a workload did not name its check.

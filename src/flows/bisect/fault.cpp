@@ -31,7 +31,7 @@ std::string symptom_of(const Run& run, const CaseResult& result) {
   }
   if (!result.failure || result.check == k_health) return "";
   const CaseFailure& failure = *result.failure;
-  if (failure.received.starts_with("HTTP ")) return failure.received.substr(0, 8);
+  if (failure.error_status != 0) return fmt::format("HTTP {}", failure.error_status);
   return failure.kind == Outcome::differs ? gist_of(failure.received) : name_of(failure.kind);
 }
 

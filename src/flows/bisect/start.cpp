@@ -5,7 +5,7 @@
 #include "flows/job/job.hpp"
 #include "flows/job/restore.hpp"
 #include "flows/job/start_state.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 
 namespace bracket {
 namespace {

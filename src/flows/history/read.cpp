@@ -6,7 +6,8 @@
 #include "data/store/run_folder.hpp"
 #include "data/store/summary_file.hpp"
 #include "flows/history/history.hpp"
-#include "judge/analyze.hpp"
+#include "flows/job/run_summary.hpp"
+#include "report/analyze.hpp"
 
 namespace bracket {
 namespace {

@@ -11,13 +11,14 @@
 #include "flows/job/git_sides.hpp"
 #include "flows/job/lock.hpp"
 #include "flows/job/restore.hpp"
+#include "flows/job/run_summary.hpp"
 #include "flows/job/running_sides.hpp"
 #include "flows/job/shell_commands.hpp"
 #include "flows/job/skip.hpp"
 #include "flows/job/start_state.hpp"
-#include "judge/analyze.hpp"
 #include "llama/command_line/secrets.hpp"
 #include "plan/probe.hpp"
+#include "report/analyze.hpp"
 #include "report/formats.hpp"
 
 namespace bracket {

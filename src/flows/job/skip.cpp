@@ -4,7 +4,7 @@
 #include "data/store/results.hpp"
 #include "data/store/run_folder.hpp"
 #include "flows/job/start_state.hpp"
-#include "judge/analyze.hpp"
+#include "report/analyze.hpp"
 
 namespace bracket {
 namespace {

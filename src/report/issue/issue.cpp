@@ -1,11 +1,10 @@
 #include "report/issue/issue.hpp"
 
-#include <regex>
-
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "harness/case_patterns.hpp"
 #include "harness/offload.hpp"
+#include "judge/retries.hpp"
 #include "judge/worst.hpp"
 #include "llama/command_line/server_flags.hpp"
 #include "llama/server/log.hpp"
@@ -127,14 +126,19 @@ class IssueWriter {
     return (good.is_on_gpu() ? without_device_names(good) : "the GPU") + ", as the good build does";
   }
 
+  // Without the log's words, which may quote the user's.
+  static std::string downfall_text(bool hung, const Cause& cause) {
+    if (!cause.lacked_memory.empty()) return "it " + shortage_text(cause.lacked_memory);
+    return hung ? "it went quiet" : cause.exit ? "it " + describe(*cause.exit) : "it stopped answering";
+  }
+
   std::string what_went_wrong() const {
-    static const std::regex k_ending(
-        R"(killed by signal \d+ \(SIG\w+\)|exited with code \d+|went quiet|ran out of (GPU|host) memory|HTTP \d{3})");
-    const CaseResult& result = *m_worst.failing;
     if (has_left_gpu()) return "it runs on the CPU";
-    const std::string told = m_failure.received + " " + result.summary + " " +
-                             (m_launch != nullptr && m_launch->end ? m_launch->end->detail : "");
-    if (std::smatch found; std::regex_search(told, found, k_ending)) return found.str();
+    if (const Crash* crash = crash_in(m_run, m_worst.side(), *m_worst.failing))
+      return downfall_text(crash->hung, crash->cause);
+    if (m_launch != nullptr && m_launch->failed())
+      return downfall_text(m_launch->end->ending == Ending::hung, m_launch->end->cause);
+    if (m_failure.error_status != 0) return fmt::format("HTTP {}", m_failure.error_status);
     return is_failure(m_failure.kind) && m_failure.kind != Outcome::differs
                ? replace_all(name_of(m_failure.kind), "_", " ")
                : "a wrong result";

@@ -49,7 +49,7 @@ TEST_CASE(
 TEST_CASE("a run whose only case fails on both sides does not pass") {
   const ToolRun outcome = compare_proxied("models-gone", "--case api:models", "models-gone");
   CHECK(outcome.code == 4);
-  CHECK_HAS(outcome.reason(), "no case works on either side");
+  CHECK(outcome.effect_of(Ground::nothing_tested) == "error");
   CHECK_HAS(outcome.reason(), "HTTP 404");
 }
 

@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(Workspace, "requests that no check sends are named in the firs
   write_file(path("mine.json"), R"({"requests": [{"name": "props", "path": "/props"}]})");
   const ToolRun outcome = run({"check", "--server", sim(), "-m", model(), "--checks", "cache", "--scenarios",
                                "mine.json", "-o", "json"});
-  CHECK_HAS(outcome.reason(), "--scenarios has 1 request that only the api check sends");
+  CHECK(outcome.effect_of(Ground::partly_tested) == "caveat");
   CHECK_HAS(outcome.findings("input_doubtful"), "add api to --checks");
 }
 

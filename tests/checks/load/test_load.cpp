@@ -5,10 +5,10 @@
 #include "checks/load/pacer.hpp"
 #include "checks/load/requests.hpp"
 #include "checks/load/results.hpp"
-#include "judge/analyze.hpp"
 #include "llama/client/response_parser.hpp"
 #include "plan/options.hpp"
 #include "plan/run_options.hpp"
+#include "report/analyze.hpp"
 #include "support/fixtures.hpp"
 #include "support/property.hpp"
 #include "support/simulation.hpp"
@@ -174,7 +174,7 @@ TEST_CASE("only like work is compared, and a limit of the user's is held to") {
     it.last_token_ms = 115;
   });
   CHECK(shorter.verdict == Verdict::pass);
-  CHECK_HAS(shorter.reason, "differ in length");
+  CHECK(effect_of(shorter, Ground::unlike_work) == Effect::caveat);
   CHECK_FALSE(shorter.ranking.at(0).rank);
   const Report later = with_new([](LoadRequest& it) { it.first_token_ms = 20; });
   CHECK(later.verdict == Verdict::regression);

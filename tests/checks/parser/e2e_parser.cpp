@@ -31,7 +31,7 @@ Words cases_with(const ToolRun& outcome, const std::string& change) {
 TEST_CASE("real build 7880 retypes strings in XML calls and 8646 fixes that (long)") {
   const ToolRun upgrade = probe_template(7880, 8646, "xml-calls");
   CHECK(upgrade.code == 0);
-  CHECK_HAS(upgrade.reason(), "but the grammar no longer stops a call");
+  CHECK(upgrade.effect_of(Ground::case_changed) == "caveat");
   for (const char* name : {"string-123", "string-true", "string-null", "string-array", "string-object"})
     CHECK(upgrade.test_case("parser", name).at("change") == "fixed");
   CHECK(upgrade.test_case("parser", "key-order").at("change") == "changed");

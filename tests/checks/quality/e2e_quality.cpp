@@ -30,7 +30,7 @@ double rise_of(const Json& row) {
 TEST_CASE("equal sides are identical on every text, after a short prefix and a long one") {
   const ToolRun outcome = compare_quality("", "");
   CHECK(outcome.code == 0);
-  CHECK_HAS(outcome.reason(), "its predictions are identical");
+  CHECK(outcome.effect_of(Ground::computes_alike) == "remark");
   for (const char* workload : {"all", "prose", "code", "german", "long"})
     CHECK(quality_row(outcome, workload).at("verdict") == "identical");
   CHECK(quality_row(outcome).at("tokens") <= 384);
@@ -54,7 +54,7 @@ TEST_CASE("a known rise is measured, and is a regression only beyond the limit")
       compare_quality("", "--sim-loss 0.1 --sim-scatter 0.1", "--max-perplexity-rise 15%");
   CHECK(allowed.code == 0);
   CHECK(quality_row(allowed).at("verdict") == "changed");
-  CHECK_HAS(allowed.reason(), "but it computes differently: perplexity +1");
+  CHECK(allowed.effect_of(Ground::computes_differently) == "caveat");
   CHECK(compare_quality("", "--sim-loss 0.1", "--accept quality:perplexity").code == 0);
   CHECK(quality_row(compare_quality("--sim-loss 0.3", "")).at("verdict") == "changed");
   CHECK_HAS(compare_quality("--sim-loss 3", "").reason(),
@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(Workspace, "with one side, quality is said to be untested besi
 TEST_CASE("a side that cuts text in another way passes only with a word") {
   const ToolRun outcome = compare_quality("", "--sim-tokens recut");
   CHECK(outcome.code == 0);
-  CHECK_HAS(outcome.reason(), "but it cuts text into other tokens");
+  CHECK(outcome.effect_of(Ground::case_changed) == "caveat");
   CHECK_HAS(detail(outcome, "quality", "tokens", "changed"), "ferry");
 }
 

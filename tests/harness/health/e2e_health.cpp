@@ -119,6 +119,6 @@ TEST_CASE("real 9222: a check ends when its cases keep crashing a side, and says
           return it.at("ends_check") == true;
         }).size() == 2);
   CHECK_FALSE(contains(outcome.out, "\"case\": \"chat-limit\""));
-  CHECK_HAS(outcome.reason(), "the rest of api was left out, since the server kept going down");
-  CHECK_HAS(outcome.reason(), "both sides crash in api case chat-grammar");
+  CHECK(outcome.effect_of(Ground::check_given_up) == "limit");
+  CHECK(outcome.effect_of(Ground::both_crash) == "warning");
 }

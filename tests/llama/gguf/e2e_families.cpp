@@ -77,7 +77,7 @@ TEST_CASE_FIXTURE(Families, "real builds: text that is dropped behind a banned e
 TEST_CASE_FIXTURE(Families, "real 9222 aborts on a hybrid's cached prompt, which is said and then avoided") {
   const ToolRun outcome = compare_on("hybrid", 9222, 9222, "--checks api");
   CHECK(outcome.code == 0);
-  CHECK_HAS(outcome.reason(), "both sides crash in api case chat-wholly-cached-prompt");
+  CHECK(outcome.effect_of(Ground::both_crash) == "warning");
   CHECK_HAS(outcome.findings("fails_on_both"), "curl");
   CHECK(records("crash").size() == 2);
 

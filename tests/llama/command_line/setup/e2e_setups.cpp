@@ -123,7 +123,7 @@ TEST_CASE_FIXTURE(Workspace, "a roster's entry that cannot be run is a row, and 
   const ToolRun outcome =
       run({"check", "--llama-swap", "swap.yaml", "--checks", "cache", "-o", "json", "--out", "run"});
   CHECK(outcome.code == 0);
-  CHECK_HAS(outcome.reason(), "1 model of the roster could not be run (lost)");
+  CHECK(outcome.effect_of(Ground::models_left_out) == "limit");
   CHECK(outcome.json().at("skipped_models").size() == 2);
   CHECK_HAS(run({"report", "run"}).out, "Not run");
 }

@@ -1,6 +1,6 @@
+#include "flows/job/run_summary.hpp"
 #include "base/random.hpp"
 #include "harness/prompt_settings.hpp"
-#include "judge/analyze.hpp"
 #include "llama/command_line/shown.hpp"
 #include "llama/command_line/variables.hpp"
 

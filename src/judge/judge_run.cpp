@@ -1,4 +1,4 @@
-#include "judge/analyze.hpp"
+#include "judge/judge_run.hpp"
 
 #include "judge/assess.hpp"
 #include "judge/cases.hpp"
@@ -23,11 +23,12 @@ SideResult describe_side(const Run& run, const Side& side) {
   return result;
 }
 
-void note_course(const Run& run, Report& report, Reasons& reasons) {
+void note_course(const Run& run, Report& report) {
   const std::string& baseline = run.plan().baseline().label;
   if (!run.is_finished()) {
     const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
-    reasons.push_back({baseline, Effect::error, "the run did not finish: " + cause});
+    report.reasons.push_back(
+        {baseline, Effect::error, Ground::unfinished, "the run did not finish: " + cause});
     report.findings.push_back({Severity::error, FindingCode::interrupted,
                                fmt::format("the run did not finish: {}. The figures are from what it had "
                                            "measured. To finish it:\nllama-bracket resume {}",
@@ -42,22 +43,12 @@ void note_course(const Run& run, Report& report, Reasons& reasons) {
   }
 }
 
-void note_changed_model(const Run& run, Report& report, Reasons& reasons) {
+void note_spoilt_run(const Run& run, Report& report) {
   for (const Finding& it : run.findings) {
-    if (it.code != FindingCode::model_changed) continue;
-    report.reason = it.message;
-    reasons.push_back({"", Effect::voids_run, it.message});
-  }
-}
-
-// It cannot change what was found, so the headline has both.
-void note_failed_after(const Run& run, Policy policy, Report& report, Reasons& reasons) {
-  for (const Finding& it : run.findings) {
-    if (it.code != FindingCode::after_failed) continue;
-    const std::string problem = split(it.message, '\n')[0];
-    report.reason = fmt::format("{}. Apart from that, {}: {}", problem, name_of(verdict_of(reasons, policy)),
-                                report.reason);
-    reasons.push_back({"", Effect::error, problem});
+    if (it.code == FindingCode::model_changed)
+      report.reasons.push_back({"", Effect::voids_run, Ground::model_changed, it.message});
+    if (it.code == FindingCode::after_failed)
+      report.reasons.push_back({"", Effect::error, Ground::after_failed, split(it.message, '\n')[0]});
   }
 }
 
@@ -95,13 +86,13 @@ void note_plan(const Run& run, Report& report) {
 }
 
 // A model that the user serves, and that could not be tried, must not vanish from a pass.
-void note_left_out(const Plan& plan, Report& report, VerdictNotes& notes) {
+void note_left_out(const Plan& plan, Report& report) {
   report.left_out = plan.left_out;
   const Strings names =
       mapped(filtered(plan.left_out, [](const LeftOut& it) { return !it.is_foreign; }), &LeftOut::model);
   for (const auto& side : names.empty() ? Strings() : plan.judged_sides())
-    notes.reasons.push_back(
-        {side, Effect::limit,
+    report.reasons.push_back(
+        {side, Effect::limit, Ground::models_left_out,
          fmt::format("{} of the roster could not be run ({})", counted(std::ssize(names), "model"),
                      shorten(join(names, ", "), 80))});
 }
@@ -137,6 +128,7 @@ void assess_model(Assessment assessment, int suspects) {
   assess_health(assessment, suspects);
   assess_samples(assessment);
   call(&Check::assess, false);
+  assessment.check.clear();
   assess_cells(assessment);
   for (const bool has_cases : {true, false}) call(&Check::explain, has_cases);
   assess_conditions(assessment);
@@ -159,7 +151,7 @@ void finish_traces(Report& report) {
 
 }  // namespace
 
-Report analyze(const CheckList& checks, const Run& run) {
+Report judge_run(const CheckList& checks, const Run& run) {
   const Plan& plan = run.plan();
   Report report{.compares = plan.compares(),
                 .interleaved = plan.interleave || std::ranges::any_of(run.launches, &Launch::is_interleaved),
@@ -187,15 +179,15 @@ Report analyze(const CheckList& checks, const Run& run) {
     arm.is_interleaved = launch.is_interleaved;
   }
 
-  VerdictNotes notes;
-  note_course(run, report, notes.reasons);
+  Coverages coverage;
+  note_course(run, report);
   const int suspects = std::max(static_cast<int>(find_suspects(checks, run).size()), 1);
   for (const auto& model : plan.models)
-    assess_model({{run, model.label}, "", checks, report, notes}, suspects);
-  find_untested(checks, run, report, notes);
-  note_left_out(plan, report, notes);
+    assess_model({{run, model.label}, "", checks, report, coverage}, suspects);
+  find_untested(checks, run, report, coverage);
+  note_left_out(plan, report);
   suggest_working_command(run, report);
-  summarize_models(run, notes.reasons, report);
+  summarize_models(run, report);
   note_plan(run, report);
   for (const auto& pattern : plan.accepted) {
     if (!is_used(pattern, report))
@@ -206,46 +198,19 @@ Report analyze(const CheckList& checks, const Run& run) {
                pattern)});
   }
 
-  std::optional<Verdict> worst;
   for (const auto& side : plan.sides) {
     SideResult result = describe_side(run, side);
-    if (!plan.compares() || side.label != plan.baseline().label) settle(result, report, notes.reasons, plan);
-    if (result.verdict > worst) {
-      worst = result.verdict;
-      report.reason =
-          plan.sides.size() > 2 ? fmt::format("{}: {}", result.side, result.reason) : result.reason;
-    }
+    if (has(plan.judged_sides(), side.label)) settle(result, report, plan.baseline().label);
     report.sides.push_back(std::move(result));
   }
   if (run.is_finished()) report.accept = accept_value(report);
   note_flips(run, report);
-  const Policy policy = plan.ranks ? Policy::best_side_wins : Policy::every_side_must_pass;
-  conclude_sweep(run, report, notes.reasons);
-  note_changed_model(run, report, notes.reasons);
-  note_failed_after(run, policy, report, notes.reasons);
-  report.verdict = verdict_of(notes.reasons, policy);
+  conclude_sweep(run, report);
+  note_spoilt_run(run, report);
+  report.verdict = verdict_of(report.reasons, report.policy());
   report.bisect = bisect_command_for(plan, report);
   finish_traces(report);
   std::ranges::stable_sort(report.findings, {}, &Finding::severity);
-  return with_sections(checks, std::move(report));
-}
-
-Report with_sections(const CheckList& checks, Report report) {
-  for (const Check* check : checks.in_report_order()) {
-    if (check->present == nullptr) continue;
-    Section section = check->present(report);
-    section.check = check->name;
-    section.is_timed = check->timed.has_value();
-
-    report.sections.push_back(std::move(section));
-  }
-  Section& offload = report.sections.emplace_back(Section{.check = "offload"});
-  for (const auto& [model, side, own] : report.offloads) {
-    offload.measure({model, side}, "gpu_layers", Unit::count, own.gpu_layers);
-    for (const DeviceShare& it : own.devices)
-      offload.measure({model, side, it.device}, "weights", Unit::mib, it.weights_mib);
-  }
-  put_first(report.sections, &Section::is_timed);
   return report;
 }
 

@@ -1,4 +1,4 @@
-#include "judge/analyze.hpp"
+#include "flows/job/run_summary.hpp"
 
 namespace bracket {
 namespace {
@@ -44,19 +44,17 @@ std::vector<Complaint> problems_of(const Report& report) {
     const std::string line = split(it.message, '\n')[0];
     if (it.severity == Severity::error) add("", without_digits(line), line, true, Harm::server);
   }
-  // Whatever else a model fails for has no case and no cell.
-  for (const ModelResult& it : report.models) {
+  // Whatever else it fails for has no case and no cell.
+  for (const Reason& it : report.reasons) {
+    const bool is_proven = it.effect > Effect::inconclusive;
     const bool is_told = std::ranges::any_of(problems, [&](const Complaint& own) {
-      return (own.model == it.model || (own.model.empty() && !report.is_roster())) &&
-             (own.is_proven || it.verdict == Verdict::inconclusive);
+      return (own.model == it.model || it.model.empty() || (own.model.empty() && !report.is_roster())) &&
+             (own.is_proven || !is_proven);
     });
-    if (it.verdict != Verdict::pass && !is_told)
-      add(it.model, without_digits(it.reason), where(it.side) + it.reason,
-          it.verdict != Verdict::inconclusive, Harm::request);
+    if (it.effect >= Effect::inconclusive && !is_told)
+      add(it.model, fmt::format("{} {} {}", name_of(it.ground), it.check, it.name),
+          (it.side.empty() ? "" : where(it.side)) + it.text, is_proven, Harm::request);
   }
-  if (problems.empty())
-    add("", without_digits(report.reason), report.reason, report.verdict != Verdict::inconclusive,
-        Harm::request);
   std::ranges::stable_sort(problems, std::greater(),
                            [](const Complaint& it) { return std::tuple(it.is_proven, it.harm, it.loss); });
   return problems;

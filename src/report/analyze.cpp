@@ -1,0 +1,33 @@
+#include "report/analyze.hpp"
+
+#include "judge/judge_run.hpp"
+#include "report/sentences.hpp"
+
+namespace bracket {
+
+Report analyze(const CheckList& checks, const Run& run) {
+  Report report = judge_run(checks, run);
+  add_sentences(run.plan(), report);
+  return with_sections(checks, std::move(report));
+}
+
+Report with_sections(const CheckList& checks, Report report) {
+  for (const Check* check : checks.in_report_order()) {
+    if (check->present == nullptr) continue;
+    Section section = check->present(report);
+    section.check = check->name;
+    section.is_timed = check->timed.has_value();
+
+    report.sections.push_back(std::move(section));
+  }
+  Section& offload = report.sections.emplace_back(Section{.check = "offload"});
+  for (const auto& [model, side, own] : report.offloads) {
+    offload.measure({model, side}, "gpu_layers", Unit::count, own.gpu_layers);
+    for (const DeviceShare& it : own.devices)
+      offload.measure({model, side, it.device}, "weights", Unit::mib, it.weights_mib);
+  }
+  put_first(report.sections, &Section::is_timed);
+  return report;
+}
+
+}  // namespace bracket
