@@ -110,6 +110,12 @@ void retry_flaw(const CheckList& checks, CheckContext& context, const CaseResult
   if (arm.is_up()) context.record(std::move(retry));
 }
 
+// Some cases have no try of their own, and are read from the check's others.
+bool has_tested(const Tries& tries, const CaseResult& suspect) {
+  const Tries own = tries_named(tries, suspect.case_to_run());
+  return was_tested(own.empty() ? tries : own);
+}
+
 // A retry has failed if it brought the server down, or if the check's rule blocks on it as on the first try.
 Try retry_of(const Arm& arm, const CaseResult& suspect, const Tries& tries, const Rulings& rulings) {
   Try retry{.launch = arm.launch, .check = suspect.check, .name = suspect.name, .is_retry = true};
@@ -148,7 +154,7 @@ bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<Cas
   for (const auto& it : retrying.suspects) {
     Try retry = retry_of(context.arms.front(), it, comparison.after, rulings);
     // One that could not be tested has not passed, and must not help to clear the case.
-    if (!retry.has_failed() && !was_tested(tries_named(comparison.after, it.case_to_run()))) continue;
+    if (!retry.has_failed() && !has_tested(comparison.after, it)) continue;
     has_recorded = true;
     retry.has_lead_in = way == Retry::with_lead_in;
     context.record(std::move(retry));

@@ -65,7 +65,7 @@ TEST_CASE_FIXTURE(Workspace, "an issue holds no home folder, user name, host nam
       CHECK_FALSE(contains(outcome.out, secret));
     CHECK_HAS(outcome.out, "./m.gguf");
     CHECK_HAS(outcome.out, "Expected: ");
-    if (contains(fault, "die")) CHECK_HAS(outcome.out, "Received: killed by signal");
+    if (contains(fault, "die")) CHECK_HAS(outcome.out, "Received: it was killed by signal");
     if (contains(fault, "retype")) CHECK_HAS(outcome.out, "\"role\":\"user\"");
   }
 }

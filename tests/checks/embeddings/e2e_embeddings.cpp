@@ -41,7 +41,7 @@ TEST_CASE("vectors that only round differently pass, and another pooling is a re
   CHECK(moved.code == 1);
   CHECK_HAS(moved.reason(), "its vectors do not fit an index that old has made");
   CHECK_HAS(detail(moved, "embeddings", "neighbours", "regressed"),
-            "queries miss their nearest text in old's index");
+            "queries miss their nearest text in the existing index");
   CHECK_HAS(detail(moved, "embeddings", "batch", "regressed"), "tried again");
 }
 
