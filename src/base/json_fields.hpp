@@ -37,7 +37,8 @@ inline constexpr bool k_is_vector<std::vector<Value>> = true;
 template <class Value>
 inline constexpr bool k_is_plain =
     std::is_arithmetic_v<Value> || std::is_same_v<Value, std::string> || std::is_same_v<Value, Json> ||
-    std::is_same_v<Value, std::map<std::string, std::string>>;
+    std::is_same_v<Value, std::map<std::string, std::string>> ||
+    std::is_same_v<Value, std::map<std::string, double>>;
 
 // Where `hooks` has a write or a read for a type, that takes the place of its fields.
 struct NoHooks {};

@@ -18,7 +18,7 @@ BRACKET_NAMED_ENUM(FindingCode, launch_failed, server_died, request_failed, not_
                    acceptance_mismatch, acceptance_overstated, log_unread, speed_explained, roster_adjusted,
                    winner_flips, best_saved, undecided, arm_set_aside, stalls, offload_changed, crowded_out,
                    paging, gpu_busy, disturbed, disturbance_unseen, input_doubtful, started_at_second_try,
-                   paused, interleaved, cpu_fallback, vram_held, flag_refused, fails_on_both);
+                   paused, interleaved, cpu_fallback, vram_held, flag_refused, fails_on_both, out_of_time);
 
 // Something that the reader should know, and that is neither a case nor a figure.
 struct Finding {

@@ -26,15 +26,10 @@ struct Incident {
   bool is_forced = false;  // we had banned the model's end, so it may come from what followed that
 };
 
-struct CaseId {
-  std::string check;
-  std::string name;
-
-  bool operator==(const CaseId&) const = default;
-};
-
 // The exchanges of one launch.
 struct Health {
+  static constexpr bool k_is_about_cases = true;
+
   int launch = 0;
   int requests = 0;       // but for timed ones and load, whose checks count their failures
   int texts = 0;          // replies whose text was read

@@ -42,8 +42,10 @@ struct Note {
 struct Page {
   Phrase verdict;
   std::string reason;
+  std::string explanation;  // where there is no card
+  Table card;               // it has no title and no headings
   std::vector<Note> news;
-  std::vector<Table> ranking;  // of a sweep, whose answer it is
+  std::vector<Table> ranking;  // of a sweep or a roster, whose answer it is
   std::vector<Table> broken;   // the worst first
   std::vector<Note> errors;
   std::optional<Note> worst_failure;

@@ -30,6 +30,7 @@ struct Needs {
   bool timed_arms = false;
   bool cases = false;          // some check runs once a side
   bool planted_codes = false;  // timed prompts hold codes, and ask for them back
+  bool stand_in = false;
 };
 
 // What --case leaves of a model's checks. Its patterns are like those of --accept.
@@ -40,7 +41,7 @@ struct CaseChoice {
   bool spares_scripted_model = false;
 
   Needs narrowed(Needs needs) const {
-    if (spares_users_model) needs.users_model = needs.cases = false;
+    if (spares_users_model) needs.users_model = needs.cases = needs.stand_in = false;
     if (spares_scripted_model) needs.scripted_model = false;
     return needs;
   }
@@ -103,6 +104,8 @@ struct Plan {
   std::optional<int> brackets;
   double budget_s = 1200;
   bool budget_stretches = false;  // it is the default, which grows for a model that is slow to load
+  bool budget_is_limit = false;   // the run ends within it, whatever is then left undone
+  bool seeks_cures = false;       // new is tried with the defaults of old on what it has broken
   double margin_pct = 2;
   bool interleave = false;
   bool interleaves_if_noisy = false;  // the user has said neither yes nor no

@@ -33,11 +33,12 @@ BRACKET_NAMED_ENUM(
     voids_run  // not even a regression can be trusted, as when the model's file changed meanwhile
 );
 
-// What a reason says. docs/commands.md lists them for scripts.
+// What a reason says, in the order of the card's questions. docs/commands.md lists them for scripts.
 BRACKET_NAMED_ENUM(Ground,
                    // About the run:
                    unfinished, model_changed, build_changed, after_failed, same_build, cannot_start,
                    nothing_tested, check_untested, no_such_case, only_some_cases, models_left_out, not_ranked,
+                   out_of_time,
                    // About one case, of any check:
                    case_fails, case_changed,
                    // About whether the side works:

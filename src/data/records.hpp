@@ -51,6 +51,8 @@ struct ServerInfo {
   // The variables that are set for it and that only the baseline reads, each with what to set in its place.
   std::map<std::string, std::string> lost_variables;
   std::optional<Strings> media;  // what it takes beside text, as "images"; none when it does not say
+  std::vector<Strings>
+      old_defaults;  // each is a flag, and any value, that restores a default of the baseline's
 };
 
 // A file that the run depends on, and what it held.
@@ -98,8 +100,9 @@ struct Schedule {
   double first_bracket_s = 0;  // estimates
   double next_bracket_s = 0;
   int first_bracket = 1;
-  bool interleaves = false;  // since brackets have proved too noisy
-  std::string caveat;        // what the headline of a pass must say was left out
+  bool interleaves = false;   // since brackets have proved too noisy
+  std::string caveat;         // what the headline of a pass must say was left out
+  double unaffordable_s = 0;  // if nothing is timed for lack of time: the budget that it would take
 };
 
 // In a roster every model's cases are tried before any is timed, in a bracket of this number.
@@ -115,7 +118,8 @@ struct Bracket {
   bool interleaves = false;  // as its schedule does
 };
 
-BRACKET_NAMED_ENUM(Ending, stopped, failed_to_start, failed_request, died, hung, crowded_out, interrupted);
+BRACKET_NAMED_ENUM(Ending, stopped, failed_to_start, failed_request, died, hung, crowded_out, interrupted,
+                   out_of_time);
 
 struct LaunchEnd {
   int launch = 0;
@@ -124,23 +128,37 @@ struct LaunchEnd {
   double at_s = 0;
   Conditions conditions;
   Cause cause;
+  double waited_s = 0;  // for a reply, when the time ran out
 };
 
-// `derive` and `replay` are launches of the scripted model. A `restart` carries on the work of a launch that
-// a case brought down. A launch of unfinished work becomes `abandoned` once the run is resumed.
-// `confirm` tries failures again, and `confirm_scripted` those that need the scripted model. A
-// `follow_up` is for a check that its arms have left undecided.
+// `derive` and `replay` are launches of the scripted model, and `stand_in` one of the stand-in. A `restart`
+// carries on the work of a launch that a case brought down. A launch of unfinished work becomes `abandoned`
+// once the run is resumed. The three that confirm try failures again, each on the model that showed them. A
+// `follow_up` is for cases that the arms have left open, and a `cure` tries a failure with other flags.
 BRACKET_NAMED_ENUM(Purpose, preflight, arm, derive, replay, restart, abandoned, confirm, confirm_scripted,
-                   follow_up);
+                   follow_up, stand_in, confirm_stand_in, cure);
+
 constexpr bool is_scripted(Purpose purpose) {
   return purpose == Purpose::derive || purpose == Purpose::replay || purpose == Purpose::confirm_scripted;
 }
+
+constexpr bool is_stand_in(Purpose purpose) {
+  return purpose == Purpose::stand_in || purpose == Purpose::confirm_stand_in;
+}
+
+// Whether it serves a tiny model of our own.
+constexpr bool is_tiny(Purpose purpose) {
+  return is_scripted(purpose) || is_stand_in(purpose);
+}
+
 constexpr bool loads_users_model(Purpose purpose) {
   return purpose == Purpose::preflight || purpose == Purpose::arm || purpose == Purpose::follow_up ||
          purpose == Purpose::confirm;
 }
+
 constexpr bool is_confirming(Purpose purpose) {
-  return purpose == Purpose::confirm || purpose == Purpose::confirm_scripted;
+  return purpose == Purpose::confirm || purpose == Purpose::confirm_scripted ||
+         purpose == Purpose::confirm_stand_in;
 }
 
 // What makes a build take the flags that it has refused.
@@ -172,6 +190,7 @@ struct Launch {
   std::optional<double> model_mib;
   std::vector<DeviceShare> devices;
   // Not stored, but gathered from other records:
+  Purpose begun_as = Purpose::arm;  // its purpose, also once it is abandoned
   bool is_interleaved = false;
   std::optional<LaunchEnd> end;
   double work_s = 0;      // the sum of their `cost_s`
@@ -179,7 +198,10 @@ struct Launch {
 
   Offload offload() const { return {gpu_layers, layers, model_mib, devices}; }
   // Whether the server let us down, as against our stopping it.
-  bool failed() const { return end && end->ending != Ending::stopped && end->ending != Ending::interrupted; }
+  bool failed() const { return end && end->ending != Ending::stopped && !was_broken_off(); }
+  bool was_broken_off() const {
+    return end && (end->ending == Ending::interrupted || end->ending == Ending::out_of_time);
+  }
 };
 
 // Written by `resume`. The work that was under way stays in the file, and counts no more.
@@ -187,7 +209,8 @@ struct Resumption {
   std::string created;
   int launches_kept = 0;
   int brackets_kept = 0;
-  int next_launch = 0;  // the first after the gap
+  int next_launch = 0;       // the first after the gap
+  bool keeps_cases = false;  // those that the dropped launches had finished
 };
 
 struct RunEnd {
@@ -195,6 +218,7 @@ struct RunEnd {
   std::string cut_short_by;  // empty when the run went to its end
   double tool_cpu_s = 0;
   double tool_peak_memory_mb = 0;
+  bool was_interrupted = false;  // as against cut short by an error
 };
 
 }  // namespace bracket

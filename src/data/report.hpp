@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "data/card.hpp"
 #include "data/finding.hpp"
 #include "data/reason.hpp"
 #include "data/records.hpp"
@@ -50,6 +51,7 @@ struct ModelResult {
   Verdict verdict = Verdict::pass;
   std::string reason;
   std::optional<std::string> winner;  // the faster of it and the baseline; none when that cannot be told
+  std::string config;  // what serves the model with the build that it should now have, to paste
 };
 
 // `changed` differs, and is no worse. `pass` and `fail` are for one side alone, or against a fixed limit.
@@ -108,6 +110,10 @@ struct CaseResult {
   bool is_optional = false;     // nobody asked for it, so the headline need not say that it was not tested
   std::string headline;         // the reason why the side fails, if the case blocks
   std::string caveat;           // one that a pass must mention
+  std::string cause;            // in a few words; failures with the same one are told together
+  std::string cure;             // the flag with which the side passes it
+  // It fails only on a server that has served other requests: those of these cases, where they are known.
+  std::optional<std::vector<CaseId>> lead_in;
 
   const std::string& case_to_run() const { return source.empty() ? name : source; }
 };
@@ -122,6 +128,7 @@ struct Untested {
   int tested_cases = 0;
   std::string reason;
   bool accepted = false;
+  bool lacked_time = false;
 };
 
 struct SideResult {
@@ -132,6 +139,9 @@ struct SideResult {
   bool has_caveat = false;  // it passes, but the reason names something that the verdict does not weigh
   std::optional<Build> build;
   bool is_plain_pass = false;  // with no caveat, and with all tested
+  std::string name;            // what the user calls its build, as "b9222"; otherwise its label
+  bool has_core = false;       // it and the baseline have got through the core cases, with every model
+  Card card;
 };
 
 struct ArmResult {
@@ -201,7 +211,9 @@ struct Alternatives {
 struct Report {
   int format = k_format;
   Verdict verdict = Verdict::error;
-  std::string reason;  // the worst of `reasons` in one sentence
+  std::string reason;    // the worst of `reasons` in one sentence
+  Phrase advice;         // "PASS, safe to switch"
+  std::string headline;  // it follows that, in the first line
   Reasons reasons;
   bool compares = true;
   bool interleaved = false;
@@ -232,10 +244,13 @@ struct Report {
   std::vector<ModelResult> models;
   std::vector<Standing> ranking;  // by model, the best first
   std::vector<SideBrief> briefs;
-  Strings best;                   // the sides of k_best_probe
-  bool lists_build_files = true;  // of a lone side
-  ByType results;                 // the checks' own rows
-  std::vector<Section> sections;  // what the checks make of those, the timed ones first
+  std::vector<CardNote> card_notes;
+  std::optional<double> needed_budget_s;  // for all that did not fit
+  bool is_partial = false;                // it was stopped, or ran out of time, with cases still to run
+  Strings best;                           // the sides of k_best_probe
+  bool lists_build_files = true;          // of a lone side
+  ByType results;                         // the checks' own rows
+  std::vector<Section> sections;          // what the checks make of those, the timed ones first
 
   template <class Row>
   const std::vector<Row>& rows() const {
@@ -247,6 +262,7 @@ struct Report {
   }
 
   Policy policy() const { return ranks ? Policy::best_side_wins : Policy::every_side_must_pass; }
+  const SideResult& worst_side() const { return *std::ranges::max_element(sides, {}, &SideResult::verdict); }
   bool is_roster() const { return !models.empty() && models.front().model != models.back().model; }
   // "name: " in a roster, and otherwise nothing.
   std::string about(const std::string& model) const { return is_roster() ? model + ": " : ""; }

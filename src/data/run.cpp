@@ -22,8 +22,8 @@ bool has_crashed_by_itself(const Run& run, const Launch& launch) {
   return launch.group != run.launches.back().group || !may_be_from_outside;
 }
 
-void abandon(Run& run, int first_launch, int last_launch) {
-  for (const auto drop : run.droppers) drop(run, first_launch, last_launch);
+void abandon(Run& run, int first_launch, int last_launch, bool keeps_cases = false) {
+  for (const auto drop : run.droppers) drop(run, first_launch, last_launch, keeps_cases);
   for (auto& launch : run.launches) {
     if (launch.id < first_launch || launch.id > last_launch) continue;
     if (has_crashed_by_itself(run, launch))
@@ -36,8 +36,8 @@ void abandon(Run& run, int first_launch, int last_launch) {
 }
 
 void abandon_brackets(Run& run, const std::string& model, int first_number) {
-  for (const Launch* arm : launches_of(run, model, Purpose::arm)) {
-    if (arm->bracket >= first_number) abandon(run, arm->id, arm->id);
+  for (const Launch* arm : launches_of(run, model)) {
+    if (arm->begun_as == Purpose::arm && arm->bracket >= first_number) abandon(run, arm->id, arm->id);
   }
   std::erase_if(run.brackets,
                 [&](const Bracket& it) { return it.model == model && it.number >= first_number; });
@@ -71,6 +71,7 @@ bool add_record(Run& run, Bracket bracket) {
 
 bool add_record(Run& run, Launch launch) {
   const Bracket* bracket = launch.purpose == Purpose::arm ? last_bracket(run, launch.model) : nullptr;
+  launch.begun_as = launch.purpose;
   launch.is_interleaved = bracket != nullptr && is_interleaved(run.plan(), *bracket);
   return launch.id == std::ssize(run.launches) && push(run.launches, launch);
 }
@@ -90,11 +91,11 @@ bool add_record(Run& run, Crash crash) {
   return run.has_launch(crash.launch) && push(run.crashes, crash);
 }
 
-// The work that was under way counts no more.
+// The launches that were under way count no more.
 bool add_record(Run& run, Resumption resumption) {
   if (resumption.brackets_kept < 0 || resumption.brackets_kept > std::ssize(run.brackets)) return false;
   run.brackets.resize(static_cast<std::size_t>(resumption.brackets_kept));
-  abandon(run, resumption.launches_kept, static_cast<int>(run.launches.size()));
+  abandon(run, resumption.launches_kept, static_cast<int>(run.launches.size()), resumption.keeps_cases);
   std::erase_if(run.findings, [](const Finding& it) { return it.code == FindingCode::after_failed; });
   run.end.reset();
   return push(run.resumptions, resumption);

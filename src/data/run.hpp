@@ -24,7 +24,7 @@ struct Run {
   // What the checks recorded: a list of each type, and for each a function that drops the records of a range
   // of launches. They are deques, since a vector would copy large records as it grows.
   ByType lists;
-  std::vector<void (*)(Run&, int, int)> droppers;
+  std::vector<void (*)(Run&, int, int, bool)> droppers;
   // For each type of item. Whoever takes items out of a list must clear them.
   mutable std::map<std::type_index, ModelIndex> indexes;
 
@@ -56,8 +56,10 @@ bool add_record(Run& run, Crash crash);
 bool add_record(Run& run, Resumption resumption);
 bool add_record(Run& run, RunEnd end);
 
+// A case that is finished stands, whatever became of its launch. A timed figure needs its whole bracket.
 template <class Record>
-void drop_records(Run& run, int first_launch, int last_launch) {
+void drop_records(Run& run, int first_launch, int last_launch, bool keeps_cases) {
+  if (keeps_cases && requires { Record::k_is_about_cases; }) return;
   std::erase_if(run.lists.edit<std::deque<Record>>(),
                 [&](const Record& it) { return it.launch >= first_launch && it.launch <= last_launch; });
 }
@@ -111,12 +113,13 @@ std::vector<const Crash*> crashes_of(const Run& run, std::string_view side, std:
 bool has_served(const Run& run, std::string_view side, std::string_view model);
 bool never_started(const Run& run, std::string_view side, std::string_view model);
 
-// Failing on the scripted model counts only in a run that loads no other model, since then nothing else
+// Failing on a tiny model counts only in a run that loads no other model, since then nothing else
 // shows whether the side starts. Where interleaving was our own idea, a lack of room is no side's failure.
 inline bool counts_for_side(const Plan& plan, const Launch& launch) {
   if (launch.is_interleaved && !plan.interleave && launch.end && launch.end->ending == Ending::crowded_out)
     return false;
-  return !is_scripted(launch.purpose) || !plan.checks(launch.model).loads_model();
+  if (launch.purpose == Purpose::cure) return false;
+  return !is_tiny(launch.purpose) || !plan.checks(launch.model).loads_model();
 }
 
 // Whether the model's sides are up together, from the start or by now.

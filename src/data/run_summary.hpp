@@ -53,6 +53,9 @@ struct RunSummary {
   std::vector<Figure> figures;
   std::map<std::string, std::string> plans;  // by model, a digest of what was asked of it, less the builds
   std::vector<Complaint> problems;           // the worst first
+  Strings names;                             // of its builds
+  int accepted = 0;                          // cases
+  bool is_partial = false;                   // some cases were left out for lack of time
 };
 
 }  // namespace bracket

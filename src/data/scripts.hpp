@@ -34,6 +34,7 @@ struct Derivation {
   bool reads_own_control = false;
   std::vector<Script> scripts;
   ScriptStyle style = ScriptStyle::as_in_history;  // the first in which the side reads the control call
+  std::string answer_opening;  // what the template writes ahead of an answer, as gpt-oss's does
 };
 
 }  // namespace bracket

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,6 +46,13 @@ inline Problem not_testable(std::string why) {
 
 BRACKET_NAMED_ENUM(Variant, unstreamed, streamed, streamed_by_byte);
 
+struct CaseId {
+  std::string check;
+  std::string name;
+
+  bool operator==(const CaseId&) const = default;
+};
+
 // What it takes to repeat a failure.
 struct Reproduction {
   std::string request;  // files, relative to the run folder
@@ -62,6 +70,8 @@ struct Reproduction {
 
 // One try of one case on one side.
 struct Try {
+  static constexpr bool k_is_about_cases = true;
+
   int launch = 0;
   std::string check;
   std::string name;
@@ -89,5 +99,32 @@ struct Try {
   }
 };
 using Tries = std::vector<const Try*>;
+
+// The cases of one check that a side has not got to yet. A later one replaces it.
+struct Backlog {
+  static constexpr bool k_is_about_cases = true;
+
+  int launch = 0;
+  std::string check;
+  std::map<std::string, double> costs_s;  // by case
+  double next_s = 0;                      // the least time in which it would get any further
+  Strings missed;                         // these needed the scripted model, whose turn is over
+};
+
+// The launch has run the few cases without which there is no pass: see `Case::core_tries`.
+struct CoreDone {
+  static constexpr bool k_is_about_cases = true;
+
+  int launch = 0;
+};
+
+// A candidate's regressions, tried with some of the baseline's defaults put back.
+struct Cure {
+  int launch = 0;
+  std::string check;  // and `name`: the case that the search goes by
+  std::string name;
+  std::vector<Strings> flags;
+  std::vector<CaseId> cured;
+};
 
 }  // namespace bracket

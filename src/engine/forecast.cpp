@@ -2,17 +2,12 @@
 
 #include "base/units.hpp"
 #include "data/order.hpp"
+#include "engine/allowance.hpp"
 #include "engine/schedules.hpp"
 #include "harness/budget.hpp"
 
 namespace bracket {
 namespace {
-
-// It takes two to see the luck of a launch, and so to pass.
-int fewest_brackets(const Plan& plan, const std::vector<Batch>& batches) {
-  if (!plan.compares() || batches.empty()) return 1;
-  return plan.brackets.value_or(plan.is_quick ? 1 : 2);
-}
 
 std::string list_costs(const CheckList& checks, const Run& run, const std::string& model, Costs costs) {
   Strings parts;
@@ -45,10 +40,13 @@ Strings describe_schedule(const CheckList& checks, const Run& run, const Schedul
         count > 1 && elapsed_s(run) + costs.total_s() > budget_s ? ". That may leave time for only one" : "");
   }
   const double first_s = elapsed_s(run) + costs_of(checks, run, first).total_s();
-  if (schedule.first_bracket == 1 && first_s > 1.5 * (plan.budget_s + stretch_s(run, schedule.model)))
-    total +=
-        ". This will overrun the budget, since every case is run once whatever the time; --checks or --case "
-        "makes it shorter";
+  if (plan.is_quick) return {};  // it leaves most cases out
+  if (plan.budget_is_limit && first_s > plan.budget_s)
+    total = fmt::format(
+        "all of that would take {}. What tells most goes first, and the report names what did not fit",
+        format_seconds(elapsed_s(run) + costs.total_s()));
+  else if (schedule.first_bracket == 1 && first_s > 1.5 * (plan.budget_s + stretch_s(run, schedule.model)))
+    total += ". This will take longer, since every case is run. Give --budget to set a limit";
   constexpr double k_notable_load_s = 5;
   const bool may_be_cold = load_s(run, plan.baseline().label, schedule.model) > k_notable_load_s &&
                            launches_of(run, schedule.model, Purpose::preflight).size() == 1;

@@ -33,7 +33,8 @@ Conditions conditions_of(const Arm& arm, const HostCounters& before, const std::
   if (!conditions.gpu_memory_mib && arm.loaded_vram_mib > k_least_model_mib)
     conditions.gpu_memory_mib = arm.loaded_vram_mib;
   // A server that is not ours, or is gone, cannot be told from other load.
-  if (!arm.side->is_local() || !arm.is_up()) conditions.other_cores.reset();
+  if (!arm.side->is_local() || !(arm.is_up() || arm.ending == Ending::out_of_time))
+    conditions.other_cores.reset();
   if (!arm.side->is_local()) conditions.peak_ram_mib.reset();
   if (!arm.side->is_local()) conditions.other_gpu_processes.clear();
   return conditions;
@@ -82,12 +83,14 @@ bool Launcher::hides_offload(const Side& side) {
 
 Arm Launcher::bring_up(const Side& side, const std::string& model_file, const Launch& launch) {
   const Run& run = m_folder.run();
-  const bool is_terse = !is_scripted(launch.purpose) && hides_offload(side);
+  const bool is_terse = !is_tiny(launch.purpose) && hides_offload(side);
   Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log, is_terse);
   arm.launch = arm.health.launch = launch.id;
-  arm.is_scripted = is_scripted(launch.purpose);
+  arm.is_tiny = is_tiny(launch.purpose);
+  arm.is_stand_in = is_stand_in(launch.purpose);
   if (const ServerInfo* info = find_server_info(run, side.label, launch.model);
-      info != nullptr && has(std::array{Purpose::arm, Purpose::follow_up, Purpose::confirm}, launch.purpose))
+      info != nullptr &&
+      has(std::array{Purpose::arm, Purpose::follow_up, Purpose::confirm, Purpose::cure}, launch.purpose))
     arm.pace = info->pace;
   arm.server->endpoint().extra_body = run.plan().checks(launch.model).extra_body;
   connect(arm, run.plan(), run.plan().checks(launch.model));
@@ -108,7 +111,8 @@ void Launcher::note_second_try(Arm& arm, const ServerFailure& first_failure) {
 
 // A confirming launch's exchanges were picked for their flaws, so they say nothing of rates.
 void Launcher::record_health(Arm& arm) {
-  if (interrupted() || is_confirming(m_folder.run().launch(arm.launch).purpose)) return;
+  const Purpose purpose = m_folder.run().launch(arm.launch).purpose;
+  if (is_confirming(purpose) || purpose == Purpose::cure) return;
   for (Incident& incident : arm.health.incidents) {
     if (const auto saved = arm.first_flawed.extract(incident.flaw))
       incident.evidence = keep_evidence(m_folder, arm, "health-" + case_name(incident.flaw),
@@ -137,7 +141,7 @@ std::optional<Arm> Launcher::take_over(const Side& side, const std::string& mode
   arm.health = {.launch = launch.id};
   arm.first_flawed.clear();
   arm.kept_exchanges = 0;
-  if (!arm.is_scripted) arm.pace = find_server_info(m_folder.run(), side.label, launch.model)->pace;
+  if (!arm.is_tiny) arm.pace = find_server_info(m_folder.run(), side.label, launch.model)->pace;
   return arm;
 }
 
@@ -231,16 +235,24 @@ Build Launcher::identify(const Arm& arm) {
   return build;
 }
 
+void Launcher::work_until(double cutoff_s) const {
+  interrupt_in(cutoff_s - clock());
+}
+
 void Launcher::begin_watching(const std::vector<Arm>& arms) {
   m_counters.clear();
   for (const auto& arm : arms) m_counters.push_back(read_counters(processes_of(arms), arm.server->family()));
 }
 
 std::vector<LaunchEnd> Launcher::end_work(std::vector<Arm>& arms) {
+  const bool was_broken_off = interrupted();
+  interrupt_in(HUGE_VAL);
   std::vector<LaunchEnd> ends;
   for (std::size_t i = 0; i < arms.size(); ++i) {
     Arm& arm = arms[i];
-    if (interrupted()) arm.fail(Ending::interrupted, "");
+
+    if (was_broken_off) arm.fail(Ending::interrupted, "");
+    if (arm.ending == Ending::interrupted && !was_signalled()) arm.ending = Ending::out_of_time;
     notice_death(arm, 0);
     // It started when alone, in preflight.
     const bool lacks_room =
@@ -248,7 +260,8 @@ std::vector<LaunchEnd> Launcher::end_work(std::vector<Arm>& arms) {
     ends.push_back({.launch = arm.launch,
                     .ending = lacks_room ? Ending::crowded_out : arm.ending.value_or(Ending::stopped),
                     .detail = arm.detail,
-                    .cause = arm.cause});
+                    .cause = arm.cause,
+                    .waited_s = arm.ending == Ending::out_of_time ? now_s() - arm.last_heard_s : 0});
     if (i < m_counters.size() && !interrupted())
       ends.back().conditions = conditions_of(arm, m_counters[i], processes_of(arms));
   }

@@ -19,6 +19,10 @@ class Launcher {
   Arm start(const Side& side, const std::string& model_label, const std::string& model_file, Purpose purpose,
             int bracket, int company = 0);
   void restart(Arm& arm);
+  // Whatever is under way at this time by the run's clock is broken off, unless the servers are stopped
+  // first.
+  void work_until(double cutoff_s) const;
+
   // From here on, what else the machine does counts towards these arms' conditions.
   void begin_watching(const std::vector<Arm>& arms);
   // Throws RunError when a wrapped server may still be running.

@@ -86,12 +86,12 @@ Pace pace_from(const Timing& earlier, const Timing& last) {
 }
 
 // By how much to lengthen the next probe. Up to a full batch, and while its time is mostly not for its
-// tokens, a probe says too little of a long prompt, so the next may cost more.
-double growth_after(const Timing& earlier, const Timing& last, double most_tokens, double affordable_s) {
-  constexpr double k_more_patience = 8;
+// tokens, a probe says too little of a long prompt, so the next may cost `patience` times as much.
+double growth_after(const Timing& earlier, const Timing& last, double most_tokens, double affordable_s,
+                    double patience) {
   const Pace pace = pace_from(earlier, last);
   const bool is_telling = last.tokens >= k_full_batch && pace.prompt_s < last.prompt_s() / 4;
-  const double limit_s = is_telling ? affordable_s / 2 : k_more_patience * affordable_s / 2;
+  const double limit_s = is_telling ? affordable_s / 2 : patience * affordable_s / 2;
   const double growth = std::min({4.0, most_tokens / last.tokens, limit_s / (pace.prefill_s * last.tokens)});
   // It takes two lengths to tell a fixed cost from a rate.
   return earlier.tokens * 1.4 > last.tokens || earlier.tokens == 0
@@ -172,11 +172,12 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
   double most =
       std::min(std::ranges::max(prompts.prompt_tokens) + std::ranges::max(prompts.depths), k_longest_probe);
   if (arm.props.context > 0) most = std::min(most, arm.props.context / 2.0);
+  const double patience = plan.budget_is_limit ? std::clamp(plan.budget_s / 75, 2.0, 8.0) : 8;
   Timing earlier;
   bool is_steady = !is_on_gpu;
   // The first request was cold, so there is always a second, and the first is not held against it.
   for (int number = 1; number < k_most_probes; ++number) {
-    const double growth = growth_after(earlier, *last, most, affordable_s);
+    const double growth = growth_after(earlier, *last, most, affordable_s, patience);
     const bool is_last = growth < 1.5 && number > 1;
     if (is_last && (is_steady || 1.5 * last->tokens > most)) break;
     if (!is_last) bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));

@@ -132,37 +132,61 @@ Try retry_of(const Arm& arm, const CaseResult& suspect, const Tries& tries, cons
   return retry;
 }
 
-// False when no retry has shown anything.
-bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Retry way,
-                 ScriptPlayer* player) {
+// One more try of each of these suspects of the context's check, as far as it could be tested.
+std::vector<Try> try_again(const CheckList& checks, CheckContext& context, Retrying retrying, Retry way,
+                           ScriptPlayer* player) {
   const Check& check = checks.named(context.check);
-  Retrying retrying{.suspects = std::move(suspects)};
-  for (const auto& it : retrying.suspects)
-    retrying.number = std::max(retrying.number, next_try(context, it, way));
   if (way == Retry::with_lead_in)
     retrying.lead_in = run_lead_in(checks, context, retrying.suspects, retrying.number, player);
   context.retrying = &retrying;
   const std::vector<Try> tries = run_cases_again(check, context, player);
   context.retrying = nullptr;
-  if (!context.all_up()) return false;
-
+  if (!context.all_up()) return {};
   Comparison comparison = comparison_of(context.view(), check.name, retrying.suspects.front().side);
   comparison.after = mapped(tries, [](const Try& it) { return &it; });
   comparison.is_retry = true;
   const Rulings rulings = rulings_of(check, comparison);
-  bool has_recorded = false;
+  std::vector<Try> retries;
   for (const auto& it : retrying.suspects) {
     Try retry = retry_of(context.arms.front(), it, comparison.after, rulings);
-    // One that could not be tested has not passed, and must not help to clear the case.
-    if (!retry.has_failed() && !has_tested(comparison.after, it)) continue;
-    has_recorded = true;
     retry.has_lead_in = way == Retry::with_lead_in;
-    context.record(std::move(retry));
+    // One that could not be tested has not passed, and must not help to clear the case.
+    if (retry.has_failed() || has_tested(comparison.after, it)) retries.push_back(std::move(retry));
   }
-  return has_recorded;
+  return retries;
+}
+
+// False when no retry has shown anything.
+bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<CaseResult> suspects, Retry way,
+                 ScriptPlayer* player) {
+  Retrying retrying{.suspects = std::move(suspects)};
+  for (const auto& it : retrying.suspects)
+    retrying.number = std::max(retrying.number, next_try(context, it, way));
+  const auto retries = try_again(checks, context, std::move(retrying), way, player);
+  for (const Try& it : retries) context.record(it);
+  return !retries.empty();
 }
 
 }  // namespace
+
+std::vector<CaseId> find_cured(const CheckList& checks, CheckContext& context,
+                               const std::vector<CaseResult>& regressions, ScriptPlayer* player) {
+  constexpr int k_passes = 2;
+  std::vector<CaseId> cured;
+  for (const auto& group : grouped(regressions, &CaseResult::check)) {
+    context.check = group[0]->check;
+    Retrying retrying{.suspects = mapped(group, [](const CaseResult* it) { return *it; })};
+    while (!retrying.suspects.empty() && retrying.number++ < k_passes) {
+      const auto retries = try_again(checks, context, retrying, Retry::alone, player);
+      std::erase_if(retrying.suspects, [&](const CaseResult& suspect) {
+        return std::ranges::none_of(
+            retries, [&](const Try& it) { return it.name == suspect.name && !it.has_failed(); });
+      });
+    }
+    for (const CaseResult& it : retrying.suspects) cured.push_back({it.check, it.name});
+  }
+  return cured;
+}
 
 void run_retries(const CheckList& checks, CheckContext& context, ScriptPlayer* player) {
   const auto all = find_suspects(checks, context.run());

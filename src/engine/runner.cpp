@@ -3,7 +3,9 @@
 #include "base/os/interrupt.hpp"
 #include "base/units.hpp"
 #include "data/order.hpp"
+#include "engine/allowance.hpp"
 #include "engine/cases.hpp"
+#include "engine/confirmation.hpp"
 #include "engine/flag_trial.hpp"
 #include "engine/forecast.hpp"
 #include "engine/launcher.hpp"
@@ -11,7 +13,10 @@
 #include "engine/scheduler.hpp"
 #include "harness/budget.hpp"
 #include "harness/scripted/player.hpp"
+#include "harness/scripted/stand_in.hpp"
+#include "judge/suspects.hpp"
 #include "llama/server/help.hpp"
+#include "report/analyze.hpp"
 
 namespace bracket {
 namespace {
@@ -29,6 +34,9 @@ class Runner {
       if (std::ranges::none_of(known, [&](const Finding& it) { return it.message == finding.message; }))
         m_folder.append(std::move(finding));
     }
+    if (plan().budget_is_limit)
+      m_progress.say(fmt::format("this will end within {}, unless loading the model takes over half of that",
+                                 format_seconds(plan().budget_s - elapsed_s(run()))));
     m_progress.expect_unknown(budget_left_s());
     try_doubtful_candidates();
     Bookmark bookmark;
@@ -71,20 +79,63 @@ class Runner {
     if (bracket.number == k_cases_bracket)
       return m_progress.say(about(bracket.model) + describe_cases(m_checks, run(), bracket));
     const bool adapts = plan().compares() && !plan().brackets && !bracket.batches.empty();
+    const double expected_s = time_to_first_decision_s(m_checks, run(), bracket);
+    if (plan().budget_is_limit && (plan().is_quick || expected_s > budget_left_s()))
+      return m_progress.expect_unknown(budget_left_s());
     m_progress.expect(
-        time_to_first_decision_s(m_checks, run(), bracket),
-        adapts ? std::optional(budget_left_s() + stretch_s(run(), bracket.model)) : std::nullopt);
+        expected_s, adapts ? std::optional(budget_left_s() + stretch_s(run(), bracket.model)) : std::nullopt);
   }
 
   void take(const LaunchStep& step) {
     const Model& model = plan().model(step.model);
     if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
-    if (step.purpose == Purpose::confirm) return confirm(plan().side(step.sides.front(), model), model);
     if (step.purpose == Purpose::follow_up) return follow_up(step, model);
-    if (is_scripted(step.purpose))
-      return run_on_scripted_model(plan().side(step.sides.front(), model), model, step.purpose);
+    if (step.purpose == Purpose::cure) return try_cure(step, model);
+    if (step.purpose == Purpose::arm) return run_arms(step, model);
+    is_scripted(step.purpose) ? run_on_scripted_model(step, model) : run_cases_or_retries(step, model);
+    if (is_confirming(step.purpose)) tell_news();
+  }
 
+  // The step's one server, with its time running.
+  std::vector<Arm> start_alone(const LaunchStep& step, const Side& side, const std::string& model_file) {
+    std::vector<Arm> arms;
+    arms.push_back(m_launcher.start(side, step.model, model_file, step.purpose, 0));
+    m_launcher.work_until(cutoff_s(run(), step, m_launcher.clock()));
+    return arms;
+  }
+
+  // What the report would now say, where that is new and worth acting on.
+  void tell_news() {
+    if (interrupted() || plan().ranks) return;
+    const std::string news = news_so_far(m_checks, run());
+    if (!news.empty() && std::exchange(m_news, news) != news) m_progress.say("so far: " + news);
+  }
+
+  std::vector<const Check*> checks_with_cases(const Model& model) const {
+    return filtered(m_checks.in_run_order(&model.checks),
+                    [](const Check* it) { return it->has_users_cases(); });
+  }
+
+  // The core cases come first, and what may leave a server busy or swollen after all that is timed.
+  void work_in_arms(const LaunchStep& step, CheckContext& context) {
+    // A roster has run the checks that are not timed in a bracket of their own.
+    const bool has_cases = !has_cases_bracket(plan()) || context.bracket.number == k_cases_bracket;
+    const auto with_cases = has_cases ? checks_with_cases(context.model) : std::vector<const Check*>();
+    run_core_cases(with_cases, context);
+    if (plan().models.size() == 1 && plan().sides.size() == 2 && context.bracket.number == 1 &&
+        has(step.sides, plan().sides.back().label))
+      tell_news();
+    context.deadline_s = step_deadline_s(run(), step);
+    for (const Check* check : m_checks.in_run_order(&context.check_plan())) {
+      context.check = check->name;
+      if (check->timed) check->timed->run(context);
+    }
+    context.deadline_s = HUGE_VAL;
+    run_other_cases(with_cases, context, case_allowance_s(m_checks, run(), step, m_launcher.clock()));
+  }
+
+  void run_arms(const LaunchStep& step, const Model& model) {
     const Bracket bracket = *last_bracket(run(), step.model);
     m_progress.begin(
         fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket), join(step.sides, " and ")));
@@ -109,15 +160,9 @@ class Runner {
     }
     if (arms.size() == step.sides.size() && std::ranges::all_of(arms, &Arm::is_up)) {
       m_launcher.begin_watching(arms);
+      m_launcher.work_until(cutoff_s(run(), step, m_launcher.clock()));
       CheckContext context = context_for(model, bracket, arms);
-      context.deadline_s = step_deadline_s(run(), step);
-      // A roster has run the checks that are not timed in a bracket of their own.
-      const bool has_cases = !has_cases_bracket(plan()) || bracket.number == k_cases_bracket;
-      for (const Check* check : m_checks.in_run_order(&model.checks)) {
-        context.check = check->name;
-        if (check->timed) check->timed->run(context);
-        if (check->has_users_cases() && has_cases) run_cases(*check, context);
-      }
+      work_in_arms(step, context);
     }
     m_launcher.stop(arms);
   }
@@ -149,10 +194,11 @@ class Runner {
   }
 
   void preflight(const Side& side, const Model& model) {
-    m_progress.begin(fmt::format("{}preflight: {}", about(model.label), side.label));
-    std::vector<Arm> arms;
-    Arm& arm = arms.emplace_back(
-        m_launcher.start(side, model.label, served_model(side, model), Purpose::preflight, 0));
+    m_progress.begin(
+        fmt::format("{}{}: loading the model, and sending a few requests", about(model.label), side.label));
+    std::vector<Arm> arms =
+        start_alone({Purpose::preflight, model.label, {side.label}}, side, served_model(side, model));
+    Arm& arm = arms.front();
     m_launcher.begin_watching(arms);
     std::optional<Pace> pace = Pace();
     if (arm.is_up() && !model.checks.embeds && !model.checks.routes)
@@ -175,23 +221,62 @@ class Runner {
     m_progress.expect_unknown(budget_left_s());
     m_progress.begin(fmt::format("{}more for {}: {}", about(model.label),
                                  join(mapped(due, &Check::name), " and "), side.label));
-    std::vector<Arm> arms;
-    arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::follow_up, 0));
+    std::vector<Arm> arms = start_alone(step, side, served_model(side, model));
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
     context.deadline_s = step_deadline_s(run(), step);
-    for (const Check* check : due) run_cases(*check, context);
+    run_core_cases(checks_with_cases(model), context);
+    run_other_cases(due, context, case_allowance_s(m_checks, run(), step, m_launcher.clock()));
     m_launcher.stop(arms);
   }
 
-  void confirm(const Side& side, const Model& model) {
+  // The stand-in, or else the side as it is with the user's model.
+  StandIn setup_for(const Side& side, const Model& model, Purpose purpose) {
+    if (!is_stand_in(purpose)) return {side, served_model(side, model)};
+    return set_up_stand_in(m_folder, scripted_setup(side, model), side, model);
+  }
+
+  void run_cases_or_retries(const LaunchStep& step, const Model& model) {
+    const StandIn setup = setup_for(plan().side(step.sides.front(), model), model, step.purpose);
     m_progress.expect_unknown(budget_left_s());
-    m_progress.begin(fmt::format("{}trying failures again: {}", about(model.label), side.label));
-    std::vector<Arm> arms;
-    arms.push_back(m_launcher.start(side, model.label, served_model(side, model), Purpose::confirm, 0));
+    m_progress.begin(fmt::format(
+        "{}{}: {}", about(model.label), setup.side.label,
+        is_confirming(step.purpose) ? "trying failures again" : "testing the API on a tiny model"));
+    std::vector<Arm> arms = start_alone(step, setup.side, setup.file);
     const Bracket none;
     CheckContext context = context_for(model, none, arms);
-    run_retries(m_checks, context);
+    if (is_confirming(step.purpose)) run_retries(m_checks, context);
+    for (const Check* check : checks_with_cases(model)) {
+      if (step.purpose == Purpose::stand_in && check->cases_need == CaseModels::all)
+        run_cases(*check, context);
+    }
+    m_launcher.stop(arms);
+  }
+
+  void try_cure(const LaunchStep& step, const Model& model) {
+    Cure cure = step.cure.value();
+    auto regressions = curable_regressions(m_checks, run(), model.label);
+    const Purpose purpose =
+        purpose_for(m_checks, run(), *find_or_null(regressions, [&](const CaseResult& it) {
+                      return it.check == cure.check && it.name == cure.name;
+                    }));
+    // The others are worth trying only with the one flag that may be named.
+    std::erase_if(regressions, [&](const CaseResult& it) {
+      return purpose_for(m_checks, run(), it) != purpose ||
+             (cure.flags.size() > 1 && (it.check != cure.check || it.name != cure.name));
+    });
+    StandIn setup = setup_for(plan().side(step.sides.front(), model), model, purpose);
+    for (const Strings& flag : cure.flags) append(setup.side.command.args, flag);
+    m_progress.begin(fmt::format("{}{}: trying {} with {} as on {}", about(model.label), setup.side.label,
+                                 cure.name, counted(std::ssize(cure.flags), "default"),
+                                 plan().baseline().label));
+    std::vector<Arm> arms = start_alone(step, setup.side, setup.file);
+    arms[0].is_tiny = arms[0].is_stand_in = is_stand_in(purpose);
+    const Bracket none;
+    CheckContext context = context_for(model, none, arms);
+    cure.launch = arms[0].launch;
+    cure.cured = find_cured(m_checks, context, regressions, nullptr);
+    context.record(std::move(cure));
     m_launcher.stop(arms);
   }
 
@@ -211,6 +296,9 @@ class Runner {
     if (&own != &sides.front())
       info.lost_variables = lost_variables(m_launcher.help(sides.front()), m_launcher.help(own), own.command,
                                            current_environment());
+    if (&own != &sides.front() && !is_tiny(launch.purpose))
+      info.old_defaults = old_defaults(m_launcher.help(sides.front()), m_launcher.help(own), own.command,
+                                       current_environment());
     m_folder.add_server_info(std::move(info));
   }
 
@@ -222,14 +310,17 @@ class Runner {
     return m_scripted.at(side.label);
   }
 
-  void run_on_scripted_model(const Side& side, const Model& model, Purpose purpose) {
+  void run_on_scripted_model(const LaunchStep& step, const Model& model) {
+    const Side& side = plan().side(step.sides.front(), model);
+    const Purpose purpose = step.purpose;
     m_progress.expect_unknown(budget_left_s());
-    m_progress.begin(fmt::format("{}scripted model, {}: {}", about(model.label),
-                                 is_confirming(purpose) ? "trying failures again" : name_of(purpose),
-                                 side.label));
+    m_progress.begin(fmt::format("{}{}: {}", about(model.label), side.label,
+                                 is_confirming(purpose) ? "trying failures again"
+                                 : purpose == Purpose::derive
+                                     ? "reading the chat template"
+                                     : "testing how replies are parsed, on a tiny model"));
     const ScriptedSetup& setup = scripted_setup(side, model);
-    std::vector<Arm> arms;
-    arms.push_back(m_launcher.start(setup.side, model.label, setup.file, purpose, 0));
+    std::vector<Arm> arms = start_alone(step, setup.side, setup.file);
     if (arms[0].is_up()) {
       // With no preflight, this is where the build is identified.
       if (!model.checks.loads_model() && !has_served(run(), side.label, model.label))
@@ -269,6 +360,7 @@ class Runner {
   Progress& m_progress;
   std::map<std::string, ScriptedSetup> m_scripted;  // by side
   std::string m_scripted_for;
+  std::string m_news;
   bool m_has_run_arm = false;
 };
 

@@ -4,8 +4,11 @@
 
 #include "data/order.hpp"
 #include "data/scripts.hpp"
+#include "engine/allowance.hpp"
 #include "engine/brackets.hpp"
+#include "engine/confirmation.hpp"
 #include "engine/schedules.hpp"
+#include "harness/backlog.hpp"
 #include "harness/budget.hpp"
 #include "judge/suspects.hpp"
 
@@ -60,6 +63,20 @@ std::optional<Step> next_scripted_launch(const CheckList& /*checks*/, const Run&
     for (const auto& side : sides) {
       if (!has_launched(run, side, model.label, purpose)) return LaunchStep{purpose, model.label, {side}};
     }
+  }
+  return std::nullopt;
+}
+
+// The baseline goes first. Whatever a side cannot do here is left for the user's model.
+std::optional<Step> next_stand_in_launch(const CheckList& /*checks*/, const Run& run, const Model& model) {
+  if (!model.checks.needs.stand_in) return std::nullopt;
+  for (const auto& side : run.plan().sides) {
+    if (first_record<Derivation>(run, side.label, model.label) == nullptr) return std::nullopt;
+  }
+  for (const auto& side : run.plan().sides) {
+    if (!has_launched(run, side.label, model.label, Purpose::stand_in))
+      return LaunchStep{Purpose::stand_in, model.label, {side.label}};
+    if (launches_of(run, model.label, Purpose::stand_in).front()->failed()) break;
   }
   return std::nullopt;
 }
@@ -139,6 +156,16 @@ std::optional<Step> next_of_brackets(const CheckList& checks, const Run& run, co
   return std::visit([](const auto& it) { return Step(it); }, *next);
 }
 
+// Under a limit, the baseline is launched only for what the candidates will have time for too.
+bool has_time_for_more(const CheckList& checks, const Run& run, const LaunchStep& step) {
+  const std::string& side = step.sides.front();
+  const double allowance_s =
+      case_allowance_s(checks, run, step, elapsed_s(run) + load_s(run, side, step.model));
+  return std::ranges::any_of(checks_to_follow_up(checks, run, step.model, side), [&](const Check* it) {
+    return backlog_of(run, side, step.model, it->name).next_s < allowance_s / 2;
+  });
+}
+
 std::optional<Step> next_follow_up(const CheckList& checks, const Run& run, const std::string& model) {
   constexpr int k_most_follow_ups = 4;  // a side, in case a check gets nowhere
   if (!is_measurable(run, model)) return std::nullopt;
@@ -148,7 +175,8 @@ std::optional<Step> next_follow_up(const CheckList& checks, const Run& run, cons
   for (const auto& side : sides) {
     LaunchStep step{Purpose::follow_up, model, {side}};
     if (!checks_to_follow_up(checks, run, model, side).empty() &&
-        std::ranges::count(earlier, side, &Launch::side) < k_most_follow_ups && !is_cut_short(run, step))
+        std::ranges::count(earlier, side, &Launch::side) < k_most_follow_ups && !is_cut_short(run, step) &&
+        has_time_for_more(checks, run, step))
       return step;
   }
   return std::nullopt;
@@ -166,55 +194,32 @@ std::optional<Step> next_measurement(const CheckList& checks, const Run& run, co
   return next_follow_up(checks, run, model.label);
 }
 
-// A side gets a second launch only if its first had time to spare, since the other side's tries may call for
-// more.
-bool may_confirm(const Run& run, const Launch& next, std::size_t round) {
-  const auto earlier = filtered(launches_of(run, next.model, next.purpose),
-                                [&](const Launch* it) { return it->side == next.side; });
-  return earlier.size() < round && std::ranges::all_of(earlier, [&](const Launch* it) {
-           return it->end && !it->failed() && it->end->at_s < retry_deadline_s(run, *it);
-         });
-}
-
-// Candidates go first: a failure that does not come back needs no baseline.
-std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& run) {
-  const auto suspects = find_suspects(checks, run);
-  if (suspects.empty()) return std::nullopt;
-  Strings sides = run.plan().judged_sides();
-  sides.push_back(run.plan().baseline().label);
-  for (const auto& model : run.plan().models) {
-    for (const Purpose purpose : {Purpose::confirm_scripted, Purpose::confirm}) {
-      for (std::size_t turn = 0; turn < 2 * sides.size(); ++turn) {
-        const Launch next{.purpose = purpose, .side = sides[turn % sides.size()], .model = model.label};
-        if (may_confirm(run, next, turn / sides.size() + 1) &&
-            due_suspects(checks, run, suspects, next, true).way != Retry::none)
-          return LaunchStep{purpose, model.label, {next.side}};
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 // Each stage is done for every model before the next begins, so every side is tried with every model before
 // anything is timed.
 std::optional<Step> next_step(const CheckList& checks, const Run& run, Bookmark& bookmark) {
-  constexpr std::array k_stages = {next_early_preflight, next_scripted_launch, next_of_cases_bracket,
-                                   next_schedule, next_measurement};
-  if (bookmark.stage == 0 && std::ranges::any_of(run.launches, is_confirming, &Launch::purpose))
-    bookmark.stage = k_stages.size();
+  constexpr std::array k_stages = {next_early_preflight,  next_scripted_launch, next_stand_in_launch,
+                                   next_of_cases_bracket, next_schedule,        next_measurement};
+  if (run.plan().budget_is_limit && !run.launches.empty() && elapsed_s(run) >= budget_end_s(run))
+    return std::nullopt;
+  if (auto step = next_early_confirmation(checks, run)) return step;
   for (; bookmark.stage < k_stages.size(); bookmark = {bookmark.stage + 1, 0}) {
     for (; bookmark.model < run.plan().models.size(); ++bookmark.model) {
       if (auto step = k_stages.at(bookmark.stage)(checks, run, run.plan().models[bookmark.model]))
         return step;
     }
   }
-  return next_confirmation(checks, run);
+  if (auto step = next_confirmation(checks, run)) return step;
+  return next_cure(checks, run);
 }
 
 double step_deadline_s(const Run& run, const LaunchStep& step) {
-  if (step.purpose == Purpose::follow_up) return std::max(deadline_s(run, step.model), run.plan().budget_s);
+  // With no limit, every case is run.
+  if (step.purpose == Purpose::follow_up)
+    return run.plan().budget_is_limit || backlogs_of(run, step.sides.front(), step.model).empty()
+               ? std::max(deadline_s(run, step.model), budget_end_s(run))
+               : HUGE_VAL;
   const bool is_extra =
       step.purpose == Purpose::arm && !run.plan().brackets && last_bracket(run, step.model)->number > 1;
   return is_extra ? deadline_s(run, step.model) : HUGE_VAL;
@@ -223,22 +228,31 @@ double step_deadline_s(const Run& run, const LaunchStep& step) {
 std::vector<const Check*> checks_to_follow_up(const CheckList& checks, const Run& run,
                                               const std::string& model, const std::string& side) {
   return filtered(checks.in_run_order(&run.plan().checks(model)), [&](const Check* it) {
-    return it->wants_follow_up != nullptr && it->wants_follow_up(run, model, side);
+    const Backlog& backlog = backlog_of(run, side, model, it->name);
+    const bool has_more = side == run.plan().baseline().label
+                              ? !backlog.costs_s.empty() && !run.plan().is_quick
+                              : catching_up_s(run, backlog).has_value();
+    return has_more || (it->wants_follow_up != nullptr && it->wants_follow_up(run, model, side));
   });
 }
 
 Resumption resumption_of(const CheckList& checks, const Run& run) {
   const auto count = static_cast<int>(run.launches.size());
-  Resumption resumption{
-      .launches_kept = count, .brackets_kept = static_cast<int>(run.brackets.size()), .next_launch = count};
+  Resumption resumption{.launches_kept = count,
+                        .brackets_kept = static_cast<int>(run.brackets.size()),
+                        .next_launch = count,
+                        .keeps_cases = true};
   // Whatever ended the run may have taken the last server with it, so that one's failure proves nothing.
   const auto broken = std::ranges::find_if(run.launches, [&](const Launch& it) {
     if (it.purpose == Purpose::restart || it.purpose == Purpose::abandoned) return false;
     return !it.end || it.end->ending == Ending::interrupted || (it.failed() && it.id == count - 1);
   });
-  // A preflight is a part of the bracket that has begun before it.
+  // A preflight is a part of the bracket that has begun before it, and retries may come between its arms.
   const auto belongs_to_bracket = [&](Purpose purpose, const std::string& model) {
-    return purpose == Purpose::arm || (purpose == Purpose::preflight && last_bracket(run, model) != nullptr);
+    const Bracket* last = last_bracket(run, model);
+    if (is_confirming(purpose))
+      return last != nullptr && last == &run.brackets.back() && next_arm(checks, run, *last).has_value();
+    return purpose == Purpose::arm || (purpose == Purpose::preflight && last != nullptr);
   };
   bool is_in_bracket = false;
   Bookmark bookmark;

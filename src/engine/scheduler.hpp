@@ -14,6 +14,7 @@ struct LaunchStep {
   Purpose purpose = Purpose::arm;
   std::string model;
   Strings sides;
+  std::optional<Cure> cure;  // what to try, with no launch and no result yet
 };
 
 // A Schedule or a Bracket is a decision, and is carried out by recording it.

@@ -60,6 +60,22 @@ Schedule fit_schedule(const CheckList& checks, const Run& run, Schedule schedule
   return fitting.schedule;
 }
 
+// Whether the side works matters more than how fast it is.
+void give_way_to_core(const CheckList& checks, const Run& run, Schedule& schedule, double left_s) {
+  const Plan& plan = run.plan();
+  const Costs costs =
+      costs_of(checks, run, {schedule.model, 1, working_candidates(run, schedule.model), schedule.batches});
+  const double loads_s = costs.launches * load_s(run, plan.baseline().label, schedule.model);
+  const double needed_s =
+      costs.core_s + costs.all_requests_s() + costs.overhead_s - loads_s + charged_loads_s(run, loads_s);
+  // Estimates are rough, and the candidate's preflight is still to come.
+  constexpr double k_safe_share = 0.85;
+  if (schedule.batches.empty() || costs.core_s == 0 || needed_s <= k_safe_share * left_s) return;
+  schedule = {.model = schedule.model,
+              .notes = {"the budget leaves no time to measure speed"},
+              .unaffordable_s = elapsed_s(run) + schedule.first_bracket_s + schedule.next_bracket_s};
+}
+
 double root_mean_square(const std::vector<Cell>& cells, double Cell::*noise) {
   return std::sqrt(mean(mapped(cells, [&](const Cell& it) { return it.*noise * it.*noise; })));
 }
@@ -86,8 +102,10 @@ Strings working_candidates(const Run& run, const std::string& model) {
 
 Schedule first_schedule(const CheckList& checks, const Run& run, const std::string& model,
                         std::size_t sharing) {
-  const double left_s = (run.plan().budget_s - elapsed_s(run)) / static_cast<double>(sharing);
-  return fit_schedule(checks, run, {model}, left_s + stretch_s(run, model));
+  const double left_s = (budget_end_s(run) - elapsed_s(run)) / static_cast<double>(sharing);
+  Schedule schedule = fit_schedule(checks, run, {model}, left_s + stretch_s(run, model));
+  if (run.plan().budget_is_limit) give_way_to_core(checks, run, schedule, left_s);
+  return schedule;
 }
 
 bool lacks_context_for_cases(const CheckList& checks, const Run& run, const std::string& model) {
@@ -148,8 +166,8 @@ std::optional<Schedule> interleaved_schedule(const CheckList& checks, const Run&
   schedule.notes.insert(
       schedule.notes.begin(),
       fmt::format(
-          "the arms scatter by {:.1f}%, so a margin of {:g}% would take too many brackets. Two servers "
-          "fit this machine, so the run went over to interleaving; --no-interleave forbids that",
+          "speed varies by {:.1f}% from launch to launch, which would hide a change of {:g}%. Two servers "
+          "fit this machine, so from here on both are loaded and take turns; --no-interleave forbids that",
           100 * noise, plan.margin_pct));
   return schedule;
 }

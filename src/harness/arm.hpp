@@ -36,8 +36,9 @@ struct Arm {
   std::unique_ptr<Server> server;
   Limits limits;
   Props props;
-  Pace pace;                              // all zero until preflight has measured it
-  bool is_scripted = false;               // it says what we choose, so its text says nothing of its health
+  Pace pace;             // all zero until preflight has measured it
+  bool is_tiny = false;  // it serves a model of ours, so its text says nothing of its health
+  bool is_stand_in = false;
   bool has_neighbour = false;             // another server that we launched is up beside it
   bool takes_turns = false;               // its requests alternate with another side's
   std::optional<double> loaded_vram_mib;  // by which the GPUs' use rose while it loaded

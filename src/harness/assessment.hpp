@@ -64,6 +64,11 @@ struct Assessment : RunView {
     report.briefs.push_back({model, side, check, std::move(phrase), drawback});
   }
 
+  // For the card, where no reason gives another answer.
+  void add_card_note(const std::string& side, CardRow row) const {
+    report.card_notes.push_back({model, side, std::move(row)});
+  }
+
   // `warn`, `inform` and `add_reason`, with a format and its arguments.
   template <class First, class... Rest>
   void warn(FindingCode code, fmt::format_string<const First&, const Rest&...> format, const First& first,

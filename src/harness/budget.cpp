@@ -14,7 +14,35 @@ std::vector<const Launch*> loads_of(const Run& run, const std::string& model) {
                   [](const Launch* it) { return loads_users_model(it->purpose) && !it->continues; });
 }
 
+// No answer can do without the loads of the preflights and the first brackets, so they take at most this
+// share of a limit.
+constexpr double k_most_for_first_loads = 0.5;
+
+double loading_s(const Run& run, bool (*counts)(const Launch&)) {
+  double seconds = 0;
+  for (const Launch& it : run.launches) seconds += counts(it) ? it.ready_s - it.started_s : 0;
+  return seconds;
+}
+
+double first_loads_s(const Run& run) {
+  return loading_s(run, [](const Launch& it) {
+    return it.purpose == Purpose::preflight || (it.purpose == Purpose::arm && it.bracket <= 1);
+  });
+}
+
 }  // namespace
+
+double budget_end_s(const Run& run) {
+  const double budget_s = run.plan().budget_s;
+  if (!run.plan().budget_is_limit) return budget_s;
+  const double wrap_up_s = std::min(6.0, budget_s / 20);
+  return budget_s - wrap_up_s + std::max(first_loads_s(run) - k_most_for_first_loads * budget_s, 0.0) +
+         loading_s(run, [](const Launch& it) { return it.purpose == Purpose::confirm; });
+}
+
+double charged_loads_s(const Run& run, double loads_s) {
+  return std::clamp(k_most_for_first_loads * run.plan().budget_s - first_loads_s(run), 0.0, loads_s);
+}
 
 double stretch_s(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
@@ -26,23 +54,23 @@ double deadline_s(const Run& run, const std::string& model) {
   const Plan& plan = run.plan();
   const auto arms = filtered(launches_of(run, model, Purpose::arm),
                              [](const Launch* it) { return it->bracket != k_cases_bracket; });
-  if (arms.empty()) return plan.budget_s + stretch_s(run, model);
+  if (arms.empty()) return budget_end_s(run) + stretch_s(run, model);
   const double start_s = arms.front()->started_s;
   const auto later = plan.models.data() + plan.models.size() - &plan.model(model) - 1;
   const auto sharing = 1 + std::count_if(plan.models.end() - later, plan.models.end(),
                                          [](const Model& it) { return it.checks.needs.timed_arms; });
-  const double share_s = (plan.budget_s - start_s) / static_cast<double>(sharing);
+  const double share_s = (budget_end_s(run) - start_s) / static_cast<double>(sharing);
   return start_s + (plan.budget_stretches ? std::max(share_s, k_default_measuring_s) : share_s) +
          stretch_s(run, model);
 }
 
 double retry_deadline_s(const Run& run, const Launch& launch) {
-  // Past the budget there is still this long, which is enough for most cases' further tries.
-  constexpr double k_least_s = 15;
   const Plan& plan = run.plan();
-  const double left_s = plan.budget_s + stretch_s(run, launch.model) - launch.ready_s;
+  // Past the default budget there is still this long, which is enough for most cases' further tries.
+  const double least_s = plan.budget_is_limit ? 0 : 15;
+  const double left_s = budget_end_s(run) + stretch_s(run, launch.model) - launch.ready_s;
   // The other side's tries are still to come.
-  return launch.ready_s + std::min(std::max(left_s / 2, k_least_s), retry_allowance_s(plan));
+  return launch.ready_s + std::min(std::max(left_s / 2, least_s), retry_allowance_s(plan));
 }
 
 double fitted_load_s(const Fitting& fitting) {
@@ -79,8 +107,8 @@ bool fits_budget(const Fitting& fitting, const std::vector<Batch>& batches, int 
   constexpr double k_least_for_requests = 0.2;
   const double whole_s = fitting.run.plan().budget_s / static_cast<double>(fitting.run.plan().models.size());
   const Costs costs = fitted_costs(fitting, batches, brackets);
-  const double left_s =
-      fitting.budget_s - costs.all_cases_s() - std::min(costs.overhead_s, k_most_for_loading * whole_s);
+  const double cases_s = fitting.run.plan().is_quick ? costs.core_s : costs.all_cases_s();
+  const double left_s = fitting.budget_s - cases_s - std::min(costs.overhead_s, k_most_for_loading * whole_s);
   return costs.all_requests_s() <= share * std::max(left_s, k_least_for_requests * whole_s);
 }
 

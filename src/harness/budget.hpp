@@ -5,6 +5,13 @@
 // How the budget is shared out. Times are by the run's clock.
 namespace bracket {
 
+// When the whole budget is spent. A limit keeps some time for stopping the server and for the report, and
+// moves back by the loads that may overrun it.
+double budget_end_s(const Run& run);
+
+// How much of these loads, which are still to come in a first bracket, will count against a limit.
+double charged_loads_s(const Run& run, double loads_s);
+
 // What the default budget gains for a model that is slow to load.
 double stretch_s(const Run& run, const std::string& model);
 

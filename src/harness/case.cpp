@@ -1,5 +1,6 @@
 #include "harness/case.hpp"
 
+#include <numeric>
 #include "base/os/interrupt.hpp"
 #include "harness/context.hpp"
 
@@ -28,6 +29,12 @@ Try record_of(const Case& test, Attempt& attempt, Facts facts) {
 
 }  // namespace
 
+double Case::core_s() const {
+  if (!is_divisible()) return core_tries > 0 ? cost_s : 0;
+  return std::accumulate(try_costs_s.begin(), try_costs_s.begin() + static_cast<std::ptrdiff_t>(core_tries),
+                         0.0);
+}
+
 void share_cost(Cases& cases, double total_s) {
   const auto count = std::ranges::count_if(cases, [](const Case& it) { return it.run != nullptr; });
   for (Case& it : cases) it.cost_s = it.run ? total_s / static_cast<double>(count) : 0;
@@ -36,6 +43,7 @@ void share_cost(Cases& cases, double total_s) {
 void try_case(const Case& test, Attempt& attempt, const std::function<void(Try)>& keep) {
   const CheckContext& context = attempt.context;
   Arm& arm = attempt.arm;
+  std::vector<Try> held;
   for (attempt.number = 0; attempt.number < test.tries.size(); ++attempt.number) {
     if (!arm.is_up() || interrupted() || context.is_out_of_time()) return;
     attempt.variant = test.tries[attempt.number];
@@ -51,8 +59,12 @@ void try_case(const Case& test, Attempt& attempt, const std::function<void(Try)>
     if (was_tested) add_once(arm.health.cases, CaseId{context.check, test.name});
     context.revive(arm, test.name);
     made.cost_s = context.clock() - start_s;
-    keep(std::move(made));
-    if (is_last || !was_tested || context.has_given_up()) return;
+    const bool is_over =
+        is_last || !was_tested || context.has_given_up() || attempt.number + 1 == test.tries.size();
+    const bool stands = is_over || test.is_divisible() || made.problem.outcome == Outcome::crashed;
+    held.push_back(std::move(made));
+    for (Try& it : stands ? std::exchange(held, {}) : std::vector<Try>()) keep(std::move(it));
+    if (is_over) return;
   }
 }
 

@@ -52,12 +52,21 @@ struct Case {
   double cost_s = 0;  // of all its tries on one side, roughly
   std::vector<Variant> tries = {Variant::unstreamed};
   Strings helpers;  // patterns for what --case must run with it; of its check, unless they name another
-  bool is_scripted = false;    // it needs the scripted model, and not the user's
+  bool is_scripted = false;  // it needs the scripted model, and not the user's
+  bool suits_stand_in =
+      false;  // it tests the server's code, and gets the user's model only for want of a stand-in
   bool is_always_run = false;  // the others rest on it, so --case and a retry run it too
   bool is_open = false;        // it goes on in the side's later launches; other cases are run once a side
   bool is_optional = false;    // many builds or models lack it, so only its loss counts
   bool informational = false;  // a difference is `changed`, and never a regression
   bool is_prefix = false;      // `name` begins many names, as "flag-" does, and --case takes any of them
+  // So many of its tries are core cases: a pass needs them, so they come first, however short the time.
+  std::size_t core_tries = 0;
+  // For an open case whose tries stand by themselves, so that time may end it after any: the cost of each.
+  std::vector<double> try_costs_s;
+
+  bool is_divisible() const { return !try_costs_s.empty(); }
+  double core_s() const;
 };
 using Cases = std::vector<Case>;
 
@@ -76,8 +85,8 @@ struct Known {
 // For cases that take about equally long.
 void share_cost(Cases& cases, double total_s);
 
-// Makes the case's tries, and hands each to `keep`. One that brings the server down has failed, and the
-// server is started again.
+// Makes the case's tries, and hands them to `keep`. One that brings the server down has failed, and the
+// server is started again. A case that is broken off gives none, unless it is divisible.
 void try_case(const Case& test, Attempt& attempt, const std::function<void(Try)>& keep);
 
 }  // namespace bracket

@@ -10,7 +10,8 @@ CheckList::CheckList(std::vector<Check> checks) : m_checks(std::move(checks)) {
                       .llama_server = !check.takes_any_server,
                       .timed_arms = check.timed.has_value(),
                       .cases = check.has_users_cases(),
-                      .planted_codes = check.plants_codes};
+                      .planted_codes = check.plants_codes,
+                      .stand_in = check.cases_need == CaseModels::all};
     m_codec.add_check(check.name, needs, check.stored);
   }
 }

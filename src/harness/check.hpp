@@ -74,13 +74,15 @@ enum class ByDefault { always, with_several_sides, when_comparing, never };
 // One for a `router` is the default for a router's command line, and runs on the router as a whole.
 enum class ModelKind { chat, vectors, router, any };
 
-// Whose weights a check's cases need.
-enum class CaseModels { users, scripted, both };
+// Whose weights a check's cases need. With `all`, some suit the stand-in too.
+enum class CaseModels { users, scripted, all };
 
 struct Check {
   std::string name;
   ByDefault runs = ByDefault::always;  // without --checks
   std::string only_if;  // for --dry-run, like "if a side drafts", where it may have nothing to do
+  Question question = Question::works;  // of the card, that its cases answer
+  std::string subject;  // what the first line says is broken when one of them fails, like "tool calls"
 
   // What it needs.
   ModelKind model_kind = ModelKind::chat;

@@ -21,6 +21,7 @@ struct Ruling {
   std::string particulars;             // they follow the detail where there is room
   std::string headline;                // in place of "CHECK case NAME newly fails: DETAIL"
   std::string caveat;                  // one that a pass must mention
+  std::string cause;                   // in a few words, where the detail does not begin with it
   bool informational = false;          // it does not keep the side from passing, whatever its change
   bool is_notable = false;             // it has only `changed`, but belongs on the first screen
   bool is_optional = false;            // the headline need not say that it was not tested

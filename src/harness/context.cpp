@@ -13,6 +13,10 @@ std::string kind_of(const Crash& crash) {
   return kind;
 }
 
+bool runs_first_tries(const Launch& launch) {
+  return has(std::array{Purpose::arm, Purpose::follow_up, Purpose::stand_in}, launch.purpose);
+}
+
 // Whether the same crash has come so often that the check should stop provoking it.
 bool has_crashed_enough(const Run& run, const Crash& crash) {
   constexpr int k_most_crashes = 4;
@@ -21,7 +25,7 @@ bool has_crashed_enough(const Run& run, const Crash& crash) {
       std::ranges::count_if(crashes_of(run, launch.side, launch.model), [&](const Crash* it) {
         return it->launch == crash.launch && it->check == crash.check && kind_of(*it) == kind_of(crash);
       });
-  return launch.purpose == Purpose::arm && earlier + 1 >= k_most_crashes;
+  return runs_first_tries(launch) && earlier + 1 >= k_most_crashes;
 }
 
 }  // namespace
@@ -38,7 +42,7 @@ bool CheckContext::baseline_thinks() const {
 bool CheckContext::has_given_up() const {
   return retrying == nullptr && std::ranges::any_of(run().crashes, [&](const Crash& it) {
            const Launch& launch = run().launch(it.launch);
-           return it.ends_check && it.check == check && launch.purpose == Purpose::arm &&
+           return it.ends_check && it.check == check && runs_first_tries(launch) &&
                   launch.model == model.label && has(mapped(arms, &Arm::label), launch.side);
          });
 }

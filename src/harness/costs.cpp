@@ -2,6 +2,7 @@
 
 #include "data/order.hpp"
 #include "data/sample.hpp"
+#include "harness/backlog.hpp"
 #include "harness/case_patterns.hpp"
 #include "harness/prompt_settings.hpp"
 
@@ -34,9 +35,12 @@ void add_cases(Costs& costs, const CheckList& checks, const Run& run, const Brac
     if (!check->has_users_cases() || plan.inputs == nullptr) continue;
     for (const auto& side : sides) {
       const Known known{plan, RunView{run, bracket.model}, pace_of(run, side, bracket.model)};
+      const Strings done = mapped(known.view->tries(side, check->name), &Try::name);
       for (const Case& it : check->cases(known)) {
-        if (it.is_always_run || is_chosen(plan.cases, check->name, it.name))
-          costs.cases_s[check->name] += it.cost_s;
+        if (has(done, it.name) || !(it.is_always_run || is_chosen(plan.cases, check->name, it.name)))
+          continue;
+        costs.cases_s[check->name] += it.cost_s;
+        costs.core_s += it.core_s();
       }
     }
   }
@@ -102,6 +106,13 @@ double arm_overhead_s(const Run& run, const std::string& side, const std::string
          plan.cooldown_s / (interleaves(run, model) ? 2 : 1);
 }
 
+double arm_cost_s(const CheckList& checks, const Run& run, const Bracket& bracket, const std::string& side) {
+  double seconds = arm_overhead_s(run, side, bracket.model);
+  for (const auto& [workload, repetitions] : bracket.batches)
+    seconds += repetitions * checks.named(workload.check).timed->cost_s(run, side, bracket.model, workload);
+  return seconds;
+}
+
 double Costs::all_requests_s() const {
   return sum_of(requests_s);
 }
@@ -120,6 +131,11 @@ Costs costs_of(const CheckList& checks, const Run& run, Bracket bracket, int cou
     if (has_preflight_in_arms(plan, plan.model(bracket.model))) {
       costs.overhead_s -= load_s(run, plan.baseline().label, bracket.model);
       --costs.launches;
+    }
+  } else if (!has_cases_bracket(plan)) {
+    for (const auto& side : bracket.candidates) {
+      for (const Backlog* it : backlogs_of(run, side, bracket.model))
+        costs.cases_s[it->check] += catching_up_s(run, *it).value_or(0);
     }
   }
   ++bracket.number;

@@ -23,12 +23,16 @@ std::optional<double> sample_cost_s(const Run& run, const std::string& side, con
 // All of an arm but its requests: launch, warm-up, stop and cooldown.
 double arm_overhead_s(const Run& run, const std::string& side, const std::string& model);
 
+// One arm of the bracket, less its cases.
+double arm_cost_s(const CheckList& checks, const Run& run, const Bracket& bracket, const std::string& side);
+
 // Where the time of some brackets goes.
 struct Costs {
   int launches = 0;
   double overhead_s = 0;
   std::map<std::string, double> requests_s;  // by check: those that are timed,
   std::map<std::string, double> cases_s;     // and what each side does once
+  double core_s = 0;                         // the part of those that no budget leaves out
 
   double all_requests_s() const;
   double all_cases_s() const;

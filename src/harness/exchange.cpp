@@ -30,7 +30,7 @@ std::size_t log_start(const Client& client) {
 
 // A router loads the model when it is first asked for it.
 double with_loading(const Arm& arm, double limit_s) {
-  return arm.has_replied || arm.is_scripted ? limit_s : std::max(limit_s, arm.limits.load_s);
+  return arm.has_replied || arm.is_tiny ? limit_s : std::max(limit_s, arm.limits.load_s);
 }
 
 // A slow image, or tokens that the parser holds back, can keep a sound server silent for minutes. A limit
@@ -125,7 +125,7 @@ bool has_broken(const HttpResult& result) {
 void report_exchange(Arm& arm, const Exchange& exchange) {
   ++arm.exchanges[exchange.phase];
   arm.error_status = exchange.status >= 400 ? exchange.status : 0;
-  arm.last_heard_s = now_s();
+  if (exchange.transport != Transport::interrupted) arm.last_heard_s = now_s();
   arm.has_drafted |=
       exchange.reply != nullptr && exchange.reply->timings && exchange.reply->timings->draft_n > 0;
   const bool is_excused = exchange.excused == Excused::everything ||

@@ -15,19 +15,6 @@ std::string after_question(Arm& arm, std::vector<Message> messages) {
   return prompt.substr(std::min(prompt.find(k_question), prompt.size()));
 }
 
-// The template shows it where it writes an earlier answer.
-std::string opening_in_template(Arm& arm) {
-  const std::string prompt = after_question(arm, {{"user", k_question}});
-  // This model thinks whatever it is told.
-  if (trim(prompt).ends_with("<think>")) return "</think>";
-  const std::string history =
-      after_question(arm, {{"user", k_question}, {"assistant", k_reply}, {"user", "Go on."}});
-  const auto answer = history.find(k_reply);
-  if (answer == std::string::npos || answer < prompt.size() || !history.starts_with(prompt)) return "";
-  const std::string opening = history.substr(prompt.size(), answer - prompt.size());
-  return trim(opening).empty() ? "" : opening;
-}
-
 bool is_read_as_answer(Arm& arm, const std::string& opening) {
   const ChatRequest request{.messages = {{"user", k_question}},
                             .max_tokens = static_cast<int>(opening.size()) + 8,
@@ -51,6 +38,18 @@ std::string find_opening(Arm& arm) {
 }
 
 }  // namespace
+
+std::string opening_in_template(Arm& arm) {
+  const std::string prompt = after_question(arm, {{"user", k_question}});
+  // This model thinks whatever it is told.
+  if (trim(prompt).ends_with("<think>")) return "</think>";
+  const std::string history =
+      after_question(arm, {{"user", k_question}, {"assistant", k_reply}, {"user", "Go on."}});
+  const auto answer = history.find(k_reply);
+  if (answer == std::string::npos || answer < prompt.size() || !history.starts_with(prompt)) return "";
+  const std::string opening = history.substr(prompt.size(), answer - prompt.size());
+  return trim(opening).empty() ? "" : opening;
+}
 
 const std::string& answer_opening(Arm& arm) {
   if (!arm.answer_opening) arm.answer_opening = find_opening(arm);

@@ -12,4 +12,7 @@ const std::string& answer_opening(Arm& arm);
 // The grammar, with `opening` ahead of all that its root allows.
 std::string behind_opening(const std::string& opening, const std::string& grammar);
 
+// What the template writes ahead of an earlier answer, whether or not this build reads it. Throws ApiError.
+std::string opening_in_template(Arm& arm);
+
 }  // namespace bracket

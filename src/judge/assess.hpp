@@ -25,6 +25,12 @@ void assess_crashes(const Assessment& assessment, const std::string& side);
 void assess_samples(const Assessment& assessment);
 void assess_cells(const Assessment& assessment);
 
+// What a limit on the time has left undone.
+void assess_time(const Assessment& assessment);
+
+// Whether the run was stopped, or has broken off a launch with this model for lack of time.
+bool was_cut_short(const Run& run, const std::string& model);
+
 // What else the machine was doing. Comes last, since it says more when something is inconclusive.
 void assess_conditions(const Assessment& assessment);
 

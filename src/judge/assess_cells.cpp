@@ -28,7 +28,11 @@ void object_to_loss(const Assessment& assessment, const Cell& cell) {
 
 void assess_cell(const Assessment& assessment, const Cell& cell) {
   const auto doubt = [&](Ground ground, const std::string& text) {
-    add_reason(assessment, cell, Effect::inconclusive, ground, text);
+    // A quick look only asks whether the side seems far slower.
+    const bool seems_well =
+        !cell.gain || cell.gain->estimate > std::log1p(-assessment.plan().margin_pct / 100);
+    const bool may_pass = assessment.plan().is_quick && ground == Ground::speed_unknown && seems_well;
+    add_reason(assessment, cell, may_pass ? Effect::limit : Effect::inconclusive, ground, text);
   };
   if (cell.can_regress() && cell.verdict == CellVerdict::slower && !cell.unfair_because.empty())
     return doubt(Ground::probably_slower,
@@ -37,7 +41,8 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
     object_to_loss(assessment, cell);
   } else if (!cell.must_be_decided() && cell.verdict == CellVerdict::slower) {
     add_reason(assessment, cell, Effect::caveat, Ground::slower,
-               fmt::format("{}, which is not gated, changed by {:+.1f}%", cell.name(), *cell.delta_pct));
+               fmt::format("{} changed by {:+.1f}%, which does not decide the verdict", cell.name(),
+                           *cell.delta_pct));
   }
   if (!cell.must_be_decided() && (assessment.compares() || cell.metric != Metric::prefill)) return;
   if (const Stalls& stalls = cell.stalls; stalls.counted || (cell.unsteady && stalls.on_new.hits >= 2)) {
@@ -55,6 +60,8 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
     const auto spoilt = filtered(assessment.records<Sample>(side), [&](const Sample* it) {
       return cell.workload.covers(it->workload) && it->validity != Validity::valid && !it->detail.empty();
     });
+    if (spoilt.empty() && was_cut_short(assessment.run, assessment.model))
+      return doubt(Ground::speed_unknown, "there was no time to measure " + cell.workload.name);
     add_reason(assessment, cell, is_failure ? Effect::regression : Effect::error, Ground::not_measured,
                fmt::format("{} has no valid sample for {}{}", side, cell.workload.name,
                            spoilt.empty() ? "" : ": " + shorten(spoilt[0]->detail, 120)));
@@ -65,8 +72,8 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
                                                cell.name(), assessment.baseline()));
   } else if (cell.leans < 0) {
     doubt(Ground::probably_slower,
-          fmt::format("{} is probably slower ({:+.1f}%), but calling it takes more than a 95% interval",
-                      cell.name(), *cell.delta_pct));
+          fmt::format("{} is probably slower ({:+.1f}%), but that is not certain yet", cell.name(),
+                      *cell.delta_pct));
   } else if (cell.verdict == CellVerdict::inconclusive) {
     doubt(Ground::speed_unknown, cell.doubt());
   }
@@ -93,15 +100,16 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
   const bool may_interleave = !is_interleaved && assessment.schedule()->first_bracket == 1;
   const bool lacks_room = may_interleave && assessment.plan().interleaves_if_noisy &&
                           !two_copies_fit(assessment.run, assessment.model);
+  const double total_s = elapsed_s(assessment.run) + more_s;
+  constexpr double k_too_long_s = 3 * 3600;
+  const std::string longer = total_s > k_too_long_s ? "It would take hours to decide, so quieten the machine"
+                             : assessment.plan().brackets
+                                 ? fmt::format("--brackets {:.0f} would probably decide it", needed)
+                                 : budget_flag(total_s) + " would probably decide it";
   return fmt::format(
-      "If the noise and the estimates hold, a decision would take about {:.0f} {}, or {}: raise {}{}, or "
-      "accept a larger --margin{}",
-      needed, is_interleaved ? "rounds" : "brackets", format_seconds(elapsed_s(assessment.run) + more_s),
-      assessment.plan().brackets ? "--brackets" : "--budget",
-      may_interleave && !lacks_room ? ", try --interleave" : "",
-      lacks_room ? ". The run did not interleave, since two servers are not known to fit in memory; if they "
-                   "do, try --interleave"
-                 : "");
+      "{}. Or accept a larger --margin{}{}", longer,
+      may_interleave && !lacks_room ? ", or try --interleave" : "",
+      lacks_room ? ". If two copies of the model fit in memory, --interleave decides much sooner" : "");
 }
 
 // What a pass could not have seen.
@@ -117,10 +125,9 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
     if (worst.interval_pct->back() < 0 && worst.higher_is_better)
       assessment.add_reason(side, Effect::limit, Ground::probably_slower,
                             fmt::format("{} is {:.1f}% slower", worst.name(), -*worst.delta_pct));
-    assessment.add_reason(side, Effect::limit, Ground::speed_partly_known,
-                          fmt::format("a loss of up to {:.0f}% could not have been seen, and only {} was "
-                                      "timed; `run pre-upgrade` sees more",
-                                      std::ceil(std::max(worst.worst_loss_pct(), 1.0)), worst.workload.name));
+    assessment.add_reason(
+        side, Effect::limit, Ground::speed_partly_known,
+        fmt::format("a quick look times only {}; `run pre-upgrade` sees more", worst.workload.name));
   } else if (loading_left_one_bracket(assessment.run, assessment.model)) {
     const double needed_s = elapsed_s(assessment.run) +
                             2 * static_cast<double>(assessment.plan().models.size()) *
@@ -139,7 +146,7 @@ void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& c
   const auto open = pointers_to(cells, [&](const Cell& it) {
     return it.side == side && it.gated && it.verdict == CellVerdict::inconclusive && it.detectable_pct;
   });
-  if (open.empty() || assessment.has_failed(side) ||
+  if (open.empty() || assessment.has_failed(side) || !assessment.run.is_finished() ||
       last_bracket(assessment.run, assessment.model) == nullptr)
     return;
   const auto [finest, coarsest] = std::ranges::minmax_element(
@@ -150,8 +157,8 @@ void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& c
   const std::string seen = (*coarsest)->is_too_vague()
                                ? "There is too little to tell what this run could have seen"
                                : "The smallest change that this run could have seen is " + smallest;
-  assessment.inform(FindingCode::undecided, "{}: {} undecided. {}. {}", side,
-                    counted(std::ssize(open), "cell"), seen, time_to_decide(assessment, open));
+  assessment.inform(FindingCode::undecided, "{}: noise leaves {} open. {}. {}", side,
+                    counted(std::ssize(open), "speed figure"), seen, time_to_decide(assessment, open));
 }
 
 void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>& cells) {

@@ -23,10 +23,17 @@ void report_other_crashes(const Assessment& assessment, const std::string& side)
         !is_sure                ? Change::inconclusive
         : assessment.compares() ? Change::regressed
                                 : Change::fail,
-        fmt::format("{} went down{}: it {}", side,
-                    launch.purpose == Purpose::abandoned ? " before the run was resumed" : "",
-                    crash->detail));
+        fmt::format(
+            "{} went down{}: it {}", side,
+            own != nullptr && own->retried_on_new.tries > 0
+                ? fmt::format(
+                      " in {} case {}, which passes on a fresh server, so earlier requests may be the cause",
+                      own->check, own->name)
+            : launch.purpose == Purpose::abandoned ? " before the run was resumed"
+                                                   : "",
+            crash->detail));
     result.harm = Harm::server;
+    result.cause = crash->hung ? "the server hangs" : "the server crashes";
     if (!launch.log.empty()) result.detail += fmt::format(" (log: {}/{})", assessment.run.folder, launch.log);
     result.headline = shorten(result.summary, 240);
     return assessment.add(std::move(result), Ground::goes_down);

@@ -128,6 +128,7 @@ std::optional<CaseResult> compare_flaw(const RunView& view, const std::string& s
                                          before.tally.tries, view.baseline(), after.example->detail);
   CaseResult result{view.model, side, k_health, case_name(symptom.flaw), Change::regressed, detail, detail};
   result.harm = symptom.harm;
+  result.cause = symptom.what;
   result.headline = shorten(detail, 240);
   result.first_on_old = before.tally;
   result.first_on_new = {after.tally.hits - after.forced, after.tally.tries};

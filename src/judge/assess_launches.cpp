@@ -11,7 +11,7 @@ bool never_served(const Launch& launch) {
 // A taken port is no side's fault. Nor is a lack of memory in one that has started before.
 bool was_obstructed(const Launch& launch) {
   const Cause& cause = launch.end->cause;
-  const bool has_started_before = launch.purpose != Purpose::preflight && !is_scripted(launch.purpose);
+  const bool has_started_before = launch.purpose != Purpose::preflight && !is_tiny(launch.purpose);
   return launch.end->ending == Ending::failed_to_start &&
          (cause.port_was_taken || (has_started_before && !cause.lacked_memory.empty()));
 }

@@ -26,7 +26,8 @@ CaseResult result_of(const Check& check, const Comparison& comparison, Ruling ru
           .size = ruling.size,
           .is_optional = ruling.is_optional,
           .headline = std::move(ruling.headline),
-          .caveat = std::move(ruling.caveat)};
+          .caveat = std::move(ruling.caveat),
+          .cause = std::move(ruling.cause)};
 }
 
 // A case that has brought down only the candidate has regressed, whatever its check makes of the replies.
@@ -34,6 +35,7 @@ void blame_for_crash(const RunView& view, CaseResult& result) {
   const Crash* crash = crash_in(view.run, result.side, result);
   if (crash == nullptr) return;
   result.harm = Harm::server;
+  result.cause = crash->hung ? "the server hangs" : "the server crashes";
   const bool is_told = result.blocks && result.change != Change::inconclusive;
   if (is_told || (view.compares() && crash_in(view.run, view.baseline(), result) != nullptr)) return;
   result.change = view.compares() ? Change::regressed : Change::fail;

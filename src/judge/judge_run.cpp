@@ -1,5 +1,7 @@
 #include "judge/judge_run.hpp"
 
+#include "harness/backlog.hpp"
+#include "harness/budget.hpp"
 #include "judge/assess.hpp"
 #include "judge/cases.hpp"
 #include "judge/suspects.hpp"
@@ -10,16 +12,20 @@ namespace {
 
 SideResult describe_side(const Run& run, const Side& side) {
   SideResult result{.side = side.label};
-  for (const bool may_be_scripted : {false, true}) {
+  for (const bool may_be_tiny : {false, true}) {
     for (const auto& launch : run.launches) {
-      if (launch.side == side.label && result.command.empty() &&
-          (may_be_scripted || !is_scripted(launch.purpose)))
+      if (launch.side == side.label && result.command.empty() && (may_be_tiny || !is_tiny(launch.begun_as)))
         result.command = launch.command;
     }
   }
   for (const auto& info : run.manifest.servers) {
     if (info.side == side.label && !result.build) result.build = info.build;
   }
+  result.has_core = std::ranges::all_of(run.plan().models, [&](const Model& it) {
+    return (run.is_finished() && !run.plan().budget_is_limit) ||
+           (has_core(run, side.label, it.label) && has_core(run, run.plan().baseline().label, it.label)) ||
+           first_failure(run, run.plan().baseline().label, it.label) != nullptr;
+  });
   return result;
 }
 
@@ -27,19 +33,25 @@ void note_course(const Run& run, Report& report) {
   const std::string& baseline = run.plan().baseline().label;
   if (!run.is_finished()) {
     const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
-    report.reasons.push_back(
-        {baseline, Effect::error, Ground::unfinished, "the run did not finish: " + cause});
-    report.findings.push_back({Severity::error, FindingCode::interrupted,
-                               fmt::format("the run did not finish: {}. The figures are from what it had "
-                                           "measured. To finish it:\nllama-bracket resume {}",
-                                           cause, shell_quote(run.folder))});
+    // What a run has compared before it was stopped stands, but can never amount to a pass.
+    const bool has_compared =
+        std::ranges::any_of(report.cases,
+                            [](const CaseResult& it) { return it.change != Change::not_testable; }) ||
+        std::ranges::any_of(report.cells, &Cell::is_measured);
+    const bool stands = has_compared && (!run.end || run.end->was_interrupted);
+    report.reasons.insert(report.reasons.begin(), {baseline, stands ? Effect::inconclusive : Effect::error,
+                                                   Ground::unfinished, "the run did not finish: " + cause});
+    report.findings.insert(report.findings.begin(),
+                           {stands ? Severity::warning : Severity::error, FindingCode::interrupted,
+                            fmt::format("the run did not finish: {}. The figures are from what it had "
+                                        "measured. To finish it:\nllama-bracket resume {}",
+                                        cause, shell_quote(run.folder))});
   }
   for (const auto& it : run.resumptions) {
-    report.findings.push_back(
-        {Severity::info, FindingCode::resumed,
-         fmt::format("the run was resumed at {}. The work that was under way was done afresh, and no arm is "
-                     "held against one from the other side of the gap",
-                     it.created)});
+    report.findings.push_back({Severity::info, FindingCode::resumed,
+                               fmt::format("the run was resumed at {}. A bracket that was under way was "
+                                           "timed again, since no speed is compared across the gap",
+                                           it.created)});
   }
 }
 
@@ -97,6 +109,14 @@ void note_left_out(const Plan& plan, Report& report) {
                      shorten(join(names, ", "), 80))});
 }
 
+void note_needed_budget(const Run& run, Report& report) {
+  report.is_partial = !run.is_finished() || std::ranges::any_of(report.untested, &Untested::lacked_time);
+  if (report.needed_budget_s)
+    report.findings.push_back(
+        {Severity::info, FindingCode::out_of_time,
+         "to test what did not fit, run it again with\n" + budget_flag(*report.needed_budget_s)});
+}
+
 bool is_used(const std::string& pattern, const Report& report) {
   return std::ranges::any_of(report.cases,
                              [&](const CaseResult& it) {
@@ -131,6 +151,7 @@ void assess_model(Assessment assessment, int suspects) {
   assessment.check.clear();
   assess_cells(assessment);
   for (const bool has_cases : {true, false}) call(&Check::explain, has_cases);
+  assess_time(assessment);
   assess_conditions(assessment);
 }
 
@@ -180,11 +201,12 @@ Report judge_run(const CheckList& checks, const Run& run) {
   }
 
   Coverages coverage;
-  note_course(run, report);
   const int suspects = std::max(static_cast<int>(find_suspects(checks, run).size()), 1);
   for (const auto& model : plan.models)
     assess_model({{run, model.label}, "", checks, report, coverage}, suspects);
+  note_course(run, report);
   find_untested(checks, run, report, coverage);
+  note_needed_budget(run, report);
   note_left_out(plan, report);
   suggest_working_command(run, report);
   summarize_models(run, report);

@@ -28,6 +28,20 @@ Repeated outcome_with_crashes(const Run& run, const CaseResult& result, const Re
   return is_sure ? Repeated::only_on_new : Repeated::unclear;
 }
 
+// The server went down while this case happened to be under way. The crash is then reported by itself.
+bool is_bystander_of_crash(const Run& run, const CaseResult& result, const RetryCounts& counts) {
+  return crash_in(run, result.side, result) != nullptr && counts.repeats.on_new.tries > 0 &&
+         counts.repeats.on_new.hits == 0;
+}
+
+std::string cure_for(const Run& run, const CaseResult& result) {
+  for (const Cure* it : records_of<Cure>(run, result.side, result.model)) {
+    if (it->flags.size() == 1 && has(it->cured, CaseId{result.check, result.name}))
+      return join(it->flags[0], " ");
+  }
+  return "";
+}
+
 std::string lead_in_names(const Run& run, const CaseResult& result) {
   return join(mapped(lead_in_of(run, result), &CaseId::name), ", ");
 }
@@ -66,6 +80,8 @@ void take_failure(const Run& run, CaseResult& result) {
                                                                 : "";
     if (it->evidence) result.failure = failure_of(run, *it, it->problem);
     if (history.empty()) return;
+    result.cause = "requests fail only after earlier ones";
+    result.lead_in = it->has_lead_in ? lead_in_of(run, result) : std::vector<CaseId>();
     if (result.failure) result.failure->place += ", but only after " + history;
     break;
   }
@@ -126,7 +142,17 @@ CaseResult weigh_retries(const Run& run, CaseResult result, int suspects) {
     outcome = outcome_without_retries(result);
   } else {
     const RetryCounts counts = count_retries(run, result, suspects);
+    if (is_bystander_of_crash(run, result, counts)) {
+      return {.model = result.model,
+              .side = result.side,
+              .check = result.check,
+              .name = result.name,
+              .change = Change::both_pass,
+              .is_tool_call = result.is_tool_call,
+              .retried_on_new = counts.repeats.on_new};
+    }
     outcome = outcome_with_crashes(run, result, counts);
+    result.cure = cure_for(run, result);
     const std::string tries = "; " + tries_text(run, result, counts);
     result.detail += tries;
     result.retried_on_new = counts.repeats.on_new;

@@ -11,6 +11,7 @@ void settle(SideResult& result, const Report& report, const std::string& baselin
       report.untested, [&](const Untested& it) { return it.side == result.side && !it.accepted; });
   result.has_caveat = !against.empty() || report.is_quick ||
                       std::ranges::any_of(untested, &Untested::is_whole) ||
+                      std::ranges::any_of(untested, &Untested::lacked_time) ||
                       std::ranges::any_of(report.reasons, [&](const Reason& it) {
                         return it.side == result.side && it.effect >= Effect::warning;
                       });

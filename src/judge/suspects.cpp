@@ -24,9 +24,12 @@ std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run) {
 
 Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& suspect) {
   if (suspect.check == k_health) return Purpose::confirm;
-  const bool was_scripted = suspect.failure ? is_scripted(run.launch(suspect.failure->launch).purpose)
-                                            : !checks.named(suspect.check).has_users_cases();
-  return was_scripted ? Purpose::confirm_scripted : Purpose::confirm;
+  if (!suspect.failure)
+    return checks.named(suspect.check).has_users_cases() ? Purpose::confirm : Purpose::confirm_scripted;
+  const Purpose first = run.launch(suspect.failure->launch).begun_as;
+  return is_scripted(first)   ? Purpose::confirm_scripted
+         : is_stand_in(first) ? Purpose::confirm_stand_in
+                              : Purpose::confirm;
 }
 
 DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vector<CaseResult>& all,

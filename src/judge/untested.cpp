@@ -1,11 +1,34 @@
+#include <set>
+#include "harness/backlog.hpp"
 #include "judge/assess.hpp"
 
 namespace bracket {
 namespace {
 
+// Those that either side has not got to.
+Strings cases_left(const Run& run, const Report& report, const Untested& part) {
+  std::set<std::string> left;
+  for (const auto& side : {run.plan().baseline().label, part.side}) {
+    const Backlog& backlog = backlog_of(run, side, part.model, part.check);
+    left.insert(backlog.missed.begin(), backlog.missed.end());
+    for (const auto& it : backlog.costs_s) left.insert(it.first);
+  }
+  for (const CaseResult& it : report.cases) {
+    if (!left.empty() && it.model == part.model && it.side == part.side && it.check == part.check)
+      left.erase(it.name);
+  }
+  return {left.begin(), left.end()};
+}
+
+const char* why_left(const Run& run) {
+  return !run.is_finished()    ? "the run was stopped first"
+         : run.plan().is_quick ? "a quick look leaves them out"
+                               : "they did not fit the budget";
+}
+
 // Nothing when the check has tested all that it was asked to.
-std::optional<Untested> untested_part(const Report& report, const Coverages& coverage, const Model& model,
-                                      const std::string& side, const std::string& check) {
+std::optional<Untested> untested_part(const Run& run, const Report& report, const Coverages& coverage,
+                                      const Model& model, const std::string& side, const std::string& check) {
   Untested untested{model.label, side, check};
   for (const CaseResult& it : report.cases) {
     if (it.model != model.label || it.side != side || it.check != check) continue;
@@ -19,6 +42,11 @@ std::optional<Untested> untested_part(const Report& report, const Coverages& cov
   });
   if (own_word != nullptr && !own_word->why_untested.empty()) untested.reason = own_word->why_untested;
   untested.is_whole = own_word != nullptr ? !own_word->why_untested.empty() : untested.tested_cases == 0;
+  const Strings left = cases_left(run, report, untested);
+  append(untested.cases, left);
+  untested.lacked_time =
+      !left.empty() || (untested.is_whole && untested.reason.empty() && was_cut_short(run, model.label));
+  if (untested.lacked_time) untested.reason = why_left(run);
   if (!untested.reason.empty() || !untested.cases.empty()) return untested;
   // The user's scenarios may hold nothing for a check that runs by default.
   untested.reason = "no case is for this check";
@@ -150,8 +178,8 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, cons
       if (never_started(run, side, model.label) || never_started(run, plan.baseline().label, model.label))
         continue;
       for (const Check* check : checks.in_report_order(&model.checks)) {
-        auto untested =
-            check->has_cases() ? untested_part(report, coverage, model, side, check->name) : std::nullopt;
+        auto untested = check->has_cases() ? untested_part(run, report, coverage, model, side, check->name)
+                                           : std::nullopt;
         if (!untested) continue;
         const auto is_known = [&](const std::string& name) {
           return names_case(plan.accepted, check->name, name);
@@ -159,14 +187,18 @@ void find_untested(const CheckList& checks, const Run& run, Report& report, cons
         untested->accepted =
             untested->cases.empty() ? is_known("*") : std::ranges::all_of(untested->cases, is_known);
         reason = untested->reason;
-        if (untested->is_whole && model.checks.given && !model.checks.may_go_untested && !untested->accepted)
+        if (untested->is_whole && run.is_finished() && model.checks.given && !model.checks.may_go_untested &&
+            !untested->accepted)
           report.reasons.push_back({side, Effect::inconclusive, Ground::check_untested,
                                     check->name + " was asked for, and tested nothing", model.label,
                                     check->name});
         report.untested.push_back(std::move(*untested));
       }
     }
-    if (!has_tested_anything(run, report, coverage, side))
+    const bool lacked_time = std::ranges::any_of(report.reasons, [&](const Reason& it) {
+      return it.ground == Ground::unfinished || (it.side == side && it.ground == Ground::out_of_time);
+    });
+    if (!lacked_time && !has_tested_anything(run, report, coverage, side))
       report.reasons.push_back(
           {side, Effect::error, Ground::nothing_tested, why_nothing_is_known(report, side, reason)});
     note_untried_media(run, report, side);

@@ -77,7 +77,7 @@ int other_regressions(const Report& report, const Regression& known) {
 }
 
 std::string scripted_model_of(const CaseFailure& failure) {
-  const auto start = failure.server.find("cases/scripted-");
+  const auto start = std::min(failure.server.find("cases/scripted-"), failure.server.find("cases/stand-in-"));
   const auto end = failure.server.find(".gguf", start);
   return end == std::string::npos ? "" : failure.server.substr(start, end - start) + ".gguf";
 }

@@ -59,7 +59,7 @@ struct CaseNeeds {
   void add(const KnownCase& known) {
     add_once(checks, known.check->name);
     users_model |= !known.is_scripted;
-    scripted_model |= known.is_scripted || known.is_prefix;
+    scripted_model |= known.is_scripted || known.suits_stand_in || known.is_prefix;
     for (const auto& it : known.helpers) {
       add_once(helpers, contains(it, ":") ? it : known.check->name + ":" + it);
       if (contains(it, ":")) add_whole(named_check(it));

@@ -332,8 +332,10 @@ Plan make_plan(const CheckList& checks, const RunOptions& options, const Environ
       plan.compares() && (settings[option::k_interleave] ? settings[option::k_interleave].is_on()
                                                          : on_different_hosts(plan.sides));
   plan.interleaves_if_noisy = plan.sides.size() == 2 && !settings[option::k_interleave];
-  plan.budget_stretches = !settings[option::k_budget];
+  plan.budget_stretches = !settings[option::k_budget] && !settings[option::k_quick].is_on();
   plan.is_quick = settings[option::k_quick].is_on();
+  plan.budget_is_limit = !plan.budget_stretches;
+  plan.seeks_cures = true;
   plan.ranks = plan.compares() && settings[option::k_rank].is_on();
   if (plan.ranks &&
       std::ranges::none_of(plan.models, [](const Model& model) { return model.checks.needs.timed_arms; }))

@@ -1,6 +1,7 @@
 #include "report/analyze.hpp"
 
 #include "judge/judge_run.hpp"
+#include "report/first_screen.hpp"
 #include "report/sentences.hpp"
 
 namespace bracket {
@@ -8,7 +9,24 @@ namespace bracket {
 Report analyze(const CheckList& checks, const Run& run) {
   Report report = judge_run(checks, run);
   add_sentences(run.plan(), report);
+  name_sides(run.plan(), report);
+  for (SideResult& it : report.sides) {
+    if (it.verdict && !report.ranks) it.card = card_of(checks, report, it);
+  }
+  add_configs(run, report);
+  report.advice = advice_for(report, report.verdict);
+  report.headline = headline_of(checks, report);
   return with_sections(checks, std::move(report));
+}
+
+std::string news_so_far(const CheckList& checks, const Run& run) {
+  const Report report = analyze(checks, run);
+  if (report.verdict == Verdict::regression)
+    return fmt::format("{}: {}", report.advice.text, report.headline);
+  const SideResult& side = report.worst_side();
+  return side.card.row(Question::works).answer.tone == Tone::good && !report.is_roster()
+             ? side.name + " works"
+             : "";
 }
 
 Report with_sections(const CheckList& checks, Report report) {

@@ -70,12 +70,14 @@ std::string place_name(const Report& report, const std::string& model, const std
   return report.about(model) + (report.sides.size() > 2 ? side + ": " : "") + check;
 }
 
-// Cases with one and the same story share a row.
+// Cases with one cause, or else with one and the same story, share a row.
 std::vector<Story> case_stories(const Report& report, bool (*belongs)(const CaseResult&)) {
   const auto chosen =
       pointers_to(report.cases, [&](const CaseResult& it) { return it.is_listed && belongs(it); });
-  const auto groups =
-      grouped(chosen, [](const CaseResult& it) { return std::tie(it.model, it.side, it.check, it.summary); });
+  const auto groups = grouped(chosen, [](const CaseResult& it) {
+    const bool has_cause = it.blocks && !it.cause.empty();
+    return std::tuple(it.model, it.side, it.lead_in ? "" : it.check, has_cause ? it.cause : it.summary);
+  });
   return mapped(groups, [&](const Results& alike) {
     const CaseResult& first = *alike[0];
     const auto names = mapped(alike, &CaseResult::name);
@@ -83,7 +85,7 @@ std::vector<Story> case_stories(const Report& report, bool (*belongs)(const Case
         place_name(report, first.model, first.side, first.check),
         {names.size() > 2 ? fmt::format("{} and {} more", names[0], names.size() - 1) : join(names, ", "),
          change_phrase(first.change).tone},
-        shorten(first.summary, 200),
+        (first.lead_in ? first.cause + ": " : "") + shorten(first.summary, 200),
         first.harm};
   });
 }
@@ -161,7 +163,8 @@ void add_changes(Page& page, const Report& report) {
                   return it.change == Change::both_fail && !it.is_optional && !it.is_unconfirmed &&
                          !it.is_counted;
                 }));
-  add_stories(page.tables, "Fixed",
+  // What new fixes belongs beside what it breaks.
+  add_stories(page.broken.empty() ? page.tables : page.broken, "Fixed",
               case_stories(report, [](const CaseResult& it) { return it.change == Change::fixed; }));
 }
 

@@ -74,12 +74,12 @@ Phrase cell_verdict(const Cell& cell) {
             : cell.old_value ? "no valid new"
                              : "no valid sample",
             cell.must_be_decided() ? Tone::bad : Tone::quiet};
-  if (!cell.can_regress()) return {"shown only", Tone::quiet};
+  if (!cell.can_regress()) return {"not judged", Tone::quiet};
   switch (*cell.verdict) {
     case CellVerdict::faster:
       return {"faster", Tone::good};
     case CellVerdict::no_loss:
-      return {cell.leans > 0                                    ? "no loss, faster?"
+      return {cell.leans > 0                                    ? "probably faster"
               : cell.gain->estimate + cell.gain->half_width < 0 ? "within margin"
                                                                 : "no loss",
               Tone::good};
@@ -88,7 +88,7 @@ Phrase cell_verdict(const Cell& cell) {
     case CellVerdict::inconclusive:
       break;
   }
-  return {cell.leans < 0 ? "inconclusive, slower?" : "inconclusive",
+  return {cell.leans < 0 ? "probably slower" : "inconclusive",
           cell.must_be_decided() ? Tone::unsure : Tone::quiet};
 }
 

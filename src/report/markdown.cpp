@@ -50,6 +50,13 @@ std::string markdown_table(const Table& table) {
 std::string render_markdown(const Page& page) {
   std::string out = fmt::format("## llama-bracket\n\n**{}**: {}\n\n", as_markdown_text(page.verdict.text),
                                 as_markdown_text(page.reason));
+  if (!page.explanation.empty()) out += paragraph(page.explanation) + "\n\n";
+  if (!page.card.rows.empty()) out += "| | | |\n|---|---|---|\n";
+  for (const auto& row : page.card.rows) {
+    out += fmt::format("| {} | {} | {} |\n{}", render_phrase(row[0]),
+                       row.size() > 2 ? render_phrase(row[1]) : "", render_phrase(row.back()),
+                       &row == &page.card.rows.back() ? "\n" : "");
+  }
   for (const auto& note : page.news) out += markdown_note(note) + "\n";
   for (const auto& table : page.ranking) out += markdown_table(table);
   for (const auto& table : page.broken) out += markdown_table(table);

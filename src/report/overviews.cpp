@@ -23,17 +23,21 @@ Phrase calls_phrase(const Report& report, const ModelResult& row) {
   return {tested == 0 ? "not testable" : fmt::format("{} of {} pass", passed, tested)};
 }
 
+// The workload that fares worst; with one side, the longest.
 Phrase speed_phrase(const Report& report, const ModelResult& row, Metric metric) {
-  Strings figures;
-  for (const auto& cell : report.cells) {
-    if (cell.model != row.model || cell.side != row.side || cell.metric != metric || cell.workload.is_part())
-      continue;
-    const bool is_called = cell.verdict == CellVerdict::faster || cell.verdict == CellVerdict::slower;
-    figures.push_back(!report.compares ? figure(cell.new_value)
-                      : cell.delta_pct ? signed_pct(*cell.delta_pct) + (is_called ? "*" : "")
-                                       : "-");
-  }
-  return {figures.empty() ? "-" : join(figures, " / ")};
+  const auto cells = pointers_to(report.cells, [&](const Cell& it) {
+    return it.model == row.model && it.side == row.side && it.metric == metric && !it.workload.is_part() &&
+           (report.compares ? it.delta_pct : it.new_value);
+  });
+  if (cells.empty()) return {"-"};
+  if (!report.compares)
+    return {fmt::format("{} at {}", figure(cells.back()->new_value), cells.back()->workload.name)};
+  const Cell& worst = *std::ranges::min(cells, {}, [](const Cell* it) {
+    return std::pair(it->verdict != CellVerdict::slower,
+                     it->higher_is_better ? *it->delta_pct : -*it->delta_pct);
+  });
+  const bool is_called = worst.verdict == CellVerdict::faster || worst.verdict == CellVerdict::slower;
+  return {fmt::format("{}{} at {}", signed_pct(*worst.delta_pct), is_called ? "*" : "", worst.workload.name)};
 }
 
 // A column for each check that has a brief on any of the rows, which are of these models and sides.
@@ -50,13 +54,24 @@ void add_briefs(Table& table, const Report& report, const std::vector<Subject>& 
   }
 }
 
+Phrase result_phrase(const Report& report, const ModelResult& row) {
+  const bool is_fixed = std::ranges::any_of(report.cases, [&](const CaseResult& it) {
+    return it.model == row.model && it.side == row.side && it.check == k_launch_cases &&
+           it.change == Change::fixed;
+  });
+  Phrase phrase = is_fixed ? Phrase{"fixed", Tone::unsure} : verdict_phrase(row.verdict);
+  if (report.compares && !report.choice) phrase.text += row.verdict == Verdict::pass ? ": switch" : ": keep";
+  return phrase;
+}
+
 Table roster_table(const Report& report, const std::string& side) {
-  const std::string& baseline = report.sides[0].side;
-  Table table{report.compares ? fmt::format("{} against {}, by model and workload (* marks a proven change)",
-                                            side, baseline)
-                              : "By model and workload",
-              {{"model"}, {"tool calls"}, {"prefill t/s", true}, {"decode t/s", true}, {"request s", true}}};
-  std::vector metrics = {Metric::prefill, Metric::decode, Metric::request};
+  const std::string unit = report.compares ? "" : " t/s";
+  Table table{report.compares
+                  ? fmt::format("{} against {}, at each model's worst workload (* marks a proven change)",
+                                report.sides[report.place_of(side)].name, report.sides[0].name)
+                  : "By model",
+              {{"model"}, {"result"}, {"tool calls"}, {"prefill" + unit}, {"decode" + unit}}};
+  std::vector metrics = {Metric::prefill, Metric::decode};
   if (has(mapped(report.cells, &Cell::unit), Unit::texts_per_s)) {
     table.columns.push_back({"throughput", true});
     metrics.push_back(Metric::throughput);
@@ -65,27 +80,14 @@ Table roster_table(const Report& report, const std::string& side) {
     table.columns.push_back({"conversation ms", true});
     metrics.push_back(Metric::conversation);
   }
-  if (report.compares) table.columns.push_back({"faster"});
-  table.columns.push_back({"result"});
+
   std::vector<Subject> subjects;
   for (const auto& row : report.models) {
     if (row.side != side) continue;
     subjects.push_back({row.model, side});
-    std::vector<Phrase>& cells =
-        table.rows.emplace_back(std::vector<Phrase>{{row.model}, calls_phrase(report, row)});
+    std::vector<Phrase>& cells = table.rows.emplace_back(
+        std::vector<Phrase>{{row.model}, result_phrase(report, row), calls_phrase(report, row)});
     for (const Metric metric : metrics) cells.push_back(speed_phrase(report, row, metric));
-    const bool is_ranked = std::ranges::any_of(report.ranking, [&](const Standing& it) {
-      return it.model == row.model && it.side == side && it.rank;
-    });
-    if (report.compares)
-      cells.push_back({row.winner.value_or(!is_ranked                     ? "-"
-                                           : row.verdict == Verdict::pass ? "tied"
-                                                                          : "cannot tell")});
-    const bool is_fixed = std::ranges::any_of(report.cases, [&](const CaseResult& it) {
-      return it.model == row.model && it.side == side && it.check == k_launch_cases &&
-             it.change == Change::fixed;
-    });
-    cells.push_back(is_fixed ? Phrase{"fixed", Tone::unsure} : verdict_phrase(row.verdict));
     table.remarks.push_back(row.reason);
   }
   add_briefs(table, report, subjects);

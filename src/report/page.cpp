@@ -5,52 +5,22 @@
 
 #include "base/units.hpp"
 #include "harness/case_patterns.hpp"
+#include "report/first_screen.hpp"
 
 namespace bracket {
 namespace {
 
-Phrase answer(const Alternatives& choice, Verdict verdict, bool gains, bool has_caveat) {
-  if (verdict == Verdict::regression) return {"NO, " + choice.leave, Tone::bad};
-  if (verdict == Verdict::inconclusive)
-    return {"INCONCLUSIVE, cannot tell whether to " + choice.act, Tone::unsure};
-  return {(gains ? "YES, " + choice.act : "PASS, no harm and no proven gain if you " + choice.act) +
-              (has_caveat ? ", with a caveat" : ""),
-          has_caveat ? Tone::unsure : Tone::good};
-}
-
-Phrase headline(const Report& report, Verdict verdict, const std::string& side) {
-  const bool gains = std::ranges::any_of(report.cells, [&](const Cell& cell) {
-    return cell.gated && cell.verdict == CellVerdict::faster && (side.empty() || cell.side == side);
-  });
-  const bool has_caveat = std::ranges::any_of(
-      report.sides, [&](const SideResult& it) { return it.has_caveat && (side.empty() || it.side == side); });
-  if (report.choice && verdict != Verdict::error) return answer(*report.choice, verdict, gains, has_caveat);
-  if (verdict == Verdict::pass && has_caveat) return {"PASS, with a caveat", Tone::unsure};
-  switch (verdict) {
-    case Verdict::pass:
-      return {!report.compares ? "PASS" : gains ? "PASS, switch" : "PASS, safe to switch", Tone::good};
-    case Verdict::regression:
-      return {report.compares ? "REGRESSION, do not switch" : "FAILED", Tone::bad};
-    case Verdict::inconclusive:
-      return {"INCONCLUSIVE, cannot tell", Tone::unsure};
-    case Verdict::error:
-      break;
-  }
-  return {"ERROR, could not measure", Tone::bad};
-}
-
 void add_sides(Page& page, const Report& report) {
   for (const auto& side : report.sides) {
     Note note{{side.side}};
-    if (side.build && !side.build->id.empty()) {
-      note.text = fmt::format("code {} ({})", side.build->id.substr(0, 12),
-                              counted(std::ssize(side.build->files), "file"));
-    } else {
-      note.text = "code not identified";
-    }
-    if (side.build && !side.build->version.empty()) note.text += ", calls itself " + side.build->version;
+    Strings facts;
+    if (!side.name.empty() && side.name != side.side) facts.push_back(side.name);
+    if (side.build && !side.build->version.empty()) facts.push_back("version " + side.build->version);
+    facts.push_back(side.build && !side.build->id.empty() ? "checksum " + side.build->id.substr(0, 12)
+                                                          : "its files cannot be seen from here");
+    note.text = join(facts, ", ");
     if (side.verdict && report.sides.size() > 2 && !report.ranks)
-      note.text += fmt::format(". {}: {}", headline(report, *side.verdict, side.side).text, side.reason);
+      note.text += fmt::format(". {}: {}", advice_for(report, *side.verdict, side.side).text, side.reason);
     for (const SideOffload& it : report.offloads) {
       if (it.side == side.side && (it.offload.is_known() || !report.is_roster()))
         note.verbatim.push_back(report.about(it.model) +
@@ -68,6 +38,61 @@ void add_sides(Page& page, const Report& report) {
     note.is_detail = report.ranks && side.verdict && !has(report.best, side.side);
     page.sides.push_back(std::move(note));
   }
+}
+
+void add_card(Page& page, const Report& report) {
+  constexpr std::size_t k_most_lines = 5;
+  if (report.is_log) return;
+  const Card& card = report.worst_side().card;
+  if (report.ranks || report.verdict == Verdict::error ||
+      std::ranges::any_of(report.reasons, &std::string::empty, &Reason::side))
+    page.explanation = report.reason == report.headline ? "" : report.reason;
+  if (report.ranks || (report.verdict == Verdict::error && !splits_roster(report))) return;
+  for (const CardRow& it : card.rows)
+    page.card.rows.push_back({{name_of(it.question)}, it.answer, {it.detail}});
+  const Strings not_tested = card.not_tested.empty() ? Strings() : Strings{join(card.not_tested, ", ")};
+  for (const auto& [label, lines] :
+       {std::pair{"changed", &card.changed}, {"caveat", &card.caveats}, {"not tested", &not_tested}}) {
+    for (std::size_t i = 0; i < std::min(lines->size(), k_most_lines); ++i) {
+      const std::size_t more = i + 1 == k_most_lines ? lines->size() - k_most_lines : 0;
+      page.card.rows.push_back(
+          {{label}, {(*lines)[i] + (more > 0 ? fmt::format(" (and {} more)", more) : "")}});
+    }
+  }
+}
+
+void add_cures(Page& page, const Report& report) {
+  const auto cured =
+      pointers_to(report.cases, [](const CaseResult& it) { return it.blocks && !it.cure.empty(); });
+  for (const auto& alike : grouped(cured, &CaseResult::cure)) {
+    Strings names;
+    for (const CaseResult* it : alike) add_once(names, it->name);
+    page.next_steps.push_back({{"cure"},
+                               fmt::format("a default has changed. With this flag, {} passes {} again",
+                                           report.worst_side().name, shorten(join(names, ", "), 120)),
+                               {alike[0]->cure}});
+  }
+}
+
+void add_paste_lines(Page& page, const Report& report) {
+  for (const bool passes : {true, false}) {
+    Note note{{passes ? "switch" : "keep"},
+              fmt::format("serve these with {}", report.sides[passes ? 1 : 0].name)};
+    for (const ModelResult& it : report.models) {
+      if (!it.config.empty() && (it.verdict == Verdict::pass) == passes)
+        append(note.verbatim, {"# " + it.model, it.config});
+    }
+    if (!note.verbatim.empty()) page.next_steps.push_back(std::move(note));
+  }
+}
+
+// Empty when only a whole run shows the failure.
+std::string cases_to_rerun(const CaseResult& failing) {
+  if (failing.lead_in && failing.lead_in->empty()) return "";
+  Strings patterns = mapped(failing.lead_in.value_or(std::vector<CaseId>()),
+                            [](const CaseId& it) { return pattern_for(it.check, it.name); });
+  patterns.push_back(pattern_for(failing.check, failing.name));
+  return join(patterns, ",");
 }
 
 Note finding_note(const Finding& finding) {
@@ -89,6 +114,8 @@ std::string step_label(const Report& report, const Finding& finding) {
       return "already broken";
     case FindingCode::interrupted:
       return "resume";
+    case FindingCode::out_of_time:
+      return "more time";
     case FindingCode::best_saved:
       return "keep";
     case FindingCode::undecided:
@@ -100,16 +127,19 @@ std::string step_label(const Report& report, const Finding& finding) {
 
 void add_next_steps(Page& page, const Report& report) {
   auto& steps = page.next_steps;
+  add_cures(page, report);
+  if (splits_roster(report)) add_paste_lines(page, report);
   for (const auto& section : report.sections) append(steps, section.advice);
   for (const Finding& it : report.findings) {
     if (const std::string label = step_label(report, it); !label.empty())
       steps.emplace_back(finding_note(it)).label = {label};
   }
   const auto failures = failures_worst_first(report);
-  if (!failures.empty() && failures[0]->blocks && report.verdict != Verdict::error && !report.ranks)
+  if (!failures.empty() && failures[0]->blocks && report.verdict != Verdict::error && !report.ranks &&
+      !cases_to_rerun(*failures[0]).empty())
     steps.push_back({{"rerun"},
                      "to try a fix on just that case, add this to the command",
-                     {"--case " + shell_quote(pattern_for(failures[0]->check, failures[0]->name))}});
+                     {"--case " + shell_quote(cases_to_rerun(*failures[0]))}});
   if (!report.bisect.empty())
     steps.push_back(
         {{"bisect"}, "this finds the commit, and with -o issue it writes the bug report", {report.bisect}});
@@ -122,11 +152,11 @@ void add_next_steps(Page& page, const Report& report) {
 }  // namespace
 
 Page lay_out(const Report& report) {
-  Page page{.verdict = headline(report, report.verdict, ""), .reason = report.reason};
+  Page page{.verdict = report.advice, .reason = report.is_log ? report.reason : report.headline};
+  add_card(page, report);
   add_sides(page, report);
-  if (report.ranks && report.verdict == Verdict::pass) page.verdict = {"RANKED", Tone::good};
   add_overviews(page, report);
-  if (report.ranks) std::swap(page.ranking, page.overviews);
+  if (report.ranks || report.is_roster()) std::swap(page.ranking, page.overviews);
   add_broken(page, report);
   add_next_steps(page, report);
   add_cells(page, report);

@@ -5,17 +5,6 @@
 namespace bracket {
 namespace {
 
-// Empty when nothing is faster.
-std::string best_gain(const Report& report, const std::string& side) {
-  const auto faster = pointers_to(report.cells, [&](const Cell& it) {
-    return it.side == side && it.gated && it.verdict == CellVerdict::faster;
-  });
-  if (faster.empty()) return "";
-  const Cell& best = *std::ranges::max(faster, {}, [](const Cell* it) { return it->gain->estimate; });
-  return fmt::format("{}{} is {:.1f}% {}", report.is_roster() ? "with " + best.model + ", " : "", best.name(),
-                     std::abs(*best.delta_pct), best.higher_is_better ? "faster" : "shorter");
-}
-
 // The most harmful first.
 Reasons with_effect(const Report& report, Effect effect, const std::string& side) {
   Reasons own =
@@ -36,9 +25,9 @@ std::string why_it_passes(const Report& report, const std::string& side) {
     return "nothing that was tested is newly broken; speed was not measured";
   const std::string gain = best_gain(report, side);
   if (gain.empty())
-    return fmt::format("nothing is newly broken, and no gated rate is shown to differ by more than {:g}%",
+    return fmt::format("nothing is newly broken, and speed is not shown to differ by more than {:g}%",
                        report.margin_pct);
-  return fmt::format("{}, nothing is newly broken, and no gated rate lost more than {:g}%", gain,
+  return fmt::format("{}, nothing is newly broken, and nothing is more than {:g}% slower", gain,
                      report.margin_pct);
 }
 
@@ -56,36 +45,6 @@ Strings limits_of(const Report& report, const std::string& side) {
     limits.back() += more;
   }
   return limits;
-}
-
-// "parser (new is a URL), 2 of 9 recall cases". Empty when all was tested.
-std::string untested_text(const Report& report, const std::string& side) {
-  constexpr std::size_t k_longest_reason = 90;
-  Strings wholes;
-  Strings parts;
-  const auto own =
-      pointers_to(report.untested, [&](const Untested& it) { return it.side == side && !it.accepted; });
-  for (const auto& group : grouped(own, &Untested::check)) {
-    const auto whole = filtered(group, [](const Untested* it) { return it->is_whole; });
-    if (!whole.empty()) {
-      const std::string where =
-          !report.is_roster()
-              ? ""
-              : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
-      wholes.push_back(
-          fmt::format("{}{} ({})", whole[0]->check, where, shorten(whole[0]->reason, k_longest_reason)));
-      continue;
-    }
-    std::ptrdiff_t untested = 0;
-    std::ptrdiff_t all = 0;
-    for (const Untested* it : group) {
-      untested += std::ssize(it->cases);
-      all += std::ssize(it->cases) + it->tested_cases;
-    }
-    parts.push_back(fmt::format("{} of {} {} cases", untested, all, group[0]->check));
-  }
-  append(wholes, parts);
-  return join(wholes, ", ");
 }
 
 // Those of the worst effect.
@@ -117,7 +76,7 @@ std::string known_failures_text(const Report& report, const std::string& side) {
     return it->change == Change::both_fail && !it->is_unconfirmed && !it->is_counted;
   });
   return (accepted > 0 ? fmt::format("; {} fails {}", side, counted(accepted, "accepted case")) : "") +
-         (failing > 0 ? fmt::format("; both sides fail {}", counted(failing, "case")) : "");
+         (failing > 0 ? fmt::format("; {} failed before the change too", counted(failing, "case")) : "");
 }
 
 std::string side_sentence(const Report& report, const std::string& side, Verdict verdict) {
@@ -134,7 +93,7 @@ std::string side_sentence(const Report& report, const std::string& side, Verdict
   }
   if (!warnings.empty()) text += "; note that " + join(warnings, ", and that ");
   if (verdict == Verdict::pass) text += known_failures_text(report, side);
-  const std::string untested = untested_text(report, side);
+  const std::string untested = join(untested_parts(report, side), ", ");
   return untested.empty() ? text : text + "; not tested: " + untested;
 }
 
@@ -151,7 +110,7 @@ std::string run_sentence(const Plan& plan, const Report& report) {
     return find_or_null(report.reasons,
                         [&](const Reason& it) { return it.side.empty() && it.ground == ground; });
   };
-  const SideResult& worst = *std::ranges::max_element(report.sides, {}, &SideResult::verdict);
+  const SideResult& worst = report.worst_side();
   const std::string of_side = report.sides.size() > 2 ? worst.side + ": " + worst.reason : worst.reason;
   const Verdict found =
       verdict_of(filtered(report.reasons, [](const Reason& it) { return it.ground != Ground::after_failed; }),
@@ -169,6 +128,47 @@ std::string run_sentence(const Plan& plan, const Report& report) {
 }
 
 }  // namespace
+
+std::string best_gain(const Report& report, const std::string& side) {
+  const auto faster = pointers_to(report.cells, [&](const Cell& it) {
+    return it.side == side && it.gated && it.verdict == CellVerdict::faster;
+  });
+  if (faster.empty()) return "";
+  const Cell& best = *std::ranges::max(faster, {}, [](const Cell* it) { return it->gain->estimate; });
+  return fmt::format("{}{} is {:.1f}% {}", report.is_roster() ? "with " + best.model + ", " : "", best.name(),
+                     std::abs(*best.delta_pct), best.higher_is_better ? "faster" : "shorter");
+}
+
+Strings untested_parts(const Report& report, const std::string& side) {
+  constexpr std::size_t k_longest_reason = 90;
+  Strings wholes;
+  Strings parts;
+  const auto own =
+      pointers_to(report.untested, [&](const Untested& it) { return it.side == side && !it.accepted; });
+  for (const auto& group : grouped(own, &Untested::check)) {
+    const auto whole = filtered(group, [](const Untested* it) { return it->is_whole; });
+    if (!whole.empty()) {
+      const std::string where =
+          !report.is_roster()
+              ? ""
+              : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
+      wholes.push_back(
+          fmt::format("{}{} ({})", whole[0]->check, where, shorten(whole[0]->reason, k_longest_reason)));
+      continue;
+    }
+    std::ptrdiff_t untested = 0;
+    std::ptrdiff_t all = 0;
+    for (const Untested* it : group) {
+      untested += std::ssize(it->cases);
+      all += std::ssize(it->cases) + it->tested_cases;
+    }
+    const auto* late = find_or_null(group, [](const Untested* it) { return it->lacked_time; });
+    parts.push_back(fmt::format("{} of {} {} cases{}", untested, all, group[0]->check,
+                                late == nullptr ? "" : " (" + (*late)->reason + ")"));
+  }
+  append(wholes, parts);
+  return wholes;
+}
 
 void add_sentences(const Plan& plan, Report& report) {
   for (SideResult& it : report.sides) {

@@ -12,4 +12,10 @@ void add_sentences(const Plan& plan, Report& report);
 // For a sweep that has a winner.
 std::string winners_text(const Plan& plan, const Report& report);
 
+// "prefill at pp512+tg16 is 12.0% faster". Empty when nothing is.
+std::string best_gain(const Report& report, const std::string& side);
+
+// "parser (new is a URL)", "2 of 9 recall cases".
+Strings untested_parts(const Report& report, const std::string& side);
+
 }  // namespace bracket

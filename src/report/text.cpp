@@ -19,12 +19,13 @@ std::string painted(const Phrase& phrase, const Terminal& terminal) {
 }
 
 // `column` is where the first line begins.
-std::string wrapped(const std::string& text, std::size_t column, const Terminal& terminal) {
+std::string wrapped(const std::string& text, std::size_t column, const Terminal& terminal,
+                    std::size_t indent = 2) {
   std::string out;
   for (const auto& word : split(printable(text), ' ')) {
     const bool breaks = !out.empty() && terminal.width > 0 && column + 1 + width_of(word) > terminal.width;
-    out += breaks ? "\n  " : out.empty() ? "" : " ";
-    column = (breaks ? 2 : column + 1) + width_of(word);
+    out += breaks ? "\n" + std::string(indent, ' ') : out.empty() ? "" : " ";
+    column = (breaks ? indent : column + 1) + width_of(word);
     out += word;
   }
   return out;
@@ -92,6 +93,21 @@ std::string render_tables(const std::vector<Table>& tables, const Terminal& term
   return out;
 }
 
+// The last phrase of each row is prose, and wraps under itself.
+std::string render_card(const Table& card, const Terminal& terminal) {
+  constexpr std::size_t k_column = 12;
+  std::string out;
+  for (const auto& row : card.rows) {
+    std::string line;
+    for (const Phrase& it : std::span(row).first(row.size() - 1))
+      line += painted(it, terminal) + std::string(k_column - std::min(width_of(it.text), k_column - 1), ' ');
+    const std::size_t indent = k_column * (row.size() - 1);
+    line += wrapped(row.back().text, indent - 1, terminal, indent);
+    out += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return out.empty() ? out : out + "\n";
+}
+
 std::string text_notes(const std::vector<Note>& notes, const Terminal& terminal) {
   std::string out;
   for (const Note& note : notes) out += render_note(note, terminal);
@@ -101,7 +117,9 @@ std::string text_notes(const std::vector<Note>& notes, const Terminal& terminal)
 }  // namespace
 
 std::string render_text(const Page& page, const Terminal& terminal) {
-  std::string out = render_note({page.verdict, page.reason}, terminal) + "\n";
+  std::string out =
+      render_note({page.verdict, page.reason}, terminal) + "\n" + render_card(page.card, terminal);
+  if (!page.explanation.empty()) out += wrapped(page.explanation, 0, terminal) + "\n\n";
   out += text_notes(page.news, terminal) + render_tables(page.ranking, terminal) +
          render_tables(page.broken, terminal) + text_notes(page.errors, terminal);
   if (page.worst_failure) out += text_notes({*page.worst_failure}, terminal);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <thread>
 
@@ -11,6 +12,7 @@ namespace bracket {
 namespace {
 
 std::atomic<bool> g_interrupted = false;
+std::atomic<double> g_alarm_s = HUGE_VAL;
 
 void on_signal(int /*number*/) {
   g_interrupted = true;
@@ -30,11 +32,20 @@ void catch_interrupts() {
 }
 
 bool interrupted() {
+  return g_interrupted || (g_alarm_s != HUGE_VAL && now_s() >= g_alarm_s);
+}
+
+bool was_signalled() {
   return g_interrupted;
+}
+
+void interrupt_in(double seconds) {
+  g_alarm_s = now_s() + seconds;
 }
 
 void forget_interrupt() {
   g_interrupted = false;
+  g_alarm_s = HUGE_VAL;
 }
 
 void pause_for(double seconds) {

@@ -29,6 +29,7 @@ struct ApiReply {
   bool is_users = false;          // the request is not a shipped one
   bool is_unconstrained = false;  // the reply shows nothing of the request's grammar or schema
   std::string rests_on;           // the case that shows whether its means, such as a grammar, works
+  std::string matters_to;         // as in its request
 };
 
 // Sends the request as the attempt's variant, and judges the reply by what the request itself promises.

@@ -5,7 +5,7 @@ namespace bracket {
 
 BRACKET_FIELDS(ReplyShape, status, error_type, error_text, events, fields, values, prompt_tokens, text,
                stream_faults)
-BRACKET_FIELDS(ApiReply, shape, tokens, ran_to_limit, is_users, is_unconstrained, rests_on)
+BRACKET_FIELDS(ApiReply, shape, tokens, ran_to_limit, is_users, is_unconstrained, rests_on, matters_to)
 
 namespace {
 
@@ -26,16 +26,19 @@ std::vector<ApiRequest> requests_for(const Known& known) {
   return requests;
 }
 
-// The requests that need no known reply go to the user's model, and the others to the scripted one.
+// A request that needs a known reply goes to the scripted model. Most others test the server's code, and go
+// to the stand-in.
 Cases api_cases(const Known& known) {
   Cases cases = {{.name = "flag-", .is_prefix = true}};
   Strings apis;
   for (ApiRequest& it : requests_for(known)) {
     add_once(apis, api_of(it.name));
-    Case& test = cases.emplace_back(Case{.name = it.name,
-                                         .is_scripted = it.is_scripted,
-                                         .is_optional = it.is_optional,
-                                         .informational = it.informational});
+    Case& test =
+        cases.emplace_back(Case{.name = it.name,
+                                .is_scripted = it.is_scripted,
+                                .suits_stand_in = !it.is_scripted && !it.is_users && !it.needs_weights,
+                                .is_optional = it.is_optional,
+                                .informational = it.informational});
     if (it.streamed_too) test.tries.push_back(Variant::streamed);
     if (!it.is_scripted)
       test.cost_s =
@@ -62,11 +65,12 @@ ToolCase script_of(const ApiRequest& request, const Inputs& inputs) {
 Check api_check() {
   return {.name = k_api,
           .runs = ByDefault::when_comparing,
+          .subject = "the API",
           .sends_requests = true,
           .prepare = add_api_scripts,
           .stored = {values_of<ApiReply>()},
           .cases = api_cases,
-          .cases_need = CaseModels::both,
+          .cases_need = CaseModels::all,
           .compare = compare_api,
           .assess = assess_api};
 }

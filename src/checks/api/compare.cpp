@@ -167,7 +167,10 @@ Ruling rule_request(const Comparison& comparison, const CasePair& pair, ShapeNew
   if (first.informational && ruling.change == Change::regressed) {
     ruling.change = Change::changed;
     ruling.is_notable = true;
-    ruling.caveat = fmt::format("api case {} has changed: {}", pair.name, ruling.detail);
+    const std::string& clients = first.get<ApiReply>().matters_to;
+    ruling.caveat = clients.empty()
+                        ? fmt::format("api case {} has changed: {}", pair.name, ruling.detail)
+                        : fmt::format("the API has changed for {}, and that matters only to them", clients);
   }
   if (first.get<ApiReply>().is_users && ruling.change == Change::both_fail)
     ruling.caveat = fmt::format("your request {} fails on both sides", pair.name);

@@ -211,7 +211,8 @@ class FlagCases {
                                               .path = path,
                                               .body = body.is_null() ? "" : to_text(body),
                                               .expect = std::move(expect),
-                                              .is_optional = true});
+                                              .is_optional = true,
+                                              .needs_weights = true});
   }
 
   const Side& m_side;
@@ -234,6 +235,8 @@ void add_flag_cases(std::vector<ApiRequest>& requests, const Side& side, const P
     const char* flag = it.name == "context-shift"     ? "--context-shift"
                        : it.name == "metrics-count"   ? "--metrics"
                        : it.name.starts_with("slot-") ? "--slot-save-path"
+                       : it.name == "slots"           ? "--slots"
+                       : it.name == "props"           ? "--props"
                                                       : "";
     if (!it.is_users && has_flag(flags, {flag})) it.informational = false;
   }

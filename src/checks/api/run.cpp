@@ -198,7 +198,8 @@ Facts ApiProbe::operator()(Attempt& attempt) {
                 .tokens = reply.tokens.value_or(0),
                 .ran_to_limit = reply.hit_limit(),
                 .is_users = request.is_users,
-                .rests_on = means_of(request)};
+                .rests_on = means_of(request),
+                .matters_to = request.matters_to};
   if (!problem && control) problem = problem_beside(*control, call, body, reply);
   if (problem && !reply.is_refusal && !request.meaning.empty())
     problem.received = fmt::format("{} ({})", request.meaning, problem.received);

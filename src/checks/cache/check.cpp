@@ -132,7 +132,10 @@ Rulings rule_turns(const Comparison& comparison, const CasePair& pair) {
   std::string detail =
       fmt::format("{} reads {:.0f}% of the conversation again", comparison.side, 100 * *after);
   if (comparison.compares()) detail += fmt::format(", and {} {:.0f}%", comparison.baseline(), 100 * *before);
-  return {{change_of(comparison, pair.name, *before, *after), detail, Harm::wait}};
+  return {{.change = change_of(comparison, pair.name, *before, *after),
+           .detail = detail,
+           .harm = Harm::wait,
+           .cause = "the whole conversation is read again"}};
 }
 
 // A turn from the second on, as `-o json` has it.
@@ -184,6 +187,7 @@ Section present_cache(const Report& report) {
 Check cache_check() {
   return {.name = k_cache,
           .runs = ByDefault::when_comparing,
+          .subject = "the prompt cache",
           .stored = {values_of<CacheTurn>()},
           .cases = cache_cases,
           .compare = [](const Comparison& it) { return each_case(it, rule_turns); },

@@ -78,6 +78,7 @@ Section present_cancel(const Report& report) {
 Check cancel_check() {
   return {.name = "cancel",
           .runs = ByDefault::when_comparing,
+          .subject = "cancelling",
           .stored = {values_of<HangUp>()},
           .cases = cancel_cases,
           .compare = compare_cancel,

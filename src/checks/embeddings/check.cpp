@@ -13,6 +13,7 @@ BRACKET_FIELDS(EmbeddingWorkload, reranks, texts, bytes)
 Check embeddings_check() {
   return {.name = k_embeddings,
           .runs = ByDefault::never,
+          .subject = "embeddings",
           .model_kind = ModelKind::vectors,
           .stored = {.values = values_of<Embedded>(),
                      .records = {record_named<EmbedderInfo>("embedder")},

@@ -161,6 +161,7 @@ Rulings compare_with_limits(const Comparison& comparison) {
                                     .name = name});
     if (!value) return;
     ruling.change = *value > *limit ? Change::fail : Change::pass;
+    ruling.cause = fmt::format("{} is over your limit", name);
     ruling.detail = fmt::format("{:.1f} {}, against a limit of {:g} {}", *value, unit, *limit, unit);
     if (old_value && comparison.compares())
       ruling.detail += fmt::format("; {} has {:.1f}", comparison.baseline(), *old_value);
@@ -176,10 +177,30 @@ Rulings compare_with_limits(const Comparison& comparison) {
   return rulings;
 }
 
+// Peaks vary a little from launch to launch.
+void add_to_card(const Assessment& assessment, const MemoryResult& old, const MemoryResult& own) {
+  constexpr double k_notable_share = 0.1;
+  constexpr double k_notable_mib = 100;
+  Strings parts;
+  Phrase answer{assessment.compares() ? "same" : "measured",
+                assessment.compares() ? Tone::good : Tone::plain};
+  for (const auto& [name, before, after] :
+       {std::tuple{"VRAM", old.vram_mib, own.vram_mib}, {"peak RAM", old.peak_ram_mib, own.peak_ram_mib}}) {
+    if (!before || !after) continue;
+    const bool differs = std::abs(*after - *before) > std::max(k_notable_share * *before, k_notable_mib);
+    parts.push_back(fmt::format("{} {:.0f} MiB{}", name, *after,
+                                differs ? fmt::format(", against {:.0f}", *before) : ""));
+    if (differs && answer.text != "more")
+      answer = *after > *before ? Phrase{"more", Tone::unsure} : Phrase{"less", Tone::good};
+  }
+  if (!parts.empty()) assessment.add_card_note(own.side, {Question::memory, answer, join(parts, "; ")});
+}
+
 void assess_memory(const Assessment& assessment) {
   for (const auto& side : assessment.plan().sides) {
     const MemoryResult result = memory_of(assessment, side.label, assessment.tries(side.label, k_memory));
     if (result.ready_s) assessment.report.add_row(result);
+    add_to_card(assessment, memory_of(assessment, assessment.baseline(), {}), result);
     assessment.note_coverage(side.label,
                              assessment.side_named(side.label).url ? "memory cannot be read at a URL" : "");
   }
@@ -226,6 +247,7 @@ Section present_memory(const Report& report) {
 // Peaks, and the time to ready, are read from every arm. Growth takes requests of its own.
 Check memory_check() {
   return {.name = k_memory,
+          .question = Question::memory,
           .model_kind = ModelKind::any,
           .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
           .configure = configure_memory,

@@ -9,11 +9,7 @@ namespace {
 std::string outcome_text(const std::string& side, const Tries& tries) {
   const Try* failed = first_failed(tries);
   if (failed == nullptr) return side + ": pass";
-  const bool is_wrong =
-      failed->problem.outcome != Outcome::vetoed && failed->problem.outcome != Outcome::crashed;
-  return fmt::format("{}: {}{}", side,
-                     is_wrong && failed->problem.outcome != Outcome::wrong_value ? "wrong, " : "",
-                     failure_kind(*failed));
+  return fmt::format("{}: {}", side, failure_kind(*failed));
 }
 
 const Launch* failed_launch(const RunView& view, const std::string& side) {

@@ -72,6 +72,7 @@ void add_parser_scripts(CheckPlan& /*plan*/, Inputs& inputs) {
 Check parser_check() {
   return {
       .name = k_parser,
+      .subject = "the parsing of tool calls",
       .reads_tool_cases = true,
       .options = {k_chat_template_file},
       .options_turn_it_on = false,

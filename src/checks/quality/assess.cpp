@@ -128,6 +128,7 @@ Ruling rule_perplexity(const QualityComparison& scores, double limit_pct) {
     const std::string detail = fmt::format("{}, against a limit of {:+g}%", figures, limit_pct);
     Ruling ruling = perplexity_ruling(Change::regressed, detail, "it computes worse: " + detail);
     ruling.size = gravest.figures.loss;
+    ruling.cause = "the model computes worse: perplexity " + rise_text(as_percent(gravest.figures.loss));
     return ruling;
   }
   if (gravest.verdict == inconclusive) {
@@ -164,6 +165,21 @@ void note_want_of_tokens(const Assessment& assessment, const QualityComparison& 
     assessment.warn(FindingCode::workload_fitted,
                     "quality scored {} of the {} tokens asked for on {}; a longer --corpus gives more",
                     tokens, *wanted, side);
+}
+
+CardRow card_row(const QualityComparison& comparison, QualityVerdict verdict) {
+  using enum QualityVerdict;
+  const int depth = std::ranges::max(mapped(comparison.passages, [](const PassageDifference& it) {
+    return it.passage->places.back() - it.passage->prefix_start;
+  }));
+  const std::string figures =
+      verdict == identical
+          ? "identical predictions over " + counted(comparison.workloads[0].figures.tokens, "token")
+          : figures_text(comparison.gravest());
+  return {Question::quality,
+          verdict <= within_noise ? Phrase{"same", Tone::good}
+                                  : Phrase{verdict == changed ? "differs" : "unknown", Tone::unsure},
+          fmt::format("{}, to {} tokens deep", figures, depth)};
 }
 
 // Gives whether the baseline is the worse one, by more than the limit.
@@ -203,6 +219,7 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
             ? "its predictions are identical"
             : fmt::format("its predictions {}: {}", verdict == changed ? "differ" : "are within rounding",
                           figures_text(gravest)));
+  assessment.add_card_note(side, card_row(comparison, verdict));
   Phrase brief = quality_phrase(verdict);
   if (verdict > within_noise) brief.text += ", perplexity " + rise;
   assessment.report.add_row(QualitySummary{

@@ -49,6 +49,7 @@ Check quality_check() {
   return {
       .name = k_quality,
       .runs = ByDefault::with_several_sides,
+      .question = Question::quality,
       .options = {k_quality_tokens, k_most_rise},
       .configure = configure_quality,
       .stored = {values_of<PassageScores>(),

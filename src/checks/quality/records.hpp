@@ -24,6 +24,8 @@ struct TokenText {
 
 // What every side scores. The baseline's first arm settles it.
 struct QualityTexts {
+  static constexpr bool k_is_about_cases = true;
+
   int launch = 0;
   std::vector<TokenText> texts;
   int long_prefix = 0;   // 0 when the context or the text has no room for one
@@ -70,6 +72,8 @@ const Try* scoring_problem(const Tries& tries);
 
 // A side has the baseline's vocabulary, but would itself cut the text in another way.
 struct OtherTokens {
+  static constexpr bool k_is_about_cases = true;
+
   int launch = 0;
   std::string place;
 };

@@ -1,11 +1,22 @@
 
 #include "checks/quality/quality.hpp"
 #include "checks/quality/scorer.hpp"
+#include "harness/backlog.hpp"
 #include "harness/budget.hpp"
 #include "stats/statistics.hpp"
 
 namespace bracket {
 namespace {
+
+constexpr int k_core_passages = 2;
+
+int first_passages(const Plan& plan) {
+  return plan.is_quick ? k_core_passages : k_first_passages;
+}
+
+bool is_core(const PassageScores& scores) {
+  return scores.passage.number < (scores.is_control ? 1 : k_core_passages);
+}
 
 bool has_scores(const Try* made) {
   return made->values.has_value() && made->problem.outcome == Outcome::pass;
@@ -48,7 +59,7 @@ int passages_to_compare(const ScoringPlan& scoring, const Run& run, const std::s
   if (run.plan().checks(model).settings.get<QualitySettings>().tokens) return all;
   const auto [both, either] =
       std::minmax({scored_passages(run, model, baseline), scored_passages(run, model, side)});
-  if (both < std::min(k_first_passages, all)) return std::min(k_first_passages, all);
+  if (const int first = std::min(first_passages(run.plan()), all); both < first) return first;
   if (!compare_quality(scoring, run, model, side).wants_more()) return both;
   if (either > both) return std::min(either, 3 * both);
   const int next =
@@ -60,8 +71,10 @@ int passages_to_compare(const ScoringPlan& scoring, const Run& run, const std::s
 std::vector<int> due_passages(const ScoringPlan& scoring, const Run& run, const std::string& model,
                               const std::string& side) {
   const Plan& plan = run.plan();
-  // A baseline that has broken off is still matched as far as it got.
-  const bool is_cut_short = has_broken_off(run, model, plan.baseline().label);
+  // A baseline that has broken off, or had no more time, is matched as far as it got.
+  const bool is_cut_short =
+      has_broken_off(run, model, plan.baseline().label) ||
+      (side != plan.baseline().label && baseline_has_put_off(run, model, k_quality, k_perplexity_case));
   const auto on_baseline = scored_numbers(run, model, plan.baseline().label);
   int wanted = 0;
   for (const auto& it : side == plan.baseline().label ? plan.judged_sides() : Strings{side})
@@ -96,13 +109,21 @@ std::vector<PassageScores> due_scores(const ScoringPlan& scoring, const Known& k
                                                  : due_passages(scoring, view.run, view.model, side);
   const auto due = mapped(
       numbers, [&](int it) { return PassageScores{scoring.passages.at(static_cast<std::size_t>(it))}; });
+  if (known.retrying != nullptr) return due;
+  const auto scored = scores_in(view.tries(side, k_quality));
   std::vector<PassageScores> all;
-  const bool has_controls =
-      known.retrying == nullptr && side == view.baseline() && scores_in(view.tries(side, k_quality)).empty();
-  for (std::size_t i = 0; has_controls && i < std::min<std::size_t>(k_control_passages, due.size()); ++i) {
-    if (!due[i].passage.is_long()) all.push_back({due[i].passage, true});
+  for (const Passage& passage : scoring.passages) {
+    if (side != view.baseline() || passage.number >= k_control_passages ||
+        has_broken_off(view.run, view.model, side))
+      break;
+    const auto own =
+        filtered(scored, [&](const PassageScores* it) { return it->passage.number == passage.number; });
+    const bool is_scored = !own.empty() || has(numbers, passage.number);
+    if (is_scored && !passage.is_long() && std::ranges::none_of(own, &PassageScores::is_control))
+      all.push_back({passage, true});
   }
   append(all, due);
+  put_first(all, is_core);
   return all;
 }
 
@@ -164,12 +185,34 @@ class ArmScoring {
   std::optional<Scorer> m_scorer;
 };
 
-double quality_cost_s(const CheckPlan& plan, const Pace& pace) {
-  const int tokens =
-      plan.settings.get<QualitySettings>().tokens.value_or(k_first_passages * k_passage_tokens);
-  const double passage_s = pace.prefill(k_short_prefix) + pace.decode(k_passage_tokens, k_short_prefix);
-  return passage_s * (1.0 * tokens / k_passage_tokens + k_control_passages / 2.0) +
-         (plan.given ? pace.prefill(2 * 8192) : std::min(pace.prefill(4096), 8.0));
+double passage_cost_s(const Pace& pace, int prefix) {
+  return pace.prefill(prefix) + pace.decode(k_passage_tokens, prefix);
+}
+
+// Before the texts are settled.
+void estimate_costs(Case& test, const Known& known) {
+  const int passages = known.view ? first_passages(known.view->plan()) : k_first_passages;
+  const int tokens = known.plan.settings.get<QualitySettings>().tokens.value_or(passages * k_passage_tokens);
+  const double passage_s = passage_cost_s(known.pace, k_short_prefix);
+  const double long_s = passages == k_core_passages ? 0
+                        : known.plan.given          ? known.pace.prefill(2 * 8192)
+                                                    : std::min(known.pace.prefill(4096), 8.0);
+  test.cost_s = passage_s * (1.0 * tokens / k_passage_tokens + k_control_passages / 2.0) + long_s;
+  test.try_costs_s = {passage_s * (k_core_passages + 0.5)};
+  test.core_tries = 1;
+}
+
+// Long passages follow one another, so only the first pays for the prefix.
+void add_tries(Case& test, const std::vector<PassageScores>& due, const Pace& pace) {
+  test.tries.assign(due.size(), Variant::unstreamed);
+  bool has_long_prefix = false;
+  for (const PassageScores& it : due) {
+    const int prefix = it.passage.places.front() - it.passage.prefix_start;
+    const bool is_read = it.passage.is_long() && std::exchange(has_long_prefix, true);
+    test.try_costs_s.push_back(passage_cost_s(pace, prefix) - (is_read ? pace.prefill(prefix) : 0));
+    test.cost_s += test.try_costs_s.back();
+    test.core_tries += is_core(it) ? 1 : 0;
+  }
 }
 
 }  // namespace
@@ -184,16 +227,17 @@ const Try* scoring_problem(const Tries& tries) {
 }
 
 Cases quality_cases(const Known& known) {
-  Case perplexity{.name = k_perplexity_case, .cost_s = quality_cost_s(known.plan, known.pace)};
-  if (known.arm != nullptr && known.view->compares()) {
-    if (const auto scoring = find_scoring_plan(known.view->run, known.view->model)) {
-      const auto due = due_scores(*scoring, known);
-      perplexity.run = [due](Attempt& it) { return it.shared<ArmScoring>().score(due[it.number]); };
-      perplexity.tries.assign(due.size(), Variant::unstreamed);
-      perplexity.is_open = true;
-    } else if (known.arm->label() == known.view->baseline() && known.retrying == nullptr) {
+  Case perplexity{.name = k_perplexity_case};
+  const bool scores = known.arm != nullptr && known.view->compares();
+  if (const auto scoring = scores ? find_scoring_plan(known.view->run, known.view->model) : std::nullopt) {
+    const auto due = due_scores(*scoring, known);
+    perplexity.run = [due](Attempt& it) { return it.shared<ArmScoring>().score(due[it.number]); };
+    perplexity.is_open = true;
+    add_tries(perplexity, due, known.pace);
+  } else {
+    estimate_costs(perplexity, known);
+    if (scores && known.arm->label() == known.view->baseline() && known.retrying == nullptr)
       perplexity.run = choose_texts;
-    }
   }
   return {perplexity, {.name = "tokens", .helpers = {k_perplexity_case}}};
 }

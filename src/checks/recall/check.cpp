@@ -18,6 +18,7 @@ BRACKET_FIELDS(ReplyLength, tokens, ran_to_limit)
 Check recall_check() {
   return {.name = k_recall,
           .runs = ByDefault::when_comparing,
+          .subject = "the model's answers",
           .plants_codes = true,
           .options = {k_deep_recall},
           .configure =

@@ -75,8 +75,7 @@ class Asker {
     ChatRequest request = question(plain_question(m_number));
     request.thinking.reset();
     request.ends_thinking = false;
-    request.max_tokens =
-        size(m_context.settings<RecallSettings>().deep_recall ? k_deep_tokens : k_natural_tokens, 0.7);
+    request.max_tokens = size(natural_tokens(), 0.7);
     Reply reply = Client{m_arm}.chat(request, 100);
     Problem problem = judge_text(reply, m_context.baseline_thinks());
     return {request, std::move(reply), std::move(problem)};
@@ -142,6 +141,17 @@ class Asker {
     const Try* easiest = easiest_recall(m_context.view());
     return easiest != nullptr && !m_is_weak && easiest->get<ReplyLength>().tokens > answer_tokens() &&
            replies * easiest->cost_s > recall_allowance_s(m_context.plan(), m_context.model.label);
+  }
+
+  // It is a core case, so a tight limit shortens it.
+  int natural_tokens() const {
+    const Plan& plan = m_context.plan();
+    if (m_context.settings<RecallSettings>().deep_recall) return k_deep_tokens;
+    if (!plan.budget_is_limit) return k_natural_tokens;
+    const double token_s =
+        pace_of(m_context.run(), plan.baseline().label, m_context.model.label).decode(1, 0);
+    const double tokens = side_share_s(plan, 0.05) / std::max(token_s, 1e-6);
+    return static_cast<int>(std::clamp(tokens, double{k_answer_tokens}, double{k_natural_tokens}));
   }
 
   int answer_tokens() const {
@@ -261,19 +271,19 @@ Cases recall_cases(const Known& known) {
                      .helpers = std::move(helpers)});
   };
   add("natural-reply", &Asker::natural_reply, 30, 120, {});
+  cases.back().core_tries = 1;
   add("natural-reply-on-topic", &Asker::reply_on_topic, 30, 60, {});
   add("codes", &Asker::codes, 600, 40, {});
   cases.back().cost_s += thinking_cost_s(known);
-  // Whether the model can recall at all decides what the later cases ask.
-  if (known.arm != nullptr && known.arm->label() == known.view->baseline() &&
-      easiest_recall(*known.view) == nullptr)
-    return cases;
+  // Whether the model can recall at all decides what the later cases ask, so each has "codes" ahead of it.
   const bool may_be_weak = !known.view || is_weak(*known.view);
-  if (may_be_weak)
-    add("natural-reply-after-long-prompt", &Asker::reply_after_long_prompt, 1000, 40, {"codes"});
+
   add("after-cache-restore", &Asker::after_restore, 2400, 40, {"codes"});
   add("concurrent", &Asker::concurrent, 1900, 140, {"codes"});
-  if (may_be_weak) add("concurrent-dictation", &Asker::dictation, 200, 100, {"codes"});
+  if (may_be_weak) {
+    add("natural-reply-after-long-prompt", &Asker::reply_after_long_prompt, 1000, 40, {"codes"});
+    add("concurrent-dictation", &Asker::dictation, 200, 100, {"codes"});
+  }
   if (known.plan.settings.get<RecallSettings>().deep_recall) {
     const int context = known.view ? known.view->server(known.view->baseline())->context : 0;
     add("near-context-limit", &Asker::near_limit, context, 40, {"codes"});

@@ -88,6 +88,7 @@ Section present_router(const Report& report) {
 Check router_check() {
   return {.name = k_router,
           .runs = ByDefault::never,
+          .subject = "the router",
           .model_kind = ModelKind::router,
           .stored = {values_of<RouterFacts>()},
           .cases = router_cases,

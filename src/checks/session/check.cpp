@@ -83,6 +83,7 @@ Workload read_session_workload(const Json& json) {
 Check session_check() {
   return {.name = k_session,
           .runs = ByDefault::never,
+          .subject = "your recorded session",
           .options = {k_session_file, k_quote_session},
           .configure = configure_session,
           .prepare = prepare_sessions,

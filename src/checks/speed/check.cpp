@@ -17,7 +17,7 @@ void configure_speed(Settings& settings, CheckPlan& plan) {
   using namespace option;
   const PromptSettings defaults = settings[k_interleave].is_on()
                                       ? PromptSettings{{k_interleaved_prompt}, {0}, k_interleaved_reply}
-                                  : settings[k_quick].is_on() ? PromptSettings{{2048}, {0}, 32, 2}
+                                  : settings[k_quick].is_on() ? PromptSettings{{1024}, {0}, 32, 2}
                                                               : PromptSettings{{1024, 32768}};
   auto& prompts = plan.settings.edit<PromptSettings>() = {
       .prompt_tokens =

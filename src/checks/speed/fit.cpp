@@ -34,6 +34,7 @@ class Fitter {
   void fit() {
     fit_context();
     if (!m_fitting.schedule.interleaves) fit_budget();
+    if (!m_fitting.schedule.interleaves && m_run.plan().budget_is_limit) fit_reply();
     if (m_fitting.interleaves()) fit_pairs();
     if (m_fitting.schedule.interleaves && !m_speed.sizes_given) keep_long_prompt();
     for (const auto& workload : workloads()) {
@@ -147,6 +148,19 @@ class Fitter {
       m_fitting.schedule.caveat =
           fmt::format("the budget left time for prompts of only {} tokens ({} needs {})",
                       format_tokens(sizes().back()), format_tokens(longest), budget_flag(needed_s));
+  }
+
+  // A limit that even the shortest prompt does not fit is better spent on short replies than on none.
+  void fit_reply() {
+    constexpr int k_shortest_reply = 32;
+    const int before = m_speed.generated_tokens;
+    const int fewest = m_run.plan().brackets.value_or(std::min(m_fitting.brackets, 2));
+    while (!m_speed.reply_given && m_speed.generated_tokens >= 2 * k_shortest_reply && !fits(fewest))
+      m_speed.generated_tokens /= 2;
+    if (m_speed.generated_tokens == before) return;
+    m_notes.push_back(fmt::format("shrank the default -n {} to -n {}, to fit the budget", before,
+                                  m_speed.generated_tokens));
+    fit_budget();  // the prompt may now be the larger part
   }
 
   // Pairs cancel noise best when they are many and short. An even number lets each side go first equally

@@ -35,6 +35,7 @@ BRACKET_FIELDS(ToolsSettings, (cases, "tool_cases"), (tries, "tool_tries"))
 // The user's model on the scenarios, streamed and not.
 Check tools_check() {
   return {.name = k_tools,
+          .subject = "tool calls",
           .reads_tool_cases = true,
           .options = {k_tool_tries},
           .options_turn_it_on = false,

@@ -26,10 +26,10 @@ BRACKET_FIELDS(Batch, workload, repetitions)
 BRACKET_FIELDS(LeftOut, model, reason, is_foreign)
 BRACKET_FIELDS(Plan, sides, models, brackets, budget_s, margin_pct, interleave, ranks, cooldown_s, limits,
                seed, ca_file, insecure, accepted, skipped, warnings, budget_stretches, interleaves_if_noisy,
-               is_quick, left_out, batches)
+               is_quick, left_out, batches, budget_is_limit, seeks_cures)
 BRACKET_FIELDS(Pace, launch_s, prefill_s, decode_s, slowing, prompt_s)
 BRACKET_FIELDS(ServerInfo, side, model, command, build, context, settings, pace, model_path, asks_for_drafts,
-               drafts, defaults, thinks, lost_variables, media)
+               drafts, defaults, thinks, lost_variables, media, old_defaults)
 BRACKET_FIELDS(FileStamp, path, content)
 BRACKET_FIELDS(StartState, directory, variables, plan_key, files, before, after, lock, prunable_as, has_masks,
                typed)
@@ -37,12 +37,12 @@ BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "
                (start_state, "origin"))
 
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s, first_bracket,
-               interleaves, caveat)
+               interleaves, caveat, unaffordable_s)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
 BRACKET_FIELDS(FlagFix, remove, add)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
                gpu_layers, (group, "turn"), continues, cpu_fallback, flag_fix, layers, model_mib, devices)
-BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions, cause)
+BRACKET_FIELDS(LaunchEnd, launch, ending, detail, at_s, conditions, cause, waited_s)
 BRACKET_FIELDS(PrefillStep, tokens, ms)
 BRACKET_FIELDS(DraftCounts, drafted, accepted)
 BRACKET_FIELDS(Drafting, text, loops, forced, logged, log_problem, by_position, longest_gap_ms)
@@ -54,16 +54,19 @@ BRACKET_FIELDS(Problem, outcome, place, expected, received)
 BRACKET_FIELDS(Try, launch, check, name, variant, problem, evidence, error_status, cost_s, is_optional,
                informational, is_retry, has_lead_in)
 BRACKET_FIELDS(CaseId, check, name)
+BRACKET_FIELDS(Backlog, launch, check, costs_s, next_s, missed)
+BRACKET_FIELDS(CoreDone, launch)
+BRACKET_FIELDS(Cure, launch, check, name, flags, cured)
 BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence, is_forced)
 BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases, timed_requests,
                media)
 BRACKET_FIELDS(Crash, launch, check, name, detail, hung, ends_check, cause)
 
 BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem, style, misspelt)
-BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts, style)
+BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts, style, answer_opening)
 
-BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch)
-BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb)
+BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch, keeps_cases)
+BRACKET_FIELDS(RunEnd, at_s, cut_short_by, tool_cpu_s, tool_peak_memory_mb, was_interrupted)
 
 namespace {
 
@@ -83,6 +86,9 @@ Codec::Codec()
                 record_named<LaunchEnd>("launch_end"),
                 record_named<Sample>("sample"),
                 record_named<Try>("try"),
+                record_named<Backlog>("backlog"),
+                record_named<CoreDone>("core_done"),
+                record_named<Cure>("cure"),
                 record_named<Derivation>("derivation"),
                 record_named<Finding>("finding"),
                 record_named<Resumption>("resume"),
@@ -120,7 +126,7 @@ Needs Codec::needs_of(const Strings& checks) const {
   Needs all;
   for (const auto& name : checks) {
     for (const auto need : {&Needs::users_model, &Needs::scripted_model, &Needs::llama_server,
-                            &Needs::timed_arms, &Needs::cases, &Needs::planted_codes})
+                            &Needs::timed_arms, &Needs::cases, &Needs::planted_codes, &Needs::stand_in})
       all.*need |= check(name).needs.*need;
   }
   return all;

@@ -195,6 +195,8 @@ void migrate_record(Json& record) {
   if (is_one_of(type, {"launch_end", "crash"}) && !record.contains("cause"))
     record["cause"] = encode(cause_in(string_at(record, "detail")));
   migrate_try(record, type);
+  if (type == "run_end" && !record.contains("was_interrupted"))
+    record["was_interrupted"] = string_at(record, "cut_short_by") == "it was interrupted";
   if (string_at(record, "type") == "try" && !record.contains("error_status"))
     record["error_status"] = status_in(string_at(member(record, "problem"), "received"));
 }

@@ -9,7 +9,7 @@ BRACKET_FIELDS(Setup, model, side, role, build, flags, model_file, model_path, i
 BRACKET_FIELDS(Figure, setup, workload, metric, unit, value, delta_pct, verdict)
 BRACKET_FIELDS(Complaint, model, key, text, is_proven, harm, loss, doubt)
 BRACKET_FIELDS(RunSummary, created, verdict, reason, margin_pct, hardware, system, setups, figures, plans,
-               problems)
+               problems, names, accepted, is_partial)
 
 namespace {
 
@@ -18,7 +18,8 @@ constexpr std::size_t k_most_hashed = 1U << 20U;
 
 // A library with another std::hash only makes the cache miss.
 std::string source_of(const fs::path& folder) {
-  std::string source = BRACKET_VERSION;
+  constexpr int k_layout = 2;  // of a summary
+  std::string source = fmt::format("{}/{}", BRACKET_VERSION, k_layout);
   for (const char* name : {k_manifest, k_records}) {
     std::error_code ignored;
     source += fmt::format(" {}:{:x}", fs::file_size(folder / name, ignored),

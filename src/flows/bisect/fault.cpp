@@ -177,7 +177,8 @@ Plan plan_for_fault(const CheckList& checks, Plan plan, const Run& run, const Re
   plan.batches = batches_for(run, regression, model.checks);
   plan.models = {std::move(model)};
   plan.brackets = plan.batches.empty() ? std::nullopt : std::optional(2);
-  plan.interleaves_if_noisy = plan.is_quick = plan.ranks = false;
+  plan.interleaves_if_noisy = plan.is_quick = plan.ranks = plan.seeks_cures = false;
+  plan.budget_is_limit = false;  // a step that was cut short would say nothing of its build
   plan.accepted = plan.skipped = plan.warnings = {};
   plan.left_out.clear();
   return plan;

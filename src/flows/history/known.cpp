@@ -45,7 +45,8 @@ bool could_have_seen(const RunSummary& run, const Complaint& problem) {
   const auto sides = std::ranges::count(run.setups, problem.model, &Setup::model);
   const bool went_down =
       std::ranges::any_of(run.problems, [](const Complaint& it) { return it.model.empty(); });
-  return problem.model.empty() || (run.verdict != Verdict::error && (!went_down || sides > 1));
+  return problem.model.empty() ||
+         (run.verdict != Verdict::error && !run.is_partial && (!went_down || sides > 1));
 }
 
 bool is_worse(const Complaint& now, const Complaint& before, double margin_pct) {
@@ -143,15 +144,14 @@ std::string known_reason(const Novelty& novelty) {
 
 Page lay_out(const Report& report, const Novelty& novelty) {
   const Page whole = lay_out(report);
-  Page page{.verdict = whole.verdict, .reason = known_reason(novelty)};
+  Page page{.verdict = whole.verdict,
+            .reason = novelty.fresh.empty() ? "nothing is new; known since " + novelty.since
+                                            : fmt::format("{} since the last run",
+                                                          counted(std::ssize(novelty.fresh), "new problem"))};
   if (whole.sides.size() <= 2 && !whole.sides.empty())
     page.sides = {{whole.sides.back().label, whole.sides.back().text}};
-  // The first line has one of them.
-  const bool has_fresh = !novelty.fresh.empty();
-  add_known_lines(page, {"also new", Tone::bad},
-                  {novelty.fresh.begin() + (has_fresh ? 1 : 0), novelty.fresh.end()});
-  add_known_lines(page, {"known"},
-                  mapped(std::span(novelty.known).subspan(has_fresh ? 0 : 1), [](const KnownProblem& it) {
+  add_known_lines(page, {"new", Tone::bad}, novelty.fresh);
+  add_known_lines(page, {"known"}, mapped(novelty.known, [](const KnownProblem& it) {
                     return fmt::format("since {}, {}", it.since, it.text);
                   }));
   add_known_lines(page, {"gone", Tone::good}, novelty.gone);

@@ -15,11 +15,18 @@ void keep_latest(Table& table, bool verbose) {
 }
 
 Table runs_table(const History& history) {
-  Table table{"Runs", {{"run"}, {"verdict"}, {"changed"}}};
+  Table table{"Runs", {{"run"}, {"builds"}, {"verdict"}, {"changed"}}};
   for (std::size_t i = 0; i < history.runs.size(); ++i) {
     const RunSummary& run = history.runs[i];
+    Phrase verdict = verdict_phrase(run.verdict);
+    if (run.accepted > 0)
+      verdict = {fmt::format("{}, {} accepted", verdict.text, counted(run.accepted, "failure")),
+                 run.verdict == Verdict::pass ? Tone::unsure : verdict.tone};
     table.rows.push_back(
-        {{run.name}, verdict_phrase(run.verdict), {shorten(join(history.changes[i], ", "), 80)}});
+        {{run.name},
+         {run.names.size() > 2 ? counted(std::ssize(run.names), "side") : join(run.names, " -> ")},
+         verdict,
+         {shorten(join(history.changes[i], ", "), 80)}});
     table.remarks.push_back(run.verdict == Verdict::pass ? "" : shorten(run.reason, 120));
   }
   return table;

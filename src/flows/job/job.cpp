@@ -61,11 +61,12 @@ class Job {
         end.cut_short_by = masked(error.what());
         m_progress.say("error: " + end.cut_short_by);
       }
-      if (interrupted() && end.cut_short_by.empty()) end.cut_short_by = "it was interrupted";
+      end.was_interrupted = was_signalled() && end.cut_short_by.empty();
+      if (end.was_interrupted) end.cut_short_by = "it was interrupted";
     }
     forget_interrupt();
     const std::string problem = run_command(folder, "after", m_options.after);
-    end = {now_s() - start_s, end.cut_short_by, own_cpu_s(), own_peak_memory_mb()};
+    end = {now_s() - start_s, end.cut_short_by, own_cpu_s(), own_peak_memory_mb(), end.was_interrupted};
     try {
       if (!problem.empty())
         folder.append(

@@ -97,6 +97,13 @@ RunSummary summarize_run(const CheckList& checks, const Run& run, const Report& 
   add_setups(summary, checks, run);
   for (const Model& model : run.plan().models) summary.plans[model.label] = plan_digest(run.plan(), model);
   summary.problems = problems_of(report);
+  summary.names = mapped(report.sides, [](const SideResult& it) {
+    return it.name != it.side || !it.build || it.build->id.empty() || !is_one_of(it.side, {"old", "new"})
+               ? it.name
+               : it.build->id.substr(0, 8);
+  });
+  summary.accepted = static_cast<int>(std::ranges::count_if(report.cases, &CaseResult::accepted));
+  summary.is_partial = report.is_partial;
   if (!run.is_finished()) return summary;
   for (const auto& cell : report.cells) {
     if (!cell.in_history) continue;

@@ -7,7 +7,25 @@
 namespace bracket {
 namespace {
 
-// "Wrong value" alone would not tell the reader what broke.
+const char* plain_words(Outcome outcome) {
+  static const std::map<Outcome, const char*> k_words = {
+      {Outcome::crashed, "the server died or hung"},
+      {Outcome::retyped, "a value has the wrong type"},
+      {Outcome::wrong_value, "a value is wrong"},
+      {Outcome::no_call, "no tool is called"},
+      {Outcome::extra_call, "there is one call too many"},
+      {Outcome::bad_json, "the arguments are not valid JSON"},
+      {Outcome::breaks_schema, "the arguments do not fit the schema"},
+      {Outcome::bad_envelope, "a field of the reply is wrong"},
+      {Outcome::leaked_markup, "raw tags show up in the text"},
+      {Outcome::http_error, "the server answers with an error"},
+      {Outcome::reasoning_used_budget, "the reasoning uses up max_tokens"},
+      {Outcome::out_of_tokens, "the reply is cut off at max_tokens"},
+      {Outcome::vetoed, "the server's grammar forbids a correct call"}};
+  return k_words.contains(outcome) ? k_words.at(outcome) : "the reply is wrong";
+}
+
+// "A value is wrong" alone would not tell the reader what broke.
 std::string what_broke(const Try& failed) {
   const Problem& it = failed.problem;
   if (it.outcome != Outcome::wrong_value && it.outcome != Outcome::bad_envelope) return failure_kind(failed);
@@ -18,15 +36,10 @@ std::string what_broke(const Try& failed) {
 }  // namespace
 
 std::string failure_kind(const Try& failed) {
-  const Outcome outcome = failed.problem.outcome;
-  std::string kind =
-      replace_all(replace_all(replace_all(name_of(outcome), "_", " "), "json", "JSON"), "http", "HTTP");
-  if (outcome == Outcome::crashed) kind = "the server died or hung";
-  if (outcome == Outcome::vetoed) kind += " by the grammar";
-  if (outcome == Outcome::reasoning_used_budget) kind = "reasoning used up the budget";
-  return failed.variant == Variant::unstreamed
-             ? kind
-             : fmt::format("{} ({})", kind, replace_all(name_of(failed.variant), "_", " "));
+  const char* how = failed.variant == Variant::streamed           ? ", when streamed"
+                    : failed.variant == Variant::streamed_by_byte ? ", when streamed byte by byte"
+                                                                  : "";
+  return std::string(plain_words(failed.problem.outcome)) + how;
 }
 
 Ruling with_failure(const Comparison& comparison, const CasePair& pair, Ruling ruling) {
@@ -41,6 +54,7 @@ Ruling with_failure(const Comparison& comparison, const CasePair& pair, Ruling r
   }
   const Problem& problem = failed->problem;
   ruling.failure = failure_of(comparison.run, *failed, problem);
+  ruling.cause = plain_words(problem.outcome);
   ruling.particulars =
       fmt::format(". In {}, expected {}, received {}", problem.place, problem.expected, problem.received);
   const std::string what = fmt::format("{} case {}", failed->check, failed->name);

@@ -99,10 +99,11 @@ class Deriver {
       remove_closing(script.text, request);
     script.style = m_style;
     if (const std::string part = dropped_part(script.text, reply); !part.empty())
-      return omitted(part != "the call" ? "the template drops " + part
-                     : contains(prompt, reply.calls[0].name)
-                         ? "the template shows the tools, but drops earlier calls, so their format is unknown"
-                         : "the template drops the call, so it has no tool support");
+      return omitted(
+          part != "the call" ? "the chat template leaves " + part + " out of an earlier reply"
+          : contains(prompt, reply.calls[0].name)
+              ? "the chat template shows the tools, but leaves earlier calls out, so their format is unknown"
+              : "the chat template has no support for tool calls");
     if (has_own_notation(m_style)) return script;
     if (moves_text(request, reply, history, way.with_results))
       return failed("the template has no place for text ahead of a call");

@@ -141,6 +141,18 @@ std::string reasoning_settings(const Side& side, const Environment& outer) {
   return join(settings, " ");
 }
 
+void adapt_variables(Command& command, const Environment& outer, bool (*is_kept)(const std::string& name)) {
+  for (const auto& [name, value] : server_environment(command, outer)) {
+    if ((!name.starts_with("LLAMA_ARG_") && name != "LLAMA_API_KEY") || is_kept(name)) continue;
+    command.env.erase(name);
+    std::erase_if(command.wrapper,
+                  [prefix = name + "="](const std::string& word) { return word.starts_with(prefix); });
+    if (outer.contains(name)) command.unset.push_back(name);
+  }
+  command.env["LLAMA_ARG_DEVICE"] = "none";
+  undo_system_config(command);
+}
+
 Side scripted_side(const Side& side, const Environment& outer) {
   Side scripted{.label = side.label, .command = side.command};
   Command& command = scripted.command;
@@ -163,18 +175,10 @@ Side scripted_side(const Side& side, const Environment& outer) {
                             "--reasoning-effort", "--reasoning", "-rea", "--reasoning-tokens"});
     if (takes_value && i + 1 < own.size()) command.args.insert(command.args.end(), {own[i], own[i + 1]});
   }
-  for (const auto& [name, value] : server_environment(side.command, outer)) {
-    if ((!name.starts_with("LLAMA_ARG_") && name != "LLAMA_API_KEY") || is_chat_setting(name)) continue;
-    command.env.erase(name);
-    std::erase_if(command.wrapper,
-                  [prefix = name + "="](const std::string& word) { return word.starts_with(prefix); });
-    if (outer.contains(name)) command.unset.push_back(name);
-  }
+  adapt_variables(command, outer, [](const std::string& name) { return is_chat_setting(name); });
   // As variables, because builds that do not know them pass over them, where a flag would be fatal.
   command.env["LLAMA_ARG_FLASH_ATTN"] = "off";
-  command.env["LLAMA_ARG_DEVICE"] = "none";
   command.env["LLAMA_ARG_ENDPOINT_METRICS"] = "1";
-  undo_system_config(command);
   scripted.api_key =
       split(flag_value(flags_of(config_entries(k_system_config)), {"--api-key"}).value_or(""), ',')[0];
   return scripted;

@@ -27,6 +27,10 @@ std::string reasoning_settings(const Side& side, const Environment& outer);
 // The user's config.ini with only what bears on chat. A draft model or an adapter would not fit ours.
 std::string chat_part_of_config(const Side& side, const Environment& outer);
 
+// Sets a command's variables up for a tiny model on the CPU. Of llama.cpp's own, only those that are kept
+// stay.
+void adapt_variables(Command& command, const Environment& outer, bool (*is_kept)(const std::string& name));
+
 // The side with only its template and reasoning settings, set up to serve the scripted model on the CPU.
 Side scripted_side(const Side& side, const Environment& outer);
 

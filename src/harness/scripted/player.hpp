@@ -16,6 +16,7 @@ struct ScriptedSetup {
   Side side;
   ScriptedModel model;
   std::string file;  // the model, in the run folder
+  MemoryKind users_memory = MemoryKind::plain;
 };
 
 ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, const Side& side,

@@ -2,6 +2,7 @@
 #include "base/os/interrupt.hpp"
 #include "base/random.hpp"
 #include "harness/health/watch.hpp"
+#include "harness/reply_format.hpp"
 #include "harness/scripted/derive.hpp"
 #include "harness/scripted/dialect.hpp"
 #include "harness/scripted/player.hpp"
@@ -121,7 +122,7 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
             .parent_path()
             .parent_path();
   }
-  return {std::move(launched), std::move(scripted), file};
+  return {std::move(launched), std::move(scripted), file, header.memory};
 }
 
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
@@ -139,7 +140,12 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
   // So that a change in how the template writes a call shows, whatever the style.
   if (derivation.style != ScriptStyle::as_in_history)
     derivation.scripts.push_back(source.derive(context.inputs.control(), ScriptStyle::as_in_history));
-  context.folder.append(std::move(derivation));
+  try {
+    derivation.answer_opening = opening_in_template(context.arms.front());
+  } catch (const ApiError&) {
+    derivation.answer_opening.clear();  // the cases will show what is wrong
+  }
+  context.record(std::move(derivation));
 }
 
 }  // namespace bracket

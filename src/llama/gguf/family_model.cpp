@@ -28,8 +28,7 @@ const char* architecture_of(Family family) {
 
 class FamilyWriter {
  public:
-  explicit FamilyWriter(const FamilyModel& model) : m_family(model.family) {
-    const FamilySpeech speech = speech_of(model);
+  FamilyWriter(Family family, const FamilySpeech& speech, const Dialect& templates) : m_family(family) {
     // Gemma has five layers with a window to one without, and Qwen3.5 three recurrent ones to one that is
     // not.
     const std::uint32_t blocks = m_family == Family::window ? 6 : 4;
@@ -41,7 +40,10 @@ class FamilyWriter {
     m_gguf.add_u32("tokenizer.ggml.eos_token_id", static_cast<std::uint32_t>(speech.eos));
     m_gguf.add_bool("tokenizer.ggml.add_bos_token", m_family == Family::window);
     m_gguf.add_bool("tokenizer.ggml.add_space_prefix", false);
-    m_gguf.add_string("tokenizer.chat_template", model.chat_template);
+    if (!templates.chat_template.empty())
+      m_gguf.add_string("tokenizer.chat_template", templates.chat_template);
+    if (!templates.tool_template.empty())
+      m_gguf.add_string("tokenizer.chat_template.tool_use", templates.tool_template);
     add_speech(speech);
     for (m_block = 0; m_block < blocks; ++m_block) add_block();
   }
@@ -181,7 +183,14 @@ class FamilyWriter {
 }  // namespace
 
 std::string make_family_model(const FamilyModel& model) {
-  return FamilyWriter(model).bytes();
+  return FamilyWriter(model.family, speech_of(model), {model.chat_template}).bytes();
+}
+
+std::string make_stand_in_model(const StandInModel& model) {
+  const Family family = model.memory == MemoryKind::recurrent        ? Family::hybrid
+                        : model.memory == MemoryKind::sliding_window ? Family::window
+                                                                     : Family::moe;
+  return FamilyWriter(family, speech_of(model), model.dialect).bytes();
 }
 
 }  // namespace bracket

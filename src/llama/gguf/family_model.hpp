@@ -4,6 +4,7 @@
 
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "llama/gguf/scripted_model.hpp"
 
 namespace bracket {
 
@@ -23,5 +24,16 @@ struct FamilyModel {
 // A GGUF of a few MB that thinks, gives one fixed answer and ends, with its family's markers. When its end
 // is banned it goes on as the real model does. How likely the other tokens are depends on the whole prompt.
 std::string make_family_model(const FamilyModel& model);
+
+// What a stand-in has of the user's model.
+struct StandInModel {
+  MemoryKind memory = MemoryKind::plain;
+  Dialect dialect;
+  std::string answer_opening;  // without it, a strict parser would refuse the reply
+  Strings words;
+};
+
+// A GGUF of a few MB that opens an answer as the user's model would, and then rambles.
+std::string make_stand_in_model(const StandInModel& model);
 
 }  // namespace bracket

@@ -22,8 +22,10 @@ class SpeechWriter {
     Strings words = said;
     append(words, prose);
     vocabulary.add_words(words);
-    for (const auto& it : split(controls, ' ')) vocabulary.add(it, TokenType::control);
-    for (const auto& it : split(markers, ' ')) vocabulary.add(it, TokenType::user_defined);
+    for (const auto& it : controls.empty() ? Strings() : split(controls, ' '))
+      vocabulary.add(it, TokenType::control);
+    for (const auto& it : markers.empty() ? Strings() : split(markers, ' '))
+      vocabulary.add(it, TokenType::user_defined);
     for (const auto& word : prose) {
       if (m_ramble.size() < k_ramble_words && !has(said, word)) add_once(m_ramble, id("\u2581" + word));
     }
@@ -62,6 +64,22 @@ class SpeechWriter {
     return finish(id("<bos>"), id("<|channel>"), closes_again, id("<turn|>"));
   }
 
+  // Two tokens with one text abort the server as it loads.
+  FamilySpeech in_dialect(const Dialect& dialect, const std::string& opening) {
+    const auto add_new = [&](const std::string& text, TokenType type) {
+      if (!text.empty() && is_utf8(text) && !has(m_speech.vocabulary.texts, text))
+        m_speech.vocabulary.add(text, type);
+      return id(text);
+    };
+    for (const auto& it : dialect.endings) add_new(it, TokenType::control);
+    m_speech.bos = add_new(dialect.bos, TokenType::control);
+    m_speech.eos = id(dialect.endings.front());
+    for (const auto& it : dialect.markers) add_new(it.text, it.type);
+    m_speech.opening = opening.empty() ? m_ramble.front() : add_new(opening, TokenType::normal);
+    if (!opening.empty()) chain({{m_speech.opening, m_ramble.front()}});
+    return std::move(m_speech);
+  }
+
  private:
   int id(const std::string& text) const {
     const Strings& texts = m_speech.vocabulary.texts;
@@ -96,6 +114,10 @@ class SpeechWriter {
 
 const char* template_name(Family family) {
   return family == Family::harmony ? "harmony" : family == Family::window ? "gemma" : "qwen";
+}
+
+FamilySpeech speech_of(const StandInModel& model) {
+  return SpeechWriter(model.words, "", "").in_dialect(model.dialect, model.answer_opening);
 }
 
 FamilySpeech speech_of(const FamilyModel& model) {

@@ -21,5 +21,6 @@ struct FamilySpeech {
 };
 
 FamilySpeech speech_of(const FamilyModel& model);
+FamilySpeech speech_of(const StandInModel& model);
 
 }  // namespace bracket

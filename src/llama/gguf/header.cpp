@@ -181,6 +181,10 @@ ModelHeader read_model_header(const fs::path& path) {
     const auto type = cursor.number<GgufType>();
     const bool is_id = type == GgufType::u32 || type == GgufType::i32;
     header.reranks |= key.ends_with(".classifier.output_labels");
+    if (contains(key, ".ssm.") || contains(key, ".wkv.") || contains(key, ".shortconv."))
+      header.memory = MemoryKind::recurrent;
+    if (key.ends_with(".attention.sliding_window"))
+      header.memory = std::max(header.memory, MemoryKind::sliding_window);
     if (type == GgufType::array) {
       read_array(cursor, key, header, tokens);
     } else if (is_id && key.ends_with(".pooling_type")) {

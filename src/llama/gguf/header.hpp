@@ -20,6 +20,9 @@ struct SpecialToken {
   TokenType type = TokenType::control;
 };
 
+// How a model remembers its context, which decides how the server caches and rewinds a prompt.
+enum class MemoryKind { plain, sliding_window, recurrent };
+
 // What we need from a model's metadata. The ordinary vocabulary and the tensors are never loaded.
 struct ModelHeader {
   std::string chat_template;
@@ -30,6 +33,7 @@ struct ModelHeader {
   bool embeds = false;  // it is an encoder, or names a way to pool its tokens
   bool reranks = false;
   bool has_mtp = false;
+  MemoryKind memory = MemoryKind::plain;
 };
 
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a

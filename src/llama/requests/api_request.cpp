@@ -60,7 +60,7 @@ ApiRequest read_sent_part(const ScenarioNode& node, const std::string& path, con
 
 ApiRequest read_request(const ScenarioNode& node, const std::string& shared_body) {
   node.object({"name", "path", "body", "streamed_too", "expect", "say", "after", "optional", "informational",
-               "scripted", "meaning", "breaks_format"});
+               "scripted", "meaning", "breaks_format", "needs_weights", "matters_to"});
   const ScenarioNode body = node["body"];
   const std::string name = node["name"].text();
   node["name"].require(!name.empty() && name.size() <= 100, "a name of 1 to 100 characters");
@@ -70,7 +70,9 @@ ApiRequest read_request(const ScenarioNode& node, const std::string& shared_body
   request.streamed_too = node["streamed_too"].flag().value_or(false);
   request.expect = read_expectation(node["expect"]);
   request.is_optional = node["optional"].flag().value_or(false);
-  request.informational = node["informational"].flag().value_or(false);
+  request.matters_to = node["matters_to"].text_or_empty();
+  request.informational = node["informational"].flag().value_or(!request.matters_to.empty());
+  request.needs_weights = node["needs_weights"].flag().value_or(false);
   request.breaks_format = node["breaks_format"].flag().value_or(false);
   request.is_scripted = node["scripted"].flag().value_or(false) || node["say"];
   for (const ScenarioNode& earlier : node["after"].items())

@@ -53,7 +53,9 @@ struct ApiRequest {
   bool informational = false;  // a difference is `changed`, and never a regression
   bool is_scripted = false;    // it goes to the scripted model, as one with a speech must
   bool breaks_format = false;  // of a model whose answers have an opening, as gpt-oss's do
+  bool needs_weights = false;  // a stand-in for the user's model will not do
   bool sends_key = true;
+  std::string matters_to;         // the few clients that a change touches, which makes it informational
   std::string meaning;            // of a failure, for the report
   std::vector<ApiRequest> after;  // these are sent first, and not judged
 };

@@ -34,6 +34,18 @@ struct HelpEntry {
   Strings flags;
   std::string variable;
 
+  // Empty when it does not say.
+  std::string default_value() const {
+    const auto at = text.find("default: ");
+    return at == std::string::npos ? "" : plain_value(std::string_view(text).substr(at + 9));
+  }
+
+  const HelpEntry* same_in(const std::vector<HelpEntry>& others) const {
+    return find_or_null(others, [&](const HelpEntry& it) {
+      return std::ranges::find_first_of(it.flags, flags) != it.flags.end();
+    });
+  }
+
   bool is_set(const Command& command, const Environment& env) const {
     return env.contains(variable) ||
            std::ranges::any_of(flags, [&](const auto& flag) { return has(command.args, flag); });
@@ -86,15 +98,32 @@ std::map<std::string, std::string> defaults_in(std::string_view help, const Comm
   const Environment env = server_environment(command, outer);
   std::map<std::string, std::string> defaults;
   for (const HelpEntry& entry : help_entries(help)) {
-    const auto at = entry.text.find("default: ");
-    if (at == std::string::npos || entry.is_set(command, env)) continue;
-    const std::string value = plain_value(std::string_view(entry.text).substr(at + 9));
+    if (entry.is_set(command, env)) continue;
+    const std::string value = entry.default_value();
     const Strings flags = filtered(entry.flags, [](const std::string& flag) {
       return flag.starts_with("--") && !flag.starts_with("--no-");
     });
     if (const std::string names = join(flags, " "); matters(names) && !value.empty()) defaults[names] = value;
   }
   return defaults;
+}
+
+std::vector<Strings> old_defaults(std::string_view old_help, std::string_view help, const Command& command,
+                                  const Environment& outer) {
+  const Environment env = server_environment(command, outer);
+  const auto old_entries = help_entries(old_help);
+  std::vector<Strings> ways;
+  for (const HelpEntry& entry : old_help.empty() ? std::vector<HelpEntry>() : help_entries(help)) {
+    const auto* on = find_or_null(
+        entry.flags, [](const auto& it) { return it.starts_with("--") && !it.starts_with("--no-"); });
+    const auto* off = find_or_null(entry.flags, [](const auto& it) { return it.starts_with("--no-"); });
+    if (on == nullptr || !matters(*on) || entry.is_set(command, env)) continue;
+    const HelpEntry* before = entry.same_in(old_entries);
+    const std::string was = before != nullptr ? before->default_value() : off != nullptr ? "off" : "";
+    if (was.empty() || entry.default_value().empty() || was == entry.default_value()) continue;
+    ways.push_back(off == nullptr ? Strings{*on, was} : Strings{was == "off" ? *off : *on});
+  }
+  return ways;
 }
 
 std::map<std::string, std::string> lost_variables(std::string_view old_help, std::string_view help,
@@ -107,9 +136,7 @@ std::map<std::string, std::string> lost_variables(std::string_view old_help, std
   for (const HelpEntry& before : help_entries(old_help)) {
     if (!env.contains(before.variable) || has(mapped(entries, &HelpEntry::variable), before.variable))
       continue;
-    const HelpEntry* now = find_or_null(entries, [&](const HelpEntry& it) {
-      return std::ranges::find_first_of(it.flags, before.flags) != it.flags.end();
-    });
+    const HelpEntry* now = before.same_in(entries);
     // LLAMA_ARG_NO_X turns off what LLAMA_ARG_X turns on, and is not listed.
     if (now != nullptr &&
         (now->is_set(command, env) || replace_all(before.variable, "_NO_", "_") == now->variable))

@@ -21,6 +21,11 @@ bool has_quiet_log(std::string_view help);
 std::map<std::string, std::string> defaults_in(std::string_view help, const Command& command,
                                                const Environment& outer);
 
+// For each of those defaults that differs in `old_help`, and each new feature that is on by default: the
+// flag, with any value, that makes the build behave as the old one did.
+std::vector<Strings> old_defaults(std::string_view old_help, std::string_view help, const Command& command,
+                                  const Environment& outer);
+
 // The variables that are set for `command`, that `old_help` lists and `help` does not, and whose flag is not
 // set in some other way. Each comes with the variable, or else the flag, that the build reads in its place.
 std::map<std::string, std::string> lost_variables(std::string_view old_help, std::string_view help,

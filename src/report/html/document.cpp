@@ -19,7 +19,9 @@ constexpr std::string_view k_style = R"css(
 body { margin: 0 auto; max-width: 76rem; padding: 1rem; background: var(--paper); color: var(--ink);
   font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere }
 header { border-left: .4rem solid; padding: .6rem 1rem; background: var(--card); border-radius: .4rem }
-h1 { margin: 0; font-size: 1.5rem } header p { margin: .2rem 0 0; color: var(--ink) }
+h1 { margin: 0; font-size: 1.5rem } header p { margin: .2rem 0 0; color: var(--ink); font-size: 1.1rem }
+dl { display: grid; grid-template-columns: auto 1fr; gap: .25rem 1rem; margin: 1rem 0 } dt { color: var(--quiet); white-space: nowrap }
+dd { margin: 0; display: flex } dd b { flex: 0 0 6rem } @media (max-width: 44rem) { dd { display: block } }
 h2 { margin: 1.6rem 0 .6rem; font-size: 1.15rem } h3, summary { font-size: .95rem; font-weight: 600 }
 h3 { margin: 1rem 0 .3rem } summary { cursor: pointer; margin: .5rem 0 }
 .good { color: var(--good) } .bad { color: var(--bad) } .unsure { color: var(--unsure) } .quiet, footer, figcaption { color: var(--quiet) }
@@ -78,6 +80,21 @@ std::string html_table(const Table& table) {
                          : fmt::format("<h3>{}</h3>{}\n", title, html);
 }
 
+std::string html_card(const Page& page) {
+  std::string html = page.explanation.empty() ? "" : "<p>" + as_markup_text(page.explanation) + "</p>\n";
+  if (page.card.rows.empty()) return html;
+  html += "<dl>";
+  for (const auto& row : page.card.rows) {
+    const std::string answer =
+        row.size() > 2
+            ? fmt::format(R"(<b class="{}">{}</b> )", tone_class(row[1].tone), as_markup_text(row[1].text))
+            : "";
+    html += fmt::format("<dt>{}</dt><dd>{}<span>{}</span></dd>\n", as_markup_text(row[0].text), answer,
+                        as_markup_text(row.back().text));
+  }
+  return html + "</dl>\n";
+}
+
 std::string render_notes(std::string_view heading, const std::vector<Note>& notes) {
   std::string html = notes.empty() || heading.empty() ? "" : fmt::format("<h2>{}</h2>\n", heading);
   for (const auto& note : notes) {
@@ -107,7 +124,7 @@ std::string render_document(const Page& page, const Insets& insets) {
 <header class="{2}"><h1>{0}</h1><p>{3}</p></header>
 {4})",
       as_markup_text(page.verdict.text), k_style, tone_class(page.verdict.tone), as_markup_text(page.reason),
-      render_notes("", page.news));
+      html_card(page) + render_notes("", page.news));
   for (const auto& table : page.ranking) html += html_table(table);
   if (!page.broken.empty() || !page.errors.empty()) html += "<h2>What broke</h2>\n";
   for (const auto& table : page.broken) html += html_table(table);

@@ -224,9 +224,12 @@ class IssueWriter {
     const std::string scripted = scripted_model_of(m_failure);
     if (scripted.empty() || m_texts.has_scenarios()) return own;  // its vocabulary has the scenarios' words
     return fmt::format(
-        "None of mine is needed. The attached `{}` is a tiny model that writes what the request spells out, "
-        "with the chat template of {}. <!-- Zip {} of the run folder, and attach it. -->",
-        base_name(scripted), own, scripted);
+        "None of mine is needed. The attached `{}` is a tiny model {}with the chat template of {}. <!-- Zip "
+        "{} of the run folder, and attach it. -->",
+        base_name(scripted),
+        is_scripted(m_run.launch(m_failure.launch).begun_as) ? "that writes what the request spells out, "
+                                                             : "",
+        own, scripted);
   }
 
   std::string server_command() {
