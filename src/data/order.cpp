@@ -32,13 +32,12 @@ std::vector<Strings> launch_order(const Plan& plan, const Bracket& bracket) {
       continue;
     }
     groups.push_back({candidate});
-    if (!is_cases_bracket) groups.push_back({baseline});
+    if (!is_cases_bracket && !(plan.is_quick && bracket.batches.empty())) groups.push_back({baseline});
   }
   return groups;
 }
 
 std::string bracket_name(const Plan& plan, const Bracket& bracket) {
-  if (bracket.number == k_cases_bracket) return "cases";
   const char* unit = is_interleaved(plan, bracket) ? "round" : plan.compares() ? "bracket" : "arm";
   return fmt::format("{} {}", unit, bracket.number);
 }

@@ -129,6 +129,7 @@ struct Untested {
   std::string reason;
   bool accepted = false;
   bool lacked_time = false;
+  int late_cases = 0;  // those of the cases that there was no time for
 };
 
 struct SideResult {

@@ -28,7 +28,7 @@ Strings describe_schedule(const CheckList& checks, const Run& run, const Schedul
                       schedule.batches, schedule.first_bracket > 1, schedule.interleaves};
   const int count = fewest_brackets(plan, schedule.batches);
   const Costs costs = costs_of(checks, run, first, count);
-  std::string total = "the run will take about " + format_seconds(costs.total_s());
+  std::string total = "the rest will take about " + format_seconds(costs.total_s());
   if (plan.compares() && !plan.brackets && !schedule.batches.empty()) {
     const double budget_s = plan.budget_s + stretch_s(run, schedule.model);
     total = fmt::format(

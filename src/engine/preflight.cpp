@@ -1,5 +1,6 @@
 #include "engine/preflight.hpp"
 
+#include "harness/budget.hpp"
 #include "harness/exchange.hpp"
 #include "harness/health/watch.hpp"
 #include "harness/prompt_settings.hpp"
@@ -160,7 +161,11 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
   std::size_t bytes = 100;
   auto last = time_request(arm, manifest, checks, inputs, bytes, 0);
   if (!last) return std::nullopt;
-  if (plan.compares() && !checks.takes_any_server()) probe_streaming(arm, Phase::preflight, 0);
+  // On a slow machine, a few short requests would use up a tight limit.
+  const double request_s = last->prompt_s() + k_probe_reply * last->decode_s;
+  const bool is_hurried = plan.budget_is_limit && request_s > side_share_s(plan, 0.02);
+  if (plan.compares() && !checks.takes_any_server())
+    probe_streaming(arm, Phase::preflight, 0, is_hurried || plan.is_quick);
   if (!arm.is_up()) return std::nullopt;
   if (!checks.needs.timed_arms || last->tokens == 0) return pace_from({}, *last);
 
@@ -194,6 +199,7 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
     if (number > 1 && next->tokens <= last->tokens) break;
     earlier = number == 1 ? Timing() : *last;
     last = next;
+    if (is_hurried && last->prompt_s() > affordable_s / 2) break;
   }
   if (!arm.is_up()) return std::nullopt;
   return pace_from(earlier, *last);

@@ -138,7 +138,10 @@ class Runner {
   void run_arms(const LaunchStep& step, const Model& model) {
     const Bracket bracket = *last_bracket(run(), step.model);
     m_progress.begin(
-        fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket), join(step.sides, " and ")));
+        bracket.batches.empty()
+            ? fmt::format("{}{}: testing with your model", about(step.model), join(step.sides, " and "))
+            : fmt::format("{}{}: {}", about(step.model), bracket_name(plan(), bracket),
+                          join(step.sides, " and ")));
     if (std::exchange(m_has_run_arm, true) && plan().cooldown_s > 0) {
       m_progress.show("", "cooling down");
       pause_for(plan().cooldown_s);

@@ -111,7 +111,7 @@ void note_left_out(const Plan& plan, Report& report) {
 
 void note_needed_budget(const Run& run, Report& report) {
   report.is_partial = !run.is_finished() || std::ranges::any_of(report.untested, &Untested::lacked_time);
-  if (report.needed_budget_s)
+  if (report.needed_budget_s && verdict_of(report.reasons) != Verdict::regression)
     report.findings.push_back(
         {Severity::info, FindingCode::out_of_time,
          "to test what did not fit, run it again with\n" + budget_flag(*report.needed_budget_s)});

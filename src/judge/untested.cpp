@@ -44,6 +44,7 @@ std::optional<Untested> untested_part(const Run& run, const Report& report, cons
   untested.is_whole = own_word != nullptr ? !own_word->why_untested.empty() : untested.tested_cases == 0;
   const Strings left = cases_left(run, report, untested);
   append(untested.cases, left);
+  untested.late_cases = static_cast<int>(left.size());
   untested.lacked_time =
       !left.empty() || (untested.is_whole && untested.reason.empty() && was_cut_short(run, model.label));
   if (untested.lacked_time) untested.reason = why_left(run);

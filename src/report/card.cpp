@@ -5,6 +5,9 @@
 namespace bracket {
 namespace {
 
+// Of a failing case, which the table below the card tells in full.
+constexpr std::size_t k_longest_detail = 120;
+
 Phrase not_tested_answer() {
   return {"not tested", Tone::quiet};
 }
@@ -44,7 +47,10 @@ class CardMaker {
     return CardRow{
         question,
         own[0].effect == Effect::regression ? Phrase{if_proven, Tone::bad} : Phrase{"unknown", Tone::unsure},
-        text_of(own[0]) + (more > 0 ? fmt::format(" (and {} more)", more) : "")};
+        (own[0].ground == Ground::case_fails && question == Question::works
+             ? shorten(text_of(own[0]), k_longest_detail)
+             : text_of(own[0])) +
+            (more > 0 ? fmt::format(" (and {} more)", more) : "")};
   }
 
   // Of a roster's models, the least reassuring.
@@ -151,7 +157,8 @@ class CardMaker {
     const SideOffload* own = find_or_null(m_report.offloads, [&](const SideOffload& it) {
       return it.side == m_side.side && it.offload.is_known();
     });
-    if (own == nullptr || m_report.is_roster()) return row;
+    if (own == nullptr || m_report.is_roster() || (row.detail.empty() && !own->offload.is_on_gpu()))
+      return row;
     if (row.detail.empty()) row.answer = m_report.compares ? Phrase{"same", Tone::good} : Phrase{"measured"};
     row.detail = "on " + describe(own->offload) + (row.detail.empty() ? "" : "; " + row.detail);
     return row;

@@ -158,13 +158,16 @@ Strings untested_parts(const Report& report, const std::string& side) {
     }
     std::ptrdiff_t untested = 0;
     std::ptrdiff_t all = 0;
+    std::ptrdiff_t late = 0;
     for (const Untested* it : group) {
       untested += std::ssize(it->cases);
+      late += it->late_cases;
       all += std::ssize(it->cases) + it->tested_cases;
     }
-    const auto* late = find_or_null(group, [](const Untested* it) { return it->lacked_time; });
     parts.push_back(fmt::format("{} of {} {} cases{}", untested, all, group[0]->check,
-                                late == nullptr ? "" : " (" + (*late)->reason + ")"));
+                                late == 0          ? ""
+                                : late == untested ? " (for lack of time)"
+                                                   : fmt::format(" ({} for lack of time)", late)));
   }
   append(wholes, parts);
   return wholes;

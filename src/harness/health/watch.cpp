@@ -137,9 +137,10 @@ void excuse_last_error(Arm& arm) {
     incidents.pop_back();
 }
 
-SavedExchange probe_streaming(Arm& arm, Phase phase, int number) {
-  ChatRequest request{
-      .messages = {{"user", plain_question(number)}}, .max_tokens = k_probe_tokens, .greedy = true};
+SavedExchange probe_streaming(Arm& arm, Phase phase, int number, bool is_brief) {
+  ChatRequest request{.messages = {{"user", plain_question(number)}},
+                      .max_tokens = is_brief ? k_probe_tokens / 3 : k_probe_tokens,
+                      .greedy = true};
   const auto ask = [&](bool stream) {
     request.stream = stream;
     return arm.is_up() ? Client{arm, phase}.chat(request, 100) : Reply{.error = arm.detail};

@@ -16,6 +16,6 @@ void excuse_last_error(Arm& arm);
 
 // Asks one greedy question, streamed and not, and counts it as a flaw when the texts differ. Gives the
 // streamed exchange.
-SavedExchange probe_streaming(Arm& arm, Phase phase, int number);
+SavedExchange probe_streaming(Arm& arm, Phase phase, int number, bool is_brief = false);
 
 }  // namespace bracket
