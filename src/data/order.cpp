@@ -38,6 +38,7 @@ std::vector<Strings> launch_order(const Plan& plan, const Bracket& bracket) {
 }
 
 std::string bracket_name(const Plan& plan, const Bracket& bracket) {
+  if (bracket.number == k_cases_bracket) return "cases";
   const char* unit = is_interleaved(plan, bracket) ? "round" : plan.compares() ? "bracket" : "arm";
   return fmt::format("{} {}", unit, bracket.number);
 }

@@ -28,7 +28,7 @@ bool has_brackets(const Plan& plan, const Schedule& schedule);
 // first bracket, and the first after a gap. The cases' bracket has each side once.
 std::vector<Strings> launch_order(const Plan& plan, const Bracket& bracket);
 
-// "bracket 2" or "round 2".
+// "bracket 2", "round 2" or "cases".
 std::string bracket_name(const Plan& plan, const Bracket& bracket);
 
 }  // namespace bracket

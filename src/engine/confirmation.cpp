@@ -47,18 +47,6 @@ std::optional<LaunchStep> confirmation_of(const CheckList& checks, const Run& ru
   return std::nullopt;
 }
 
-// The flags to try next; none when the search is over.
-std::vector<Strings> flags_to_try(std::vector<Strings> open, const std::vector<const Cure*>& tried) {
-  bool is_shown = false;  // that the flags which are still open cure it
-  for (const Cure* it : tried) {
-    is_shown = has(it->cured, CaseId{it->check, it->name});
-    std::erase_if(open, [&](const Strings& flag) { return has(it->flags, flag) != is_shown; });
-  }
-  if (open.size() == 1 && is_shown) return {};
-  if (!tried.empty()) open.resize((open.size() + 1) / 2);
-  return open;
-}
-
 }  // namespace
 
 std::optional<LaunchStep> next_early_confirmation(const CheckList& checks, const Run& run) {
@@ -98,6 +86,17 @@ std::vector<CaseResult> curable_regressions(const CheckList& checks, const Run& 
   });
   std::ranges::stable_sort(curable, std::greater(), &CaseResult::harm);
   return curable;
+}
+
+std::vector<Strings> flags_to_try(std::vector<Strings> open, const std::vector<const Cure*>& tried) {
+  bool is_shown = false;  // that the flags which are still open cure it
+  for (const Cure* it : tried) {
+    is_shown = has(it->cured, CaseId{it->check, it->name});
+    std::erase_if(open, [&](const Strings& flag) { return has(it->flags, flag) != is_shown; });
+  }
+  if (open.size() == 1 && is_shown) return {};
+  if (!tried.empty()) open.resize((open.size() + 1) / 2);
+  return open;
 }
 
 std::optional<LaunchStep> next_cure(const CheckList& checks, const Run& run) {

@@ -15,6 +15,9 @@ std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& 
 // until one is left.
 std::optional<LaunchStep> next_cure(const CheckList& checks, const Run& run);
 
+// Of those that are `open` at first, the ones to try after these tries. None when the search is over.
+std::vector<Strings> flags_to_try(std::vector<Strings> open, const std::vector<const Cure*>& tried);
+
 // The regressions that a change of flags can be tried on, the worst first: those that failed at every retry.
 std::vector<CaseResult> curable_regressions(const CheckList& checks, const Run& run,
                                             const std::string& model);

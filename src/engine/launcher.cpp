@@ -88,6 +88,12 @@ Arm Launcher::bring_up(const Side& side, const std::string& model_file, const La
   arm.launch = arm.health.launch = launch.id;
   arm.is_tiny = is_tiny(launch.purpose);
   arm.is_stand_in = is_stand_in(launch.purpose);
+  // A crash on the stand-in need not be provoked again on a model that takes long to load.
+  arm.is_spared = !is_confirming(launch.purpose) && launch.purpose != Purpose::cure &&
+                  launch.purpose != Purpose::restart &&
+                  std::ranges::any_of(crashes_of(run, side.label, launch.model), [&](const Crash* it) {
+                    return run.launch(it->launch).begun_as == Purpose::stand_in;
+                  });
   if (const ServerInfo* info = find_server_info(run, side.label, launch.model);
       info != nullptr &&
       has(std::array{Purpose::arm, Purpose::follow_up, Purpose::confirm, Purpose::cure}, launch.purpose))

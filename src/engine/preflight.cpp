@@ -199,7 +199,7 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
     if (number > 1 && next->tokens <= last->tokens) break;
     earlier = number == 1 ? Timing() : *last;
     last = next;
-    if (is_hurried && last->prompt_s() > affordable_s / 2) break;
+    if (is_hurried && !is_on_gpu && last->prompt_s() > affordable_s / 2) break;
   }
   if (!arm.is_up()) return std::nullopt;
   return pace_from(earlier, *last);

@@ -37,7 +37,7 @@ struct Arm {
   Limits limits;
   Props props;
   Pace pace;             // all zero until preflight has measured it
-  bool is_tiny = false;  // it serves a model of ours, so its text says nothing of its health
+  bool is_tiny = false;  // it serves the scripted model or the stand-in
   bool is_stand_in = false;
   bool has_neighbour = false;             // another server that we launched is up beside it
   bool takes_turns = false;               // its requests alternate with another side's

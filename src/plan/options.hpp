@@ -38,8 +38,7 @@ inline constexpr Option k_build_command{
     command,         serving,   "",
     "cmake-args"};
 inline constexpr Option k_budget{
-    "budget", "T", "Stop adding launches after this time (20m a model); the cases always finish", text,
-    measuring};
+    "budget", "T", "End the run within this time, with what matters most done first", text, measuring};
 inline constexpr Option k_seed{"seed", "N", "Reproduces the prompts", text, measuring};
 inline constexpr Option k_brackets{"brackets", "N", "Exactly N (default: until decided or out of budget)",
                                    text, comparing};

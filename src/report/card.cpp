@@ -125,6 +125,13 @@ class CardMaker {
       if (!gain.empty()) row->detail += "; " + gain;
       return *row;
     }
+    const Reason* loss = find_or_null(m_report.reasons, [&](const Reason& it) {
+      return it.side == m_side.side && it.ground == Ground::probably_slower;
+    });
+    if (loss != nullptr)
+      return {Question::speed,
+              {"slower", Tone::unsure},
+              fmt::format("{}, which is within the margin of {:g}%", text_of(*loss), m_report.margin_pct)};
     if (unknown != nullptr)
       return {Question::speed,
               {"unknown", Tone::unsure},

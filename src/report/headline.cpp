@@ -114,9 +114,11 @@ class HeadlineWriter {
     for (const Reason& it : m_report.reasons) {
       if (it.side == m_side.side && it.effect == Effect::summary && buts.empty()) ways.push_back(it.text);
     }
-    for (const std::string& opening : {works + speed, works}) {
-      for (const auto& it : buts) ways.push_back(fmt::format("{}; but {}", opening, it));
-    }
+    const bool tells_speed =
+        speed.starts_with(',') || m_side.card.row(Question::speed).answer.text == "faster";
+    for (const auto& it : tells_speed ? buts : Strings())
+      ways.push_back(fmt::format("{}{}; but {}", works, speed, it));
+    for (const auto& it : buts) ways.push_back(fmt::format("{}, but {}", works, it));
     append(ways, {works + speed, works});
     return ways;
   }
@@ -125,7 +127,7 @@ class HeadlineWriter {
   std::string speed_words() const {
     const Cell* doubtful = most_doubtful_cell(m_report, m_side.side);
     const std::string& answer = m_side.card.row(Question::speed).answer.text;
-    if (!m_report.compares) return "";
+    if (!m_report.compares || answer == "slower") return "";
     if (answer == "faster") return "; " + best_gain(m_report, m_side.side);
     if (doubtful == nullptr)
       return answer == "unknown" ? "; its speed is unknown" : "; speed was not measured";

@@ -1,4 +1,7 @@
+#include "checks/all_checks.hpp"
+#include "data/store/run_folder.hpp"
 #include "harness/wire/reply.hpp"
+#include "judge/suspects.hpp"
 #include "support/tool.hpp"
 
 using namespace bracket;
@@ -76,21 +79,33 @@ TEST_CASE("a server that wears out gets no curl line, which a fresh one would pa
 }
 
 TEST_CASE("the requests before a failure may be another check's") {
-  const ToolRun outcome = compare_proxied("no-text-after-long-chat", "--checks cache,recall");
+  const ToolRun outcome = compare_proxied("no-text-after-long-chat", "--case cache:*,recall:codes");
   CHECK(outcome.code == 1);
-  CHECK_HAS(detail(outcome, "recall", "natural-reply", "regressed"),
-            "after-another-request it failed 4 of 4");
+  CHECK_HAS(detail(outcome, "recall", "codes", "regressed"), "after-another-request it failed 4 of 4");
+  CHECK(outcome.json().at("headline") == "on new, requests fail only after earlier ones");
 }
 
-TEST_CASE("with no time left, three cases prove a build that fails them all") {
-  const ToolRun outcome = compare_proxied("calls-gone", "--checks tools --budget 0.001s");
-  CHECK(outcome.code == 1);
-  const Json cases = outcome.json().at("cases");
-  const auto count = [&](const char* change) {
-    return std::ranges::count_if(cases, [&](const Json& it) { return it.at("change") == change; });
+TEST_CASE_FIXTURE(Workspace, "with no time left, three cases prove a build that fails them all") {
+  run({"compare", "--old", proxied("sound"), "--new", proxied("calls-gone"), "-m", model(), "--checks",
+       "tools", "--out", "run"});
+  // As the run stood when only new had been tried again.
+  const std::string whole = read("run/records.jsonl");
+  write_file(path("run/records.jsonl"), whole.substr(0, whole.find(R"("purpose":"confirm","side":"old")")));
+  const Run stored = load_run(all_checks().codec(), path("run"));
+  const auto due = [&](bool has_time) {
+    const Launch next{.purpose = Purpose::confirm, .side = "old", .model = "model.gguf"};
+    return due_suspects(all_checks(), stored, find_suspects(all_checks(), stored), next, has_time)
+        .cases.size();
   };
-  CHECK(count("regressed") == 3);
-  CHECK(count("inconclusive") > 10);
+  CHECK(due(false) == 3);
+  CHECK(due(true) > 13);
+}
+
+TEST_CASE("a crash that no one case repeats is not blamed on the case that was under way") {
+  const ToolRun outcome = compare_proxied("crash-at-request-101", "--checks api");
+  CHECK(outcome.code == 1);
+  CHECK(outcome.json().at("accept") == "health:crash");
+  CHECK(outcome.json().at("headline") == "on new, the server crashes");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a run that is killed among its retries goes on with them") {
@@ -98,7 +113,7 @@ TEST_CASE_FIXTURE(Workspace, "a run that is killed among its retries goes on wit
        "--out", "run"});
   const std::string whole = read("run/records.jsonl");
   write_file(path("run/records.jsonl"), whole.substr(0, whole.rfind(R"({"type":"try")")));
-  CHECK(run({"report", "run"}).code == 4);
+  CHECK(run({"report", "run"}).code == 3);
   CHECK_HAS(detail(run({"resume", "run", "-o", "json"}), "cache", "next-turn", "regressed"),
             "4 of 4 times on new and 0 of 4 on old");
 }

@@ -26,7 +26,7 @@ TEST_CASE("the plan is printed for each check ahead of the first arm, and then t
 TEST_CASE("a fixed cost for each batch is not taken for a rate") {
   const Workspace workspace;
   workspace.run({"check", "--server", workspace.sim("--sim-batch 0.4"), "-m", workspace.model(), "--checks",
-                 "speed", "-p", "2k", "-n", "20", "-r", "1", "--budget", "10s", "--out", "run"});
+                 "speed", "-p", "2k", "-n", "20", "-r", "1", "--out", "run"});
   // A probe of 30 tokens alone would make it 27 s.
   CHECK(workspace.records("schedule").at(0).at("first_bracket_s") < 10);
 }
@@ -106,10 +106,9 @@ TEST_CASE_FIXTURE(Workspace, "run quick finds what is broken or far slower, and 
   };
   const ToolRun same = quick("");
   CHECK(same.code == 0);
-  CHECK(same.out.starts_with("PASS, with a caveat: a quick look"));
-  CHECK_HAS(same.out, "a loss of up to 12% could not have been seen");
-  CHECK_HAS(quick("--sim-decode 4250").out, "but decode at pp2048+tg32 is 15.0% slower");
-  CHECK_HAS(quick("--sim-decode 3000").out, "decode at pp2048+tg32 is 40.0% slower");
+  CHECK(same.out.starts_with("PASS, with a caveat: new works, and may be up to 12% slower"));
+  CHECK_HAS(quick("--sim-decode 4250").out, "but decode at pp1024+tg32 is 15.0% slower");
+  CHECK_HAS(quick("--sim-decode 3000").out, "decode at pp1024+tg32 is 40.0% slower");
   CHECK(quick("--sim-text gibberish").code == 1);
   CHECK(quick("--no-such-flag 1").code == 1);
   CHECK(run({"compare", "--quick"}).code == 2);

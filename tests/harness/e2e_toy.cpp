@@ -68,8 +68,7 @@ TEST_CASE_FIXTURE(Toy, "a check from outside gets a probe key and --accept") {
   CHECK(accepted.test_case("toy", "greeting").at("accepted") == true);
 }
 
-TEST_CASE_FIXTURE(
-    Toy, "a check from outside is resumed with its settings, and its unfinished work is done afresh") {
+TEST_CASE_FIXTURE(Toy, "a check from outside is resumed with its settings, and its finished cases are kept") {
   REQUIRE(compare_with({"--checks", "toy", "--least-greeting", "20"}).code == 1);
   // As a kill would leave it, just after the new side's record.
   const std::string whole = read("run/records.jsonl");
@@ -80,7 +79,7 @@ TEST_CASE_FIXTURE(
   const ToolRun resumed = run({"resume", "run", "-o", "json"});
   CHECK(resumed.code == 1);
   CHECK_HAS(resumed.findings("resumed"), "was resumed");
-  CHECK(tries("toy").size() == 4);
+  CHECK(tries("toy").size() == 2);
   CHECK(resumed.json().at("toy").size() == 1);
   CHECK(resumed.test_case("toy", "greeting").at("detail") == "12 tokens, against a limit of 20");
 }

@@ -79,7 +79,7 @@ TEST_CASE("what a template makes of a reply, and no model would write, is mended
   CHECK(derive(reply, [](const Message& it) { return it.content + R"(get_time"{\"a\":null}")"; }).text ==
         sound);
   CHECK_HAS(derive(reply, [](const Message& it) { return it.content + "get_time{a:}"; }).problem,
-            "drops a null");
+            "leaves a null out");
   CHECK_FALSE(derive(reply, [&](const Message& it) { return call(it) + it.content; }).problem.empty());
   CHECK_FALSE(derive(reply, [&](const Message& it) {
                 return "<think>" + it.reasoning + it.content + "</think>" + call(it);
@@ -88,7 +88,7 @@ TEST_CASE("what a template makes of a reply, and no model would write, is mended
 
 TEST_CASE("a template that gives no script says why") {
   CHECK(derive_with("<|im_end|>", "assistant:", false).problem ==
-        "the template drops the call, so it has no tool support");
+        "the chat template has no support for tool calls");
   CHECK_HAS(derive_with("<|im_end|>", "model:").problem, "unlike the turn that it asks for");
   const Renderer broken = [](const ChatRequest& /*request*/) -> std::string {
     throw ApiError("HTTP 500: no tools", Transport::complete, 500);

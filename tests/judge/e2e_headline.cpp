@@ -8,7 +8,7 @@ TEST_CASE_FIXTURE(Workspace, "with -q the same build on both sides is one line, 
   const ToolRun same = run(command + Words{sim()});
   CHECK(same.code == 0);
   CHECK(split(trim(same.out), '\n').size() == 1);
-  CHECK_HAS(same.out, "old and new are the same code (binary and libraries), with the same flags");
+  CHECK_HAS(same.out, "but both sides are the same build");
   CHECK(run(command + Words{sim("-t 2")}).out == "");
 }
 
@@ -19,7 +19,7 @@ TEST_CASE_FIXTURE(
   const ToolRun by_default = run(command);
   CHECK(by_default.code == 0);
   CHECK_HAS(by_default.out, "PASS, with a caveat");
-  CHECK_HAS(by_default.out, "; not tested: parser (");
+  CHECK_HAS(by_default.out, "but parser was not tested");
 
   const ToolRun named = run(command + Words{"--checks", "parser,cache", "-o", "json"});
   CHECK(named.code == 3);
@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(Workspace, "a pass says how many cases fail on both sides") {
   };
   CHECK(reason_with("off").starts_with("no case works on either side"));
   // The simulated server keeps one conversation, so it still fails after-another-request.
-  CHECK(reason_with("on").ends_with("; both sides fail 1 case"));
+  CHECK(reason_with("on").ends_with("; 1 case failed before the change too"));
 }
 
 TEST_CASE("a lost optional field is a change, and a lost promised one a regression (long)") {

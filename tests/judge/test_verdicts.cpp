@@ -142,11 +142,13 @@ TEST_CASE("a reply that is not valid reaches no figure") {
   CHECK(analyze(all_checks(), run).verdict == Verdict::inconclusive);
 }
 
-TEST_CASE("a regression outranks an error and an error outranks a pass") {
+TEST_CASE("a run that did not finish can show a regression, but never passes") {
   Run passing = run_with({50, 50, 50, 50, 50});
   Run slower = run_with({50, 30, 50, 30, 50});
   passing.end.reset();
   slower.end.reset();
+  CHECK(analyze(all_checks(), passing).verdict == Verdict::inconclusive);
+  passing.end = RunEnd{.cut_short_by = "the disk is full"};
   CHECK(analyze(all_checks(), passing).verdict == Verdict::error);
   CHECK(analyze(all_checks(), slower).verdict == Verdict::regression);
 }
@@ -171,7 +173,7 @@ TEST_CASE("an inconclusive report says what it could have seen and what disturbe
   Run run = run_with({100, 97, 104, 103, 98});
   CHECK_HAS(findings(analyze(all_checks(), run), "undecided"),
             "smallest change that this run could have seen is ");
-  CHECK_HAS(findings(analyze(all_checks(), run), "undecided"), "a decision would take about ");
+  CHECK_HAS(findings(analyze(all_checks(), run), "undecided"), "hours to decide");
   CHECK_HAS(findings(analyze(all_checks(), run), "disturbance_unseen"), "no disturbance");
   arm(run, 1).end->conditions = {.governor = "powersave", .gpu_temperature_c = 50, .gpu_clock_mhz = 2500};
   arm(run, 2).end->conditions = {.other_cores = 1.5,

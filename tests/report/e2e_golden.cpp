@@ -17,6 +17,8 @@ void check_golden(const Workspace& workspace, const fs::path& input, const Words
     write_file(golden, text);
   }
   REQUIRE_MESSAGE(!text.empty(), outcome.err);
+  if (golden.extension() == ".text" && !text.starts_with("LOG"))
+    CHECK(split(split(text, '\n')[0], ' ').size() <= 20);
   write_file(workspace.path("received"), text);
   const ToolRun diff = workspace.shell(fmt::format("diff {} received", shell_quote(golden.string())));
   CHECK_MESSAGE(diff.code == 0, golden.string(), "\n", shorten(diff.out + diff.err, 3000),

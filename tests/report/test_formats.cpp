@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/json.hpp"
 #include "checks/all_checks.hpp"
 #include "report/analyze.hpp"
 #include "report/formats.hpp"
@@ -21,10 +22,49 @@ Report report_with_decode(double factor) {
 
 TEST_CASE("the first line says whether to switch") {
   CHECK(render_text(report_with_decode(0.75), {})
-            .starts_with("REGRESSION, do not switch: decode at pp1024+tg256 is 25.0% slower\n"));
+            .starts_with("REGRESSION, do not switch: new is 25.0% slower in decode at pp1024+tg256\n"));
   CHECK(render_text(report_with_decode(1.1), {})
-            .starts_with("PASS, switch: decode at pp1024+tg256 is 10.0% faster"));
-  CHECK(render_text(report_with_decode(1), {}).starts_with("PASS, safe to switch: nothing is newly broken"));
+            .starts_with("PASS, switch: new works; decode at pp1024+tg256 is 10.0% faster"));
+  CHECK(render_text(report_with_decode(1), {})
+            .starts_with("PASS, safe to switch: new works, and is no slower"));
+}
+
+TEST_CASE("noise leaves only speed open on the card, in every format") {
+  Plan plan = simple_plan(1);
+  plan.brackets = 2;
+  const Report report =
+      analyze(all_checks(), simulate({plan, [](const SimulatedRequest& request) {
+                                        return LogRates{0, request.arm % 3 == 0 ? 0.04 : -0.02};
+                                      }}));
+  REQUIRE(report.verdict == Verdict::inconclusive);
+  CHECK(report.headline.starts_with("new works, and may be up to "));
+  const Json card = Json::parse(render_json(report)).at("card");
+  CHECK(card.at("works").at("answer") == "yes");
+  CHECK(card.at("quality").at("answer") == "not tested");
+  CHECK(card.at("speed").at("answer") == "unknown");
+  CHECK_HAS(render_text(report, {}), "\nspeed       unknown     decode at pp1024+tg256 ");
+  CHECK_HAS(render_markdown(report), "| speed | unknown | decode");
+  CHECK_HAS(render_html(report), R"(<dt>speed</dt><dd><b class="unsure">unknown</b>)");
+}
+
+TEST_CASE("a build is called by its label, its number, its commit or its folder") {
+  const auto names = [](const std::function<void(Run&)>& edit) {
+    Run run = simulate({simple_plan(1), [](const SimulatedRequest& /*request*/) { return LogRates(); }});
+    run.manifest.plan.sides[0].command.program = "/home/a/llama-b8646/build/bin/llama-server";
+    run.manifest.plan.sides[1].command.program = "/home/a/master/build/bin/llama-server";
+    edit(run);
+    return join(mapped(analyze(all_checks(), run).sides, &SideResult::name), " ");
+  };
+  CHECK(names([](Run& /*run*/) {}) == "llama-b8646 master");
+  CHECK(names([](Run& run) { run.manifest.servers[0].build.version = "b1-2143fe1"; }) ==
+        "llama-b8646 master");
+  CHECK(names([](Run& run) { run.manifest.servers[1].build.version = "b9222-3c585b3"; }) ==
+        "llama-b8646 b9222");
+  CHECK(names([](Run& run) { run.manifest.plan.sides[1].commit = "566059a26b0ce8"; }) ==
+        "llama-b8646 566059a26");
+  CHECK(names([](Run& run) {
+          for (ServerInfo& it : run.manifest.servers) it.build.version = "b9222-3c585b3";
+        }) == "old new");
 }
 
 TEST_CASE("a row has both rates and the change and the drift and the verdict") {

@@ -19,6 +19,7 @@ struct Settings {
       {"--ssl-cert-file", ""},
       {"-t", ""},
       {"-ot", ""},
+      {"-lv", ""},
       {"--sim-prefill", "200000"},  // tokens/s
       {"--sim-decode", "5000"},
       {"--sim-batch", "0"},               // seconds that each batch of 512 prompt tokens takes on top

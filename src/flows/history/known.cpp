@@ -145,7 +145,7 @@ std::string known_reason(const Novelty& novelty) {
 Page lay_out(const Report& report, const Novelty& novelty) {
   const Page whole = lay_out(report);
   Page page{.verdict = whole.verdict,
-            .reason = novelty.fresh.empty() ? "nothing is new; known since " + novelty.since
+            .reason = novelty.fresh.empty() ? "known since " + novelty.since + ", and nothing is new"
                                             : fmt::format("{} since the last run",
                                                           counted(std::ssize(novelty.fresh), "new problem"))};
   if (whole.sides.size() <= 2 && !whole.sides.empty())

@@ -119,7 +119,8 @@ void watch_health(Arm& arm, const Exchange& exchange) {
     if (!exchange.error.empty() && is_server_error(exchange.transport, exchange.status))
       note_flaw(arm, is_timed ? Flaw::timed_errors : Flaw::errors, shorten(exchange.error, 200), exchange);
   }
-  if (!exchange.error.empty() || exchange.request == nullptr || arm.is_tiny) return;
+  // The scripted model says what we choose, so its text says nothing of the server.
+  if (!exchange.error.empty() || exchange.request == nullptr || (arm.is_tiny && !arm.is_stand_in)) return;
   read_text(arm, exchange);
   // A first request may wait for the model to load, and one of many for a slot.
   if (exchange.reply->timings && arm.has_replied && exchange.is_alone && !exchange.was_paused)

@@ -52,13 +52,19 @@ TEST_CASE_FIXTURE(Workspace,
 
 TEST_CASE_FIXTURE(Workspace, "real 7327 stops echoing the model's name (long)") {
   const ToolRun outcome = compare_api(*this, 6999, 7327, split("-- -t 1 -c 4096", ' '));
-  CHECK_HAS(detail(outcome, "api", "chat-model-echo", "regressed"), R"(not "my-name")");
+  CHECK_HAS(detail(outcome, "api", "chat-model-echo", "changed"), R"(not "my-name")");
 }
 
 TEST_CASE_FIXTURE(Workspace, "real 9222 drops a pinned slot's cache and the Ollama routes") {
-  const ToolRun outcome = compare_api(*this, 8646, 9222, split("-- -t 1 -c 4096", ' '));
+  const ToolRun outcome = compare_api(*this, 8646, 9222, split("--out run -- -t 1 -c 4096", ' '));
   CHECK_HAS(detail(outcome, "api", "native-slot-keeps-cache", "regressed"), "loses its cache");
-  CHECK_HAS(detail(outcome, "api", "ollama-tags", "regressed"), "HTTP 404");
+  CHECK(outcome.test_case("api", "native-slot-keeps-cache").at("cure") == "--no-cache-idle-slots");
+  CHECK_HAS(detail(outcome, "api", "ollama-tags", "changed"), "HTTP 404");
+  CHECK_HAS(to_text(outcome.json().at("card").at("changed")), "Ollama clients");
+  // It is confirmed before the user's model is loaded.
+  const Strings purposes = mapped(records("launch"), [](const Json& it) { return string_at(it, "purpose"); });
+  CHECK_HAS(join(purposes, " "), "stand_in stand_in confirm_stand_in confirm_stand_in preflight");
+  CHECK_HAS(outcome.err, "so far: REGRESSION");
   for (const char* name : {"props", "slot-restore", "metrics-count", "infill-order", "tokenize-pieces"})
     CHECK(has(Words{"both_pass", "changed"}, string_at(outcome.test_case("api", name), "change")));
 }

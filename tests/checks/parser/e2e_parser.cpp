@@ -76,7 +76,7 @@ TEST_CASE("real build with a template that has no calls is not testable") {
   CHECK(outcome.code == 4);
   CHECK(outcome.test_case("parser", "control").at("change") == "not_testable");
   CHECK(outcome.test_case("parser", "control").at("detail") ==
-        "the template drops the call, so it has no tool support");
+        "the chat template has no support for tool calls");
 }
 
 TEST_CASE("real build honours the template in its own command") {
@@ -115,6 +115,6 @@ TEST_CASE("real build whose own template has no calls cannot pass beside one tha
   CHECK(outcome.code == 1);
   detail(outcome, "parser", "tool-definitions", "regressed");
   CHECK_HAS(string_at(outcome.test_case("parser", "control"), "detail"),
-            "on new, the template drops the call");
+            "on new, the chat template has no support");
   CHECK_HAS(outcome.findings("setting_changed"), "--reasoning-format none");
 }

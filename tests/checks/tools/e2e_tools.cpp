@@ -39,7 +39,7 @@ TEST_CASE_FIXTURE(Tools, "a retyped string is a regression that curl can repeat"
   CHECK(found.at("change") == "regressed");
   CHECK(
       found.at("detail") ==
-      R"(old: 0 of 2 failed; new: 2 of 2 failed, retyped. In write_file.content, expected "true", received true (boolean); )"
+      R"(old: 0 of 2 failed; new: 2 of 2 failed, a value has the wrong type. In write_file.content, expected "true", received true (boolean); )"
       "tried again, it failed 4 of 4 times on new and 0 of 4 on old");
   CHECK_HAS(string_at(found.at("failure"), "curl"),
             "Bearer $API_KEY\" --data-binary @" + string_at(found.at("failure"), "request"));
@@ -114,7 +114,8 @@ TEST_CASE_FIXTURE(Tools, "when no call works on either side the verdict says so"
   const ToolRun silent =
       compare_tools("--sim-fault thinks", "--sim-fault thinks", {"--extra-body", R"({"max_tokens": 77})"});
   CHECK(silent.code == 4);
-  CHECK_HAS(silent.reason(), "no call worked on either side: reasoning used up the budget; try --no-think");
+  CHECK_HAS(silent.reason(),
+            "no call worked on either side: the reasoning uses up max_tokens; try --no-think");
   CHECK_HAS(stored(), R"("max_tokens":77)");
 }
 

@@ -103,13 +103,13 @@ TEST_CASE_FIXTURE(Night, "a known failure takes a few lines, and what is new lea
   shell(R"(sed -i 's/"created": *"[0-9-]*T/"created": "2020-02-03T/' runs/*/manifest.json)");
 
   const std::string again = night(retype).out;
-  CHECK(again.starts_with(
-      "REGRESSION, do not switch: known since 2020-02-03, and nothing is new: tools case string-true fails"));
-  CHECK(split(again, '\n').size() <= 6);
+  CHECK(again.starts_with("REGRESSION, do not switch: known since 2020-02-03, and nothing is new\n"));
+  CHECK_HAS(again, "tools case string-true fails");
+  CHECK(split(again, '\n').size() <= 7);
   const std::string more = night(retype + " --sim-decode 4000").out;
   CHECK(
-      more.starts_with("REGRESSION, do not switch: new since the last run: decode at pp64+tg24 is 20.0% "
-                       "slower; 1 other problem known since 2020-02-03"));
+      more.starts_with("REGRESSION, do not switch: 1 new problem since the last run\n\nnew: decode at "
+                       "pp64+tg24 is 20.0% slower"));
   CHECK_HAS(more, "known: since 2020-02-03, tools case string-true fails");
   CHECK_HAS(night("--sim-decode 4000").out, "gone: tools case string-true fails");
   CHECK_HAS(night("--sim-decode 4000", {}).out, "95% interval");

@@ -293,6 +293,7 @@ BROKEN: dict[str, Fault] = {
     "messages-gone": when(at("/v1/messages"), refuses(404)),
     "responses-gone": when(at("/v1/responses"), refuses(404)),
     "models-gone": when(at("/v1/models"), refuses(404)),
+    "crash-at-request-101": when(lambda call: call.number == 101, crashes),
     "crash-on-responses": when(at("/v1/responses"), crashes),
     "crash-on-long-prompts": when(is_long, crashes),
     "crash-on-logprobs": when(has("top_logprobs"), crashes),
