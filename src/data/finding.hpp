@@ -8,7 +8,7 @@ namespace bracket {
 
 BRACKET_NAMED_ENUM(Severity, error, warning, info);
 
-// docs/commands.md lists them by topic.
+// Scripts read them as `code`.
 BRACKET_NAMED_ENUM(FindingCode, launch_failed, server_died, request_failed, not_stopped, interrupted, resumed,
                    after_failed, generator_behind, level_too_short, unavailable, library_path, same_build,
                    build_changed, model_changed, setting_changed, rendering_changed, command_adjusted,

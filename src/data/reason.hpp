@@ -33,7 +33,7 @@ BRACKET_NAMED_ENUM(
     voids_run  // not even a regression can be trusted, as when the model's file changed meanwhile
 );
 
-// What a reason says, in the order of the card's questions. docs/commands.md lists them for scripts.
+// What a reason says, in the order of the card's questions. Scripts read them as `kind`.
 BRACKET_NAMED_ENUM(Ground,
                    // About the run:
                    unfinished, model_changed, build_changed, after_failed, same_build, cannot_start,

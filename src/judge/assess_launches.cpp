@@ -27,8 +27,10 @@ std::string downfall(const Launch& launch, const char* otherwise) {
   return died_for_lack_of_memory(launch) ? shortage_text(launch.end->cause.lacked_memory) : otherwise;
 }
 
-std::string what_happened(const Assessment& assessment, const Launch& launch) {
-  const std::string when = launch.purpose == Purpose::arm ? " in " + assessment.arm_name(launch.id) : "";
+std::string what_happened(const Launch& launch) {
+  const std::string when = launch.purpose != Purpose::arm                  ? ""
+                           : launch.end->ending == Ending::failed_to_start ? " again"
+                                                                           : " in mid-run";
   if (was_obstructed(launch))
     return fmt::format("{} could not start{}, since something else has {}", launch.side, when,
                        launch.end->cause.port_was_taken ? "its port" : "taken the memory");
@@ -52,7 +54,7 @@ std::string what_happened(const Assessment& assessment, const Launch& launch) {
 
 void report_failure(const Assessment& assessment, const Launch& launch) {
   const Ending ending = launch.end->ending;
-  const std::string what = what_happened(assessment, launch);
+  const std::string what = what_happened(launch);
   const Cause& cause = launch.end->cause;
   std::string message =
       fmt::format("{}: it {}", what, died_for_lack_of_memory(launch) ? exit_text(cause) : launch.end->detail);
@@ -115,7 +117,7 @@ void assess_launches(const Assessment& assessment) {
     const Launch& failure = new_failure != nullptr ? *new_failure : *old_failure;
     const Change change =
         change_of(assessment, side, failure, old_failure != nullptr && new_failure != nullptr);
-    const std::string what = what_happened(assessment, failure);
+    const std::string what = what_happened(failure);
     assessment.report.cases.push_back({.model = assessment.model,
                                        .side = side,
                                        .check = k_launch_cases,
@@ -133,7 +135,7 @@ void assess_launches(const Assessment& assessment) {
           .harm = Harm::server;
     } else if (old_failure != nullptr && new_failure != nullptr) {
       assessment.add_reason(side, Effect::error, Ground::cannot_start, "{}, and {}",
-                            what_happened(assessment, *old_failure), what);
+                            what_happened(*old_failure), what);
     } else if (change != Change::fixed) {
       assessment.add_reason(side, Effect::error, Ground::cannot_start, what);
     } else if (!any_model_ran_on(run, side)) {

@@ -25,7 +25,8 @@ class CardMaker {
       const std::string text = text_of(it);
       const bool is_told =
           std::ranges::any_of(card.rows, [&](const CardRow& row) { return contains(row.detail, text); }) ||
-          (it.ground == Ground::speed_unknown && !it.name.empty());
+          (it.ground == Ground::speed_unknown && !it.name.empty()) ||
+          (it.ground == Ground::slower && card.row(Question::speed).answer.tone == Tone::bad);
       if (!is_told) add_once(it.ground == Ground::case_changed ? card.changed : card.caveats, text);
     }
     return card;
@@ -136,7 +137,7 @@ class CardMaker {
       return {Question::speed,
               {"unknown", Tone::unsure},
               doubtful != nullptr ? figures_of(*doubtful) + why_noisy() : text_of(*unknown)};
-    if (gated.empty()) return {Question::speed, not_tested_answer()};
+    if (gated.empty()) return noted(Question::speed).value_or(CardRow{Question::speed, not_tested_answer()});
     if (doubtful == nullptr) {
       const Strings first = mapped(std::span(gated).first(std::min<std::size_t>(gated.size(), 2)),
                                    [&](const Cell* it) { return figures_of(*it); });

@@ -112,7 +112,8 @@ class HeadlineWriter {
     std::erase(buts, "");
     Strings ways;
     for (const Reason& it : m_report.reasons) {
-      if (it.side == m_side.side && it.effect == Effect::summary && buts.empty()) ways.push_back(it.text);
+      if (it.side == m_side.side && it.effect == Effect::summary && buts.empty())
+        append(ways, {it.text, first_clause(it.text)});
     }
     const bool tells_speed =
         speed.starts_with(',') || m_side.card.row(Question::speed).answer.text == "faster";

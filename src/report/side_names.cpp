@@ -6,9 +6,9 @@
 namespace bracket {
 namespace {
 
-// A build from an archive of the source calls itself b0 or b1.
+// A build from an archive of the source, or from a shallow clone, has a small number that means nothing.
 std::string build_number(const SideResult& side) {
-  static const std::regex k_number(R"(b?(\d{3,6})\b)");
+  static const std::regex k_number(R"(b?(\d{4,6})\b)");
   std::smatch found;
   const std::string version = side.build ? side.build->version : "";
   return std::regex_search(version, found, k_number, std::regex_constants::match_continuous)

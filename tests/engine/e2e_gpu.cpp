@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(GpuHost, "a build that falls back to the CPU is named as that"
 TEST_CASE_FIXTURE(GpuHost, "the headline says that a server ran out of memory") {
   CHECK(compare_afresh(sim(), sim("--sim-fault die --sim-last-words 'CUDA error: out of memory'"))
             .reason()
-            .starts_with("new ran out of GPU memory (CUDA) in arm 2"));
+            .starts_with("new ran out of GPU memory (CUDA) in mid-run"));
   const auto script = write_script(path("faulty/llama-server"),
                                    "echo 'ggml_vulkan: Device memory allocation of size 9 failed.'; exit 1");
   CHECK_HAS(compare_afresh(sim(), script).reason(), "new does not start: it ran out of GPU memory (Vulkan)");

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "base/units.hpp"
 #include "checks/load/cells.hpp"
 #include "checks/load/load.hpp"
 
@@ -131,6 +132,12 @@ void sum_up_lone_side(const Assessment& assessment, const Results& results) {
   assessment.add_reason(assessment.baseline(), Effect::summary, Ground::all_completed,
                         "every request completed" + (found.size() == 1 ? "; " + found[0].reason : ""));
   report.lists_build_files = false;
+  if (const LoadResult& best = *std::ranges::max_element(results, {}, &LoadResult::tokens_per_s);
+      best.tokens_per_s)
+    assessment.add_card_note(
+        best.side, {Question::speed,
+                    {"measured"},
+                    fmt::format("up to {} tokens/s, at {}", figure(best.tokens_per_s), best.workload.name)});
   for (const auto& it : results) {
     if (it.failed > 0) continue;
     if (!load_of(it.workload).level.is_open())

@@ -1,10 +1,9 @@
 #pragma once
 
 #include "harness/assessment.hpp"
+#include "harness/calls/rulings.hpp"
 
 namespace bracket {
-
-constexpr const char* k_parser = "parser";
 
 // Whether the tools' definitions reach the prompt. The scripted model calls a tool that it was never told of,
 // and a real one would not.

@@ -2,7 +2,9 @@
 #include "base/random.hpp"
 #include "base/units.hpp"
 #include "checks/tools/tools.hpp"
+#include "data/scripts.hpp"
 #include "harness/calls/judge.hpp"
+#include "harness/calls/rulings.hpp"
 #include "harness/calls/sender.hpp"
 
 namespace bracket {
@@ -133,9 +135,19 @@ Facts try_call(Attempt& attempt, const ToolCase& tool_case, std::size_t place) {
   return {.problem = std::move(problem), .sent = sender.last, .is_last = attempt.arm.has_crashed()};
 }
 
+// Whether the server reads an unstreamed call takes no weights to find out.
+bool parser_covers_unstreamed(const Known& known) {
+  return known.view && !known.plan.given && known.plan.scenarios.empty() && known.plan.includes(k_parser) &&
+         known.plan.needs.timed_arms && std::ranges::all_of(known.view->plan().sides, [&](const Side& side) {
+           const auto* derivation = known.view->first<Derivation>(side.label);
+           return derivation != nullptr && derivation->reads_own_control;
+         });
+}
+
 std::vector<Variant> tries_for(const Known& known, const ToolCase& tool_case) {
-  const bool is_only_streamed = known.view && thinks_too_long(known.view->run, known.view->model) &&
-                                !is_spared_thinking(*known.view, tool_case);
+  const bool is_only_streamed =
+      parser_covers_unstreamed(known) || (known.view && thinks_too_long(known.view->run, known.view->model) &&
+                                          !is_spared_thinking(*known.view, tool_case));
   const auto each = static_cast<std::size_t>(
       known.retrying != nullptr ? 1 : known.plan.settings.get<ToolsSettings>().tries);
   std::vector tries(is_only_streamed ? 0 : each, Variant::unstreamed);
@@ -171,7 +183,10 @@ Cases tools_cases(const Known& known) {
          .is_optional = it->is_generated,
          .informational = it->informational});
   }
-  if (known.view) share_cost(cases, tools_cost_s(known.view->run, known.view->model, known.pace));
+  if (!known.view) return cases;
+  const bool is_halved =
+      parser_covers_unstreamed(known) && !known.view->server(known.view->baseline())->thinks;
+  share_cost(cases, tools_cost_s(known.view->run, known.view->model, known.pace) / (is_halved ? 2 : 1));
   return cases;
 }
 

@@ -4,6 +4,8 @@
 
 namespace bracket {
 
+constexpr const char* k_parser = "parser";
+
 // What the checks of tool calls share in ruling on a case.
 
 // "retyped (streamed)".

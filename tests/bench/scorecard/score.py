@@ -17,9 +17,9 @@ TRAINED_FLAGS = "-t 1 -c 1536 --jinja"
 FAST_ATTENTION = "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_CACHE_TYPE_K=f32 LLAMA_ARG_CACHE_TYPE_V=f32"
 RANDOM_FLAGS = f"-t 1 -c 4096 --jinja --chat-template-file {TESTS}/data/templates/json-calls.jinja"
 # The margin is wide so that a noisy host's "cannot tell" does not pass for a catch.
-SHORT_RUN = "-p 256 -n 64 --margin 40 --budget 60s --timeout 10s"
+SHORT_RUN = "-p 256 -n 64 --margin 40 --brackets 2 --timeout 10s"
 QUALITY_RUN = "--checks quality -- -t 1 -c 768"
-VECTORS_RUN = "--margin 40 --budget 60s -r 2 -- -t 1"
+VECTORS_RUN = "--margin 40 --brackets 2 -r 2 -- -t 1"
 
 
 @dataclass(frozen=True)
