@@ -100,9 +100,12 @@ struct Schedule {
   double first_bracket_s = 0;  // estimates
   double next_bracket_s = 0;
   int first_bracket = 1;
-  bool interleaves = false;   // since brackets have proved too noisy
-  std::string caveat;         // what the headline of a pass must say was left out
-  double unaffordable_s = 0;  // if nothing is timed for lack of time: the budget that it would take
+  bool interleaves = false;  // since brackets have proved too noisy
+  std::string caveat;        // what the headline of a pass must say was left out
+  // Under a limit:
+  bool is_given_up = false;    // nothing is timed, so that the core cases fit
+  double core_budget_s = 0;    // the budget that those need
+  double needed_budget_s = 0;  // and the one that would time what has been left out, if anything has
 };
 
 // In a roster every model's cases are tried before any is timed, in a bracket of this number.

@@ -121,8 +121,7 @@ struct CoreDone {
 // A candidate's regressions, tried with some of the baseline's defaults put back.
 struct Cure {
   int launch = 0;
-  std::string check;  // and `name`: the case that the search goes by
-  std::string name;
+  bool is_on_stand_in = false;
   std::vector<Strings> flags;
   std::vector<CaseId> cured;
 };

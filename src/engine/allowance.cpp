@@ -91,11 +91,10 @@ double owed_s(const CheckList& checks, const Run& run, const LaunchStep& step, d
       }
     }
   }
-  const auto preflights = launches_of(run, step.model, Purpose::preflight);
+
   for (const auto& side : working_candidates(run, step.model)) {
     if (!has(coming, side)) owed += load_s(run, side, step.model);
-    if (!has_served(run, side, step.model) && !preflights.empty() && preflights[0]->end)
-      owed += preflights[0]->end->at_s - preflights[0]->ready_s;
+    if (!has_served(run, side, step.model)) owed += preflight_time_s(run, step.model);
     owed += std::max(tried_s(run, baseline, step.model) - tried_s(run, side, step.model), 0.0);
   }
   return owed;

@@ -47,6 +47,11 @@ std::optional<LaunchStep> confirmation_of(const CheckList& checks, const Run& ru
   return std::nullopt;
 }
 
+std::vector<const Cure*> cures_tried(const Run& run, const std::string& model, bool is_on_stand_in) {
+  return filtered(records_of<Cure>(run, model),
+                  [&](const Cure* it) { return it->is_on_stand_in == is_on_stand_in; });
+}
+
 }  // namespace
 
 std::optional<LaunchStep> next_early_confirmation(const CheckList& checks, const Run& run) {
@@ -56,7 +61,7 @@ std::optional<LaunchStep> next_early_confirmation(const CheckList& checks, const
       std::ranges::find_if(launches, [](const Launch& it) { return it.purpose != Purpose::restart; });
   // These leave their server loaded for the next step.
   if (last == launches.end() || last->purpose == Purpose::preflight || last->purpose == Purpose::derive ||
-      run.plan().sides.size() != 2)
+      run.plan().ranks)
     return std::nullopt;
   const auto suspects = find_suspects(checks, run, last->model);
   const bool has_news = std::ranges::any_of(suspects, [&](const CaseResult& it) {
@@ -75,14 +80,18 @@ std::optional<LaunchStep> next_confirmation(const CheckList& checks, const Run& 
   return std::nullopt;
 }
 
-std::vector<CaseResult> curable_regressions(const CheckList& checks, const Run& run,
-                                            const std::string& model) {
+std::vector<CaseResult> curable_regressions(const CheckList& checks, const Run& run, const std::string& model,
+                                            bool is_on_stand_in) {
   const auto suspects = find_suspects(checks, run, model);
+  const auto tried = cures_tried(run, model, is_on_stand_in);
   auto curable = filtered(suspects, [&](const CaseResult& it) {
     const RetryCounts counts = count_retries(run, it, static_cast<int>(suspects.size()));
     const auto& [on_old, on_new] = std::tie(counts.repeats.on_old, counts.repeats.on_new);
-    return it.check != k_health && counts.way == Retry::alone && on_old.tries > 0 && on_old.hits == 0 &&
-           on_new.hits == on_new.tries;
+    // The scripted model is launched with few of the side's flags.
+    return it.check != k_health &&
+           purpose_for(checks, run, it) == (is_on_stand_in ? Purpose::confirm_stand_in : Purpose::confirm) &&
+           counts.way == Retry::alone && on_old.tries > 0 && on_old.hits == 0 &&
+           on_new.hits == on_new.tries && (tried.empty() || has(tried[0]->cured, CaseId{it.check, it.name}));
   });
   std::ranges::stable_sort(curable, std::greater(), &CaseResult::harm);
   return curable;
@@ -91,7 +100,7 @@ std::vector<CaseResult> curable_regressions(const CheckList& checks, const Run& 
 std::vector<Strings> flags_to_try(std::vector<Strings> open, const std::vector<const Cure*>& tried) {
   bool is_shown = false;  // that the flags which are still open cure it
   for (const Cure* it : tried) {
-    is_shown = has(it->cured, CaseId{it->check, it->name});
+    is_shown = !tried[0]->cured.empty() && has(it->cured, tried[0]->cured[0]);
     std::erase_if(open, [&](const Strings& flag) { return has(it->flags, flag) != is_shown; });
   }
   if (open.size() == 1 && is_shown) return {};
@@ -105,25 +114,20 @@ std::optional<LaunchStep> next_cure(const CheckList& checks, const Run& run) {
   const std::string& side = plan.sides.back().label;
   for (const Model& model : plan.models) {
     const ServerInfo* info = find_server_info(run, side, model.label);
-    const auto tried = records_of<Cure>(run, model.label);
-    if (info == nullptr || info->old_defaults.empty() ||
-        launches_of(run, model.label, Purpose::cure).size() > tried.size())
-      continue;
-    const auto regressions = curable_regressions(checks, run, model.label);
-    // The scripted model is launched with few of the side's flags.
-    for (const Purpose purpose : {Purpose::confirm_stand_in, Purpose::confirm}) {
-      const CaseResult* worst = find_or_null(
-          regressions, [&](const CaseResult& it) { return purpose_for(checks, run, it) == purpose; });
-      if (worst == nullptr) continue;
-      const double ready_s = elapsed_s(run) + (is_tiny(purpose) ? 0 : load_s(run, side, model.label));
-      auto flags = flags_to_try(info->old_defaults, filtered(tried, [&](const Cure* it) {
-                                  return it->check == worst->check && it->name == worst->name;
-                                }));
-      if (!flags.empty() && (!plan.budget_is_limit || ready_s < budget_end_s(run)))
+    const bool was_broken_off =
+        launches_of(run, model.label, Purpose::cure).size() > records_of<Cure>(run, model.label).size();
+    if (info == nullptr || info->old_defaults.empty() || was_broken_off) continue;
+    for (const bool is_on_stand_in : {true, false}) {
+      const double ready_s = elapsed_s(run) + (is_on_stand_in ? 0 : load_s(run, side, model.label));
+      if ((plan.budget_is_limit && ready_s >= budget_end_s(run)) ||
+          curable_regressions(checks, run, model.label, is_on_stand_in).empty())
+        continue;
+      if (auto flags = flags_to_try(info->old_defaults, cures_tried(run, model.label, is_on_stand_in));
+          !flags.empty())
         return LaunchStep{Purpose::cure,
                           model.label,
                           {side},
-                          Cure{.check = worst->check, .name = worst->name, .flags = std::move(flags)}};
+                          Cure{.is_on_stand_in = is_on_stand_in, .flags = std::move(flags)}};
     }
   }
   return std::nullopt;

@@ -164,7 +164,7 @@ Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Lau
   Arm arm = bring_up(side, model_file, launch);
   // Like any failure, this one must happen twice before it decides a comparison.
   if (arm.ending == Ending::failed_to_start && !side.url && plan.compares() && !plan.ranks && is_alone &&
-      !arm.server->stop()) {
+      launch.purpose != Purpose::cure && !arm.server->stop()) {
     first_failure = {arm.detail, arm.cause};
     if (vram) vram->wait_for_return();
     launch.started_s = clock();

@@ -71,7 +71,7 @@ Outline outline_of(const CheckList& checks, const Plan& plan, const Environment&
       outline.order.push_back(std::move(preflight));
   }
   for (const auto& model : plan.models) {
-    PlannedStage scripted{model_name(model), "twice over on a scripted model"};
+    PlannedStage scripted{model_name(model), "on tiny models"};
     for (const auto& side : plan.sides_for(model)) {
       if (side.is_local()) scripted.sides.push_back(side.label);
     }

@@ -68,6 +68,9 @@ class Runner {
 
   void take(const Schedule& schedule) {
     m_folder.append(schedule);
+    if (schedule.is_given_up)
+      m_progress.say(
+          fmt::format("note: {}the budget leaves no time to measure speed", about(schedule.model)));
     for (const auto& note : schedule.notes)
       m_progress.say(fmt::format("note: {}{}", about(schedule.model), note));
     for (const auto& line : describe_schedule(m_checks, run(), schedule))
@@ -258,20 +261,12 @@ class Runner {
 
   void try_cure(const LaunchStep& step, const Model& model) {
     Cure cure = step.cure.value();
-    auto regressions = curable_regressions(m_checks, run(), model.label);
-    const Purpose purpose =
-        purpose_for(m_checks, run(), *find_or_null(regressions, [&](const CaseResult& it) {
-                      return it.check == cure.check && it.name == cure.name;
-                    }));
-    // The others are worth trying only with the one flag that may be named.
-    std::erase_if(regressions, [&](const CaseResult& it) {
-      return purpose_for(m_checks, run(), it) != purpose ||
-             (cure.flags.size() > 1 && (it.check != cure.check || it.name != cure.name));
-    });
+    const auto regressions = curable_regressions(m_checks, run(), model.label, cure.is_on_stand_in);
+    const Purpose purpose = cure.is_on_stand_in ? Purpose::stand_in : Purpose::confirm;
     StandIn setup = setup_for(plan().side(step.sides.front(), model), model, purpose);
     for (const Strings& flag : cure.flags) append(setup.side.command.args, flag);
-    m_progress.begin(fmt::format("{}{}: trying {} with {} as on {}", about(model.label), setup.side.label,
-                                 cure.name, counted(std::ssize(cure.flags), "default"),
+    m_progress.begin(fmt::format("{}{}: trying its failures with {} as on {}", about(model.label),
+                                 setup.side.label, counted(std::ssize(cure.flags), "default"),
                                  plan().baseline().label));
     std::vector<Arm> arms = start_alone(step, setup.side, setup.file);
     arms[0].is_tiny = arms[0].is_stand_in = is_stand_in(purpose);

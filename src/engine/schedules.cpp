@@ -8,6 +8,7 @@
 #include "harness/budget.hpp"
 #include "harness/case_patterns.hpp"
 #include "harness/offload.hpp"
+#include "harness/prompt_settings.hpp"
 
 namespace bracket {
 namespace {
@@ -60,20 +61,39 @@ Schedule fit_schedule(const CheckList& checks, const Run& run, Schedule schedule
   return fitting.schedule;
 }
 
-// Whether the side works matters more than how fast it is.
+// Whether the side works matters more than how fast it is. Repeats go first, and then all that is timed.
 void give_way_to_core(const CheckList& checks, const Run& run, Schedule& schedule, double left_s) {
+  constexpr double k_slack = 1.3;  // estimates are rough
   const Plan& plan = run.plan();
-  const Costs costs =
-      costs_of(checks, run, {schedule.model, 1, working_candidates(run, schedule.model), schedule.batches});
-  const double loads_s = costs.launches * load_s(run, plan.baseline().label, schedule.model);
-  const double needed_s =
-      costs.core_s + costs.all_requests_s() + costs.overhead_s - loads_s + charged_loads_s(run, loads_s);
-  // Estimates are rough, and the candidate's preflight is still to come.
-  constexpr double k_safe_share = 0.85;
-  if (schedule.batches.empty() || costs.core_s == 0 || needed_s <= k_safe_share * left_s) return;
+  Bracket first{schedule.model, 1, working_candidates(run, schedule.model), schedule.batches};
+  const auto needed_s = [&] {
+    const Costs costs = costs_of(checks, run, first);
+    const double loads_s = costs.launches * load_s(run, plan.baseline().label, schedule.model);
+    return costs.core_s + costs.all_requests_s() + costs.overhead_s - loads_s + charged_loads_s(run, loads_s);
+  };
+  // The candidate's preflight may take as long as all that has gone before.
+  const double core_s = costs_of(checks, run, first).core_s;
+  schedule.core_budget_s = k_slack * (2 * elapsed_s(run) + core_s);
+  const double preflight_s =
+      has_served(run, plan.sides.back().label, schedule.model) ? 0 : preflight_time_s(run, schedule.model);
+  const auto fits = [&] { return needed_s() + preflight_s <= 0.95 * left_s; };
+  if (schedule.batches.empty() || core_s == 0 || fits()) return;
+  for (Batch& it : first.batches) {
+    if (checks.named(it.workload.check).timed->adapts_repetitions &&
+        !plan.checks(schedule.model).settings.get<PromptSettings>().repetitions_given && !plan.interleave)
+      it.repetitions = 1;
+  }
+  if (fits()) {
+    schedule.batches = first.batches;
+    return;
+  }
+  const double quick_s = k_slack * (elapsed_s(run) + preflight_s + needed_s());
   schedule = {.model = schedule.model,
-              .notes = {"the budget leaves no time to measure speed"},
-              .unaffordable_s = elapsed_s(run) + schedule.first_bracket_s + schedule.next_bracket_s};
+              .is_given_up = true,
+              .core_budget_s = schedule.core_budget_s,
+              .needed_budget_s = plan.is_quick
+                                     ? quick_s
+                                     : std::max(schedule.needed_budget_s, quick_s + schedule.next_bracket_s)};
 }
 
 double root_mean_square(const std::vector<Cell>& cells, double Cell::*noise) {

@@ -81,6 +81,11 @@ double load_s(const Run& run, const std::string& side, const std::string& model)
   return all.empty() ? 0 : std::ranges::min(all);
 }
 
+double preflight_time_s(const Run& run, const std::string& model) {
+  const auto all = launches_of(run, model, Purpose::preflight);
+  return all.empty() || !all[0]->end ? 0 : all[0]->end->at_s - all[0]->ready_s;
+}
+
 bool is_arm_of(const Launch& launch, const std::string& side, const std::string& model) {
   return launch.purpose == Purpose::arm && launch.bracket != k_cases_bracket && launch.side == side &&
          launch.model == model;

@@ -13,6 +13,9 @@ Pace pace_of(const Run& run, const std::string& side, const std::string& model);
 // do not.
 double load_s(const Run& run, const std::string& side, const std::string& model);
 
+// What the model's first preflight took, once it had loaded. 0 before that.
+double preflight_time_s(const Run& run, const std::string& model);
+
 // Whether it is one of the side's timed arms.
 bool is_arm_of(const Launch& launch, const std::string& side, const std::string& model);
 

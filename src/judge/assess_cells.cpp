@@ -117,7 +117,7 @@ void note_limits(const Assessment& assessment, const std::vector<Cell>& cells, c
   const auto gated =
       pointers_to(cells, [&](const Cell& it) { return it.side == side && it.gated && it.detectable_pct; });
   if (const std::string& caveat = schedules_of(assessment.run, assessment.model).front()->caveat;
-      !caveat.empty())
+      !caveat.empty() && (!gated.empty() || !assessment.compares()))
     assessment.add_reason(side, Effect::limit, Ground::speed_partly_known, caveat);
   if (gated.empty()) return;
   if (assessment.plan().is_quick) {
@@ -157,7 +157,7 @@ void explain_open_cells(const Assessment& assessment, const std::vector<Cell>& c
   const std::string seen = (*coarsest)->is_too_vague()
                                ? "There is too little to tell what this run could have seen"
                                : "The smallest change that this run could have seen is " + smallest;
-  assessment.inform(FindingCode::undecided, "{}: noise leaves {} open. {}. {}", side,
+  assessment.inform(FindingCode::undecided, "{}: {} could not be decided yet. {}. {}", side,
                     counted(std::ssize(open), "speed figure"), seen, time_to_decide(assessment, open));
 }
 

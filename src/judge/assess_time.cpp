@@ -40,16 +40,46 @@ const Launch* stalled_launch(const Assessment& assessment, const std::string& si
   return found == nullptr ? nullptr : *found;
 }
 
-void assess_untimed(const Assessment& assessment, const std::string& side) {
-  const Schedule* schedule = assessment.schedule();
-  if (!assessment.check_plan().needs.timed_arms || (schedule != nullptr && schedule->unaffordable_s == 0))
+// With no bracket to go by, preflight's few requests still show a build that is far slower, as one that has
+// fallen back to the CPU is.
+void assess_rough_speed(const Assessment& assessment, const std::string& side) {
+  constexpr int k_short_prompt = 128;
+  const Pace& before = assessment.server(assessment.baseline())->pace;
+  const Pace& after = assessment.server(side)->pace;
+  if (before.decode_s <= 0 || before.prefill_s <= 0) return;
+  // The sides' longest probes may differ in length, so prefill is the less sure.
+  for (const auto& [metric, times, limit] :
+       {std::tuple{"decode", after.decode_s / before.decode_s, 1.5},
+        {"prefill", after.prefill(k_short_prompt) / before.prefill(k_short_prompt), 2.0}}) {
+    if (times < limit) continue;
+    assessment
+        .add_reason(
+            side, Effect::inconclusive, Ground::probably_slower,
+            "{} took {:.1f} times as long in its first requests; there was no time to measure it properly",
+            metric, times)
+        .harm = Harm::long_wait;
     return;
+  }
+}
+
+void assess_untimed(const Assessment& assessment, const std::string& side) {
   const Plan& plan = assessment.plan();
-  need_budget(assessment.report,
-              static_cast<double>(plan.models.size()) *
-                  std::max(schedule == nullptr ? 0 : schedule->unaffordable_s, 1.5 * plan.budget_s));
-  assessment.add_reason(side, plan.is_quick ? Effect::limit : Effect::inconclusive, Ground::speed_unknown,
-                        "the budget left no time to measure speed");
+  if (!assessment.check_plan().needs.timed_arms) return;
+  const Schedule* schedule = assessment.schedule();
+  const bool is_timed = std::ranges::any_of(assessment.report.cells, [&](const Cell& it) {
+    return it.model == assessment.model && it.side == side && (it.gain || !plan.compares());
+  });
+  const bool has_lacked_time = schedule == nullptr || schedule->is_given_up;
+  const double needed_s = schedule == nullptr ? 0 : schedule->needed_budget_s;
+  if (needed_s > 0) need_budget(assessment.report, needed_s);
+  if (has_lacked_time || (!is_timed && was_cut_short(assessment.run, assessment.model)))
+    need_budget(assessment.report, static_cast<double>(plan.models.size()) * needed_s +
+                                       (needed_s > plan.budget_s ? 0 : 2 * plan.budget_s));
+  if (!is_timed && plan.compares() && assessment.server(side) != nullptr)
+    assess_rough_speed(assessment, side);
+  if (has_lacked_time)
+    assessment.add_reason(side, plan.is_quick ? Effect::limit : Effect::inconclusive, Ground::speed_unknown,
+                          "the budget left no time to measure speed");
 }
 
 }  // namespace
@@ -73,17 +103,24 @@ void assess_time(const Assessment& assessment) {
                            !assessment.report.cases.empty();
     if (!has_begun || !has_core(run, side, assessment.model) ||
         !has_core(run, assessment.baseline(), assessment.model)) {
-      need_budget(assessment.report, 2 * plan.budget_s);
-      assessment.add_reason(
-          side, Effect::inconclusive, Ground::out_of_time,
-          "the budget of {} ran out before {} had passed the few tests that every pass needs",
-          format_seconds(plan.budget_s), side);
+      // With no schedule, not even preflight has ended.
+      const Schedule* schedule = assessment.schedule();
+      need_budget(assessment.report, schedule == nullptr
+                                         ? 4 * plan.budget_s
+                                         : std::max(schedule->core_budget_s, 2 * plan.budget_s));
+      assessment
+          .add_reason(side, Effect::inconclusive, Ground::out_of_time,
+                      "the budget of {} ran out before {} had passed the few tests that every pass needs",
+                      format_seconds(plan.budget_s), side)
+          .harm = Harm::request;
       continue;
     }
     if (const Launch* stalled = stalled_launch(assessment, side))
-      assessment.add_reason(side, Effect::inconclusive, Ground::out_of_time,
-                            "when the budget ran out, {} had not finished a request in {}, so it may hang",
-                            side, format_seconds(stalled->end->waited_s));
+      assessment
+          .add_reason(side, Effect::inconclusive, Ground::out_of_time,
+                      "{} may hang: when the budget ran out, it had not finished a request in {}", side,
+                      format_seconds(stalled->end->waited_s))
+          .harm = Harm::server;
     assess_untimed(assessment, side);
   }
 }

@@ -12,12 +12,10 @@ namespace {
 
 SideResult describe_side(const Run& run, const Side& side) {
   SideResult result{.side = side.label};
-  for (const bool may_be_tiny : {false, true}) {
-    for (const auto& launch : run.launches) {
-      if (launch.side == side.label && result.command.empty() && (may_be_tiny || !is_tiny(launch.begun_as)))
-        result.command = launch.command;
-    }
-  }
+  const Launch* first = find_or_null(run.launches, [&](const Launch& it) {
+    return it.side == side.label && (!is_tiny(it.begun_as) || !run.plan().checks(it.model).loads_model());
+  });
+  if (first != nullptr) result.command = first->command;
   for (const auto& info : run.manifest.servers) {
     if (info.side == side.label && !result.build) result.build = info.build;
   }
@@ -34,11 +32,7 @@ void note_course(const Run& run, Report& report) {
   if (!run.is_finished()) {
     const std::string cause = run.end ? run.end->cut_short_by : "it was killed, or is still going";
     // What a run has compared before it was stopped stands, but can never amount to a pass.
-    const bool has_compared =
-        std::ranges::any_of(report.cases,
-                            [](const CaseResult& it) { return it.change != Change::not_testable; }) ||
-        std::ranges::any_of(report.cells, &Cell::is_measured);
-    const bool stands = has_compared && (!run.end || run.end->was_interrupted);
+    const bool stands = !run.end || run.end->was_interrupted;
     report.reasons.insert(report.reasons.begin(), {baseline, stands ? Effect::inconclusive : Effect::error,
                                                    Ground::unfinished, "the run did not finish: " + cause});
     report.findings.insert(report.findings.begin(),

@@ -20,10 +20,10 @@ Strings cases_left(const Run& run, const Report& report, const Untested& part) {
   return {left.begin(), left.end()};
 }
 
-const char* why_left(const Run& run) {
-  return !run.is_finished()    ? "the run was stopped first"
-         : run.plan().is_quick ? "a quick look leaves them out"
-                               : "they did not fit the budget";
+const char* why_left(const Run& run, const std::string& model) {
+  if (!run.is_finished()) return "the run was stopped first";
+  return run.plan().is_quick && !was_cut_short(run, model) ? "left out of a quick look"
+                                                           : "no time in the budget";
 }
 
 // Nothing when the check has tested all that it was asked to.
@@ -47,7 +47,7 @@ std::optional<Untested> untested_part(const Run& run, const Report& report, cons
   untested.late_cases = static_cast<int>(left.size());
   untested.lacked_time =
       !left.empty() || (untested.is_whole && untested.reason.empty() && was_cut_short(run, model.label));
-  if (untested.lacked_time) untested.reason = why_left(run);
+  if (untested.lacked_time) untested.reason = why_left(run, model.label);
   if (!untested.reason.empty() || !untested.cases.empty()) return untested;
   // The user's scenarios may hold nothing for a check that runs by default.
   untested.reason = "no case is for this check";

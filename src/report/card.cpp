@@ -49,7 +49,7 @@ class CardMaker {
         question,
         own[0].effect == Effect::regression ? Phrase{if_proven, Tone::bad} : Phrase{"unknown", Tone::unsure},
         (own[0].ground == Ground::case_fails && question == Question::works
-             ? shorten(text_of(own[0]), k_longest_detail)
+             ? first_words(text_of(own[0]), k_longest_detail)
              : text_of(own[0])) +
             (more > 0 ? fmt::format(" (and {} more)", more) : "")};
   }

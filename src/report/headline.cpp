@@ -73,7 +73,19 @@ class HeadlineWriter {
     if (m_report.ranks) return {m_report.reason, first_clause(m_report.reason)};
     Strings ways = for_roster();
     append(ways, m_report.verdict == Verdict::pass ? for_pass() : for_reason(m_against.at(0)));
-    return ways;
+    Strings passing;
+    for (const SideResult& it : m_report.sides) {
+      if (it.verdict == Verdict::pass && m_report.verdict != Verdict::pass) passing.push_back(it.name);
+    }
+    if (passing.empty()) return ways;
+    // Of several candidates, the reader wants the one to take.
+    Strings with_good =
+        mapped(filtered(ways, [](const std::string& it) { return !it.empty(); }), [&](const std::string& it) {
+          return fmt::format("{}; {} {}", it, join(passing, " and "),
+                             passing.size() == 1 ? "passes" : "pass");
+        });
+    append(with_good, ways);
+    return with_good;
   }
 
   Strings for_roster() const {
@@ -115,11 +127,14 @@ class HeadlineWriter {
       if (it.side == m_side.side && it.effect == Effect::summary && buts.empty())
         append(ways, {it.text, first_clause(it.text)});
     }
+    const std::string& answer = m_side.card.row(Question::speed).answer.text;
+    const bool is_in_doubt = !caveats.empty() && caveats[0].ground == Ground::speed_partly_known;
     const bool tells_speed =
-        speed.starts_with(',') || m_side.card.row(Question::speed).answer.text == "faster";
+        answer == "unknown" || answer == "faster" || (speed.starts_with(',') && !is_in_doubt);
     for (const auto& it : tells_speed ? buts : Strings())
       ways.push_back(fmt::format("{}{}; but {}", works, speed, it));
-    for (const auto& it : buts) ways.push_back(fmt::format("{}, but {}", works, it));
+    for (const auto& it : answer == "unknown" ? Strings() : buts)
+      ways.push_back(fmt::format("{}, but {}", works, it));
     append(ways, {works + speed, works});
     return ways;
   }
@@ -128,7 +143,7 @@ class HeadlineWriter {
   std::string speed_words() const {
     const Cell* doubtful = most_doubtful_cell(m_report, m_side.side);
     const std::string& answer = m_side.card.row(Question::speed).answer.text;
-    if (!m_report.compares || answer == "slower") return "";
+    if (answer == "slower" || (!m_report.compares && answer != "unknown")) return "";
     if (answer == "faster") return "; " + best_gain(m_report, m_side.side);
     if (doubtful == nullptr)
       return answer == "unknown" ? "; its speed is unknown" : "; speed was not measured";
@@ -155,7 +170,7 @@ class HeadlineWriter {
     else if (reason.effect == Effect::inconclusive && works &&
              question_of(m_checks, reason) == Question::speed)
       append(ways, {fmt::format("{} works, but {}", m_name, text),
-                    fmt::format("{} works, but {}", m_name, first_clause(text)),
+                    fmt::format("{} works, but {}", m_name, first_clause(reason.text)),
                     m_name + " works; its speed is unknown"});
     if (reason.ground == Ground::does_not_start && m_name != m_side.side)
       ways.push_back(m_report.about(reason.model) + m_name + " does not start");
@@ -191,7 +206,15 @@ class HeadlineWriter {
     const std::string which = fmt::format("{} ({})", what, alike > 1 ? counted(alike, "case") : failing.name);
     const Strings long_ways = with_tails(which + ": " + cause, failing.cure);
     const Strings short_ways = with_tails(which, failing.cure);
-    return {long_ways[0], short_ways[0], long_ways.back(), short_ways.back(), what};
+    // A status alone says little.
+    const std::string fuller =
+        failing.cause.empty() ? which + ": " + failing.summary.substr(0, failing.summary.find(" (")) : "";
+    return {long_ways[0] == long_ways.back() ? fuller : "",
+            long_ways[0],
+            short_ways[0],
+            long_ways.back(),
+            short_ways.back(),
+            what};
   }
 
   // Whoever must choose needs the other half of the story. The last way has no tail.

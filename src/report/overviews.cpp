@@ -88,7 +88,11 @@ Table roster_table(const Report& report, const std::string& side) {
     std::vector<Phrase>& cells = table.rows.emplace_back(
         std::vector<Phrase>{{row.model}, result_phrase(report, row), calls_phrase(report, row)});
     for (const Metric metric : metrics) cells.push_back(speed_phrase(report, row, metric));
-    table.remarks.push_back(row.reason);
+    const CaseResult* cured = find_or_null(report.cases, [&](const CaseResult& it) {
+      return it.model == row.model && it.side == side && !it.cure.empty();
+    });
+    table.remarks.push_back((cured == nullptr ? "" : fmt::format("{} cures {}; ", cured->cure, cured->name)) +
+                            row.reason);
   }
   add_briefs(table, report, subjects);
   return table;

@@ -17,7 +17,8 @@ void add_sides(Page& page, const Report& report) {
     if (!side.name.empty() && side.name != side.side) facts.push_back(side.name);
     if (side.build && !side.build->version.empty()) facts.push_back("version " + side.build->version);
     facts.push_back(side.build && !side.build->id.empty() ? "checksum " + side.build->id.substr(0, 12)
-                                                          : "its files cannot be seen from here");
+                    : side.build                          ? "its files cannot be seen from here"
+                                                          : "it has not served the model");
     note.text = join(facts, ", ");
     if (side.verdict && report.sides.size() > 2 && !report.ranks)
       note.text += fmt::format(". {}: {}", advice_for(report, *side.verdict, side.side).text, side.reason);
@@ -50,7 +51,7 @@ void add_card(Page& page, const Report& report) {
   if (report.ranks || (report.verdict == Verdict::error && !splits_roster(report))) return;
   for (const CardRow& it : card.rows)
     page.card.rows.push_back({{name_of(it.question)}, it.answer, {it.detail}});
-  const Strings not_tested = card.not_tested.empty() ? Strings() : Strings{join(card.not_tested, ", ")};
+  const Strings not_tested = card.not_tested.empty() ? Strings() : Strings{join(card.not_tested, "; ")};
   for (const auto& [label, lines] :
        {std::pair{"changed", &card.changed}, {"caveat", &card.caveats}, {"not tested", &not_tested}}) {
     for (std::size_t i = 0; i < std::min(lines->size(), k_most_lines); ++i) {
@@ -76,8 +77,11 @@ void add_cures(Page& page, const Report& report) {
 
 void add_paste_lines(Page& page, const Report& report) {
   for (const bool passes : {true, false}) {
-    Note note{{passes ? "switch" : "keep"},
-              fmt::format("serve these with {}", report.sides[passes ? 1 : 0].name)};
+    Note note{
+        {passes ? "switch" : "keep"},
+        fmt::format(
+            "serve these with {}. The lines are as tested, so put back any key, log file or slot folder",
+            report.sides[passes ? 1 : 0].name)};
     for (const ModelResult& it : report.models) {
       if (!it.config.empty() && (it.verdict == Verdict::pass) == passes)
         append(note.verbatim, {"# " + it.model, it.config});
@@ -140,7 +144,10 @@ void add_next_steps(Page& page, const Report& report) {
     steps.push_back({{"rerun"},
                      "to try a fix on just that case, add this to the command",
                      {"--case " + shell_quote(cases_to_rerun(*failures[0]))}});
-  if (!report.bisect.empty())
+  const bool is_all_cured =
+      std::ranges::any_of(report.cases, &CaseResult::blocks) &&
+      std::ranges::all_of(report.cases, [](const CaseResult& it) { return !it.blocks || !it.cure.empty(); });
+  if (!report.bisect.empty() && !is_all_cured)
     steps.push_back(
         {{"bisect"}, "this finds the commit, and with -o issue it writes the bug report", {report.bisect}});
   if (!report.accept.empty() && report.verdict != Verdict::pass)

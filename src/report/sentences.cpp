@@ -93,7 +93,7 @@ std::string side_sentence(const Report& report, const std::string& side, Verdict
   }
   if (!warnings.empty()) text += "; note that " + join(warnings, ", and that ");
   if (verdict == Verdict::pass) text += known_failures_text(report, side);
-  const std::string untested = join(untested_parts(report, side), ", ");
+  const std::string untested = join(untested_parts(report, side), "; ");
   return untested.empty() ? text : text + "; not tested: " + untested;
 }
 
@@ -141,36 +141,47 @@ std::string best_gain(const Report& report, const std::string& side) {
 
 Strings untested_parts(const Report& report, const std::string& side) {
   constexpr std::size_t k_longest_reason = 90;
-  Strings wholes;
   Strings parts;
+  Strings late;  // they share one reason
+  std::string why_late;
   const auto own =
       pointers_to(report.untested, [&](const Untested& it) { return it.side == side && !it.accepted; });
-  for (const auto& group : grouped(own, &Untested::check)) {
-    const auto whole = filtered(group, [](const Untested* it) { return it->is_whole; });
-    if (!whole.empty()) {
-      const std::string where =
-          !report.is_roster()
-              ? ""
-              : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model"));
-      wholes.push_back(
-          fmt::format("{}{} ({})", whole[0]->check, where, shorten(whole[0]->reason, k_longest_reason)));
+  auto groups = grouped(own, &Untested::check);
+  put_first(groups, [](const auto& group) { return std::ranges::any_of(group, &Untested::is_whole); });
+  for (const auto& group : groups) {
+    const auto* lacking = find_or_null(group, [](const Untested* it) { return it->lacked_time; });
+    if (lacking != nullptr) why_late = (*lacking)->reason;
+    if (const auto whole = filtered(group, [](const Untested* it) { return it->is_whole; }); !whole.empty()) {
+      const std::string what =
+          whole[0]->check +
+          (!report.is_roster()
+               ? ""
+               : " with " + (whole.size() == 1 ? whole[0]->model : counted(std::ssize(whole), "model")));
+      whole[0]->lacked_time
+          ? late.push_back(what)
+          : parts.push_back(fmt::format("{} ({})", what, first_words(whole[0]->reason, k_longest_reason)));
       continue;
     }
     std::ptrdiff_t untested = 0;
+    std::ptrdiff_t late_cases = 0;
     std::ptrdiff_t all = 0;
-    std::ptrdiff_t late = 0;
     for (const Untested* it : group) {
-      untested += std::ssize(it->cases);
-      late += it->late_cases;
+      untested += std::ssize(it->cases) - it->late_cases;
+      late_cases += it->late_cases;
       all += std::ssize(it->cases) + it->tested_cases;
     }
-    parts.push_back(fmt::format("{} of {} {} cases{}", untested, all, group[0]->check,
-                                late == 0          ? ""
-                                : late == untested ? " (for lack of time)"
-                                                   : fmt::format(" ({} for lack of time)", late)));
+    if (untested > 0) parts.push_back(fmt::format("{} of {} {} cases", untested, all, group[0]->check));
+    if (late_cases > 0) late.push_back(counted(late_cases, group[0]->check + " case"));
   }
-  append(wholes, parts);
-  return wholes;
+  if (!late.empty()) parts.push_back(fmt::format("{}: {}", why_late, join(late, ", ")));
+  return parts;
+}
+
+std::string first_words(const std::string& text, std::size_t most_bytes) {
+  const std::size_t end = text.rfind(' ', most_bytes);
+  return text.size() <= most_bytes  ? text
+         : end == std::string::npos ? shorten(text, most_bytes)
+                                    : text.substr(0, end) + " ...";
 }
 
 void add_sentences(const Plan& plan, Report& report) {

@@ -15,6 +15,9 @@ std::string winners_text(const Plan& plan, const Report& report);
 // "prefill at pp512+tg16 is 12.0% faster". Empty when nothing is.
 std::string best_gain(const Report& report, const std::string& side);
 
+// The text, cut between two words if it is longer.
+std::string first_words(const std::string& text, std::size_t most_bytes);
+
 // "parser (new is a URL)", "2 of 9 recall cases".
 Strings untested_parts(const Report& report, const std::string& side);
 

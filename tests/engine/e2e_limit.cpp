@@ -46,7 +46,7 @@ TEST_CASE_FIXTURE(
   CHECK(outcome.code == 0);
   CHECK_HAS(outcome.err, "this will end within 15 s");
   const Json left = outcome.json().at("not_tested").at(0);
-  CHECK(left.at("reason") == "they did not fit the budget");
+  CHECK(left.at("reason") == "no time in the budget");
   CHECK(left.at("cases").size() + outcome.json().at("cases").size() == 23);
   CHECK_HAS(outcome.findings("out_of_time"), "--budget ");
   const auto all = tried("tools");
@@ -68,6 +68,15 @@ TEST_CASE_FIXTURE(Workspace, "a build that hangs until the limit is up does not 
                                model(), "--checks", "recall,speed", "--budget", "20s", "-o", "json"});
   CHECK(outcome.code == 3);
   CHECK(outcome.effect_of(Ground::out_of_time) == "inconclusive");
+}
+
+TEST_CASE_FIXTURE(Workspace, "a build that is far slower does not pass for want of time to measure it") {
+  const ToolRun outcome =
+      run({"run", "quick", "--old", sim("--sim-decode 400"), "--new", sim("--sim-decode 100"), "-m", model(),
+           "--checks", "recall,speed", "-n", "4k", "--budget", "20s", "-o", "json"});
+  CHECK(outcome.code == 3);
+  CHECK(outcome.effect_of(Ground::probably_slower) == "inconclusive");
+  CHECK(outcome.json().at("card").at("works").at("answer") == "yes");
 }
 
 TEST_CASE_FIXTURE(Workspace, "a slow load may overrun the limit, and still leaves time to test") {

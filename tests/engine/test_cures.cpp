@@ -15,7 +15,7 @@ TEST_CASE("the search for a cure ends on the one flag, tried by itself, in few l
         return flags_to_try(flags, mapped(tries, [](const Cure& it) { return &it; }));
       };
       for (auto batch = next(); !batch.empty() && tries.size() < 20; batch = next())
-        tries.push_back({0, "api", "a", batch, std::vector<CaseId>(has(batch, cure) ? 1 : 0, {"api", "a"})});
+        tries.push_back({0, false, batch, std::vector<CaseId>(has(batch, cure) ? 1 : 0, {"api", "a"})});
       CHECK(tries.size() <= (right == 0 ? 1 : 6));
       CHECK((tries.back().flags == std::vector<Strings>{cure} && !tries.back().cured.empty()) == (right > 0));
     }

@@ -261,7 +261,9 @@ Rulings rule_quality(const Comparison& comparison) {
   Rulings rulings = {rule_perplexity(scores, comparison.settings<QualitySettings>().most_rise_pct)};
   if (!cut_short.empty()) rulings[0].caveat = "quality was cut short: " + cut_short;
   if (!scores.has_long())
-    rulings.push_back({.detail = why_no_long_prefix(comparison), .name = "long-prefix"});
+    rulings.push_back({.detail = why_no_long_prefix(comparison),
+                       .name = "long-prefix",
+                       .is_optional = comparison.plan().is_quick});
   if (const auto* other = comparison.first<OtherTokens>(comparison.side))
     rulings.push_back(
         {.change = Change::changed,

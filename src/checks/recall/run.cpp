@@ -52,6 +52,15 @@ bool is_weak(const RunView& view) {
   return easiest != nullptr && easiest->problem.outcome != Outcome::pass;
 }
 
+// It is a core case, so a tight limit shortens it.
+int natural_tokens(const RunView& view) {
+  if (view.settings<RecallSettings>().deep_recall) return k_deep_tokens;
+  if (!view.plan().budget_is_limit) return k_natural_tokens;
+  const double token_s = pace_of(view.run, view.baseline(), view.model).decode(1, 0);
+  const double tokens = side_share_s(view.plan(), 0.05) / std::max(token_s, 1e-6);
+  return static_cast<int>(std::clamp(tokens, double{k_answer_tokens}, double{k_natural_tokens}));
+}
+
 // Asks one try's question.
 class Asker {
  public:
@@ -75,7 +84,7 @@ class Asker {
     ChatRequest request = question(plain_question(m_number));
     request.thinking.reset();
     request.ends_thinking = false;
-    request.max_tokens = size(natural_tokens(), 0.7);
+    request.max_tokens = size(natural_tokens(m_context.view()), 0.7);
     Reply reply = Client{m_arm}.chat(request, 100);
     Problem problem = judge_text(reply, m_context.baseline_thinks());
     return {request, std::move(reply), std::move(problem)};
@@ -141,17 +150,6 @@ class Asker {
     const Try* easiest = easiest_recall(m_context.view());
     return easiest != nullptr && !m_is_weak && easiest->get<ReplyLength>().tokens > answer_tokens() &&
            replies * easiest->cost_s > recall_allowance_s(m_context.plan(), m_context.model.label);
-  }
-
-  // It is a core case, so a tight limit shortens it.
-  int natural_tokens() const {
-    const Plan& plan = m_context.plan();
-    if (m_context.settings<RecallSettings>().deep_recall) return k_deep_tokens;
-    if (!plan.budget_is_limit) return k_natural_tokens;
-    const double token_s =
-        pace_of(m_context.run(), plan.baseline().label, m_context.model.label).decode(1, 0);
-    const double tokens = side_share_s(plan, 0.05) / std::max(token_s, 1e-6);
-    return static_cast<int>(std::clamp(tokens, double{k_answer_tokens}, double{k_natural_tokens}));
   }
 
   int answer_tokens() const {
@@ -270,7 +268,8 @@ Cases recall_cases(const Known& known) {
                      .tries = {Variant::streamed},
                      .helpers = std::move(helpers)});
   };
-  add("natural-reply", &Asker::natural_reply, 30, 120, {});
+  add("natural-reply", &Asker::natural_reply, 30, known.view ? std::min(natural_tokens(*known.view), 120) : 0,
+      {});
   cases.back().core_tries = 1;
   add("natural-reply-on-topic", &Asker::reply_on_topic, 30, 60, {});
   add("codes", &Asker::codes, 600, 40, {});

@@ -142,12 +142,17 @@ class Fitter {
     if (sizes().back() == longest) return;
     m_is_lean = false;
     m_is_lean = !m_fitting.interleaves() && !fits(wanted);
-    m_notes.push_back(fmt::format("shrank the default -p {} to -p {}, to fit the budget; -p {} needs {}",
-                                  before, sizes_text(), format_tokens(longest), budget_flag(needed_s)));
+    // Under a limit, the report names one budget for all that did not fit.
+    if (plan.budget_is_limit && !plan.is_quick)
+      m_fitting.schedule.needed_budget_s = std::max(m_fitting.schedule.needed_budget_s, needed_s);
+    const std::string needs = plan.budget_is_limit ? ""
+                                                   : fmt::format(" (-p {} needs {})", format_tokens(longest),
+                                                                 budget_flag(needed_s));
+    m_notes.push_back(
+        fmt::format("shrank the default -p {} to -p {}, to fit the budget{}", before, sizes_text(), needs));
     if (sizes().back() < k_long_prompt && longest > k_interleaved_prompt)
-      m_fitting.schedule.caveat =
-          fmt::format("the budget left time for prompts of only {} tokens ({} needs {})",
-                      format_tokens(sizes().back()), format_tokens(longest), budget_flag(needed_s));
+      m_fitting.schedule.caveat = fmt::format("the budget left time for prompts of only {} tokens{}",
+                                              format_tokens(sizes().back()), needs);
   }
 
   // A limit that even the shortest prompt does not fit is better spent on short replies than on none.

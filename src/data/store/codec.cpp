@@ -37,7 +37,7 @@ BRACKET_FIELDS(Manifest, format, version, created, salt, plan, host, (servers, "
                (start_state, "origin"))
 
 BRACKET_FIELDS(Schedule, model, batches, too_long, notes, first_bracket_s, next_bracket_s, first_bracket,
-               interleaves, caveat, unaffordable_s)
+               interleaves, caveat, is_given_up, core_budget_s, needed_budget_s)
 BRACKET_FIELDS(Bracket, model, number, candidates, batches, follows_gap, interleaves)
 BRACKET_FIELDS(FlagFix, remove, add)
 BRACKET_FIELDS(Launch, id, purpose, side, model, bracket, command, log, started_s, ready_s, build_id,
@@ -56,7 +56,7 @@ BRACKET_FIELDS(Try, launch, check, name, variant, problem, evidence, error_statu
 BRACKET_FIELDS(CaseId, check, name)
 BRACKET_FIELDS(Backlog, launch, check, costs_s, next_s, missed)
 BRACKET_FIELDS(CoreDone, launch)
-BRACKET_FIELDS(Cure, launch, check, name, flags, cured)
+BRACKET_FIELDS(Cure, launch, is_on_stand_in, flags, cured)
 BRACKET_FIELDS(Incident, flaw, check, name, detail, evidence, is_forced)
 BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incidents, cases, timed_requests,
                media)
