@@ -108,7 +108,7 @@ class HeadlineWriter {
     const std::string speed = speed_words();
     Reasons caveats = filtered(m_report.reasons, [&](const Reason& it) {
       return it.side == m_side.side && it.effect >= Effect::warning && it.ground != Ground::speed_unknown &&
-             !(m_report.is_quick && it.ground == Ground::speed_partly_known);
+             (!m_report.is_quick || it.ground != Ground::speed_partly_known);
     });
     std::ranges::stable_sort(caveats, std::greater(),
                              [](const Reason& it) { return std::pair(it.harm, it.effect); });

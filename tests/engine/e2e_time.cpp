@@ -94,7 +94,7 @@ TEST_CASE("a long prompt that loses a code is still caught with one fill an arm"
   const ToolRun outcome = workspace.run(Words{"compare", "--old", workspace.sim(), "--new",
                                               workspace.sim("--sim-text forgets"), "-m", workspace.model()} +
                                         split("--checks speed,recall -p 600,4k -n 48 --brackets 1 --budget "
-                                              "1s --out run -o json -- --sim-prefill 20000",
+                                              "26s --out run -o json -- --sim-prefill 2000",
                                               ' '));
   CHECK(workspace.records("schedule").at(0).at("batches").at(1).at("repetitions") == 1);
   CHECK(outcome.test_case("recall", "pp4096+tg48").at("change") == "regressed");
@@ -136,7 +136,7 @@ TEST_CASE("cases that went by old's context are done again for a new that has le
 
 TEST_CASE("a build that is slow only at long prompts does not have them shortened") {
   const ToolRun outcome = compare_sims(
-      "", "--sim-deep 40", "--checks speed -n 20 --brackets 1 --budget 20s -- -c 20000 --sim-prefill 100000");
+      "", "--sim-deep 30", "--checks speed -n 20 --brackets 1 --budget 60s -- -c 20000 --sim-prefill 50000");
   CHECK(outcome.code == 1);
   CHECK_HAS(outcome.reason(), "prefill at pp16384+tg20");
 }

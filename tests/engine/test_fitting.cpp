@@ -123,13 +123,14 @@ TEST_CASE("repeats give way before the long prompt, and under 4k the headline sa
   CHECK(batches_of(simulate(with_budget(330)).schedules.at(0)) == "pp1024+tg256 x2, pp32768+tg256 x1");
 
   const Report shorter = report_of(with_budget(200));
-  CHECK_HAS(findings(shorter, "workload_fitted"), "to -p 1k,4k, to fit the budget; -p 32k needs --budget 8m");
+  CHECK_HAS(findings(shorter, "workload_fitted"),
+            "to -p 1k,4k, to fit the budget (-p 32k needs --budget 8m)");
   CHECK(shorter.sides.at(1).is_plain_pass);
 
   const Report tiny = report_of(with_budget(80, 1));
   CHECK(tiny.verdict == Verdict::pass);
   CHECK(tiny.sides.at(1).has_caveat);
-  CHECK_HAS(tiny.reason, "the budget left time for prompts of only 1k tokens (32k needs --budget 7m)");
+  CHECK_HAS(tiny.reason, "the budget left time for prompts of only 1k tokens (-p 32k needs --budget 7m)");
   CHECK(simulate(with_budget(7 * 60, 1)).schedules.at(0).notes.empty());
 }
 

@@ -146,7 +146,7 @@ TEST_CASE_FIXTURE(Toy, "a request that an interrupt breaks off is not held again
            2;
   }));
   kill(tool, SIGINT);
-  CHECK(finish(tool).code == 4);
+  CHECK(finish(tool).code == 3);
   CHECK(tries("brevity").size() == 1);
 }
 

@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(Workspace, "no server outlives the tool and what was measured 
     for (const auto& launch : journal("launch"))
       CHECK(eventually([&] { return !is_alive(launch.at("pid")); }));
     if (number == SIGKILL) outcome = run({"report", "run", "-o", "json"});
-    CHECK(outcome.code == 4);
+    CHECK(outcome.code == 3);
     CHECK(outcome.cell("decode").at("old").get<double>() == doctest::Approx(5000));
     CHECK_HAS(outcome.findings("interrupted"), "did not finish");
     CHECK(outcome.findings("server_died") == "");

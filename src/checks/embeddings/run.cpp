@@ -92,7 +92,8 @@ Cases embedder_cases(const Known& known) {
                 .run = [output = info.output, test](Attempt& it) { return embed_case(it, output, test); },
                 .cost_s = info.text_s * static_cast<double>(bytes) / k_short_texts.bytes,
                 // The documents show how far apart two texts are, which every comparison goes by.
-                .helpers = {k_documents_case}};
+                .helpers = {k_documents_case},
+                .core_tries = test.name == k_documents_case ? 1U : 0U};
   });
 }
 

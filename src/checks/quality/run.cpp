@@ -107,8 +107,8 @@ std::vector<PassageScores> due_scores(const ScoringPlan& scoring, const Known& k
   const std::string& side = known.arm->label();
   const auto numbers = known.retrying != nullptr ? passages_to_retry(scoring, view.run, *known.retrying)
                                                  : due_passages(scoring, view.run, view.model, side);
-  const auto due = mapped(
-      numbers, [&](int it) { return PassageScores{scoring.passages.at(static_cast<std::size_t>(it))}; });
+  auto due = mapped(numbers,
+                    [&](int it) { return PassageScores{scoring.passages.at(static_cast<std::size_t>(it))}; });
   if (known.retrying != nullptr) return due;
   const auto scored = scores_in(view.tries(side, k_quality));
   std::vector<PassageScores> all;

@@ -142,7 +142,7 @@ TEST_CASE_FIXTURE(Loaded, "in an open loop latency counts from when a request wa
     REQUIRE(has_sent(before + 40));
     kill(tool, SIGINT);
     const auto result = finish(tool);
-    CHECK(result.code == 4);
+    CHECK(result.code == 3);
     const auto requests = records("load_request");
     CHECK(std::ranges::count_if(requests, [](const Json& it) { return it.at("first_token_ms") > 500; }) >=
           10);
