@@ -164,8 +164,8 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
   // On a slow machine, a few short requests would use up a tight limit.
   const double request_s = last->prompt_s() + k_probe_reply * last->decode_s;
   const bool is_hurried = plan.budget_is_limit && request_s > side_share_s(plan, 0.02);
-  if (plan.compares() && !checks.takes_any_server())
-    probe_streaming(arm, Phase::preflight, 0, is_hurried || plan.is_quick);
+  if (plan.compares() && !checks.takes_any_server() && !is_hurried)
+    probe_streaming(arm, Phase::preflight, 0, plan.is_quick);
   if (!arm.is_up()) return std::nullopt;
   if (!checks.needs.timed_arms || last->tokens == 0) return pace_from({}, *last);
 
@@ -185,7 +185,8 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
     const double growth = growth_after(earlier, *last, most, affordable_s, patience);
     const bool is_last = growth < 1.5 && number > 1;
     if (is_last && (is_steady || 1.5 * last->tokens > most)) break;
-    if (!is_last) bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
+    if (!is_last && (number > 1 || !is_hurried))
+      bytes = static_cast<std::size_t>(static_cast<double>(bytes) * std::max(growth, 1.0));
     const auto next = time_request(arm, manifest, checks, inputs, bytes, number);
     if (!next) break;
     // A GPU compiles its kernels for each new size of batch, so a probe that seems too slow is sent again.
