@@ -89,12 +89,13 @@ TEST_CASE("the tool cases of a model that thinks keep to their share of the budg
             "thinks for too long");
 }
 
+// The cases of --deep-recall claim so much of the budget that the long prompt is sent only once.
 TEST_CASE("a long prompt that loses a code is still caught with one fill an arm") {
   const Workspace workspace;
   const ToolRun outcome = workspace.run(Words{"compare", "--old", workspace.sim(), "--new",
                                               workspace.sim("--sim-text forgets"), "-m", workspace.model()} +
                                         split("--checks speed,recall -p 600,4k -n 48 --brackets 1 --budget "
-                                              "26s --out run -o json -- --sim-prefill 2000",
+                                              "40s --deep-recall --out run -o json -- --sim-prefill 4000",
                                               ' '));
   CHECK(workspace.records("schedule").at(0).at("batches").at(1).at("repetitions") == 1);
   CHECK(outcome.test_case("recall", "pp4096+tg48").at("change") == "regressed");
