@@ -33,6 +33,6 @@ void run_retries(const CheckList& checks, CheckContext& context, ScriptPlayer* p
 // Those of these regressions that now pass several times in a row on the context's one arm. It stores
 // nothing.
 std::vector<CaseId> find_cured(const CheckList& checks, CheckContext& context,
-                               const std::vector<CaseResult>& regressions, ScriptPlayer* player);
+                               const std::vector<CaseResult>& regressions);
 
 }  // namespace bracket

@@ -81,10 +81,31 @@ bool Launcher::hides_offload(const Side& side) {
   return m_terse_wrapped[side.label];
 }
 
-Arm Launcher::bring_up(const Side& side, const std::string& model_file, const Launch& launch) {
+Arm Launcher::spawn(const Side& side, const std::string& model_file, const std::string& log,
+                    Purpose purpose) {
+  const bool is_terse = !is_tiny(purpose) && hides_offload(side);
+  return make_arm(m_folder.run().plan(), side, model_file, m_folder.path() / log, is_terse);
+}
+
+void Launcher::load_ahead(const Side& side, const std::string& model_file) {
+  VramMark vram(server_environment(side.command, current_environment()));
+  m_early.emplace(
+      spawn(side, model_file, m_folder.next_log(side.label, Purpose::preflight), Purpose::preflight),
+      std::move(vram));
+}
+
+// The launch is recorded as if its load had just ended, so that it keeps its length and its place.
+Arm Launcher::adopt_early_load(Launch& launch) {
+  Arm arm = bring_up(m_early->take(), launch);
+  launch.log = arm.server->log().lexically_relative(m_folder.path());
+  launch.started_s = clock() - m_early->load_s();
+  m_early.reset();
+  return arm;
+}
+
+Arm Launcher::bring_up(Arm arm, const Launch& launch) {
   const Run& run = m_folder.run();
-  const bool is_terse = !is_tiny(launch.purpose) && hides_offload(side);
-  Arm arm = make_arm(run.plan(), side, model_file, m_folder.path() / launch.log, is_terse);
+  const Side& side = *arm.side;
   arm.launch = arm.health.launch = launch.id;
   arm.is_tiny = is_tiny(launch.purpose);
   arm.is_stand_in = is_stand_in(launch.purpose);
@@ -131,8 +152,7 @@ std::optional<Arm> Launcher::take_over(const Side& side, const std::string& mode
   if (m_handed_over.empty()) return std::nullopt;
   Arm& loaded = m_handed_over.front();
   const Launch& earlier = m_folder.run().launch(loaded.launch);
-  const Purpose follows = earlier.purpose == Purpose::derive ? Purpose::replay : Purpose::arm;
-  if (launch.purpose != follows || earlier.model != launch.model || m_handed_side != side ||
+  if (launch.purpose != Purpose::arm || earlier.model != launch.model || m_handed_side != side ||
       loaded.model_file != model_file)
     return std::nullopt;
   Arm arm = std::move(loaded);
@@ -147,7 +167,7 @@ std::optional<Arm> Launcher::take_over(const Side& side, const std::string& mode
   arm.health = {.launch = launch.id};
   arm.first_flawed.clear();
   arm.kept_exchanges = 0;
-  if (!arm.is_tiny) arm.pace = find_server_info(m_folder.run(), side.label, launch.model)->pace;
+  arm.pace = find_server_info(m_folder.run(), side.label, launch.model)->pace;
   return arm;
 }
 
@@ -156,21 +176,28 @@ Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Lau
   const Plan& plan = m_folder.run().plan();
   const bool is_alone = launch.group == launch.id;
   release();
+  const bool is_early = m_early && launch.purpose == Purpose::preflight && m_early->serves(side, model_file);
+  if (!is_early && loads_users_model(launch.purpose)) m_early.reset();
   std::optional<VramMark> vram;
-  if (!side.url && side.command.wrapping != Wrapping::ssh && loads_users_model(launch.purpose))
+  if (is_early)
+    vram = m_early->vram();
+  else if (!side.url && side.command.wrapping != Wrapping::ssh && loads_users_model(launch.purpose))
     vram.emplace(server_environment(side.command, current_environment()));
   if (is_alone && vram) m_vram = vram;
+  const auto try_to_start = [&] {
+    return bring_up(spawn(side, model_file, launch.log, launch.purpose), launch);
+  };
   launch.started_s = clock();
-  Arm arm = bring_up(side, model_file, launch);
+  Arm arm = is_early ? adopt_early_load(launch) : try_to_start();
   // Like any failure, this one must happen twice before it decides a comparison.
   if (arm.ending == Ending::failed_to_start && !side.url && plan.compares() && !plan.ranks && is_alone &&
       launch.purpose != Purpose::cure && !arm.server->stop()) {
     first_failure = {arm.detail, arm.cause};
     if (vram) vram->wait_for_return();
     launch.started_s = clock();
-    arm = bring_up(side, model_file, launch);
+    arm = try_to_start();
     for (int tries = 2; tries < k_most_starts && may_lack_port(arm) && !arm.server->stop(); ++tries)
-      arm = bring_up(side, model_file, launch);
+      arm = try_to_start();
   }
   if (vram && arm.is_up()) arm.loaded_vram_mib = vram->rise_mib();
   return arm;

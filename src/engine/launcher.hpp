@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "data/store/run_folder.hpp"
+#include "engine/early_load.hpp"
 #include "engine/vram.hpp"
 #include "harness/arm.hpp"
 
@@ -18,6 +19,8 @@ class Launcher {
   // `company` the number of arms that are up already.
   Arm start(const Side& side, const std::string& model_label, const std::string& model_file, Purpose purpose,
             int bracket, int company = 0);
+  // Starts the server of the first launch with the user's model. Launches on tiny models may come first.
+  void load_ahead(const Side& side, const std::string& model_file);
   void restart(Arm& arm);
   // Whatever is under way at this time by the run's clock is broken off, unless the servers are stopped
   // first.
@@ -27,7 +30,7 @@ class Launcher {
   void begin_watching(const std::vector<Arm>& arms);
   // Throws RunError when a wrapped server may still be running.
   void stop(std::vector<Arm>& arms);
-  // Ends a preflight or a derivation, but leaves its server loaded in case the next launch is of the same.
+  // Ends a preflight, but leaves its server loaded in case the next launch is of the same.
   void hand_over(std::vector<Arm>& arms);
   // Stops a server that was left so.
   void release();
@@ -41,7 +44,9 @@ class Launcher {
  private:
   // Whether its build logs how the model was loaded only with -lv 4.
   bool hides_offload(const Side& side);
-  Arm bring_up(const Side& side, const std::string& model_file, const Launch& launch);
+  Arm spawn(const Side& side, const std::string& model_file, const std::string& log, Purpose purpose);
+  Arm bring_up(Arm arm, const Launch& launch);
+  Arm adopt_early_load(Launch& launch);
   std::optional<Arm> take_over(const Side& side, const std::string& model_file, Launch& launch);
   Arm launch_afresh(const Side& side, const std::string& model_file, Launch& launch,
                     std::optional<ServerFailure>& first_failure);
@@ -56,6 +61,7 @@ class Launcher {
   FileHashes& m_hashes;
   std::vector<HostCounters> m_counters;
   std::optional<VramMark> m_vram;  // from before the servers that are up
+  std::optional<EarlyLoad> m_early;
   std::vector<Arm> m_handed_over;  // one at most
   Side m_handed_side;
   Strings m_terse_programs;

@@ -170,14 +170,14 @@ bool retry_cases(const CheckList& checks, CheckContext& context, std::vector<Cas
 }  // namespace
 
 std::vector<CaseId> find_cured(const CheckList& checks, CheckContext& context,
-                               const std::vector<CaseResult>& regressions, ScriptPlayer* player) {
+                               const std::vector<CaseResult>& regressions) {
   constexpr int k_passes = 2;
   std::vector<CaseId> cured;
   for (const auto& group : grouped(regressions, &CaseResult::check)) {
     context.check = group[0]->check;
     Retrying retrying{.suspects = mapped(group, [](const CaseResult* it) { return *it; })};
     while (!retrying.suspects.empty() && retrying.number++ < k_passes) {
-      const auto retries = try_again(checks, context, retrying, Retry::alone, player);
+      const auto retries = try_again(checks, context, retrying, Retry::alone, nullptr);
       std::erase_if(retrying.suspects, [&](const CaseResult& suspect) {
         return std::ranges::none_of(
             retries, [&](const Try& it) { return it.name == suspect.name && !it.has_failed(); });

@@ -10,7 +10,6 @@
 #include "engine/schedules.hpp"
 #include "harness/backlog.hpp"
 #include "harness/budget.hpp"
-#include "judge/suspects.hpp"
 
 namespace bracket {
 namespace {
@@ -44,8 +43,16 @@ std::optional<Step> next_early_preflight(const CheckList& /*checks*/, const Run&
   return waits ? std::nullopt : next_preflight(run, model);
 }
 
-// Every side derives before any replays, so that all can replay the same text. The last to derive replays
-// first, on the same server.
+// A few at a time are tested side by side.
+std::optional<Step> next_tiny_launch(const Run& run, const Model& model, Purpose purpose, Strings sides) {
+  constexpr std::size_t k_most_at_once = 4;
+  std::erase_if(sides, [&](const std::string& it) { return has_launched(run, it, model.label, purpose); });
+  if (sides.empty()) return std::nullopt;
+  sides.resize(std::min(sides.size(), k_most_at_once));
+  return LaunchStep{purpose, model.label, sides};
+}
+
+// Every side derives before any replays, so that all can replay the same text.
 std::optional<Step> next_scripted_launch(const CheckList& /*checks*/, const Run& run, const Model& model) {
   const Plan& plan = run.plan();
   if (!model.checks.needs.scripted_model) return std::nullopt;
@@ -59,26 +66,18 @@ std::optional<Step> next_scripted_launch(const CheckList& /*checks*/, const Run&
     }
     if (sides.empty() || (plan.compares() && (sides.size() < 2 || sides[0] != plan.baseline().label)))
       return std::nullopt;
-    if (purpose == Purpose::replay) std::ranges::reverse(sides);
-    for (const auto& side : sides) {
-      if (!has_launched(run, side, model.label, purpose)) return LaunchStep{purpose, model.label, {side}};
-    }
+    if (auto step = next_tiny_launch(run, model, purpose, sides)) return step;
   }
   return std::nullopt;
 }
 
-// The baseline goes first. Whatever a side cannot do here is left for the user's model.
+// Whatever a side cannot do here is left for the user's model.
 std::optional<Step> next_stand_in_launch(const CheckList& /*checks*/, const Run& run, const Model& model) {
   if (!model.checks.needs.stand_in) return std::nullopt;
   for (const auto& side : run.plan().sides) {
     if (first_record<Derivation>(run, side.label, model.label) == nullptr) return std::nullopt;
   }
-  for (const auto& side : run.plan().sides) {
-    if (!has_launched(run, side.label, model.label, Purpose::stand_in))
-      return LaunchStep{Purpose::stand_in, model.label, {side.label}};
-    if (launches_of(run, model.label, Purpose::stand_in).front()->failed()) break;
-  }
-  return std::nullopt;
+  return next_tiny_launch(run, model, Purpose::stand_in, mapped(run.plan().sides, &Side::label));
 }
 
 // A candidate that has just had its preflight may call for another schedule, and one that has failed it gets

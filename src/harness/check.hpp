@@ -140,6 +140,7 @@ struct Check {
 
   bool has_cases() const { return cases != nullptr; }
   bool has_users_cases() const { return has_cases() && cases_need != CaseModels::scripted; }
+  bool has_stand_in_cases() const { return has_cases() && cases_need == CaseModels::all; }
   bool has_scripted_cases() const { return has_cases() && cases_need != CaseModels::users; }
 };
 

@@ -6,6 +6,7 @@
 #include "base/json.hpp"
 #include "base/os/interrupt.hpp"
 #include "base/pauses.hpp"
+#include "base/turns.hpp"
 #include "harness/evidence.hpp"
 #include "harness/health/free_text.hpp"
 #include "harness/health/watch.hpp"
@@ -58,13 +59,21 @@ void note_media(Arm& arm, const Strings& kinds) {
   for (const auto& it : kinds) add_once(arm.health.media, it);
 }
 
+// Sides that are tested side by side go on meanwhile. A launch keeps its turn until it is recorded.
+template <class Call>
+auto waiting_for(const Client& client, Call call) {
+  std::optional<Waiting> waiting;
+  if (client.phase != Phase::connect) waiting.emplace();
+  return call();
+}
+
 template <class Call>
 auto reported_call(const Client& client, Call call) {
   wake(client.arm);
   for (int tries = 1;; ++tries) {
     const std::size_t log_offset = log_start(client);
     try {
-      auto value = call();
+      auto value = waiting_for(client, call);
       report_exchange(client.arm, {client.phase});
       return value;
     } catch (const ApiError& error) {
@@ -97,7 +106,8 @@ Reply send_chat(const Client& client, const ChatRequest& request, const Timeouts
   for (int tries = 1;; ++tries) {
     const std::size_t log_offset = log_start(client);
     const double paused_before_s = paused_s();
-    Reply reply = chat(client.arm.endpoint(), request, patient(client, timeouts));
+    Reply reply =
+        waiting_for(client, [&] { return chat(client.arm.endpoint(), request, patient(client, timeouts)); });
     const bool was_paused = paused_s() > paused_before_s;
     const bool is_spoilt = was_paused && (client.phase == Phase::timed || !reply.ok());
     if (is_spoilt && tries < k_most_tries && !interrupted() && !client.arm.server->death(0)) continue;
@@ -201,7 +211,9 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
   const std::size_t log_offset = log_start(*this);
   const Timeouts timeouts{limit_s, arm.limits.silence_s,
                           arm.limits.prefill_s ? "--prefill-timeout" : "--timeout"};
-  Fetched fetched = bracket::fetch(arm.endpoint(), {path, body, patient(*this, timeouts)}, k_largest_body);
+  Fetched fetched = waiting_for(*this, [&] {
+    return bracket::fetch(arm.endpoint(), {path, body, patient(*this, timeouts)}, k_largest_body);
+  });
   const HttpResult& result = fetched.result;
   const std::string error = result.status >= 500 ? failure_text(fetched) : result.error;
   Exchange exchange{phase, result.transport, error, nullptr, log_offset, excused, result.status};

@@ -150,6 +150,8 @@ void adapt_variables(Command& command, const Environment& outer, bool (*is_kept)
     if (outer.contains(name)) command.unset.push_back(name);
   }
   command.env["LLAMA_ARG_DEVICE"] = "none";
+  // CUDA and ROCm take VRAM for a mere look at a GPU, and the user's model may be loading.
+  command.env["CUDA_VISIBLE_DEVICES"] = command.env["HIP_VISIBLE_DEVICES"] = "-1";
   undo_system_config(command);
 }
 
@@ -178,6 +180,9 @@ Side scripted_side(const Side& side, const Environment& outer) {
   adapt_variables(command, outer, [](const std::string& name) { return is_chat_setting(name); });
   // As variables, because builds that do not know them pass over them, where a flag would be fatal.
   command.env["LLAMA_ARG_FLASH_ATTN"] = "off";
+  // Its time goes on attention, which a CPU does twice as fast in floats and small batches.
+  command.env["LLAMA_ARG_CACHE_TYPE_K"] = command.env["LLAMA_ARG_CACHE_TYPE_V"] = "f32";
+  command.env["LLAMA_ARG_UBATCH"] = "128";
   command.env["LLAMA_ARG_ENDPOINT_METRICS"] = "1";
   scripted.api_key =
       split(flag_value(flags_of(config_entries(k_system_config)), {"--api-key"}).value_or(""), ',')[0];
