@@ -9,10 +9,24 @@ namespace bracket {
 
 BRACKET_NAMED_ENUM(Question, works, quality, speed, memory);
 
+// docs/commands.md lists them for scripts.
+BRACKET_NAMED_ENUM(CardAnswer, yes, same, faster, less, measured, not_tested, unknown, differs, more, no,
+                   worse, slower);
+
+inline Tone tone_of(CardAnswer answer) {
+  using enum CardAnswer;
+  if (answer == measured) return Tone::plain;
+  if (answer == not_tested) return Tone::quiet;
+  return answer <= less ? Tone::good : answer <= more ? Tone::unsure : Tone::bad;
+}
+
 struct CardRow {
   Question question = Question::works;
-  Phrase answer;  // docs/commands.md lists them for scripts
+  CardAnswer answer = CardAnswer::not_tested;
   std::string detail;
+  Tone tone = tone_of(answer);
+
+  Phrase phrase() const { return {replace_all(name_of(answer), "_", " "), tone}; }
 };
 
 struct Card {

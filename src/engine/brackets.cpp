@@ -68,6 +68,7 @@ int fewest_repetitions(const Run& run, const std::string& model, const Workload&
 int best_repetitions(const CheckList& checks, const Run& run, const std::string& model,
                      const Workload& workload, const std::vector<Cell>& cells) {
   constexpr double k_usual_ratio = 1.5;
+  constexpr double k_steady_request = 0.003;  // a second one would then add nothing
   const std::string& side = run.plan().baseline().label;
   std::vector<double> ratios;
   for (const auto& cell : cells) {
@@ -77,8 +78,10 @@ int best_repetitions(const CheckList& checks, const Run& run, const std::string&
   const double request_s =
       std::max(checks.named(workload.check).timed->cost_s(run, side, model, workload), 1e-6);
   const double best = mean(ratios) * std::sqrt(arm_overhead_s(run, side, model) / request_s);
+  const bool is_steady =
+      std::ranges::all_of(cells, [&](const Cell& it) { return it.request_noise < k_steady_request; });
   return std::max(static_cast<int>(std::min(std::round(best), 1.0 * k_most_repetitions)),
-                  fewest_repetitions(run, model, workload));
+                  is_steady ? 1 : fewest_repetitions(run, model, workload));
 }
 
 void keep_what_is_open(Bracket& next, const std::vector<Cell>& cells) {

@@ -1,20 +1,16 @@
 #include "engine/early_load.hpp"
 
 #include "base/clock.hpp"
-#include "llama/client/http.hpp"
 
 namespace bracket {
 
 EarlyLoad::EarlyLoad(Arm arm, VramMark vram)
-    : m_arm(std::move(arm)),
-      m_vram(std::move(vram)),
-      m_start_s(now_s()),
-      m_watcher([this, endpoint = m_arm.endpoint()] { watch(endpoint); }) {}
+    : m_arm(std::move(arm)), m_vram(std::move(vram)), m_start_s(now_s()), m_watcher([this] { watch(); }) {}
 
 // The run is planned by how long a load takes.
-void EarlyLoad::watch(const Endpoint& endpoint) {
+void EarlyLoad::watch() {
   for (; m_is_watched; std::this_thread::sleep_for(std::chrono::milliseconds(30))) {
-    const int status = fetch(endpoint, {"/health", "", {1, 1}}, 1U << 20U).result.status;
+    const int status = m_arm.server->ask_health();
     if (status == 0 || status == 503) continue;
     m_ready_s = now_s();
     return;

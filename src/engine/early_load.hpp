@@ -24,7 +24,7 @@ class EarlyLoad {
   double load_s() const;
 
  private:
-  void watch(const Endpoint& endpoint);
+  void watch();
   void stop_watching();
 
   Arm m_arm;

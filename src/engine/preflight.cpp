@@ -165,7 +165,7 @@ std::optional<Pace> try_requests(Arm& arm, const Manifest& manifest, const Check
   const double request_s = last->prompt_s() + k_probe_reply * last->decode_s;
   const bool is_hurried = plan.budget_is_limit && request_s > side_share_s(plan, 0.02);
   if (plan.compares() && !checks.takes_any_server() && !is_hurried)
-    probe_streaming(arm, Phase::preflight, 0, plan.is_quick);
+    probe_streaming(arm, Phase::preflight, 0, plan.is_quick || checks.needs.stand_in);
   if (!arm.is_up()) return std::nullopt;
   if (!checks.needs.timed_arms || last->tokens == 0) return pace_from({}, *last);
 

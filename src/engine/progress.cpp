@@ -48,7 +48,7 @@ void Progress::begin(const std::string& stage) {
   if (!m_redraws) {
     // Short rounds would otherwise name their check over and over.
     constexpr double k_short_stage_s = 10;
-    if (now_s() - m_last_line_s > k_short_stage_s) m_check.clear();
+    if (now_s() - m_last_line_s > k_short_stage_s || m_named_checks.size() > 1) m_named_checks.clear();
     return say_with_time(stage);
   }
   const std::scoped_lock lock(m_mutex);
@@ -61,7 +61,7 @@ void Progress::show(const std::string& check, const std::string& detail) {
   constexpr double k_longest_silence_s = 30;
   const std::string line = check.empty() ? detail : check + ", " + detail;
   if (!m_redraws) {
-    const bool is_new = !check.empty() && std::exchange(m_check, check) != check;
+    const bool is_new = !check.empty() && m_named_checks.insert(check).second;
     if (is_new || now_s() - m_last_line_s > k_longest_silence_s) say_with_time("  " + line);
     return;
   }

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -24,7 +25,7 @@ class Progress {
   void say(const std::string& text);
   // A new stage, such as an arm.
   void begin(const std::string& stage);
-  // What the stage is doing just now. A pipe gets a line when the check changes, and now and then.
+  // What the stage is doing just now. A pipe gets a line when a check begins, and now and then.
   void show(const std::string& check, const std::string& detail);
   // The time until the next decision, and if the run may go on after it, until the end of the budget.
   void expect(double seconds, std::optional<double> at_most_s);
@@ -38,7 +39,7 @@ class Progress {
   bool m_is_quiet;
   bool m_redraws;
   std::string m_stage;
-  std::string m_check;
+  std::set<std::string> m_named_checks;
   std::string m_detail;
   double m_last_line_s = 0;
   std::optional<double> m_expected_end;

@@ -78,6 +78,7 @@ class Runner : StepTools {
   }
 
   void take(const Bracket& bracket) {
+    if (bracket.number > 2 && plan().compares()) tell_news();
     folder.append(bracket);
     if (bracket.number == k_cases_bracket)
       return progress.say(about(bracket.model) + describe_cases(checks, run(), bracket));

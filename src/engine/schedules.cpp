@@ -71,8 +71,8 @@ void give_way_to_core(const CheckList& checks, const Run& run, Schedule& schedul
     const double loads_s = costs.launches * load_s(run, plan.baseline().label, schedule.model);
     return costs.core_s + costs.all_requests_s() + costs.overhead_s - loads_s + charged_loads_s(run, loads_s);
   };
-  // The candidate's preflight may take as long as all that has gone before.
   const double core_s = costs_of(checks, run, first).core_s;
+  // The candidate's preflight may take as long as all that has gone before.
   schedule.core_budget_s = k_slack * (2 * elapsed_s(run) + core_s);
   const double preflight_s =
       has_served(run, plan.sides.back().label, schedule.model) ? 0 : preflight_time_s(run, schedule.model);

@@ -71,7 +71,7 @@ bool Assessment::has_failed(const std::string& side) const {
 }
 
 std::string Assessment::arm_name(int launch) const {
-  return "arm " + arm_number(run, launch);
+  return "launch " + arm_number(run, launch);
 }
 
 std::string Assessment::arm_names(const std::vector<int>& launches) const {
@@ -81,7 +81,7 @@ std::string Assessment::arm_names(const std::vector<int>& launches) const {
     numbers.push_back(arm_number(run, launches[i]));
   const std::string more =
       launches.size() > k_most_named ? fmt::format(" and {} more", launches.size() - k_most_named) : "";
-  return fmt::format("{} {}{}", launches.size() == 1 ? "arm" : "arms", join(numbers, ", "), more);
+  return fmt::format("{} {}{}", launches.size() == 1 ? "launch" : "launches", join(numbers, ", "), more);
 }
 
 }  // namespace bracket

@@ -96,9 +96,9 @@ struct Assessment : RunView {
   // Whether the side already has a regression or an error against it, so that more time would change nothing.
   bool has_failed(const std::string& side) const;
 
-  // "arm 3", counting as the report lists them.
+  // "launch 3", counting as the report lists them.
   std::string arm_name(int launch) const;
-  // "arms 3, 5 and 2 more".
+  // "launches 3, 5 and 2 more".
   std::string arm_names(const std::vector<int>& launches) const;
 };
 

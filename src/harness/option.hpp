@@ -80,7 +80,7 @@ inline constexpr Option k_generated_tokens{"n-gen", "N", "Generated tokens (256)
 inline constexpr Option k_depths{"n-depth",          "LIST", "Tokens already in the context (0)", list,
                                  OptionScope::model, "-d"};
 inline constexpr Option k_repetitions{
-    "repetitions", "N", "Requests per workload and arm (3, then as pays best)", text, model, "-r"};
+    "repetitions", "N", "Requests per workload and launch (3, then as pays best)", text, model, "-r"};
 inline constexpr Option k_corpus{"corpus", "FILE",
                                  "Take the prompts, and the text that quality scores, from this file", path};
 inline constexpr Option k_scenarios{

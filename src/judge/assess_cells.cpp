@@ -68,8 +68,9 @@ void assess_cell(const Assessment& assessment, const Cell& cell) {
   } else if (cell.verdict == CellVerdict::slower) {
     object_to_loss(assessment, cell);
   } else if (cell.unsteady) {
-    doubt(Ground::probably_slower, fmt::format("{} has slow spells in {} that {} has not", cell.side,
-                                               cell.name(), assessment.baseline()));
+    doubt(Ground::probably_slower,
+          fmt::format("in {}, {} had slow spells and {} had fewer, which may be the machine", cell.name(),
+                      cell.side, assessment.baseline()));
   } else if (cell.leans < 0) {
     doubt(Ground::probably_slower,
           fmt::format("{} is probably slower ({:+.1f}%), but that is not certain yet", cell.name(),
@@ -171,13 +172,13 @@ void report_arms_left_out(const Assessment& assessment, const std::vector<Cell>&
   if (outliers.size() > 2) {
     assessment.warn(
         FindingCode::arm_set_aside,
-        "{} lie far from the arms around them, and are set aside in some cells; -o json lists them",
+        "{} lie far from the launches around them, and are set aside in some cells; -o json lists them",
         assessment.arm_names(mapped(outliers, [](const auto& it) { return it.first; })));
     outliers.clear();
   }
   for (const auto& [launch, names] : outliers)
     assessment.warn(
-        FindingCode::arm_set_aside, "{} ({}) lies far from the arms around it, and is set aside in {}",
+        FindingCode::arm_set_aside, "{} ({}) lies far from the launches around it, and is set aside in {}",
         assessment.arm_name(launch), assessment.run.launch(launch).side, shorten(join(names, ", "), 160));
   std::map<std::string, std::vector<int>> offloads;
   for (const auto& arm : short_of_offload(assessment.run, assessment.model))

@@ -86,8 +86,8 @@ void weigh_short_arms(const Assessment& assessment, const std::string& side) {
   assessment.add_reason(side, own.size() > 1 ? Effect::inconclusive : Effect::caveat, Ground::less_on_gpu,
                         "{} {} in {}, and {} never did{}", side,
                         own.front()->gpu_layers == 0 ? "ran on the CPU" : "put less on the GPU",
-                        counted(std::ssize(own), "arm"), assessment.baseline(),
-                        line.empty() ? "" : ": " + line);
+                        own.size() == 1 ? "1 launch" : fmt::format("{} launches", own.size()),
+                        assessment.baseline(), line.empty() ? "" : ": " + line);
 }
 
 // Another backend names the same card otherwise, so only its own devices can be missed.

@@ -44,7 +44,7 @@ inline constexpr Option k_brackets{"brackets", "N", "Exactly N (default: until d
                                    text, comparing};
 inline constexpr Option k_margin{"margin", "PERCENT", "The smallest change that matters (2)", text,
                                  comparing};
-inline constexpr Option k_cooldown{"cooldown", "T", "Wait between arms", text, comparing};
+inline constexpr Option k_cooldown{"cooldown", "T", "Wait between launches", text, comparing};
 inline constexpr Option k_rank{
     "rank", "", "Look for the best side, and exit 0 once ranked (default for a matrix)", on_off, comparing};
 inline constexpr Option k_output{"output", "FORMAT", "text, md, json, csv, html, junit, prom or issue",

@@ -24,9 +24,14 @@ std::string news_so_far(const CheckList& checks, const Run& run) {
   if (report.verdict == Verdict::regression)
     return fmt::format("{}: {}", report.advice.text, report.headline);
   const SideResult& side = report.worst_side();
-  return side.card.row(Question::works).answer.tone == Tone::good && !report.is_roster()
-             ? side.name + " works"
-             : "";
+  if (side.card.row(Question::works).answer != CardAnswer::yes || report.is_roster()) return "";
+  // One bracket shows nothing of the noise between launches.
+  const Cell* doubtful = most_doubtful_cell(report, side.side);
+  if (doubtful == nullptr || doubtful->brackets < 2 || doubtful->is_too_vague() ||
+      doubtful->worst_loss_pct() <= 0)
+    return side.name + " works";
+  return fmt::format("{} works, and may be up to {:.0f}% slower", side.name,
+                     std::ceil(doubtful->worst_loss_pct()));
 }
 
 Report with_sections(const CheckList& checks, Report report) {

@@ -8,10 +8,6 @@ namespace {
 // Of a failing case, which the table below the card tells in full.
 constexpr std::size_t k_longest_detail = 120;
 
-Phrase not_tested_answer() {
-  return {"not tested", Tone::quiet};
-}
-
 class CardMaker {
  public:
   CardMaker(const CheckList& checks, const Report& report, const SideResult& side)
@@ -26,7 +22,7 @@ class CardMaker {
       const bool is_told =
           std::ranges::any_of(card.rows, [&](const CardRow& row) { return contains(row.detail, text); }) ||
           (it.ground == Ground::speed_unknown && !it.name.empty()) ||
-          (it.ground == Ground::slower && card.row(Question::speed).answer.tone == Tone::bad);
+          (it.ground == Ground::slower && card.row(Question::speed).tone == Tone::bad);
       if (!is_told) add_once(it.ground == Ground::case_changed ? card.changed : card.caveats, text);
     }
     return card;
@@ -38,20 +34,18 @@ class CardMaker {
   }
 
   // The answer where something about this question keeps the side from passing.
-  std::optional<CardRow> objection(Question question, const char* if_proven) const {
+  std::optional<CardRow> objection(Question question, CardAnswer if_proven) const {
     const Reasons own = filtered(m_against, [&](const Reason& it) {
       return it.effect >= Effect::inconclusive && it.ground != Ground::unfinished &&
              question_of(m_checks, it) == question;
     });
     if (own.empty()) return std::nullopt;
     const auto more = std::ranges::count(own, own[0].effect, &Reason::effect) - 1;
-    return CardRow{
-        question,
-        own[0].effect == Effect::regression ? Phrase{if_proven, Tone::bad} : Phrase{"unknown", Tone::unsure},
-        (own[0].ground == Ground::case_fails && question == Question::works
-             ? first_words(text_of(own[0]), k_longest_detail)
-             : text_of(own[0])) +
-            (more > 0 ? fmt::format(" (and {} more)", more) : "")};
+    return CardRow{question, own[0].effect == Effect::regression ? if_proven : CardAnswer::unknown,
+                   (own[0].ground == Ground::case_fails && question == Question::works
+                        ? first_words(text_of(own[0]), k_longest_detail)
+                        : text_of(own[0])) +
+                       (more > 0 ? fmt::format(" (and {} more)", more) : "")};
   }
 
   // Of a roster's models, the least reassuring.
@@ -60,12 +54,11 @@ class CardMaker {
       return it.side == m_side.side && it.row.question == question;
     });
     if (notes.empty()) return std::nullopt;
-    const CardNote& worst =
-        *std::ranges::max(notes, {}, [](const CardNote* it) { return it->row.answer.tone; });
+    const CardNote& worst = *std::ranges::max(notes, {}, [](const CardNote* it) { return it->row.tone; });
     return CardRow{question, worst.row.answer, m_report.about(worst.model) + worst.row.detail};
   }
 
-  // "214 cases pass", "7 fixed", "9 fail on old too".
+  // "214 cases pass", "7 fixed", "9 already broken on b8646".
   Strings case_counts() const {
     std::map<Change, int> counts;
     int accepted = 0;
@@ -87,21 +80,20 @@ class CardMaker {
 
   CardRow works() const {
     const Strings counts = case_counts();
-    if (auto row = objection(Question::works, "no")) {
+    if (auto row = objection(Question::works, CardAnswer::no)) {
       if (!counts.empty()) row->detail += "; " + join(counts, "; ");
       return *row;
     }
     const std::string seen = counts.empty() ? "it starts and completes its requests" : join(counts, "; ");
     if (!m_side.has_core)
-      return {Question::works,
-              {"unknown", Tone::unsure},
+      return {Question::works, CardAnswer::unknown,
               "it has not been tested with your model yet" + (counts.empty() ? "" : "; so far " + seen)};
-    return {Question::works, {"yes", Tone::good}, (m_is_unfinished ? "so far " : "") + seen};
+    return {Question::works, CardAnswer::yes, (m_is_unfinished ? "so far " : "") + seen};
   }
 
   CardRow quality() const {
-    if (auto row = objection(Question::quality, "worse")) return *row;
-    return noted(Question::quality).value_or(CardRow{Question::quality, not_tested_answer()});
+    if (auto row = objection(Question::quality, CardAnswer::worse)) return *row;
+    return noted(Question::quality).value_or(CardRow{Question::quality});
   }
 
   std::string figures_of(const Cell& cell) const {
@@ -120,7 +112,7 @@ class CardMaker {
     const Reason* unknown = find_or_null(m_report.reasons, [&](const Reason& it) {
       return it.side == m_side.side && it.ground == Ground::speed_unknown;
     });
-    if (auto row = objection(Question::speed, "slower")) {
+    if (auto row = objection(Question::speed, CardAnswer::slower)) {
       if (doubtful != nullptr && unknown != nullptr && row->detail.starts_with(text_of(*unknown)))
         row->detail = figures_of(*doubtful) + why_noisy();
       if (!gain.empty()) row->detail += "; " + gain;
@@ -130,23 +122,21 @@ class CardMaker {
       return it.side == m_side.side && it.ground == Ground::probably_slower;
     });
     if (loss != nullptr)
-      return {Question::speed,
-              {"slower", Tone::unsure},
-              fmt::format("{}, which is within the margin of {:g}%", text_of(*loss), m_report.margin_pct)};
+      return {Question::speed, CardAnswer::slower,
+              fmt::format("{}, which is within the margin of {:g}%", text_of(*loss), m_report.margin_pct),
+              Tone::unsure};
     if (unknown != nullptr)
-      return {Question::speed,
-              {"unknown", Tone::unsure},
+      return {Question::speed, CardAnswer::unknown,
               doubtful != nullptr ? figures_of(*doubtful) + why_noisy() : text_of(*unknown)};
-    if (gated.empty()) return noted(Question::speed).value_or(CardRow{Question::speed, not_tested_answer()});
+    if (gated.empty()) return noted(Question::speed).value_or(CardRow{Question::speed});
     if (doubtful == nullptr) {
       const Strings first = mapped(std::span(gated).first(std::min<std::size_t>(gated.size(), 2)),
                                    [&](const Cell* it) { return figures_of(*it); });
-      return {Question::speed, {"measured"}, join(first, "; ")};
+      return {Question::speed, CardAnswer::measured, join(first, "; ")};
     }
-    if (!gain.empty()) return {Question::speed, {"faster", Tone::good}, gain};
-    return {Question::speed,
-            {"same", Tone::good},
-            fmt::format("within {:g}%; the least sure is {}", m_report.margin_pct, figures_of(*doubtful))};
+    if (!gain.empty()) return {Question::speed, CardAnswer::faster, gain};
+    return {Question::speed, CardAnswer::same,
+            fmt::format("within {:g}%; at worst, {}", m_report.margin_pct, figures_of(*doubtful))};
   }
 
   std::string why_noisy() const {
@@ -155,19 +145,20 @@ class CardMaker {
   }
 
   CardRow memory() const {
-    if (auto row = objection(Question::memory, "worse")) return *row;
+    if (auto row = objection(Question::memory, CardAnswer::worse)) return *row;
     const Reason* worse = find_or_null(m_report.reasons, [&](const Reason& it) {
       return it.side == m_side.side && it.effect >= Effect::limit &&
              question_of(m_checks, it) == Question::memory;
     });
-    if (worse != nullptr) return {Question::memory, {"differs", Tone::unsure}, text_of(*worse)};
-    CardRow row = noted(Question::memory).value_or(CardRow{Question::memory, not_tested_answer()});
+    if (worse != nullptr) return {Question::memory, CardAnswer::differs, text_of(*worse)};
+    CardRow row = noted(Question::memory).value_or(CardRow{Question::memory});
     const SideOffload* own = find_or_null(m_report.offloads, [&](const SideOffload& it) {
       return it.side == m_side.side && it.offload.is_known();
     });
     if (own == nullptr || m_report.is_roster() || (row.detail.empty() && !own->offload.is_on_gpu()))
       return row;
-    if (row.detail.empty()) row.answer = m_report.compares ? Phrase{"same", Tone::good} : Phrase{"measured"};
+    if (row.detail.empty())
+      row = {Question::memory, m_report.compares ? CardAnswer::same : CardAnswer::measured};
     row.detail = "on " + describe(own->offload) + (row.detail.empty() ? "" : "; " + row.detail);
     return row;
   }

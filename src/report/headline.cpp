@@ -1,4 +1,5 @@
 #include "report/first_screen.hpp"
+#include "report/page.hpp"
 #include "report/sentences.hpp"
 
 namespace bracket {
@@ -127,35 +128,40 @@ class HeadlineWriter {
       if (it.side == m_side.side && it.effect == Effect::summary && buts.empty())
         append(ways, {it.text, first_clause(it.text)});
     }
-    const std::string& answer = m_side.card.row(Question::speed).answer.text;
+    const CardAnswer answer = m_side.card.row(Question::speed).answer;
     const bool is_in_doubt = !caveats.empty() && caveats[0].ground == Ground::speed_partly_known;
-    const bool tells_speed =
-        answer == "unknown" || answer == "faster" || (speed.starts_with(',') && !is_in_doubt);
+    const bool tells_speed = answer == CardAnswer::unknown || answer == CardAnswer::faster ||
+                             (answer == CardAnswer::same && has_speed_bound() && !is_in_doubt);
     for (const auto& it : tells_speed ? buts : Strings())
       ways.push_back(fmt::format("{}{}; but {}", works, speed, it));
-    for (const auto& it : answer == "unknown" ? Strings() : buts)
+    for (const auto& it : answer == CardAnswer::unknown ? Strings() : buts)
       ways.push_back(fmt::format("{}, but {}", works, it));
     append(ways, {works + speed, works});
     return ways;
   }
 
+  bool has_speed_bound() const {
+    const Cell* doubtful = most_doubtful_cell(m_report, m_side.side);
+    return doubtful != nullptr && !doubtful->is_too_vague();
+  }
+
   // What follows "new works".
   std::string speed_words() const {
     const Cell* doubtful = most_doubtful_cell(m_report, m_side.side);
-    const std::string& answer = m_side.card.row(Question::speed).answer.text;
-    if (answer == "slower" || (!m_report.compares && answer != "unknown")) return "";
-    if (answer == "faster") return "; " + best_gain(m_report, m_side.side);
+    const CardAnswer answer = m_side.card.row(Question::speed).answer;
+    if (answer == CardAnswer::slower || (!m_report.compares && answer != CardAnswer::unknown)) return "";
+    if (answer == CardAnswer::faster) return "; " + best_gain(m_report, m_side.side);
     if (doubtful == nullptr)
-      return answer == "unknown" ? "; its speed is unknown" : "; speed was not measured";
+      return answer == CardAnswer::unknown ? "; its speed is unknown" : "; speed was not measured";
     if (doubtful->is_too_vague()) return "; its speed is unknown";
     const double loss_pct = doubtful->worst_loss_pct();
-    if (answer == "same" && (!m_report.is_quick || loss_pct <= 0)) return ", and is no slower";
+    if (answer == CardAnswer::same && (!m_report.is_quick || loss_pct <= 0)) return ", and is no slower";
     return loss_pct <= 0 ? "; its speed is unknown"
                          : fmt::format(", and may be up to {:.0f}% slower", std::ceil(loss_pct));
   }
 
   Strings for_reason(const Reason& reason) const {
-    const bool works = m_side.card.row(Question::works).answer.tone == Tone::good;
+    const bool works = m_side.card.row(Question::works).answer == CardAnswer::yes;
     const std::string text = (reason.model.empty() ? "" : m_report.about(reason.model)) + reason.text;
     Strings ways;
     if (reason.ground == Ground::unfinished && reason.effect == Effect::inconclusive)
@@ -197,11 +203,10 @@ class HeadlineWriter {
     // A case that fails only after others is a bystander.
     if (subject.empty() || failing.lead_in || failing.harm == Harm::server) {
       if (failing.cause.empty()) return {};
-      return with_tails(
-          fmt::format("{}on {}, {}{}", where, m_name, is_proven ? "" : "it may be that ", cause),
-          failing.cure);
+      return with_tails(fmt::format("{}on {}, {}{}", where, m_name, is_proven ? "" : "perhaps ", cause),
+                        failing.cure);
     }
-    const char* verb = !m_report.compares ? "fails in" : is_proven ? "breaks" : "may break";
+    const char* verb = !m_report.compares ? "has a problem with" : is_proven ? "breaks" : "may break";
     const std::string what = fmt::format("{}{} {} {}", where, m_name, verb, subject);
     const std::string which = fmt::format("{} ({})", what, alike > 1 ? counted(alike, "case") : failing.name);
     const Strings long_ways = with_tails(which + ": " + cause, failing.cure);
@@ -267,11 +272,11 @@ Phrase advice_for(const Report& report, Verdict verdict, const std::string& side
   const bool has_caveat = std::ranges::any_of(
       report.sides, [&](const SideResult& it) { return it.has_caveat && (side.empty() || it.side == side); });
   if (report.ranks && verdict == Verdict::pass && side.empty()) return {"RANKED", Tone::good};
-  if (splits_roster(report) && verdict != Verdict::pass)
-    return {verdict == Verdict::regression ? "REGRESSION"
-            : verdict == Verdict::error    ? "ERROR"
-                                           : "INCONCLUSIVE",
-            verdict == Verdict::inconclusive ? Tone::unsure : Tone::bad};
+  if (splits_roster(report) && verdict != Verdict::pass) {
+    Phrase word = verdict_phrase(verdict);
+    std::ranges::transform(word.text, word.text.begin(), [](unsigned char it) { return std::toupper(it); });
+    return word;
+  }
   if (report.choice && verdict != Verdict::error) return answer(*report.choice, verdict, gains, has_caveat);
   if (verdict == Verdict::pass && has_caveat) return {"PASS, with a caveat", Tone::unsure};
   switch (verdict) {

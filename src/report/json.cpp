@@ -35,7 +35,7 @@ Json card_json(const Report& report) {
   const Card& card = report.worst_side().card;
   Json json = {{"side", report.worst_side().side}};
   for (const CardRow& it : card.rows)
-    json[name_of(it.question)] = {{"answer", it.answer.text}, {"detail", it.detail}};
+    json[name_of(it.question)] = {{"answer", it.phrase().text}, {"detail", it.detail}};
   json.update({{"changed", card.changed}, {"caveats", card.caveats}, {"not_tested", card.not_tested}});
   return json;
 }

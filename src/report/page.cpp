@@ -23,11 +23,11 @@ void add_sides(Page& page, const Report& report) {
     if (side.verdict && report.sides.size() > 2 && !report.ranks)
       note.text += fmt::format(". {}: {}", advice_for(report, *side.verdict, side.side).text, side.reason);
     for (const SideOffload& it : report.offloads) {
-      if (it.side == side.side && (it.offload.is_known() || !report.is_roster()))
-        note.verbatim.push_back(report.about(it.model) +
-                                (it.offload.is_known()
-                                     ? "runs on " + describe(it.offload)
-                                     : "no log shows its device (newer builds need -lv 4)"));
+      if (it.side != side.side) continue;
+      if (!it.offload.is_known() && !report.is_roster())
+        note.text += "; no log shows its device (newer builds need -lv 4)";
+      if (it.offload.is_known())
+        note.verbatim.push_back(report.about(it.model) + "runs on " + describe(it.offload));
     }
     if (!side.command.empty()) note.verbatim.push_back(side.command);
     // With one side there is room to say what it is made of.
@@ -50,7 +50,7 @@ void add_card(Page& page, const Report& report) {
     page.explanation = report.reason == report.headline ? "" : report.reason;
   if (report.ranks || (report.verdict == Verdict::error && !splits_roster(report))) return;
   for (const CardRow& it : card.rows)
-    page.card.rows.push_back({{name_of(it.question)}, it.answer, {it.detail}});
+    page.card.rows.push_back({{name_of(it.question)}, it.phrase(), {it.detail}});
   const Strings not_tested = card.not_tested.empty() ? Strings() : Strings{join(card.not_tested, "; ")};
   for (const auto& [label, lines] :
        {std::pair{"changed", &card.changed}, {"caveat", &card.caveats}, {"not tested", &not_tested}}) {

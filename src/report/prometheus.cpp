@@ -79,7 +79,7 @@ void add_cell(Gauges& gauges, const Cell& cell, const std::string& baseline) {
   gauges.add("change_high_ratio", "The upper end of its 95% interval.", labels,
              cell.interval_pct->back() / 100);
   if (cell.drift_pct)
-    gauges.add("drift_ratio", "The range of the old arms over their mean.", labels, *cell.drift_pct / 100);
+    gauges.add("drift_ratio", "The range of old's launches over their mean.", labels, *cell.drift_pct / 100);
   if (cell.can_regress())
     gauges.add("slower", "1 when the cell is proven slower.", labels,
                cell.verdict == CellVerdict::slower ? 1 : 0);

@@ -156,7 +156,7 @@ TEST_CASE_FIXTURE(Workspace, "the GPU and who else holds it are named") {
   const ToolRun outcome = run(compare(sim(), sim("--sim-layers 33,33,33,20,33")) + Words{"--brackets", "3"});
   CHECK_HAS(outcome.findings("gpu_busy"), "/usr/bin/ollama (pid 4194999, 9400 MiB)");
   CHECK_HAS(outcome.findings("disturbed"), "85 C");
-  CHECK_HAS(outcome.findings("offload_changed"), "in arm 4, new had 20 layers");
+  CHECK_HAS(outcome.findings("offload_changed"), "in launch 4, new had 20 layers");
   CHECK_HAS(read_file(path("run/manifest.json"), 1U << 20U).value(), "Test GPU, 24564 MiB");
 }
 

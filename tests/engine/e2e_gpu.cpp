@@ -188,7 +188,7 @@ TEST_CASE_FIXTURE(GpuHost, "a context that --fit makes a little smaller is no ca
 TEST_CASE_FIXTURE(GpuHost, "kernels that are compiled on first use are not taken for a slow GPU") {
   const ToolRun outcome =
       run({"check", "--server", sim("--sim-layers 33 --sim-cold 0.7"), "-m", model(), "--checks", "speed",
-           "-p", "2k", "-n", "20", "-r", "1", "--budget", "30s", "--out", "run"});
+           "-p", "2k", "-n", "20", "-r", "1", "--budget", "10s", "--out", "run"});
   const Json pace = Json::parse(read("run/manifest.json")).at("services").at(0).at("pace");
   CHECK(pace.at("prefill_s").get<double>() * 1000 + pace.at("prompt_s").get<double>() < 0.5);
 }

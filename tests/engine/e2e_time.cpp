@@ -25,8 +25,9 @@ TEST_CASE("the plan is printed for each check ahead of the first arm, and then t
 
 TEST_CASE("a fixed cost for each batch is not taken for a rate") {
   const Workspace workspace;
-  workspace.run({"check", "--server", workspace.sim("--sim-batch 0.4"), "-m", workspace.model(), "--checks",
-                 "speed", "-p", "2k", "-n", "20", "-r", "1", "--out", "run"});
+  workspace.run({"check", "--server", workspace.sim("--sim-batch 0.4 --sim-layers 33"), "-m",
+                 workspace.model(), "--checks", "speed", "-p", "2k", "-n", "20", "-r", "1", "--budget", "10s",
+                 "--out", "run"});
   // A probe of 30 tokens alone would make it 27 s.
   CHECK(workspace.records("schedule").at(0).at("first_bracket_s") < 10);
 }
@@ -140,4 +141,26 @@ TEST_CASE("a build that is slow only at long prompts does not have them shortene
       "", "--sim-deep 30", "--checks speed -n 20 --brackets 1 --budget 60s -- -c 20000 --sim-prefill 50000");
   CHECK(outcome.code == 1);
   CHECK_HAS(outcome.reason(), "prefill at pp16384+tg20");
+}
+
+TEST_CASE_FIXTURE(Workspace, "real builds get the tiny models side by side, while the user's model loads") {
+  const auto logging = [&](const std::string& name) {
+    return write_script(
+        path(name + "/llama-server"),
+        fmt::format(
+            "case \"$*\" in *cases/*) echo tiny ;; *.gguf*) echo users ;; esac >>starts\nexec {} \"$@\"",
+            shell_quote(real_build(9222) + "/bin/llama-server")));
+  };
+  const ToolRun outcome =
+      run({"compare", "--old", logging("a"), "--new", logging("b"), "-m", model(), "--case",
+           "api:chat-plain,quality:perplexity", "--out", "run", "--", "-t", "1"});
+  CHECK(outcome.code == 0);
+  const Strings starts = split(read("starts"), '\n');
+  const auto launches = records("launch");
+  CHECK(std::ranges::count(starts, "users") == std::ranges::count_if(launches, [](const Json& it) {
+          return contains(string_at(it, "command"), "random.gguf") && member(it, "continues").is_null();
+        }));
+  // One that waited for its turn would be the fifth.
+  CHECK(std::ranges::find(starts, "users") - starts.begin() < 4);
+  CHECK(launches.at(1).at("ready_s") <= records("launch_end").at(0).at("at_s"));
 }

@@ -98,7 +98,13 @@ TEST_CASE("a costly launch buys more requests per arm and a cheap one fewer") {
   simulation.launch_s = 120;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions >= 6);
   simulation.launch_s = 0.5;
-  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 2);
+  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 1);
+  Simulation uneven = simulation;
+  uneven.rates = [](const SimulatedRequest& it) {
+    LogRates rates = wild(it);
+    return LogRates{rates.prefill + 0.01 * it.repetition, rates.decode + 0.01 * it.repetition};
+  };
+  CHECK(simulate(uneven).brackets.at(1).batches.at(0).repetitions == 2);
   simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions_given = true;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 3);
 }

@@ -16,7 +16,10 @@ TEST_CASE("a stand-in keeps the user's flags, but for those that are about the w
   const Command command = stand_in_side(side, {{"LLAMA_ARG_MMPROJ", "p.gguf"}}).command;
   CHECK(join(command.args, " ") ==
         "serve -np 4 --jinja --ctx-checkpoints 8 --temp 0.6 -ctk q8_0 --swa-full -c 32768 -t 1");
-  CHECK(command.env == Environment{{"LLAMA_ARG_CACHE_RAM", "0"}, {"LLAMA_ARG_DEVICE", "none"}});
+  CHECK(command.env == Environment{{"CUDA_VISIBLE_DEVICES", "-1"},
+                                   {"HIP_VISIBLE_DEVICES", "-1"},
+                                   {"LLAMA_ARG_CACHE_RAM", "0"},
+                                   {"LLAMA_ARG_DEVICE", "none"}});
   CHECK(command.unset == Strings{"LLAMA_ARG_MMPROJ"});
 }
 

@@ -18,7 +18,7 @@ TEST_CASE("the first screen leads with what broke and keeps the rest behind -v")
                                          workspace.sim("--sim-cache off --sim-fault retype"), "-m",
                                          workspace.model(), "-n", "64", "--brackets", "1", "--out", "run"});
   CHECK(outcome.out.find("Newly broken") < outcome.out.find("prefill t/s"));
-  CHECK(split(outcome.out, '\n').size() < 70);
+  CHECK(split(outcome.out, '\n').size() < 60);
   CHECK_FALSE(contains(outcome.out, "tokens read again"));
   CHECK_HAS(workspace.run({"report", "run", "-v"}).out, "tokens read again");
   CHECK_HAS(read_file(workspace.path("run/report.md"), 1U << 20U).value_or(""), "tokens read again");

@@ -85,7 +85,7 @@ TEST_CASE("one bad arm is set aside and shown") {
   CHECK(report.verdict == Verdict::pass);
   CHECK(report.cells.at(1).set_aside.at(7) == Approx(-20).epsilon(0.02));
   CHECK(report.cells.at(1).new_arms.at(2) == Approx(80));
-  CHECK_HAS(findings(report, "arm_set_aside"), "arm 6 (new)");
+  CHECK_HAS(findings(report, "arm_set_aside"), "launch 6 (new)");
 }
 
 TEST_CASE("bad arms that keep to the new side are not set aside") {
@@ -159,7 +159,7 @@ TEST_CASE("an arm with less on the GPU is not compared") {
   arm(run, 4).gpu_layers = 20;
   CHECK(*analyze(all_checks(), run).cells.at(1).new_value == Approx(50));
   CHECK_HAS(findings(analyze(all_checks(), run), "offload_changed"),
-            "in arm 4, new had 20 layers on the GPU, against 33");
+            "in launch 4, new had 20 layers on the GPU, against 33");
 
   Run crowded = run_with({50, 25, 25, 50}, true);
   for (auto& launch : crowded.launches)
@@ -183,10 +183,10 @@ TEST_CASE("an inconclusive report says what it could have seen and what disturbe
                                  .gpu_clock_mhz = 1900,
                                  .other_gpu_processes = {"ollama (pid 8)"}};
   const std::string said = findings(analyze(all_checks(), run), "disturbed");
-  for (const char* part : {"1.5 cores busy (arm 2)", "7% of the CPU (arm 2)", "50 to 85 C",
-                           "1900 and 2500 MHz", "ollama also used the GPU (arm 2)", "powersave"})
+  for (const char* part : {"1.5 cores busy (launch 2)", "7% of the CPU (launch 2)", "50 to 85 C",
+                           "1900 and 2500 MHz", "ollama also used the GPU (launch 2)", "powersave"})
     CHECK_HAS(said, part);
-  CHECK_HAS(findings(analyze(all_checks(), run), "paging"), "arm 2");
+  CHECK_HAS(findings(analyze(all_checks(), run), "paging"), "launch 2");
 }
 
 TEST_CASE("decode on a side that drafts is shown but cannot pass by default") {

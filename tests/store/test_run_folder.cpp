@@ -53,7 +53,9 @@ TEST_CASE_FIXTURE(Stored, "records that are cut anywhere still load and never pa
     // Each byte of the last three records, and a sample of the rest.
     if (size + 900 < whole.size() && size % 61 != 0) continue;
     fs::resize_file(path / "records.jsonl", size);
-    CHECK(analyze(all_checks(), load_run(all_checks().codec(), path)).verdict != Verdict::pass);
+    const Report report = analyze(all_checks(), load_run(all_checks().codec(), path));
+    CHECK(report.verdict == Verdict::inconclusive);
+    CHECK(report.headline.starts_with("stopped early"));
   }
 }
 

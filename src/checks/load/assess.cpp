@@ -135,8 +135,7 @@ void sum_up_lone_side(const Assessment& assessment, const Results& results) {
   if (const LoadResult& best = *std::ranges::max_element(results, {}, &LoadResult::tokens_per_s);
       best.tokens_per_s)
     assessment.add_card_note(
-        best.side, {Question::speed,
-                    {"measured"},
+        best.side, {Question::speed, CardAnswer::measured,
                     fmt::format("up to {} tokens/s, at {}", figure(best.tokens_per_s), best.workload.name)});
   for (const auto& it : results) {
     if (it.failed > 0) continue;

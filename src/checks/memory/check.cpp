@@ -182,16 +182,15 @@ void add_to_card(const Assessment& assessment, const MemoryResult& old, const Me
   constexpr double k_notable_share = 0.1;
   constexpr double k_notable_mib = 100;
   Strings parts;
-  Phrase answer{assessment.compares() ? "same" : "measured",
-                assessment.compares() ? Tone::good : Tone::plain};
+  CardAnswer answer = assessment.compares() ? CardAnswer::same : CardAnswer::measured;
   for (const auto& [name, before, after] :
        {std::tuple{"VRAM", old.vram_mib, own.vram_mib}, {"peak RAM", old.peak_ram_mib, own.peak_ram_mib}}) {
     if (!before || !after) continue;
     const bool differs = std::abs(*after - *before) > std::max(k_notable_share * *before, k_notable_mib);
     parts.push_back(fmt::format("{} {:.0f} MiB{}", name, *after,
                                 differs ? fmt::format(", against {:.0f}", *before) : ""));
-    if (differs && answer.text != "more")
-      answer = *after > *before ? Phrase{"more", Tone::unsure} : Phrase{"less", Tone::good};
+    if (differs && answer != CardAnswer::more)
+      answer = *after > *before ? CardAnswer::more : CardAnswer::less;
   }
   if (!parts.empty()) assessment.add_card_note(own.side, {Question::memory, answer, join(parts, "; ")});
 }

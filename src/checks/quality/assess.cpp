@@ -177,8 +177,9 @@ CardRow card_row(const QualityComparison& comparison, QualityVerdict verdict) {
           ? "identical predictions over " + counted(comparison.workloads[0].figures.tokens, "token")
           : figures_text(comparison.gravest());
   return {Question::quality,
-          verdict <= within_noise ? Phrase{"same", Tone::good}
-                                  : Phrase{verdict == changed ? "differs" : "unknown", Tone::unsure},
+          verdict <= within_noise ? CardAnswer::same
+          : verdict == changed    ? CardAnswer::differs
+                                  : CardAnswer::unknown,
           fmt::format("{}, to {} tokens deep", figures, depth)};
 }
 

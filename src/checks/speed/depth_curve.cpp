@@ -49,7 +49,12 @@ std::string depth_name(int tokens) {
 void add_curve(Section& section, const Report& report, const std::vector<const DepthRate*>& rows) {
   const std::string title =
       fmt::format("{}prefill t/s by depth, within {}", report.about(rows[0]->model), rows[0]->workload);
-  Table table{.title = title, .columns = {{"tokens read"}}, .is_detail = report.ranks || report.is_roster()};
+  const bool sides_agree = report.compares && std::ranges::none_of(rows, [&](const DepthRate* it) {
+                             return std::abs(it->delta_pct.value_or(0)) > report.margin_pct;
+                           });
+  Table table{.title = title,
+              .columns = {{"tokens read"}},
+              .is_detail = report.ranks || report.is_roster() || sides_agree};
   Chart chart{.title = title, .x_label = "tokens read", .y_label = "tokens/s", .is_from_zero = true};
   // A table gets every other stretch of a long curve, so as to fit a terminal.
   const auto sides = grouped(rows, &DepthRate::side);

@@ -98,7 +98,7 @@ class Job {
       folder.append(Finding{
           Severity::error, FindingCode::model_changed,
           fmt::format(
-              "'{}' changed during the run, so its arms may not have served the same model; run again",
+              "'{}' changed during the run, so its launches may not have served the same model; run again",
               file.path)});
     }
   }

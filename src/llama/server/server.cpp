@@ -91,8 +91,8 @@ Server::Server(const Side& side, const std::string& model, const fs::path& log, 
   m_process.emplace(invocation, log, known_secrets());
 }
 
-bool Server::answers() const {
-  return fetch(m_endpoint, {"/health", "", {2, 2}}, 1U << 20U).result.status != 0;
+int Server::ask_health() const {
+  return fetch(m_endpoint, {"/health", "", {2, 2}}, 1U << 20U).result.status;
 }
 
 // `answer` is what /health has just given.
@@ -144,7 +144,7 @@ std::optional<ServerFailure> Server::wait_until_ready(double limit_s, bool needs
     const double waited_s = awake_s() - start;
     if (const auto why = why_to_give_up(answer, waited_s, limit_s))
       return ServerFailure{*why, {.lacked_memory = lacking_memory(health.body, "")}};
-    pause_for(std::clamp(waited_s / 20, 0.03, 0.5));
+    pause_for(std::clamp(waited_s / 20, 0.03, 0.1));
   }
   return ServerFailure{"was interrupted"};
 }

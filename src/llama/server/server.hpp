@@ -34,6 +34,8 @@ class Server {
   // Gives the reason when the server may still be running.
   std::optional<std::string> stop();
 
+  // The status of /health now, or 0. Any thread may ask.
+  int ask_health() const;
   // Of the last look at /health; 0 when nothing answered.
   int health_status() const { return m_health_status; }
   bool is_launched() const { return !m_log.empty(); }
@@ -47,7 +49,7 @@ class Server {
   const Endpoint& endpoint() const { return m_endpoint; }
 
  private:
-  bool answers() const;
+  bool answers() const { return ask_health() != 0; }
   std::optional<std::string> why_to_give_up(const std::string& answer, double waited_s, double limit_s) const;
 
   Endpoint m_endpoint;

@@ -15,7 +15,7 @@ Chart request_chart(const Report& report, const Trace& trace) {
   for (const auto& arm : report.arms) {
     const std::size_t colour = report.place_of(arm.side);
     std::vector<Dot> dots;
-    const std::string name = fmt::format("arm {}, {}", &arm - report.arms.data() + 1, arm.side);
+    const std::string name = fmt::format("launch {}, {}", &arm - report.arms.data() + 1, arm.side);
     for (const auto& point : trace.points) {
       if (point.launch == arm.launch)
         dots.push_back({point.at_s, point.value, fmt::format("{}: {} {}", name, figure(point.value), unit)});

@@ -93,12 +93,12 @@ TEST_CASE("real build honours the template in its own command") {
 TEST_CASE("real build 5649 leaks the second call and a killed server is restarted") {
   const std::string server = shell_quote(real_build(5649) + "/bin/llama-server");
   const Workspace workspace;
-  // The first launch derives and then replays. It is killed once it has answered a case.
+  // The first launch derives. The second replays, and is killed once it has answered a case.
   const auto script =
       write_script(workspace.path("faulty/llama-server"),
                    "echo >>launches\n" + server +
                        " \"$@\" &\n"
-                       "if [ $(wc -l <launches) = 1 ]; then until grep -q '\"try\".*get-time' "
+                       "if [ $(wc -l <launches) = 2 ]; then until grep -q '\"try\".*get-time' "
                        "run/records.jsonl; do sleep 0.01; done; kill -9 $!; fi\nwait $!");
   const ToolRun outcome = workspace.run({"check", "--server", script, "--chat-template-file",
                                          template_path("json-calls"), "-o", "json", "--out", "run"});

@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Broken, "a full disk is a clear error, after which the run can
   CHECK_HAS(full.out, "records.jsonl': File too large; the records before this one are whole");
   CHECK(is_file(path("restarted")));
   prefix = {};
-  CHECK(run({"report", "run"}).code >= 3);
+  CHECK(run({"report", "run"}).code == 3);
   CHECK(resume().code == 0);
 }
 

@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(Night, "a known failure takes a few lines, and what is new lea
   const std::string again = night(retype).out;
   CHECK(again.starts_with("REGRESSION, do not switch: known since 2020-02-03, and nothing is new\n"));
   CHECK_HAS(again, "tools case string-true fails");
-  CHECK(split(again, '\n').size() <= 7);
+  CHECK(split(again, '\n').size() == 7);
   const std::string more = night(retype + " --sim-decode 4000").out;
   CHECK(
       more.starts_with("REGRESSION, do not switch: 1 new problem since the last run\n\nnew: decode at "
