@@ -70,16 +70,16 @@ int best_repetitions(const CheckList& checks, const Run& run, const std::string&
   constexpr double k_usual_ratio = 1.5;
   constexpr double k_steady_request = 0.003;  // a second one would then add nothing
   const std::string& side = run.plan().baseline().label;
+  const bool is_steady =
+      std::ranges::all_of(cells, [&](const Cell& it) { return it.request_noise < k_steady_request; });
   std::vector<double> ratios;
   for (const auto& cell : cells) {
     if (cell.workload == workload)
-      ratios.push_back(std::clamp(cell.noise_ratio.value_or(k_usual_ratio), 1.0, 4.0));
+      ratios.push_back(std::clamp(cell.noise_ratio.value_or(is_steady ? 1 : k_usual_ratio), 1.0, 4.0));
   }
   const double request_s =
       std::max(checks.named(workload.check).timed->cost_s(run, side, model, workload), 1e-6);
   const double best = mean(ratios) * std::sqrt(arm_overhead_s(run, side, model) / request_s);
-  const bool is_steady =
-      std::ranges::all_of(cells, [&](const Cell& it) { return it.request_noise < k_steady_request; });
   return std::max(static_cast<int>(std::min(std::round(best), 1.0 * k_most_repetitions)),
                   is_steady ? 1 : fewest_repetitions(run, model, workload));
 }

@@ -158,9 +158,9 @@ TEST_CASE_FIXTURE(Workspace, "real builds get the tiny models side by side, whil
   const Strings starts = split(read("starts"), '\n');
   const auto launches = records("launch");
   CHECK(std::ranges::count(starts, "users") == std::ranges::count_if(launches, [](const Json& it) {
-          return contains(string_at(it, "command"), "random.gguf") && member(it, "continues").is_null();
+          return !contains(string_at(it, "command"), "/cases/") && member(it, "continues").is_null();
         }));
   // One that waited for its turn would be the fifth.
   CHECK(std::ranges::find(starts, "users") - starts.begin() < 4);
-  CHECK(launches.at(1).at("ready_s") <= records("launch_end").at(0).at("at_s"));
+  CHECK(launches.at(1).at("started_s") < records("launch_end").at(0).at("at_s"));
 }
