@@ -29,6 +29,7 @@ const CheckList& all_checks() {
       BRACKET_CHECK(memory, 60),
       BRACKET_CHECK(cancel, 55),
       BRACKET_CHECK(api, 30),
+      BRACKET_CHECK(fuzz, 32),
       BRACKET_CHECK(router, 35),
   });
   return k_checks;

@@ -58,7 +58,7 @@ void add_settings(CLI::App& app, Typed& typed, OptionScope widest) {
     if (option.scope <= widest) add_setting(app, typed, option);
   }
   if (widest != OptionScope::serving)
-    app.add_flag("--dry-run", typed.dry_run, "Print every command and the order, and launch nothing");
+    app.add_flag("--dry-run", typed.dry_run, "Print each side's command and the order, and launch nothing");
 }
 
 void add_wrapping_options(CLI::App& app, const std::string& flag, SideOptions& side) {

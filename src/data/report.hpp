@@ -115,6 +115,8 @@ struct CaseResult {
   // It fails only on a server that has served other requests: those of these cases, where they are known.
   std::optional<std::vector<CaseId>> lead_in;
 
+  int count = 1;  // of the generated cases that it stands for
+
   const std::string& case_to_run() const { return source.empty() ? name : source; }
 };
 

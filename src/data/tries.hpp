@@ -53,6 +53,13 @@ struct CaseId {
   bool operator==(const CaseId&) const = default;
 };
 
+// How one request of a sequence is sent.
+struct Sending {
+  std::string url;
+  double hang_up_s = 0;  // 0 when its client waits for the reply
+  bool is_beside_next = false;
+};
+
 // What it takes to repeat a failure.
 struct Reproduction {
   std::string request;  // files, relative to the run folder
@@ -66,6 +73,7 @@ struct Reproduction {
   std::string tls_flags;     // for curl
   std::size_t log_from = 0;  // the part of the launch's log that the case wrote
   std::size_t log_to = 0;
+  std::vector<Sending> sendings;  // one for each of the other requests, unless all go as the last does
 };
 
 // One try of one case on one side.

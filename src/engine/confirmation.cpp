@@ -85,7 +85,7 @@ std::vector<CaseResult> curable_regressions(const CheckList& checks, const Run& 
   const auto suspects = find_suspects(checks, run, model);
   const auto tried = cures_tried(run, model, is_on_stand_in);
   auto curable = filtered(suspects, [&](const CaseResult& it) {
-    const RetryCounts counts = count_retries(run, it, static_cast<int>(suspects.size()));
+    const RetryCounts counts = count_retries(run, it, suspects);
     const auto& [on_old, on_new] = std::tie(counts.repeats.on_old, counts.repeats.on_new);
     // The scripted model is launched with few of the side's flags.
     return it.check != k_health &&

@@ -87,10 +87,9 @@ Arm Launcher::spawn(const Side& side, const std::string& model_file, const std::
   return make_arm(m_folder.run().plan(), side, model_file, m_folder.path() / log, is_terse);
 }
 
-void Launcher::load_ahead(const Side& side, const std::string& model_file) {
-  VramMark vram(server_environment(side.command, current_environment()));
+void Launcher::load_ahead(const Side& side, const std::string& model_file, Purpose purpose) { VramMark vram(server_environment(side.command, current_environment()));
   m_early.emplace(
-      spawn(side, model_file, m_folder.next_log(side.label, Purpose::preflight), Purpose::preflight),
+      spawn(side, model_file, m_folder.next_log(side.label, purpose), purpose),
       std::move(vram));
 }
 
@@ -176,7 +175,7 @@ Arm Launcher::launch_afresh(const Side& side, const std::string& model_file, Lau
   const Plan& plan = m_folder.run().plan();
   const bool is_alone = launch.group == launch.id;
   release();
-  const bool is_early = m_early && launch.purpose == Purpose::preflight && m_early->serves(side, model_file);
+  const bool is_early = m_early && loads_users_model(launch.purpose) && m_early->serves(side, model_file);
   if (!is_early && loads_users_model(launch.purpose)) m_early.reset();
   std::optional<VramMark> vram;
   if (is_early)
@@ -249,6 +248,7 @@ Arm Launcher::start(const Side& side, const std::string& model_label, const std:
 }
 
 void Launcher::restart(Arm& arm) {
+  if (const auto& process = arm.server->process(); process && arm.is_tiny) process->kill_family();
   arm.server->stop();
   if (m_vram && !arm.has_neighbour) m_vram->wait_for_return();
   const Launch first = m_folder.run().launch(arm.launch);

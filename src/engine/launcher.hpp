@@ -19,8 +19,10 @@ class Launcher {
   // `company` the number of arms that are up already.
   Arm start(const Side& side, const std::string& model_label, const std::string& model_file, Purpose purpose,
             int bracket, int company = 0);
-  // Starts the server of the first launch with the user's model. Launches on tiny models may come first.
-  void load_ahead(const Side& side, const std::string& model_file);
+  // Starts the server of the next launch with the user's model. Launches on tiny models may come first.
+  void load_ahead(const Side& side, const std::string& model_file, Purpose purpose);
+  // One that is loading ahead, or was handed over.
+  bool has_server_up() const { return m_early || !m_handed_over.empty(); }
   void restart(Arm& arm);
   // Whatever is under way at this time by the run's clock is broken off, unless the servers are stopped
   // first.

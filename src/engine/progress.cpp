@@ -89,7 +89,9 @@ void Progress::say_with_time(const std::string& text) {
 std::string Progress::time_left() const {
   const double now = now_s();
   const std::string latest = m_latest_end > now ? format_seconds(*m_latest_end - now) : "";
-  if (!(m_expected_end > now)) return latest.empty() ? "" : fmt::format("up to {} left", latest);
+  const bool expects =
+      m_expected_end > now + (latest.empty() ? 0 : 1) && format_seconds(*m_expected_end - now) != latest;
+  if (!expects) return latest.empty() ? "" : fmt::format("up to {} left", latest);
   return fmt::format("{}{} left", latest.empty() ? "about " : "",
                      format_seconds(*m_expected_end - now) + (latest.empty() ? "" : " to " + latest));
 }

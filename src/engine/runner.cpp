@@ -64,7 +64,15 @@ class Runner : StepTools {
         has_preflight_in_arms(plan(), model) &&
         std::ranges::all_of(plan().sides_for(model), &Side::is_local) && run().resumptions.empty() &&
         !interrupted())
-      launcher.load_ahead(side, served_model(side, model));
+      launcher.load_ahead(side, served_model(side, model), Purpose::preflight);
+  }
+
+  void search_during_load(const LaunchStep& step, const Model& model) {
+    const auto search = m_tiny.waiting_search(model);
+    if (!search || step.sides.size() > 1 || launcher.has_server_up()) return;
+    const Side& side = plan().side(step.sides.front(), model);
+    launcher.load_ahead(side, served_model(side, model), step.purpose);
+    m_tiny.take(*search, model);
   }
 
   void take(const Schedule& schedule) {
@@ -92,7 +100,8 @@ class Runner : StepTools {
 
   void take(const LaunchStep& step) {
     const Model& model = plan().model(step.model);
-    if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
+    if (step.purpose == Purpose::preflight || step.purpose == Purpose::arm) search_during_load(step, model);
+ if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
     if (step.purpose == Purpose::follow_up) return follow_up(step, model);
     if (step.purpose == Purpose::cure) return try_cure(step, model);

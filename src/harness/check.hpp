@@ -60,6 +60,12 @@ struct Timed {
   Cases names;                      // for --case, of what only its figures can tell
 };
 
+// One side's scripted model, which has a player, or its stand-in.
+struct TinyServer {
+  CheckContext* context = nullptr;
+  ScriptPlayer* player = nullptr;
+};
+
 // A command of the check's name, which runs just that check on one side.
 struct OwnCommand {
   std::string help;
@@ -112,6 +118,9 @@ struct Check {
   // whole preflight, and must fail the arm if it does not answer.
   void (*preflight)(CheckContext& context) = nullptr;
 
+  // Looks for cases that nobody has listed, while the sides are up together on a tiny model, and records them
+  // for `cases` to list. It may take `most_s`.
+  void (*search)(const std::vector<TinyServer>& servers, double most_s) = nullptr;
   // What it does once a side.
   Cases (*cases)(const Known& known) = nullptr;
   CaseModels cases_need = CaseModels::users;

@@ -31,6 +31,7 @@ struct Ruling {
   Tally on_old;             // failures and tries, where it was tried several times
   Tally on_new;
   std::optional<double> size;  // of a fault that comes in degrees, as a logarithm
+  int count = 1;               // of the generated cases that it stands for
 };
 using Rulings = std::vector<Ruling>;
 

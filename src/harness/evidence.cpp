@@ -24,17 +24,30 @@ std::string tls_flags(const Endpoint& endpoint) {
 std::string curl_line(const std::string& folder, const Reproduction& evidence) {
   Strings files = evidence.other_requests;
   files.push_back(evidence.request);
-  const auto requests = mapped(files, [&](const std::string& file) {
-    return fmt::format("{}{}{}{}{}", shell_quote(evidence.url), evidence.tls_flags,
-                       evidence.is_get ? "" : " -H 'Content-Type: application/json'",
-                       evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "",
-                       evidence.is_get ? "" : " --data-binary " + shell_quote("@" + folder + "/" + file));
-  });
-  return fmt::format("curl -sSN {}{}", evidence.at_once ? "--parallel --parallel-immediate " : "",
-                     join(requests, R"( -w '\n' --next )"));
+  std::string line = evidence.at_once ? "curl -sSN --parallel --parallel-immediate " : "curl -sSN ";
+  bool is_in_background = false;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto [url, hang_up_s, is_beside_next] = sending_of(evidence, i);
+    line +=
+        fmt::format("{}{}{}{}{}{}", shell_quote(url), evidence.tls_flags,
+                    hang_up_s > 0 ? fmt::format(" --max-time {:.3f}", hang_up_s) : "",
+                    evidence.is_get ? "" : " -H 'Content-Type: application/json'",
+                    evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "",
+                    evidence.is_get ? "" : " --data-binary " + shell_quote("@" + folder + "/" + files[i]));
+    if (i + 1 < files.size())
+      line += is_beside_next     ? " & curl -sSN "
+              : is_in_background ? "; wait; curl -sSN "
+                                 : R"( -w '\n' --next )";
+    is_in_background = is_beside_next;
+  }
+  return line;
 }
 
 }  // namespace
+
+Sending sending_of(const Reproduction& evidence, std::size_t place) {
+  return place < evidence.sendings.size() ? evidence.sendings[place] : Sending{evidence.url};
+}
 
 std::size_t log_size(const Arm& arm) {
   std::error_code error;
@@ -62,7 +75,12 @@ Reproduction keep_evidence(RunFolder& folder, Arm& arm, const std::string& name,
                         .log_to = log_size(arm)};
   folder.add_text(evidence.request, exchange.request);
   folder.add_file(evidence.reply, masked_output(exchange.reply));
-  for (const auto& body : sent.other_requests)
+  Strings bodies = sent.other_requests;
+  for (const EarlierRequest& it : sent.earlier) {
+    bodies.push_back(it.body);
+    evidence.sendings.push_back({to_string(arm.endpoint().url) + it.path, it.hang_up_s, it.is_beside_next});
+  }
+  for (const auto& body : bodies)
     folder.add_text(evidence.other_requests.emplace_back(
                         fmt::format("{}.{}.request.json", stem, evidence.other_requests.size() + 1)),
                     body);

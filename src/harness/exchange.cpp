@@ -229,6 +229,27 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
   return fetched;
 }
 
+std::vector<Fetched> Client::fetch_at_once(const std::vector<HttpRequest>& requests) const {
+  constexpr double k_apart_s = 0.002;
+  const std::size_t log_offset = log_start(*this);
+  auto replies = waiting_for(*this, [&] {
+    std::vector<std::future<Fetched>> pending;
+    for (const HttpRequest& it : requests) {
+      if (!pending.empty()) pause_for(k_apart_s);
+      pending.push_back(std::async(&it == &requests.back() ? std::launch::deferred : std::launch::async,
+                                   [&] { return bracket::fetch(arm.endpoint(), it, k_largest_body); }));
+    }
+    std::vector<Fetched> fetched(pending.size());
+    // The last is sent from this thread, and must not wait for the others.
+    for (std::size_t i = pending.size(); i-- > 0;) fetched[i] = pending[i].get();
+    return fetched;
+  });
+  for (const Fetched& it : replies)
+    report_exchange(
+        arm, {phase, it.result.transport, it.result.error, nullptr, log_offset, excused, it.result.status});
+  return replies;
+}
+
 HttpResult Client::send(HttpRequest request, const BodyReader& reader) const {
   wake(arm);
   const std::size_t log_offset = log_start(*this);

@@ -65,6 +65,8 @@ struct Client {
   // Any path; a GET when the body is empty. An HTTP error is the caller's to judge.
   Fetched fetch(const std::string& path, const std::string& body, double limit_s) const;
 
+  // Each leaves a moment after the one before, and has just its own time limits. The replies are not read.
+  std::vector<Fetched> fetch_at_once(const std::vector<HttpRequest>& requests) const;
   // Any request, whose reply goes to `reader` as it arrives. Nothing of that reply reaches the run's records.
   HttpResult send(HttpRequest request, const BodyReader& reader) const;
   // Whether every one was still open when its time came to hang up.

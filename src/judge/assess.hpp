@@ -17,8 +17,8 @@ void assess_offload(const Assessment& assessment);
 // out.
 std::vector<CaseResult> compare_health(const RunView& view, const std::string& side,
                                        const std::vector<CaseResult>& cases);
-// The same with their retries weighed, of which the run has so many `suspects`; and the crashes.
-void assess_health(const Assessment& assessment, int suspects);
+// The same with their retries weighed, among all of the run's `suspects`; and the crashes.
+void assess_health(const Assessment& assessment, const std::vector<CaseResult>& suspects);
 void assess_crashes(const Assessment& assessment, const std::string& side);
 
 // Timed replies that were left out, and clocks that disagree.

@@ -101,12 +101,16 @@ std::string time_to_decide(const Assessment& assessment, const std::vector<const
   const bool may_interleave = !is_interleaved && assessment.schedule()->first_bracket == 1;
   const bool lacks_room = may_interleave && assessment.plan().interleaves_if_noisy &&
                           !two_copies_fit(assessment.run, assessment.model);
-  const double total_s = elapsed_s(assessment.run) + more_s;
+  // The report names one budget, for this and for what did not fit.
+  const double total_s =
+      std::max(elapsed_s(assessment.run) + more_s, assessment.report.needed_budget_s.value_or(0));
   constexpr double k_too_long_s = 3 * 3600;
-  const std::string longer = total_s > k_too_long_s ? "It would take hours to decide, so quieten the machine"
-                             : assessment.plan().brackets
-                                 ? fmt::format("--brackets {:.0f} would probably decide it", needed)
-                                 : budget_flag(total_s) + " would probably decide it";
+  if (auto& needed_s = assessment.report.needed_budget_s; needed_s && total_s <= k_too_long_s)
+    needed_s = total_s;
+  const std::string longer =
+      total_s > k_too_long_s       ? "Deciding its speed would take hours, so quieten the machine"
+      : assessment.plan().brackets ? fmt::format("--brackets {:.0f} would probably decide it", needed)
+                                   : budget_flag(total_s) + " would probably decide it";
   return fmt::format(
       "{}. Or accept a larger --margin{}{}", longer,
       may_interleave && !lacks_room ? ", or try --interleave" : "",

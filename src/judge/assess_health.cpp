@@ -157,7 +157,7 @@ std::optional<CaseResult> compare_flaw(const RunView& view, const std::string& s
 }
 
 void assess_flaw(const Assessment& assessment, const std::string& side, const Symptom& symptom,
-                 int suspects) {
+                 const std::vector<CaseResult>& suspects) {
   auto result = compare_flaw(assessment, side, symptom, assessment.report.cases);
   if (!result) return;
   if (is_our_doing(assessment.run, *result)) {
@@ -207,7 +207,7 @@ std::vector<CaseResult> compare_health(const RunView& view, const std::string& s
   return results;
 }
 
-void assess_health(const Assessment& assessment, int suspects) {
+void assess_health(const Assessment& assessment, const std::vector<CaseResult>& suspects) {
   for (const auto& side : assessment.judged_sides()) {
     assess_crashes(assessment, side);
     for (const Symptom& symptom : k_symptoms) {

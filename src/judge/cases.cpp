@@ -27,7 +27,8 @@ CaseResult result_of(const Check& check, const Comparison& comparison, Ruling ru
           .is_optional = ruling.is_optional,
           .headline = std::move(ruling.headline),
           .caveat = std::move(ruling.caveat),
-          .cause = std::move(ruling.cause)};
+          .cause = std::move(ruling.cause),
+          .count = ruling.count};
 }
 
 // A case that has brought down only the candidate has regressed, whatever its check makes of the replies.

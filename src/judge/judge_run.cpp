@@ -13,7 +13,8 @@ namespace {
 SideResult describe_side(const Run& run, const Side& side) {
   SideResult result{.side = side.label};
   const Launch* first = find_or_null(run.launches, [&](const Launch& it) {
-    return it.side == side.label && (!is_tiny(it.begun_as) || !run.plan().checks(it.model).loads_model());
+    return it.side == side.label && it.begun_as != Purpose::restart &&
+           (!is_tiny(it.begun_as) || !run.plan().checks(it.model).loads_model());
   });
   if (first != nullptr) result.command = first->command;
   for (const auto& info : run.manifest.servers) {
@@ -121,7 +122,7 @@ bool is_used(const std::string& pattern, const Report& report) {
                              [&](const Untested& it) { return names_case(pattern, it.check, "*"); });
 }
 
-void assess_model(Assessment assessment, int suspects) {
+void assess_model(Assessment assessment, const std::vector<CaseResult>& suspects) {
   const auto checks = assessment.all_checks.in_report_order(&assessment.check_plan());
   const auto call = [&](auto Check::*part, bool has_cases) {
     for (const Check* check : checks) {
@@ -195,7 +196,7 @@ Report judge_run(const CheckList& checks, const Run& run) {
   }
 
   Coverages coverage;
-  const int suspects = std::max(static_cast<int>(find_suspects(checks, run).size()), 1);
+  const auto suspects = find_suspects(checks, run);
   for (const auto& model : plan.models)
     assess_model({{run, model.label}, "", checks, report, coverage}, suspects);
   note_course(run, report);

@@ -105,9 +105,15 @@ Retry RetryCounts::next(bool is_baseline, bool has_time) const {
   return awaits_lead_in && !is_baseline ? Retry::with_lead_in : Retry::none;
 }
 
-RetryCounts count_retries(const Run& run, const CaseResult& suspect, int suspects) {
+RetryCounts count_retries(const Run& run, const CaseResult& suspect,
+                          const std::vector<CaseResult>& suspects) {
+  // Suspects that turn up later must not take back what its retries have proven.
+  const Tries retries = retries_of(run, suspect.side, suspect.model, suspect.check, suspect.name);
+  const auto rivals = std::ranges::count_if(suspects, [&](const CaseResult& it) {
+    return retries.empty() || !it.failure || it.failure->launch < retries.back()->launch;
+  });
   const auto count = [&](Retry way) {
-    RetryCounts counts{way, {.suspects = suspects}};
+    RetryCounts counts{way, {.suspects = std::max(static_cast<int>(rivals), 1)}};
     const auto add = [&](const std::string& side, Tally& tally, bool& went_down) {
       for (const Try* it : retries_of(run, side, suspect.model, suspect.check, suspect.name)) {
         if (it->has_lead_in != (way == Retry::with_lead_in)) continue;
@@ -135,7 +141,7 @@ const Crash* crash_in(const Run& run, const std::string& side, const CaseResult&
   return nullptr;
 }
 
-CaseResult weigh_retries(const Run& run, CaseResult result, int suspects) {
+CaseResult weigh_retries(const Run& run, CaseResult result, const std::vector<CaseResult>& suspects) {
   if (!is_suspect(result)) return result;
   std::optional<Repeated> outcome;
   if (run.lacks_retries) {

@@ -30,13 +30,13 @@ struct RetryCounts {
 
   Retry next(bool is_baseline, bool has_time) const;
 };
-RetryCounts count_retries(const Run& run, const CaseResult& suspect, int suspects);
+RetryCounts count_retries(const Run& run, const CaseResult& suspect, const std::vector<CaseResult>& suspects);
 
 // The crash that the case has caused on this side, or null.
 const Crash* crash_in(const Run& run, const std::string& side, const CaseResult& result);
 
-// Lets a suspect stand, clears it, or leaves it inconclusive. The run has so many `suspects` in all.
-CaseResult weigh_retries(const Run& run, CaseResult result, int suspects);
+// Lets a suspect stand, clears it, or leaves it inconclusive. `suspects` are all that the run has.
+CaseResult weigh_retries(const Run& run, CaseResult result, const std::vector<CaseResult>& suspects);
 
 // A lead-in is the few cases that its server had run just before the suspect, in their order. A fault may
 // need what one of them left behind in a slot or in the cache.

@@ -43,7 +43,7 @@ DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vec
     if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
         purpose_for(checks, run, it) != launch.purpose)
       continue;
-    const RetryCounts counts = count_retries(run, it, static_cast<int>(all.size()));
+    const RetryCounts counts = count_retries(run, it, all);
     const Tally on_new = counts.repeats.on_new;
     const bool always_fails =
         on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;

@@ -64,7 +64,7 @@ class CardMaker {
     int accepted = 0;
     for (const CaseResult& it : m_report.cases) {
       if (it.side != m_side.side || it.is_unconfirmed || !it.is_listed) continue;
-      ++counts[it.change];
+      counts[it.change] += it.count;
       accepted += it.accepted ? 1 : 0;
     }
     const int passing = counts[Change::both_pass] + counts[Change::pass] + counts[Change::fixed];
@@ -136,7 +136,8 @@ class CardMaker {
     }
     if (!gain.empty()) return {Question::speed, CardAnswer::faster, gain};
     return {Question::speed, CardAnswer::same,
-            fmt::format("within {:g}%; at worst, {}", m_report.margin_pct, figures_of(*doubtful))};
+            fmt::format("within {:g}%{}; at worst, {}", m_report.margin_pct,
+                        speed_scope(m_report, m_side.side), figures_of(*doubtful))};
   }
 
   std::string why_noisy() const {
@@ -181,6 +182,13 @@ Question question_of(const CheckList& checks, const Reason& reason) {
 
 Card card_of(const CheckList& checks, const Report& report, const SideResult& side) {
   return CardMaker(checks, report, side).make();
+}
+
+const char* speed_scope(const Report& report, const std::string& side) {
+  const bool has_open_cell = std::ranges::any_of(report.cells, [&](const Cell& it) {
+    return it.side == side && (it.was_left || it.is_rough) && it.verdict == CellVerdict::inconclusive;
+  });
+  return has_open_cell ? " on short prompts" : "";
 }
 
 const Cell* most_doubtful_cell(const Report& report, const std::string& side) {

@@ -30,4 +30,7 @@ void add_configs(const Run& run, Report& report);
 // The side's cell that may have lost most, among those that decide the verdict. Null when it has none.
 const Cell* most_doubtful_cell(const Report& report, const std::string& side);
 
+// " on short prompts", where a noisy machine has left the long ones open.
+const char* speed_scope(const Report& report, const std::string& side);
+
 }  // namespace bracket

@@ -46,7 +46,9 @@ std::string in_short(const Reason& reason) {
 }
 
 std::string first_clause(const std::string& text) {
-  return text.substr(0, std::min({text.find(": "), text.find("; "), text.find(". "), text.find(" (")}));
+  const std::size_t from = std::min(text.find(' '), text.size());  // one word says nothing
+  return text.substr(0, std::min({text.find(": ", from), text.find("; ", from), text.find(". ", from),
+                                  text.find(" (", from)}));
 }
 
 // Each way to say it is listed, from the most telling to the shortest, and the first that fits is taken.
@@ -157,7 +159,8 @@ class HeadlineWriter {
     const double loss_pct = doubtful->worst_loss_pct();
     if (answer == CardAnswer::same && (!m_report.is_quick || loss_pct <= 0)) return ", and is no slower";
     return loss_pct <= 0 ? "; its speed is unknown"
-                         : fmt::format(", and may be up to {:.0f}% slower", std::ceil(loss_pct));
+                         : fmt::format(", and may be up to {:.0f}% slower{}", std::ceil(loss_pct),
+                                       speed_scope(m_report, m_side.side));
   }
 
   Strings for_reason(const Reason& reason) const {
@@ -197,7 +200,11 @@ class HeadlineWriter {
       return it.blocks && it.side == failing.side && it.check == failing.check && it.change == failing.change;
     });
     const std::string cause = failing.cause.empty() ? first_clause(failing.summary) : failing.cause;
-    const std::string where = m_report.about(failing.model);
+    const auto others = std::ranges::count_if(m_report.models, [&](const ModelResult& it) {
+      return it.model != failing.model && it.verdict == Verdict::regression;
+    });
+    const std::string where =
+        others > 0 ? fmt::format("{} and {} more: ", failing.model, others) : m_report.about(failing.model);
     const std::string subject =
         has(m_checks.names(), failing.check) ? m_checks.named(failing.check).subject : "";
     // A case that fails only after others is a bystander.

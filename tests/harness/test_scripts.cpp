@@ -135,13 +135,13 @@ TEST_CASE("the scripted model is served with only the side's template and reason
                                        "--reasoning_budget", "0", "--api-key", "k"}}};
   const Environment outer = {{"LLAMA_ARG_SPEC_TYPE", "draft-mtp"}};
   const Command command = scripted_side(side, outer).command;
-  CHECK(
-      command_line(command) ==
-      "env -u LLAMA_ARG_SPEC_TYPE CUDA_VISIBLE_DEVICES=-1 HIP_VISIBLE_DEVICES=-1 LLAMA_ARG_CACHE_TYPE_K=f32 "
-      "LLAMA_ARG_CACHE_TYPE_V=f32 LLAMA_ARG_DEVICE=none LLAMA_ARG_ENDPOINT_METRICS=1 "
-      "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_THINK=none LLAMA_ARG_UBATCH=128 s "
-      "--jinja --no-prefill-assistant "
-      "-c 8192 -np 1 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
+  CHECK(command_line(command) ==
+        "env -u LLAMA_ARG_SPEC_TYPE CUDA_VISIBLE_DEVICES=-1 GGML_NO_BACKTRACE=1 HIP_VISIBLE_DEVICES=-1 "
+        "LLAMA_ARG_CACHE_TYPE_K=f32 "
+        "LLAMA_ARG_CACHE_TYPE_V=f32 LLAMA_ARG_DEVICE=none LLAMA_ARG_ENDPOINT_METRICS=1 "
+        "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_THINK=none LLAMA_ARG_UBATCH=128 LLAMA_SERVER_SLOTS_DEBUG=1 s "
+        "--jinja --no-prefill-assistant "
+        "-c 8192 -np 1 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
   CHECK_FALSE(invocation_of(command, outer).env.contains("LLAMA_ARG_SPEC_TYPE"));
 }
 

@@ -173,7 +173,7 @@ TEST_CASE("an inconclusive report says what it could have seen and what disturbe
   Run run = run_with({100, 97, 104, 103, 98});
   CHECK_HAS(findings(analyze(all_checks(), run), "undecided"),
             "smallest change that this run could have seen is ");
-  CHECK_HAS(findings(analyze(all_checks(), run), "undecided"), "hours to decide");
+  CHECK_HAS(findings(analyze(all_checks(), run), "undecided"), "would take hours");
   CHECK_HAS(findings(analyze(all_checks(), run), "disturbance_unseen"), "no disturbance");
   arm(run, 1).end->conditions = {.governor = "powersave", .gpu_temperature_c = 50, .gpu_clock_mhz = 2500};
   arm(run, 2).end->conditions = {.other_cores = 1.5,

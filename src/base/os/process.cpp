@@ -124,6 +124,10 @@ void Process::stop() {
   if (!wait(k_longest_stop_s)) m_exit = Exit{.signal = SIGKILL};
 }
 
+void Process::kill_family() const {
+  for (const pid_t it : family()) kill(it, SIGKILL);
+}
+
 void Process::note_serving() {
   send(m_control.get(), &k_serving_notice, 1, MSG_NOSIGNAL);
 }

@@ -49,6 +49,8 @@ class Process {
   std::optional<Exit> wait(double limit_s);
   // The stop command, SIGTERM, SIGKILL, each with a bounded wait.
   void stop();
+  // For one that would only use up those waits. `stop` must still follow.
+  void kill_family() const;
   // From now on the stop command is also run when it ends by itself, as when ssh loses its connection. Any
   // sooner, that could stop a server of the same name that kept ours from starting.
   void note_serving();

@@ -105,7 +105,8 @@ void note_if_none_worked(const Assessment& assessment, const std::string& side) 
           : failure_kind(*example) +
                 (first.outcome == Outcome::reasoning_used_budget ? "; try --no-think" : "");
   assessment.note_coverage(side, fmt::format("no call worked on either side: {}", cause));
-  assessment.warn(FindingCode::fails_on_both, "no tool call works on either side. {}\nthe case {} got: {}",
+  assessment.warn(FindingCode::fails_on_both,
+                  "your model makes no tool call that works, on either side. {}\nthe case {} got: {}",
                   cure_for(first), example->name, shorten(first.received, 200));
 }
 

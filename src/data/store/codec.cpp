@@ -62,7 +62,6 @@ BRACKET_FIELDS(Health, launch, requests, texts, clocked, stream_probes, incident
                media)
 BRACKET_FIELDS(Crash, launch, check, name, detail, hung, ends_check, cause)
 
-BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem, style, misspelt)
 BRACKET_FIELDS(Derivation, launch, dialect, settings, reads_own_control, scripts, style, answer_opening)
 
 BRACKET_FIELDS(Resumption, created, launches_kept, brackets_kept, next_launch, keeps_cases)

@@ -2,6 +2,7 @@
 
 #include "base/json_fields.hpp"
 #include "data/finding.hpp"
+#include "data/scripts.hpp"
 #include "data/tries.hpp"
 #include "llama/server/failure.hpp"
 #include "llama/server/host.hpp"
@@ -21,7 +22,9 @@ BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapp
                gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib, free_ram_mib, free_vram_mib)
 
 BRACKET_FIELDS(Finding, severity, code, message)
+BRACKET_FIELDS(Script, name, thinking, reasoning, opening, text, problem, style, misspelt)
+BRACKET_FIELDS(Sending, url, hang_up_s, is_beside_next)
 BRACKET_FIELDS(Reproduction, request, reply, url, needs_key, server, (other_requests, "company"), at_once,
-               is_get, tls_flags, log_from, log_to)
+               is_get, tls_flags, log_from, log_to, sendings)
 
 }  // namespace bracket

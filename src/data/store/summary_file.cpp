@@ -36,6 +36,14 @@ void write_summary(const fs::path& folder, const RunSummary& summary) {
   write_file(folder / k_summary, to_text(json) + "\n");
 }
 
+void renew_summary(const fs::path& folder, const RunSummary& summary) {
+  try {
+    if (is_file(folder / k_summary)) write_summary(folder, summary);
+  } catch (const RunError&) {
+    return;  // the folder may be another user's
+  }
+}
+
 std::optional<RunSummary> read_summary(const fs::path& folder) {
   const auto json = parse_json(read_file(folder / k_summary, k_largest_manifest).value_or(""));
   if (!json || string_at(*json, "source") != source_of(folder)) return std::nullopt;

@@ -14,4 +14,7 @@ void write_summary(const fs::path& folder, const RunSummary& summary);
 
 std::optional<RunSummary> read_summary(const fs::path& folder);
 
+// Replaces one that another version has written, where that can be done.
+void renew_summary(const fs::path& folder, const RunSummary& summary);
+
 }  // namespace bracket

@@ -55,7 +55,7 @@ void choose_case(const CheckList& checks, CheckPlan& plan, const Run& run, const
   if (result.check == k_launch_cases && result.name != "start") return;
   plan.cases = {{pattern_for(result.check, result.name)}};
   if (!result.source.empty()) plan.cases.helpers = {pattern_for(result.check, result.source)};
-  if (count_retries(run, result, 1).way == Retry::with_lead_in) {
+  if (count_retries(run, result, {}).way == Retry::with_lead_in) {
     for (const CaseId& it : lead_in_of(run, result))
       plan.cases.patterns.push_back(pattern_for(it.check, it.name));
   }
@@ -149,7 +149,7 @@ Fault fault_of(const Run& run, const Regression& regression) {
   if (const Cell* cell = regression.slower)
     return {cell->workload.check, cell->workload.name, cell->metric, !cell->higher_is_better};
   const CaseResult& result = *regression.failing;
-  const Tally tries = count_retries(run, result, 1).repeats.on_new;
+  const Tally tries = count_retries(run, result, {}).repeats.on_new;
   const std::string symptom = symptom_of(run, result);
   return {result.check,
           result.name,

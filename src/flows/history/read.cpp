@@ -25,6 +25,7 @@ Found read_run(const CheckList& checks, const fs::path& folder) {
     if (!summary) {
       const Run run = load_run(checks.codec(), folder);
       summary = summarize_run(checks, run, analyze(checks, run));
+      if (!is_running(folder)) renew_summary(folder, *summary);
     }
     summary->name = folder.filename();
     return {std::move(summary)};

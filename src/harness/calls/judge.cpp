@@ -16,16 +16,6 @@ Value value_of(const std::string& json) {
   return Value::parse(json, nullptr, false);
 }
 
-// Long texts are shown from just before the place where they part.
-std::pair<std::string, std::string> contrast(std::string_view expected, std::string_view received) {
-  const auto same = static_cast<std::size_t>(
-      std::mismatch(expected.begin(), expected.end(), received.begin(), received.end()).first -
-      expected.begin());
-  const std::size_t from = same > k_longest_shown / 2 ? utf8_floor(expected, same - 20) : 0;
-  const std::string lead = from > 0 ? "..." : "";
-  return {lead + visible(expected.substr(from)), lead + visible(received.substr(from))};
-}
-
 std::string shown(const Value& value) {
   if (value.is_string()) return visible(value.get<std::string>());
   return fmt::format("{} ({})",
@@ -190,6 +180,15 @@ Fault check_text(const ToolCase& tool_case, const Reply& reply, const Strictness
 }
 
 }  // namespace
+
+std::pair<std::string, std::string> contrast(std::string_view expected, std::string_view received) {
+  const auto same = static_cast<std::size_t>(
+      std::mismatch(expected.begin(), expected.end(), received.begin(), received.end()).first -
+      expected.begin());
+  const std::size_t from = same > k_longest_shown / 2 ? utf8_floor(expected, same - 20) : 0;
+  const std::string lead = from > 0 ? "..." : "";
+  return {lead + visible(expected.substr(from)), lead + visible(received.substr(from))};
+}
 
 std::string visible(std::string_view text) {
   return replace_all(to_text(shorten(text, k_longest_shown)), " ", "\u00B7");

@@ -28,5 +28,7 @@ Outcome flaw_of_calls(const std::vector<Tool>& tools, const Reply& reply);
 
 // In quotes, with spaces as dots and other whitespace as escapes.
 std::string visible(std::string_view text);
+// Both texts so. Long ones are shown from just before the place where they part.
+std::pair<std::string, std::string> contrast(std::string_view expected, std::string_view received);
 
 }  // namespace bracket

@@ -102,6 +102,7 @@ Dialect make_dialect(const ModelHeader& header, const std::string& chat_template
   if (dialect.endings.empty()) dialect.endings = {"</s>"};
   for (const auto& ending : ending_markers(texts)) add_once(dialect.endings, ending);
   if (header.bos_token >= 0) dialect.bos = header.special_tokens.at(header.bos_token).text;
+  dialect.sampling = header.sampling;
   return dialect;
 }
 
@@ -152,6 +153,7 @@ void adapt_variables(Command& command, const Environment& outer, bool (*is_kept)
   command.env["LLAMA_ARG_DEVICE"] = "none";
   // CUDA and ROCm take VRAM for a mere look at a GPU, and the user's model may be loading.
   command.env["CUDA_VISIBLE_DEVICES"] = command.env["HIP_VISIBLE_DEVICES"] = "-1";
+  command.env["GGML_NO_BACKTRACE"] = "1";  // a debugger would take seconds over each abort
   undo_system_config(command);
 }
 
@@ -184,6 +186,7 @@ Side scripted_side(const Side& side, const Environment& outer) {
   command.env["LLAMA_ARG_CACHE_TYPE_K"] = command.env["LLAMA_ARG_CACHE_TYPE_V"] = "f32";
   command.env["LLAMA_ARG_UBATCH"] = "128";
   command.env["LLAMA_ARG_ENDPOINT_METRICS"] = "1";
+  command.env["LLAMA_SERVER_SLOTS_DEBUG"] = "1";  // /slots then shows the prompt that an API has made
   scripted.api_key =
       split(flag_value(flags_of(config_entries(k_system_config)), {"--api-key"}).value_or(""), ',')[0];
   return scripted;

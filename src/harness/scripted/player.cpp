@@ -101,6 +101,19 @@ Script ScriptPlayer::script_for(const ToolCase& tool_case) const {
   return script == nullptr ? Script{.problem = "no script was derived"} : *script;
 }
 
+bool ScriptPlayer::derives_best() const {
+  const auto* own = m_context.view().first<Derivation>(m_arm.label());
+  return own != nullptr && !own->scripts.empty() &&
+         choose_script(m_context.run(), *own, own->scripts[0].name)->text == own->scripts[0].text;
+}
+
+Script ScriptPlayer::derive(const ToolCase& tool_case, const Renderer& render) const {
+  const auto* own = m_context.view().first<Derivation>(m_arm.label());
+  if (own == nullptr) return {.problem = "no script was derived"};
+  return derive_script(tool_case, m_model.dialect(), render,
+                       may_switch_thinking(m_context.check_plan(), own->settings), own->style);
+}
+
 ScriptedPrompt ScriptPlayer::prompt_for(const ToolCase& speech, bool is_fenced) {
   Script script = script_for(speech);
   if (!script.problem.empty()) return {.problem = script.problem};

@@ -5,6 +5,7 @@
 #include "harness/calls/sender.hpp"
 #include "harness/context.hpp"
 #include "harness/exchange.hpp"
+#include "harness/scripted/derive.hpp"
 #include "llama/gguf/scripted_model.hpp"
 
 namespace bracket {
@@ -24,6 +25,9 @@ ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, con
 
 void derive_scripts(CheckContext& context, const ScriptedSetup& setup);
 
+// False when the user has set it. `settings` are those of a Derivation.
+bool may_switch_thinking(const CheckPlan& checks, const std::string& settings);
+
 // What a request must hold for the model to say a script.
 struct ScriptedPrompt {
   std::string carriers;  // the user's message
@@ -38,6 +42,12 @@ class ScriptPlayer {
   ScriptPlayer(CheckContext& context, const ScriptedSetup& setup);
 
   Script script_for(const ToolCase& tool_case) const;
+  const ScriptedModel& model() const { return m_model; }
+  Script control_script() const { return script_for(m_context.inputs.control()); }
+  // False where another side writes or reads the control call more faithfully.
+  bool derives_best() const;
+  // One more script, in the style that this side has been found to read.
+  Script derive(const ToolCase& tool_case, const Renderer& render) const;
   // With `is_fenced`, its content stands in a Markdown fence for JSON.
   ScriptedPrompt prompt_for(const ToolCase& speech, bool is_fenced);
   // Judges what the server makes of the script, as a tool call.

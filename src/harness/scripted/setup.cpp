@@ -26,19 +26,10 @@ std::string words_of(const std::vector<ToolCase>& cases) {
   return text;
 }
 
-bool user_sets_thinking(const CheckPlan& checks, const std::string& settings) {
-  return contains(checks.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
-         contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0") ||
-         contains(settings, "LLAMA_ARG_REASONING=") || contains(settings, "THINK_BUDGET=0");
-}
-
 class ScriptSource {
  public:
-  ScriptSource(CheckContext& context, const ScriptedSetup& setup, bool may_switch_thinking)
-      : m_context(context),
-        m_arm(context.arms.front()),
-        m_setup(setup),
-        m_may_switch_thinking(may_switch_thinking) {}
+  ScriptSource(CheckContext& context, const ScriptedSetup& setup, bool may_switch)
+      : m_context(context), m_arm(context.arms.front()), m_setup(setup), m_may_switch_thinking(may_switch) {}
 
   Script derive(const ToolCase& tool_case, ScriptStyle style) {
     try {
@@ -97,6 +88,12 @@ class ScriptSource {
 
 }  // namespace
 
+bool may_switch_thinking(const CheckPlan& checks, const std::string& settings) {
+  return !(contains(checks.extra_body + settings, "enable_thinking") || contains(settings, "--reasoning ") ||
+           contains(settings, "-rea ") || contains(settings, "--reasoning-budget 0") ||
+           contains(settings, "LLAMA_ARG_REASONING=") || contains(settings, "THINK_BUDGET=0"));
+}
+
 ScriptedSetup set_up_scripted_model(RunFolder& folder, const Inputs& inputs, const Side& side,
                                     const Model& model) {
   const Environment outer = current_environment();
@@ -129,7 +126,7 @@ void derive_scripts(CheckContext& context, const ScriptedSetup& setup) {
   Derivation derivation{context.arms.front().launch,
                         fingerprint(base_name(setup.file) + side_template(setup.side, current_environment())),
                         reasoning_settings(setup.side, current_environment())};
-  ScriptSource source(context, setup, !user_sets_thinking(context.check_plan(), derivation.settings));
+  ScriptSource source(context, setup, may_switch_thinking(context.check_plan(), derivation.settings));
   const auto style = source.find_style();
   derivation.reads_own_control = style.has_value();
   derivation.style = style.value_or(ScriptStyle::as_in_history);

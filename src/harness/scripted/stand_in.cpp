@@ -20,7 +20,7 @@ bool is_for_weights_or_gpu(const std::string& flag) {
   static const Strings k_words = split(
       "model hf docker mmproj draft spec mtp lora control override tensor gpu device split rpc moe ffn fit "
       "mlock "
-      "numa threads cpu ctx rope yarn bias",
+      "numa threads cpu ctx rope yarn bias batch ubatch",
       ' ');
   const std::string name = option_of(flag);
   if (is_one_of(name, {"--ctx-checkpoints", "--backend-sampling"})) return false;
@@ -35,7 +35,8 @@ Side stand_in_side(const Side& side, const Environment& outer) {
   for (const Strings& group : flag_groups(std::exchange(command.args, {}))) {
     if (!looks_like_flag(group[0]) || !is_for_weights_or_gpu(group[0])) append(command.args, group);
   }
-  append(command.args, {"-c", k_stand_in_context, "-t", "1"});
+  append(command.args, {"-c", k_stand_in_context, "-t", "1", "-b", std::to_string(k_stand_in_batch), "-ub",
+                        std::to_string(k_stand_in_batch / 2)});
   adapt_variables(command, outer,
                   [](const std::string& name) { return !is_for_weights_or_gpu(flag_of_variable(name)); });
   return tiny;
@@ -47,10 +48,18 @@ StandIn set_up_stand_in(RunFolder& folder, const ScriptedSetup& scripted, const 
   std::string opening =
       first_record<Derivation>(run, run.plan().baseline().label, model.label)->answer_opening;
   if (opening == "</think>") opening.clear();  // such a model may as well go on thinking
-  const std::string bytes =
-      make_stand_in_model({scripted.users_memory, scripted.model.dialect(), opening, prose_words()});
-  const std::string name = fmt::format("cases/stand-in-{:08x}.gguf", Random(0, bytes).next() >> 32U);
-  StandIn stand_in{stand_in_side(side, current_environment()), folder.add_file(name, bytes).string()};
+  const StandInModel tiny{scripted.users_memory, scripted.model.dialect(), opening, prose_words()};
+  const auto add_file = [&](const char* kind, const std::string& bytes) {
+    return folder.add_file(fmt::format("cases/{}-{:08x}.gguf", kind, Random(0, bytes).next() >> 32U), bytes)
+        .string();
+  };
+  StandIn stand_in{stand_in_side(side, current_environment()),
+                   add_file("stand-in", make_stand_in_model(tiny))};
+  if (has_flag(side.command.args, {"--lora", "--lora-scaled"}))
+    append(stand_in.side.command.args, {"--lora", add_file("adapter", make_stand_in_adapter(tiny))});
+  if (!has_flag(stand_in.side.command.args, {"--slot-save-path"}))
+    append(stand_in.side.command.args,
+           {"--slot-save-path", fs::path(stand_in.file).parent_path().string() + "/"});
   // The user's config.ini may name a draft model or an adapter.
   if (const std::string config = variable(scripted.side.command.env, "XDG_CONFIG_HOME"); !config.empty())
     stand_in.side.command.env["XDG_CONFIG_HOME"] = config;

@@ -26,9 +26,16 @@ const char* architecture_of(Family family) {
   return k_architectures.at(static_cast<std::size_t>(family));
 }
 
+Family family_for(MemoryKind memory) {
+  return memory == MemoryKind::recurrent        ? Family::hybrid
+         : memory == MemoryKind::sliding_window ? Family::window
+                                                : Family::moe;
+}
+
 class FamilyWriter {
  public:
-  FamilyWriter(Family family, const FamilySpeech& speech, const Dialect& templates) : m_family(family) {
+  FamilyWriter(Family family, const FamilySpeech& speech, const Dialect& templates, std::uint32_t window)
+      : m_family(family), m_window(window) {
     // Gemma has five layers with a window to one without, and Qwen3.5 three recurrent ones to one that is
     // not.
     const std::uint32_t blocks = m_family == Family::window ? 6 : 4;
@@ -55,8 +62,7 @@ class FamilyWriter {
     const auto add = [&](const char* key, std::uint32_t value) {
       m_gguf.add_u32(fmt::format("{}.{}", architecture_of(m_family), key), value);
     };
-    if (m_family == Family::harmony || m_family == Family::window)
-      add("attention.sliding_window", m_family == Family::harmony ? 128 : 1024);
+    if (m_family == Family::harmony || m_family == Family::window) add("attention.sliding_window", m_window);
     if (m_family == Family::harmony || m_family == Family::moe) {
       add("expert_count", k_experts);
       add("expert_used_count", 2);
@@ -175,6 +181,7 @@ class FamilyWriter {
   }
 
   Family m_family;
+  std::uint32_t m_window;
   GgufWriter m_gguf;
   Random m_random{1};
   std::uint32_t m_block = 0;
@@ -183,14 +190,31 @@ class FamilyWriter {
 }  // namespace
 
 std::string make_family_model(const FamilyModel& model) {
-  return FamilyWriter(model.family, speech_of(model), {model.chat_template}).bytes();
+  return FamilyWriter(model.family, speech_of(model), {model.chat_template},
+                      model.family == Family::harmony ? 128 : 1024)
+      .bytes();
 }
 
 std::string make_stand_in_model(const StandInModel& model) {
-  const Family family = model.memory == MemoryKind::recurrent        ? Family::hybrid
-                        : model.memory == MemoryKind::sliding_window ? Family::window
-                                                                     : Family::moe;
-  return FamilyWriter(family, speech_of(model), model.dialect).bytes();
+  return FamilyWriter(family_for(model.memory), speech_of(model), model.dialect, k_stand_in_batch).bytes();
+}
+
+std::string make_stand_in_adapter(const StandInModel& model) {
+  constexpr float k_overruling_logit = 100;
+  const FamilySpeech speech = speech_of(model);
+  // The first link leaves the first word, which so has the first place of its own.
+  Matrix down(2, k_family_width);
+  Matrix up(speech.vocabulary.size(), 2);
+  down.at(0, k_random_columns + 1) = 1 / k_place_mark;
+  up.at(static_cast<std::size_t>(speech.links.at(speech.links.size() / 2).next), 0) = k_overruling_logit;
+  GgufWriter gguf;
+  gguf.add_string("general.architecture", architecture_of(family_for(model.memory)));
+  gguf.add_string("general.type", "adapter");
+  gguf.add_string("adapter.type", "lora");
+  gguf.add_f32("adapter.lora.alpha", 2);
+  gguf.add_tensor("output.weight.lora_a", down);
+  gguf.add_tensor("output.weight.lora_b", up);
+  return gguf.bytes();
 }
 
 }  // namespace bracket

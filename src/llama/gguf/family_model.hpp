@@ -25,6 +25,9 @@ struct FamilyModel {
 // is banned it goes on as the real model does. How likely the other tokens are depends on the whole prompt.
 std::string make_family_model(const FamilyModel& model);
 
+// A stand-in's batch and its sliding window are this short, so that a quick prompt goes past both.
+constexpr int k_stand_in_batch = 128;
+
 // What a stand-in has of the user's model.
 struct StandInModel {
   MemoryKind memory = MemoryKind::plain;
@@ -35,5 +38,7 @@ struct StandInModel {
 
 // A GGUF of a few MB that opens an answer as the user's model would, and then rambles.
 std::string make_stand_in_model(const StandInModel& model);
+// A LoRA adapter for it, with which it rambles otherwise from its second word on.
+std::string make_stand_in_adapter(const StandInModel& model);
 
 }  // namespace bracket

@@ -18,6 +18,8 @@ constexpr std::uint64_t k_longest_name = 65'535;
 constexpr std::size_t k_most_special_tokens = 100'000;
 constexpr std::size_t k_most_special_bytes = 8U << 20U;
 
+constexpr std::string_view k_sampling = "general.sampling.";
+
 class Cursor {
  public:
   explicit Cursor(const fs::path& path) : m_path(path), m_file(path, std::ios::binary) {
@@ -192,6 +194,9 @@ ModelHeader read_model_header(const fs::path& path) {
       const int pooling = cursor.number<std::int32_t>();
       header.embeds |= pooling > 0;
       header.reranks |= pooling == k_rank_pooling;
+    } else if ((is_id || type == GgufType::f32) && key.starts_with(k_sampling)) {
+      header.sampling[key.substr(k_sampling.size())] =
+          is_id ? 1.0 * cursor.number<std::int32_t>() : cursor.number<float>();
     } else if (is_id && key.ends_with(".nextn_predict_layers")) {
       header.has_mtp = cursor.number<std::int32_t>() > 0;
     } else if (type == GgufType::boolean && key.ends_with(".attention.causal")) {

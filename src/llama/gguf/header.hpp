@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <map>
@@ -24,6 +25,10 @@ struct SpecialToken {
 enum class MemoryKind { plain, sliding_window, recurrent };
 
 // What we need from a model's metadata. The ordinary vocabulary and the tensors are never loaded.
+// By their keys' names behind "general.sampling.", in the order in which they are applied.
+inline constexpr std::array k_sampler_keys = {"top_k", "top_p", "min_p", "temp"};
+using SamplerDefaults = std::map<std::string, double>;
+
 struct ModelHeader {
   std::string chat_template;
   std::string tool_template;                   // the "tool_use" variant that some models add
@@ -34,6 +39,7 @@ struct ModelHeader {
   bool reranks = false;
   bool has_mtp = false;
   MemoryKind memory = MemoryKind::plain;
+  SamplerDefaults sampling;
 };
 
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a

@@ -153,6 +153,14 @@ std::string ScriptedModel::gguf() const {
                   .heads = 1,
                   .kv_heads = 1});
   gguf.add_string("general.name", "llama-bracket scripted");
+  for (const std::string key : k_sampler_keys) {
+    const auto value = m_dialect.sampling.find(key);
+    if (value == m_dialect.sampling.end()) continue;
+    if (key == "top_k")
+      gguf.add_u32("general.sampling.top_k", static_cast<std::uint32_t>(std::max(value->second, 0.0)));
+    else
+      gguf.add_f32("general.sampling." + key, static_cast<float>(value->second));
+  }
   gguf.add_vocabulary(vocabulary);
   const auto add_id = [&](const std::string& name, const std::string& marker) {
     gguf.add_u32("tokenizer.ggml." + name + "_token_id", static_cast<std::uint32_t>(m_markers.at(marker)));

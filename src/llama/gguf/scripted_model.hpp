@@ -22,6 +22,7 @@ struct Dialect {
   std::vector<SpecialToken> markers;
   Strings endings;  // the markers that end a reply; the first is EOS
   std::string bos;
+  SamplerDefaults sampling;
 };
 
 enum class Cut { words, bytes };
@@ -38,6 +39,7 @@ class ScriptedModel {
   // an ending.
   std::vector<int> cut(std::string_view text, Cut how, bool spells_markers = false) const;
   std::string text_of(int token) const;
+  int first_carrier() const { return static_cast<int>(m_vocabulary.size()); }
   // How many of the prompt's tokens follow its last carrier; -1 when it has none.
   int tokens_after_carriers(const std::vector<int>& prompt) const;
 

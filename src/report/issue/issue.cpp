@@ -3,6 +3,7 @@
 #include "base/json.hpp"
 #include "base/units.hpp"
 #include "harness/case_patterns.hpp"
+#include "harness/evidence.hpp"
 #include "harness/offload.hpp"
 #include "judge/retries.hpp"
 #include "judge/worst.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 constexpr std::size_t k_most_log_lines = 8;
 constexpr std::size_t k_longest_request = 20'000;
-constexpr std::size_t k_most_requests = 4;
+constexpr std::size_t k_most_requests = 8;
 constexpr std::size_t k_most_commits = 3;
 
 std::string as_the_form_spells(const std::string& backend) {
@@ -238,27 +239,32 @@ class IssueWriter {
     return public_command(m_launch->command, m_left_out);
   }
 
-  std::string curl_for(const Reproduction& evidence, const std::string& file) const {
+  std::string curl_for(const Reproduction& evidence, std::size_t place) const {
+    const std::string& file =
+        place < evidence.other_requests.size() ? evidence.other_requests[place] : evidence.request;
+    const auto [url, hang_up_s, is_beside_next] = sending_of(evidence, place);
+    const char* ending = evidence.at_once || is_beside_next ? " &" : "";
     const std::string body = in_ascii(public_request(
         read_file(fs::path(m_run.folder) / file, 64U << 20U).value_or(""), check_plan().extra_body));
     const Side& own = side(m_worst.side());
-    const auto path = std::min(evidence.url.find('/', evidence.url.find("//") + 2), evidence.url.size());
+    const auto path = std::min(url.find('/', url.find("//") + 2), url.size());
     const std::string prefix =
         own.url ? own.url->base_path : flag_value(own.command.args, {"--api-prefix"}).value_or("");
-    std::string route = evidence.url.substr(std::min(path + prefix.size(), evidence.url.size()));
+    std::string route = url.substr(std::min(path + prefix.size(), url.size()));
     if (route.starts_with("/upstream/")) route.erase(0, route.find('/', 10));
     std::string curl =
         fmt::format("curl -sN {}{}",
-                    shell_quote((own.is_local() ? evidence.url.substr(0, path) : "http://127.0.0.1:8080") +
+                    shell_quote((own.is_local() ? url.substr(0, path) : "http://127.0.0.1:8080") +
                                 route.substr(0, route.find("?model="))),
                     evidence.needs_key ? " -H \"Authorization: Bearer $API_KEY\"" : "");
     if (evidence.is_get) return curl;
+    if (hang_up_s > 0) curl += fmt::format(" --max-time {:.3f}", hang_up_s);
     const std::string post = curl + " -H 'Content-Type: application/json' --data-binary ";
     // What would not survive a web page is left for the user to attach.
     if (body.size() > k_longest_request || printable(body) != body)
-      return fmt::format("{}@request.json{} # attach it: it begins with {} in the run folder", post,
-                         evidence.at_once ? " &" : "", file.substr(0, file.find('-', file.find('-') + 1)));
-    return post + shell_quote(body) + (evidence.at_once ? " &" : "");
+      return fmt::format("{}@request.json{} # attach it: it begins with {} in the run folder", post, ending,
+                         file.substr(0, file.find('-', file.find('-') + 1)));
+    return post + shell_quote(body) + ending;
   }
 
   std::string rerun_line(const std::string& options) const {
@@ -278,8 +284,8 @@ class IssueWriter {
       commands.emplace_back("# The request may hold text of mine, so it is left out.");
     } else if (evidence && !m_failure.curl.empty() && evidence->other_requests.size() < k_most_requests &&
                !m_texts.may_be_in_request()) {
-      for (const auto& file : evidence->other_requests) commands.push_back(curl_for(*evidence, file));
-      commands.push_back(curl_for(*evidence, evidence->request));
+      for (std::size_t i = 0; i <= evidence->other_requests.size(); ++i)
+        commands.push_back(curl_for(*evidence, i));
     } else if (result.check != k_launch_cases) {
       append(commands, {"# One request does not show it. With the server's flags for FLAGS, this does:",
                         rerun_line("--case " + shell_quote(pattern_for(result.check, result.name)))});

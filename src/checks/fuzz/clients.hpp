@@ -1,0 +1,31 @@
+#pragma once
+
+#include "checks/fuzz/family.hpp"
+
+// What clients send: their kinds of text, and one conversation in each API.
+namespace bracket::fuzz {
+
+const Menu<std::string>& text_kinds();
+// The same, behind a first value that stands for no text at all.
+const Menu<std::string>& text_kinds_or_none();
+
+BRACKET_NAMED_ENUM(Api, chat, messages, responses, completion, completions);
+
+Api pick_api(Draw& draw, const std::vector<Api>& apis, Odds odds = Odds::often);
+
+inline bool is_chat(Api api) {
+  return api < Api::completion;
+}
+
+// `chat` is the body of a chat completion. The APIs that take a prompt get its last message.
+Request in_api(Api api, Json chat);
+
+Json chat_message(const std::string& role, Json content);
+Json function_tool(const std::string& name, Json parameters);
+
+// For the tables of JSON text, which a test parses all of.
+inline Json literal(std::string_view text) {
+  return Json::parse(text);
+}
+
+}  // namespace bracket::fuzz

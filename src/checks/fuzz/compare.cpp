@@ -1,0 +1,106 @@
+#include "checks/fuzz/fuzz.hpp"
+#include "harness/calls/judge.hpp"
+#include "harness/comparison.hpp"
+#include "stats/statistics.hpp"
+
+namespace bracket::fuzz {
+namespace {
+
+std::string sentence_for(const Breach& breach, const std::string& law) {
+  const Features& features = breach.chain.back().features;
+  return fmt::format(
+      "{}{}{}", breach_text(law), features.empty() ? "" : ", with " + features_text(features),
+      breach.chain.size() > 1 ? ", after " + counted(std::ssize(breach.chain) - 1, "other case") : "");
+}
+
+// Short enough for a table's row.
+std::string difference_text(std::string_view before, std::string_view after) {
+  constexpr std::size_t k_ahead = 12;
+  constexpr std::size_t k_shown = 36;
+  const auto same = static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
+  const std::size_t from = utf8_floor(before, same - std::min(same, k_ahead));
+  const auto excerpt = [&](std::string_view text) {
+    return visible((from > 0 ? "..." : "") + shorten(text.substr(from), k_shown));
+  };
+  return fmt::format("{} is now {}", excerpt(before), excerpt(after));
+}
+
+// A stored run may have a name that this version no longer generates, so only its form is asked of it.
+Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
+  const Breach breach = parse_breach(pair.name).value();
+  const Try& last = *pair.after[0];
+  const auto& before = pair.before[0]->get<Observed>();
+  const auto& after = last.get<Observed>();
+  const Law law = law_named(after.law).value();
+  const bool differs = compares_values(law) && is_worse(&before, &after);
+  Ruling ruling{comparison.change_of(before.holds, after.holds || before.basis != after.basis), "",
+                harm_of(law)};
+  if (after.holds && !differs) {
+    if (ruling.change == Change::fixed) ruling.detail = "before, " + sentence_for(breach, before.law);
+    return {ruling};
+  }
+  ruling.cause = breach_text(after.law);
+  ruling.detail = sentence_for(breach, after.law);
+  const auto [expected, received] = contrast(differs ? before.received : after.expected, after.received);
+  const bool are_texts = differs || is_one_of(name_of(law), {"said", "stream", "allows", "intact"});
+  ruling.failure = comparison.failure_in(last, are_texts ? expected : after.expected,
+                                         are_texts ? received : shorten(after.received, 300));
+  ruling.failure->place = "the reply";
+  if (differs || (ruling.change == Change::regressed && !fails_a_side(law))) {
+    ruling.change = Change::changed;
+    ruling.is_notable = true;
+    ruling.caveat = ruling.detail;
+    ruling.detail +=
+        ": " + (differs ? difference_text(before.received, after.received) : ruling.failure->received);
+  }
+  return {ruling};
+}
+
+// Each such fault is gone when its case is sent again, so only their number can tell.
+std::optional<Ruling> rule_passing_faults(const std::vector<const Searched*>& searches) {
+  constexpr double k_level = 0.002;
+  Ruling ruling{
+      .change = Change::regressed, .harm = Harm::answer, .name = "now-and-then", .is_counted = true};
+  std::string law;
+  for (const Searched* it : searches) {
+    for (const FamilyCount& count : it->counts) ruling.on_new.tries = ruling.on_old.tries += count.cases;
+    ruling.on_old.hits += it->passing_faults_on_old;
+    ruling.on_new.hits += it->passing_faults_on_new;
+    if (law.empty()) law = it->passing_fault;
+  }
+  ruling.on_new.tries = ruling.on_old.tries =
+      std::max({ruling.on_new.tries, ruling.on_new.hits, ruling.on_old.hits});
+  if (fisher_excess(ruling.on_new, ruling.on_old) > k_level) return std::nullopt;
+  ruling.cause = "requests fail now and then";
+  ruling.detail =
+      fmt::format("{} of {} generated cases failed and then passed, against {} before; in the first, {}",
+                  ruling.on_new.hits, ruling.on_new.tries, ruling.on_old.hits, breach_text(law));
+  return ruling;
+}
+
+}  // namespace
+
+Rulings compare_fuzz(const Comparison& comparison) {
+  Rulings rulings = each_case(comparison, rule_breach);
+  if (comparison.is_retry) return rulings;
+  const auto searches = comparison.records<Searched>(comparison.side);
+  for (const Searched* search : searches) {
+    for (const auto& [family, cases] : search->counts)
+      rulings.push_back(
+          {.change = cases > 0 ? Change::both_pass : Change::not_testable,
+           .detail = cases > 0 ? counted(cases, "generated case") : "no generated case could be judged",
+           .name = family + "/*",
+           .is_optional = true,
+           .count = std::max(cases, 1)});
+  }
+  if (const auto pooled = rule_passing_faults(searches)) rulings.push_back(*pooled);
+  if (searches.empty() && comparison.check_plan().cases.patterns.empty())
+    rulings.push_back(
+        {.detail = !comparison.compares() ? "it needs an old and a new side"
+                                 : std::ranges::all_of(comparison.plan().sides, &Side::is_local) ? "its tiny models were not served, or the run did not get to it"
+                                 : "it needs every side launched here",
+         .name = "*/*"});
+  return rulings;
+}
+
+}  // namespace bracket::fuzz

@@ -1,0 +1,199 @@
+// Each piece of a generated conversation must reach the model.
+#include "checks/fuzz/clients.hpp"
+
+namespace bracket::fuzz {
+namespace {
+
+struct Piece {
+  std::string part;
+  std::string marker;
+  std::string text;  // which has the marker
+};
+
+class Conversation {
+ public:
+  explicit Conversation(Draw& draw) : m_draw(draw), m_text(draw.pick("text", text_kinds())) {
+    add_system();
+    add_earlier_turns();
+    add_question();
+    add_calls();
+    add_settings();
+  }
+
+  Json chat = {{"messages", Json::array()}, {"max_tokens", 2}, {"temperature", 0}};
+  std::vector<Piece> pieces;
+
+ private:
+  // A template may trim a text, so it has a word at either end.
+  std::string piece(const std::string& part) {
+    const std::string marker = fmt::format("Q{}x", pieces.size());
+    return pieces.emplace_back(Piece{part, marker, fmt::format("{} {} end", marker, m_text)}).text;
+  }
+
+  Json content(const std::string& part, const std::string& form) {
+    if (form == "empty") return "";
+    if (form == "null") return nullptr;
+    if (!is_one_of(form, {"part", "two-parts"})) return piece(part);
+    Json parts = Json::array({{{"type", "text"}, {"text", piece(part)}}});
+    if (form == "two-parts") parts.push_back({{"type", "text"}, {"text", piece("second-part-of-a-" + part)}});
+    return parts;
+  }
+
+  Json& add(const std::string& role, Json content) {
+    chat["messages"].push_back(chat_message(role, std::move(content)));
+    return chat["messages"].back();
+  }
+
+  void add_system() {
+    const std::string form = m_draw.one_of(
+        "system", {"none", "text", "developer", "part", "two-parts", "two", "and-developer", "empty"},
+        Odds::often);
+    if (form != "none" && form != "developer") add("system", content("system-message", form));
+    if (form == "two") add("system", piece("second-system-message"));
+    if (form.ends_with("developer")) add("developer", piece("developer-message"));
+  }
+
+  void add_earlier_turns() {
+    const std::string form = m_draw.one_of(
+        "earlier-reply",
+        {"none", "text", "reasoning", "part", "two-parts", "empty", "two", "greeting", "think-tags", "many"});
+    if (form == "none") return;
+    for (int turn = 0; turn < (form == "many" ? 6 : 1); ++turn) {
+      if (form != "greeting") add("user", piece("earlier-question"));
+      Json& reply = add("assistant", content("earlier-reply", form));
+      if (form == "reasoning") reply["reasoning_content"] = piece("earlier-reasoning");
+      if (form == "think-tags")
+        reply["content"] = "<think>\nHm.\n</think>\n\n" + reply["content"].get<std::string>();
+    }
+    if (form == "two") add("assistant", piece("second-reply"));
+    if (m_draw.has("late-system")) add("system", piece("late-system-message"));
+  }
+
+  void add_question() {
+    const std::string form =
+        m_draw.one_of("question", {"text", "part", "two-parts", "two", "named", "empty"});
+    Json& question = add("user", content("question", form));
+    if (form == "named") question["name"] = "ada";
+    if (form == "two") add("user", piece("second-question"));
+  }
+
+  Json call(int number, const std::string& form) {
+    Json arguments = Json::object();
+    if (form == "nested") arguments = {{"note", {{"lines", {piece("argument"), 2.5, true, nullptr}}}}};
+    if (is_one_of(form, {"text", "object"})) arguments = {{"note", piece("argument")}, {"count", 0}};
+    const Json sent = form == "object" ? arguments : Json(form == "empty" ? "" : to_text(arguments));
+    return {{"id", fmt::format("call0000{}", number)},
+            {"type", "function"},
+            {"function", {{"name", "save"}, {"arguments", sent}}}};
+  }
+
+  void add_tools(const std::string& form) {
+    Json parameters = {{"type", "object"}, {"properties", {{"note", {{"type", "string"}}}}}};
+    if (form != "bare") parameters["properties"]["note"]["description"] = piece("parameter-description");
+    Json tool = function_tool("save", parameters);
+    if (form == "bare") tool["function"] = {{"name", "save"}};
+    if (form != "bare") tool["function"]["description"] = piece("tool-description");
+    if (form == "strict") tool["function"]["strict"] = true;
+    chat["tools"] = Json::array({tool});
+  }
+
+  void add_calls() {
+    const std::string calls =
+        m_draw.one_of("calls", {"none", "one", "two-at-once", "two-turns"}, Odds::often);
+    const std::string tools = m_draw.one_of("tools", {"as-needed", "offered", "bare", "strict", "withdrawn"});
+    if (tools != "withdrawn" && (calls != "none" || tools != "as-needed")) add_tools(tools);
+    if (calls == "none") return;
+    const std::string arguments = m_draw.one_of("arguments", {"text", "object", "nested", "none", "empty"});
+    const std::string result = m_draw.one_of("result", {"text", "part", "two-parts", "empty", "json"});
+    const std::string words = m_draw.one_of("with-call", {"null", "empty", "text", "reasoning"}, Odds::often);
+    const int at_once = calls == "two-at-once" ? 2 : 1;
+    for (int first = 0; first < (calls == "one" ? 1 : 2); first += at_once) {
+      Json& reply = add("assistant", content("text-before-a-call", words == "reasoning" ? "null" : words));
+      if (words == "reasoning") reply["reasoning_content"] = piece("reasoning-before-a-call");
+      for (int i = first; i < first + at_once; ++i) reply["tool_calls"].push_back(call(i, arguments));
+      for (int i = first; i < first + at_once; ++i) {
+        const Json text = content("tool-result", result);
+        add("tool", result == "json" ? Json(to_text({{"ok", text}})) : text)["tool_call_id"] =
+            fmt::format("call0000{}", i);
+      }
+    }
+    if (m_draw.has("question-after-calls")) add("user", piece("question-after-calls"));
+  }
+
+  void add_settings() {
+    if (m_draw.has("prefilled-reply", Odds::rare)) add("assistant", piece("prefilled-reply"));
+    chat.update(literal(
+        m_draw.pick<std::string>("with",
+                                 {{"nothing", "{}"},
+                                  {"thinking-off", R"({"chat_template_kwargs": {"enable_thinking": false}})"},
+                                  {"thinking-on", R"({"chat_template_kwargs": {"enable_thinking": true}})"},
+                                  {"effort", R"({"chat_template_kwargs": {"reasoning_effort": "high"}})"},
+                                  {"raw-reasoning", R"({"reasoning_format": "none"})"},
+                                  {"json-object", R"({"response_format": {"type": "json_object"}})"}},
+                                 Odds::rare)));
+  }
+
+  Draw& m_draw;
+  std::string m_text;
+};
+
+void expect_pieces(Visit& visit, const std::vector<Piece>& pieces, const std::string& prompt) {
+  for (const auto& [part, marker, text] : pieces) {
+    const auto at = prompt.find(marker);
+    visit.note(law_name(Law::reaches, part), at != std::string::npos, "a prompt that has " + marker, prompt);
+    if (at == std::string::npos) continue;
+    const std::string quoted = to_text(text);
+    visit.note(law_name(Law::intact, part),
+               contains(prompt, text) || contains(prompt, quoted.substr(1, quoted.size() - 2)), text,
+               prompt.substr(at, text.size() + 10));
+  }
+  visit.note_value(Law::same_prompt, prompt);
+}
+
+void play_template(Visit& visit, const Json& chat, const std::vector<Piece>& pieces) {
+  const Answer answer = visit.post("/apply-template", chat);
+  if (answer.is_ok) expect_pieces(visit, pieces, answer.content);
+}
+
+// The model is not asked for a reply in any format, so a server may refuse what it says.
+void play_api(Visit& visit, const Request& request, const std::vector<Piece>& pieces) {
+  if (!visit.send(request).is_ok) return;
+  const Json slots = visit.ask("/slots");
+  if (const std::string prompt = slots.is_array() && !slots.empty() ? string_at(slots[0], "prompt") : "";
+      !prompt.empty())
+    expect_pieces(visit, pieces, prompt);
+}
+
+void play_tokens(Visit& visit, const Json& chat) {
+  const std::string prompt = string_at(visit.ask("/apply-template", chat), "prompt");
+  const Answer answer =
+      visit.post("/tokenize", {{"content", prompt}, {"add_special", true}, {"with_pieces", true}});
+  const Json tokens = member(answer.json(), "tokens");
+  if (prompt.empty() || tokens.size() < 2 || !tokens.is_array()) return;
+  const Strings texts = mapped(tokens, [](const Json& it) {
+    return member(it, "piece").is_string() ? string_at(it, "piece") : to_text(member(it, "piece"));
+  });
+  visit.note(law_name(Law::one_bos), tokens[0] != tokens[1], texts[0], texts[0] + texts[1]);
+  visit.note_value(Law::same_tokens, join(texts, "|"));
+}
+
+}  // namespace
+
+Trial history_trial(Draw& draw) {
+  const Conversation talk(draw);
+  return {{}, [chat = talk.chat, pieces = talk.pieces](Visit& visit) { play_template(visit, chat, pieces); }};
+}
+
+Trial api_history_trial(Draw& draw) {
+  const Conversation talk(draw);
+  const Api api = pick_api(draw, {Api::messages, Api::responses}, Odds::always);
+  return {{}, [request = in_api(api, talk.chat), pieces = talk.pieces](Visit& visit) {
+            play_api(visit, request, pieces);
+          }};
+}
+
+Trial chat_tokens_trial(Draw& draw) {
+  return {{}, [chat = Conversation(draw).chat](Visit& visit) { play_tokens(visit, chat); }};
+}
+
+}  // namespace bracket::fuzz

@@ -1,0 +1,193 @@
+// The scripted model says a generated reply, and the client must get just that.
+#include "checks/fuzz/speech.hpp"
+
+namespace bracket::fuzz {
+namespace {
+
+constexpr const char* k_marker_slot = "Qmarker";
+
+// What the model writes behind its text, what of that the client should get, and the request's stop strings.
+struct Stop {
+  std::string written;
+  std::string kept;
+  Strings strings;
+};
+
+Stop pick_stop(Draw& draw) {
+  static const Menu<Stop> k_stops = {{"none", {}},
+                                     {"hit", {". END OF it all", ".", {"END OF"}}},
+                                     {"inside-a-word", {" nameless", " na", {"mel"}}},
+                                     {"near-miss", {". END OR not", ". END OR not", {"END OF"}}},
+                                     {"near-miss-at-end", {". END O", ". END O", {"END OF"}}},
+                                     {"after-near-miss", {". ENEND OF it", ". EN", {"END OF"}}},
+                                     {"non-ascii", {"。終わりです", "。", {"終わり"}}},
+                                     {"non-ascii-near-miss", {"。終点", "。終点", {"終わり"}}},
+                                     {"earlier-of-two", {". AB CD EF", ".", {"CD E", "AB CD EF", "AB C"}}},
+                                     {"line", {".\nUser: more", ".", {"\nUser:"}}}};
+  return draw.pick("stop", k_stops, Odds::often);
+}
+
+struct ReplyCase {
+  Api api = Api::chat;
+  Message speech{"assistant"};
+  Stop stop;
+  Cut cut = Cut::words;
+  bool escapes = false;  // it writes what is not ASCII as \uXXXX
+  int limit_pct = 0;     // of the reply's tokens
+  Json fields = Json::object();
+};
+
+void draw_calls(Draw& draw, ReplyCase& test) {
+  const Strings counts = {"none", "one", "two", "two-tools"};
+  const std::string calls = draw.one_of("calls", counts, Odds::often);
+  if (calls == "none" && !draw.has("tools")) return;
+  const std::string name = draw.pick<std::string>(
+      "tool-name",
+      {{"plain", "save"}, {"prefix", "look"}, {"dashes", "mcp__my-notes__save"}, {"dotted", "notes.save"}});
+  const Json schema =
+      literal(R"({"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]})");
+  test.fields["tools"] = {function_tool(name, schema),
+                          function_tool("look_up", literal(R"({"type": "object", "properties": {}})"))};
+  const std::string choice =
+      draw.one_of("tool-choice", {"unset", "auto", calls == "none" ? "none" : "required"});
+  if (choice != "unset") test.fields["tool_choice"] = choice;
+  if (calls == "none") return;
+  Menu<std::string> values = text_kinds();
+  values.insert(values.end() - 1, {{"empty", ""}, {"outer-blanks", "  x \n"}});
+  test.speech.calls = {{"call00001", name, to_text({{"note", draw.pick("argument", values, Odds::often)}})}};
+  test.escapes = !std::ranges::all_of(test.speech.calls[0].arguments, [](char it) { return it > 0; }) &&
+                 draw.has("escaped", Odds::often);
+  if (calls == "one") return;
+  test.fields["parallel_tool_calls"] = true;
+  test.speech.calls.push_back(calls == "two" ? ToolCall{"call00002", name, R"({"note":"Again"})"}
+                                             : ToolCall{"call00002", "look_up", "{}"});
+}
+
+ReplyCase draw_reply(Draw& draw, const std::vector<Api>& apis) {
+  ReplyCase test{pick_api(draw, apis, Odds::usual)};
+  if (is_chat(test.api)) {
+    draw_calls(draw, test);
+
+    const bool names_call = test.fields.contains("tools") && draw.has("reasoning-names-a-call");
+    test.speech.reasoning = names_call ? fmt::format("No {} is needed", k_marker_slot)
+                                       : draw.pick("reasoning", text_kinds_or_none());
+  }
+  const bool calls = !test.speech.calls.empty();
+  test.speech.content =
+      calls ? draw.pick("text-first", text_kinds_or_none()) : draw.pick("text", text_kinds(), Odds::often);
+  if (!calls && test.api != Api::responses) test.stop = pick_stop(draw);
+  if (!test.stop.strings.empty()) test.fields["stop"] = test.stop.strings;
+  test.speech.content += test.stop.written;
+  test.cut = draw.has("byte-by-byte", Odds::often) ? Cut::bytes : Cut::words;
+  if (test.stop.strings.empty())
+    test.limit_pct = draw.number("limit-percent", {"0", "50", "10", "30", "70", "80", "90", "99"});
+  test.fields.update(
+      literal(draw.pick<std::string>("with",
+                                     {{"nothing", "{}"},
+                                      {"usage", R"({"stream_options": {"include_usage": true}})"},
+                                      {"probabilities", R"({"n_probs": 2})"},
+                                      {"timings", R"({"timings_per_token": true})"},
+                                      {"progress", R"({"return_progress": true})"},
+                                      {"no-cache", R"({"cache_prompt": false})"}},
+                                     Odds::rare)));
+  return test;
+}
+
+// What opens a call in this template, as "<tool_call>".
+std::string call_marker(const Visit& visit) {
+  const std::string control = visit.player->control_script().text;
+  const Dialect& dialect = visit.player->model().dialect();
+  const auto markers = filtered(mapped(dialect.markers, &SpecialToken::text), [&](const std::string& it) {
+    return contains(control, it) && contains(lower(it), "call") && !has(dialect.endings, it);
+  });
+  return markers.empty()
+             ? "<tool_call>"
+             : std::ranges::min(markers, {}, [&](const std::string& it) { return control.find(it); });
+}
+
+std::optional<Speech> speech_for(const Visit& visit, const ReplyCase& test) {
+  Message message = test.speech;
+  if (contains(message.reasoning, k_marker_slot))
+    message.reasoning = replace_all(message.reasoning, k_marker_slot, call_marker(visit));
+  auto speech = speech_of(visit, test.api, message, 0);
+  if (!speech) return speech;
+  std::string& content = speech->expected.content;
+  content = content.substr(0, content.size() - test.stop.written.size()) + test.stop.kept;
+  // Only a format that writes its arguments as JSON has the value in quotes.
+  if (const Json value = test.escapes ? literal(message.calls[0].arguments).at("note") : Json(); test.escapes)
+    speech->text = replace_all(speech->text, to_text(value), value.dump(-1, ' ', true));
+  return speech;
+}
+
+void compare_with_stream(Visit& visit, Api api, Json chat, const Answer& whole) {
+  chat["stream"] = true;
+  const Answer streamed = visit.send(in_api(api, std::move(chat)));
+  if (!streamed.is_ok || !whole.is_ok) return;
+  expect_message(visit, Law::stream, {"assistant", whole.content, whole.reasoning, whole.calls}, streamed);
+  visit.expect_equal(law_name(Law::stream, "ending"), whole.ending, streamed.ending);
+  if (whole.tokens && streamed.tokens)
+    visit.expect_equal(law_name(Law::stream, "token-count"), std::to_string(*whole.tokens),
+                       std::to_string(*streamed.tokens));
+  const auto ids = grouped(streamed.calls, &ToolCall::id);
+  visit.note(law_name(Law::stream, "call-id"),
+             ids.size() == streamed.calls.size() && !has(mapped(streamed.calls, &ToolCall::id), ""),
+             "an id of its own for each call", join(mapped(streamed.calls, &ToolCall::id), ", "));
+}
+
+void expect_ending(Visit& visit, const ReplyCase& test, const Answer& answer) {
+  const bool calls = !test.speech.calls.empty();
+  const bool stops = test.stop.kept != test.stop.written;
+  const std::array<const char*, 5> endings = {calls ? "tool_calls" : "stop",
+                                              calls   ? "tool_use"
+                                              : stops ? "stop_sequence"
+                                                      : "end_turn",
+                                              "completed", stops ? "word" : "eos", "stop"};
+  visit.expect_equal(law_name(Law::said, "ending"), endings.at(static_cast<std::size_t>(test.api)),
+                     answer.ending);
+}
+
+void cut_short(Visit& visit, const ReplyCase& test, Json chat, const Answer& whole) {
+  constexpr int k_rest_of_a_character = 3;
+  const int limit = std::max((chat.at("max_tokens").get<int>() - 2) * test.limit_pct / 100, 1);
+  chat["max_tokens"] = limit;
+  const Answer answer = visit.send(in_api(test.api, chat));
+  if (answer.is_ok && answer.tokens) {
+    visit.note(law_name(Law::limit, "tokens"), *answer.tokens <= limit + k_rest_of_a_character,
+               counted(limit, "token"), counted(*answer.tokens, "token"));
+    if (answer.tokens < whole.tokens)
+      visit.note(law_name(Law::limit, "ending"), answer.hit_limit(), "an ending that tells of the limit",
+                 answer.ending);
+  }
+  compare_with_stream(visit, test.api, std::move(chat), answer);
+}
+
+void play_reply(Visit& visit, const ReplyCase& test) {
+  const auto speech = speech_for(visit, test);
+  const auto chat = speech ? asking_for(visit, *speech, test.cut, test.fields) : std::nullopt;
+  if (!speech || !chat) return;
+  const Answer whole = visit.send(in_api(test.api, *chat));
+  if (!whole.is_ok) return;
+  if (!expect_message(visit, Law::said, speech->expected, whole)) {
+    // A grammar may have put other tokens in the model's mouth, which each build then takes in its own way.
+    if (test.fields.contains("tools")) visit.keep_broken();
+    return;
+  }
+  expect_ending(visit, test, whole);
+  test.limit_pct > 0 ? cut_short(visit, test, *chat, whole)
+                     : compare_with_stream(visit, test.api, *chat, whole);
+}
+
+}  // namespace
+
+Trial reply_trial(Draw& draw) {
+  const ReplyCase test = draw_reply(draw, {Api::chat, Api::messages, Api::responses});
+  return {{test.speech}, [test](Visit& visit) { play_reply(visit, test); }};
+}
+
+Trial raw_reply_trial(Draw& draw) {
+  return {{}, [test = draw_reply(draw, {Api::completion, Api::completions})](Visit& visit) {
+            play_reply(visit, test);
+          }};
+}
+
+}  // namespace bracket::fuzz

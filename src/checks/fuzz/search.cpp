@@ -1,0 +1,233 @@
+#include "checks/fuzz/search.hpp"
+
+#include <deque>
+
+namespace bracket::fuzz {
+namespace {
+
+constexpr std::uint64_t k_fixed_seed = 1;
+constexpr std::size_t k_longest_history = 6;
+// Further breaches of one law in one family most likely have the same causes.
+constexpr int k_most_failing = 3;
+constexpr int k_most_told = 1;
+
+Draw drawn(const Recipe& recipe) {
+  Draw draw(recipe.features);
+  family_named(recipe.family)->build(draw);
+  return draw;
+}
+
+// Each lacks a feature, has a plainer value for one, or has one of its steps earlier.
+std::vector<Recipe> plainer_recipes(const Recipe& recipe) {
+  std::vector<Recipe> recipes;
+  const auto add = [&](const std::string& gone, const Features& instead) {
+    Recipe plainer = recipe;
+    plainer.features.erase(gone);
+    plainer.features.insert(instead.begin(), instead.end());
+    add_once(recipes, normal_form(plainer));
+  };
+  for (const auto& it : recipe.features) add(it.first, {});
+  const Draw draw = drawn(recipe);
+  for (const auto& [key, value] : recipe.features) {
+    std::string earlier = key;
+    --earlier.back();
+    if (key.back() > '1' && key.back() <= '9' && !recipe.features.contains(earlier))
+      add(key, {{earlier, value}});
+    // Of a long list, the values have nothing to do with each other.
+    constexpr std::size_t k_longest_list = 24;
+    const Strings& plainer = draw.plainer_values(key);
+    for (const auto& other : plainer.size() < k_longest_list ? plainer : Strings()) add(key, {{key, other}});
+  }
+  std::erase(recipes, recipe);
+  return recipes;
+}
+
+std::vector<Chain> plainer_chains(const Chain& chain) {
+  std::vector<Chain> chains;
+  for (std::size_t i = 0; i + 1 < chain.size(); ++i) {
+    chains.push_back(chain);
+    chains.back().erase(chains.back().begin() + static_cast<std::ptrdiff_t>(i));
+  }
+  for (std::size_t i = chain.size(); i-- > 0;) {
+    for (const Recipe& it : plainer_recipes(chain[i])) chains.emplace_back(chain)[i] = it;
+  }
+  return chains;
+}
+
+bool fails(const std::string& law) {
+  return fails_a_side(law_named(law).value());
+}
+
+class Searcher {
+ public:
+  Searcher(const SearchPlan& plan, const Servers& servers)
+      : m_plan(plan), m_servers(servers), m_known(plan.known) {
+    for (const CaseFamily* it : plan.families)
+      m_turns.push_back({it, {Chooser(k_fixed_seed, it->name), Chooser(plan.seed, it->name)}});
+  }
+
+  SearchResult run() {
+    for (double spent_s = 0; spent_s < m_plan.seconds && !m_is_over && !m_turns.empty();) {
+      Turn& turn = *std::ranges::min_element(m_turns, {},
+                                             [](const Turn& it) { return it.spent_s / it.family->share; });
+      const double start_s = m_servers.clock() - m_shrinking_s;
+      try_next(turn);
+      // A family whose cases are all known must not keep its turn.
+      const double took_s = std::max(m_servers.clock() - m_shrinking_s - start_s, 1e-3);
+      turn.spent_s += took_s;
+      spent_s += took_s;
+    }
+    m_result.counts = mapped(m_turns, [](const Turn& it) { return FamilyCount{it.family->name, it.cases}; });
+    return std::move(m_result);
+  }
+
+ private:
+  struct Turn {
+    const CaseFamily* family;
+    std::array<Chooser, 2> choosers;  // half of the cases are the same in every run
+    std::size_t drawn = 0;
+    int cases = 0;
+    double spent_s = 0;
+  };
+
+  std::optional<SeenOnBoth> play(const Chain& chain) {
+    auto seen = m_is_over ? std::nullopt : m_servers.play(chain);
+    m_is_over = !seen;
+    return seen;
+  }
+
+  bool is_known(const Recipe& recipe, const std::string& law = "") const {
+    return std::ranges::any_of(m_known, [&](const Breach& it) {
+      if (it.chain.size() > 1 || !recipe.has_all_of(it.chain[0])) return false;
+      // What else such a case breaks most likely has the same cause. A fault in the framing leaves the rest
+      // to be seen.
+      const bool explains_all = fails(it.law) && law_named(it.law) != Law::framing;
+      return explains_all || it.law == law;
+    });
+  }
+
+  bool has_enough_of(const std::string& family, const std::string& law) const {
+    return std::ranges::count_if(m_result.found, [&](const Breach& it) {
+             return it.law == law && it.chain.back().family == family;
+           }) >= (fails(law) ? k_most_failing : k_most_told);
+  }
+
+  void try_next(Turn& turn) {
+    Draw draw(turn.choosers.at(turn.drawn++ % 2));
+    turn.family->build(draw);
+    const Recipe recipe{turn.family->name, draw.features()};
+    const auto seen = is_known(recipe) ? std::nullopt : play({recipe});
+    if (!seen) return;
+    const bool is_judged = std::ranges::any_of(
+        seen->before, [](const Observed& it) { return it.holds && it.law != law_name(Law::alive); });
+    turn.cases += is_judged ? 1 : 0;
+    // Old may lack the API, or the template have no place for what the family sends.
+    constexpr std::size_t k_fair_trial = 20;
+    if (turn.cases == 0 && turn.drawn >= k_fair_trial) turn.spent_s += m_plan.seconds;
+    const double start_s = m_servers.clock();
+    look_into(recipe, *seen);
+    m_shrinking_s += m_servers.clock() - start_s;
+    m_history.push_back(recipe);
+    if (m_history.size() > k_longest_history) m_history.pop_front();
+  }
+
+  void look_into(const Recipe& recipe, const SeenOnBoth& seen) {
+    const Strings worse = filtered(worse_laws(seen.before, seen.after), [&](const std::string& it) {
+      return !is_known(recipe, it) && !has_enough_of(recipe.family, it) &&
+             (fails(it) || m_shrinking_s < m_plan.shrinking_s / 3);
+    });
+    const Strings better = filtered(worse_laws(seen.after, seen.before), fails);
+    if (worse.empty() && better.empty()) return;
+    const auto again = play({recipe});
+    if (!again) return;
+    if (!better.empty() && !has(worse_laws(again->after, again->before), better[0]))
+      ++m_result.passing_faults_on_old;
+    if (worse.empty()) return;
+    const std::string& law = worse[0];
+    // A value that is not the same twice, such as a made-up id, cannot be compared.
+    const bool repeats =
+        has(worse_laws(again->before, again->after), law) &&
+        (fails(law) || observed(again->after, law)->received == observed(seen.after, law)->received ||
+         !compares_values(law_named(law).value()));
+    if (repeats && add_alone({law, {recipe}})) return;
+    if (!fails(law) || add_with_history({law, {recipe}})) return;
+    if (m_result.passing_faults_on_new++ == 0) m_result.passing_fault = law;
+  }
+
+  bool shows(const std::string& law, const Chain& chain, bool afresh) {
+    if (afresh && !m_is_over) m_servers.renew();
+    const auto seen = play(chain);
+    return seen && has(worse_laws(seen->before, seen->after), law);
+  }
+
+  Breach shrunk(Breach breach, bool afresh) {
+    const double end_s = m_servers.clock() + m_plan.shrinking_s - m_shrinking_s;
+    std::vector<Chain> tried;
+    for (bool has_shrunk = true; std::exchange(has_shrunk, false);) {
+      for (const Chain& plainer : plainer_chains(breach.chain)) {
+        if (has(tried, plainer) || m_servers.clock() > end_s) continue;
+        tried.push_back(plainer);
+        if (!shows(breach.law, plainer, afresh)) continue;
+        // Whatever has all of these features needs no shrinking of its own.
+        m_passed.push_back(breach);
+        breach.chain = plainer;
+        has_shrunk = true;
+        break;
+      }
+    }
+    return breach;
+  }
+
+  void keep(const Breach& breach) {
+    append(m_known, std::exchange(m_passed, {}));
+    const bool is_new = !has(mapped(m_known, &Breach::name), breach.name());
+    m_known.push_back(breach);
+    // Out of time, one that is not shrunk only repeats what is known.
+    const bool adds_nothing =
+        m_shrinking_s > m_plan.shrinking_s &&
+        std::ranges::any_of(m_result.found, [](const Breach& it) { return fails(it.law); });
+    if (is_new && !adds_nothing) m_result.found.push_back(breach);
+  }
+
+  // The reader will have a fresh server, and ours has seen many requests.
+  bool add_alone(const Breach& breach) {
+    for (const Breach& it : {shrunk(breach, false), breach}) {
+      if (!shows(it.law, it.chain, true)) continue;
+      keep(it);
+      return true;
+    }
+    m_passed.clear();
+    return false;
+  }
+
+  bool add_with_history(Breach breach) {
+    breach.chain.insert(breach.chain.begin(), m_history.begin(), m_history.end());
+    if (m_shrinking_s > m_plan.shrinking_s || !shows(breach.law, breach.chain, true) ||
+        !shows(breach.law, breach.chain, true))
+      return false;
+    keep(shrunk(breach, true));
+    return true;
+  }
+
+  const SearchPlan& m_plan;
+  const Servers& m_servers;
+  std::vector<Turn> m_turns;
+  std::vector<Breach> m_known;
+  std::vector<Breach> m_passed;  // on the way to the one that is being shrunk
+  std::deque<Recipe> m_history;
+  SearchResult m_result;
+  double m_shrinking_s = 0;
+  bool m_is_over = false;
+};
+
+}  // namespace
+
+Recipe normal_form(const Recipe& recipe) {
+  return {recipe.family, drawn(recipe).features()};
+}
+
+SearchResult search(const SearchPlan& plan, const Servers& servers) {
+  return Searcher(plan, servers).run();
+}
+
+}  // namespace bracket::fuzz

@@ -1,0 +1,87 @@
+#include <csignal>
+#include "support/tool.hpp"
+
+using namespace bracket;
+using namespace bracket::test;
+
+namespace {
+
+struct Fuzzing : Workspace {
+  ToolRun compare_on(const std::string& family, int old_number, int new_number, const Words& options) const {
+    run({"model", family, "family.gguf"});
+    return run(Words{"compare", "--old", real_build(old_number), "--new", real_build(new_number), "-m",
+                     "family.gguf", "--out", "run", "-o", "json"} +
+               options + Words{"--", "-t", "1", "--jinja"});
+  }
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Fuzzing, "the search finds a schema that kills b8224, shrinks it, and confirms it") {
+  const ToolRun outcome = compare_on("moe", 8646, 8224, {"--case", "fuzz:schema/*"});
+  CHECK(outcome.code == 1);
+  const Json found = outcome.test_case("fuzz", "schema/alive/group=non-capturing+pattern=yes");
+  CHECK(found.at("change") == "regressed");
+  CHECK_HAS(read_file(string_at(found.at("failure"), "request"), 1U << 20U).value_or(""), "^id(?:a)$");
+  CHECK(!tries("fuzz", true).empty());
+  CHECK_HAS(run({"report", "run", "-o", "issue"}).out, "(?:a)");
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "a found case runs by its name, and can be accepted") {
+  const std::string name = "fuzz:reply/said.content/reasoning-names-a-call=yes+tools=yes";
+  CHECK(compare_on("moe", 8646, 8224, {"--case", name}).code == 1);
+  CHECK(records("fuzz_search").empty());
+  fs::remove_all(path("run"));
+  CHECK(compare_on("moe", 8646, 8224, {"--case", name, "--accept", name}).code == 0);
+  fs::remove_all(path("run"));
+  CHECK(compare_on("moe", 8646, 9222, {"--case", name}).code == 0);
+  CHECK(compare_on("moe", 8646, 9222, {"--case", name + "+calls=nine"}).code == 2);
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "the curl line of a sequence kills the server that it names") {
+  const std::string name = "state/alive/step1=restore-erased";
+  const ToolRun outcome = compare_on("random", 6191, 5649, {"--case", "fuzz:" + name});
+  REQUIRE(outcome.code == 1);
+  const Json failure = outcome.test_case("fuzz", name).at("failure");
+  const std::string curl = string_at(failure, "curl");
+  CHECK(curl.find("action=save") < curl.find("action=restore"));
+  const std::string port = split(split(curl, ':').at(2), '/').at(0);
+  const ToolRun repeated = shell(fmt::format(
+      "GGML_NO_BACKTRACE=1 timeout 60 env {} >server.log 2>&1 &\n"
+      "until curl -sf 127.0.0.1:{}/health; do kill -0 $! || exit 1; sleep 0.05; done\n{}\nwait $!",
+      string_at(failure, "server"), port, curl));
+  CHECK(repeated.code == 128 + SIGSEGV);
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "a prompt that a sliding window's cache has lost is found") {
+  const std::string name = "state/cache/step1=new-ending+tokens=100";
+  const ToolRun outcome = compare_on("window", 8224, 8646, {"--case", "fuzz:" + name});
+  CHECK_HAS(detail(outcome, "fuzz", name, "regressed"), "read again");
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "another prompt is told, with the difference, and does not fail the run") {
+  const std::string name = "history/same-prompt/system=developer";
+  const ToolRun outcome = compare_on("moe", 8224, 8646, {"--case", "fuzz:" + name});
+  CHECK(outcome.code == 0);
+  CHECK_HAS(detail(outcome, "fuzz", name, "changed"), R"(developer\nQ0x)");
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "a build against itself keeps every law, in every family of cases") {
+  const ToolRun outcome = compare_on("hybrid", 9222, 9222, {"--checks", "fuzz"});
+  CHECK(outcome.code == 0);
+  CHECK(records("fuzz_case").empty());
+  for (const char* name : {"reply/*", "raw-reply/*", "schema/*", "chat-schema/*", "api-history/*",
+                           "sampler/*", "history/*", "fields/*", "state/*", "model-tokens/one-bos/plain",
+                           "model-state/same-answer/step1=new-ending+step2=other-prompt+tokens=296"})
+    CHECK_MESSAGE(outcome.test_case("fuzz", name).at("change") == "both_pass", name);
+}
+
+TEST_CASE_FIXTURE(Workspace, "nothing is generated for a server that we did not launch") {
+  const RunningSim own(*this, {});
+  const ToolRun outcome = run({"compare", "--old", "http://" + own.address, "--new", "http://" + own.address,
+                               "--checks", "fuzz", "--out", "run", "-o", "json"});
+  CHECK(outcome.code != 0);
+  CHECK(records("fuzz_search").empty());
+  CHECK(std::ranges::all_of(tries("fuzz"),
+                            [](const Json& it) { return contains(to_text(it), "not_testable"); }));
+}
