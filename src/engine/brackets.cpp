@@ -80,7 +80,7 @@ int best_repetitions(const CheckList& checks, const Run& run, const std::string&
   const double request_s =
       std::max(checks.named(workload.check).timed->cost_s(run, side, model, workload), 1e-6);
   const double best = mean(ratios) * std::sqrt(arm_overhead_s(run, side, model) / request_s);
-  return std::max(static_cast<int>(std::min(std::round(best), 1.0 * k_most_repetitions)),
+  return std::max(static_cast<int>(std::min(is_steady ? best : std::round(best), 1.0 * k_most_repetitions)),
                   is_steady ? 1 : fewest_repetitions(run, model, workload));
 }
 

@@ -87,10 +87,9 @@ Arm Launcher::spawn(const Side& side, const std::string& model_file, const std::
   return make_arm(m_folder.run().plan(), side, model_file, m_folder.path() / log, is_terse);
 }
 
-void Launcher::load_ahead(const Side& side, const std::string& model_file, Purpose purpose) { VramMark vram(server_environment(side.command, current_environment()));
-  m_early.emplace(
-      spawn(side, model_file, m_folder.next_log(side.label, purpose), purpose),
-      std::move(vram));
+void Launcher::load_ahead(const Side& side, const std::string& model_file, Purpose purpose) {
+  VramMark vram(server_environment(side.command, current_environment()));
+  m_early.emplace(spawn(side, model_file, m_folder.next_log(side.label, purpose), purpose), std::move(vram));
 }
 
 // The launch is recorded as if its load had just ended, so that it keeps its length and its place.

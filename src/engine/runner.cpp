@@ -101,7 +101,7 @@ class Runner : StepTools {
   void take(const LaunchStep& step) {
     const Model& model = plan().model(step.model);
     if (step.purpose == Purpose::preflight || step.purpose == Purpose::arm) search_during_load(step, model);
- if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
+    if (step.purpose == Purpose::preflight) return preflight(plan().side(step.sides.front(), model), model);
 
     if (step.purpose == Purpose::follow_up) return follow_up(step, model);
     if (step.purpose == Purpose::cure) return try_cure(step, model);

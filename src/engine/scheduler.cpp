@@ -246,10 +246,12 @@ Resumption resumption_of(const CheckList& checks, const Run& run) {
     if (it.purpose == Purpose::restart || it.purpose == Purpose::abandoned) return false;
     return !it.end || it.end->ending == Ending::interrupted || (it.failed() && it.id == count - 1);
   });
-  // A preflight is a part of the bracket that has begun before it, and retries and searches may come between its arms.
+  // A preflight is a part of the bracket that has begun before it, and retries and searches may come between
+  // its arms.
   const auto belongs_to_bracket = [&](Purpose purpose, const std::string& model) {
     const Bracket* last = last_bracket(run, model);
-    if (is_confirming(purpose) || is_tiny(purpose)) return last != nullptr && last == &run.brackets.back() && next_arm(checks, run, *last).has_value();
+    if (is_confirming(purpose) || is_tiny(purpose))
+      return last != nullptr && last == &run.brackets.back() && next_arm(checks, run, *last).has_value();
     return purpose == Purpose::arm || (purpose == Purpose::preflight && last != nullptr);
   };
   bool is_in_bracket = false;

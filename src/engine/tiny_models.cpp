@@ -3,9 +3,9 @@
 #include <deque>
 
 #include "base/turns.hpp"
+#include "data/order.hpp"
 #include "engine/allowance.hpp"
 #include "engine/cases.hpp"
-#include "data/order.hpp"
 
 namespace bracket {
 namespace {
@@ -52,7 +52,8 @@ bool TinyModels::defers_searches(const Model& model) const {
   const Plan& plan = m_tools.plan();
   return model.checks.needs.timed_arms && model.checks.cases.patterns.empty() && plan.models.size() == 1 &&
          plan.compares() && has_preflight_in_arms(plan, model) &&
-         std::ranges::any_of(m_tools.checks.in_run_order(&model.checks), [](const Check* it) { return it->search != nullptr; });
+         std::ranges::any_of(m_tools.checks.in_run_order(&model.checks),
+                             [](const Check* it) { return it->search != nullptr; });
 }
 
 std::optional<LaunchStep> TinyModels::waiting_search(const Model& model) const {
@@ -76,12 +77,12 @@ void TinyModels::search(const LaunchStep& step, const std::vector<TinyServer>& s
 }
 
 void TinyModels::take(const LaunchStep& step, const Model& model) {
-  m_tools.progress.expect_unknown(m_tools.budget_left_s());
-  
   const double end_s = cutoff_s(m_tools.run(), step, m_tools.launcher.clock());
   const bool is_first_visit = launches_of(m_tools.run(), model.label, step.purpose).empty();
   const bool only_searches = defers_searches(model) && !is_first_visit && !is_confirming(step.purpose);
-  m_tools.announce(step, only_searches ? "testing generated requests, on a tiny model" : work_of(step.purpose));
+  if (!only_searches) m_tools.progress.expect_unknown(m_tools.budget_left_s());
+  m_tools.announce(step,
+                   only_searches ? "testing generated requests, on a tiny model" : work_of(step.purpose));
   std::deque<StandIn> setups;
   std::deque<std::vector<Arm>> launched;
   std::deque<CheckContext> contexts;
@@ -100,12 +101,13 @@ void TinyModels::take(const LaunchStep& step, const Model& model) {
     CheckContext& context = contexts.emplace_back(m_tools.context_for(model, arms));
     servers.push_back({&context, is_scripted(step.purpose) ? &players.emplace_back(context, own) : nullptr});
   }
-  side_by_side(servers, [&](const TinyServer& it) { if (only_searches) return;
- if (step.purpose != Purpose::derive) return run_due_cases(m_tools.checks, step.purpose, it);
+  side_by_side(servers, [&](const TinyServer& it) {
+    if (only_searches) return;
+    if (step.purpose != Purpose::derive) return run_due_cases(m_tools.checks, step.purpose, it);
     derive_scripts(*it.context, m_scripted.at(it.context->arms[0].label()));
   });
   const bool may_search = step.purpose != Purpose::derive && !is_confirming(step.purpose) && !servers.empty();
- if (may_search && (only_searches || !defers_searches(model))) search(step, servers, end_s);
+  if (may_search && (only_searches || !defers_searches(model))) search(step, servers, end_s);
   std::vector<Arm> all;
   for (auto& it : launched) all.push_back(std::move(it.front()));
   m_tools.launcher.stop(all);

@@ -13,15 +13,15 @@ class TinyModels {
 
   // The step's sides are tested side by side.
   void take(const LaunchStep& step, const Model& model);
-  // Where the user's model is loaded several times anyway, the checks' searches wait for those loads. This gives the
-  // next such step.
+  // Where the user's model is loaded several times anyway, the checks' searches wait for those loads. This
+  // gives the next such step.
   std::optional<LaunchStep> waiting_search(const Model& model) const;
   StandIn stand_in(const Side& side, const Model& model);
 
  private:
   const ScriptedSetup& scripted(const Side& side, const Model& model);
   bool defers_searches(const Model& model) const;
- void search(const LaunchStep& step, const std::vector<TinyServer>& servers, double end_s) const;
+  void search(const LaunchStep& step, const std::vector<TinyServer>& servers, double end_s) const;
 
   const StepTools& m_tools;
   std::map<std::string, ScriptedSetup>

@@ -153,13 +153,14 @@ TEST_CASE_FIXTURE(Workspace, "real builds get the tiny models side by side, whil
   };
   const ToolRun outcome =
       run({"compare", "--old", logging("a"), "--new", logging("b"), "-m", model(), "--case",
-           "api:chat-plain,quality:perplexity", "--out", "run", "--", "-t", "1"});
+           "parser:control,quality:perplexity", "--out", "run", "--", "-t", "1"});
   CHECK(outcome.code == 0);
   const Strings starts = split(read("starts"), '\n');
   const auto launches = records("launch");
   CHECK(std::ranges::count(starts, "users") == std::ranges::count_if(launches, [](const Json& it) {
           return !contains(string_at(it, "command"), "/cases/") && member(it, "continues").is_null();
         }));
+  REQUIRE(std::ranges::count(starts, "tiny") == 4);
   // One that waited for its turn would be the fifth.
   CHECK(std::ranges::find(starts, "users") - starts.begin() < 4);
   CHECK(launches.at(1).at("started_s") < records("launch_end").at(0).at("at_s"));

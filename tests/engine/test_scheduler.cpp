@@ -95,16 +95,16 @@ TEST_CASE("a likely gain is pursued until it is proven") {
 TEST_CASE("a costly launch buys more requests per arm and a cheap one fewer") {
   Simulation simulation{simple_plan(1), wild, 2};
   simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions_given = false;
-  simulation.launch_s = 120;
-  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions >= 6);
   simulation.launch_s = 0.5;
+  // Requests that agree need no second one.
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 1);
-  Simulation uneven = simulation;
-  uneven.rates = [](const SimulatedRequest& it) {
-    LogRates rates = wild(it);
+  simulation.rates = [](const SimulatedRequest& it) {
+    const LogRates rates = wild(it);
     return LogRates{rates.prefill + 0.01 * it.repetition, rates.decode + 0.01 * it.repetition};
   };
-  CHECK(simulate(uneven).brackets.at(1).batches.at(0).repetitions == 2);
+  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 2);
+  simulation.launch_s = 120;
+  CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions >= 6);
   simulation.plan.models[0].checks.settings.edit<PromptSettings>().repetitions_given = true;
   CHECK(simulate(simulation).brackets.at(1).batches.at(0).repetitions == 3);
 }

@@ -95,11 +95,11 @@ Rulings compare_fuzz(const Comparison& comparison) {
   }
   if (const auto pooled = rule_passing_faults(searches)) rulings.push_back(*pooled);
   if (searches.empty() && comparison.check_plan().cases.patterns.empty())
-    rulings.push_back(
-        {.detail = !comparison.compares() ? "it needs an old and a new side"
-                                 : std::ranges::all_of(comparison.plan().sides, &Side::is_local) ? "its tiny models were not served, or the run did not get to it"
-                                 : "it needs every side launched here",
-         .name = "*/*"});
+    rulings.push_back({.detail = !comparison.compares() ? "it needs an old and a new side"
+                                 : std::ranges::all_of(comparison.plan().sides, &Side::is_local)
+                                     ? "its tiny models were not served, or the run did not get to it"
+                                     : "it needs every side launched here",
+                       .name = "*/*"});
   return rulings;
 }
 
