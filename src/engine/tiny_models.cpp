@@ -109,6 +109,7 @@ void TinyModels::take(const LaunchStep& step, const Model& model) {
   const bool may_search = step.purpose != Purpose::derive && !is_confirming(step.purpose) && !servers.empty();
   if (may_search && (only_searches || !defers_searches(model))) search(step, servers, end_s);
   std::vector<Arm> all;
+  all.reserve(launched.size());
   for (auto& it : launched) all.push_back(std::move(it.front()));
   m_tools.launcher.stop(all);
 }

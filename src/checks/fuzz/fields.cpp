@@ -32,7 +32,7 @@ const Menu<Json>& field_values() {
       for (std::size_t i = 0; i < field.value().size(); ++i) {
         const Json& value = field.value()[i];
         const std::string label = value.is_number() || value.is_boolean() ? to_text(value)
-                                  : value.empty() || value == ""
+                                  : value.empty() || to_text(value) == "\"\""
                                       ? "empty" + std::string(value.is_object() ? "-object" : "")
                                       : fmt::format("{}{}", value.type_name(), i + 1);
         menu.emplace_back(field.key() + "@" + label, Json{{field.key(), value}});

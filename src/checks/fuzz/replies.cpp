@@ -41,7 +41,7 @@ void draw_calls(Draw& draw, ReplyCase& test) {
   const Strings counts = {"none", "one", "two", "two-tools"};
   const std::string calls = draw.one_of("calls", counts, Odds::often);
   if (calls == "none" && !draw.has("tools")) return;
-  const std::string name = draw.pick<std::string>(
+  const auto name = draw.pick<std::string>(
       "tool-name",
       {{"plain", "save"}, {"prefix", "look"}, {"dashes", "mcp__my-notes__save"}, {"dotted", "notes.save"}});
   const Json schema =

@@ -201,17 +201,17 @@ SchemaSample draw_schema(Draw& draw) {
   Json root = {{"type", "object"}, {"properties", Json::object()}, {"required", Json::array()}};
   SchemaSample inner = draw_wrapping(draw, "inside1", Odds::often, draw_leaf(draw), root);
   inner = draw_wrapping(draw, "inside2", Odds::rare, std::move(inner), root);
-  const std::string key = draw.pick<std::string>("key",
-                                                 {{"plain", "a"},
-                                                  {"keyword", "type"},
-                                                  {"properties", "properties"},
-                                                  {"rule-name", "root"},
-                                                  {"dashed", "-i"},
-                                                  {"dotted", "file.path"},
-                                                  {"spaced", "first name"},
-                                                  {"non-ascii", "größe"},
-                                                  {"prefix", "be"}},
-                                                 Odds::rare);
+  const auto key = draw.pick<std::string>("key",
+                                          {{"plain", "a"},
+                                           {"keyword", "type"},
+                                           {"properties", "properties"},
+                                           {"rule-name", "root"},
+                                           {"dashed", "-i"},
+                                           {"dotted", "file.path"},
+                                           {"spaced", "first name"},
+                                           {"non-ascii", "größe"},
+                                           {"prefix", "be"}},
+                                          Odds::rare);
   const std::string others =
       draw.one_of("beside", {"nothing", "required", "optional", "left-out", "many-left-out"});
   Json value = Json::object();

@@ -58,6 +58,13 @@ bool fails(const std::string& law) {
   return fails_a_side(law_named(law).value());
 }
 
+// Another prompt is no news where it comes of a fix.
+Strings newly_broken(const SeenOnBoth& seen) {
+  const bool has_fix = std::ranges::any_of(worse_laws(seen.after, seen.before), fails);
+  return filtered(worse_laws(seen.before, seen.after),
+                  [&](const std::string& it) { return fails(it) || !has_fix; });
+}
+
 class Searcher {
  public:
   Searcher(const SearchPlan& plan, const Servers& servers)
@@ -132,7 +139,7 @@ class Searcher {
   }
 
   void look_into(const Recipe& recipe, const SeenOnBoth& seen) {
-    const Strings worse = filtered(worse_laws(seen.before, seen.after), [&](const std::string& it) {
+    const Strings worse = filtered(newly_broken(seen), [&](const std::string& it) {
       return !is_known(recipe, it) && !has_enough_of(recipe.family, it) &&
              (fails(it) || m_shrinking_s < m_plan.shrinking_s / 3);
     });
@@ -157,7 +164,7 @@ class Searcher {
   bool shows(const std::string& law, const Chain& chain, bool afresh) {
     if (afresh && !m_is_over) m_servers.renew();
     const auto seen = play(chain);
-    return seen && has(worse_laws(seen->before, seen->after), law);
+    return seen && has(newly_broken(*seen), law);
   }
 
   Breach shrunk(Breach breach, bool afresh) {

@@ -1,6 +1,7 @@
 // A conversation goes through some steps. The server must then answer as it does with no cache, and must not
 // read again what it has.
 #include "checks/fuzz/clients.hpp"
+#include "llama/command_line/server_flags.hpp"
 #include "llama/gguf/family_model.hpp"
 #include "llama/requests/prompt.hpp"
 #include "stats/statistics.hpp"
@@ -45,6 +46,13 @@ LogProbs odds_in(const Answer& answer) {
       odds[count_at(it, "id").value_or(0)] = *value;
   }
   return odds;
+}
+
+bool has_quantized_cache(const Arm& arm) {
+  const Strings& args = arm.side->command.args;
+  return contains(flag_value(args, {"-ctk", "--cache-type-k"}).value_or("") +
+                      flag_value(args, {"-ctv", "--cache-type-v"}).value_or(""),
+                  "q");
 }
 
 struct StateCase {
@@ -164,9 +172,8 @@ class Sequence {
     if (step == Step::two_choices && m_visit.arm.props.slots > 1)
       send(completion(m_talk, {{"n_cmpl", 2}, {"id_slot", -1}}));
     if (step == Step::many_others) {
-      std::vector<Request> requests;
-      for (int i = 0; i < 6; ++i) requests.push_back(completion(fresh(k_few + 8 * i), {{"id_slot", -1}}));
-      m_visit.send_at_once(requests);
+      const auto short_one = [&](int tokens) { return completion(fresh(tokens), {{"id_slot", -1}}); };
+      m_visit.send_at_once(mapped(std::array{12, 20, 28, 36, 44, 52}, short_one));
     }
     if (step == Step::hang_up_decoding) send(endless(m_talk, 10 * token_s));
     if (step == Step::hang_up_reading) send(endless(fresh(m_test.length + 200), 2 * token_s));
@@ -216,7 +223,7 @@ class Sequence {
   // The control reads the same tokens with no history, but cut into batches elsewhere. It uses the cache too,
   // so it can excuse only so much.
   double rounding_for(double gap, const LogProbs& wanted, const Json& probe) {
-    const double least = m_visit.arm.is_tiny ? 0.02 : 0.25;
+    const double least = (m_visit.arm.is_tiny ? 0.02 : 0.25) * (has_quantized_cache(m_visit.arm) ? 4 : 1);
     if (gap < least) return least;
     const Tokens start(m_talk.begin(), m_talk.end() - 4);
     m_visit.ask("/completion", completion(start, {{"cache_prompt", false}, {"n_predict", 1}}).body);

@@ -24,6 +24,7 @@ TEST_CASE_FIXTURE(Fuzzing, "the search finds a schema that kills b8224, shrinks 
   CHECK(found.at("change") == "regressed");
   CHECK_HAS(read_file(string_at(found.at("failure"), "request"), 1U << 20U).value_or(""), "^id(?:a)$");
   CHECK(!tries("fuzz", true).empty());
+  CHECK(std::ranges::any_of(records("launch"), [](const Json& it) { return it.at("purpose") == "restart"; }));
   CHECK_HAS(run({"report", "run", "-o", "issue"}).out, "(?:a)");
 }
 
@@ -51,6 +52,12 @@ TEST_CASE_FIXTURE(Fuzzing, "the curl line of a sequence kills the server that it
       "until curl -sf 127.0.0.1:{}/health; do kill -0 $! || exit 1; sleep 0.05; done\n{}\nwait $!",
       string_at(failure, "server"), port, curl));
   CHECK(repeated.code == 128 + SIGSEGV);
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "a side's command is its own, although its stand-in was started again") {
+  const ToolRun outcome =
+      compare_on("random", 6191, 5649, {"--case", "fuzz:state/alive/step1=restore-erased"});
+  CHECK_HAS(string_at(outcome.json().at("sides").at(1), "command"), "family.gguf");
 }
 
 TEST_CASE_FIXTURE(Fuzzing, "a prompt that a sliding window's cache has lost is found") {
