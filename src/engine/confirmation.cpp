@@ -59,10 +59,8 @@ std::optional<LaunchStep> next_early_confirmation(const CheckList& checks, const
   const auto launches = std::views::reverse(run.launches);
   const auto last =
       std::ranges::find_if(launches, [](const Launch& it) { return it.purpose != Purpose::restart; });
-  // These leave their server loaded for the next step.
-  if (last == launches.end() || last->purpose == Purpose::preflight || last->purpose == Purpose::derive ||
-      run.plan().ranks)
-    return std::nullopt;
+  // A preflight leaves its server loaded for the next step.
+  if (last == launches.end() || last->purpose == Purpose::preflight || run.plan().ranks) return std::nullopt;
   const auto suspects = find_suspects(checks, run, last->model);
   const bool has_news = std::ranges::any_of(suspects, [&](const CaseResult& it) {
     return retries_of(run, it.side, it.model, it.check, it.name).empty() &&

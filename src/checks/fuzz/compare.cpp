@@ -56,6 +56,13 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   return {ruling};
 }
 
+const char* why_not_searched(const Comparison& comparison) {
+  if (!comparison.compares()) return "it needs an old and a new side";
+  return std::ranges::all_of(comparison.plan().sides, &Side::is_local)
+             ? "a tiny model was not served, or the run did not get to it"
+             : "it needs every side launched here";
+}
+
 // Each such fault is gone when its case is sent again, so only their number can tell.
 std::optional<Ruling> rule_passing_faults(const std::vector<const Searched*>& searches) {
   constexpr double k_level = 0.002;
@@ -94,12 +101,11 @@ Rulings compare_fuzz(const Comparison& comparison) {
            .count = std::max(cases, 1)});
   }
   if (const auto pooled = rule_passing_faults(searches)) rulings.push_back(*pooled);
-  if (searches.empty() && comparison.check_plan().cases.patterns.empty())
-    rulings.push_back({.detail = !comparison.compares() ? "it needs an old and a new side"
-                                 : std::ranges::all_of(comparison.plan().sides, &Side::is_local)
-                                     ? "its tiny models were not served, or the run did not get to it"
-                                     : "it needs every side launched here",
-                       .name = "*/*"});
+  for (const CaseFamily& it : k_families) {
+    if (it.share > 0 && comparison.check_plan().cases.patterns.empty() &&
+        !has(mapped(rulings, &Ruling::name), search_name(it)))
+      rulings.push_back({.detail = why_not_searched(comparison), .name = search_name(it)});
+  }
   return rulings;
 }
 
