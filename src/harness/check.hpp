@@ -83,6 +83,14 @@ enum class ModelKind { chat, vectors, router, any };
 // Whose weights a check's cases need. With `all`, some suit the stand-in too.
 enum class CaseModels { users, scripted, all };
 
+// A released case that is gone, and the one that --case and --accept take for it.
+struct Successor {
+  std::string former_check;
+  std::string former_name;
+  std::string name;
+};
+using Successors = std::vector<Successor>;
+
 struct Check {
   std::string name;
   ByDefault runs = ByDefault::always;  // without --checks
@@ -123,6 +131,7 @@ struct Check {
   void (*search)(const std::vector<TinyServer>& servers, double most_s) = nullptr;
   // What it does once a side.
   Cases (*cases)(const Known& known) = nullptr;
+  Successors successors;
   CaseModels cases_need = CaseModels::users;
   // What their tries amount to. Without it, each case works or fails.
   Rulings (*compare)(const Comparison& comparison) = nullptr;

@@ -105,6 +105,30 @@ bool add_pattern(CaseNeeds& needs, const std::string& pattern, const std::vector
   return !open.empty();
 }
 
+Strings successors_of(const CheckList& checks, const std::string& pattern) {
+  Strings patterns;
+  for (const Check& check : checks.all()) {
+    for (const Successor& it : check.successors) {
+      if (names_case(pattern, it.former_check, it.former_name))
+        patterns.push_back(pattern_for(check.name, it.name));
+    }
+  }
+  return patterns;
+}
+
+// A pattern that is only for cases that are gone gives way to their successors.
+Strings up_to_date(const CheckList& checks, const CheckPlan& plan, const Strings& patterns) {
+  Strings current;
+  for (const auto& pattern : patterns) {
+    const Strings successors = successors_of(checks, pattern);
+    const bool stays =
+        successors.empty() || std::ranges::any_of(known_cases(checks, plan),
+                                                  [&](const KnownCase& it) { return may_name(pattern, it); });
+    append(current, stays ? Strings{pattern} : successors);
+  }
+  return current;
+}
+
 [[noreturn]] void refuse_pattern(const CheckList& checks, const CheckPlan& plan, const std::string& pattern) {
   auto names = mapped(known_cases(checks, plan), [&](const KnownCase& it) {
     return contains(pattern, ":") ? it.check->name + ":" + it.name : it.name;
@@ -120,6 +144,7 @@ bool add_pattern(CaseNeeds& needs, const std::string& pattern, const std::vector
 }  // namespace
 
 Strings narrow_to_cases(const CheckList& checks, CheckPlan& plan) {
+  plan.cases.patterns = up_to_date(checks, plan, plan.cases.patterns);
   const auto known = known_cases(checks, plan);
   CaseNeeds needs{.helpers = plan.cases.helpers};
   Strings used;
@@ -133,13 +158,14 @@ Strings narrow_to_cases(const CheckList& checks, CheckPlan& plan) {
 
 void choose_cases(const CheckList& checks, Plan& plan) {
   const CheckPlan first = plan.models[0].checks;
+  plan.accepted = up_to_date(checks, first, plan.accepted);
   Strings patterns;
   Strings used;
   std::vector<Model> kept;
   for (Model& model : plan.models) {
-    append(patterns, model.checks.cases.patterns);
     const Strings own =
         model.checks.cases.patterns.empty() ? Strings{"*"} : narrow_to_cases(checks, model.checks);
+    append(patterns, model.checks.cases.patterns);
     append(used, own);
     if (!own.empty()) kept.push_back(std::move(model));
   }

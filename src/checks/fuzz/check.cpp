@@ -5,7 +5,7 @@
 namespace bracket {
 namespace fuzz {
 
-BRACKET_FIELDS(Observed, law, holds, expected, received, basis)
+BRACKET_FIELDS(Observed, law, holds, expected, received, basis, scores)
 BRACKET_FIELDS(FamilyCount, family, cases)
 BRACKET_FIELDS(FoundCase, launch, name, scripts)
 BRACKET_FIELDS(Searched, launch, counts, passing_faults_on_old, passing_faults_on_new, passing_fault)
@@ -22,6 +22,7 @@ Check fuzz_check() {
                  .records = {record_named<FoundCase>("fuzz_case"), record_named<Searched>("fuzz_search")}},
       .search = search_on,
       .cases = fuzz_cases,
+      .successors = successors(),
       .cases_need = CaseModels::all,
       .compare = compare_fuzz};
 }

@@ -23,6 +23,9 @@ Request in_api(Api api, Json chat);
 Json chat_message(const std::string& role, Json content);
 Json function_tool(const std::string& name, Json parameters);
 
+// A conversation, as the body of a chat completion.
+Json draw_chat(Draw& draw);
+
 // For the tables of JSON text, which a test parses all of.
 inline Json literal(std::string_view text) {
   return Json::parse(text);

@@ -32,9 +32,9 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   const auto& before = pair.before[0]->get<Observed>();
   const auto& after = last.get<Observed>();
   const Law law = law_named(after.law).value();
-  const bool differs = compares_values(law) && is_worse(&before, &after);
-  Ruling ruling{comparison.change_of(before.holds, after.holds || before.basis != after.basis), "",
-                harm_of(law)};
+  const bool differs = after.holds && is_worse(&before, &after);
+  const bool holds = (after.holds && !(differs && fails_a_side(law))) || before.basis != after.basis;
+  Ruling ruling{comparison.change_of(before.holds, holds), "", harm_of(law)};
   if (after.holds && !differs) {
     if (ruling.change == Change::fixed) ruling.detail = "before, " + sentence_for(breach, before.law);
     return {ruling};
@@ -46,13 +46,15 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   ruling.failure = comparison.failure_in(last, are_texts ? expected : after.expected,
                                          are_texts ? received : shorten(after.received, 300));
   ruling.failure->place = "the reply";
-  if (differs || (ruling.change == Change::regressed && !fails_a_side(law))) {
+  const bool is_told = !fails_a_side(law) && (differs || ruling.change == Change::regressed);
+  if (is_told) {
     ruling.change = Change::changed;
     ruling.is_notable = true;
     ruling.caveat = ruling.detail;
+  }
+  if (is_told || differs)
     ruling.detail +=
         ": " + (differs ? difference_text(before.received, after.received) : ruling.failure->received);
-  }
   return {ruling};
 }
 

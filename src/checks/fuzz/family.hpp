@@ -21,15 +21,20 @@ struct CaseFamily {
   double share;  // of the search's time
   // It sends nothing, and the same features always give the same case.
   Trial (*build)(Draw& draw);
+  // Roughly the tokens of a case on the user's model.
+  int reads = 0;
+  int writes = 0;
 };
 
 Trial reply_trial(Draw& draw);
 Trial raw_reply_trial(Draw& draw);
 Trial schema_trial(Draw& draw);
 Trial chat_schema_trial(Draw& draw);
+Trial grammar_trial(Draw& draw);
 Trial history_trial(Draw& draw);
 Trial api_history_trial(Draw& draw);
 Trial chat_tokens_trial(Draw& draw);
+Trial natural_replies_trial(Draw& draw);
 Trial fields_trial(Draw& draw);
 Trial sampler_trial(Draw& draw);
 Trial context_trial(Draw& draw);
@@ -41,15 +46,17 @@ inline constexpr std::array k_families = {
     CaseFamily{"raw-reply", ServedModel::scripted, 1, raw_reply_trial},
     CaseFamily{"schema", ServedModel::scripted, 2, schema_trial},
     CaseFamily{"chat-schema", ServedModel::scripted, 2.5, chat_schema_trial},
+    CaseFamily{"grammar", ServedModel::scripted, 0.6, grammar_trial},
     CaseFamily{"api-history", ServedModel::scripted, 1.2, api_history_trial},
-    CaseFamily{"sampler", ServedModel::scripted, 0.3, sampler_trial},
+    CaseFamily{"sampler", ServedModel::scripted, 0.4, sampler_trial},
     CaseFamily{"context", ServedModel::scripted, 0.5, context_trial},
     CaseFamily{"history", ServedModel::stand_in, 1, history_trial},
     CaseFamily{"fields", ServedModel::stand_in, 1.5, fields_trial},
     CaseFamily{"state", ServedModel::stand_in, 3.5, state_trial},
     // Of these there is time for only a sample.
-    CaseFamily{"model-state", ServedModel::users, 0, state_trial},
-    CaseFamily{"model-tokens", ServedModel::users, 0, chat_tokens_trial}};
+    CaseFamily{"model-state", ServedModel::users, 0, state_trial, 600, 40},
+    CaseFamily{"model-tokens", ServedModel::users, 0, chat_tokens_trial, 20},
+    CaseFamily{"model-replies", ServedModel::users, 0, natural_replies_trial, 120, 40}};
 
 // Null when there is none.
 inline const CaseFamily* family_named(std::string_view name) {

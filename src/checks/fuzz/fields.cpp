@@ -11,7 +11,7 @@ constexpr int k_short_reply = 6;
 const Menu<Json>& field_values() {
   static const Menu<Json> k_fields = [] {
     const Json fields = literal(R"({
-      "max_tokens": [3, 1, 0], "max_completion_tokens": [3, 1], "n_predict": [3, 0], "n": [2, 1, 3],
+      "max_tokens": [3, 1, 0], "max_completion_tokens": [3, 1], "n_predict": [3, 0], "n": [2, 1],
       "temperature": [0.7, 2, -1], "top_k": [40, 0, -1, 1000000], "top_p": [0.9, 0, 1], "min_p": [0.05, 0, 1],
       "seed": [42, -1, 4294967295], "presence_penalty": [1.5, -2], "frequency_penalty": [0.5, -2],
       "repeat_penalty": [1.1, 1], "repeat_last_n": [64, 0, -1, 100000], "dry_multiplier": [0.8],
@@ -64,6 +64,22 @@ std::string outcome_of(const Answer& answer) {
                      counted(answer.tokens.value_or(0), "token"), answer.reasoning, answer.content);
 }
 
+void expect_each_choice_to_finish(Visit& visit, const Json& body, const Answer& answer) {
+  const int choices = count_at(body, "n").value_or(1);
+  if (choices == 1 || !member(body, "prompt").is_primitive()) return;
+  Strings finished;
+  for (const Json& document : answer.documents()) {
+    if (member(document, "stop") == true) finished.push_back(to_text(member(document, "index")));
+    for (const Json& it : member(document, "choices")) {
+      if (!string_at(it, "finish_reason").empty()) finished.push_back(to_text(member(it, "index")));
+    }
+  }
+  std::ranges::sort(finished);
+  visit.expect_equal(law_name(Law::choices),
+                     std::string("0, 1, 2").substr(0, 3 * static_cast<std::size_t>(choices) - 2),
+                     join(finished, ", "));
+}
+
 struct FieldsCase {
   Api api = Api::chat;
   Json plain;
@@ -84,6 +100,7 @@ void play_fields(Visit& visit, const FieldsCase& test) {
     visit.set_aside();
   }
   const Answer answer = visit.send(request);
+  if (answer.is_ok) expect_each_choice_to_finish(visit, request.body, answer);
   if (has_control && answer.is_ok && !without.empty())
     visit.note(law_name(Law::effect), outcome_of(answer) != without, "another reply than without it",
                outcome_of(answer), without);
@@ -135,6 +152,8 @@ Trial fields_trial(Draw& draw) {
   }
   if (const std::string key = draw.one_of("null", keys, Odds::often); key != "none")
     test.fields[key] = nullptr;
+  if (const int choices = draw.number("choices", {"1", "2", "3"}, Odds::rare); choices > 1)
+    test.fields["n"] = choices;
   test.is_streamed = draw.has("streamed", Odds::usual);
   return {{}, [test](Visit& visit) { play_fields(visit, test); }};
 }

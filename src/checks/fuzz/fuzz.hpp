@@ -30,6 +30,9 @@ std::optional<Breach> breach_named(const std::string& name);
 // The case that stands for a family's search: "reply/*".
 std::string search_name(const CaseFamily& family);
 
+// Every search begins with these, so that nothing is lost with the cases that they replace.
+Successors successors();
+
 void search_on(const std::vector<TinyServer>& servers, double most_s);
 Cases fuzz_cases(const Known& known);
 Rulings compare_fuzz(const Comparison& comparison);

@@ -1,4 +1,4 @@
-// The scripted model says a value that fits a generated schema, and then one that does not.
+// The scripted model says a value that fits a generated schema or grammar, and then one that does not.
 #include "checks/fuzz/schemas.hpp"
 #include "checks/fuzz/speech.hpp"
 
@@ -9,6 +9,7 @@ struct GrammarCase {
   Api api = Api::completion;
   Json fields;
   std::vector<Message> speeches;  // the one that fits comes first
+  Cut cut = Cut::words;
 };
 
 // Nothing when it could not be asked for.
@@ -16,7 +17,7 @@ std::optional<Answer> have_said(Visit& visit, const GrammarCase& test, std::size
   Message message = test.speeches[place];
   if (is_fenced) message.content = fmt::format("```json\n{}\n```", message.content);
   const auto speech = speech_of(visit, test.api, message, place);
-  const auto chat = speech ? asking_for(visit, *speech, Cut::words, test.fields) : std::nullopt;
+  const auto chat = speech ? asking_for(visit, *speech, test.cut, test.fields) : std::nullopt;
   return chat ? std::optional(visit.send(in_api(test.api, *chat))) : std::nullopt;
 }
 
@@ -58,36 +59,113 @@ void play_grammar(Visit& visit, const GrammarCase& test) {
   visit.put_back(before);
   if (forbidden)
     visit.note(law_name(Law::forbids),
-               !forbidden->is_ok || value_in(*forbidden, breaking) != value_of(breaking),
-               "a value that fits the schema", value_of(breaking));
+               !forbidden->is_ok || value_in(*forbidden, breaking) != value_of(breaking), "a value that fits",
+               value_of(breaking));
 }
 
-Trial trial_for(const SchemaSample& sample, GrammarCase test) {
+Trial trial_for(Draw& draw, const SchemaSample& sample, GrammarCase test) {
   const bool is_call = test.fields.contains("tools");
+  if (draw.has("streamed")) test.fields["stream"] = true;
+  test.cut = draw.has("byte-by-byte", Odds::rare) ? Cut::bytes : Cut::words;
+  const std::string reasoning = is_chat(test.api) && draw.has("reasoning", Odds::rare) ? "That is easy." : "";
+  // Models indent the JSON of an answer as often as not.
+  const int indent = !is_call && draw.has("indented", Odds::rare) ? 2 : -1;
   for (const auto& value : {std::optional(sample.fits), sample.breaks}) {
-    if (value)
-      test.speeches.push_back(
-          is_call ? Message{.role = "assistant", .calls = {{"call00001", "save", to_text(*value)}}}
-                  : Message{"assistant", to_text(*value)});
+    if (!value) continue;
+    Message& speech =
+        test.speeches.emplace_back(Message{"assistant", is_call ? "" : value->dump(indent), reasoning});
+    if (is_call) speech.calls = {{"call00001", "save", to_text(*value)}};
   }
   return {is_chat(test.api) ? test.speeches : std::vector<Message>(),
           [test](Visit& visit) { play_grammar(visit, test); }};
+}
+
+// A rule of GBNF, with a text that it matches and one that it does not.
+struct Rule {
+  std::string body;
+  std::string fits;
+  std::string breaks;
+};
+
+Rule draw_repeats(Draw& draw, const Rule& one) {
+  struct Repeat {
+    const char* suffix;
+    std::size_t fits;
+    std::optional<std::size_t> breaks;
+  };
+  const auto repeat = draw.pick<Repeat>("repeat",
+                                        {{"once", {"", 1}},
+                                         {"plus", {"+", 3, 0}},
+                                         {"star", {"*", 0}},
+                                         {"optional", {"?", 0, 2}},
+                                         {"exactly", {"{3}", 3, 2}},
+                                         {"range-low", {"{2,4}", 2, 1}},
+                                         {"range-high", {"{2,4}", 4, 5}},
+                                         {"up-to", {"{0,2}", 2, 3}},
+                                         {"at-least", {"{2,}", 5, 1}},
+                                         {"wide", {"{1,1000}", 2, 0}}},
+                                        Odds::often);
+  const auto times = [&](std::size_t count) { return join(Strings(count, one.fits), ""); };
+  return {fmt::format("({}){}", one.body, repeat.suffix), times(repeat.fits),
+          repeat.breaks ? times(*repeat.breaks) : one.breaks};
+}
+
+Rule draw_rule(Draw& draw) {
+  static const Menu<Rule> k_atoms = {{"word", {R"("ab")", "ab", "ax"}},
+                                     {"class", {"[a-cx0-9]", "c", "d"}},
+                                     {"negated", {"[^a-c;]", "d", "b"}},
+                                     {"negated-non-ascii", {"[^a-c;]", "語", "b"}},
+                                     {"any", {".", "é", "ab~"}},
+                                     {"either", {R"("a" | "ab" | "b")", "ab", "c"}},
+                                     {"accent", {R"("é")", "é", "è"}},
+                                     {"cjk-range", {"[ぁ-ん]", "ん", "ア"}},
+                                     {"emoji", {R"([\U0001F600-\U0001F64F])", "\U0001F642", "\U0001F389"}},
+                                     {"hex", {R"("\x41\u00e9")", "Aé", "Ae"}},
+                                     {"escapes", {R"("\"\\\n\t")", "\"\\\n\t", "\"\\n"}},
+                                     {"brackets", {R"([\[\]-])", "]", "^"}},
+                                     {"hash", {R"("#" [#])", "##", "#x"}}};
+  return draw_repeats(draw, draw.pick("matches", k_atoms, Odds::always));
 }
 
 }  // namespace
 
 Trial schema_trial(Draw& draw) {
   const SchemaSample sample = draw_schema(draw);
-  return trial_for(sample, {Api::completion, {{"json_schema", sample.schema}}});
+  return trial_for(draw, sample, {Api::completion, {{"json_schema", sample.schema}}});
+}
+
+Trial grammar_trial(Draw& draw) {
+  const Rule rule = draw_rule(draw);
+  const auto layout =
+      draw.pick<std::string>("layout",
+                             {{"one-rule", R"(root ::= "<" % ";")"},
+                              {"named-rule", "root ::= \"<\" my-part1 \";\"\nmy-part1 ::= %\n"},
+                              {"root-last", "part ::= %\nroot ::= \"<\" part \";\""},
+                              {"comments", "# A form.\nroot ::= (\n  \"<\" # it opens\n  % \";\"\n)\n"},
+                              {"crlf", "root ::= \"<\" part \";\"\r\npart ::= %\r\n"},
+                              {"recursive", R"(root ::= "[" root "]" | "<" % ";")"},
+                              {"empty-rule", "root ::= \"<\" gap % \";\"\ngap ::= | \" \" gap"}},
+                             Odds::often);
+  GrammarCase test{pick_api(draw, {Api::completion, Api::completions}, Odds::rare),
+                   {{"grammar", replace_all(layout, "%", rule.body)}}};
+  // A lazy grammar lets the model write freely up to its trigger.
+  const std::string opening = draw.has("lazy") ? "Well, here: " : "";
+  if (!opening.empty())
+    test.fields.update(literal(R"({"grammar_lazy": true, "grammar_triggers": [{"type": 2, "value": "<"}]})"));
+  test.cut = draw.has("byte-by-byte", Odds::often) ? Cut::bytes : Cut::words;
+  for (const auto& text : {rule.fits, rule.breaks})
+    test.speeches.push_back({"assistant", fmt::format("{}<{};", opening, text)});
+  return {{}, [test](Visit& visit) { play_grammar(visit, test); }};
 }
 
 Trial chat_schema_trial(Draw& draw) {
   const SchemaSample sample = draw_schema(draw);
   const Json format = {{"type", "json_schema"},
                        {"json_schema", {{"name", "form"}, {"schema", sample.schema}}}};
-  if (draw.has("response-format")) return trial_for(sample, {Api::chat, {{"response_format", format}}});
-  return trial_for(sample, {pick_api(draw, {Api::chat, Api::messages, Api::responses}, Odds::rare),
-                            {{"tools", Json::array({function_tool("save", sample.schema)})}}});
+  if (draw.has("response-format")) return trial_for(draw, sample, {Api::chat, {{"response_format", format}}});
+  return trial_for(draw, sample,
+                   {pick_api(draw, {Api::chat, Api::messages, Api::responses}, Odds::rare),
+                    {{"tools", Json::array({function_tool("save", sample.schema)})}}});
 }
 
 }  // namespace bracket::fuzz

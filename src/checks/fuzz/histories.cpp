@@ -159,22 +159,11 @@ void play_template(Visit& visit, const Json& chat, const std::vector<Piece>& pie
 void play_api(Visit& visit, const Request& request, const std::vector<Piece>& pieces) {
   if (!visit.send(request).is_ok) return;
   const Json slots = visit.ask("/slots");
-  if (const std::string prompt = slots.is_array() && !slots.empty() ? string_at(slots[0], "prompt") : "";
-      !prompt.empty())
-    expect_pieces(visit, pieces, prompt);
-}
-
-void play_tokens(Visit& visit, const Json& chat) {
-  const std::string prompt = string_at(visit.ask("/apply-template", chat), "prompt");
-  const Answer answer =
-      visit.post("/tokenize", {{"content", prompt}, {"add_special", true}, {"with_pieces", true}});
-  const Json tokens = member(answer.json(), "tokens");
-  if (prompt.empty() || tokens.size() < 2 || !tokens.is_array()) return;
-  const Strings texts = mapped(tokens, [](const Json& it) {
-    return member(it, "piece").is_string() ? string_at(it, "piece") : to_text(member(it, "piece"));
-  });
-  visit.note(law_name(Law::one_bos), tokens[0] != tokens[1], texts[0], texts[0] + texts[1]);
-  visit.note_value(Law::same_tokens, join(texts, "|"));
+  const std::string prompt = slots.is_array() && !slots.empty() ? string_at(slots[0], "prompt") : "";
+  if (prompt.empty()) return;
+  expect_pieces(visit, pieces, prompt);
+  if (const std::string& bos = visit.player->model().dialect().bos; !bos.empty())
+    visit.note(law_name(Law::one_bos), !prompt.starts_with(bos + bos), bos, shorten(prompt, 60));
 }
 
 }  // namespace
@@ -186,14 +175,14 @@ Trial history_trial(Draw& draw) {
 
 Trial api_history_trial(Draw& draw) {
   const Conversation talk(draw);
-  const Api api = pick_api(draw, {Api::messages, Api::responses}, Odds::always);
+  const Api api = pick_api(draw, {Api::messages, Api::responses, Api::chat}, Odds::always);
   return {{}, [request = in_api(api, talk.chat), pieces = talk.pieces](Visit& visit) {
             play_api(visit, request, pieces);
           }};
 }
 
-Trial chat_tokens_trial(Draw& draw) {
-  return {{}, [chat = Conversation(draw).chat](Visit& visit) { play_tokens(visit, chat); }};
+Json draw_chat(Draw& draw) {
+  return Conversation(draw).chat;
 }
 
 }  // namespace bracket::fuzz

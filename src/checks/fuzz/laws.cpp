@@ -1,6 +1,7 @@
 #include "checks/fuzz/laws.hpp"
 
 #include "base/lists.hpp"
+#include "stats/statistics.hpp"
 
 namespace bracket::fuzz {
 namespace {
@@ -15,11 +16,17 @@ Meaning meaning_of(Law law) {
       {Law::alive, {"the server goes down", Harm::server}},
       {Law::no_error, {"a valid request gets a server error", Harm::request}},
       {Law::framing, {"the reply breaks its API's format (%)", Harm::request}},
-      {Law::allows, {"a value that fits the schema does not come through", Harm::tool_call}},
-      {Law::forbids, {"a value that breaks the schema comes through", Harm::tool_call}},
+      {Law::allows, {"a value that the schema or grammar allows does not come through", Harm::tool_call}},
+      {Law::forbids, {"a value that the schema or grammar forbids comes through", Harm::tool_call}},
       {Law::reaches, {"the % does not reach the model", Harm::answer}},
       {Law::intact, {"the % is altered on its way to the model", Harm::answer}},
       {Law::one_bos, {"the prompt begins with two BOS tokens", Harm::answer}},
+      {Law::chat_tokens, {"a chat does not get the tokens of its template's prompt", Harm::answer}},
+      {Law::round_trip, {"a text does not come back from its tokens", Harm::answer}},
+      {Law::natural,
+       {"the model gets other tokens, and finds natural replies less likely behind them", Harm::answer}},
+      {Law::choices, {"not every choice finishes once", Harm::request}},
+      {Law::counts, {"the count of % tokens is wrong", Harm::request}},
       {Law::said, {"the reply's % is not what the model wrote", Harm::tool_call}},
       {Law::limit, {"the reply does not keep to its limit (%)", Harm::request}},
       {Law::stream, {"the reply's % differs when it is streamed", Harm::request}},
@@ -33,6 +40,19 @@ Meaning meaning_of(Law law) {
       {Law::same_tokens, {"the model gets other tokens", Harm::field}},
       {Law::same_candidates, {"the samplers leave other candidates", Harm::field}}};
   return k_meanings.at(law);
+}
+
+// Another wording of a prompt moves some replies up and some down, and a broken one moves them all far down.
+bool scores_worse(const Observed& before, const Observed& after) {
+  constexpr double k_least_drop = 0.7;  // half as likely
+  constexpr double k_least_mean_drop = 2;
+  // Below this, the model has random weights or does not chat, and its scores move by chance.
+  constexpr double k_least_natural = -20;
+  return before.received != after.received && !before.scores.empty() &&
+         mean(before.scores) > k_least_natural &&
+         std::ranges::equal(before.scores, after.scores,
+                            [](double was, double now) { return was - now > k_least_drop; }) &&
+         mean(before.scores) - mean(after.scores) > k_least_mean_drop;
 }
 
 }  // namespace
@@ -64,7 +84,9 @@ const Observed* observed(const Seen& seen, std::string_view law) {
 
 bool is_worse(const Observed* before, const Observed* after) {
   if (before == nullptr || after == nullptr || !before->holds || before->basis != after->basis) return false;
-  return compares_values(law_named(after->law).value()) ? before->received != after->received : !after->holds;
+  const Law law = law_named(after->law).value();
+  if (law == Law::natural) return scores_worse(*before, *after);
+  return compares_values(law) ? before->received != after->received : !after->holds;
 }
 
 Strings worse_laws(const Seen& before, const Seen& after) {

@@ -34,6 +34,7 @@ struct ReplyCase {
   Cut cut = Cut::words;
   bool escapes = false;  // it writes what is not ASCII as \uXXXX
   int limit_pct = 0;     // of the reply's tokens
+  bool has_two_prompts = false;
   Json fields = Json::object();
 };
 
@@ -67,7 +68,6 @@ ReplyCase draw_reply(Draw& draw, const std::vector<Api>& apis) {
   ReplyCase test{pick_api(draw, apis, Odds::usual)};
   if (is_chat(test.api)) {
     draw_calls(draw, test);
-
     const bool names_call = test.fields.contains("tools") && draw.has("reasoning-names-a-call");
     test.speech.reasoning = names_call ? fmt::format("No {} is needed", k_marker_slot)
                                        : draw.pick("reasoning", text_kinds_or_none());
@@ -77,19 +77,23 @@ ReplyCase draw_reply(Draw& draw, const std::vector<Api>& apis) {
       calls ? draw.pick("text-first", text_kinds_or_none()) : draw.pick("text", text_kinds(), Odds::often);
   if (!calls && test.api != Api::responses) test.stop = pick_stop(draw);
   if (!test.stop.strings.empty()) test.fields["stop"] = test.stop.strings;
+  if (test.stop.strings.size() == 1 && test.api != Api::messages && draw.has("stop-as-string", Odds::rare))
+    test.fields["stop"] = test.stop.strings[0];
   test.speech.content += test.stop.written;
   test.cut = draw.has("byte-by-byte", Odds::often) ? Cut::bytes : Cut::words;
   if (test.stop.strings.empty())
     test.limit_pct = draw.number("limit-percent", {"0", "50", "10", "30", "70", "80", "90", "99"});
-  test.fields.update(
-      literal(draw.pick<std::string>("with",
-                                     {{"nothing", "{}"},
-                                      {"usage", R"({"stream_options": {"include_usage": true}})"},
-                                      {"probabilities", R"({"n_probs": 2})"},
-                                      {"timings", R"({"timings_per_token": true})"},
-                                      {"progress", R"({"return_progress": true})"},
-                                      {"no-cache", R"({"cache_prompt": false})"}},
-                                     Odds::rare)));
+  test.has_two_prompts = !is_chat(test.api) && draw.has("two-prompts", Odds::rare);
+  Menu<std::string> settings = {{"nothing", "{}"},
+                                {"probabilities", R"({"n_probs": 2})"},
+                                {"usage", R"({"stream_options": {"include_usage": true}})"},
+                                {"timings", R"({"timings_per_token": true})"},
+                                {"progress", R"({"return_progress": true})"},
+                                {"no-cache", R"({"cache_prompt": false})"}};
+  if (!test.speech.reasoning.empty())
+    append(settings, {{"raw-reasoning", R"({"reasoning_format": "none"})"},
+                      {"legacy-reasoning", R"({"reasoning_format": "deepseek-legacy"})"}});
+  test.fields.update(literal(draw.pick("with", settings)));
   return test;
 }
 
@@ -119,15 +123,67 @@ std::optional<Speech> speech_for(const Visit& visit, const ReplyCase& test) {
   return speech;
 }
 
-void compare_with_stream(Visit& visit, Api api, Json chat, const Answer& whole) {
+// The tokens that have a probability.
+Strings scored_tokens(const Answer& answer) {
+  Strings tokens;
+  for (const Json& document : answer.documents()) {
+    for (const Json* list : {&member(document, "completion_probabilities"),
+                             &member(member(first_choice(document), "logprobs"), "content")})
+      append(tokens, mapped(*list, [](const Json& it) { return to_text(member(it, "bytes")); }));
+  }
+  return tokens;
+}
+
+// As if it had come alone.
+Answer second_choice(const Answer& answer) {
+  std::string stream;
+  for (Json document : answer.documents()) {
+    if (document.contains("choices"))
+      document["choices"] =
+          filtered(document["choices"], [](const Json& it) { return member(it, "index") == 1; });
+    if (document.contains("choices") || member(document, "index") == 1)
+      stream += "data: " + to_text(document) + "\n\n";
+  }
+  return {read_wire(200, stream), stream, true};
+}
+
+// Of two prompts, the second one's reply is judged.
+Answer send_reply(Visit& visit, const ReplyCase& test, Json chat) {
+  if (!test.has_two_prompts) return visit.send(in_api(test.api, std::move(chat)));
+  const Json prompt = chat.at("messages").back().at("content");
+  chat["prompt"] = Json::array({prompt, prompt});
+  const Answer both = visit.send(in_api(test.api, std::move(chat)));
+  return both.is_ok ? second_choice(both) : both;
+}
+
+void expect_counts(Visit& visit, const Answer& answer, int said) {
+  if (answer.tokens)
+    visit.expect_equal(law_name(Law::counts, "reply"), std::to_string(said), std::to_string(*answer.tokens));
+  const Json usage = member(answer.json(), "usage");
+  const auto count = [&](const char* key) { return count_at(usage, key).value_or(0); };
+  if (usage.contains("total_tokens"))
+    visit.expect_equal(law_name(Law::counts, "total"),
+                       std::to_string(count("prompt_tokens") + count("completion_tokens") +
+                                      count("input_tokens") + count("output_tokens")),
+                       std::to_string(count("total_tokens")));
+}
+
+void compare_with_stream(Visit& visit, const ReplyCase& test, Json chat, const Answer& whole) {
   chat["stream"] = true;
-  const Answer streamed = visit.send(in_api(api, std::move(chat)));
+  const Answer streamed = send_reply(visit, test, chat);
   if (!streamed.is_ok || !whole.is_ok) return;
   expect_message(visit, Law::stream, {"assistant", whole.content, whole.reasoning, whole.calls}, streamed);
   visit.expect_equal(law_name(Law::stream, "ending"), whole.ending, streamed.ending);
   if (whole.tokens && streamed.tokens)
     visit.expect_equal(law_name(Law::stream, "token-count"), std::to_string(*whole.tokens),
                        std::to_string(*streamed.tokens));
+  // The stream's prompt comes from the cache, which must not change its count.
+  if (whole.prompt_tokens && streamed.prompt_tokens)
+    visit.expect_equal(law_name(Law::counts, "prompt"), std::to_string(*whole.prompt_tokens),
+                       std::to_string(*streamed.prompt_tokens));
+  if (chat.contains("n_probs"))
+    visit.expect_equal(law_name(Law::stream, "list-of-probabilities"), join(scored_tokens(whole), ""),
+                       join(scored_tokens(streamed), ""));
   const auto ids = grouped(streamed.calls, &ToolCall::id);
   visit.note(law_name(Law::stream, "call-id"),
              ids.size() == streamed.calls.size() && !has(mapped(streamed.calls, &ToolCall::id), ""),
@@ -150,7 +206,7 @@ void cut_short(Visit& visit, const ReplyCase& test, Json chat, const Answer& who
   constexpr int k_rest_of_a_character = 3;
   const int limit = std::max((chat.at("max_tokens").get<int>() - 2) * test.limit_pct / 100, 1);
   chat["max_tokens"] = limit;
-  const Answer answer = visit.send(in_api(test.api, chat));
+  const Answer answer = send_reply(visit, test, chat);
   if (answer.is_ok && answer.tokens) {
     visit.note(law_name(Law::limit, "tokens"), *answer.tokens <= limit + k_rest_of_a_character,
                counted(limit, "token"), counted(*answer.tokens, "token"));
@@ -158,23 +214,30 @@ void cut_short(Visit& visit, const ReplyCase& test, Json chat, const Answer& who
       visit.note(law_name(Law::limit, "ending"), answer.hit_limit(), "an ending that tells of the limit",
                  answer.ending);
   }
-  compare_with_stream(visit, test.api, std::move(chat), answer);
+  compare_with_stream(visit, test, std::move(chat), answer);
 }
 
 void play_reply(Visit& visit, const ReplyCase& test) {
   const auto speech = speech_for(visit, test);
   const auto chat = speech ? asking_for(visit, *speech, test.cut, test.fields) : std::nullopt;
   if (!speech || !chat) return;
-  const Answer whole = visit.send(in_api(test.api, *chat));
+  const Answer whole = send_reply(visit, test, *chat);
   if (!whole.is_ok) return;
+  // With these, the content holds the reasoning's markup too.
+  if (test.fields.contains("reasoning_format")) {
+    visit.note(law_name(Law::said, "raw-reasoning"),
+               contains(whole.reasoning + whole.content, trim(speech->expected.reasoning)),
+               speech->expected.reasoning, whole.content);
+    return compare_with_stream(visit, test, *chat, whole);
+  }
   if (!expect_message(visit, Law::said, speech->expected, whole)) {
     // A grammar may have put other tokens in the model's mouth, which each build then takes in its own way.
     if (test.fields.contains("tools")) visit.keep_broken();
     return;
   }
   expect_ending(visit, test, whole);
-  test.limit_pct > 0 ? cut_short(visit, test, *chat, whole)
-                     : compare_with_stream(visit, test.api, *chat, whole);
+  if (test.stop.kept == test.stop.written) expect_counts(visit, whole, chat->at("max_tokens").get<int>() - 1);
+  test.limit_pct > 0 ? cut_short(visit, test, *chat, whole) : compare_with_stream(visit, test, *chat, whole);
 }
 
 }  // namespace

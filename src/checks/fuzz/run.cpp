@@ -18,7 +18,10 @@ constexpr double k_case_patience_s = 5;
 // For the user's model, on which alone a GPU's kernels and the real tokenizer are at work.
 constexpr std::array k_sample = {
     "model-tokens/one-bos/plain",
+    "model-tokens/chat-tokens/plain",
+    "model-tokens/round-trip/text=mixed",
     "model-tokens/same-tokens/plain",
+    "model-replies/natural/plain",
     "model-tokens/same-tokens/earlier-reply=text+system=text+text=lines",
     "model-tokens/same-tokens/calls=one+text=code",
     "model-state/same-answer/step1=new-ending+step2=other-prompt+tokens=296",
@@ -119,6 +122,8 @@ void record_case(const TinyServer& server, Pair& pair, const Breach& breach) {
 SearchPlan plan_search(const CheckContext& context, ServedModel model, double most_s) {
   SearchPlan plan{.seed = context.plan().seed, .known = breaches_among(context.plan().accepted)};
   double all_shares = 0;
+  plan.first_cases = mapped(breaches_among(mapped(successors(), &Successor::name)),
+                            [](const Breach& it) { return it.chain.back(); });
   for (const CaseFamily& it : k_families) {
     if (it.share == 0 || !is_chosen(context.check_plan().cases, k_fuzz, search_name(it))) continue;
     all_shares += it.share;
@@ -141,25 +146,26 @@ Facts run_breach(Attempt& attempt, const Breach& breach) {
   visit.facts.visits += 1000 * attempt.context.try_number();
   play_chain(visit, breach.chain, found != nullptr ? found->scripts : std::vector<std::vector<Script>>());
   const Seen seen = visit.finish();
-  // A server that is down, or answers with an error, has broken every law.
+  // A server that is down, answers with an error or garbles the reply has broken the laws that rest on that.
   const Observed* shown = observed(seen, breach.law);
-  if (const Observed* error = observed(seen, law_name(Law::no_error));
-      shown == nullptr && error != nullptr && !error->holds)
-    shown = error;
+  if (shown == nullptr)
+    shown = find_or_null(seen, [](const Observed& it) {
+      return !it.holds && (law_named(it.law) == Law::no_error || law_named(it.law) == Law::said);
+    });
   if (arm.has_crashed()) shown = observed(seen, law_name(Law::alive));
   if (shown == nullptr) return {not_testable("the server's replies do not show it")};
   Facts facts{.values = *shown, .sent = visit.evidence(*shown)};
-  facts.sent->is_always_kept = compares_values(law_named(breach.law).value());
+  facts.sent->is_always_kept = compares_values(law_named(breach.law).value()) || !shown->scores.empty();
   if (!shown->holds) facts.problem = {Outcome::differs, "the reply", shown->expected, shown->received};
   return facts;
 }
 
 Case case_of(const Breach& breach, const Pace& pace) {
   const ServedModel model = model_of(breach);
-  const bool reads_much = breach.chain.back().family == "model-state";
+  const CaseFamily& family = *family_named(breach.chain.back().family);
   return {.name = breach.name(),
           .run = [breach](Attempt& it) { return run_breach(it, breach); },
-          .cost_s = reads_much ? pace.prefill(600) + pace.decode(40, 0) : 0,
+          .cost_s = pace.prefill(family.reads) + pace.decode(family.writes, 0),
           .is_scripted = model == ServedModel::scripted,
           .suits_stand_in = model == ServedModel::stand_in,
           .is_optional = true};
@@ -176,6 +182,18 @@ std::optional<Breach> breach_named(const std::string& name) {
         return family != nullptr && last != nullptr && family->model == last->model && normal_form(it) == it;
       });
   return is_sound && breach->name() == name ? breach : std::nullopt;
+}
+
+Successors successors() {
+  return {{"api", "chat-said-text", "reply/stream.content/text=mixed"},
+          {"api", "messages-said-text", "reply/stream.content/api=messages+text=mixed"},
+          {"api", "responses-said-text", "reply/stream.content/api=responses+text=mixed"},
+          {"api", "chat-said-stop-list", "reply/stream.content/stop=earlier-of-two"},
+          {"api", "chat-said-stop-string", "reply/stream.content/stop=after-near-miss+stop-as-string=yes"},
+          {"api", "messages-said-stop", "reply/stream.content/api=messages+stop=hit"},
+          {"api", "messages-said-limit", "reply/limit.ending/api=messages+limit-percent=50"},
+          {"api", "responses-said-limit", "reply/limit.tokens/api=responses+limit-percent=50"},
+          {"api", "chat-said-raw-reasoning", "reply/stream.content/reasoning=plain+with=raw-reasoning"}};
 }
 
 std::string search_name(const CaseFamily& family) {

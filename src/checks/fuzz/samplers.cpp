@@ -1,8 +1,10 @@
 // The scripted model gives its carriers a logit of exactly 0. So a logit_bias sets up any distribution, and
 // we know which candidates a sampler must leave.
 #include <numeric>
+#include <span>
 
 #include "checks/fuzz/clients.hpp"
+#include "stats/statistics.hpp"
 
 namespace bracket::fuzz {
 namespace {
@@ -26,76 +28,162 @@ struct SamplerCase {
   Logits logits;
   std::vector<int> history;  // candidates that the prompt has
   Json fields = Json::object();
-  bool is_known = true;        // we can work out what it must leave
   bool uses_defaults = false;  // those of the model's file
   bool is_near_tie = false;
   Logits expected;
+
+  double field(const char* key, double otherwise) const { return number_at(fields, key).value_or(otherwise); }
+  // The end of the history that this field lets a penalty see.
+  std::span<const int> window(const char* key) const {
+    return std::span(history).last(std::min(history.size(), static_cast<std::size_t>(field(key, 64))));
+  }
 };
 
-// Drops each candidate for which `excess` of its odds, and of the odds ahead of it, is above 0.
-void drop_where(SamplerCase& test, const std::function<double(double odds, double ahead, int rank)>& excess) {
+double entropy_of(const std::vector<double>& odds) {
+  return std::accumulate(odds.begin(), odds.end(), 0.0,
+                         [](double sum, double it) { return it > 0 ? sum - it * std::log(it) : sum; });
+}
+
+// `excess` gives above 0 for each candidate to drop. The first `least` by `merit` stay in any case.
+void drop_where(SamplerCase& test, const std::vector<double>& merit, double least,
+                const std::function<double(std::size_t place, double odds_ahead)>& excess) {
   const auto odds = odds_of(test.expected);
   for (std::size_t i = 0; i < odds.size(); ++i) {
-    const auto better = filtered(odds, [&](double it) { return it > odds[i]; });
-    const double over =
-        excess(odds[i], std::accumulate(better.begin(), better.end(), 0.0), static_cast<int>(better.size()));
-    test.is_near_tie |= std::abs(over) < k_near_tie && odds[i] > 0;
-    if (over > 0 && !better.empty()) test.expected[i] = -HUGE_VAL;
+    double odds_ahead = 0;
+    int ahead = 0;
+    for (std::size_t other = 0; other < odds.size(); ++other) {
+      if (odds[other] == 0 || merit[other] <= merit[i]) continue;
+      odds_ahead += odds[other];
+      ++ahead;
+    }
+    if (odds[i] == 0 || ahead < least) continue;
+    const double over = excess(i, odds_ahead);
+    test.is_near_tie |= std::abs(over) < k_near_tie;
+    if (over > 0) test.expected[i] = -HUGE_VAL;
   }
 }
 
-void add_known_sampler(SamplerCase& test, const std::string& name, double value) {
-  const bool is_penalty = name.ends_with("penalty");
+void truncate(SamplerCase& test, const std::string& name, double value) {
+  const Logits logits = test.expected;
+  const auto odds = odds_of(logits);
+  const double least = std::max(test.field("min_keep", 1), 1.0);
+  const auto past_the_share = [&](std::size_t, double ahead) { return ahead - value; };
+  if (name == "top_k") drop_where(test, odds, value, [](std::size_t, double) { return 1; });
+  if (name == "top_p") drop_where(test, odds, least, past_the_share);
+  if (name == "min_p")
+    drop_where(test, odds, least,
+               [&](std::size_t i, double) { return value - odds[i] / std::ranges::max(odds); });
+  if (name == "typical_p") {
+    const auto typical = mapped(odds, [&](double it) { return -std::abs(std::log(it) + entropy_of(odds)); });
+    drop_where(test, typical, least, past_the_share);
+  }
+  if (name == "top_n_sigma") {
+    const auto left = filtered(logits, [](double it) { return it > -HUGE_VAL; });
+    const double sigma =
+        std::sqrt(mean(mapped(left, [&](double it) { return std::pow(it - mean(left), 2); })));
+    drop_where(test, odds, 1,
+               [&](std::size_t i, double) { return std::ranges::max(left) - value * sigma - logits[i]; });
+  }
+  // Of those above the threshold, only the least likely stays.
+  if (name == "xtc_threshold") {
+    const auto above = filtered(odds, [&](double it) { return it >= value; });
+    test.is_near_tie |=
+        std::ranges::any_of(odds, [&](double it) { return std::abs(it - value) < k_near_tie; });
+    drop_where(test, odds, 0, [&](std::size_t i, double) {
+      return !above.empty() && odds[i] > std::ranges::min(above) ? 1 : -1;
+    });
+  }
+}
+
+// What DRY takes from a candidate that would go on with a repeat of the history's end.
+double dry_penalty(const SamplerCase& test, int candidate, double multiplier) {
+  const auto seen = test.window("dry_penalty_last_n");
+  double longest = 0;
+  for (std::size_t next = 1; next < seen.size(); ++next) {
+    std::size_t length = 0;
+    while (length < next && seen[next - 1 - length] == seen[seen.size() - 1 - length] &&
+           !(seen[next - 1 - length] == 0 && !member(test.fields, "dry_sequence_breakers").empty()))
+      ++length;
+    if (seen[next] == candidate) longest = std::max(longest, static_cast<double>(length));
+  }
+  const double over = longest - test.field("dry_allowed_length", 2);
+  return over < 0 ? 0 : multiplier * std::pow(test.field("dry_base", 1.75), over);
+}
+
+// With a range, it rises with the entropy.
+double temperature_of(const SamplerCase& test, double usual) {
+  const auto odds = filtered(odds_of(test.expected), [](double it) { return it > 0; });
+  const double range = odds.size() > 1 ? test.field("dynatemp_range", 0) : 0;
+  if (range == 0) return usual;
+  const double lowest = std::max(usual - range, 0.0);
+  const double doubt = entropy_of(odds) / std::log(odds.size());
+  return lowest + (usual + range - lowest) * std::pow(doubt, test.field("dynatemp_exponent", 1));
+}
+
+// `name` is that of its field. Any other field that it reads is set already.
+void add_sampler(SamplerCase& test, const std::string& name, double value) {
+  static const std::map<std::string, std::string> k_in_chain = {{"repeat_penalty", "penalties"},
+                                                                {"frequency_penalty", "penalties"},
+                                                                {"presence_penalty", "penalties"},
+                                                                {"dry_multiplier", "dry"},
+                                                                {"typical_p", "typ_p"},
+                                                                {"xtc_threshold", "xtc"}};
   test.fields[name] = name == "top_k" ? Json(static_cast<int>(value)) : Json(value);
-  add_once(test.fields["samplers"], Json(is_penalty ? "penalties" : name));
-  const double best = std::ranges::max(odds_of(test.expected));
-  if (name == "top_k") drop_where(test, [&](double, double, int rank) { return rank + 0.5 - value; });
-  if (name == "top_p") drop_where(test, [&](double, double ahead, int) { return ahead - value; });
-  if (name == "min_p") drop_where(test, [&](double odds, double, int) { return value - odds / best; });
+  add_once(test.fields["samplers"], Json(k_in_chain.contains(name) ? k_in_chain.at(name) : name));
+  truncate(test, name, value);
+  const double temperature = name == "temperature" ? temperature_of(test, value) : 1;
   for (int i = 0; i < k_candidates; ++i) {
     double& logit = test.expected[static_cast<std::size_t>(i)];
-    const auto seen = static_cast<double>(std::ranges::count(test.history, i));
-    if (name == "temperature") logit /= value;
+    const auto seen = static_cast<double>(std::ranges::count(test.window("repeat_last_n"), i));
+    logit /= temperature;
     if (name == "presence_penalty") logit -= seen > 0 ? value : 0;
     if (name == "frequency_penalty") logit -= seen * value;
     if (name == "repeat_penalty" && seen > 0) logit = (logit + k_lift) / value - k_lift;
+    if (name == "dry_multiplier") logit -= dry_penalty(test, i, value);
   }
 }
 
-void draw_known_samplers(Draw& draw, SamplerCase& test) {
-  // In llama.cpp's usual order.
-  const Menu<Strings> samplers = {{"repeat_penalty", {"1.004"}},
-                                  {"frequency_penalty", {"0.4", "-0.4"}},
-                                  {"presence_penalty", {"1.5"}},
-                                  {"top_k", {"5", "1", "12", "40"}},
-                                  {"top_p", {"0.8", "0.5", "0.95", "0.1"}},
-                                  {"min_p", {"0.2", "0.05", "0.9"}},
-                                  {"temperature", {"0.6", "1.5", "0.2"}}};
-  for (const auto& [name, values] : samplers) {
-    Strings choices = {"off"};
-    append(choices, values);
-    if (const std::string value = draw.one_of(name, choices); value != "off")
-      add_known_sampler(test, name, std::stod(value));
+void draw_samplers(Draw& draw, SamplerCase& test) {
+  // Each sampler with its values, and then the fields that tune it, of which the first is ordinary.
+  static const Json k_samplers = literal(R"({
+    "repeat_penalty": [[1.004], {"repeat_last_n": [64, 3, 0]}],
+    "frequency_penalty": [[0.4, -0.4], {"repeat_last_n": [64, 3, 0]}],
+    "presence_penalty": [[1.5], {"repeat_last_n": [64, 3, 0]}],
+    "dry_multiplier": [[0.8], {"dry_allowed_length": [2, 1, 3], "dry_base": [1.75, 3], "dry_penalty_last_n": [64, 4, 0],
+                               "dry_sequence_breakers": [null, ["\ue000"]]}],
+    "top_k": [[5, 1, 11], {}],
+    "top_n_sigma": [[1, 0.4], {}],
+    "typical_p": [[0.6, 0.2], {}],
+    "top_p": [[0.8, 0.5, 0.95, 0.1], {"min_keep": [0, 4]}],
+    "min_p": [[0.2, 0.05, 0.9], {"min_keep": [0, 4]}],
+    "xtc_threshold": [[0.1, 0.2], {"xtc_probability": [1]}],
+    "temperature": [[0.6, 1.5, 0.2], {"dynatemp_range": [0, 0.5], "dynatemp_exponent": [1, 2]}]})");
+  const auto pick = [&](const std::string& key, const Json& values, Odds odds) {
+    return draw.pick(
+        key,
+        mapped(values,
+               [](const Json& it) {
+                 return std::pair(it.is_number() ? to_text(it) : it.is_null() ? "off" : "own", it);
+               }),
+        odds);
+  };
+  std::vector<std::pair<std::string, double>> chain;
+  for (const auto& sampler : k_samplers.items()) {
+    Json values = sampler.value()[0];
+    values.insert(values.begin(), nullptr);
+    const Json value = pick(sampler.key(), values, Odds::usual);
+    // What follows must see only our candidates.
+    if (value.is_null() && sampler.key() == "top_k") chain.emplace_back("top_k", k_candidates);
+    if (value.is_null()) continue;
+    chain.emplace_back(sampler.key(), value.get<double>());
+    for (const auto& it : sampler.value()[1].items())
+      test.fields[it.key()] = pick(it.key(), it.value(), Odds::often);
   }
-}
-
-void draw_other_sampler(Draw& draw, SamplerCase& test) {
-  using Other = std::pair<std::string, std::string>;  // its name in "samplers", and its fields
-  const auto [name, fields] = draw.pick<Other>(
-      "and",
-      {{"nothing", {}},
-       {"typical", {"typ_p", R"({"typical_p": 0.6})"}},
-       {"top-n-sigma", {"top_n_sigma", R"({"top_n_sigma": 0.02})"}},
-       {"xtc", {"xtc", R"({"xtc_probability": 1, "xtc_threshold": 0.1})"}},
-       {"dry",
-        {"dry",
-         R"({"dry_multiplier": 0.8, "dry_base": 1.75, "dry_allowed_length": 2, "dry_penalty_last_n": 64})"}},
-       {"dynamic-temperature", {"temperature", R"({"dynatemp_range": 0.5, "dynatemp_exponent": 1})"}},
-       {"min-keep", {"top_p", R"({"top_p": 0.1, "min_keep": 4})"}}});
-  if (name.empty()) return;
-  test.is_known = false;
-  test.fields.update(literal(fields));
-  add_once(test.fields["samplers"], Json(name));
+  // A client may choose the order.
+  if (chain.back().first == "temperature" && draw.has("temperature-first"))
+    std::rotate(std::ranges::find(chain, "top_k", &decltype(chain)::value_type::first) + 1, chain.end() - 1,
+                chain.end());
+  for (const auto& [name, value] : chain) add_sampler(test, name, value);
 }
 
 // "0: 41%, 1: 27%", of those that could be drawn.
@@ -112,7 +200,7 @@ bool leave_to_defaults(SamplerCase& test, const SamplerDefaults& defaults) {
   for (const std::string key : k_sampler_keys) {
     const std::string name = key == "temp" ? "temperature" : key;
     if (!defaults.contains(key) || defaults.at(key) <= 0) continue;
-    add_known_sampler(test, name, defaults.at(key));
+    add_sampler(test, name, defaults.at(key));
     test.fields[name] = nullptr;
   }
   return !defaults.empty();
@@ -151,13 +239,13 @@ void play_sampler(Visit& visit, SamplerCase test) {
   }
   if (std::ranges::max(left) == -HUGE_VAL) return;
   const auto odds = odds_of(left);
-  if (!test.is_known) return visit.note_value(Law::same_candidates, candidates_text(odds));
+  if (test.is_near_tie) return;
   const auto wanted = odds_of(test.expected);
-  if (!test.is_near_tie)
-    visit.note(
-        law_name(Law::sampler),
-        std::ranges::equal(odds, wanted, [](double a, double b) { return std::abs(a - b) < k_near_tie; }),
-        candidates_text(wanted), candidates_text(odds));
+  const bool holds =
+      std::ranges::equal(odds, wanted, [](double a, double b) { return std::abs(a - b) < k_near_tie; });
+  visit.note(law_name(Law::sampler), holds, candidates_text(wanted), candidates_text(odds));
+  // Two builds that both go by another formula can still be compared.
+  if (!holds) visit.note_value(Law::same_candidates, candidates_text(odds));
 }
 
 }  // namespace
@@ -172,10 +260,7 @@ Trial sampler_trial(Draw& draw) {
     test.logits.push_back(-step * ((i * turn + turn - 1) % k_candidates));
   test.expected = test.logits;
   test.uses_defaults = draw.has("defaults-of-the-model", Odds::rare);
-  if (!test.uses_defaults) {
-    draw_known_samplers(draw, test);
-    draw_other_sampler(draw, test);
-  }
+  if (!test.uses_defaults) draw_samplers(draw, test);
   return {{}, [test](Visit& visit) { play_sampler(visit, test); }};
 }
 

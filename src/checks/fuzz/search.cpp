@@ -119,10 +119,18 @@ class Searcher {
            }) >= (fails(law) ? k_most_failing : k_most_told);
   }
 
-  void try_next(Turn& turn) {
-    Draw draw(turn.choosers.at(turn.drawn++ % 2));
+  Recipe next_recipe(Turn& turn) const {
+    const std::size_t number = turn.drawn++;
+    const auto first =
+        filtered(m_plan.first_cases, [&](const Recipe& it) { return it.family == turn.family->name; });
+    if (number < first.size()) return first[number];
+    Draw draw(turn.choosers.at(number % 2));
     turn.family->build(draw);
-    const Recipe recipe{turn.family->name, draw.features()};
+    return {turn.family->name, draw.features()};
+  }
+
+  void try_next(Turn& turn) {
+    const Recipe recipe = next_recipe(turn);
     const auto seen = is_known(recipe) ? std::nullopt : play({recipe});
     if (!seen) return;
     const bool is_judged = std::ranges::any_of(

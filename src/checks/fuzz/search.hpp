@@ -33,6 +33,7 @@ struct SearchResult {
 
 struct SearchPlan {
   std::vector<const CaseFamily*> families;
+  std::vector<Recipe> first_cases;
   std::uint64_t seed = 0;
   double seconds = 0;         // for new cases
   double shrinking_s = 0;     // on top of that

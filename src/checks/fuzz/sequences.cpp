@@ -10,9 +10,9 @@ namespace bracket::fuzz {
 namespace {
 
 BRACKET_NAMED_ENUM(Step, nothing, extend, new_ending, edit_middle, edit_start, shorten, repeat, other_prompt,
-                   other_uncached, other_slot, two_choices, beside_another, many_others, long_reply,
-                   hang_up_decoding, hang_up_reading, hang_up_queued, save_and_restore, move_to_other_slot,
-                   restore_erased, erase);
+                   other_uncached, other_adapter, only_prompt, other_slot, two_choices, beside_another,
+                   many_others, long_reply, hang_up_decoding, hang_up_reading, hang_up_queued,
+                   save_and_restore, move_to_other_slot, restore_erased, erase);
 
 using Tokens = std::vector<int>;
 // By token, for the likeliest next ones.
@@ -39,7 +39,8 @@ double distance(const LogProbs& one, const LogProbs& other) {
 }
 
 LogProbs odds_in(const Answer& answer) {
-  const Json steps = member(answer.json(), "completion_probabilities");
+  const auto choices = answer.documents();
+  const Json steps = choices.empty() ? Json() : member(choices.back(), "completion_probabilities");
   LogProbs odds;
   for (const Json& it : steps.is_array() && !steps.empty() ? member(steps[0], "top_logprobs") : Json()) {
     if (const auto value = number_at(it, "logprob"); value > -80)
@@ -59,6 +60,7 @@ struct StateCase {
   int length = 0;
   int reply = 0;
   bool pins_slot = false;
+  bool asks_for_two = false;
   std::vector<Step> steps;
 };
 
@@ -168,6 +170,9 @@ class Sequence {
     m_was_disturbed = true;
     if (step == Step::other_prompt) send(completion(other));
     if (step == Step::other_uncached) send(completion(fresh(m_test.length), {{"cache_prompt", false}}));
+    if (step == Step::other_adapter && has_flag(m_visit.arm.side->command.args, {"--lora"}))
+      send(completion(m_talk, {{"lora", literal(R"([{"id": 0, "scale": 0.2}])")}, {"cache_prompt", false}}));
+    if (step == Step::only_prompt) send(completion(m_talk, {{"n_predict", 0}}));
     if (step == Step::other_slot) move_to_other_slot();
     if (step == Step::two_choices && m_visit.arm.props.slots > 1)
       send(completion(m_talk, {{"n_cmpl", 2}, {"id_slot", -1}}));
@@ -205,7 +210,10 @@ class Sequence {
     const Json probe = {{"n_probs", 20}, {"n_predict", 2}};
     append(m_talk, fresh(4));
     const auto shared = static_cast<int>(std::ranges::mismatch(m_talk, m_held).in1 - m_talk.begin());
-    const Answer cached = send(completion(m_talk, probe));
+    Request last = completion(m_talk, probe);
+    // The second choice works on a copy of the first one's cache.
+    if (m_test.asks_for_two && m_visit.arm.props.slots > 1) last.body["n_cmpl"] = 2;
+    const Answer cached = send(last);
     if (!m_is_possible) return;
     judge_cache(cached, shared);
     Request whole = completion(m_talk, probe);
@@ -251,7 +259,7 @@ Trial state_trial(Draw& draw) {
                                             k_batch, k_batch + 1, 2 * k_batch + 40},
                                  [](int it) { return std::to_string(it); });
   StateCase test{draw.number("tokens", lengths, Odds::always), draw.number("reply", {"3", "1"}, Odds::rare),
-                 draw.has("pinned-slot")};
+                 draw.has("pinned-slot"), draw.has("second-choice", Odds::rare)};
   const Strings steps =
       mapped(names(Step()), [](const std::string& it) { return replace_all(it, "_", "-"); });
   for (const auto& [key, odds] :

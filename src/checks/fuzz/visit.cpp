@@ -2,6 +2,7 @@
 
 #include "harness/exchange.hpp"
 #include "harness/wire/stream_rules.hpp"
+#include "llama/client/sse.hpp"
 #include "llama/requests/request_fields.hpp"
 
 namespace bracket::fuzz {
@@ -17,13 +18,22 @@ std::string failure_in(const Answer& answer) {
 
 }  // namespace
 
+std::vector<Json> Answer::documents() const {
+  std::vector<Json> all;
+  const auto add = [&](std::string_view text) {
+    const Json document = parse_json(text).value_or(Json());
+    for (const Json& it : document.is_array() ? document : Json::array({document})) all.push_back(it);
+  };
+  is_event_stream(body) ? void(SseParser().feed(body, [&](const SseEvent& it) { add(it.data); })) : add(body);
+  return all;
+}
+
 Visit::Visit(Arm& its_arm, ServerFacts& its_facts, const ScriptPlayer* its_player, double patience_s)
     : arm(its_arm), facts(its_facts), player(its_player), m_patience_s(patience_s) {}
 
 void Visit::begin(std::vector<Script> own_scripts) {
   scripts = std::move(own_scripts);
   m_seen.clear();
-
   ++facts.visits;
 }
 
@@ -116,12 +126,18 @@ void Visit::note(const std::string& law, bool holds, std::string_view expected, 
            shorten(expected, k_longest_value),
            shorten(received, k_longest_value),
            std::string(basis),
+           {},
            m_sent.size()};
 }
 
 bool Visit::expect_equal(const std::string& law, std::string_view expected, std::string_view received) {
   note(law, expected == received, expected, received);
   return expected == received;
+}
+
+void Visit::note_scores(std::string_view tokens, std::vector<double> scores) {
+  m_seen.push_back(
+      {law_name(Law::natural), true, "", std::string(tokens), "", std::move(scores), m_sent.size()});
 }
 
 void Visit::keep_broken() {

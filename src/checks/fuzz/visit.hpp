@@ -13,6 +13,8 @@ struct Answer : WireReply {
   bool is_ok = false;  // whole, and no refusal
 
   Json json() const { return parse_json(body).value_or(Json()); }
+  // The events of a stream, or else the one document; each of a list of them.
+  std::vector<Json> documents() const;
 };
 
 // When a client leaves.
@@ -56,6 +58,7 @@ class Visit {
             std::string_view received = "", std::string_view basis = "");
   bool expect_equal(const std::string& law, std::string_view expected, std::string_view received);
   void note_value(Law law, std::string_view value) { note(law_name(law), true, "", value); }
+  void note_scores(std::string_view tokens, std::vector<double> scores);
   // Forgets which laws have held. What follows a token that a grammar has vetoed is noise, and vouches for
   // none.
   void keep_broken();

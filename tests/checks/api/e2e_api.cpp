@@ -22,8 +22,7 @@ TEST_CASE("real 8646 refuses a schema with raw reasoning and fails on half a cha
 TEST_CASE("real 9222 loses the opening think tag when it streams (long)") {
   const ToolRun outcome = compare_real(8646, 9222, "--checks api", "thinking");
   CHECK_HAS(detail(outcome, "api", "chat-raw-reasoning", "regressed"), "the unstreamed reply \"<think>");
-  for (const char* name : {"chat-said-reasoning", "chat-said-stop-list"})
-    detail(outcome, "api", name, "both_pass");
+  detail(outcome, "api", "chat-said-reasoning", "both_pass");
 }
 
 TEST_CASE("real 9222 reads every part of a request, and one that is dropped is a regression") {
