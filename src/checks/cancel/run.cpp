@@ -121,9 +121,10 @@ class Canceller {
                     pace.decode(tokens, tokens / 2.0) - 0.15,
                     k_slack_s + 2 * started_s + (test.is_streamed ? 0 : k_poll_s)};
     if (test.moment == Moment::decode) return plan;
-    // It waits behind a stream, whose own client hangs up last.
-    plan.requests = {{request, 0, started_s + 0.25}, {request, started_s, started_s + 0.05}};
-    plan.requests[0].request.stream = true;
+    // It waits behind another, whose client hangs up last: only once the server can have seen that it is
+    // gone.
+    const double queued_s = test.is_streamed ? 0.25 : k_poll_s + 0.15;
+    plan.requests = {{request, 0, started_s + queued_s}, {request, started_s, started_s + 0.05}};
     return plan;
   }
 

@@ -154,7 +154,7 @@ const Menu<std::string>& text_kinds_or_none() {
   return k_kinds;
 }
 
-Api pick_api(Draw& draw, const std::vector<Api>& apis, Odds odds) {
+Api pick_api(Draw& draw, std::span<const Api> apis, Odds odds) {
   return from_name<Api>(draw.one_of("api", mapped(apis, [](Api it) { return name_of(it); }), odds)).value();
 }
 
@@ -172,6 +172,13 @@ Request in_api(Api api, Json chat) {
 
 Json chat_message(const std::string& role, Json content) {
   return {{"role", role}, {"content", std::move(content)}};
+}
+
+Json greedy_chat(Json question, int max_tokens) {
+  return {{"messages", Json::array({chat_message("user", std::move(question))})},
+          {"temperature", 0},
+          {"seed", 1},
+          {"max_tokens", max_tokens}};
 }
 
 Json function_tool(const std::string& name, Json parameters) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "checks/fuzz/family.hpp"
 
 // What clients send: their kinds of text, and one conversation in each API.
@@ -11,7 +13,10 @@ const Menu<std::string>& text_kinds_or_none();
 
 BRACKET_NAMED_ENUM(Api, chat, messages, responses, completion, completions);
 
-Api pick_api(Draw& draw, const std::vector<Api>& apis, Odds odds = Odds::often);
+constexpr std::array k_all_apis = {Api::completion, Api::chat, Api::completions, Api::messages,
+                                   Api::responses};
+
+Api pick_api(Draw& draw, std::span<const Api> apis, Odds odds = Odds::often);
 
 inline bool is_chat(Api api) {
   return api < Api::completion;
@@ -21,6 +26,7 @@ inline bool is_chat(Api api) {
 Request in_api(Api api, Json chat);
 
 Json chat_message(const std::string& role, Json content);
+Json greedy_chat(Json question, int max_tokens);
 Json function_tool(const std::string& name, Json parameters);
 
 // A conversation, as the body of a chat completion.

@@ -42,7 +42,8 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   ruling.cause = breach_text(after.law);
   ruling.detail = sentence_for(breach, after.law);
   const auto [expected, received] = contrast(differs ? before.received : after.expected, after.received);
-  const bool are_texts = differs || is_one_of(name_of(law), {"said", "stream", "allows", "intact"});
+  const bool are_texts =
+      differs || is_one_of(name_of(law), {"said", "stream", "allows", "intact", "same_in_apis"});
   ruling.failure = comparison.failure_in(last, are_texts ? expected : after.expected,
                                          are_texts ? received : shorten(after.received, 300));
   ruling.failure->place = "the reply";

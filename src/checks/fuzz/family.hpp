@@ -35,8 +35,12 @@ Trial history_trial(Draw& draw);
 Trial api_history_trial(Draw& draw);
 Trial chat_tokens_trial(Draw& draw);
 Trial natural_replies_trial(Draw& draw);
+Trial setting_trial(Draw& draw);
 Trial fields_trial(Draw& draw);
 Trial sampler_trial(Draw& draw);
+Trial seed_trial(Draw& draw);
+Trial end_token_trial(Draw& draw);
+Trial shift_trial(Draw& draw);
 Trial context_trial(Draw& draw);
 Trial state_trial(Draw& draw);
 
@@ -44,14 +48,18 @@ Trial state_trial(Draw& draw);
 inline constexpr std::array k_families = {
     CaseFamily{"reply", ServedModel::scripted, 3.5, reply_trial},
     CaseFamily{"raw-reply", ServedModel::scripted, 1, raw_reply_trial},
-    CaseFamily{"schema", ServedModel::scripted, 2, schema_trial},
-    CaseFamily{"chat-schema", ServedModel::scripted, 2.5, chat_schema_trial},
-    CaseFamily{"grammar", ServedModel::scripted, 0.6, grammar_trial},
+    CaseFamily{"schema", ServedModel::scripted, 1.7, schema_trial},
+    CaseFamily{"chat-schema", ServedModel::scripted, 2.2, chat_schema_trial},
+    CaseFamily{"grammar", ServedModel::scripted, 0.5, grammar_trial},
     CaseFamily{"api-history", ServedModel::scripted, 1.2, api_history_trial},
     CaseFamily{"sampler", ServedModel::scripted, 0.4, sampler_trial},
-    CaseFamily{"context", ServedModel::scripted, 0.5, context_trial},
+    CaseFamily{"end-token", ServedModel::scripted, 0.2, end_token_trial},
+    CaseFamily{"shift", ServedModel::scripted, 0.6, shift_trial},
+    CaseFamily{"context", ServedModel::scripted, 0.7, context_trial},
     CaseFamily{"history", ServedModel::stand_in, 1, history_trial},
-    CaseFamily{"fields", ServedModel::stand_in, 1.5, fields_trial},
+    CaseFamily{"seed", ServedModel::stand_in, 0.6, seed_trial},
+    CaseFamily{"setting", ServedModel::stand_in, 1.1, setting_trial},
+    CaseFamily{"fields", ServedModel::stand_in, 0.9, fields_trial},
     CaseFamily{"state", ServedModel::stand_in, 3.5, state_trial},
     // Of these there is time for only a sample.
     CaseFamily{"model-state", ServedModel::users, 0, state_trial, 600, 40},

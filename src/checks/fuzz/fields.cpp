@@ -1,6 +1,5 @@
 // A short request with fields at ordinary and edge values.
 #include "checks/fuzz/clients.hpp"
-#include "llama/command_line/server_flags.hpp"
 
 namespace bracket::fuzz {
 namespace {
@@ -64,107 +63,61 @@ std::string outcome_of(const Answer& answer) {
                      counted(answer.tokens.value_or(0), "token"), answer.reasoning, answer.content);
 }
 
-void expect_each_choice_to_finish(Visit& visit, const Json& body, const Answer& answer) {
-  const int choices = count_at(body, "n").value_or(1);
-  if (choices == 1 || !member(body, "prompt").is_primitive()) return;
-  Strings finished;
-  for (const Json& document : answer.documents()) {
-    if (member(document, "stop") == true) finished.push_back(to_text(member(document, "index")));
-    for (const Json& it : member(document, "choices")) {
-      if (!string_at(it, "finish_reason").empty()) finished.push_back(to_text(member(it, "index")));
-    }
-  }
-  std::ranges::sort(finished);
-  visit.expect_equal(law_name(Law::choices),
-                     std::string("0, 1, 2").substr(0, 3 * static_cast<std::size_t>(choices) - 2),
-                     join(finished, ", "));
+// Those that only ask for more to be reported, or name the client.
+bool is_neutral(const std::string& field) {
+  return is_one_of(field, {"logprobs", "n_probs", "post_sampling_probs", "return_tokens", "return_progress",
+                           "timings_per_token", "echo", "stream_options", "user", "metadata", "store"});
 }
 
-struct FieldsCase {
-  Api api = Api::chat;
-  Json plain;
-  Json fields;
-  bool is_streamed = false;
-};
-
-void play_fields(Visit& visit, const FieldsCase& test) {
-  Request request = in_api(test.api, test.plain);
-  request.body["stream"] = test.is_streamed;
-  const Request control = request;
-  request.body.update(test.fields);
-  const bool has_control = !test.fields.empty() && !test.is_streamed;
-  std::string& without = visit.facts.controls[control.path + to_text(control.body)];
-  if (has_control && without.empty()) {
-    const Answer plain = visit.send(control);
+// Nothing comes from the cache, so that both requests are rounded alike.
+void play_setting(Visit& visit, Request request, const Json& field) {
+  request.body["cache_prompt"] = false;
+  std::string& without = visit.facts.controls[request.path];
+  if (without.empty()) {
+    const Answer plain = visit.send(request);
     without = plain.is_ok ? outcome_of(plain) : "";
     visit.set_aside();
   }
+  request.body.update(field);
   const Answer answer = visit.send(request);
-  if (answer.is_ok) expect_each_choice_to_finish(visit, request.body, answer);
-  if (has_control && answer.is_ok && !without.empty())
-    visit.note(law_name(Law::effect), outcome_of(answer) != without, "another reply than without it",
-               outcome_of(answer), without);
+  if (!answer.is_ok || without.empty() || field.empty() || field.contains("cache_prompt")) return;
+  const std::string with = outcome_of(answer);
+  if (field.front().is_null() || is_neutral(field.begin().key()))
+    visit.expect_equal(law_name(Law::no_effect), without, with);
+  else
+    visit.note(law_name(Law::effect), with != without, "another reply than without it", with, without);
 }
 
-Json chat_of(std::string text) {
-  return {
-      {"messages", Json::array({chat_message("user", std::move(text))})}, {"temperature", 0}, {"seed", 1}};
-}
-
-struct ContextCase {
-  Api api = Api::chat;
-  int over = 0;  // tokens beyond the context
-  int reply = 0;
-  Json fields;
-};
-
-// A raw prompt has just that many tokens, and a chat its template's on top.
-void play_context(Visit& visit, const ContextCase& test) {
-  const int tokens = visit.arm.props.context + test.over;
-  if (visit.arm.props.context == 0) return;
-  Json chat = chat_of(join(Strings(static_cast<std::size_t>(tokens), k_one_carrier), ""));
-  chat.update(test.fields);
-  chat["max_tokens"] = test.reply;
-  if (test.reply > 2)
-    chat["logit_bias"] = Json::array({{visit.player->model().cut("a", Cut::words)[0], 1000}});
-  const Answer answer = visit.send(in_api(test.api, chat));
-  // Whoever turns the shift on counts on it.
-  if (has_flag(visit.arm.side->command.args, {"--context-shift"}) && visit.arm.is_up())
-    visit.note(law_name(Law::effect, "context-shift"), answer.is_ok, "an answer, as --context-shift is on",
-               answer.shape.error_text);
+Json draw_null(Draw& draw, Odds odds) {
+  Menu<Json> nulls = {{"none", Json::object()}};
+  for (const auto& it : field_values()) {
+    const std::string key = it.second.empty() ? "" : it.second.begin().key();
+    // Without these, the reply would not end, or not be the same twice.
+    if (!is_one_of(key, {"", "max_tokens", "n_predict", "temperature"}))
+      add_once(nulls, std::pair(key, Json{{key, nullptr}}));
+  }
+  return draw.pick("null", nulls, odds);
 }
 
 }  // namespace
 
-Trial fields_trial(Draw& draw) {
-  FieldsCase test{
-      pick_api(draw, {Api::completion, Api::chat, Api::completions, Api::messages, Api::responses})};
-  test.plain = chat_of("");
-  test.plain["messages"][0]["content"] = draw_prompt(draw, test.api);
-  test.plain["max_tokens"] = k_short_reply;
-  test.fields = draw.pick("field1", field_values(), Odds::always);
-  for (const char* key : {"field2", "field3", "field4", "field5"})
-    test.fields.update(draw.pick(key, field_values(), Odds::often));
-  Strings keys = {"none"};
-  for (const auto& it : field_values()) {
-    if (!it.second.empty() && !is_one_of(it.second.begin().key(), {"max_tokens", "n_predict"}))
-      add_once(keys, it.second.begin().key());
-  }
-  if (const std::string key = draw.one_of("null", keys, Odds::often); key != "none")
-    test.fields[key] = nullptr;
-  if (const int choices = draw.number("choices", {"1", "2", "3"}, Odds::rare); choices > 1)
-    test.fields["n"] = choices;
-  test.is_streamed = draw.has("streamed", Odds::usual);
-  return {{}, [test](Visit& visit) { play_fields(visit, test); }};
+Trial setting_trial(Draw& draw) {
+  const Json chat = greedy_chat("Name a colour.", k_short_reply);
+  const Request request = in_api(pick_api(draw, k_all_apis, Odds::rare), chat);
+  Json field = draw_null(draw, Odds::rare);
+  if (field.empty()) field = draw.pick("field", field_values(), Odds::always);
+  return {{}, [request, field](Visit& visit) { play_setting(visit, request, field); }};
 }
 
-Trial context_trial(Draw& draw) {
-  ContextCase test{
-      pick_api(draw, {Api::completion, Api::chat, Api::completions, Api::messages, Api::responses})};
-  test.over = draw.number("tokens-over", {"100", "1", "0", "-1", "-4"}, Odds::usual);
-  test.reply = test.over < 0 && draw.has("reply-overflows", Odds::always) ? 12 : 2;
-  test.fields = {{"stream", draw.has("streamed", Odds::always)}};
-  return {{}, [test](Visit& visit) { play_context(visit, test); }};
+Trial fields_trial(Draw& draw) {
+  const Api api = pick_api(draw, k_all_apis);
+  Request request = in_api(api, greedy_chat(draw_prompt(draw, api), k_short_reply));
+  request.body.update(draw.pick("field1", field_values(), Odds::always));
+  for (const char* key : {"field2", "field3", "field4", "field5"})
+    request.body.update(draw.pick(key, field_values(), Odds::often));
+  request.body.update(draw_null(draw, Odds::often));
+  request.body["stream"] = draw.has("streamed", Odds::usual);
+  return {{}, [request](Visit& visit) { visit.send(request); }};
 }
 
 }  // namespace bracket::fuzz

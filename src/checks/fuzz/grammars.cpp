@@ -47,7 +47,8 @@ void play_grammar(Visit& visit, const GrammarCase& test) {
       visit.put_back(first);
     }
   }
-  if (!answer || !answer->is_ok) return;
+  if (!answer) return;
+  if (!answer->is_ok) return visit.note(law_name(Law::refused), false, "HTTP 200", answer->shape.error_text);
   if (!visit.expect_equal(law_name(Law::allows), value_of(fitting), value_in(*answer, fitting)))
     return visit.keep_broken();
   if (test.speeches.size() == 1) return;
@@ -57,10 +58,11 @@ void play_grammar(Visit& visit, const GrammarCase& test) {
   const auto forbidden =
       have_said(visit, test, 1, visit.facts.fences_json && test.fields.contains("response_format"));
   visit.put_back(before);
-  if (forbidden)
-    visit.note(law_name(Law::forbids),
-               !forbidden->is_ok || value_in(*forbidden, breaking) != value_of(breaking), "a value that fits",
-               value_of(breaking));
+  if (!forbidden) return;
+  const bool is_enforced = !forbidden->is_ok || value_in(*forbidden, breaking) != value_of(breaking);
+  visit.note(law_name(Law::forbids), is_enforced, "a value that fits", value_of(breaking));
+  // To refuse a schema is better than to take it and not enforce it.
+  if (is_enforced) visit.note(law_name(Law::refused), true);
 }
 
 Trial trial_for(Draw& draw, const SchemaSample& sample, GrammarCase test) {
@@ -146,7 +148,7 @@ Trial grammar_trial(Draw& draw) {
                               {"recursive", R"(root ::= "[" root "]" | "<" % ";")"},
                               {"empty-rule", "root ::= \"<\" gap % \";\"\ngap ::= | \" \" gap"}},
                              Odds::often);
-  GrammarCase test{pick_api(draw, {Api::completion, Api::completions}, Odds::rare),
+  GrammarCase test{pick_api(draw, std::array{Api::completion, Api::completions}, Odds::rare),
                    {{"grammar", replace_all(layout, "%", rule.body)}}};
   // A lazy grammar lets the model write freely up to its trigger.
   const std::string opening = draw.has("lazy") ? "Well, here: " : "";
@@ -164,7 +166,7 @@ Trial chat_schema_trial(Draw& draw) {
                        {"json_schema", {{"name", "form"}, {"schema", sample.schema}}}};
   if (draw.has("response-format")) return trial_for(draw, sample, {Api::chat, {{"response_format", format}}});
   return trial_for(draw, sample,
-                   {pick_api(draw, {Api::chat, Api::messages, Api::responses}, Odds::rare),
+                   {pick_api(draw, std::array{Api::chat, Api::messages, Api::responses}, Odds::rare),
                     {{"tools", Json::array({function_tool("save", sample.schema)})}}});
 }
 

@@ -121,7 +121,9 @@ class Conversation {
   }
 
   void add_settings() {
-    if (m_draw.has("prefilled-reply", Odds::rare)) add("assistant", piece("prefilled-reply"));
+    const std::string prefill =
+        m_draw.one_of("prefilled-reply", {"none", "text", "part", "two-parts"}, Odds::rare);
+    if (prefill != "none") add("assistant", content("prefilled-reply", prefill));
     chat.update(literal(
         m_draw.pick<std::string>("with",
                                  {{"nothing", "{}"},
@@ -137,6 +139,20 @@ class Conversation {
   std::string m_text;
 };
 
+// A template may move the tools and the system message, and a reply's own parts.
+void expect_order(Visit& visit, const std::vector<Piece>& pieces, const std::string& prompt) {
+  const auto turns = filtered(pieces, [&](const Piece& it) {
+    return contains(prompt, it.marker) &&
+           (contains(it.part, "question") || contains(it.part, "reply") || contains(it.part, "result"));
+  });
+  const bool is_ordered =
+      std::ranges::is_sorted(turns, {}, [&](const Piece& it) { return prompt.find(it.marker); });
+  const bool has_repeat = std::ranges::any_of(
+      pieces, [&](const Piece& it) { return prompt.find(it.marker) != prompt.rfind(it.marker); });
+  visit.note(law_name(Law::in_order), is_ordered && !has_repeat, "Q0x, Q1x and so on, each once", prompt,
+             join(mapped(turns, &Piece::marker), ""));
+}
+
 void expect_pieces(Visit& visit, const std::vector<Piece>& pieces, const std::string& prompt) {
   for (const auto& [part, marker, text] : pieces) {
     const auto at = prompt.find(marker);
@@ -147,6 +163,7 @@ void expect_pieces(Visit& visit, const std::vector<Piece>& pieces, const std::st
                contains(prompt, text) || contains(prompt, quoted.substr(1, quoted.size() - 2)), text,
                prompt.substr(at, text.size() + 10));
   }
+  expect_order(visit, pieces, prompt);
   visit.note_value(Law::same_prompt, prompt);
 }
 
@@ -155,13 +172,21 @@ void play_template(Visit& visit, const Json& chat, const std::vector<Piece>& pie
   if (answer.is_ok) expect_pieces(visit, pieces, answer.content);
 }
 
-// The model is not asked for a reply in any format, so a server may refuse what it says.
-void play_api(Visit& visit, const Request& request, const std::vector<Piece>& pieces) {
-  if (!visit.send(request).is_ok) return;
+// Some builds start four slots, whatever they are told.
+std::string last_prompt(Visit& visit) {
   const Json slots = visit.ask("/slots");
-  const std::string prompt = slots.is_array() && !slots.empty() ? string_at(slots[0], "prompt") : "";
+  if (!slots.is_array() || slots.empty()) return "";
+  return string_at(std::ranges::max(slots, {}, [](const Json& it) { return number_at(it, "id_task"); }),
+                   "prompt");
+}
+
+void play_api(Visit& visit, Api api, const Json& chat, const std::vector<Piece>& pieces) {
+  const std::string prompt = visit.send(in_api(api, chat)).is_ok ? last_prompt(visit) : "";
   if (prompt.empty()) return;
   expect_pieces(visit, pieces, prompt);
+  // A change to the chat's prompt alone is told by `history`.
+  if (const std::string as_chat = string_at(visit.ask("/apply-template", chat), "prompt"); !as_chat.empty())
+    visit.note(law_name(Law::same_in_apis), prompt == as_chat, as_chat, prompt, as_chat);
   if (const std::string& bos = visit.player->model().dialect().bos; !bos.empty())
     visit.note(law_name(Law::one_bos), !prompt.starts_with(bos + bos), bos, shorten(prompt, 60));
 }
@@ -175,9 +200,9 @@ Trial history_trial(Draw& draw) {
 
 Trial api_history_trial(Draw& draw) {
   const Conversation talk(draw);
-  const Api api = pick_api(draw, {Api::messages, Api::responses, Api::chat}, Odds::always);
-  return {{}, [request = in_api(api, talk.chat), pieces = talk.pieces](Visit& visit) {
-            play_api(visit, request, pieces);
+  const Api api = pick_api(draw, std::array{Api::messages, Api::responses, Api::chat}, Odds::always);
+  return {{}, [api, chat = talk.chat, pieces = talk.pieces](Visit& visit) {
+            play_api(visit, api, chat, pieces);
           }};
 }
 

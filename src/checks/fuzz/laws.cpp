@@ -18,6 +18,17 @@ Meaning meaning_of(Law law) {
       {Law::framing, {"the reply breaks its API's format (%)", Harm::request}},
       {Law::allows, {"a value that the schema or grammar allows does not come through", Harm::tool_call}},
       {Law::forbids, {"a value that the schema or grammar forbids comes through", Harm::tool_call}},
+      {Law::refused, {"a schema or grammar that was enforced is now refused", Harm::tool_call}},
+      {Law::in_order, {"the model gets a part of the conversation twice, or out of order", Harm::answer}},
+      {Law::prompt_tokens, {"a raw prompt gains or loses tokens", Harm::answer}},
+      {Law::same_in_apis,
+       {"a conversation gets another prompt than it does as a chat completion", Harm::answer}},
+      {Law::end_token,
+       {"an end token does not end the reply, or ends it although it is ignored", Harm::request}},
+      {Law::probabilities, {"the probabilities do not fit the reply (%)", Harm::request}},
+      {Law::reuse, {"the answer is further off when parts of the cache are moved and reused", Harm::answer}},
+      {Law::shift, {"after a context shift, the model does not see what should be kept", Harm::answer}},
+      {Law::seed, {"sampling does not follow the seed (%)", Harm::answer}},
       {Law::reaches, {"the % does not reach the model", Harm::answer}},
       {Law::intact, {"the % is altered on its way to the model", Harm::answer}},
       {Law::one_bos, {"the prompt begins with two BOS tokens", Harm::answer}},
@@ -33,6 +44,7 @@ Meaning meaning_of(Law law) {
       {Law::same_answer, {"the answer depends on what the server did before", Harm::answer}},
       {Law::sampler, {"a sampler leaves the wrong candidates", Harm::answer}},
       {Law::effect, {"a setting has lost its effect", Harm::request}},
+      {Law::no_effect, {"a field that should not change the reply does", Harm::request}},
       {Law::cache, {"a prompt that was cached is read again", Harm::long_wait}},
       {Law::accepted, {"a request that was answered is now refused", Harm::field}},
       {Law::cache_after_edit, {"more of a prompt is read again after an edit", Harm::field}},
@@ -86,6 +98,8 @@ bool is_worse(const Observed* before, const Observed* after) {
   if (before == nullptr || after == nullptr || !before->holds || before->basis != after->basis) return false;
   const Law law = law_named(after->law).value();
   if (law == Law::natural) return scores_worse(*before, *after);
+  // A reused chunk was computed behind other text, so it is never exact.
+  if (law == Law::reuse) return after->scores.at(0) > 1.5 * before->scores.at(0) + 0.04;
   return compares_values(law) ? before->received != after->received : !after->holds;
 }
 

@@ -6,9 +6,10 @@
 namespace bracket::fuzz {
 
 // The gravest first, and a cause ahead of its effects. docs/fuzz.md explains each.
-BRACKET_NAMED_ENUM(Law, alive, no_error, framing, allows, forbids, reaches, intact, one_bos, chat_tokens,
-                   round_trip, natural, said, limit, counts, choices, stream, same_answer, sampler, effect,
-                   cache,
+BRACKET_NAMED_ENUM(Law, alive, no_error, framing, allows, forbids, refused, reaches, intact, in_order,
+                   one_bos, chat_tokens, prompt_tokens, same_in_apis, round_trip, natural, said, end_token,
+                   limit, counts, choices, stream, probabilities, same_answer, reuse, shift, seed, sampler,
+                   effect, no_effect, cache,
                    // These are told, and do not fail a side.
                    accepted, cache_after_edit, same_prompt, same_tokens, same_candidates);
 
@@ -37,7 +38,7 @@ struct Observed {
   std::string expected;
   std::string received;
   std::string basis;           // if the sides differ in this, the law says nothing
-  std::vector<double> scores;  // for `natural`: the log probability of each reply
+  std::vector<double> scores;  // for `natural`, each reply's log probability; for `reuse`, its error
   std::size_t requests = 0;    // so many of the case's requests had been sent
 };
 using Seen = std::vector<Observed>;

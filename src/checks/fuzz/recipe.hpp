@@ -54,6 +54,8 @@ class Chooser {
 
   // Some cases get few features, since one that fails on both sides hides the rest.
   void begin_case() { m_density = 0.12 + 0.38 * m_random.uniform(); }
+  // It goes on to the values that it has not used yet.
+  void reseed(std::uint64_t seed, std::string_view family) { m_random = Random(seed, family); }
   std::size_t choose(const std::string& key, const Strings& values, Odds odds);
 
  private:

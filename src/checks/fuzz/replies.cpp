@@ -33,6 +33,7 @@ struct ReplyCase {
   Stop stop;
   Cut cut = Cut::words;
   bool escapes = false;  // it writes what is not ASCII as \uXXXX
+  std::string blanks;    // ahead of all that it says
   int limit_pct = 0;     // of the reply's tokens
   bool has_two_prompts = false;
   Json fields = Json::object();
@@ -80,6 +81,9 @@ ReplyCase draw_reply(Draw& draw, const std::vector<Api>& apis) {
   if (test.stop.strings.size() == 1 && test.api != Api::messages && draw.has("stop-as-string", Odds::rare))
     test.fields["stop"] = test.stop.strings[0];
   test.speech.content += test.stop.written;
+  if (is_chat(test.api))
+    test.blanks = draw.pick<std::string>(
+        "blanks-first", {{"none", ""}, {"lines", "\n\n"}, {"line", "\n"}, {"space", " "}}, Odds::rare);
   test.cut = draw.has("byte-by-byte", Odds::often) ? Cut::bytes : Cut::words;
   if (test.stop.strings.empty())
     test.limit_pct = draw.number("limit-percent", {"0", "50", "10", "30", "70", "80", "90", "99"});
@@ -115,6 +119,7 @@ std::optional<Speech> speech_for(const Visit& visit, const ReplyCase& test) {
     message.reasoning = replace_all(message.reasoning, k_marker_slot, call_marker(visit));
   auto speech = speech_of(visit, test.api, message, 0);
   if (!speech) return speech;
+  speech->text.insert(0, test.blanks);
   std::string& content = speech->expected.content;
   content = content.substr(0, content.size() - test.stop.written.size()) + test.stop.kept;
   // Only a format that writes its arguments as JSON has the value in quotes.
@@ -123,37 +128,44 @@ std::optional<Speech> speech_for(const Visit& visit, const ReplyCase& test) {
   return speech;
 }
 
-// The tokens that have a probability.
-Strings scored_tokens(const Answer& answer) {
-  Strings tokens;
+// An entry for each token that has a probability.
+std::vector<Json> scored_tokens(const Answer& answer) {
+  std::vector<Json> entries;
   for (const Json& document : answer.documents()) {
     for (const Json* list : {&member(document, "completion_probabilities"),
                              &member(member(first_choice(document), "logprobs"), "content")})
-      append(tokens, mapped(*list, [](const Json& it) { return to_text(member(it, "bytes")); }));
+      entries.insert(entries.end(), list->begin(), list->end());
   }
-  return tokens;
+  return entries;
 }
 
-// As if it had come alone.
-Answer second_choice(const Answer& answer) {
-  std::string stream;
-  for (Json document : answer.documents()) {
-    if (document.contains("choices"))
-      document["choices"] =
-          filtered(document["choices"], [](const Json& it) { return member(it, "index") == 1; });
-    if (document.contains("choices") || member(document, "index") == 1)
-      stream += "data: " + to_text(document) + "\n\n";
+std::string scored_bytes(const Answer& answer) {
+  return join(mapped(scored_tokens(answer), [](const Json& it) { return to_text(member(it, "bytes")); }), "");
+}
+
+// The scripted model is all but sure of each token.
+void expect_probabilities(Visit& visit, const Answer& answer, std::size_t asked) {
+  const auto entries = scored_tokens(answer);
+  if (answer.tokens)
+    visit.expect_equal(law_name(Law::probabilities, "count"), std::to_string(*answer.tokens),
+                       std::to_string(entries.size()));
+  for (const Json& it : entries) {
+    const Json& top = member(it, "top_logprobs");
+    visit.note(law_name(Law::probabilities, "values"),
+               top.is_array() && top.size() == asked && member(top[0], "id") == member(it, "id") &&
+                   number_at(it, "logprob") > -0.1 && number_at(it, "logprob") <= 0 &&
+                   number_at(top[1], "logprob") < -2,
+               "the chosen token first, with a log probability near 0", to_text(it));
   }
-  return {read_wire(200, stream), stream, true};
 }
 
 // Of two prompts, the second one's reply is judged.
 Answer send_reply(Visit& visit, const ReplyCase& test, Json chat) {
   if (!test.has_two_prompts) return visit.send(in_api(test.api, std::move(chat)));
   const Json prompt = chat.at("messages").back().at("content");
-  chat["prompt"] = Json::array({prompt, prompt});
+  chat["prompt"] = Json::array({"Hi", prompt});
   const Answer both = visit.send(in_api(test.api, std::move(chat)));
-  return both.is_ok ? second_choice(both) : both;
+  return both.is_ok ? both.choice(1) : both;
 }
 
 void expect_counts(Visit& visit, const Answer& answer, int said) {
@@ -182,8 +194,8 @@ void compare_with_stream(Visit& visit, const ReplyCase& test, Json chat, const A
     visit.expect_equal(law_name(Law::counts, "prompt"), std::to_string(*whole.prompt_tokens),
                        std::to_string(*streamed.prompt_tokens));
   if (chat.contains("n_probs"))
-    visit.expect_equal(law_name(Law::stream, "list-of-probabilities"), join(scored_tokens(whole), ""),
-                       join(scored_tokens(streamed), ""));
+    visit.expect_equal(law_name(Law::stream, "list-of-probabilities"), scored_bytes(whole),
+                       scored_bytes(streamed));
   const auto ids = grouped(streamed.calls, &ToolCall::id);
   visit.note(law_name(Law::stream, "call-id"),
              ids.size() == streamed.calls.size() && !has(mapped(streamed.calls, &ToolCall::id), ""),
@@ -236,6 +248,8 @@ void play_reply(Visit& visit, const ReplyCase& test) {
     return;
   }
   expect_ending(visit, test, whole);
+  if (chat->contains("n_probs") && !test.has_two_prompts)
+    expect_probabilities(visit, whole, chat->at("n_probs"));
   if (test.stop.kept == test.stop.written) expect_counts(visit, whole, chat->at("max_tokens").get<int>() - 1);
   test.limit_pct > 0 ? cut_short(visit, test, *chat, whole) : compare_with_stream(visit, test, *chat, whole);
 }

@@ -19,7 +19,9 @@ constexpr double k_case_patience_s = 5;
 constexpr std::array k_sample = {
     "model-tokens/one-bos/plain",
     "model-tokens/chat-tokens/plain",
+    "model-tokens/prompt-tokens/plain",
     "model-tokens/round-trip/text=mixed",
+    "model-tokens/round-trip/long-runs=yes",
     "model-tokens/same-tokens/plain",
     "model-replies/natural/plain",
     "model-tokens/same-tokens/earlier-reply=text+system=text+text=lines",
@@ -143,7 +145,8 @@ Facts run_breach(Attempt& attempt, const Breach& breach) {
   const FoundCase* found = found_case(attempt.context.view(), breach.name());
   Visit visit(arm, attempt.shared<ServerFacts>(), attempt.player,
               is_users ? prefill_limit_s(arm, 2000) : std::min(k_case_patience_s, arm.limits.silence_s));
-  visit.facts.visits += 1000 * attempt.context.try_number();
+  // Both sides get the same text, and no other case or try has left it in their caches.
+  visit.facts.visits = Random(static_cast<std::uint64_t>(attempt.context.try_number()), breach.name()).next();
   play_chain(visit, breach.chain, found != nullptr ? found->scripts : std::vector<std::vector<Script>>());
   const Seen seen = visit.finish();
   // A server that is down, answers with an error or garbles the reply has broken the laws that rest on that.

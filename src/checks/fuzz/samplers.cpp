@@ -10,6 +10,7 @@ namespace bracket::fuzz {
 namespace {
 
 constexpr int k_candidates = 12;
+constexpr std::array k_prompt = {0, 1, 2, 0, 4, 0, 1};
 constexpr double k_lift = 400;       // above all that the model itself would say
 constexpr double k_near_tie = 2e-3;  // floats decide what lies this close to a threshold
 
@@ -24,10 +25,13 @@ std::vector<double> odds_of(const Logits& logits) {
   return odds;
 }
 
+using SamplerChain = std::vector<std::pair<std::string, double>>;  // each by the name of its field
+
 struct SamplerCase {
   Logits logits;
-  std::vector<int> history;  // candidates that the prompt has
+  std::vector<int> history;  // candidates that the prompt has, and then those that were drawn
   Json fields = Json::object();
+  SamplerChain chain;
   bool uses_defaults = false;  // those of the model's file
   bool is_near_tie = false;
   Logits expected;
@@ -120,7 +124,7 @@ double temperature_of(const SamplerCase& test, double usual) {
   return lowest + (usual + range - lowest) * std::pow(doubt, test.field("dynatemp_exponent", 1));
 }
 
-// `name` is that of its field. Any other field that it reads is set already.
+// `name` is that of its field.
 void add_sampler(SamplerCase& test, const std::string& name, double value) {
   static const std::map<std::string, std::string> k_in_chain = {{"repeat_penalty", "penalties"},
                                                                 {"frequency_penalty", "penalties"},
@@ -130,6 +134,10 @@ void add_sampler(SamplerCase& test, const std::string& name, double value) {
                                                                 {"xtc_threshold", "xtc"}};
   test.fields[name] = name == "top_k" ? Json(static_cast<int>(value)) : Json(value);
   add_once(test.fields["samplers"], Json(k_in_chain.contains(name) ? k_in_chain.at(name) : name));
+  test.chain.emplace_back(name, value);
+}
+
+void apply_sampler(SamplerCase& test, const std::string& name, double value) {
   truncate(test, name, value);
   const double temperature = name == "temperature" ? temperature_of(test, value) : 1;
   for (int i = 0; i < k_candidates; ++i) {
@@ -167,7 +175,7 @@ void draw_samplers(Draw& draw, SamplerCase& test) {
                }),
         odds);
   };
-  std::vector<std::pair<std::string, double>> chain;
+  SamplerChain chain;
   for (const auto& sampler : k_samplers.items()) {
     Json values = sampler.value()[0];
     values.insert(values.begin(), nullptr);
@@ -206,11 +214,33 @@ bool leave_to_defaults(SamplerCase& test, const SamplerDefaults& defaults) {
   return !defaults.empty();
 }
 
+bool judge_candidates(Visit& visit, SamplerCase test, const Json& step) {
+  test.expected = test.logits;
+  for (const auto& [name, value] : test.chain) apply_sampler(test, name, value);
+  Logits left(k_candidates, -HUGE_VAL);
+  for (const Json& it : member(step, "top_probs")) {
+    const int place = count_at(it, "id").value_or(0) - visit.player->model().first_carrier();
+    if (place >= 0 && place < k_candidates)
+      left[static_cast<std::size_t>(place)] = std::log(number_at(it, "prob").value_or(0));
+  }
+  if (std::ranges::max(left) == -HUGE_VAL || test.is_near_tie) return false;
+  const auto odds = odds_of(left);
+  const auto wanted = odds_of(test.expected);
+  const bool holds =
+      std::ranges::equal(odds, wanted, [](double a, double b) { return std::abs(a - b) < k_near_tie; });
+  const bool is_first = test.history.size() == k_prompt.size();
+  visit.note(law_name(Law::sampler, is_first ? "" : "later"), holds, candidates_text(wanted),
+             candidates_text(odds));
+  // Two builds that both go by another formula can still be compared.
+  if (!holds && is_first) visit.note_value(Law::same_candidates, candidates_text(odds));
+  return holds;
+}
+
 void play_sampler(Visit& visit, SamplerCase test) {
   if (test.uses_defaults && !leave_to_defaults(test, visit.player->model().dialect().sampling)) return;
   const int first = visit.player->model().first_carrier();
   Json body = {{"prompt", mapped(test.history, [&](int it) { return first + it; })},
-               {"n_predict", 1},
+               {"n_predict", 3},
                {"seed", 1},
                {"temperature", 1},
                {"repeat_penalty", 1},
@@ -230,35 +260,23 @@ void play_sampler(Visit& visit, SamplerCase test) {
     if (it.value().is_null()) body.erase(it.key());
   }
   const Json steps = member(visit.post("/completion", body).json(), "completion_probabilities");
-  if (!steps.is_array() || steps.empty()) return;
-  Logits left(k_candidates, -HUGE_VAL);
-  for (const Json& it : member(steps[0], "top_probs")) {
-    const int place = count_at(it, "id").value_or(0) - first;
-    if (place >= 0 && place < k_candidates)
-      left[static_cast<std::size_t>(place)] = std::log(number_at(it, "prob").value_or(0));
+  for (const Json& step : steps) {
+    const int drawn = count_at(step, "id").value_or(0) - first;
+    if (drawn < 0 || drawn >= k_candidates || !judge_candidates(visit, test, step)) return;
+    test.history.push_back(drawn);
   }
-  if (std::ranges::max(left) == -HUGE_VAL) return;
-  const auto odds = odds_of(left);
-  if (test.is_near_tie) return;
-  const auto wanted = odds_of(test.expected);
-  const bool holds =
-      std::ranges::equal(odds, wanted, [](double a, double b) { return std::abs(a - b) < k_near_tie; });
-  visit.note(law_name(Law::sampler), holds, candidates_text(wanted), candidates_text(odds));
-  // Two builds that both go by another formula can still be compared.
-  if (!holds) visit.note_value(Law::same_candidates, candidates_text(odds));
 }
 
 }  // namespace
 
 Trial sampler_trial(Draw& draw) {
-  SamplerCase test{.history = {0, 1, 2, 0, 4, 0, 1}};
+  SamplerCase test{.history = {k_prompt.begin(), k_prompt.end()}};
   test.fields["samplers"] = Json::array();
   const double step = std::stod(draw.one_of("logit-step", {"0.43", "0.11", "1.3"}));
   // The best comes first by id, or in the middle, so that a sampler must sort them.
   const int turn = draw.has("unsorted", Odds::often) ? 5 : 1;
   for (int i = 0; i < k_candidates; ++i)
     test.logits.push_back(-step * ((i * turn + turn - 1) % k_candidates));
-  test.expected = test.logits;
   test.uses_defaults = draw.has("defaults-of-the-model", Odds::rare);
   if (!test.uses_defaults) draw_samplers(draw, test);
   return {{}, [test](Visit& visit) { play_sampler(visit, test); }};

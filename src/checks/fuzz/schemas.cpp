@@ -55,8 +55,10 @@ SchemaSample draw_pattern(Draw& draw) {
 }
 
 SchemaSample draw_range(Draw& draw) {
-  const std::int64_t bound = std::stoll(draw.one_of(
-      "bound", {"10", "0", "-1", "1", "-15", "99", "255", "1000", "65535", "-2147483648"}, Odds::often));
+  const std::int64_t bound = std::stoll(draw.one_of("bound",
+                                                    {"10", "0", "-1", "1", "-15", "99", "255", "1000",
+                                                     "65535", "-2147483648", "4294967296", "1767225600000"},
+                                                    Odds::often));
   const std::string key =
       draw.one_of("keyword", {"maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum"}, Odds::often);
   const int inward = contains(key, "aximum") ? -1 : 1;

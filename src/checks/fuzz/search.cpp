@@ -1,15 +1,19 @@
 #include "checks/fuzz/search.hpp"
 
 #include <deque>
+#include <set>
 
 namespace bracket::fuzz {
 namespace {
 
 constexpr std::uint64_t k_fixed_seed = 1;
+constexpr std::size_t k_fixed_cases = 24;  // of each family, which are the same in every run
 constexpr std::size_t k_longest_history = 6;
 // Further breaches of one law in one family most likely have the same causes.
 constexpr int k_most_failing = 3;
 constexpr int k_most_told = 1;
+constexpr int k_few_faults = 3;
+constexpr int k_many_faults = 14;
 
 Draw drawn(const Recipe& recipe) {
   Draw draw(recipe.features);
@@ -69,18 +73,16 @@ class Searcher {
  public:
   Searcher(const SearchPlan& plan, const Servers& servers)
       : m_plan(plan), m_servers(servers), m_known(plan.known) {
-    for (const CaseFamily* it : plan.families)
-      m_turns.push_back({it, {Chooser(k_fixed_seed, it->name), Chooser(plan.seed, it->name)}});
+    for (const CaseFamily* it : plan.families) m_turns.push_back({it, Chooser(k_fixed_seed, it->name)});
   }
 
   SearchResult run() {
-    for (double spent_s = 0; spent_s < m_plan.seconds && !m_is_over && !m_turns.empty();) {
-      Turn& turn = *std::ranges::min_element(m_turns, {},
-                                             [](const Turn& it) { return it.spent_s / it.family->share; });
+    for (double spent_s = 0; goes_on(spent_s);) {
+      Turn& turn = *std::ranges::min_element(
+          m_turns, {}, [](const Turn& it) { return std::pair(it.is_dry(), it.spent_s / it.family->share); });
       const double start_s = m_servers.clock() - m_shrinking_s;
       try_next(turn);
-      // A family whose cases are all known must not keep its turn.
-      const double took_s = std::max(m_servers.clock() - m_shrinking_s - start_s, 1e-3);
+      const double took_s = m_servers.clock() - m_shrinking_s - start_s;
       turn.spent_s += took_s;
       spent_s += took_s;
     }
@@ -91,11 +93,24 @@ class Searcher {
  private:
   struct Turn {
     const CaseFamily* family;
-    std::array<Chooser, 2> choosers;  // half of the cases are the same in every run
+    Chooser chooser;
+    std::set<Features> played;
     std::size_t drawn = 0;
     int cases = 0;
+    int idle_draws = 0;  // since the last case that could be judged
     double spent_s = 0;
+
+    // It has no new cases left, or old lacks its API, or the template has no place for what it sends.
+    bool is_dry() const { return idle_draws >= (cases == 0 ? 20 : 200); }
   };
+
+  // A few faults that do not come back may be chance, and only more cases can tell.
+  bool goes_on(double spent_s) const {
+    if (m_is_over || std::ranges::all_of(m_turns, &Turn::is_dry)) return false;
+    const int excess = m_result.passing_faults_on_new - 3 * m_result.passing_faults_on_old;
+    const bool is_open = excess >= k_few_faults && excess < k_many_faults;
+    return spent_s < m_plan.seconds + (is_open ? std::max(m_plan.shrinking_s - m_shrinking_s, 0.0) : 0);
+  }
 
   std::optional<SeenOnBoth> play(const Chain& chain) {
     auto seen = m_is_over ? std::nullopt : m_servers.play(chain);
@@ -124,21 +139,24 @@ class Searcher {
     const auto first =
         filtered(m_plan.first_cases, [&](const Recipe& it) { return it.family == turn.family->name; });
     if (number < first.size()) return first[number];
-    Draw draw(turn.choosers.at(number % 2));
+    if (number == first.size() + k_fixed_cases) turn.chooser.reseed(m_plan.seed, turn.family->name);
+    Draw draw(turn.chooser);
     turn.family->build(draw);
     return {turn.family->name, draw.features()};
   }
 
   void try_next(Turn& turn) {
     const Recipe recipe = next_recipe(turn);
-    const auto seen = is_known(recipe) ? std::nullopt : play({recipe});
+    const bool is_new = turn.played.insert(recipe.features).second && !is_known(recipe);
+    const auto seen = is_new ? play({recipe}) : std::nullopt;
+    ++turn.idle_draws;
     if (!seen) return;
     const bool is_judged = std::ranges::any_of(
         seen->before, [](const Observed& it) { return it.holds && it.law != law_name(Law::alive); });
-    turn.cases += is_judged ? 1 : 0;
-    // Old may lack the API, or the template have no place for what the family sends.
-    constexpr std::size_t k_fair_trial = 20;
-    if (turn.cases == 0 && turn.drawn >= k_fair_trial) turn.spent_s += m_plan.seconds;
+    if (is_judged) {
+      ++turn.cases;
+      turn.idle_draws = 0;
+    }
     const double start_s = m_servers.clock();
     look_into(recipe, *seen);
     m_shrinking_s += m_servers.clock() - start_s;
@@ -165,7 +183,8 @@ class Searcher {
         (fails(law) || observed(again->after, law)->received == observed(seen.after, law)->received ||
          !compares_values(law_named(law).value()));
     if (repeats && add_alone({law, {recipe}})) return;
-    if (!fails(law) || add_with_history({law, {recipe}})) return;
+    if (!fails(law) || (m_result.passing_faults_on_new < k_few_faults && add_with_history({law, {recipe}})))
+      return;
     if (m_result.passing_faults_on_new++ == 0) m_result.passing_fault = law;
   }
 

@@ -3,31 +3,21 @@
 #include "checks/fuzz/clients.hpp"
 #include "llama/command_line/server_flags.hpp"
 #include "llama/gguf/family_model.hpp"
-#include "llama/requests/prompt.hpp"
 #include "stats/statistics.hpp"
 
 namespace bracket::fuzz {
 namespace {
 
-BRACKET_NAMED_ENUM(Step, nothing, extend, new_ending, edit_middle, edit_start, shorten, repeat, other_prompt,
-                   other_uncached, other_adapter, only_prompt, other_slot, two_choices, beside_another,
-                   many_others, long_reply, hang_up_decoding, hang_up_reading, hang_up_queued,
-                   save_and_restore, move_to_other_slot, restore_erased, erase);
+BRACKET_NAMED_ENUM(Step, nothing, extend, new_ending, edit_middle, edit_start, cut_out, insert, shorten,
+                   repeat, new_talk, other_prompt, other_uncached, other_adapter, only_prompt, other_slot,
+                   two_choices, beside_another, many_others, long_reply, hang_up_decoding, hang_up_reading,
+                   hang_up_queued, save_and_restore, move_to_other_slot, restore_erased, erase);
 
 using Tokens = std::vector<int>;
 // By token, for the likeliest next ones.
 using LogProbs = std::map<int, double>;
 
 constexpr int k_few = 12;
-constexpr std::size_t k_prose_bytes = 16'000;
-
-Tokens tokens_in(const Json& reply) {
-  Tokens tokens;
-  for (const Json& it : member(reply, "tokens")) {
-    if (it.is_number_integer()) tokens.push_back(it);
-  }
-  return tokens;
-}
 
 // The mean difference, over the tokens that both list.
 double distance(const LogProbs& one, const LogProbs& other) {
@@ -38,15 +28,38 @@ double distance(const LogProbs& one, const LogProbs& other) {
   return 2 * gaps.size() < one.size() ? HUGE_VAL : mean(gaps);
 }
 
-LogProbs odds_in(const Answer& answer) {
-  const auto choices = answer.documents();
-  const Json steps = choices.empty() ? Json() : member(choices.back(), "completion_probabilities");
+// One token of a reply.
+struct Pick {
+  int token = 0;
   LogProbs odds;
-  for (const Json& it : steps.is_array() && !steps.empty() ? member(steps[0], "top_logprobs") : Json()) {
-    if (const auto value = number_at(it, "logprob"); value > -80)
-      odds[count_at(it, "id").value_or(0)] = *value;
+};
+using Picks = std::vector<Pick>;
+
+Picks picks_in(const Answer& answer) {
+  const auto choices = answer.documents();
+  return mapped(choices.empty() ? Json() : member(choices.back(), "completion_probabilities"),
+                [](const Json& step) {
+                  Pick pick{count_at(step, "id").value_or(0)};
+                  for (const Json& it : member(step, "top_logprobs")) {
+                    if (const auto value = number_at(it, "logprob"); value > -80)
+                      pick.odds[count_at(it, "id").value_or(0)] = *value;
+                  }
+                  return pick;
+                });
+}
+
+// The greatest, as far as the two replies agree. Where they part, it must be at a near tie.
+double distance(const Picks& wanted, const Picks& got) {
+  double greatest = got.empty() ? HUGE_VAL : 0;
+  for (std::size_t i = 0; i < std::min(wanted.size(), got.size()); ++i) {
+    const LogProbs& odds = wanted[i].odds;
+    greatest = std::max(greatest, distance(odds, got[i].odds));
+    if (wanted[i].token == got[i].token) continue;
+    const bool is_near = odds.contains(wanted[i].token) && odds.contains(got[i].token) &&
+                         odds.at(wanted[i].token) - odds.at(got[i].token) < 3;
+    return is_near ? greatest : HUGE_VAL;
   }
-  return odds;
+  return greatest;
 }
 
 bool has_quantized_cache(const Arm& arm) {
@@ -60,7 +73,8 @@ struct StateCase {
   int length = 0;
   int reply = 0;
   bool pins_slot = false;
-  bool asks_for_two = false;
+  std::string last;  // how the request that is judged is sent
+  bool reuses_chunks = false;
   std::vector<Step> steps;
 };
 
@@ -72,13 +86,8 @@ class Sequence {
   }
 
   void play() {
-    Tokens& prose = m_visit.facts.prose;
-    if (prose.empty()) {
-      const std::string text = PromptText({1, "fuzz"}, "").with_body(k_prose_bytes);
-      prose = tokens_in(m_visit.ask("/tokenize", {{"content", text}}));
-    }
     const int room = m_visit.arm.props.context;
-    if (prose.empty() || (room > 0 && 2 * m_test.length + 200 > room)) return;
+    if (m_visit.prose().empty() || (room > 0 && 2 * m_test.length + 200 > room)) return;
     m_talk = fresh(m_test.length);
     speak();
     for (const Step step : m_test.steps) take(step);
@@ -88,7 +97,7 @@ class Sequence {
  private:
   // Another stretch of the prose each time, so that no earlier case has left it in a cache.
   Tokens fresh(int count) {
-    const Tokens& prose = m_visit.facts.prose;
+    const Tokens& prose = m_visit.prose();
     const std::size_t start = m_random.below(prose.size());
     Tokens tokens = {prose[m_random.below(prose.size())]};
     for (std::size_t i = start; std::ssize(tokens) < count; ++i) tokens.push_back(prose[i % prose.size()]);
@@ -98,6 +107,7 @@ class Sequence {
   Request completion(const Tokens& prompt, const Json& more = Json::object()) const {
     Json body = {{"prompt", prompt},  {"n_predict", m_test.reply}, {"temperature", 0},     {"seed", 1},
                  {"id_slot", m_slot}, {"cache_prompt", true},      {"return_tokens", true}};
+    if (m_test.reuses_chunks) body["n_cache_reuse"] = 8;
     body.update(more);
     return {"/completion", std::move(body)};
   }
@@ -110,6 +120,7 @@ class Sequence {
 
   void hear(const Answer& answer) {
     m_is_possible &= answer.is_ok;
+    m_reused += answer.cached_tokens.value_or(0);
     append(m_talk, tokens_in(answer.json()));
     m_held = m_talk;
   }
@@ -120,7 +131,6 @@ class Sequence {
     const Tokens words = fresh(k_few);
     m_talk.resize(std::max(m_talk.size(), place + words.size()));
     std::ranges::copy(words, m_talk.begin() + static_cast<std::ptrdiff_t>(place));
-    m_was_edited = true;
   }
 
   void move_to_other_slot() {
@@ -145,8 +155,17 @@ class Sequence {
     if (step == Step::new_ending) m_talk.resize(size - std::min<std::size_t>(size - 1, k_few + m_test.reply));
     if (step == Step::edit_middle) edit_from(size / 2);
     if (step == Step::edit_start) edit_from(1);
+    const auto at = [&](std::size_t eighths) {
+      return m_talk.begin() + static_cast<std::ptrdiff_t>(size * eighths / 8);
+    };
+    if (step == Step::cut_out) {
+      m_talk.erase(at(5), at(6));
+      m_talk.erase(at(3), at(4));
+    }
+    if (const Tokens words = fresh(k_few); step == Step::insert)
+      m_talk.insert(at(4), words.begin(), words.end());
     if (step == Step::shorten) m_talk.resize(size / 2 + 1);
-    m_was_edited |= step == Step::shorten;
+    m_was_edited |= step >= Step::edit_middle && step <= Step::shorten;
     return step >= Step::new_ending && step <= Step::shorten;
   }
 
@@ -160,7 +179,8 @@ class Sequence {
     }
     if (step == Step::extend || step == Step::long_reply || step == Step::beside_another)
       append(m_talk, fresh(k_few));
-    if (step == Step::extend) return speak();
+    if (step == Step::new_talk) m_talk = fresh(m_test.length + 4 * k_few);
+    if (step == Step::extend || step == Step::new_talk) return speak();
     if (step == Step::long_reply) return speak({{"n_predict", 48}});
     if (step == Step::beside_another) {
       const auto answers =
@@ -195,55 +215,87 @@ class Sequence {
     act_on_slot("restore");
   }
 
+  // Without checkpoints, a server can go back to any token.
+  bool can_rewind() const {
+    std::optional<MemoryKind>& memory = m_visit.facts.memory;
+    if (!m_visit.arm.is_tiny) return false;
+    if (!memory) memory = read_model_header(m_visit.arm.model_file).memory;
+    return memory == MemoryKind::plain ||
+           (memory == MemoryKind::sliding_window && has_flag(m_visit.arm.side->command.args, {"--swa-full"}));
+  }
+
   void judge_cache(const Answer& answer, int shared) {
     constexpr int k_least_worth_keeping = 80;
     if (shared < k_least_worth_keeping || !answer.cached_tokens) return;
     const double kept = 1.0 * *answer.cached_tokens / shared;
     // Where a server keeps its checkpoints, and whom it evicts, is its own choice.
+    const bool may_lose = m_was_disturbed || (m_was_edited && !can_rewind());
     if (kept < 0.1 || kept > 0.7)
-      m_visit.note(law_name(m_was_edited || m_was_disturbed ? Law::cache_after_edit : Law::cache), kept > 0.7,
+      m_visit.note(law_name(may_lose ? Law::cache_after_edit : Law::cache), kept > 0.7,
                    fmt::format("most of {} tokens from the cache", shared),
                    fmt::format("{} from the cache", *answer.cached_tokens));
   }
 
+  Answer send_last(Request last) {
+    // The second choice works on a copy of the first one's cache.
+    if (m_test.last == "second-choice" && m_visit.arm.props.slots > 1) last.body["n_cmpl"] = 2;
+    if (m_test.last != "among-others") return send(last);
+    // They decode in the same batches, and sample in ways of their own.
+    const auto neighbour = [&](const Json& own) {
+      Request request = completion(fresh(k_few), {{"id_slot", -1}, {"n_predict", 32}, {"ignore_eos", true}});
+      request.body.update(own);
+      return request;
+    };
+    m_was_disturbed = true;
+    Answer answer = m_visit.send_at_once(
+        {neighbour({{"logit_bias", Json::array({{m_talk[0], 100}})}}), last, neighbour({{"n_probs", 2}})})[1];
+    m_is_possible &= answer.is_ok;
+    return answer;
+  }
+
   void judge() {
-    const Json probe = {{"n_probs", 20}, {"n_predict", 2}};
+    const Json probe = {{"n_probs", 20}, {"n_predict", m_test.last == "among-others" ? 12 : 2}};
     append(m_talk, fresh(4));
     const auto shared = static_cast<int>(std::ranges::mismatch(m_talk, m_held).in1 - m_talk.begin());
-    Request last = completion(m_talk, probe);
-    // The second choice works on a copy of the first one's cache.
-    if (m_test.asks_for_two && m_visit.arm.props.slots > 1) last.body["n_cmpl"] = 2;
-    const Answer cached = send(last);
+    const Answer cached = send_last(completion(m_talk, probe));
     if (!m_is_possible) return;
     judge_cache(cached, shared);
+    m_reused += cached.cached_tokens.value_or(0);
     Request whole = completion(m_talk, probe);
     whole.body["cache_prompt"] = false;
-    const LogProbs wanted = odds_in(send(whole));
-    if (!m_is_possible || wanted.empty()) return;
-    const double gap = distance(wanted, odds_in(cached));
+    const Picks wanted = picks_in(send(whole));
+    if (!m_is_possible || wanted.empty() || wanted[0].odds.empty()) return;
+    const double gap = distance(wanted, picks_in(cached));
+    const std::string gap_text =
+        std::isinf(gap) ? "other tokens altogether" : fmt::format("they differ by {:.2g}", gap);
+    if (m_was_edited && (m_test.reuses_chunks || has_flag(m_visit.arm.side->command.args, {"--cache-reuse"})))
+      return m_visit.note_scores({.law = law_name(Law::reuse),
+                                  .received = "against the log probabilities with no cache, " + gap_text,
+                                  .basis = fmt::format("{} {}", m_reused, Random(0, to_text(m_talk)).next()),
+                                  .scores = {std::min(gap, 100.0)}});
     const double rounding = rounding_for(gap, wanted, probe);
     if (gap < rounding || gap > 2 * rounding)
       m_visit.note(law_name(Law::same_answer), gap < rounding,
-                   fmt::format("log probabilities within {:.2g} of those with no cache", rounding),
-                   std::isinf(gap) ? "other tokens altogether" : fmt::format("they differ by {:.2g}", gap));
+                   fmt::format("log probabilities within {:.2g} of those with no cache", rounding), gap_text);
   }
 
   // The control reads the same tokens with no history, but cut into batches elsewhere. It uses the cache too,
   // so it can excuse only so much.
-  double rounding_for(double gap, const LogProbs& wanted, const Json& probe) {
+  double rounding_for(double gap, const Picks& wanted, const Json& probe) {
     const double least = (m_visit.arm.is_tiny ? 0.02 : 0.25) * (has_quantized_cache(m_visit.arm) ? 4 : 1);
     if (gap < least) return least;
     const Tokens start(m_talk.begin(), m_talk.end() - 4);
     m_visit.ask("/completion", completion(start, {{"cache_prompt", false}, {"n_predict", 1}}).body);
     const Json control = m_visit.ask("/completion", completion(m_talk, probe).body);
-    return std::clamp(3 * distance(wanted, odds_in({.body = to_text(control)})), least, 5 * least);
+    return std::clamp(3 * distance(wanted, picks_in({.body = to_text(control)})), least, 5 * least);
   }
 
   Visit& m_visit;
   const StateCase& m_test;
-  Random m_random{static_cast<std::uint64_t>(m_visit.facts.visits), "sequence"};
+  Random m_random{m_visit.facts.visits, "sequence"};
   Tokens m_talk;
-  Tokens m_held;  // the talk as the server last saw it
+  Tokens m_held;     // the talk as the server last saw it
+  int m_reused = 0;  // tokens of its requests that came from the cache
   int m_slot = -1;
   bool m_is_possible = true;
   bool m_was_edited = false;
@@ -259,7 +311,8 @@ Trial state_trial(Draw& draw) {
                                             k_batch, k_batch + 1, 2 * k_batch + 40},
                                  [](int it) { return std::to_string(it); });
   StateCase test{draw.number("tokens", lengths, Odds::always), draw.number("reply", {"3", "1"}, Odds::rare),
-                 draw.has("pinned-slot"), draw.has("second-choice", Odds::rare)};
+                 draw.has("pinned-slot"), draw.one_of("last", {"alone", "among-others", "second-choice"}),
+                 draw.has("cache-reuse", Odds::rare)};
   const Strings steps =
       mapped(names(Step()), [](const std::string& it) { return replace_all(it, "_", "-"); });
   for (const auto& [key, odds] :

@@ -32,6 +32,20 @@ void expect_count(Visit& visit, Json chat, std::size_t tokens) {
                        counted(*answer.prompt_tokens, "token"));
 }
 
+// The server adds BOS to a text, and to nothing that begins with a token.
+void expect_prompt_counts(Visit& visit, const std::string& prompt, const Json& tokens) {
+  const Json ids = mapped(tokens, [](const Json& it) { return member(it, "id"); });
+  Json mixed = ids;
+  mixed.push_back("");
+  for (const auto& [form, sent] : Menu<Json>{{"text", prompt}, {"tokens", ids}, {"tokens and text", mixed}}) {
+    const Answer answer = visit.post("/completion", {{"prompt", sent}, {"n_predict", 1}, {"temperature", 0}});
+    if (answer.is_ok && answer.prompt_tokens)
+      visit.note(law_name(Law::prompt_tokens), answer.prompt_tokens == std::ssize(ids),
+                 counted(std::ssize(ids), "token"),
+                 fmt::format("{}, given as {}", *answer.prompt_tokens, form));
+  }
+}
+
 void play_tokens(Visit& visit, const Json& chat, bool is_plain) {
   const std::string prompt = string_at(visit.ask("/apply-template", chat), "prompt");
   const Json tokens = tokens_of(visit, prompt);
@@ -42,7 +56,9 @@ void play_tokens(Visit& visit, const Json& chat, bool is_plain) {
   if (const std::string text = string_at(chat.at("messages").back(), "content"); !text.empty())
     expect_round_trip(visit, text);
   // Any other chat would cost a slow machine too much.
-  if (is_plain) expect_count(visit, chat, tokens.size());
+  if (!is_plain) return;
+  expect_count(visit, chat, tokens.size());
+  expect_prompt_counts(visit, prompt, tokens);
 }
 
 struct Exchange {
@@ -100,12 +116,19 @@ void play_replies(Visit& visit) {
     scores.push_back(*score);
     if (pieces.empty()) pieces = pieces_of(tokens_of(visit, prompt));
   }
-  visit.note_scores(join(pieces, "|"), std::move(scores));
+  visit.note_scores(
+      {.law = law_name(Law::natural), .received = join(pieces, "|"), .scores = std::move(scores)});
 }
 
 }  // namespace
 
 Trial chat_tokens_trial(Draw& draw) {
+  // As in a log or a base64 file that an agent has read.
+  if (draw.has("long-runs", Odds::rare)) {
+    const std::string runs =
+        join(mapped(std::string("A7 -"), [](char it) { return std::string(50'000, it); }), "\n");
+    return {{}, [runs](Visit& visit) { expect_round_trip(visit, runs); }};
+  }
   const Json chat = draw_chat(draw);
   return {{},
           [chat, is_plain = draw.features().empty()](Visit& visit) { play_tokens(visit, chat, is_plain); }};

@@ -3,6 +3,7 @@
 #include "harness/exchange.hpp"
 #include "harness/wire/stream_rules.hpp"
 #include "llama/client/sse.hpp"
+#include "llama/requests/prompt.hpp"
 #include "llama/requests/request_fields.hpp"
 
 namespace bracket::fuzz {
@@ -18,6 +19,14 @@ std::string failure_in(const Answer& answer) {
 
 }  // namespace
 
+std::vector<int> tokens_in(const Json& reply) {
+  std::vector<int> tokens;
+  for (const Json& it : member(reply, "tokens")) {
+    if (it.is_number_integer()) tokens.push_back(it);
+  }
+  return tokens;
+}
+
 std::vector<Json> Answer::documents() const {
   std::vector<Json> all;
   const auto add = [&](std::string_view text) {
@@ -26,6 +35,16 @@ std::vector<Json> Answer::documents() const {
   };
   is_event_stream(body) ? void(SseParser().feed(body, [&](const SseEvent& it) { add(it.data); })) : add(body);
   return all;
+}
+
+Answer Answer::choice(int index) const {
+  const auto is_wanted = [&](const Json& it) { return member(it, "index") == index; };
+  std::string stream;
+  for (Json document : documents()) {
+    if (document.contains("choices")) document["choices"] = filtered(document["choices"], is_wanted);
+    if (document.contains("choices") || is_wanted(document)) stream += "data: " + to_text(document) + "\n\n";
+  }
+  return {read_wire(200, stream), stream, true};
 }
 
 Visit::Visit(Arm& its_arm, ServerFacts& its_facts, const ScriptPlayer* its_player, double patience_s)
@@ -117,6 +136,14 @@ Json Visit::ask(const std::string& path, const Json& body) {
   return fetched.ok() ? parse_json(fetched.body).value_or(Json()) : Json();
 }
 
+const std::vector<int>& Visit::prose() {
+  constexpr std::size_t k_prose_bytes = 16'000;
+  if (facts.prose.empty())
+    facts.prose =
+        tokens_in(ask("/tokenize", {{"content", PromptText({1, "fuzz"}, "").with_body(k_prose_bytes)}}));
+  return facts.prose;
+}
+
 void Visit::note(const std::string& law, bool holds, std::string_view expected, std::string_view received,
                  std::string_view basis) {
   Observed& known = find_or_add(m_seen, {law}, [&](const Observed& it) { return it.law == law; });
@@ -135,9 +162,9 @@ bool Visit::expect_equal(const std::string& law, std::string_view expected, std:
   return expected == received;
 }
 
-void Visit::note_scores(std::string_view tokens, std::vector<double> scores) {
-  m_seen.push_back(
-      {law_name(Law::natural), true, "", std::string(tokens), "", std::move(scores), m_sent.size()});
+void Visit::note_scores(Observed scored) {
+  scored.requests = m_sent.size();
+  m_seen.push_back(std::move(scored));
 }
 
 void Visit::keep_broken() {

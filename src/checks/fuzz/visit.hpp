@@ -5,6 +5,7 @@
 #include "harness/evidence.hpp"
 #include "harness/scripted/player.hpp"
 #include "harness/wire/reply.hpp"
+#include "llama/gguf/header.hpp"
 
 namespace bracket::fuzz {
 
@@ -15,7 +16,11 @@ struct Answer : WireReply {
   Json json() const { return parse_json(body).value_or(Json()); }
   // The events of a stream, or else the one document; each of a list of them.
   std::vector<Json> documents() const;
+  // Of several choices or prompts, the reply to one, as if it had come alone.
+  Answer choice(int index) const;
 };
+
+std::vector<int> tokens_in(const Json& reply);
 
 // When a client leaves.
 struct HangUp {
@@ -35,9 +40,10 @@ struct ServerFacts {
   std::map<std::string, std::pair<std::string, int>>
       openings;                                 // by request: the prompt's end, and its tokens
   std::map<std::string, std::string> controls;  // by request: how it is answered
-  std::vector<int> prose;
+  std::vector<int> prose;                       // see Visit::prose()
   bool fences_json = false;
-  int visits = 0;
+  std::optional<MemoryKind> memory;
+  std::uint64_t visits = 0;
 };
 
 // One case on one server. It holds every reply to the laws that all must keep, and notes the case's own.
@@ -53,12 +59,16 @@ class Visit {
   // For what a case needs to know. It is not a part of the case, and is held to no law. Null when it fails.
   Json ask(const std::string& path, const Json& body = nullptr);
 
+  // Some thousand tokens of ordinary text. Empty when the server cannot tokenize.
+  const std::vector<int>& prose();
+
   // The first breach stands.
   void note(const std::string& law, bool holds, std::string_view expected = "",
             std::string_view received = "", std::string_view basis = "");
   bool expect_equal(const std::string& law, std::string_view expected, std::string_view received);
   void note_value(Law law, std::string_view value) { note(law_name(law), true, "", value); }
-  void note_scores(std::string_view tokens, std::vector<double> scores);
+  // For a law that only the other side's figures can judge.
+  void note_scores(Observed scored);
   // Forgets which laws have held. What follows a token that a grammar has vetoed is noise, and vouches for
   // none.
   void keep_broken();

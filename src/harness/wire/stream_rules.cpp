@@ -45,6 +45,8 @@ class StreamAudit {
           !(string_at(choice, "text") + string_at(member(choice, "delta"), "content")).empty();
       note("text-after-finish", m_finished.contains(index) && (finishes || has_text));
       if (finishes) m_finished.insert(index);
+      for (const Json& call : member(member(choice, "delta"), "tool_calls"))
+        note("call-without-index", !count_at(call, "index"));
     }
   }
 
@@ -56,7 +58,30 @@ class StreamAudit {
     if (is_one_of(type, {"content_block_start", "response.output_item.added"})) m_open.insert(index);
     note("delta-outside-block",
          (type == "content_block_delta" || type.ends_with(".delta")) && !m_open.contains(index));
-    if (type == "content_block_stop") m_open.erase(index);
+    if (type == "content_block_start") note("block-misnumbered", index != m_blocks++);
+    if (type == "content_block_stop") note("block-misnumbered", m_open.erase(index) == 0);
+    note("block-left-open", type == "message_stop" && !m_open.empty());
+    read_items(type, event);
+  }
+
+  // A response's events name their item, and its last ones repeat what the deltas have said.
+  void read_items(const std::string& type, const Json& event) {
+    const auto id_of = [](const Json& item) {
+      return string_at(item, item.contains("id") ? "id" : "call_id");
+    };
+    const auto expect_deltas = [&](const Json& item) {
+      std::string text = string_at(item, "arguments");
+      for (const Json& part : member(item, "content")) text += string_at(part, "text");
+      note("summary-differs", m_items.contains(id_of(item)) && m_items.at(id_of(item)) != text);
+    };
+    const Json& item = member(event, "item");
+    if (type == "response.output_item.added") m_items[id_of(item)] = string_at(item, "arguments");
+    if (type == "response.output_item.done") expect_deltas(item);
+    for (const Json& it : member(member(event, "response"), "output")) expect_deltas(it);
+    if (!event.contains("item_id")) return;
+    const auto named = m_items.find(string_at(event, "item_id"));
+    note("unknown-item", named == m_items.end());
+    if (named != m_items.end()) named->second += string_at(event, "delta");
   }
 
   bool m_asks_for_usage;
@@ -64,6 +89,8 @@ class StreamAudit {
   std::string m_id;
   std::set<int> m_finished;
   std::set<int> m_open;
+  int m_blocks = 0;
+  std::map<std::string, std::string> m_items;  // by id: what its deltas have said
   Strings m_faults;
 };
 
@@ -88,6 +115,11 @@ std::string stream_fault_text(const std::string& name) {
       {"text-after-finish", "a choice goes on after its finish_reason"},
       {"event-after-end", "an event follows the one that ends the stream"},
       {"event-misnamed", "an event's name is not its type, so an SDK passes it over"},
+      {"call-without-index", "a tool call's delta has no index"},
+      {"block-misnumbered", "the blocks of a message are not numbered 0, 1, 2"},
+      {"block-left-open", "the message stops while a block is open"},
+      {"unknown-item", "an event names an item that was never announced"},
+      {"summary-differs", "a finished item is not the sum of its deltas"},
       {"delta-outside-block", "a delta comes for a block that is not open"}};
   return k_texts.contains(name) ? k_texts.at(name) : "";
 }

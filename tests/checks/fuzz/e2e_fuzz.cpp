@@ -39,6 +39,20 @@ TEST_CASE_FIXTURE(Fuzzing, "a found case runs by its name, and can be accepted")
   CHECK(compare_on("moe", 8646, 9222, {"--case", name + "+calls=nine"}).code == 2);
 }
 
+TEST_CASE_FIXTURE(Fuzzing, "a released case that a law has replaced still runs by its name") {
+  const Strings released = split(
+      "chat-said-text messages-said-text responses-said-text chat-said-stop-list chat-said-stop-string "
+      "messages-said-stop messages-said-limit responses-said-limit chat-said-raw-reasoning",
+      ' ');
+  Words options = {"--accept", "api:chat-said-text"};
+  for (const auto& name : released) append(options, {"--case", "api:" + name});
+  const ToolRun outcome = compare_on("moe", 8646, 9222, options);
+  const Json cases = outcome.json().at("cases");
+  CHECK(cases.size() == released.size());
+  for (const Json& it : cases) CHECK_MESSAGE(it.at("change") != "not_testable", to_text(it));
+  detail(outcome, "fuzz", "reply/stream.content/api=messages+stop=hit", "both_pass");
+}
+
 TEST_CASE_FIXTURE(Fuzzing, "the curl line of a sequence kills the server that it names") {
   const std::string name = "state/alive/step1=restore-erased";
   const ToolRun outcome = compare_on("random", 6191, 5649, {"--case", "fuzz:" + name});
@@ -77,9 +91,11 @@ TEST_CASE_FIXTURE(Fuzzing, "a build against itself keeps every law, in every fam
   const ToolRun outcome = compare_on("hybrid", 9222, 9222, {"--checks", "fuzz"});
   CHECK(outcome.code == 0);
   CHECK(records("fuzz_case").empty());
-  for (const char* name : {"reply/*", "raw-reply/*", "schema/*", "chat-schema/*", "api-history/*",
-                           "sampler/*", "history/*", "fields/*", "state/*", "model-tokens/one-bos/plain",
-                           "model-state/same-answer/step1=new-ending+step2=other-prompt+tokens=296"})
+  for (const char* name :
+       {"reply/*", "raw-reply/*", "schema/*", "chat-schema/*", "api-history/*", "sampler/*", "grammar/*",
+        "setting/*", "model-tokens/chat-tokens/plain", "model-tokens/round-trip/text=mixed", "history/*",
+        "fields/*", "state/*", "model-tokens/one-bos/plain",
+        "model-state/same-answer/step1=new-ending+step2=other-prompt+tokens=296"})
     CHECK_MESSAGE(outcome.test_case("fuzz", name).at("change") == "both_pass", name);
 }
 

@@ -30,6 +30,10 @@ TEST_CASE("a name holds the cases that must come first, and one that no search g
     CHECK_MESSAGE(!breach_named(name), name);
 }
 
+TEST_CASE("each successor of a released case is a name that can be run") {
+  for (const Successor& it : successors()) CHECK_MESSAGE(breach_named(it.name), it.name);
+}
+
 TEST_CASE("a generated schema fits its one value, and not the other") {
   Chooser chooser(7, "schema");
   int broken = 0;

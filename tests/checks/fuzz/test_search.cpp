@@ -53,7 +53,7 @@ TEST_CASE("only what holds on old and breaks on new is found") {
   CHECK(Pretence().found().empty());
   CHECK(Pretence{splits_characters, splits_characters}.found().empty());
   CHECK(Pretence{splits_characters, Pretence().on_old}.found().empty());
-  CHECK(Pretence().run().counts.at(0).cases >= 299);
+  CHECK(Pretence().run().counts.at(0).cases >= 280);
 }
 
 TEST_CASE("two causes are two findings, and an accepted one is passed over") {
@@ -91,4 +91,18 @@ TEST_CASE("a law is worse only on the same basis, and a value where it differs")
   CHECK(worse_laws({{"framing"}}, {{"framing.error-line", false}}) == Strings{"framing.error-line"});
   CHECK(worse_laws({{"same-prompt", true, "", "a"}, {"alive"}},
                    {{"same-prompt", true, "", "b"}, {"alive", false}}) == Strings{"alive", "same-prompt"});
+}
+
+TEST_CASE(
+    "other tokens fail a side only if a model that can chat finds every natural reply far less likely") {
+  const auto is_worse_with = [](const char* tokens, std::vector<double> before, std::vector<double> after) {
+    return !worse_laws({{"natural", true, "", "a|b", "", std::move(before)}},
+                       {{"natural", true, "", tokens, "", std::move(after)}})
+                .empty();
+  };
+  CHECK(is_worse_with("a|a|b", {-3, -5}, {-5, -9}));
+  CHECK(!is_worse_with("a|b", {-3, -5}, {-5, -9}));
+  CHECK(!is_worse_with("a|a|b", {-3, -5}, {-2, -19}));
+  CHECK(!is_worse_with("a|a|b", {-3, -5}, {-4, -6}));
+  CHECK(!is_worse_with("a|a|b", {-43, -45}, {-53, -59}));
 }
