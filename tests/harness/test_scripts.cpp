@@ -141,7 +141,7 @@ TEST_CASE("the scripted model is served with only the side's template and reason
         "LLAMA_ARG_CACHE_TYPE_V=f32 LLAMA_ARG_DEVICE=none LLAMA_ARG_ENDPOINT_METRICS=1 "
         "LLAMA_ARG_FLASH_ATTN=off LLAMA_ARG_THINK=none LLAMA_ARG_UBATCH=128 LLAMA_SERVER_SLOTS_DEBUG=1 s "
         "--jinja --no-prefill-assistant "
-        "-c 8192 -np 1 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
+        "-c 16384 -np 2 -t 1 -ngl 0 --chat-template-file t.jinja --reasoning_budget 0");
   CHECK_FALSE(invocation_of(command, outer).env.contains("LLAMA_ARG_SPEC_TYPE"));
 }
 

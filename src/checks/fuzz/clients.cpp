@@ -141,7 +141,7 @@ const Menu<std::string>& text_kinds() {
       {"keyword", "null"},
       {"jinja", "{{ name }} {% if x %} 100%s"},
       {"control", "Tab\tand \x1B[1m bold"},
-      {k_mixed, "Café 明日 \U0001F389 \"no\" C:\\new\n\n\t<p>a &amp; b</p> {{ x }} [1] <"}};
+      {k_mixed, "Café 明日 \U0001F389 \"no\" C:\\new\n\n\t<p>a &amp; b</p> {{ x }} [2024] <"}};
   return k_kinds;
 }
 

@@ -1,4 +1,4 @@
-// Where a reply must end: at an end token, and at the end of the context unless that is shifted.
+// Where a reply must end: at an end token, and at the end of the context.
 #include "checks/fuzz/clients.hpp"
 #include "llama/command_line/server_flags.hpp"
 
@@ -7,10 +7,6 @@ namespace {
 
 int token_of(const Visit& visit, std::string_view text) {
   return visit.player->model().cut(text, Cut::bytes)[0];
-}
-
-bool shifts_context(const Visit& visit) {
-  return has_flag(visit.arm.side->command.args, {"--context-shift"});
 }
 
 struct EndCase {
@@ -50,30 +46,9 @@ void play_context(Visit& visit, const ContextCase& test) {
   if (test.reply > 2) chat["logit_bias"] = Json::array({{token_of(visit, "a"), 1000}});
   const Answer answer = visit.send(in_api(test.api, chat));
   // Whoever turns the shift on counts on it.
-  if (shifts_context(visit) && visit.arm.is_up())
+  if (has_flag(visit.arm.side->command.args, {"--context-shift"}) && visit.arm.is_up())
     visit.note(law_name(Law::effect, "context-shift"), answer.is_ok, "an answer, as --context-shift is on",
                answer.shape.error_text);
-}
-
-// The model says what it sees k_script_delay tokens back. Ahead of the shift that is the alphabet. Behind it,
-// it is the rest of the alphabet, or with `keeps_start` the dashes that the prompt begins with.
-void play_shift(Visit& visit, bool keeps_start) {
-  constexpr int k_kept = 300;
-  constexpr int k_room = 4;
-  const std::string alphabet = "abcdefghijkl";
-  const int length = visit.arm.props.context - k_room;
-  if (!shifts_context(visit) || length < 4 * k_script_delay) return;
-  std::string script = std::string(k_kept, '-') + std::string(static_cast<std::size_t>(length - k_kept), '.');
-  script.replace(script.size() - k_script_delay - 1, alphabet.size(), alphabet);
-  const ScriptedModel& model = visit.player->model();
-  auto prompt = mapped(model.cut(script, Cut::bytes), [&](int it) { return model.first_carrier() + it; });
-  prompt.pop_back();  // its end token
-  Json body = {{"prompt", prompt}, {"n_predict", alphabet.size()}, {"temperature", 0}, {"seed", 1}};
-  if (keeps_start) body.update({{"n_keep", k_kept}, {"n_discard", length - 2 * k_kept}});
-  if (const Answer answer = visit.post("/completion", body); answer.is_ok)
-    visit.note(law_name(Law::shift),
-               keeps_start ? answer.content.ends_with("----") : answer.content == alphabet,
-               keeps_start ? "a reply that ends in dashes" : alphabet, answer.content);
 }
 
 }  // namespace
@@ -92,12 +67,6 @@ Trial context_trial(Draw& draw) {
   test.reply = test.over < 0 && draw.has("reply-overflows", Odds::always) ? 12 : 2;
   test.is_streamed = draw.has("streamed", Odds::always);
   return {{}, [test](Visit& visit) { play_context(visit, test); }};
-}
-
-Trial shift_trial(Draw& draw) {
-  return {{}, [keeps_start = draw.has("keeps-start", Odds::always)](Visit& visit) {
-            play_shift(visit, keeps_start);
-          }};
 }
 
 }  // namespace bracket::fuzz

@@ -90,6 +90,12 @@ class Conversation {
   void add_tools(const std::string& form) {
     Json parameters = {{"type", "object"}, {"properties", {{"note", {{"type", "string"}}}}}};
     if (form != "bare") parameters["properties"]["note"]["description"] = piece("parameter-description");
+    if (form == "nested")
+      parameters["properties"]["rows"] = {
+          {"type", "array"},
+          {"items",
+           {{"type", "object"},
+            {"properties", {{"kind", {{"type", "string"}, {"enum", {piece("enum-value"), "other"}}}}}}}}};
     Json tool = function_tool("save", parameters);
     if (form == "bare") tool["function"] = {{"name", "save"}};
     if (form != "bare") tool["function"]["description"] = piece("tool-description");
@@ -100,16 +106,20 @@ class Conversation {
   void add_calls() {
     const std::string calls =
         m_draw.one_of("calls", {"none", "one", "two-at-once", "two-turns"}, Odds::often);
-    const std::string tools = m_draw.one_of("tools", {"as-needed", "offered", "bare", "strict", "withdrawn"});
+    const std::string tools =
+        m_draw.one_of("tools", {"as-needed", "offered", "bare", "strict", "nested", "withdrawn"});
     if (tools != "withdrawn" && (calls != "none" || tools != "as-needed")) add_tools(tools);
     if (calls == "none") return;
     const std::string arguments = m_draw.one_of("arguments", {"text", "object", "nested", "none", "empty"});
     const std::string result = m_draw.one_of("result", {"text", "part", "two-parts", "empty", "json"});
-    const std::string words = m_draw.one_of("with-call", {"null", "empty", "text", "reasoning"}, Odds::often);
+    const std::string words = m_draw.one_of(
+        "with-call", {"null", "empty", "absent", "text", "reasoning", "text-and-reasoning"}, Odds::often);
     const int at_once = calls == "two-at-once" ? 2 : 1;
     for (int first = 0; first < (calls == "one" ? 1 : 2); first += at_once) {
-      Json& reply = add("assistant", content("text-before-a-call", words == "reasoning" ? "null" : words));
-      if (words == "reasoning") reply["reasoning_content"] = piece("reasoning-before-a-call");
+      Json& reply = add("assistant", content("text-before-a-call",
+                                             is_one_of(words, {"reasoning", "absent"}) ? "null" : words));
+      if (words == "absent") reply.erase("content");
+      if (words.ends_with("reasoning")) reply["reasoning_content"] = piece("reasoning-before-a-call");
       for (int i = first; i < first + at_once; ++i) reply["tool_calls"].push_back(call(i, arguments));
       for (int i = first; i < first + at_once; ++i) {
         const Json text = content("tool-result", result);
@@ -163,6 +173,9 @@ void expect_pieces(Visit& visit, const std::vector<Piece>& pieces, const std::st
                contains(prompt, text) || contains(prompt, quoted.substr(1, quoted.size() - 2)), text,
                prompt.substr(at, text.size() + 10));
   }
+  // A template prints a missing value as Python does.
+  visit.note(law_name(Law::intact, "empty-value"), !contains(prompt, "None"), "a prompt without \"None\"",
+             prompt);
   expect_order(visit, pieces, prompt);
   visit.note_value(Law::same_prompt, prompt);
 }
@@ -172,7 +185,6 @@ void play_template(Visit& visit, const Json& chat, const std::vector<Piece>& pie
   if (answer.is_ok) expect_pieces(visit, pieces, answer.content);
 }
 
-// Some builds start four slots, whatever they are told.
 std::string last_prompt(Visit& visit) {
   const Json slots = visit.ask("/slots");
   if (!slots.is_array() || slots.empty()) return "";

@@ -19,23 +19,20 @@ Meaning meaning_of(Law law) {
       {Law::allows, {"a value that the schema or grammar allows does not come through", Harm::tool_call}},
       {Law::forbids, {"a value that the schema or grammar forbids comes through", Harm::tool_call}},
       {Law::refused, {"a schema or grammar that was enforced is now refused", Harm::tool_call}},
-      {Law::in_order, {"the model gets a part of the conversation twice, or out of order", Harm::answer}},
+      {Law::in_order, {"messages reach the model twice, or out of order", Harm::answer}},
       {Law::prompt_tokens, {"a raw prompt gains or loses tokens", Harm::answer}},
-      {Law::same_in_apis,
-       {"a conversation gets another prompt than it does as a chat completion", Harm::answer}},
-      {Law::end_token,
-       {"an end token does not end the reply, or ends it although it is ignored", Harm::request}},
+      {Law::same_in_apis, {"the APIs give one conversation different prompts", Harm::answer}},
+      {Law::end_token, {"an end token has the wrong effect", Harm::request}},
       {Law::probabilities, {"the probabilities do not fit the reply (%)", Harm::request}},
-      {Law::reuse, {"the answer is further off when parts of the cache are moved and reused", Harm::answer}},
-      {Law::shift, {"after a context shift, the model does not see what should be kept", Harm::answer}},
+      {Law::reuse, {"reusing chunks of the cache garbles the prompt", Harm::answer}},
+      {Law::shift, {"a context shift loses what it should keep", Harm::answer}},
       {Law::seed, {"sampling does not follow the seed (%)", Harm::answer}},
       {Law::reaches, {"the % does not reach the model", Harm::answer}},
       {Law::intact, {"the % is altered on its way to the model", Harm::answer}},
       {Law::one_bos, {"the prompt begins with two BOS tokens", Harm::answer}},
       {Law::chat_tokens, {"a chat does not get the tokens of its template's prompt", Harm::answer}},
       {Law::round_trip, {"a text does not come back from its tokens", Harm::answer}},
-      {Law::natural,
-       {"the model gets other tokens, and finds natural replies less likely behind them", Harm::answer}},
+      {Law::natural, {"the prompt's new tokens make natural replies less likely", Harm::answer}},
       {Law::choices, {"not every choice finishes once", Harm::request}},
       {Law::counts, {"the count of % tokens is wrong", Harm::request}},
       {Law::said, {"the reply's % is not what the model wrote", Harm::tool_call}},
@@ -98,8 +95,6 @@ bool is_worse(const Observed* before, const Observed* after) {
   if (before == nullptr || after == nullptr || !before->holds || before->basis != after->basis) return false;
   const Law law = law_named(after->law).value();
   if (law == Law::natural) return scores_worse(*before, *after);
-  // A reused chunk was computed behind other text, so it is never exact.
-  if (law == Law::reuse) return after->scores.at(0) > 1.5 * before->scores.at(0) + 0.04;
   return compares_values(law) ? before->received != after->received : !after->holds;
 }
 

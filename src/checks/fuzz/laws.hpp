@@ -38,7 +38,7 @@ struct Observed {
   std::string expected;
   std::string received;
   std::string basis;           // if the sides differ in this, the law says nothing
-  std::vector<double> scores;  // for `natural`, each reply's log probability; for `reuse`, its error
+  std::vector<double> scores;  // for `natural`: the log probability of each reply
   std::size_t requests = 0;    // so many of the case's requests had been sent
 };
 using Seen = std::vector<Observed>;

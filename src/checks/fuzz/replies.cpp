@@ -32,17 +32,17 @@ struct ReplyCase {
   Message speech{"assistant"};
   Stop stop;
   Cut cut = Cut::words;
-  bool escapes = false;  // it writes what is not ASCII as \uXXXX
-  std::string blanks;    // ahead of all that it says
-  int limit_pct = 0;     // of the reply's tokens
-  bool has_two_prompts = false;
+  bool escapes = false;    // it writes what is not ASCII as \uXXXX
+  std::string blanks;      // ahead of all that it says
+  int limit_pct = 0;       // of the reply's tokens
+  bool is_second = false;  // of two prompts or choices
   Json fields = Json::object();
 };
 
 void draw_calls(Draw& draw, ReplyCase& test) {
   const Strings counts = {"none", "one", "two", "two-tools"};
   const std::string calls = draw.one_of("calls", counts, Odds::often);
-  if (calls == "none" && !draw.has("tools")) return;
+  if (calls == "none" && !draw.has("tools", Odds::often)) return;
   const auto name = draw.pick<std::string>(
       "tool-name",
       {{"plain", "save"}, {"prefix", "look"}, {"dashes", "mcp__my-notes__save"}, {"dotted", "notes.save"}});
@@ -69,9 +69,14 @@ ReplyCase draw_reply(Draw& draw, const std::vector<Api>& apis) {
   ReplyCase test{pick_api(draw, apis, Odds::usual)};
   if (is_chat(test.api)) {
     draw_calls(draw, test);
-    const bool names_call = test.fields.contains("tools") && draw.has("reasoning-names-a-call");
-    test.speech.reasoning = names_call ? fmt::format("No {} is needed", k_marker_slot)
-                                       : draw.pick("reasoning", text_kinds_or_none());
+    const auto mention =
+        test.fields.contains("tools")
+            ? draw.pick<std::string>(
+                  "reasoning-names-a-call",
+                  {{"no", ""}, {"yes", "No % is needed"}, {"at-line-end", "No %\nis needed"}})
+            : "";
+    test.speech.reasoning = mention.empty() ? draw.pick("reasoning", text_kinds_or_none())
+                                            : replace_all(mention, "%", k_marker_slot);
   }
   const bool calls = !test.speech.calls.empty();
   test.speech.content =
@@ -87,7 +92,7 @@ ReplyCase draw_reply(Draw& draw, const std::vector<Api>& apis) {
   test.cut = draw.has("byte-by-byte", Odds::often) ? Cut::bytes : Cut::words;
   if (test.stop.strings.empty())
     test.limit_pct = draw.number("limit-percent", {"0", "50", "10", "30", "70", "80", "90", "99"});
-  test.has_two_prompts = !is_chat(test.api) && draw.has("two-prompts", Odds::rare);
+  test.is_second = (test.api == Api::chat || !is_chat(test.api)) && draw.has("second-of-two", Odds::rare);
   Menu<std::string> settings = {{"nothing", "{}"},
                                 {"probabilities", R"({"n_probs": 2})"},
                                 {"usage", R"({"stream_options": {"include_usage": true}})"},
@@ -159,11 +164,16 @@ void expect_probabilities(Visit& visit, const Answer& answer, std::size_t asked)
   }
 }
 
-// Of two prompts, the second one's reply is judged.
 Answer send_reply(Visit& visit, const ReplyCase& test, Json chat) {
-  if (!test.has_two_prompts) return visit.send(in_api(test.api, std::move(chat)));
+  if (!test.is_second) return visit.send(in_api(test.api, std::move(chat)));
+  // The first prompt's reply runs to the limit, and so ends last.
   const Json prompt = chat.at("messages").back().at("content");
-  chat["prompt"] = Json::array({"Hi", prompt});
+  const int letter = visit.player->model().cut("a", Cut::bytes)[0];
+  if (is_chat(test.api))
+    chat["n"] = 2;
+  else
+    chat["prompt"] =
+        Json::array({carriers_for(std::vector(chat.at("max_tokens").get<std::size_t>(), letter), 0), prompt});
   const Answer both = visit.send(in_api(test.api, std::move(chat)));
   return both.is_ok ? both.choice(1) : both;
 }
@@ -248,8 +258,7 @@ void play_reply(Visit& visit, const ReplyCase& test) {
     return;
   }
   expect_ending(visit, test, whole);
-  if (chat->contains("n_probs") && !test.has_two_prompts)
-    expect_probabilities(visit, whole, chat->at("n_probs"));
+  if (chat->contains("n_probs") && !test.is_second) expect_probabilities(visit, whole, chat->at("n_probs"));
   if (test.stop.kept == test.stop.written) expect_counts(visit, whole, chat->at("max_tokens").get<int>() - 1);
   test.limit_pct > 0 ? cut_short(visit, test, *chat, whole) : compare_with_stream(visit, test, *chat, whole);
 }

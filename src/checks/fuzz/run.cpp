@@ -145,10 +145,16 @@ Facts run_breach(Attempt& attempt, const Breach& breach) {
   const FoundCase* found = found_case(attempt.context.view(), breach.name());
   Visit visit(arm, attempt.shared<ServerFacts>(), attempt.player,
               is_users ? prefill_limit_s(arm, 2000) : std::min(k_case_patience_s, arm.limits.silence_s));
-  // Both sides get the same text, and no other case or try has left it in their caches.
+  // No other case or try has left this one's text in a cache.
   visit.facts.visits = Random(static_cast<std::uint64_t>(attempt.context.try_number()), breach.name()).next();
-  play_chain(visit, breach.chain, found != nullptr ? found->scripts : std::vector<std::vector<Script>>());
-  const Seen seen = visit.finish();
+  // A difference that is too near to rounding shows neither way, and another text may be clearer.
+  Seen seen;
+  for (int left = is_users ? 1 : 4; left > 0 && observed(seen, breach.law) == nullptr && arm.is_up();
+       --left) {
+    visit.forget_requests();
+    play_chain(visit, breach.chain, found != nullptr ? found->scripts : std::vector<std::vector<Script>>());
+    seen = visit.finish();
+  }
   // A server that is down, answers with an error or garbles the reply has broken the laws that rest on that.
   const Observed* shown = observed(seen, breach.law);
   if (shown == nullptr)

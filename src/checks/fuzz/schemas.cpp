@@ -229,8 +229,10 @@ SchemaSample draw_schema(Draw& draw) {
     with[key] = it;
     return with;
   });
-  if (draw.has("strict")) {
-    root.update({{"additionalProperties", false}, {"$schema", "http://json-schema.org/draft-07/schema#"}});
+  // llama.cpp allows no other key unless it is told to.
+  if (const std::string strict = draw.one_of("strict", {"no", "yes", "implied"}); strict != "no") {
+    if (strict == "yes")
+      root.update({{"additionalProperties", false}, {"$schema", "http://json-schema.org/draft-07/schema#"}});
     whole.breaks = whole.fits;
     (*whole.breaks)["more"] = 1;
   }

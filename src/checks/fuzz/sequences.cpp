@@ -74,7 +74,6 @@ struct StateCase {
   int reply = 0;
   bool pins_slot = false;
   std::string last;  // how the request that is judged is sent
-  bool reuses_chunks = false;
   std::vector<Step> steps;
 };
 
@@ -107,20 +106,29 @@ class Sequence {
   Request completion(const Tokens& prompt, const Json& more = Json::object()) const {
     Json body = {{"prompt", prompt},  {"n_predict", m_test.reply}, {"temperature", 0},     {"seed", 1},
                  {"id_slot", m_slot}, {"cache_prompt", true},      {"return_tokens", true}};
-    if (m_test.reuses_chunks) body["n_cache_reuse"] = 8;
     body.update(more);
     return {"/completion", std::move(body)};
+  }
+
+  // Special tokens have no text in a reply, so it may be shorter.
+  void expect_own_text(const Answer& answer) {
+    const Tokens tokens = tokens_in(answer.json());
+    const Json spelt = member(m_visit.ask("/detokenize", {{"tokens", tokens}}), "content");
+    if (m_visit.arm.is_tiny && !tokens.empty() && spelt.is_string())
+      m_visit.note(law_name(Law::said, "content"),
+                   trim(answer.content).size() <= spelt.get<std::string>().size(), spelt.get<std::string>(),
+                   answer.content);
   }
 
   Answer send(const Request& request) {
     Answer answer = m_visit.send(request);
     m_is_possible &= answer.is_ok || request.hang_up;
+    if (std::exchange(m_was_left, request.hang_up.has_value()) && answer.is_ok) expect_own_text(answer);
     return answer;
   }
 
   void hear(const Answer& answer) {
     m_is_possible &= answer.is_ok;
-    m_reused += answer.cached_tokens.value_or(0);
     append(m_talk, tokens_in(answer.json()));
     m_held = m_talk;
   }
@@ -204,6 +212,7 @@ class Sequence {
     if (step == Step::hang_up_reading) send(endless(fresh(m_test.length + 200), 2 * token_s));
     if (step == Step::hang_up_queued)
       m_visit.send_at_once({endless(m_talk, 20 * token_s), endless(other, 4 * token_s)});
+    m_was_left |= step == Step::hang_up_queued;
     if (step >= Step::save_and_restore) use_slot_files(step, other);
   }
 
@@ -260,7 +269,6 @@ class Sequence {
     const Answer cached = send_last(completion(m_talk, probe));
     if (!m_is_possible) return;
     judge_cache(cached, shared);
-    m_reused += cached.cached_tokens.value_or(0);
     Request whole = completion(m_talk, probe);
     whole.body["cache_prompt"] = false;
     const Picks wanted = picks_in(send(whole));
@@ -268,11 +276,8 @@ class Sequence {
     const double gap = distance(wanted, picks_in(cached));
     const std::string gap_text =
         std::isinf(gap) ? "other tokens altogether" : fmt::format("they differ by {:.2g}", gap);
-    if (m_was_edited && (m_test.reuses_chunks || has_flag(m_visit.arm.side->command.args, {"--cache-reuse"})))
-      return m_visit.note_scores({.law = law_name(Law::reuse),
-                                  .received = "against the log probabilities with no cache, " + gap_text,
-                                  .basis = fmt::format("{} {}", m_reused, Random(0, to_text(m_talk)).next()),
-                                  .scores = {std::min(gap, 100.0)}});
+    // A chunk that is moved was computed behind other text, so it is never exact.
+    if (m_was_edited && has_flag(m_visit.arm.side->command.args, {"--cache-reuse"})) return;
     const double rounding = rounding_for(gap, wanted, probe);
     if (gap < rounding || gap > 2 * rounding)
       m_visit.note(law_name(Law::same_answer), gap < rounding,
@@ -294,10 +299,10 @@ class Sequence {
   const StateCase& m_test;
   Random m_random{m_visit.facts.visits, "sequence"};
   Tokens m_talk;
-  Tokens m_held;     // the talk as the server last saw it
-  int m_reused = 0;  // tokens of its requests that came from the cache
+  Tokens m_held;  // the talk as the server last saw it
   int m_slot = -1;
   bool m_is_possible = true;
+  bool m_was_left = false;  // the last client has hung up
   bool m_was_edited = false;
   bool m_was_disturbed = false;
 };
@@ -307,17 +312,19 @@ class Sequence {
 Trial state_trial(Draw& draw) {
   // The stand-in's window is as long as its batch.
   constexpr int k_batch = k_stand_in_batch;
-  const Strings lengths = mapped(std::array{40, 1, k_batch / 2, k_batch / 2 + 1, k_batch - 28, k_batch - 1,
-                                            k_batch, k_batch + 1, 2 * k_batch + 40},
+  const Strings lengths = mapped(std::array{40, 1, k_batch / 2 + 1, k_batch - 28, k_batch - 1, k_batch,
+                                            k_batch + 1, k_batch + 72, 2 * k_batch + 40},
                                  [](int it) { return std::to_string(it); });
   StateCase test{draw.number("tokens", lengths, Odds::always), draw.number("reply", {"3", "1"}, Odds::rare),
-                 draw.has("pinned-slot"), draw.one_of("last", {"alone", "among-others", "second-choice"}),
-                 draw.has("cache-reuse", Odds::rare)};
+                 draw.has("pinned-slot"), draw.one_of("last", {"alone", "among-others", "second-choice"})};
   const Strings steps =
       mapped(names(Step()), [](const std::string& it) { return replace_all(it, "_", "-"); });
-  for (const auto& [key, odds] :
-       {std::pair{"step1", Odds::always}, {"step2", Odds::often}, {"step3", Odds::usual}})
-    test.steps.push_back(from_name<Step>(replace_all(draw.one_of(key, steps, odds), "-", "_")).value());
+  // What a step has left behind often shows only when the server has to go back in the conversation.
+  const Strings edits(steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(Step::repeat) + 1);
+  for (const std::string& step :
+       {draw.one_of("step1", steps, Odds::always), draw.one_of("step2", steps, Odds::often),
+        draw.one_of("step3", edits, Odds::often)})
+    test.steps.push_back(from_name<Step>(replace_all(step, "-", "_")).value());
   return {{}, [test](Visit& visit) { Sequence(visit, test).play(); }};
 }
 

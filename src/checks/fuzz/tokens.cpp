@@ -116,8 +116,7 @@ void play_replies(Visit& visit) {
     scores.push_back(*score);
     if (pieces.empty()) pieces = pieces_of(tokens_of(visit, prompt));
   }
-  visit.note_scores(
-      {.law = law_name(Law::natural), .received = join(pieces, "|"), .scores = std::move(scores)});
+  visit.note_scores(join(pieces, "|"), std::move(scores));
 }
 
 }  // namespace

@@ -162,9 +162,9 @@ bool Visit::expect_equal(const std::string& law, std::string_view expected, std:
   return expected == received;
 }
 
-void Visit::note_scores(Observed scored) {
-  scored.requests = m_sent.size();
-  m_seen.push_back(std::move(scored));
+void Visit::note_scores(std::string_view tokens, std::vector<double> scores) {
+  m_seen.push_back(
+      {law_name(Law::natural), true, "", std::string(tokens), "", std::move(scores), m_sent.size()});
 }
 
 void Visit::keep_broken() {

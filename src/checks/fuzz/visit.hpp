@@ -67,8 +67,7 @@ class Visit {
             std::string_view received = "", std::string_view basis = "");
   bool expect_equal(const std::string& law, std::string_view expected, std::string_view received);
   void note_value(Law law, std::string_view value) { note(law_name(law), true, "", value); }
-  // For a law that only the other side's figures can judge.
-  void note_scores(Observed scored);
+  void note_scores(std::string_view tokens, std::vector<double> scores);
   // Forgets which laws have held. What follows a token that a grammar has vetoed is noise, and vouches for
   // none.
   void keep_broken();
@@ -79,6 +78,7 @@ class Visit {
   // Begins the next case of a chain.
   void begin(std::vector<Script> own_scripts);
   Seen finish();
+  void forget_requests() { m_sent.clear(); }
   // The requests up to that one, with its reply.
   Sent evidence(const Observed& shown) const;
 

@@ -163,8 +163,8 @@ Side scripted_side(const Side& side, const Environment& outer) {
   const auto& own = side.command.args;
   // Older builds need --jinja, and need it ahead of a template. The side's own flags follow, and so win.
   command.args = {"--jinja", "--no-prefill-assistant",
-                  "-c",      std::to_string(k_scripted_context),
-                  "-np",     "1",
+                  "-c",      std::to_string(2 * k_scripted_context),
+                  "-np",     "2",
                   "-t",      "1",
                   "-ngl",    "0"};
   // What stands ahead of the flags is a part of the program, as in `llama serve`.

@@ -36,6 +36,7 @@ class StreamAudit {
   void read_chunk(const Json& chunk) {
     const Json& choices = member(chunk, "choices");
     note("empty-choices", choices.empty() && !(m_asks_for_usage && member(chunk, "usage").is_object()));
+    note("usage-misplaced", m_asks_for_usage && member(chunk, "usage").is_object() && !choices.empty());
     if (const std::string id = string_at(chunk, "id"); !id.empty())
       note("id-changes", !is_one_of(std::exchange(m_id, id), {"", id}));
     for (const Json& choice : choices) {
@@ -115,6 +116,7 @@ std::string stream_fault_text(const std::string& name) {
       {"text-after-finish", "a choice goes on after its finish_reason"},
       {"event-after-end", "an event follows the one that ends the stream"},
       {"event-misnamed", "an event's name is not its type, so an SDK passes it over"},
+      {"usage-misplaced", "the usage does not come in a last chunk of its own"},
       {"call-without-index", "a tool call's delta has no index"},
       {"block-misnumbered", "the blocks of a message are not numbered 0, 1, 2"},
       {"block-left-open", "the message stops while a block is open"},
