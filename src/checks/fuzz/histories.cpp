@@ -142,7 +142,7 @@ class Conversation {
                                   {"effort", R"({"chat_template_kwargs": {"reasoning_effort": "high"}})"},
                                   {"raw-reasoning", R"({"reasoning_format": "none"})"},
                                   {"json-object", R"({"response_format": {"type": "json_object"}})"}},
-                                 Odds::rare)));
+                                 Odds::usual)));
   }
 
   Draw& m_draw;

@@ -52,8 +52,8 @@ class Chooser {
  public:
   Chooser(std::uint64_t seed, std::string_view family) : m_random(seed, family) {}
 
-  // Some cases get few features, since one that fails on both sides hides the rest.
-  void begin_case() { m_density = 0.12 + 0.38 * m_random.uniform(); }
+  // Many features cross in more ways, and few are less likely to hide each other.
+  void begin_case() { m_density = 0.2 + 0.4 * m_random.uniform(); }
   // It goes on to the values that it has not used yet.
   void reseed(std::uint64_t seed, std::string_view family) { m_random = Random(seed, family); }
   std::size_t choose(const std::string& key, const Strings& values, Odds odds);

@@ -26,8 +26,8 @@ constexpr std::array k_sample = {
     "model-replies/natural/plain",
     "model-tokens/same-tokens/earlier-reply=text+system=text+text=lines",
     "model-tokens/same-tokens/calls=one+text=code",
-    "model-state/same-answer/step1=new-ending+step2=other-prompt+tokens=296",
-    "model-state/same-answer/step1=beside-another+step2=hang-up-decoding+step3=edit-middle+tokens=129"};
+    "model-state/same-answer/edit=new-ending+step1=other-prompt+tokens=296",
+    "model-state/same-answer/edit=new-middle+step1=beside-another+step2=hang-up-decoding+tokens=129"};
 
 Trial trial_of(const Recipe& recipe) {
   Draw draw(recipe.features);

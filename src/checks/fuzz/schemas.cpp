@@ -146,7 +146,7 @@ SchemaSample draw_wrapping(Draw& draw, const std::string& key, Odds odds, Schema
   const std::string kind = draw.one_of(
       key,
       {"nothing", "array", "object", "ref", "nullable", "any-of", "one-of", "all-of", "map", "tuple",
-       "bounded-array", "long-array", "old-ref", "recursive", "type-or-null", "annotated"},
+       "bounded-array", "long-array", "old-ref", "path-ref", "recursive", "type-or-null", "annotated"},
       odds);
   const Json& schema = inner.schema;
   const auto listed = [](const Json& it) { return Json::array({it}); };
@@ -173,6 +173,10 @@ SchemaSample draw_wrapping(Draw& draw, const std::string& key, Odds odds, Schema
   if (kind == "map") return around({{"type", "object"}, {"additionalProperties", schema}}, inner, keyed);
   if (kind == "ref") return around(define("$defs", schema), inner, same);
   if (kind == "old-ref") return around(define("definitions", schema), inner, same);
+  if (kind == "path-ref") {
+    const std::string path = define("$defs", {{"anyOf", Json::array({other, schema})}}).at("$ref");
+    return around({{"$ref", path + "/anyOf/1"}}, inner, same);
+  }
   if (kind == "all-of") return around({{"allOf", listed(define("$defs", schema))}}, inner, same);
   if (kind == "nullable")
     return around({{"anyOf", Json::array({schema, {{"type", "null"}}})}, {"default", nullptr}}, inner, same);

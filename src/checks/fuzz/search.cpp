@@ -62,6 +62,11 @@ bool fails(const std::string& law) {
   return fails_a_side(law_named(law).value());
 }
 
+bool masks_the_rest(const Observed& seen) {
+  return !seen.holds &&
+         is_one_of(seen.law, {"alive", "no-error", "accepted", "allows", "said.content", "said.tool-call"});
+}
+
 // Another prompt is no news where it comes of a fix.
 Strings newly_broken(const SeenOnBoth& seen) {
   const bool has_fix = std::ranges::any_of(worse_laws(seen.after, seen.before), fails);
@@ -95,7 +100,9 @@ class Searcher {
     const CaseFamily* family;
     Chooser chooser;
     std::set<Features> played;
+    Features masked;  // of the last case, if old failed it so early that the rest was not tested
     std::size_t drawn = 0;
+    std::size_t generated = 0;
     int cases = 0;
     int idle_draws = 0;  // since the last case that could be judged
     double spent_s = 0;
@@ -139,7 +146,11 @@ class Searcher {
     const auto first =
         filtered(m_plan.first_cases, [&](const Recipe& it) { return it.family == turn.family->name; });
     if (number < first.size()) return first[number];
-    if (number == first.size() + k_fixed_cases) turn.chooser.reseed(m_plan.seed, turn.family->name);
+    if (Features half = std::exchange(turn.masked, {}); half.size() > 2) {
+      std::erase_if(half, [odd = number](const auto& /*feature*/) mutable { return ++odd % 2 == 0; });
+      return normal_form({turn.family->name, half});
+    }
+    if (turn.generated++ == k_fixed_cases) turn.chooser.reseed(m_plan.seed, turn.family->name);
     Draw draw(turn.chooser);
     turn.family->build(draw);
     return {turn.family->name, draw.features()};
@@ -157,6 +168,7 @@ class Searcher {
       ++turn.cases;
       turn.idle_draws = 0;
     }
+    if (std::ranges::any_of(seen->before, masks_the_rest)) turn.masked = recipe.features;
     const double start_s = m_servers.clock();
     look_into(recipe, *seen);
     m_shrinking_s += m_servers.clock() - start_s;
@@ -188,11 +200,13 @@ class Searcher {
     if (m_result.passing_faults_on_new++ == 0) m_result.passing_fault = law;
   }
 
-  bool shows(const std::string& law, const Chain& chain, bool afresh) {
+  Strings broken_by(const Chain& chain, bool afresh) {
     if (afresh && !m_is_over) m_servers.renew();
     const auto seen = play(chain);
-    return seen && has(newly_broken(*seen), law);
+    return seen ? newly_broken(*seen) : Strings();
   }
+
+  bool shows(const Breach& breach) { return has(broken_by(breach.chain, true), breach.law); }
 
   Breach shrunk(Breach breach, bool afresh) {
     const double end_s = m_servers.clock() + m_plan.shrinking_s - m_shrinking_s;
@@ -201,10 +215,14 @@ class Searcher {
       for (const Chain& plainer : plainer_chains(breach.chain)) {
         if (has(tried, plainer) || m_servers.clock() > end_s) continue;
         tried.push_back(plainer);
-        if (!shows(breach.law, plainer, afresh)) continue;
+        const Strings laws = broken_by(plainer, afresh);
+        // What was only to be told may be a fault in its plainest form.
+        const bool is_graver =
+            !fails(breach.law) && !laws.empty() && fails(laws[0]) && !is_known(plainer.back(), laws[0]);
+        if (!is_graver && !has(laws, breach.law)) continue;
         // Whatever has all of these features needs no shrinking of its own.
         m_passed.push_back(breach);
-        breach.chain = plainer;
+        breach = {is_graver ? laws[0] : breach.law, plainer};
         has_shrunk = true;
         break;
       }
@@ -226,7 +244,7 @@ class Searcher {
   // The reader will have a fresh server, and ours has seen many requests.
   bool add_alone(const Breach& breach) {
     for (const Breach& it : {shrunk(breach, false), breach}) {
-      if (!shows(it.law, it.chain, true)) continue;
+      if (!shows(it)) continue;
       keep(it);
       return true;
     }
@@ -236,9 +254,7 @@ class Searcher {
 
   bool add_with_history(Breach breach) {
     breach.chain.insert(breach.chain.begin(), m_history.begin(), m_history.end());
-    if (m_shrinking_s > m_plan.shrinking_s || !shows(breach.law, breach.chain, true) ||
-        !shows(breach.law, breach.chain, true))
-      return false;
+    if (m_shrinking_s > m_plan.shrinking_s || !shows(breach) || !shows(breach)) return false;
     keep(shrunk(breach, true));
     return true;
   }

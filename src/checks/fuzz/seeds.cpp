@@ -1,4 +1,6 @@
 // Sampled replies: one seed gives one text, and every other seed and choice another.
+#include <ranges>
+
 #include "checks/fuzz/clients.hpp"
 
 namespace bracket::fuzz {
@@ -12,6 +14,8 @@ struct SeedCase {
   int choices = 1;
   std::string second;  // how the second request differs from the first
   Json fields;
+
+  int replies() const { return choices * (fields.contains("prompt") ? 2 : 1); }
 };
 
 // A few words become equally likely. Their logits are far apart, so that rounding cannot change their order.
@@ -44,7 +48,8 @@ void expect_each_choice_to_finish(Visit& visit, const Answer& answer, int choice
     }
   }
   std::ranges::sort(finished);
-  visit.expect_equal(law_name(Law::choices), choices == 2 ? "0, 1" : "0, 1, 2", join(finished, ", "));
+  const auto all = mapped(std::views::iota(0, choices), [](int it) { return std::to_string(it); });
+  visit.expect_equal(law_name(Law::choices), join(all, ", "), join(finished, ", "));
 }
 
 void play_seeds(Visit& visit, const SeedCase& test) {
@@ -62,9 +67,9 @@ void play_seeds(Visit& visit, const SeedCase& test) {
       test.second == "beside-another" ? visit.send_at_once({other, request})[1] : visit.send(request);
   // These words are in no chat format, so a server may refuse them.
   if (!first.is_ok || !second.is_ok) return is_chat(test.api) ? void(visit.set_aside()) : void();
-  const Strings texts = texts_of(first, test.choices);
-  const Strings again = texts_of(second, test.choices);
-  if (test.choices > 1) expect_each_choice_to_finish(visit, second, test.choices);
+  const Strings texts = texts_of(first, test.replies());
+  const Strings again = texts_of(second, test.replies());
+  if (test.replies() > 1) expect_each_choice_to_finish(visit, second, test.replies());
   if (has(texts, "")) return;
   if (test.choices > 1)
     visit.note(law_name(Law::seed, "equal-choices"), texts[0] != texts[1], "two texts", texts[0]);
@@ -82,6 +87,7 @@ Trial seed_trial(Draw& draw) {
                 draw.one_of("second", {"same", "streamed", "other-seed", "after-another", "beside-another"},
                             Odds::always)};
   test.fields = {{"seed", std::stoll(draw.one_of("seed", {"42", "-1", "0", "4000000000"}))}};
+  if (!is_chat(test.api) && draw.has("two-prompts")) test.fields["prompt"] = Json::array({"Red", "Blue"});
   return {{}, [test](Visit& visit) { play_seeds(visit, test); }};
 }
 

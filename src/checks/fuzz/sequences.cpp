@@ -8,8 +8,8 @@
 namespace bracket::fuzz {
 namespace {
 
-BRACKET_NAMED_ENUM(Step, nothing, extend, new_ending, edit_middle, edit_start, cut_out, insert, shorten,
-                   repeat, new_talk, other_prompt, other_uncached, other_adapter, only_prompt, other_slot,
+BRACKET_NAMED_ENUM(Step, nothing, new_ending, new_middle, new_start, cut_out, insert, shorten, repeat, extend,
+                   new_talk, other_prompt, other_uncached, other_adapter, only_prompt, other_slot,
                    two_choices, beside_another, many_others, long_reply, hang_up_decoding, hang_up_reading,
                    hang_up_queued, save_and_restore, move_to_other_slot, restore_erased, erase);
 
@@ -161,8 +161,8 @@ class Sequence {
   bool change_talk(Step step) {
     const std::size_t size = m_talk.size();
     if (step == Step::new_ending) m_talk.resize(size - std::min<std::size_t>(size - 1, k_few + m_test.reply));
-    if (step == Step::edit_middle) edit_from(size / 2);
-    if (step == Step::edit_start) edit_from(1);
+    if (step == Step::new_middle) edit_from(size / 2);
+    if (step == Step::new_start) edit_from(1);
     const auto at = [&](std::size_t eighths) {
       return m_talk.begin() + static_cast<std::ptrdiff_t>(size * eighths / 8);
     };
@@ -173,7 +173,7 @@ class Sequence {
     if (const Tokens words = fresh(k_few); step == Step::insert)
       m_talk.insert(at(4), words.begin(), words.end());
     if (step == Step::shorten) m_talk.resize(size / 2 + 1);
-    m_was_edited |= step >= Step::edit_middle && step <= Step::shorten;
+    m_was_edited |= step >= Step::new_middle && step <= Step::shorten;
     return step >= Step::new_ending && step <= Step::shorten;
   }
 
@@ -313,18 +313,22 @@ Trial state_trial(Draw& draw) {
   // The stand-in's window is as long as its batch.
   constexpr int k_batch = k_stand_in_batch;
   const Strings lengths = mapped(std::array{40, 1, k_batch / 2 + 1, k_batch - 28, k_batch - 1, k_batch,
-                                            k_batch + 1, k_batch + 72, 2 * k_batch + 40},
+                                            k_batch + 1, 2 * k_batch + 40, 3 * k_batch + 36},
                                  [](int it) { return std::to_string(it); });
   StateCase test{draw.number("tokens", lengths, Odds::always), draw.number("reply", {"3", "1"}, Odds::rare),
                  draw.has("pinned-slot"), draw.one_of("last", {"alone", "among-others", "second-choice"})};
   const Strings steps =
       mapped(names(Step()), [](const std::string& it) { return replace_all(it, "_", "-"); });
+  const auto add = [&](const char* key, Step first, Step last, Odds odds) {
+    Strings values = {steps[0]};
+    values.insert(values.end(), steps.begin() + static_cast<int>(first),
+                  steps.begin() + static_cast<int>(last) + 1);
+    test.steps.push_back(from_name<Step>(replace_all(draw.one_of(key, values, odds), "-", "_")).value());
+  };
+  add("step1", Step::repeat, Step::erase, Odds::often);
+  add("step2", Step::new_ending, Step::erase, Odds::usual);
   // What a step has left behind often shows only when the server has to go back in the conversation.
-  const Strings edits(steps.begin(), steps.begin() + static_cast<std::ptrdiff_t>(Step::repeat) + 1);
-  for (const std::string& step :
-       {draw.one_of("step1", steps, Odds::always), draw.one_of("step2", steps, Odds::often),
-        draw.one_of("step3", edits, Odds::often)})
-    test.steps.push_back(from_name<Step>(replace_all(step, "-", "_")).value());
+  add("edit", Step::new_ending, Step::repeat, Odds::always);
   return {{}, [test](Visit& visit) { Sequence(visit, test).play(); }};
 }
 

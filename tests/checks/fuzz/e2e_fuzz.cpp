@@ -75,7 +75,7 @@ TEST_CASE_FIXTURE(Fuzzing, "a side's command is its own, although its stand-in w
 }
 
 TEST_CASE_FIXTURE(Fuzzing, "a prompt that a sliding window's cache has lost is found") {
-  const std::string name = "state/cache/step1=new-ending+tokens=100";
+  const std::string name = "state/cache/edit=new-ending+tokens=100";
   const ToolRun outcome = compare_on("window", 8224, 8646, {"--case", "fuzz:" + name});
   CHECK_HAS(detail(outcome, "fuzz", name, "regressed"), "read again");
 }
@@ -95,7 +95,7 @@ TEST_CASE_FIXTURE(Fuzzing, "a build against itself keeps every law, in every fam
        {"reply/*", "raw-reply/*", "schema/*", "chat-schema/*", "api-history/*", "sampler/*", "grammar/*",
         "setting/*", "model-tokens/chat-tokens/plain", "model-tokens/round-trip/text=mixed", "history/*",
         "fields/*", "state/*", "model-tokens/one-bos/plain",
-        "model-state/same-answer/step1=new-ending+step2=other-prompt+tokens=296"})
+        "model-state/same-answer/edit=new-ending+step1=other-prompt+tokens=296"})
     CHECK_MESSAGE(outcome.test_case("fuzz", name).at("change") == "both_pass", name);
 }
 
