@@ -13,8 +13,8 @@ const Menu<std::string>& text_kinds_or_none();
 
 BRACKET_NAMED_ENUM(Api, chat, messages, responses, completion, completions);
 
-constexpr std::array k_all_apis = {Api::completion, Api::chat, Api::completions, Api::messages,
-                                   Api::responses};
+inline constexpr std::array k_all_apis = {Api::completion, Api::chat, Api::completions, Api::messages,
+                                          Api::responses};
 
 Api pick_api(Draw& draw, std::span<const Api> apis, Odds odds = Odds::often);
 

@@ -72,6 +72,22 @@ TEST_CASE("each rule of a stream is found, and a sound stream breaks none") {
   CHECK(stream_faults(events({typed("content_block_start"), typed("content_block_delta")}), "{}").empty());
   CHECK(stream_faults(events({typed("content_block_delta"), R"({"type": "ping"})"}), "{}") ==
         Words{"delta-outside-block", "event-misnamed"});
+  CHECK(stream_faults(
+            events({typed("content_block_start"), typed("content_block_start"), typed("message_stop")}),
+            "{}") == Words{"block-misnumbered", "block-left-open"});
+  const auto faults_of_item = [&](const std::string& delta_for, const std::string& whole) {
+    const auto event = [](const std::string& type, const std::string& rest) {
+      return fmt::format("event: response.{0}\ndata: {{\"type\": \"response.{0}\", {1}}}", type, rest);
+    };
+    return stream_faults(
+        events({event("output_item.added", R"("item": {"id": "a"})"),
+                event("function_call_arguments.delta", R"("delta": "1", "item_id": )" + to_text(delta_for)),
+                event("output_item.done", R"("item": )" + to_text({{"id", "a"}, {"arguments", whole}}))}),
+        "{}");
+  };
+  CHECK(faults_of_item("a", "1").empty());
+  CHECK(faults_of_item("a", "12") == Words{"summary-differs"});
+  CHECK(faults_of_item("b", "") == Words{"unknown-item"});
 }
 
 TEST_CASE("calls and cached tokens are read from a stream of each API") {

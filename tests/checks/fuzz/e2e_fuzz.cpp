@@ -80,6 +80,42 @@ TEST_CASE_FIXTURE(Fuzzing, "a prompt that a sliding window's cache has lost is f
   CHECK_HAS(detail(outcome, "fuzz", name, "regressed"), "read again");
 }
 
+TEST_CASE_FIXTURE(Fuzzing, "each law names a bug that a real build has") {
+  struct Bug {
+    int good;
+    int bad;
+    const char* name;
+  };
+  for (const Bug& it : {Bug{7700, 7327, "seed/seed.equal-choices/choices=2"},
+                        {7327, 7700, "end-token/end-token/ignore-eos=yes"},
+                        {7327, 7700, "raw-reply/said.content/second-of-two=yes"},
+                        {7327, 6999, "schema/refused/text=quotes+value=enum"},
+                        {6999, 6441, "schema/allows/bound=4294967296+value=range"},
+                        {8224, 7880, "api-history/same-in-apis/api=responses+calls=two-at-once"}}) {
+    fs::remove_all(path("run"));
+    detail(compare_on("moe", it.good, it.bad, {"--case", std::string("fuzz:") + it.name}), "fuzz", it.name,
+           "regressed");
+  }
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "a real build keeps the laws whose answers we work out ourselves") {
+  const Strings names = {"shift/shift/slot=1",
+                         "shift/shift/keeps-start=yes",
+                         "shift/reuse/cuts=2",
+                         "sampler/sampler.later/frequency_penalty=0.4+top_p=0.8",
+                         "sampler/sampler/dry_multiplier=0.8+typical_p=0.6",
+                         "sampler/sampler/top_n_sigma=1+xtc_threshold=0.1",
+                         "reply/probabilities.values/with=probabilities",
+                         "seed/seed.not-repeatable/second=beside-another",
+                         "setting/no-effect/field=n_probs@3",
+                         "state/same-answer/last=among-others",
+                         "model-replies/natural/plain"};
+  Words options = {"--new-args=--context-shift", "--old-args=--context-shift"};
+  for (const auto& name : names) append(options, {"--case", "fuzz:" + name});
+  const ToolRun outcome = compare_on("moe", 9222, 9222, options);
+  for (const auto& name : names) detail(outcome, "fuzz", name, "both_pass");
+}
+
 TEST_CASE_FIXTURE(Fuzzing, "another prompt is told, with the difference, and does not fail the run") {
   const std::string name = "history/same-prompt/system=developer";
   const ToolRun outcome = compare_on("moe", 8224, 8646, {"--case", "fuzz:" + name});

@@ -15,6 +15,7 @@ struct Pretence {
   using Fault = std::function<bool(const Recipe& recipe)>;
   Fault on_old = [](const Recipe& /*recipe*/) { return false; };
   Fault on_new = on_old;
+  Fault is_refused = on_old;  // on new
   std::string law = "said.content";
   std::vector<Breach> known;
   Chain since_start;
@@ -25,12 +26,12 @@ struct Pretence {
       SeenOnBoth seen;
       for (const Recipe& it : chain) {
         now_s += 0.01;
-        seen = {{{law, !on_old(it)}, {"accepted"}}, {{law, !on_new(it)}, {"accepted"}}};
+        seen = {{{law, !on_old(it)}, {"accepted"}}, {{law, !on_new(it)}, {"accepted", !is_refused(it)}}};
         since_start.push_back(it);
       }
       return std::optional(seen);
     };
-    return search({{family_named("reply")}, seed, 3, 30, known},
+    return search({{family_named("reply")}, {}, seed, 3, 30, known},
                   {play, [&] { since_start.clear(); }, [&] { return now_s; }});
   }
 
@@ -72,6 +73,15 @@ TEST_CASE("a fault that needs an earlier request is named with just that one") {
            has_feature(servers.since_start.back(), "api", {"responses"});
   };
   CHECK(has(servers.found(), "reply/said.content/byte-by-byte=yes/after/reply/api=responses"));
+}
+
+TEST_CASE("what is only told is a fault if its plainest form is one") {
+  const auto is_plainest = [](const Recipe& it) { return it.features == Features{{"api", "messages"}}; };
+  const auto has_more = [&](const Recipe& it) {
+    return has_feature(it, "api", {"messages"}) && !is_plainest(it);
+  };
+  CHECK(has(Pretence{.on_new = is_plainest, .is_refused = has_more}.found(),
+            "reply/said.content/api=messages"));
 }
 
 TEST_CASE("faults that do not come back are counted for each side") {
