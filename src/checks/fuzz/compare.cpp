@@ -33,7 +33,8 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   const auto& after = last.get<Observed>();
   const Law law = law_named(after.law).value();
   const bool differs = after.holds && is_worse(&before, &after);
-  const bool holds = (after.holds && !(differs && fails_a_side(law))) || before.basis != after.basis;
+  const bool holds = (after.holds && !(differs && fails_a_side(law))) ||
+                     (before.law == after.law && before.basis != after.basis);
   Ruling ruling{comparison.change_of(before.holds, holds), "", harm_of(law)};
   if (after.holds && !differs) {
     if (ruling.change == Change::fixed) ruling.detail = "before, " + sentence_for(breach, before.law);

@@ -18,8 +18,8 @@ constexpr double k_case_patience_s = 5;
 // For the user's model, on which alone a GPU's kernels and the real tokenizer are at work.
 constexpr std::array k_sample = {
     "model-tokens/one-bos/plain",
-    "model-tokens/chat-tokens/plain",
-    "model-tokens/prompt-tokens/plain",
+    "model-tokens/chat-tokens/route=chat",
+    "model-tokens/prompt-tokens/route=raw",
     "model-tokens/round-trip/text=mixed",
     "model-tokens/round-trip/long-runs=yes",
     "model-tokens/same-tokens/plain",

@@ -106,7 +106,7 @@ double dry_penalty(const SamplerCase& test, int candidate, double multiplier) {
   for (std::size_t next = 1; next < seen.size(); ++next) {
     std::size_t length = 0;
     while (length < next && seen[next - 1 - length] == seen[seen.size() - 1 - length] &&
-           !(seen[next - 1 - length] == 0 && !member(test.fields, "dry_sequence_breakers").empty()))
+           (seen[next - 1 - length] != 0 || member(test.fields, "dry_sequence_breakers").empty()))
       ++length;
     if (seen[next] == candidate) longest = std::max(longest, static_cast<double>(length));
   }

@@ -25,20 +25,27 @@ void expect_round_trip(Visit& visit, const std::string& text) {
 }
 
 // The chat route adds BOS and reads special tokens by itself, so /tokenize cannot vouch for it.
-void expect_count(Visit& visit, Json chat, std::size_t tokens) {
-  chat["max_tokens"] = 1;
+void expect_chat_count(Visit& visit) {
+  Json chat = greedy_chat("Hi", 1);
+  chat["cache_prompt"] = false;
+  const std::size_t tokens = tokens_of(visit, string_at(visit.ask("/apply-template", chat), "prompt")).size();
+  if (tokens < 2) return;
   if (const Answer answer = visit.post(k_chat_path, std::move(chat)); answer.is_ok && answer.prompt_tokens)
     visit.expect_equal(law_name(Law::chat_tokens), counted(static_cast<int>(tokens), "token"),
                        counted(*answer.prompt_tokens, "token"));
 }
 
 // The server adds BOS to a text, and to nothing that begins with a token.
-void expect_prompt_counts(Visit& visit, const std::string& prompt, const Json& tokens) {
+void expect_prompt_counts(Visit& visit) {
+  const std::string prompt = "Hi";
+  const Json tokens = tokens_of(visit, prompt);
+  if (tokens.empty()) return;
   const Json ids = mapped(tokens, [](const Json& it) { return member(it, "id"); });
   Json mixed = ids;
   mixed.push_back("");
   for (const auto& [form, sent] : Menu<Json>{{"text", prompt}, {"tokens", ids}, {"tokens and text", mixed}}) {
-    const Answer answer = visit.post("/completion", {{"prompt", sent}, {"n_predict", 1}, {"temperature", 0}});
+    const Answer answer = visit.post(
+        "/completion", {{"prompt", sent}, {"n_predict", 1}, {"temperature", 0}, {"cache_prompt", false}});
     if (answer.is_ok && answer.prompt_tokens)
       visit.note(law_name(Law::prompt_tokens), answer.prompt_tokens == std::ssize(ids),
                  counted(std::ssize(ids), "token"),
@@ -46,7 +53,7 @@ void expect_prompt_counts(Visit& visit, const std::string& prompt, const Json& t
   }
 }
 
-void play_tokens(Visit& visit, const Json& chat, bool is_plain) {
+void play_tokens(Visit& visit, const Json& chat) {
   const std::string prompt = string_at(visit.ask("/apply-template", chat), "prompt");
   const Json tokens = tokens_of(visit, prompt);
   if (prompt.empty() || tokens.size() < 2) return;
@@ -55,10 +62,6 @@ void play_tokens(Visit& visit, const Json& chat, bool is_plain) {
   visit.note_value(Law::same_tokens, join(pieces, "|"));
   if (const std::string text = string_at(chat.at("messages").back(), "content"); !text.empty())
     expect_round_trip(visit, text);
-  // Any other chat would cost a slow machine too much.
-  if (!is_plain) return;
-  expect_count(visit, chat, tokens.size());
-  expect_prompt_counts(visit, prompt, tokens);
 }
 
 struct Exchange {
@@ -128,9 +131,9 @@ Trial chat_tokens_trial(Draw& draw) {
         join(mapped(std::string("A7 -"), [](char it) { return std::string(50'000, it); }), "\n");
     return {{}, [runs](Visit& visit) { expect_round_trip(visit, runs); }};
   }
-  const Json chat = draw_chat(draw);
-  return {{},
-          [chat, is_plain = draw.features().empty()](Visit& visit) { play_tokens(visit, chat, is_plain); }};
+  if (const std::string route = draw.one_of("route", {"none", "chat", "raw"}, Odds::rare); route != "none")
+    return {{}, route == "chat" ? expect_chat_count : expect_prompt_counts};
+  return {{}, [chat = draw_chat(draw)](Visit& visit) { play_tokens(visit, chat); }};
 }
 
 Trial natural_replies_trial(Draw& /*draw*/) {

@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(Fuzzing, "each law names a bug that a real build has") {
                         {7327, 7700, "raw-reply/said.content/second-of-two=yes"},
                         {7327, 6999, "schema/refused/text=quotes+value=enum"},
                         {6999, 6441, "schema/allows/bound=4294967296+value=range"},
-                        {8224, 7880, "api-history/same-in-apis/api=responses+calls=two-at-once"}}) {
+                        {8646, 8224, "seed/choices/api=chat+choices=2+second=streamed"}}) {
     fs::remove_all(path("run"));
     detail(compare_on("moe", it.good, it.bad, {"--case", std::string("fuzz:") + it.name}), "fuzz", it.name,
            "regressed");
@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Fuzzing, "a real build keeps the laws whose answers we work ou
   const Strings names = {"shift/shift/slot=1",
                          "shift/shift/keeps-start=yes",
                          "shift/reuse/cuts=2",
-                         "sampler/sampler.later/frequency_penalty=0.4+top_p=0.8",
+                         "sampler/sampler.later/presence_penalty=1.5",
                          "sampler/sampler/dry_multiplier=0.8+typical_p=0.6",
                          "sampler/sampler/top_n_sigma=1+xtc_threshold=0.1",
                          "reply/probabilities.values/with=probabilities",
@@ -129,7 +129,7 @@ TEST_CASE_FIXTURE(Fuzzing, "a build against itself keeps every law, in every fam
   CHECK(records("fuzz_case").empty());
   for (const char* name :
        {"reply/*", "raw-reply/*", "schema/*", "chat-schema/*", "api-history/*", "sampler/*", "grammar/*",
-        "setting/*", "model-tokens/chat-tokens/plain", "model-tokens/round-trip/text=mixed", "history/*",
+        "setting/*", "model-tokens/chat-tokens/route=chat", "model-tokens/round-trip/text=mixed", "history/*",
         "fields/*", "state/*", "model-tokens/one-bos/plain",
         "model-state/same-answer/edit=new-ending+step1=other-prompt+tokens=296"})
     CHECK_MESSAGE(outcome.test_case("fuzz", name).at("change") == "both_pass", name);

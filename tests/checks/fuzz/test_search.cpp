@@ -15,7 +15,7 @@ struct Pretence {
   using Fault = std::function<bool(const Recipe& recipe)>;
   Fault on_old = [](const Recipe& /*recipe*/) { return false; };
   Fault on_new = on_old;
-  Fault is_refused = on_old;  // on new
+  Fault is_refused = [](const Recipe& /*recipe*/) { return false; };  // on new
   std::string law = "said.content";
   std::vector<Breach> known;
   Chain since_start;
