@@ -47,7 +47,12 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
       differs || is_one_of(name_of(law), {"said", "stream", "allows", "intact", "same_in_apis"});
   ruling.failure = comparison.failure_in(last, are_texts ? expected : after.expected,
                                          are_texts ? received : shorten(after.received, 300));
-  ruling.failure->place = "the reply";
+  const bool is_about_prompt =
+      is_one_of(name_of(law), {"reaches", "intact", "in_order", "same_in_apis", "same_prompt"});
+  ruling.failure->place = is_about_prompt && breach.chain.back().family == "api-history"
+                              ? "the prompt, which GET /slots then shows"
+                          : is_about_prompt ? "the prompt"
+                                            : "the reply";
   const bool is_told = !fails_a_side(law) && (differs || ruling.change == Change::regressed);
   if (is_told) {
     ruling.change = Change::changed;

@@ -79,8 +79,10 @@ class Conversation {
 
   Json call(int number, const std::string& form) {
     Json arguments = Json::object();
-    if (form == "nested") arguments = {{"note", {{"lines", {piece("argument"), 2.5, true, nullptr}}}}};
-    if (is_one_of(form, {"text", "object"})) arguments = {{"note", piece("argument")}, {"count", 0}};
+    if (form == "nested")
+      arguments = {{"note", {{"lines", {piece("tool-call-argument"), 2.5, true, nullptr}}}}};
+    if (is_one_of(form, {"text", "object"}))
+      arguments = {{"note", piece("tool-call-argument")}, {"count", 0}};
     const Json sent = form == "object" ? arguments : Json(form == "empty" ? "" : to_text(arguments));
     return {{"id", fmt::format("call0000{}", number)},
             {"type", "function"},
@@ -90,12 +92,13 @@ class Conversation {
   void add_tools(const std::string& form) {
     Json parameters = {{"type", "object"}, {"properties", {{"note", {{"type", "string"}}}}}};
     if (form != "bare") parameters["properties"]["note"]["description"] = piece("parameter-description");
+    // A template may leave such depths out, so they hold no piece.
     if (form == "nested")
       parameters["properties"]["rows"] = {
           {"type", "array"},
           {"items",
            {{"type", "object"},
-            {"properties", {{"kind", {{"type", "string"}, {"enum", {piece("enum-value"), "other"}}}}}}}}};
+            {"properties", {{"kind", {{"type", "string"}, {"enum", {"first", "other"}}}}}}}}};
     Json tool = function_tool("save", parameters);
     if (form == "bare") tool["function"] = {{"name", "save"}};
     if (form != "bare") tool["function"]["description"] = piece("tool-description");

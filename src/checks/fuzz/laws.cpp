@@ -22,7 +22,7 @@ Meaning meaning_of(Law law) {
       {Law::in_order, {"messages reach the model twice, or out of order", Harm::answer}},
       {Law::prompt_tokens, {"a raw prompt gains or loses tokens", Harm::answer}},
       {Law::same_in_apis, {"the APIs give one conversation different prompts", Harm::answer}},
-      {Law::end_token, {"an end token has the wrong effect", Harm::request}},
+      {Law::end_token, {"an end token or ignore_eos has the wrong effect", Harm::request}},
       {Law::probabilities, {"the probabilities do not fit the reply (%)", Harm::request}},
       {Law::reuse, {"reusing chunks of the cache garbles the prompt", Harm::answer}},
       {Law::shift, {"a context shift loses what it should keep", Harm::answer}},

@@ -169,7 +169,8 @@ Facts run_breach(Attempt& attempt, const Breach& breach) {
   return facts;
 }
 
-Case case_of(const Breach& breach, const Pace& pace) {
+// The report must tell of a case that the user has named, if it cannot be tested.
+Case case_of(const Breach& breach, const Pace& pace, bool is_named) {
   const ServedModel model = model_of(breach);
   const CaseFamily& family = *family_named(breach.chain.back().family);
   return {.name = breach.name(),
@@ -177,7 +178,7 @@ Case case_of(const Breach& breach, const Pace& pace) {
           .cost_s = pace.prefill(family.reads) + pace.decode(family.writes, 0),
           .is_scripted = model == ServedModel::scripted,
           .suits_stand_in = model == ServedModel::stand_in,
-          .is_optional = true};
+          .is_optional = !is_named};
 }
 
 }  // namespace
@@ -261,7 +262,9 @@ Cases fuzz_cases(const Known& known) {
   for (const FoundCase* it : known.view ? records_of<FoundCase>(known.view->run, known.view->model)
                                         : std::vector<const FoundCase*>())
     add_once(names, it->name);
-  for (const Breach& it : breaches_among(names)) cases.push_back(case_of(it, known.pace));
+  const Strings named = mapped(breaches_among(known.plan.cases.patterns), &Breach::name);
+  for (const Breach& it : breaches_among(names))
+    cases.push_back(case_of(it, known.pace, has(named, it.name())));
   return cases;
 }
 

@@ -39,6 +39,14 @@ TEST_CASE_FIXTURE(Fuzzing, "a found case runs by its name, and can be accepted")
   CHECK(compare_on("moe", 8646, 9222, {"--case", name + "+calls=nine"}).code == 2);
 }
 
+TEST_CASE_FIXTURE(Fuzzing, "a pass tells of a named case that could not be tested") {
+  const ToolRun outcome = compare_on(
+      "moe", 9222, 9222,
+      {"--case", "fuzz:reply/said.toolcall/calls=two", "--case", "fuzz:history/no-error/calls=one"});
+  CHECK_HAS(run({"report", "run"}).out, "1 of 2 fuzz cases");
+  detail(outcome, "fuzz", "reply/said.toolcall/calls=two", "not_testable");
+}
+
 TEST_CASE_FIXTURE(Fuzzing, "a released case that a law has replaced still runs by its name") {
   const Strings released = split(
       "chat-said-text messages-said-text responses-said-text chat-said-stop-list chat-said-stop-string "
