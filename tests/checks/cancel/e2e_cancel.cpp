@@ -7,8 +7,7 @@ using namespace bracket::test;
 constexpr int k_cancel_context = 16384;
 
 TEST_CASE("a real server that is not told of a hang-up keeps its slot, and that is a regression (long)") {
-  const ToolRun outcome =
-      compare_real_proxied("hang-up-ignored", "--checks cancel --budget 60s", k_cancel_context);
+  const ToolRun outcome = compare_real_proxied("hang-up-ignored", "--checks cancel", k_cancel_context);
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "cancel", "decode-streamed", "regressed"), "the slot is still busy");
   CHECK(outcome.json().at("cancel").at(0).at("freed") == true);

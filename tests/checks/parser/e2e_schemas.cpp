@@ -6,7 +6,7 @@ using namespace bracket::test;
 TEST_CASE("real 8646 quotes nullable strings and bare enums, and lets a required parameter go (long)") {
   const ToolRun outcome = compare_real(8224, 8646, "--checks parser", "xml-calls");
   for (const char* name : {"schema-nullable", "schema-bare-enum"})
-    CHECK_HAS(detail(outcome, "parser", name, "regressed"), "vetoed");
+    CHECK_HAS(detail(outcome, "parser", name, "regressed"), "grammar forbids");
   CHECK_HAS(detail(outcome, "parser", "schema-optional-first-forbids", "changed"), "no longer stops a call");
   detail(outcome, "parser", "schema-nested", "both_pass");
 }

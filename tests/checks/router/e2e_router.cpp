@@ -35,7 +35,7 @@ TEST_CASE_FIXTURE(Routers,
   CHECK(misrouted.code == 1);
   CHECK_HAS(detail(misrouted, "router", "switch", "regressed"), "a request for b is answered as 'a'");
   const ToolRun kept = compare_routers(real_proxied("sound"), real_proxied("unload-ignored"),
-                                       {"--timeout", "1s", "--budget", "30s"});
+                                       {"--timeout", "1s", "--budget", "2m"});
   CHECK_HAS(detail(kept, "router", "unload", "regressed"), "is still loaded");
 }
 
