@@ -13,7 +13,7 @@ namespace {
 double tried_s(const Run& run, const std::string& side, const std::string& model) {
   double seconds = 0;
   for (const Try* it : records_of<Try>(run, side, model))
-    seconds += is_tiny(run.launch(it->launch).begun_as) ? 0 : it->cost_s;
+    seconds += it->is_retry || is_tiny(run.launch(it->launch).begun_as) ? 0 : it->cost_s;
   return seconds;
 }
 

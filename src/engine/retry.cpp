@@ -119,6 +119,7 @@ bool has_tested(const Tries& tries, const CaseResult& suspect) {
 // A retry has failed if it brought the server down, or if the check's rule blocks on it as on the first try.
 Try retry_of(const Arm& arm, const CaseResult& suspect, const Tries& tries, const Rulings& rulings) {
   Try retry{.launch = arm.launch, .check = suspect.check, .name = suspect.name, .is_retry = true};
+  for (const Try* it : tries_named(tries, suspect.case_to_run())) retry.cost_s += it->cost_s;
   const Ruling* ruling = find_or_null(rulings, [&](const Ruling& it) { return it.name == suspect.name; });
   const Try* failed = first_failed(tries_named(tries, suspect.name));
   const bool went_down = failed != nullptr && failed->problem.outcome == Outcome::crashed;

@@ -28,6 +28,25 @@ Repeated outcome_with_crashes(const Run& run, const CaseResult& result, const Re
   return is_sure ? Repeated::only_on_new : Repeated::unclear;
 }
 
+// A rare fault strikes one case here and another there, so the retries of all cases that prove nothing by
+// themselves are counted together. Nothing unless that proves it.
+std::optional<Repeats> pooled_proof(const Run& run, const CaseResult& result,
+                                    const std::vector<CaseResult>& suspects) {
+  Repeats pooled;
+  int struck = 0;
+  for (const CaseResult& it : suspects) {
+    if (it.side != result.side || it.model != result.model) continue;
+    const Repeats own = count_retries(run, it, suspects).repeats;
+    if (outcome_of(own) == Repeated::only_on_new) continue;
+    pooled.on_new = {pooled.on_new.hits + own.on_new.hits, pooled.on_new.tries + own.on_new.tries};
+    pooled.on_old = {pooled.on_old.hits + own.on_old.hits, pooled.on_old.tries + own.on_old.tries};
+    struck += own.on_new.hits > 0 ? 1 : 0;
+  }
+  constexpr double k_level = 0.002;
+  return struck > 1 && fisher_excess(pooled.on_new, pooled.on_old) < k_level ? std::optional(pooled)
+                                                                             : std::nullopt;
+}
+
 // The server went down while this case happened to be under way. The crash is then reported by itself.
 bool is_bystander_of_crash(const Run& run, const CaseResult& result, const RetryCounts& counts) {
   return crash_in(run, result.side, result) != nullptr && counts.repeats.on_new.tries > 0 &&
@@ -114,6 +133,7 @@ RetryCounts count_retries(const Run& run, const CaseResult& suspect,
   });
   const auto count = [&](Retry way) {
     RetryCounts counts{way, {.suspects = std::max(static_cast<int>(rivals), 1)}};
+    if (!retries.empty()) counts.first_cost_s = retries.front()->cost_s;
     const auto add = [&](const std::string& side, Tally& tally, bool& went_down) {
       for (const Try* it : retries_of(run, side, suspect.model, suspect.check, suspect.name)) {
         if (it->has_lead_in != (way == Retry::with_lead_in)) continue;
@@ -159,7 +179,15 @@ CaseResult weigh_retries(const Run& run, CaseResult result, const std::vector<Ca
     }
     outcome = outcome_with_crashes(run, result, counts);
     result.cure = cure_for(run, result);
-    const std::string tries = "; " + tries_text(run, result, counts);
+    std::string tries = "; " + tries_text(run, result, counts);
+    const bool may_pool =
+        outcome == Repeated::unclear && counts.repeats.on_new.hits > 0 && counts.repeats.on_old.hits == 0;
+    if (const auto pooled = may_pool ? pooled_proof(run, result, suspects) : std::nullopt) {
+      outcome = Repeated::only_on_new;
+      tries +=
+          fmt::format("; the cases that fail now and then failed {} of {} times together, against {} of {}",
+                      pooled->on_new.hits, pooled->on_new.tries, pooled->on_old.hits, pooled->on_old.tries);
+    }
     result.detail += tries;
     result.retried_on_new = counts.repeats.on_new;
     if (outcome != Repeated::only_on_new) result.summary = shorten(result.summary, 110) + tries;

@@ -24,6 +24,7 @@ struct RetryCounts {
   Retry way = Retry::alone;
   Repeats repeats;  // of the tries in that way
   int tries_alone = 0;
+  double first_cost_s = 0;  // of new's first retry
   bool awaits_lead_in = false;
   bool old_went_down = false;
   bool new_went_down = false;

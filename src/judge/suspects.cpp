@@ -3,8 +3,33 @@
 #include "judge/cases.hpp"
 
 #include <map>
+#include <set>
 
 namespace bracket {
+namespace {
+
+// A build that fails everything would take many budgets to try in full, and a few quick cases prove it. The
+// others that have failed every retry so far wait for those.
+std::set<std::size_t> spare_suspects(const std::vector<const CaseResult*>& suspects,
+                                     const std::vector<RetryCounts>& counts) {
+  constexpr int k_enough_cases = 3;
+  constexpr double k_quick_s = 0.5;
+  std::multimap<double, std::size_t> by_cost;
+  for (std::size_t i = 0; i < suspects.size(); ++i) {
+    const auto& [on_old, on_new, rivals] = counts[i].repeats;
+    if (on_new.hits > 0 && on_new.hits == on_new.tries && on_old.hits == 0)
+      by_cost.emplace(std::max(counts[i].first_cost_s, k_quick_s), i);
+  }
+  std::map<std::pair<std::string, std::string>, int> taken;
+  std::set<std::size_t> spare;
+  for (const auto& [cost_s, i] : by_cost) {
+    if (++taken[{suspects[i]->side, suspects[i]->check}] > (cost_s > k_quick_s ? 1 : k_enough_cases))
+      spare.insert(i);
+  }
+  return spare;
+}
+
+}  // namespace
 
 std::vector<CaseResult> find_suspects(const CheckList& checks, const Run& run, const std::string& model) {
   if (!run.plan().compares()) return {};
@@ -35,24 +60,22 @@ Purpose purpose_for(const CheckList& checks, const Run& run, const CaseResult& s
 DueSuspects due_suspects(const CheckList& checks, const Run& run, const std::vector<CaseResult>& all,
                          const Launch& launch, bool has_time) {
   const bool is_baseline = launch.side == run.plan().baseline().label;
-  // A build that fails everything would take many budgets to try in full, and a few cases prove it.
-  constexpr int k_enough_cases = 3;
-  std::map<std::pair<std::string, std::string>, int> always_failing;
+  auto own = pointers_to(all, [&](const CaseResult& it) {
+    return it.model == launch.model && (is_baseline || it.side == launch.side) &&
+           purpose_for(checks, run, it) == launch.purpose;
+  });
+  const auto counts = mapped(own, [&](const CaseResult* it) { return count_retries(run, *it, all); });
+  const auto spare = spare_suspects(own, counts);
   std::map<Retry, std::vector<CaseResult>> due;
-  for (const CaseResult& it : all) {
-    if (it.model != launch.model || (!is_baseline && it.side != launch.side) ||
-        purpose_for(checks, run, it) != launch.purpose)
-      continue;
-    const RetryCounts counts = count_retries(run, it, all);
-    const Tally on_new = counts.repeats.on_new;
-    const bool always_fails =
-        on_new.hits > 0 && on_new.hits == on_new.tries && counts.repeats.on_old.hits == 0;
-    const bool is_spare = always_fails && ++always_failing[{it.side, it.check}] > k_enough_cases;
-    const Retry way = counts.next(is_baseline, has_time);
-    if ((is_spare && !has_time) || way == Retry::none) continue;
-    // One try of the baseline serves every candidate.
-    find_or_add(due[way], it,
-                [&](const CaseResult& other) { return other.check == it.check && other.name == it.name; });
+  for (const bool takes_spare : {false, true}) {
+    if (takes_spare && !(has_time && due.empty())) break;
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const Retry way = counts[i].next(is_baseline, has_time);
+      if (way == Retry::none || spare.contains(i) != takes_spare) continue;
+      // One try of the baseline serves every candidate.
+      find_or_add(due[way], *own[i],
+                  [&](const CaseResult& it) { return it.check == own[i]->check && it.name == own[i]->name; });
+    }
   }
   return due.empty() ? DueSuspects() : DueSuspects{due.begin()->first, due.begin()->second};
 }

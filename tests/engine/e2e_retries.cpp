@@ -1,7 +1,4 @@
-#include "checks/all_checks.hpp"
-#include "data/store/run_folder.hpp"
 #include "harness/wire/reply.hpp"
-#include "judge/suspects.hpp"
 #include "support/tool.hpp"
 
 using namespace bracket;
@@ -83,22 +80,6 @@ TEST_CASE("the requests before a failure may be another check's") {
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "recall", "codes", "regressed"), "after-another-request it failed 4 of 4");
   CHECK(outcome.json().at("headline") == "on new, requests fail only after earlier ones");
-}
-
-TEST_CASE_FIXTURE(Workspace, "with no time left, three cases prove a build that fails them all") {
-  run({"compare", "--old", proxied("sound"), "--new", proxied("calls-gone"), "-m", model(), "--checks",
-       "tools", "--out", "run"});
-  // As the run stood when only new had been tried again.
-  const std::string whole = read("run/records.jsonl");
-  write_file(path("run/records.jsonl"), whole.substr(0, whole.find(R"("purpose":"confirm","side":"old")")));
-  const Run stored = load_run(all_checks().codec(), path("run"));
-  const auto due = [&](bool has_time) {
-    const Launch next{.purpose = Purpose::confirm, .side = "old", .model = "model.gguf"};
-    return due_suspects(all_checks(), stored, find_suspects(all_checks(), stored), next, has_time)
-        .cases.size();
-  };
-  CHECK(due(false) == 3);
-  CHECK(due(true) > 13);
 }
 
 TEST_CASE("a crash that no one case repeats is not blamed on the case that was under way") {

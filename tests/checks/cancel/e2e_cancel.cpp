@@ -15,7 +15,7 @@ TEST_CASE("a real server that is not told of a hang-up keeps its slot, and that 
 
 TEST_CASE("a reply that an abandoned request has spoilt is a regression") {
   const ToolRun outcome =
-      compare_real_proxied("spoilt-after-hang-up", "--checks cancel --budget 60s", k_cancel_context);
+      compare_real_proxied("spoilt-after-hang-up", "--case cancel:decode-streamed", k_cancel_context);
   CHECK_HAS(detail(outcome, "cancel", "decode-streamed", "regressed"), "the next reply is \" leftover");
 }
 
