@@ -176,7 +176,8 @@ void add_commands(CLI::App& app, Typed& typed) {
 
   CLI::App& report = *app.add_subcommand("report", "Print a run's report again, or sum up a server's log");
   report.add_option("RUN", typed.path, "The run folder, or a log file")->required();
-  add_some_settings(report, typed, {"output", "verbose"});
+  add_some_settings(report, typed, {"output", "verbose", "case"});
+  report.get_option("--case")->description("With -o issue, the regression to write up (the worst)");
 
   CLI::App& resume = *app.add_subcommand("resume", "Finish a run or a search that was killed or interrupted");
   resume.add_option("RUN", typed.path, "The run folder")->required();

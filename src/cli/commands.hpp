@@ -37,6 +37,7 @@ struct Output {
   Format format = Format::text;
   bool verbose = false;
   bool is_quiet = false;  // a pass is not printed
+  Strings issue_cases;    // patterns for the regression that -o issue tells of
 };
 
 Output parse_output(const Settings& settings);

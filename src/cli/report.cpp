@@ -7,6 +7,7 @@
 #include "engine/progress.hpp"
 #include "flows/bisect/page.hpp"
 #include "harness/case_patterns.hpp"
+#include "judge/worst.hpp"
 #include "plan/options.hpp"
 #include "report/analyze.hpp"
 #include "report/issue/issue.hpp"
@@ -15,20 +16,24 @@ namespace bracket {
 namespace {
 
 // A search that began from this run has its folder beside it, or where new runs go.
-std::string issue_of(const CheckList& checks, const Report& report) {
+std::string issue_of(const CheckList& checks, const Report& report, const Strings& patterns) {
   if (report.is_log) throw InputError("-o issue is for a run, and this is a log; give the folder of a run");
   if (report.folder.empty())
     return fmt::format("Nothing to report: the verdict is {}.\n", name_of(report.verdict));
+  if (!patterns.empty() && !worst_regression(report, patterns))
+    throw InputError("--case '{}' matches no regression of this run; `llama-bracket report {}` lists them",
+                     join(patterns, ","), shell_quote(report.folder));
   const Run run = load_run(checks.codec(), report.folder);
   for (const fs::path& place :
        {fs::path(run.folder).parent_path(), fs::path("results"), fallback_results()}) {
     for (const Bisection& it : bisections_in(place)) {
-      if (it.origin == run.folder && !it.culprits.empty())
+      if (it.origin == run.folder && !it.culprits.empty() &&
+          (patterns.empty() || names_case(patterns, it.fault->check, it.fault->name)))
         return render_issue(checks, run, report, {pattern_for(it.fault->check, it.fault->name)},
                             first_bad_commits(it));
     }
   }
-  return render_issue(checks, run, report);
+  return render_issue(checks, run, report, patterns);
 }
 
 std::string render(const CheckList& checks, const Report& report, const Output& output) {
@@ -46,7 +51,7 @@ std::string render(const CheckList& checks, const Report& report, const Output& 
     case Format::prom:
       return render_prometheus(report);
     case Format::issue:
-      return issue_of(checks, report);
+      return issue_of(checks, report, output.issue_cases);
     case Format::text:
       break;
   }
@@ -87,7 +92,10 @@ int print_report(const CheckList& checks, const Report& report, const Output& ou
 }
 
 int report_command(const CheckList& checks, const std::string& folder, const Settings& settings) {
-  const Output output = parse_output(settings);
+  Output output = parse_output(settings);
+  output.issue_cases = settings[option::k_case].items();
+  if (!output.issue_cases.empty() && output.format != Format::issue)
+    throw InputError("--case chooses what -o issue writes up; add -o issue, or leave --case out");
   const fs::path path = folder == "-" ? "/dev/stdin" : folder;
   if (is_bisection(path)) return print_bisection(checks, load_bisection(path), output);
   std::error_code ignored;

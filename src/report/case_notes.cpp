@@ -42,8 +42,8 @@ void add_check(Page& page, const Report& report, const Results& cases) {
   Table table{.columns = {{"case"}, {"result"}, {"detail"}}, .is_detail = true};
   Strings counts;
   for (const Change change : k_order) {
-    const auto count =
-        std::ranges::count_if(cases, [&](const CaseResult* it) { return it->change == change; });
+    int count = 0;
+    for (const CaseResult* it : cases) count += it->change == change ? it->count : 0;
     if (count > 0) counts.push_back(fmt::format("{} {}", count, change_phrase(change).text));
     if (change != Change::both_pass && change != Change::pass) add_rows(table, cases, change);
   }

@@ -5,10 +5,10 @@
 namespace bracket {
 namespace fuzz {
 
-BRACKET_FIELDS(Observed, law, holds, expected, received, basis, scores)
+BRACKET_FIELDS(Observed, law, holds, expected, received, basis, scores, speech)
 BRACKET_FIELDS(FamilyCount, family, cases)
 BRACKET_FIELDS(FoundCase, launch, name, scripts)
-BRACKET_FIELDS(Searched, launch, counts, passing_faults_on_old, passing_faults_on_new, passing_fault)
+BRACKET_FIELDS(Searched, launch, counts, flukes_on_old, flukes_on_new, first_fluke)
 
 }  // namespace fuzz
 

@@ -25,6 +25,15 @@ std::string difference_text(std::string_view before, std::string_view after) {
   return fmt::format("{} is now {}", excerpt(before), excerpt(after));
 }
 
+std::string place_of(const Breach& breach, const Observed& seen) {
+  if (meaning_of(law_named(seen.law).value()).is_about_prompt())
+    return breach.chain.back().family == "api-history" ? "the prompt, which GET /slots then shows"
+                                                       : "the prompt";
+  // The request spells it in characters that nobody can read.
+  return seen.speech.empty() ? "the reply"
+                             : "the reply, where the model wrote " + to_text(shorten(seen.speech, 400));
+}
+
 // A stored run may have a name that this version no longer generates, so only its form is asked of it.
 Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   const Breach breach = parse_breach(pair.name).value();
@@ -35,7 +44,8 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   const bool differs = after.holds && is_worse(&before, &after);
   const bool holds = (after.holds && !(differs && fails_a_side(law))) ||
                      (before.law == after.law && before.basis != after.basis);
-  Ruling ruling{comparison.change_of(before.holds, holds), "", harm_of(law)};
+  const Meaning& meaning = meaning_of(law);
+  Ruling ruling{comparison.change_of(before.holds, holds), "", meaning.harm};
   if (after.holds && !differs) {
     if (ruling.change == Change::fixed) ruling.detail = "before, " + sentence_for(breach, before.law);
     return {ruling};
@@ -43,16 +53,10 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   ruling.cause = breach_text(after.law);
   ruling.detail = sentence_for(breach, after.law);
   const auto [expected, received] = contrast(differs ? before.received : after.expected, after.received);
-  const bool are_texts =
-      differs || is_one_of(name_of(law), {"said", "stream", "allows", "intact", "same_in_apis"});
+  const bool are_texts = differs || meaning.compares_texts();
   ruling.failure = comparison.failure_in(last, are_texts ? expected : after.expected,
                                          are_texts ? received : shorten(after.received, 300));
-  const bool is_about_prompt =
-      is_one_of(name_of(law), {"reaches", "intact", "in_order", "same_in_apis", "same_prompt"});
-  ruling.failure->place = is_about_prompt && breach.chain.back().family == "api-history"
-                              ? "the prompt, which GET /slots then shows"
-                          : is_about_prompt ? "the prompt"
-                                            : "the reply";
+  ruling.failure->place = place_of(breach, after);
   const bool is_told = !fails_a_side(law) && (differs || ruling.change == Change::regressed);
   if (is_told) {
     ruling.change = Change::changed;
@@ -73,16 +77,16 @@ const char* why_not_searched(const Comparison& comparison) {
 }
 
 // Each such fault is gone when its case is sent again, so only their number can tell.
-std::optional<Ruling> rule_passing_faults(const std::vector<const Searched*>& searches) {
+std::optional<Ruling> rule_flukes(const std::vector<const Searched*>& searches) {
   constexpr double k_level = 0.002;
   Ruling ruling{
       .change = Change::regressed, .harm = Harm::answer, .name = "now-and-then", .is_counted = true};
   std::string law;
   for (const Searched* it : searches) {
     for (const FamilyCount& count : it->counts) ruling.on_new.tries = ruling.on_old.tries += count.cases;
-    ruling.on_old.hits += it->passing_faults_on_old;
-    ruling.on_new.hits += it->passing_faults_on_new;
-    if (law.empty()) law = it->passing_fault;
+    ruling.on_old.hits += it->flukes_on_old;
+    ruling.on_new.hits += it->flukes_on_new;
+    if (law.empty()) law = it->first_fluke;
   }
   ruling.on_new.tries = ruling.on_old.tries =
       std::max({ruling.on_new.tries, ruling.on_new.hits, ruling.on_old.hits});
@@ -109,7 +113,7 @@ Rulings compare_fuzz(const Comparison& comparison) {
            .is_optional = true,
            .count = std::max(cases, 1)});
   }
-  if (const auto pooled = rule_passing_faults(searches)) rulings.push_back(*pooled);
+  if (const auto pooled = rule_flukes(searches)) rulings.push_back(*pooled);
   for (const CaseFamily& it : k_families) {
     if (it.share > 0 && comparison.check_plan().cases.patterns.empty() &&
         !has(mapped(rulings, &Ruling::name), search_name(it)))

@@ -5,10 +5,6 @@
 namespace bracket::fuzz {
 namespace {
 
-int token_of(const Visit& visit, std::string_view text) {
-  return visit.player->model().cut(text, Cut::bytes)[0];
-}
-
 struct EndCase {
   Api api = Api::completion;
   std::size_t place = 0;  // among the model's end tokens
@@ -21,8 +17,7 @@ void play_end_token(Visit& visit, const EndCase& test) {
   const Strings& endings = visit.player->model().dialect().endings;
   if (test.place >= endings.size()) return;
   Json chat = greedy_chat("Hi", k_limit);
-  chat["logit_bias"] =
-      Json::array({{token_of(visit, endings[test.place]), 1000}, {token_of(visit, "a"), 500}});
+  chat["logit_bias"] = Json::array({{visit.token_of(endings[test.place]), 1000}, {visit.token_of("a"), 500}});
   chat.update(test.fields);
   const Answer answer = visit.send(in_api(test.api, chat));
   if (answer.is_ok)
@@ -43,7 +38,7 @@ void play_context(Visit& visit, const ContextCase& test) {
   if (visit.arm.props.context == 0) return;
   Json chat = greedy_chat(join(Strings(static_cast<std::size_t>(tokens), k_one_carrier), ""), test.reply);
   chat["stream"] = test.is_streamed;
-  if (test.reply > 2) chat["logit_bias"] = Json::array({{token_of(visit, "a"), 1000}});
+  if (test.reply > 2 && !is_chat(test.api)) chat["logit_bias"] = Json::array({{visit.token_of("a"), 1000}});
   const Answer answer = visit.send(in_api(test.api, chat));
   // Whoever turns the shift on counts on it.
   if (has_flag(visit.arm.side->command.args, {"--context-shift"}) && visit.arm.is_up())

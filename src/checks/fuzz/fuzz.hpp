@@ -20,9 +20,9 @@ struct Searched {
   static constexpr bool k_is_about_cases = true;
   int launch = 0;
   std::vector<FamilyCount> counts;
-  int passing_faults_on_old = 0;
-  int passing_faults_on_new = 0;
-  std::string passing_fault;
+  int flukes_on_old = 0;
+  int flukes_on_new = 0;
+  std::string first_fluke;
 };
 
 // Nothing for a name that no search can give.

@@ -152,6 +152,24 @@ class Conversation {
   std::string m_text;
 };
 
+// In the prompt's order, and as often as it has them.
+std::string markers_in(const std::string& prompt, const std::vector<Piece>& pieces) {
+  std::map<std::size_t, std::string> by_place;
+  for (const Piece& it : pieces) {
+    for (auto at = prompt.find(it.marker); at != std::string::npos; at = prompt.find(it.marker, at + 1))
+      by_place[at] = it.marker;
+  }
+  return join(mapped(by_place, [](const auto& it) { return it.second; }), ", ");
+}
+
+// A prompt with tools is far longer than what a report shows of it.
+std::string from_near(const std::string& prompt, std::size_t place) {
+  constexpr std::size_t k_ahead = 40;
+  const std::size_t from =
+      place == std::string::npos ? 0 : utf8_floor(prompt, place - std::min(place, k_ahead));
+  return (from > 0 ? "..." : "") + prompt.substr(from);
+}
+
 // A template may move the tools and the system message, and a reply's own parts.
 void expect_order(Visit& visit, const std::vector<Piece>& pieces, const std::string& prompt) {
   const auto turns = filtered(pieces, [&](const Piece& it) {
@@ -162,15 +180,18 @@ void expect_order(Visit& visit, const std::vector<Piece>& pieces, const std::str
       std::ranges::is_sorted(turns, {}, [&](const Piece& it) { return prompt.find(it.marker); });
   const bool has_repeat = std::ranges::any_of(
       pieces, [&](const Piece& it) { return prompt.find(it.marker) != prompt.rfind(it.marker); });
-  visit.note(law_name(Law::in_order), is_ordered && !has_repeat, "Q0x, Q1x and so on, each once", prompt,
-             join(mapped(turns, &Piece::marker), ""));
+  visit.note(law_name(Law::in_order), is_ordered && !has_repeat, "Q0x, Q1x and so on, each once",
+             markers_in(prompt, pieces), join(mapped(turns, &Piece::marker), ""));
 }
 
 void expect_pieces(Visit& visit, const std::vector<Piece>& pieces, const std::string& prompt) {
+  std::size_t last_found = 0;
   for (const auto& [part, marker, text] : pieces) {
     const auto at = prompt.find(marker);
-    visit.note(law_name(Law::reaches, part), at != std::string::npos, "a prompt that has " + marker, prompt);
+    visit.note(law_name(Law::reaches, part), at != std::string::npos, "a prompt that has " + marker,
+               from_near(prompt, last_found));
     if (at == std::string::npos) continue;
+    last_found = at;
     const std::string quoted = to_text(text);
     visit.note(law_name(Law::intact, part),
                contains(prompt, text) || contains(prompt, quoted.substr(1, quoted.size() - 2)), text,
@@ -178,7 +199,7 @@ void expect_pieces(Visit& visit, const std::vector<Piece>& pieces, const std::st
   }
   // A template prints a missing value as Python does.
   visit.note(law_name(Law::intact, "empty-value"), !contains(prompt, "None"), "a prompt without \"None\"",
-             prompt);
+             from_near(prompt, prompt.find("None")));
   expect_order(visit, pieces, prompt);
   visit.note_value(Law::same_prompt, prompt);
 }

@@ -27,9 +27,23 @@ inline bool compares_values(Law law) {
   return law >= Law::same_prompt;
 }
 
-// What it means that the law is broken, as "the stream differs from the unstreamed reply".
+// What a law is about, and so how a breach of it is shown.
+enum class Subject { reply, reply_text, prompt, prompt_text };
+
+struct Meaning {
+  const char* text;  // "%" stands for the part
+  Harm harm;
+  Subject subject = Subject::reply;
+  bool ends_case = false;  // once it is broken, the case's other laws go untested
+
+  // The expected and the received value are then shown where they differ.
+  bool compares_texts() const { return subject == Subject::reply_text || subject == Subject::prompt_text; }
+  bool is_about_prompt() const { return subject == Subject::prompt || subject == Subject::prompt_text; }
+};
+const Meaning& meaning_of(Law law);
+
+// What it means that the law is broken, as "the reply's content differs when it is streamed".
 std::string breach_text(std::string_view name);
-Harm harm_of(Law law);
 
 // What one case has shown of one law on one side. A law that it could not test is left out.
 struct Observed {
@@ -40,6 +54,7 @@ struct Observed {
   std::string basis;           // if the sides differ in this, the law says nothing
   std::vector<double> scores;  // for `natural`: the log probability of each reply
   std::size_t requests = 0;    // so many of the case's requests had been sent
+  std::string speech;          // what the scripted model was told to write
 };
 using Seen = std::vector<Observed>;
 

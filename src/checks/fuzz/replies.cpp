@@ -168,7 +168,7 @@ Answer send_reply(Visit& visit, const ReplyCase& test, Json chat) {
   if (!test.is_second) return visit.send(in_api(test.api, std::move(chat)));
   // The first prompt's reply runs to the limit, and so ends last.
   const Json prompt = chat.at("messages").back().at("content");
-  const int letter = visit.player->model().cut("a", Cut::bytes)[0];
+  const int letter = visit.token_of("a");
   if (is_chat(test.api))
     chat["n"] = 2;
   else

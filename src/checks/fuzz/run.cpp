@@ -21,7 +21,6 @@ constexpr std::array k_sample = {
     "model-tokens/chat-tokens/route=chat",
     "model-tokens/prompt-tokens/route=raw",
     "model-tokens/round-trip/text=mixed",
-    "model-tokens/round-trip/long-runs=yes",
     "model-tokens/same-tokens/plain",
     "model-replies/natural/plain",
     "model-tokens/same-tokens/earlier-reply=text+system=text+text=lines",
@@ -241,8 +240,8 @@ void search_on(const std::vector<TinyServer>& servers, double most_s) {
     const SearchResult result =
         search(plan, {[&](const Chain& it) { return pair.play(it); }, [&] { pair.renew(); }, context.clock});
     for (const Breach& it : result.found) record_case(candidate, pair, it);
-    context.record(Searched{arm.launch, result.counts, result.passing_faults_on_old,
-                            result.passing_faults_on_new, result.passing_fault});
+    context.record(
+        Searched{arm.launch, result.counts, result.flukes_on_old, result.flukes_on_new, result.first_fluke});
   }
 }
 

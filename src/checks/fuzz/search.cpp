@@ -63,8 +63,7 @@ bool fails(const std::string& law) {
 }
 
 bool masks_the_rest(const Observed& seen) {
-  return !seen.holds &&
-         is_one_of(seen.law, {"alive", "no-error", "accepted", "allows", "said.content", "said.tool-call"});
+  return !seen.holds && meaning_of(law_named(seen.law).value()).ends_case;
 }
 
 // Another prompt is no news where it comes of a fix.
@@ -78,13 +77,17 @@ class Searcher {
  public:
   Searcher(const SearchPlan& plan, const Servers& servers)
       : m_plan(plan), m_servers(servers), m_known(plan.known) {
-    for (const CaseFamily* it : plan.families) m_turns.push_back({it, Chooser(k_fixed_seed, it->name)});
+    for (const CaseFamily* family : plan.families)
+      m_turns.push_back(
+          {family, Chooser(k_fixed_seed, family->name),
+           filtered(plan.first_cases, [&](const Recipe& it) { return it.family == family->name; })});
   }
 
   SearchResult run() {
     for (double spent_s = 0; goes_on(spent_s);) {
-      Turn& turn = *std::ranges::min_element(
-          m_turns, {}, [](const Turn& it) { return std::pair(it.is_dry(), it.spent_s / it.family->share); });
+      Turn& turn = *std::ranges::min_element(m_turns, {}, [](const Turn& it) {
+        return std::tuple(it.is_dry(), it.drawn >= it.first_cases.size(), it.spent_s / it.family->share);
+      });
       const double start_s = m_servers.clock() - m_shrinking_s;
       try_next(turn);
       const double took_s = m_servers.clock() - m_shrinking_s - start_s;
@@ -99,6 +102,7 @@ class Searcher {
   struct Turn {
     const CaseFamily* family;
     Chooser chooser;
+    std::vector<Recipe> first_cases;
     std::set<Features> played;
     Features masked;  // of the last case, if old failed it so early that the rest was not tested
     std::size_t drawn = 0;
@@ -114,7 +118,7 @@ class Searcher {
   // A few faults that do not come back may be chance, and only more cases can tell.
   bool goes_on(double spent_s) const {
     if (m_is_over || std::ranges::all_of(m_turns, &Turn::is_dry)) return false;
-    const int excess = m_result.passing_faults_on_new - 3 * m_result.passing_faults_on_old;
+    const int excess = m_result.flukes_on_new - 3 * m_result.flukes_on_old;
     const bool is_open = excess >= k_few_faults && excess < k_many_faults;
     return spent_s < m_plan.seconds + (is_open ? std::max(m_plan.shrinking_s - m_shrinking_s, 0.0) : 0);
   }
@@ -143,9 +147,7 @@ class Searcher {
 
   Recipe next_recipe(Turn& turn) const {
     const std::size_t number = turn.drawn++;
-    const auto first =
-        filtered(m_plan.first_cases, [&](const Recipe& it) { return it.family == turn.family->name; });
-    if (number < first.size()) return first[number];
+    if (number < turn.first_cases.size()) return turn.first_cases[number];
     if (Features half = std::exchange(turn.masked, {}); half.size() > 2) {
       std::erase_if(half, [odd = number](const auto& /*feature*/) mutable { return ++odd % 2 == 0; });
       return normal_form({turn.family->name, half});
@@ -185,8 +187,7 @@ class Searcher {
     if (worse.empty() && better.empty()) return;
     const auto again = play({recipe});
     if (!again) return;
-    if (!better.empty() && !has(worse_laws(again->after, again->before), better[0]))
-      ++m_result.passing_faults_on_old;
+    if (!better.empty() && !has(worse_laws(again->after, again->before), better[0])) ++m_result.flukes_on_old;
     if (worse.empty()) return;
     const std::string& law = worse[0];
     // A value that is not the same twice, such as a made-up id, cannot be compared.
@@ -195,9 +196,8 @@ class Searcher {
         (fails(law) || observed(again->after, law)->received == observed(seen.after, law)->received ||
          !compares_values(law_named(law).value()));
     if (repeats && add_alone({law, {recipe}})) return;
-    if (!fails(law) || (m_result.passing_faults_on_new < k_few_faults && add_with_history({law, {recipe}})))
-      return;
-    if (m_result.passing_faults_on_new++ == 0) m_result.passing_fault = law;
+    if (!fails(law) || (m_result.flukes_on_new < k_few_faults && add_with_history({law, {recipe}}))) return;
+    if (m_result.flukes_on_new++ == 0) m_result.first_fluke = law;
   }
 
   Strings broken_by(const Chain& chain, bool afresh) {

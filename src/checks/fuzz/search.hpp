@@ -25,10 +25,10 @@ struct FamilyCount {
 struct SearchResult {
   std::vector<Breach> found;
   std::vector<FamilyCount> counts;
-  // The cases that broke a law on only that side, and kept it when they were sent again.
-  int passing_faults_on_old = 0;
-  int passing_faults_on_new = 0;
-  std::string passing_fault;  // the law of the first on new
+  // A fluke is a case that broke a law on only that side, and kept it when it was sent again.
+  int flukes_on_old = 0;
+  int flukes_on_new = 0;
+  std::string first_fluke;  // its law, on new
 };
 
 struct SearchPlan {

@@ -65,8 +65,7 @@ void play_seeds(Visit& visit, const SeedCase& test) {
   request.body["stream"] = test.second == "streamed";
   const Answer second =
       test.second == "beside-another" ? visit.send_at_once({other, request})[1] : visit.send(request);
-  // These words are in no chat format, so a server may refuse them.
-  if (!first.is_ok || !second.is_ok) return is_chat(test.api) ? void(visit.set_aside()) : void();
+  if (!first.is_ok || !second.is_ok) return;
   const Strings texts = texts_of(first, test.replies());
   const Strings again = texts_of(second, test.replies());
   if (test.replies() > 1) expect_each_choice_to_finish(visit, second, test.replies());

@@ -13,6 +13,15 @@ BRACKET_NAMED_ENUM(Step, nothing, new_ending, new_middle, new_start, cut_out, in
                    two_choices, beside_another, many_others, long_reply, hang_up_decoding, hang_up_reading,
                    hang_up_queued, save_and_restore, move_to_other_slot, restore_erased, erase);
 
+// What edits the conversation, so that the server must go back in it.
+constexpr std::array k_edits = {Step::new_ending, Step::new_middle, Step::new_start,
+                                Step::cut_out,    Step::insert,     Step::shorten};
+constexpr std::array k_file_steps = {Step::save_and_restore, Step::move_to_other_slot, Step::restore_erased,
+                                     Step::erase};
+
+// How the request that is judged is sent.
+enum class Company { alone, among_others, second_choice };
+
 using Tokens = std::vector<int>;
 // By token, for the likeliest next ones.
 using LogProbs = std::map<int, double>;
@@ -73,14 +82,16 @@ struct StateCase {
   int length = 0;
   int reply = 0;
   bool pins_slot = false;
-  std::string last;  // how the request that is judged is sent
+  Company last = Company::alone;
   std::vector<Step> steps;
 };
 
 class Sequence {
  public:
   Sequence(Visit& visit, const StateCase& test) : m_visit(visit), m_test(test) {
-    if (test.pins_slot || std::ranges::any_of(test.steps, [](Step it) { return it >= Step::hang_up_queued; }))
+    if (test.pins_slot || std::ranges::any_of(test.steps, [](Step it) {
+          return it == Step::hang_up_queued || has(k_file_steps, it);
+        }))
       m_slot = 0;
   }
 
@@ -173,8 +184,8 @@ class Sequence {
     if (const Tokens words = fresh(k_few); step == Step::insert)
       m_talk.insert(at(4), words.begin(), words.end());
     if (step == Step::shorten) m_talk.resize(size / 2 + 1);
-    m_was_edited |= step >= Step::new_middle && step <= Step::shorten;
-    return step >= Step::new_ending && step <= Step::shorten;
+    m_was_edited |= has(k_edits, step) && step != Step::new_ending;
+    return has(k_edits, step);
   }
 
   void take(Step step) {
@@ -213,11 +224,11 @@ class Sequence {
     if (step == Step::hang_up_queued)
       m_visit.send_at_once({endless(m_talk, 20 * token_s), endless(other, 4 * token_s)});
     m_was_left |= step == Step::hang_up_queued;
-    if (step >= Step::save_and_restore) use_slot_files(step, other);
+    if (has(k_file_steps, step)) use_slot_files(step, other);
   }
 
   void use_slot_files(Step step, const Tokens& other) {
-    if (step >= Step::restore_erased) act_on_slot("erase");
+    if (step == Step::restore_erased || step == Step::erase) act_on_slot("erase");
     if (step == Step::erase) return;
     act_on_slot("save");
     step == Step::move_to_other_slot ? move_to_other_slot() : void(send(completion(other)));
@@ -247,8 +258,8 @@ class Sequence {
 
   Answer send_last(Request last) {
     // The second choice works on a copy of the first one's cache.
-    if (m_test.last == "second-choice" && m_visit.arm.props.slots > 1) last.body["n_cmpl"] = 2;
-    if (m_test.last != "among-others") return send(last);
+    if (m_test.last == Company::second_choice && m_visit.arm.props.slots > 1) last.body["n_cmpl"] = 2;
+    if (m_test.last != Company::among_others) return send(last);
     // They decode in the same batches, and sample in ways of their own.
     const auto neighbour = [&](const Json& own) {
       Request request = completion(fresh(k_few), {{"id_slot", -1}, {"n_predict", 32}, {"ignore_eos", true}});
@@ -263,7 +274,7 @@ class Sequence {
   }
 
   void judge() {
-    const Json probe = {{"n_probs", 20}, {"n_predict", m_test.last == "among-others" ? 12 : 2}};
+    const Json probe = {{"n_probs", 20}, {"n_predict", m_test.last == Company::among_others ? 12 : 2}};
     append(m_talk, fresh(4));
     const auto shared = static_cast<int>(std::ranges::mismatch(m_talk, m_held).in1 - m_talk.begin());
     const Answer cached = send_last(completion(m_talk, probe));
@@ -316,19 +327,22 @@ Trial state_trial(Draw& draw) {
                                             k_batch + 1, 2 * k_batch + 40, 3 * k_batch + 36},
                                  [](int it) { return std::to_string(it); });
   StateCase test{draw.number("tokens", lengths, Odds::always), draw.number("reply", {"3", "1"}, Odds::rare),
-                 draw.has("pinned-slot"), draw.one_of("last", {"alone", "among-others", "second-choice"})};
-  const Strings steps =
-      mapped(names(Step()), [](const std::string& it) { return replace_all(it, "_", "-"); });
-  const auto add = [&](const char* key, Step first, Step last, Odds odds) {
-    Strings values = {steps[0]};
-    values.insert(values.end(), steps.begin() + static_cast<int>(first),
-                  steps.begin() + static_cast<int>(last) + 1);
-    test.steps.push_back(from_name<Step>(replace_all(draw.one_of(key, values, odds), "-", "_")).value());
+                 draw.has("pinned-slot"),
+                 draw.pick<Company>("last", {{"alone", Company::alone},
+                                             {"among-others", Company::among_others},
+                                             {"second-choice", Company::second_choice}})};
+  const auto add = [&](const char* key, Odds odds, const auto& fits) {
+    Menu<Step> steps;
+    for (const auto& name : names(Step())) {
+      const Step step = from_name<Step>(name).value();
+      if (step == Step::nothing || fits(step)) steps.emplace_back(replace_all(name, "_", "-"), step);
+    }
+    test.steps.push_back(draw.pick(key, steps, odds));
   };
-  add("step1", Step::repeat, Step::erase, Odds::often);
-  add("step2", Step::new_ending, Step::erase, Odds::usual);
+  add("step1", Odds::often, [](Step it) { return !has(k_edits, it); });
+  add("step2", Odds::usual, [](Step /*any*/) { return true; });
   // What a step has left behind often shows only when the server has to go back in the conversation.
-  add("edit", Step::new_ending, Step::repeat, Odds::always);
+  add("edit", Odds::always, [](Step it) { return has(k_edits, it) || it == Step::repeat; });
   return {{}, [test](Visit& visit) { Sequence(visit, test).play(); }};
 }
 

@@ -88,6 +88,7 @@ std::optional<Json> asking_for(Visit& visit, const Speech& speech, Cut cut, Json
   const std::vector<int> tokens = visit.player->model().cut(speech.text, cut);
   const std::string carriers = carriers_for(tokens, tokens_after);
   if (carriers.empty() || opening != speech.opening.value_or("")) return std::nullopt;
+  visit.speech = speech.text;
   chat["messages"] = Json::array({chat_message("user", carriers)});
   chat["temperature"] = 0;
   chat["seed"] = 1;

@@ -125,12 +125,6 @@ void play_replies(Visit& visit) {
 }  // namespace
 
 Trial chat_tokens_trial(Draw& draw) {
-  // As in a log or a base64 file that an agent has read.
-  if (draw.has("long-runs", Odds::rare)) {
-    const std::string runs =
-        join(mapped(std::string("A7 -"), [](char it) { return std::string(50'000, it); }), "\n");
-    return {{}, [runs](Visit& visit) { expect_round_trip(visit, runs); }};
-  }
   if (const std::string route = draw.one_of("route", {"none", "chat", "raw"}, Odds::rare); route != "none")
     return {{}, route == "chat" ? expect_chat_count : expect_prompt_counts};
   return {{}, [chat = draw_chat(draw)](Visit& visit) { play_tokens(visit, chat); }};

@@ -11,6 +11,15 @@ namespace {
 
 constexpr std::size_t k_longest_value = 8000;
 
+bool is_chat(const Json& body) {
+  return body.contains("messages") || body.contains("input");
+}
+
+// The model's words are then in no chat format, and a strict parser may refuse them.
+bool steers_chat(const Json& body) {
+  return is_chat(body) && (!member(body, "logit_bias").empty() || member(body, "ignore_eos") == true);
+}
+
 std::string failure_in(const Answer& answer) {
   const int status = answer.shape.status;
   return fmt::format("{}: {}", status == 200 ? "an error inside a 200" : fmt::format("HTTP {}", status),
@@ -52,14 +61,14 @@ Visit::Visit(Arm& its_arm, ServerFacts& its_facts, const ScriptPlayer* its_playe
 
 void Visit::begin(std::vector<Script> own_scripts) {
   scripts = std::move(own_scripts);
+  speech.clear();
   m_seen.clear();
   ++facts.visits;
 }
 
 HttpRequest Visit::prepare(const Request& request) const {
   Json body = request.body;
-  const bool is_chat = body.contains("messages") || body.contains("input");
-  if (is_chat && !arm.endpoint().extra_body.empty()) {
+  if (is_chat(body) && !arm.endpoint().extra_body.empty()) {
     body = parse_json(arm.endpoint().extra_body).value_or(Json::object());
     body.update(request.body, /*merge_objects=*/true);
   }
@@ -105,7 +114,7 @@ Answer Visit::judge(const Request& request, const std::string& body, Fetched fet
                                                      : result.status < 500 || result.status == 501;
   if (answer.is_refusal && is_clients_fault) {
     note(law_name(Law::accepted), false, "HTTP 200", failure_in(answer));
-  } else {
+  } else if (!answer.is_refusal || !steers_chat(request.body)) {
     note(law_name(Law::no_error), !answer.is_refusal, "HTTP 200",
          answer.is_refusal ? failure_in(answer) : "");
   }
@@ -154,7 +163,8 @@ void Visit::note(const std::string& law, bool holds, std::string_view expected, 
            shorten(received, k_longest_value),
            std::string(basis),
            {},
-           m_sent.size()};
+           m_sent.size(),
+           holds ? "" : speech};
 }
 
 bool Visit::expect_equal(const std::string& law, std::string_view expected, std::string_view received) {

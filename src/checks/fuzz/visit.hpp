@@ -61,6 +61,8 @@ class Visit {
 
   // Some thousand tokens of ordinary text. Empty when the server cannot tokenize.
   const std::vector<int>& prose();
+  // The scripted model's token for a letter or a marker.
+  int token_of(std::string_view text) const { return player->model().cut(text, Cut::bytes)[0]; }
 
   // The first breach stands.
   void note(const std::string& law, bool holds, std::string_view expected = "",
@@ -86,6 +88,7 @@ class Visit {
   ServerFacts& facts;
   const ScriptPlayer* const player;
   std::vector<Script> scripts;  // for the case's speeches
+  std::string speech;           // that the next requests ask for
 
  private:
   struct Kept {

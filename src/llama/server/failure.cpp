@@ -13,7 +13,8 @@ std::string shortage_ahead(const Cause& cause) {
 
 Cause cause_of_exit(const Exit& exit, std::string_view recent_log, std::string_view log) {
   if (exit.start_error != 0) return {.exit = exit};
-  const std::string line = line_that_matters(recent_log);
+  // What a server happened to say before a signal, such as its last good request, would read as the cause.
+  const std::string line = line_that_matters(recent_log, signal_name(exit).empty());
   return {.exit = exit,
           .log_line = line,
           .lacked_memory = lacking_memory(line, log),

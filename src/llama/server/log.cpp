@@ -90,7 +90,7 @@ std::string read_log(const fs::path& path, std::size_t offset) {
   return strip_colour(text);
 }
 
-std::string line_that_matters(std::string_view log) {
+std::string line_that_matters(std::string_view log, bool or_the_last) {
   auto lines = split(trim(log), '\n');
   // A server that dies may get no further than the time of its next line.
   if (lines.size() > 1 && lines.back().find_first_not_of("0123456789. ") == std::string::npos)
@@ -104,7 +104,7 @@ std::string line_that_matters(std::string_view log) {
       best_weight = weight;
     }
   }
-  return cleaned(lines[best]);
+  return best_weight > 0 || or_the_last ? cleaned(lines[best]) : "";
 }
 
 bool lacks_memory(std::string_view text) {

@@ -14,7 +14,8 @@ namespace bracket {
 std::string read_log(const fs::path& path, std::size_t offset = 0);
 
 // The one line that says why the server failed. The last line is often generic, so it is the first error.
-std::string line_that_matters(std::string_view log);
+// With no error, it is the last line or nothing.
+std::string line_that_matters(std::string_view log, bool or_the_last = true);
 
 // "AVX2 FMA OPENMP"; empty when the log does not say.
 std::string cpu_features(std::string_view log);

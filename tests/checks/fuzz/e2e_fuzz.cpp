@@ -31,12 +31,25 @@ TEST_CASE_FIXTURE(Fuzzing, "the search finds a schema that kills b8224, shrinks 
 TEST_CASE_FIXTURE(Fuzzing, "a found case runs by its name, and can be accepted") {
   const std::string name = "fuzz:reply/said.content/reasoning-names-a-call=yes+tools=yes";
   CHECK(compare_on("moe", 8646, 8224, {"--case", name}).code == 1);
+  CHECK_HAS(run({"report", "run", "-o", "issue", "--case", name}).out, "where the model wrote");
+  CHECK(run({"report", "run", "-o", "issue", "--case", "fuzz:schema/*"}).code == 2);
+  CHECK(run({"report", "run", "--case", name}).code == 2);
   CHECK(records("fuzz_search").empty());
   fs::remove_all(path("run"));
   CHECK(compare_on("moe", 8646, 8224, {"--case", name, "--accept", name}).code == 0);
   fs::remove_all(path("run"));
   CHECK(compare_on("moe", 8646, 9222, {"--case", name}).code == 0);
   CHECK(compare_on("moe", 8646, 9222, {"--case", name + "+calls=nine"}).code == 2);
+}
+
+TEST_CASE_FIXTURE(Fuzzing, "bisect finds the build that broke a generated case") {
+  REQUIRE(compare_on("moe", 7700, 8224,
+                     {"--case", "fuzz:reply/said.content/reasoning-names-a-call=yes+tools=yes"})
+              .code == 1);
+  const ToolRun search =
+      run({"bisect", "run", "--builds", real_build(7700), real_build(7880), real_build(8224)});
+  CHECK(search.code == 0);
+  CHECK_HAS(split(search.out, '\n')[0], real_build(8224));
 }
 
 TEST_CASE_FIXTURE(Fuzzing, "a pass tells of a named case that could not be tested") {

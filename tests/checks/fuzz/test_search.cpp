@@ -88,10 +88,10 @@ TEST_CASE("faults that do not come back are counted for each side") {
   Random luck(3);
   const auto now_and_then = [&](const Recipe& /*recipe*/) { return luck.below(30) == 0; };
   const SearchResult worse = Pretence{.on_new = now_and_then}.run();
-  CHECK(worse.passing_faults_on_new >= 5);
-  CHECK(worse.passing_faults_on_old == 0);
-  CHECK(worse.passing_fault == "said.content");
-  CHECK(Pretence{now_and_then, Pretence().on_old}.run().passing_faults_on_old >= 5);
+  CHECK(worse.flukes_on_new >= 5);
+  CHECK(worse.flukes_on_old == 0);
+  CHECK(worse.first_fluke == "said.content");
+  CHECK(Pretence{now_and_then, Pretence().on_old}.run().flukes_on_old >= 5);
 }
 
 TEST_CASE("a law is worse only on the same basis, and a value where it differs") {

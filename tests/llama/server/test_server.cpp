@@ -2,6 +2,7 @@
 
 #include "base/os/interrupt.hpp"
 #include "base/os/process.hpp"
+#include "llama/server/failure.hpp"
 #include "llama/server/gpu.hpp"
 #include "llama/server/log.hpp"
 #include "support/fixtures.hpp"
@@ -26,6 +27,7 @@ TEST_CASE("the line that matters is the first error and not the last") {
             "\x1b[34m0.00.024.196\x1b[0m \x1b[31mE it broke\n\x1b[0m0.00.024.197 I bye")) == "it broke");
   CHECK(line_that_matters("loading\nstill loading\n") == "still loading");
   CHECK(line_that_matters("") == "");
+  CHECK(cause_of_exit({.signal = SIGSEGV}, "srv: done request: POST /tokenize 200\n", "").log_line.empty());
   CHECK_HAS(line_that_matters("llama_model_load: error loading model: corrupted\nencountered an error while "
                               "trying to fit params"),
             "corrupted");
