@@ -34,7 +34,7 @@ include(cmake/compile_by_folder.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main.cpp$")
 
-file(GLOB shipped_files CONFIGURE_DEPENDS scenarios/*.json probes/*.yaml src/checks/*/texts/*.txt
+file(GLOB shipped_files CONFIGURE_DEPENDS scenarios/*.json probes/*.yaml src/checks/*/texts/*
      src/llama/gguf/templates/*.jinja)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shipped_files})
 foreach(file ${shipped_files})
@@ -48,7 +48,7 @@ configure_file(cmake/shipped.cpp.in shipped.cpp @ONLY)
 
 add_library(bracket STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/shipped.cpp)
 target_include_directories(bracket PUBLIC src)
-target_include_directories(bracket SYSTEM PRIVATE ${BOOST_MATH_INCLUDE} ${VALIJSON_INCLUDE})
+target_include_directories(bracket SYSTEM PRIVATE ${BOOST_MATH_INCLUDE} ${VALIJSON_INCLUDE} ${STB_INCLUDE})
 # Without the second, a bad schema aborts the program.
 target_compile_definitions(bracket PUBLIC BRACKET_VERSION="${PROJECT_VERSION}" PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 target_link_libraries(bracket PUBLIC libraries PRIVATE CLI11::CLI11)

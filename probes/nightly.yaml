@@ -8,6 +8,7 @@ format: 1
 description: Every default check, unattended, with sizes that stay the same from night to night
 n-prompt: [512, 2k]
 n-gen: 128
+soak: true
 results: ~/.local/state/llama-bracket/nightly
 keep: 400
 skip-unchanged: true

@@ -7,6 +7,7 @@
 format: 1
 description: Every default check, with the tool calls of all models ahead of any timing
 margin: 2
+fill-context: true
 
 # sides:
 #   old: ~/llama.cpp-old/build

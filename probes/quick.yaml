@@ -8,6 +8,6 @@
 format: 1
 description: What is broken or far slower, within two minutes
 quick: true
-checks: [parser, api, fuzz, recall, quality, memory, speed]
+checks: [parser, api, fuzz, vision, recall, quality, memory, speed]
 margin: 20
 budget: 2m

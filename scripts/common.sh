@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${LLAMA_BRACKET_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/llama-bracket}
 
 build_packages=(g++ cmake ninja-build pkg-config libcpp-httplib-dev libssl-dev zlib1g-dev libbrotli-dev
-  nlohmann-json3-dev libcli11-dev libfmt-dev libboost-dev libvalijson-dev libyaml-cpp-dev doctest-dev
+  nlohmann-json3-dev libcli11-dev libfmt-dev libboost-dev libvalijson-dev libstb-dev libyaml-cpp-dev doctest-dev
   librapidcheck-dev openssl jq)
 
 # The SDKs that the tests send through `record`.

@@ -108,8 +108,9 @@ void add_own_command(CLI::App& app, Typed& typed, const Check& check) {
   Strings without = check.command->without;
   without.emplace_back(option::k_checks.key);
   for (const Check& other : typed.checks.all()) {
-    if (&other != &check)
-      append(without, mapped(other.options, [](const Option& it) { return std::string(it.key); }));
+    for (const Option& it : other.options) {
+      if (&other != &check && it.scope != OptionScope::probe) without.emplace_back(it.key);
+    }
   }
   for (const auto& key : without) command.remove_option(command.get_option("--" + key));
   for (const auto& [key, help] : check.command->option_helps)
@@ -206,9 +207,9 @@ void add_commands(CLI::App& app, Typed& typed) {
 
   CLI::App& model = *app.add_subcommand("model", "Write a small model to try the tool with");
   model
-      .add_option(
-          "KIND", typed.model_kind,
-          "random, mtp, or a family's shape: harmony (gpt-oss), hybrid (Qwen3.5), window (Gemma) or moe")
+      .add_option("KIND", typed.model_kind,
+                  "random, mtp, projector, or a family's shape: harmony (gpt-oss), hybrid (Qwen3.5), window "
+                  "(Gemma) or moe")
       ->required();
   model.add_option("FILE", typed.path, "The .gguf file to write")->required();
 

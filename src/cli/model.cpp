@@ -12,10 +12,12 @@ namespace {
 std::string small_model(const std::string& kind) {
   if (kind == "random") return make_random_model({prose_words()});
   if (kind == "mtp") return make_mtp_model();
+  if (kind == "projector") return make_projector(true);
   const auto family = from_name<Family>(kind);
   if (!family)
-    throw InputError("'{}' is not a model of this version; write `model KIND FILE`, with random, mtp, {}",
-                     kind, join(names(Family()), ", "));
+    throw InputError(
+        "'{}' is not a model of this version; write `model KIND FILE`, with random, mtp, projector, {}", kind,
+        join(names(Family()), ", "));
   return make_family_model(
       {*family, prose_words(), std::string(shipped_templates().at(template_name(*family)))});
 }

@@ -80,7 +80,7 @@ struct Cell {
   std::optional<Gain> gain;
   bool is_interleaved = false;
   bool was_left = false;  // the run went over to interleaving without it
-  bool is_rough = false;  // it took a long prompt's place then, and need only rule out a large loss
+  bool is_rough = false;  // it need only rule out a large loss, as one that took a long prompt's place then
 
   bool must_be_decided() const { return gated || shows_hidden_time; }
   // One part of a total does not hold up a pass, but when it is `slower` that is a regression.

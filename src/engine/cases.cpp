@@ -61,7 +61,7 @@ class CaseRun {
       });
       m_spent_s += context().clock() - start_s;
     }
-    if (!m_portion.is_core) record_backlog();
+    if (m_portion.which == Portion::all) record_backlog();
     return has_tested;
   }
 
@@ -94,7 +94,8 @@ class CaseRun {
 
   bool is_due(const Case& test) const {
     if (!can_run(m_attempt, test) || !is_wanted(context(), test)) return false;
-    if (m_portion.is_core && test.core_tries == 0) return false;
+    if (m_portion.which == Portion::core && test.core_tries == 0) return false;
+    if (m_portion.which == Portion::behind_long_prompt && !test.follows_long_prompt) return false;
     if (test.is_scripted) return m_attempt.player != nullptr || !m_had_scripted_model;
     // Of a divisible case, the check lists only what the baseline has.
     return m_is_baseline || test.is_divisible() ||
@@ -103,8 +104,8 @@ class CaseRun {
 
   // False when nothing of the case fits. The cases behind it then wait too, since they may rest on it.
   bool cut_to_portion(Case& test) const {
-    if (m_portion.is_core) test.tries.resize(std::min(test.tries.size(), test.core_tries));
-    if (m_portion.is_core || !m_is_baseline || test.is_scripted) return true;
+    if (m_portion.which == Portion::core) test.tries.resize(std::min(test.tries.size(), test.core_tries));
+    if (m_portion.which == Portion::core || !m_is_baseline || test.is_scripted) return true;
     const auto fits = [&](double cost_s, bool is_first) {
       return m_spent_s + cost_s <= m_portion.check_s ||
              (is_first && m_ran.empty() && cost_s <= m_portion.first_case_s);
@@ -184,10 +185,16 @@ void run_core_cases(const std::vector<const Check*>& checks, CheckContext& conte
     return context.view().first<CoreDone>(side) != nullptr;
   };
   if (checks.empty() || std::ranges::all_of(context.arms, is_done, &Arm::label)) return;
-  for (const Check* check : checks) run_cases(*check, context, nullptr, {.is_core = true});
+  for (const Check* check : checks) run_cases(*check, context, nullptr, {Portion::core});
   const std::string& baseline = context.view().baseline();
   if (!context.all_up() || !(is_done(baseline) || has(mapped(context.arms, &Arm::label), baseline))) return;
   for (const Arm& arm : context.arms) context.record(CoreDone{arm.launch});
+}
+
+void run_cases_behind_long_prompt(const std::vector<const Check*>& checks, CheckContext& context) {
+  if (std::ranges::none_of(context.arms, [](const Arm& it) { return it.long_prompt.has_value(); })) return;
+  for (const Check* check : checks) run_cases(*check, context, nullptr, {Portion::behind_long_prompt});
+  for (Arm& arm : context.arms) arm.long_prompt.reset();
 }
 
 void run_other_cases(const std::vector<const Check*>& checks, CheckContext& context, double allowance_s) {
@@ -200,8 +207,8 @@ void run_other_cases(const std::vector<const Check*>& checks, CheckContext& cont
       needs_s.back() += it.second;
   }
   for (const Check* check : checks) {
-    allowance_s -=
-        run_cases(*check, context, nullptr, {false, fair_share_s(needs_s, allowance_s), allowance_s / 2});
+    allowance_s -= run_cases(*check, context, nullptr,
+                             {Portion::all, fair_share_s(needs_s, allowance_s), allowance_s / 2});
     needs_s.erase(needs_s.begin());
   }
 }

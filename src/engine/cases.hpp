@@ -6,7 +6,7 @@ namespace bracket {
 
 // How much of a check's cases to run now.
 struct Portion {
-  bool is_core = false;            // just the core cases
+  enum Which { all, core, behind_long_prompt } which = all;
   double check_s = HUGE_VAL;       // what the baseline may spend on this check,
   double first_case_s = HUGE_VAL;  // or on its first case, if that takes longer
 };
@@ -18,6 +18,9 @@ double run_cases(const Check& check, CheckContext& context, ScriptPlayer* player
 
 // The core cases of these checks, on the user's model.
 void run_core_cases(const std::vector<const Check*>& checks, CheckContext& context);
+
+// Those that go on from an arm's long prompt, before anything else pushes that out of the cache.
+void run_cases_behind_long_prompt(const std::vector<const Check*>& checks, CheckContext& context);
 
 // Their other cases. The baseline's `allowance_s` is shared so that each check gets as much as any other, or
 // all that it needs.

@@ -130,6 +130,7 @@ class Runner : StepTools {
     for (const Check* check : checks.in_run_order(&context.check_plan())) {
       context.check = check->name;
       if (check->timed) check->timed->run(context);
+      run_cases_behind_long_prompt(checks_with_cases(context.model), context);
     }
     context.deadline_s = HUGE_VAL;
     run_other_cases(with_cases, context, case_allowance_s(checks, run(), step, launcher.clock()));

@@ -2,8 +2,10 @@
 
 #include <memory>
 
+#include "base/by_type.hpp"
 #include "data/health.hpp"
 #include "data/records.hpp"
+#include "llama/requests/chat.hpp"
 #include "llama/server/server.hpp"
 
 namespace bracket {
@@ -27,6 +29,8 @@ struct Prefill {
   int tokens = 1;
   double seconds = 0;
 };
+
+constexpr int k_least_long_prompt = 1500;
 
 // One side's server, from its launch to its stop. A bracket is three of them: old, new, old.
 struct Arm {
@@ -60,10 +64,12 @@ struct Arm {
   bool is_spared = false;  // it has crashed, so it gets no request that is known to crash some builds
   std::optional<std::string> answer_opening;
   bool gives_nan = false;
-  std::string rehearsed;         // the last text that was tried for that
-  std::optional<Ending> ending;  // none while it is up
-  std::string detail;            // why it ended, for people
-  Cause cause;                   // the same, for decisions
+  std::optional<ChatRequest> long_prompt;  // its last request, while that is a timed one of some length
+  ByType learned;                          // by the checks, of how this server works
+  std::string rehearsed;                   // the last text that was tried for that
+  std::optional<Ending> ending;            // none while it is up
+  std::string detail;                      // why it ended, for people
+  Cause cause;                             // the same, for decisions
 
   const std::string& label() const { return side->label; }
   const Endpoint& endpoint() const { return server->endpoint(); }

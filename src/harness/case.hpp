@@ -60,6 +60,7 @@ struct Case {
   bool is_optional = false;    // many builds or models lack it, so only its loss counts
   bool informational = false;  // a difference is `changed`, and never a regression
   bool is_prefix = false;      // `name` begins many names, as "flag-" does, and --case takes any of them
+  bool follows_long_prompt = false;  // it runs as soon as the arm has a `long_prompt`
   // So many of its tries are core cases: a pass needs them, so they come first, however short the time.
   std::size_t core_tries = 0;
   // For an open case whose tries stand by themselves, so that time may end it after any: the cost of each.

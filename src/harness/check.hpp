@@ -80,8 +80,9 @@ enum class ByDefault { always, with_several_sides, when_comparing, never };
 // One for a `router` is the default for a router's command line, and runs on the router as a whole.
 enum class ModelKind { chat, vectors, router, any };
 
-// Whose weights a check's cases need. With `all`, some suit the stand-in too.
-enum class CaseModels { users, scripted, all };
+// Whose weights a check's cases need. With `all`, some suit the stand-in too. With `any_stand_in`, those
+// take it only if another check has it launched.
+enum class CaseModels { users, scripted, all, any_stand_in };
 
 // A released case that is gone, and the one that --case and --accept take for it.
 struct Successor {
@@ -158,8 +159,10 @@ struct Check {
 
   bool has_cases() const { return cases != nullptr; }
   bool has_users_cases() const { return has_cases() && cases_need != CaseModels::scripted; }
-  bool has_stand_in_cases() const { return has_cases() && cases_need == CaseModels::all; }
-  bool has_scripted_cases() const { return has_cases() && cases_need != CaseModels::users; }
+  bool has_stand_in_cases() const { return has_cases() && cases_need >= CaseModels::all; }
+  bool has_scripted_cases() const {
+    return cases_need == CaseModels::scripted || cases_need == CaseModels::all;
+  }
 };
 
 // The checks that the program has, in the order that they run. All else learns of them from here.

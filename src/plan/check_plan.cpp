@@ -19,7 +19,9 @@ Strings named_checks(const CheckList& checks, const OptionValue& given) {
 
 bool is_turned_on(const Check& check, const Settings& settings) {
   return check.options_turn_it_on && std::ranges::any_of(check.options, [&](const Option& it) {
-           return it.kind == OptionKind::on_off ? settings[it].is_on() : static_cast<bool>(settings[it]);
+           // A built-in probe's own keys must not undo the user's --checks.
+           return it.scope != OptionScope::probe &&
+                  (it.kind == OptionKind::on_off ? settings[it].is_on() : static_cast<bool>(settings[it]));
          });
 }
 

@@ -186,7 +186,8 @@ Card card_of(const CheckList& checks, const Report& report, const SideResult& si
 
 const char* speed_scope(const Report& report, const std::string& side) {
   const bool has_open_cell = std::ranges::any_of(report.cells, [&](const Cell& it) {
-    return it.side == side && (it.was_left || it.is_rough) && it.verdict == CellVerdict::inconclusive;
+    return it.side == side && (it.was_left || it.is_rough) && it.workload.context_needed > 0 &&
+           it.verdict == CellVerdict::inconclusive;
   });
   return has_open_cell ? " on short prompts" : "";
 }

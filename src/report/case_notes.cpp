@@ -52,8 +52,12 @@ void add_check(Page& page, const Report& report, const Results& cases) {
   table.title = fmt::format("{}: {}{}, {}", first.model, first.check,
                             report.sides.size() > 2 ? " on " + first.side : "",
                             has_one_story ? "not testable: " + first.summary : join(counts, ", "));
-  // A roster has a row for each model, and would have a line here for each of its checks.
-  table.keeps_title = !report.is_roster() || std::ranges::any_of(cases, &CaseResult::blocks);
+  // The card counts what passes. A roster would have a line here for each check of each model.
+  const bool has_news = std::ranges::any_of(cases, [](const CaseResult* it) {
+    return !has(std::array{Change::both_pass, Change::pass}, it->change) &&
+           !(it->change == Change::not_testable && it->is_optional);
+  });
+  table.keeps_title = report.is_roster() ? std::ranges::any_of(cases, &CaseResult::blocks) : has_news;
   page.tables.push_back(std::move(table));
 }
 

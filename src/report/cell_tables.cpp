@@ -4,12 +4,12 @@
 namespace bracket {
 namespace {
 
-std::vector<Phrase> cell_row(const Cell& cell, bool compares) {
+std::vector<Phrase> cell_row(const Cell& cell, bool compares, bool is_first) {
   const std::string metric = fmt::format("{} {}", name_of(cell.metric),
                                          cell.unit == Unit::tokens_per_s ? "t/s" : name_of(cell.unit));
   std::vector<Phrase> row = {
       {has(std::array{Metric::prefill, Metric::throughput, Metric::conversation}, cell.metric) ||
-               cell.workload.is_part()
+               cell.workload.is_part() || is_first
            ? cell.workload.name
            : ""},
       {metric}};
@@ -99,7 +99,7 @@ void add_cells(Page& page, const Report& report) {
         previous->workload.check != cell.workload.check)
       page.tables.push_back(cell_table(report, cell.model, cell.side, cell.caption));
     page.tables.back().is_detail = report.ranks || (report.compares && report.is_roster());
-    page.tables.back().rows.push_back(cell_row(cell, report.compares));
+    page.tables.back().rows.push_back(cell_row(cell, report.compares, page.tables.back().rows.empty()));
     page.tables.back().remarks.push_back(drift_remark(cell));
     previous = &cell;
   }

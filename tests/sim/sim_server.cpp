@@ -196,7 +196,9 @@ class Simulator {
         return response.set_content("data: " + to_text({{"choices", Json::array({choice})}}) + "\n\n",
                                     "text/event-stream");
       }
-      if (body.contains("tools") && body.contains("seed")) {
+      // The built-in coding session needs the prompt cache, which the other replies have.
+      if (body.contains("tools") && body.contains("seed") &&
+          !bracket::contains(request.body, "You are a coding agent")) {
         const CallFault fault{m_settings.text("--sim-fault"), m_settings.text("--sim-case"),
                               m_settings.number("--sim-rate")};
         const int limit = body.value("max_tokens", 0);

@@ -47,6 +47,9 @@ class ApiProbe {
 Rulings compare_api(const Comparison& comparison);
 void assess_api(const Assessment& assessment);
 
+Cases web_cases();
+Rulings rule_web(const Comparison& comparison, const CasePair& pair);
+
 // Fills in what only the run can know, in its body and in those that go ahead of it. Gives the reason when
 // that cannot be done.
 std::string fill_slots(ApiRequest& request, Arm& arm, const ScriptedPrompt& scripted);

@@ -31,6 +31,8 @@ std::vector<ApiRequest> requests_for(const Known& known) {
 Cases api_cases(const Known& known) {
   Cases cases = {{.name = "flag-", .is_prefix = true}};
   Strings apis;
+  const Strings taken = mapped(known.inputs().scenario.requests, &ApiRequest::name);
+  append(cases, filtered(web_cases(), [&](const Case& it) { return !has(taken, it.name); }));
   for (ApiRequest& it : requests_for(known)) {
     add_once(apis, api_of(it.name));
     Case& test =

@@ -1,6 +1,7 @@
 #include "checks/embeddings/requests.hpp"
 
-#include <openssl/evp.h>
+#include <cstring>
+#include "base/base64.hpp"
 
 #include <cmath>
 #include <cstring>
@@ -23,13 +24,10 @@ Vector numbers_in(const Json& list) {
 
 Vector numbers_in_base64(const Json& value) {
   if (!value.is_string()) throw RunError("it was asked for base64, and gives none");
-  const auto& text = value.get_ref<const std::string&>();
-  std::vector<float> floats(text.size() / 4 + 1);
-  const int bytes =
-      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(floats.data()),
-                      reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  if (bytes < 4) throw RunError("its base64 cannot be decoded");
-  floats.resize(static_cast<std::size_t>(bytes) / sizeof(float));  // padding is less than a float
+  const std::string bytes = from_base64(value.get_ref<const std::string&>());
+  std::vector<float> floats(bytes.size() / sizeof(float));
+  if (floats.empty()) throw RunError("its base64 cannot be decoded");
+  std::memcpy(floats.data(), bytes.data(), floats.size() * sizeof(float));
   return mapped(floats, finite_number);
 }
 

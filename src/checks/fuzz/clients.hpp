@@ -11,21 +11,11 @@ const Menu<std::string>& text_kinds();
 // The same, behind a first value that stands for no text at all.
 const Menu<std::string>& text_kinds_or_none();
 
-BRACKET_NAMED_ENUM(Api, chat, messages, responses, completion, completions);
-
 inline constexpr std::array k_all_apis = {Api::completion, Api::chat, Api::completions, Api::messages,
                                           Api::responses};
 
 Api pick_api(Draw& draw, std::span<const Api> apis, Odds odds = Odds::often);
 
-inline bool is_chat(Api api) {
-  return api < Api::completion;
-}
-
-// `chat` is the body of a chat completion. The APIs that take a prompt get its last message.
-Request in_api(Api api, Json chat);
-
-Json chat_message(const std::string& role, Json content);
 Json greedy_chat(Json question, int max_tokens);
 Json function_tool(const std::string& name, Json parameters);
 

@@ -115,7 +115,7 @@ Rulings compare_fuzz(const Comparison& comparison) {
   }
   if (const auto pooled = rule_flukes(searches)) rulings.push_back(*pooled);
   for (const CaseFamily& it : k_families) {
-    if (it.share > 0 && comparison.check_plan().cases.patterns.empty() &&
+    if (it.share > 0 && it.medium == nullptr && comparison.check_plan().cases.patterns.empty() &&
         !has(mapped(rulings, &Ruling::name), search_name(it)))
       rulings.push_back({.detail = why_not_searched(comparison), .name = search_name(it)});
   }

@@ -24,6 +24,7 @@ struct CaseFamily {
   // Roughly the tokens of a case on the user's model.
   int reads = 0;
   int writes = 0;
+  const char* medium = nullptr;  // that the server must take, beside text
 };
 
 Trial reply_trial(Draw& draw);
@@ -43,6 +44,7 @@ Trial end_token_trial(Draw& draw);
 Trial shift_trial(Draw& draw);
 Trial context_trial(Draw& draw);
 Trial state_trial(Draw& draw);
+Trial picture_trial(Draw& draw);
 
 // A chat costs a server several times what a raw prompt does, so the two are families of their own.
 inline constexpr std::array k_families = {
@@ -61,6 +63,7 @@ inline constexpr std::array k_families = {
     CaseFamily{"setting", ServedModel::stand_in, 1.1, setting_trial},
     CaseFamily{"fields", ServedModel::stand_in, 0.9, fields_trial},
     CaseFamily{"state", ServedModel::stand_in, 4, state_trial},
+    CaseFamily{"picture", ServedModel::stand_in, 1.5, picture_trial, 0, 0, "images"},
     // Of these there is time for only a sample.
     CaseFamily{"model-state", ServedModel::users, 0, state_trial, 600, 40},
     CaseFamily{"model-tokens", ServedModel::users, 0, chat_tokens_trial, 20},

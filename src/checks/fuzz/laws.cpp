@@ -42,6 +42,7 @@ const Meaning& meaning_of(Law law) {
       {Law::seed, {"sampling does not follow the seed (%)", Harm::answer}},
       {Law::reaches, {"the % does not reach the model", Harm::answer, prompt}},
       {Law::intact, {"the % is altered on its way to the model", Harm::answer, prompt_text}},
+      {Law::sees, {"a picture does not reach the model", Harm::answer}},
       {Law::one_bos, {"the prompt begins with two BOS tokens", Harm::answer}},
       {Law::chat_tokens, {"a chat does not get the tokens of its template's prompt", Harm::answer}},
       {Law::round_trip, {"a text does not come back from its tokens", Harm::answer, reply_text}},

@@ -6,7 +6,7 @@
 namespace bracket::fuzz {
 
 // The gravest first, and a cause ahead of its effects. docs/fuzz.md explains each.
-BRACKET_NAMED_ENUM(Law, alive, no_error, framing, allows, forbids, refused, reaches, intact, in_order,
+BRACKET_NAMED_ENUM(Law, alive, no_error, framing, allows, forbids, refused, reaches, sees, intact, in_order,
                    one_bos, chat_tokens, prompt_tokens, same_in_apis, round_trip, natural, said, end_token,
                    limit, counts, choices, stream, probabilities, same_answer, reuse, shift, seed, sampler,
                    effect, no_effect, cache,

@@ -127,6 +127,8 @@ SearchPlan plan_search(const CheckContext& context, ServedModel model, double mo
                             [](const Breach& it) { return it.chain.back(); });
   for (const CaseFamily& it : k_families) {
     if (it.share == 0 || !is_chosen(context.check_plan().cases, k_fuzz, search_name(it))) continue;
+    if (it.medium != nullptr && !has(context.arms.front().props.media.value_or(Strings()), it.medium))
+      continue;
     all_shares += it.share;
     plan.seconds += it.model == model ? it.share : 0;
     if (it.model == model) plan.families.push_back(&it);

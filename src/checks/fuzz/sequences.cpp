@@ -133,8 +133,8 @@ class Sequence {
 
   Answer send(const Request& request) {
     Answer answer = m_visit.send(request);
-    m_is_possible &= answer.is_ok || request.hang_up;
-    if (std::exchange(m_was_left, request.hang_up.has_value()) && answer.is_ok) expect_own_text(answer);
+    m_is_possible &= answer.is_ok || request.hang_up_s;
+    if (std::exchange(m_was_left, request.hang_up_s.has_value()) && answer.is_ok) expect_own_text(answer);
     return answer;
   }
 
@@ -164,7 +164,7 @@ class Sequence {
   // A reply that goes on for long enough to be left.
   Request endless(const Tokens& prompt, double left_s) const {
     Request request = completion(prompt, {{"n_predict", 300}, {"stream", true}, {"ignore_eos", true}});
-    request.hang_up = HangUp{left_s};
+    request.hang_up_s = left_s;
     return request;
   }
 

@@ -11,13 +11,13 @@ namespace {
 
 constexpr std::size_t k_longest_value = 8000;
 
-bool is_chat(const Json& body) {
+bool holds_chat(const Json& body) {
   return body.contains("messages") || body.contains("input");
 }
 
 // The model's words are then in no chat format, and a strict parser may refuse them.
 bool steers_chat(const Json& body) {
-  return is_chat(body) && (!member(body, "logit_bias").empty() || member(body, "ignore_eos") == true);
+  return holds_chat(body) && (!member(body, "logit_bias").empty() || member(body, "ignore_eos") == true);
 }
 
 std::string failure_in(const Answer& answer) {
@@ -68,13 +68,13 @@ void Visit::begin(std::vector<Script> own_scripts) {
 
 HttpRequest Visit::prepare(const Request& request) const {
   Json body = request.body;
-  if (is_chat(body) && !arm.endpoint().extra_body.empty()) {
+  if (holds_chat(body) && !arm.endpoint().extra_body.empty()) {
     body = parse_json(arm.endpoint().extra_body).value_or(Json::object());
     body.update(request.body, /*merge_objects=*/true);
   }
   const std::string text = body.is_null() ? "" : to_text(body);
   const double size_s = m_patience_s * static_cast<double>(text.size()) / 10'000;
-  const double limit_s = request.hang_up ? request.hang_up->after_s : m_patience_s + size_s;
+  const double limit_s = request.hang_up_s.value_or(m_patience_s + size_s);
   return {request.path, text, {limit_s, limit_s}};
 }
 
@@ -95,12 +95,12 @@ void Visit::judge_framing(const Answer& answer, const Request& request, const st
 
 Answer Visit::judge(const Request& request, const std::string& body, Fetched fetched) {
   const HttpResult& result = fetched.result;
-  const double hang_up_s = request.hang_up.value_or(HangUp()).after_s;
+  const double hang_up_s = request.hang_up_s.value_or(0);
   m_sent.push_back({{request.path, body, hang_up_s}, fetched.body});
   WireReader reader(result.status, WireDetail::without_shape);
   reader.feed(fetched.body);
   Answer answer{reader.finish(), std::move(fetched.body)};
-  if (request.hang_up && result.transport == Transport::silent) return answer;
+  if (request.hang_up_s && result.transport == Transport::silent) return answer;
   if (result.transport != Transport::complete) {
     diagnose(arm, result.transport, result.error, arm.case_log_offset);
     if (arm.is_up()) note(law_name(Law::no_error), false, "a whole reply", result.error);

@@ -4,6 +4,7 @@
 #include "checks/fuzz/laws.hpp"
 #include "harness/evidence.hpp"
 #include "harness/scripted/player.hpp"
+#include "harness/wire/other_apis.hpp"
 #include "harness/wire/reply.hpp"
 #include "llama/gguf/header.hpp"
 
@@ -21,17 +22,6 @@ struct Answer : WireReply {
 };
 
 std::vector<int> tokens_in(const Json& reply);
-
-// When a client leaves.
-struct HangUp {
-  double after_s = 0;
-};
-
-struct Request {
-  std::string path;
-  Json body;  // null for a GET
-  std::optional<HangUp> hang_up;
-};
 
 // What cases need to know of a server, and find out once.
 struct ServerFacts {

@@ -1,36 +1,26 @@
-
+#include "checks/memory/memory.hpp"
 #include "data/store/stored_as.hpp"
-#include "harness/assessment.hpp"
+#include "harness/budget.hpp"
 #include "harness/exchange.hpp"
 #include "harness/filler.hpp"
 
 namespace bracket {
-namespace {
 
-constexpr const char* k_memory = "memory";
+BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most_growth_mib, most_ready_s,
+               fills_context, soaks)
+BRACKET_FIELDS(Growth, prompts, ram_mib, vram_mib)
+
+namespace {
 
 constexpr Option k_memory_growth{"memory-growth", "N", "Watch memory over N distinct prompts"};
 constexpr Option k_max_ram{"max-ram", "SIZE", "Fail a side whose peak RAM is over this, like 24G"};
 constexpr Option k_max_vram{"max-vram", "SIZE", "The same for VRAM"};
 constexpr Option k_max_growth{"max-growth", "SIZE", "The same for growth, of either"};
 constexpr Option k_max_ready{"max-ready", "T", "The same for the time to ready"};
-
-struct MemorySettings {
-  int growth_prompts = 0;
-  std::optional<double> most_ram_mib;
-  std::optional<double> most_vram_mib;
-  std::optional<double> most_growth_mib;
-  std::optional<double> most_ready_s;
-};
-BRACKET_FIELDS(MemorySettings, growth_prompts, most_ram_mib, most_vram_mib, most_growth_mib, most_ready_s)
-
-// How a server's memory grew over distinct prompts.
-struct Growth {
-  int prompts = 0;
-  std::optional<double> ram_mib;
-  std::optional<double> vram_mib;
-};
-BRACKET_FIELDS(Growth, prompts, ram_mib, vram_mib)
+constexpr Option k_fill_context{"fill-context", "", "Fill the whole context once on new", OptionKind::on_off,
+                                OptionScope::probe};
+constexpr Option k_soak{"soak", "", "Spend spare time on looking for a leak", OptionKind::on_off,
+                        OptionScope::probe};
 
 // The worst that any launch of the side showed, but for the time, which is the median.
 struct MemoryResult {
@@ -54,12 +44,12 @@ void configure_memory(Settings& settings, CheckPlan& plan) {
       settings[k_memory_growth]
           .count(4, 100'000)
           .value_or(settings[k_max_growth] ? k_default_growth_prompts : 0),
-      settings[k_max_ram].mib(), settings[k_max_vram].mib(), settings[k_max_growth].mib(),
-      settings[k_max_ready].seconds()};
-}
-
-std::optional<double> rise(std::optional<double> before, std::optional<double> after) {
-  return before && after ? std::optional(*after - *before) : std::nullopt;
+      settings[k_max_ram].mib(),
+      settings[k_max_vram].mib(),
+      settings[k_max_growth].mib(),
+      settings[k_max_ready].seconds(),
+      settings[k_fill_context].is_on(),
+      settings[k_soak].is_on()};
 }
 
 Facts watch_growth(Attempt& attempt) {
@@ -100,6 +90,8 @@ Cases memory_cases(const Known& known) {
                      .run = can_watch ? watch_growth : nullptr,
                      .cost_s = own.growth_prompts * known.pace.prefill(k_growth_tokens),
                      .is_always_run = true});
+  append(cases, leak_cases(known));
+  append(cases, full_context_cases(known));
   return cases;
 }
 
@@ -125,17 +117,14 @@ bool wants_warm_load(const Run& run, const std::string& model, const std::string
 
 MemoryResult memory_of(const RunView& view, const std::string& side, const Tries& tries) {
   MemoryResult result{view.model, side};
-  for (const Launch* arm : launches_of(view.run, view.model, Purpose::arm)) {
-    if (arm->side != side || arm->log.empty() || !arm->end || arm->end->ending == Ending::failed_to_start)
-      continue;
-    result.peak_ram_mib = std::max(result.peak_ram_mib, arm->end->conditions.peak_ram_mib);
-    result.vram_mib = std::max(result.vram_mib, arm->end->conditions.gpu_memory_mib);
-  }
+  const Footprint peak = peak_of(view, side);
+  result.peak_ram_mib = peak.ram_mib;
+  result.vram_mib = peak.vram_mib;
   for (const bool of_preflight : {true, false}) {
     const auto ready_s = ready_times(view.run, side, view.model, of_preflight);
     if (!ready_s.empty()) result.ready_s = median(ready_s);
   }
-  for (const Try* it : tries) {
+  for (const Try* it : tries_named(tries, "growth")) {
     const auto& growth = it->get<Growth>();
     if (growth.prompts == 0) continue;
     result.growth_prompts = growth.prompts;
@@ -146,7 +135,8 @@ MemoryResult memory_of(const RunView& view, const std::string& side, const Tries
 }
 
 Rulings compare_with_limits(const Comparison& comparison) {
-  if (!has_served(comparison.run, comparison.side, comparison.model)) return {};
+  // The stand-in may show a leak before the model has loaded.
+  if (!has_served(comparison.run, comparison.side, comparison.model)) return each_case(comparison, rule_leak);
   const auto& limits = comparison.settings<MemorySettings>();
   const MemoryResult old = memory_of(comparison, comparison.baseline(), comparison.before);
   const MemoryResult own = memory_of(comparison, comparison.side, comparison.after);
@@ -171,22 +161,26 @@ Rulings compare_with_limits(const Comparison& comparison) {
   hold("vram", limits.most_vram_mib, own.vram_mib, old.vram_mib, "MiB");
   hold("growth", limits.most_growth_mib, std::max(own.ram_growth_mib, own.vram_growth_mib),
        std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
-  // A crash among the prompts is a case's failure, and so is tried again, also where growth has no limit.
-  if (!limits.most_growth_mib && first_failed(comparison.after) != nullptr)
-    append(rulings, each_case(comparison, works_or_fails));
+  append(rulings, each_case(comparison, [&](const Comparison& it, const CasePair& pair) {
+           // A crash among the prompts is a case's failure, and so is tried again, also where growth has no
+           // limit.
+           if (pair.name == "growth")
+             return !limits.most_growth_mib && pair.after[0]->has_failed() ? works_or_fails(it, pair)
+                                                                           : Rulings();
+           return rule_leak(it, pair);
+         }));
+  std::erase_if(rulings, [](const Ruling& it) { return it.name == k_full_context_case; });
+  append(rulings, rule_full_context(comparison));
   return rulings;
 }
 
-// Peaks vary a little from launch to launch.
 void add_to_card(const Assessment& assessment, const MemoryResult& old, const MemoryResult& own) {
-  constexpr double k_notable_share = 0.1;
-  constexpr double k_notable_mib = 100;
   Strings parts;
   CardAnswer answer = assessment.compares() ? CardAnswer::same : CardAnswer::measured;
   for (const auto& [name, before, after] :
        {std::tuple{"VRAM", old.vram_mib, own.vram_mib}, {"peak RAM", old.peak_ram_mib, own.peak_ram_mib}}) {
     if (!before || !after) continue;
-    const bool differs = std::abs(*after - *before) > std::max(k_notable_share * *before, k_notable_mib);
+    const bool differs = differ_notably(*before, *after);
     parts.push_back(fmt::format("{} {:.0f} MiB{}", name, *after,
                                 differs ? fmt::format(", against {:.0f}", *before) : ""));
     if (differs && answer != CardAnswer::more)
@@ -243,19 +237,49 @@ Section present_memory(const Report& report) {
 
 }  // namespace
 
+Footprint peak_of(const RunView& view, const std::string& side) {
+  Footprint peak;
+  for (const Launch* arm : launches_of(view.run, view.model, Purpose::arm)) {
+    if (arm->side != side || arm->log.empty() || !arm->end || arm->end->ending == Ending::failed_to_start)
+      continue;
+    peak.ram_mib = std::max(peak.ram_mib, arm->end->conditions.peak_ram_mib);
+    peak.vram_mib = std::max(peak.vram_mib, arm->end->conditions.gpu_memory_mib);
+  }
+  return peak;
+}
+
+bool is_late_launch(const Known& known) {
+  return known.arm != nullptr && (known.retrying != nullptr ||
+                                  known.view->run.launch(known.arm->launch).purpose == Purpose::follow_up);
+}
+
+double spare_time_s(const RunView& view) {
+  // A launch that is under way has counted on its share already.
+  const Launch& last = view.run.launches.back();
+  const double now_s = last.end ? elapsed_s(view.run) : last.started_s;
+  return (deadline_s(view.run, view.model) - now_s) / static_cast<double>(view.plan().sides.size() + 1) -
+         load_s(view.run, view.baseline(), view.model);
+}
+
 // Peaks, and the time to ready, are read from every arm. Growth takes requests of its own.
 Check memory_check() {
-  return {.name = k_memory,
-          .question = Question::memory,
-          .model_kind = ModelKind::any,
-          .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready},
-          .configure = configure_memory,
-          .stored = {values_of<Growth>(), settings_named<MemorySettings>(k_memory)},
-          .cases = memory_cases,
-          .compare = compare_with_limits,
-          .wants_follow_up = wants_warm_load,
-          .assess = assess_memory,
-          .present = present_memory};
+  return {
+      .name = k_memory,
+      .question = Question::memory,
+      .model_kind = ModelKind::any,
+      .options = {k_memory_growth, k_max_ram, k_max_vram, k_max_growth, k_max_ready, k_fill_context, k_soak},
+      .configure = configure_memory,
+      .stored = {values_of<Growth>(), settings_named<MemorySettings>(k_memory)},
+      .cases = memory_cases,
+      .cases_need = CaseModels::any_stand_in,
+      .compare = compare_with_limits,
+      .wants_follow_up =
+          [](const Run& run, const std::string& model, const std::string& side) {
+            return wants_warm_load(run, model, side) || wants_soak({run, model}, side) ||
+                   wants_full_context({run, model}, side);
+          },
+      .assess = assess_memory,
+      .present = present_memory};
 }
 
 }  // namespace bracket

@@ -90,7 +90,7 @@ Ruling perplexity_ruling(Change change, const std::string& detail, const std::st
 // The try in which only this side has broken, or null.
 const Try* own_fault(const Comparison& comparison) {
   const Try* broken = scoring_problem(comparison.after);
-  const bool is_own = comparison.is_retry || (first_failed(comparison.after) != nullptr &&
+  const bool is_own = comparison.is_retry || (broken != nullptr && broken->has_failed() &&
                                               scoring_problem(comparison.before) == nullptr);
   return is_own ? broken : nullptr;
 }
@@ -167,11 +167,16 @@ void note_want_of_tokens(const Assessment& assessment, const QualityComparison& 
                     tokens, *wanted, side);
 }
 
-CardRow card_row(const QualityComparison& comparison, QualityVerdict verdict) {
+CardRow card_row(const QualityComparison& comparison, QualityVerdict verdict,
+                 const std::vector<FarFigures>& far) {
   using enum QualityVerdict;
-  const int depth = std::ranges::max(mapped(comparison.passages, [](const PassageDifference& it) {
+  int depth = std::ranges::max(mapped(comparison.passages, [](const PassageDifference& it) {
     return it.passage->places.back() - it.passage->prefix_start;
   }));
+  for (const FarFigures& it : far) {
+    depth = std::max(depth, it.depth);
+    if (verdict == identical && !it.figures.is_identical) verdict = within_noise;
+  }
   const std::string figures =
       verdict == identical
           ? "identical predictions over " + counted(comparison.workloads[0].figures.tokens, "token")
@@ -220,7 +225,20 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
             ? "its predictions are identical"
             : fmt::format("its predictions {}: {}", verdict == changed ? "differ" : "are within rounding",
                           figures_text(gravest)));
-  assessment.add_card_note(side, card_row(comparison, verdict));
+  const auto far = far_figures(comparison_of(assessment, k_quality, side));
+  QualityVerdict overall = verdict;
+  for (const FarFigures& it : far) {
+    const CaseResult* result = assessment.find_case(side, k_quality, it.name);
+    QualityRow row = row_of(assessment.model, side, it.name, it.figures);
+    row.prefix_tokens = it.depth;
+    row.verdict = result == nullptr || result->change == Change::both_pass
+                      ? (it.figures.is_identical ? identical : within_noise)
+                  : result->change == Change::regressed ? worse
+                                                        : changed;
+    if (row.verdict == changed) overall = std::max(overall, changed);
+    assessment.report.add_row(std::move(row));
+  }
+  assessment.add_card_note(side, card_row(comparison, overall, far));
   Phrase brief = quality_phrase(verdict);
   if (verdict > within_noise) brief.text += ", perplexity " + rise;
   assessment.report.add_row(QualitySummary{
@@ -236,12 +254,8 @@ bool assess_candidate(const Assessment& assessment, const ScoringPlan& scoring, 
          std::log1p(assessment.settings<QualitySettings>().most_rise_pct / 100);
 }
 
-}  // namespace
-
-Rulings rule_quality(const Comparison& comparison) {
-  if (!comparison.compares() || comparison.server(comparison.side) == nullptr ||
-      comparison.server(comparison.baseline()) == nullptr)
-    return {};
+Rulings rule_passages(const Comparison& comparison, const ScoringPlan& scoring,
+                      const QualityComparison& scores) {
   if (const Try* broken = own_fault(comparison)) {
     const std::string& reason = broken->problem.received;
     Ruling ruling = perplexity_ruling(Change::regressed, reason);
@@ -250,9 +264,6 @@ Rulings rule_quality(const Comparison& comparison) {
                    {Outcome::differs, "a reply with probabilities", "those of the text's tokens", reason});
     return {ruling};
   }
-  const ScoringPlan scoring = find_scoring_plan(comparison.run, comparison.model).value_or(ScoringPlan());
-  const QualityComparison scores =
-      compare_quality(scoring, comparison.run, comparison.model, comparison.side);
   if (comparison.is_retry) return rule_retry(comparison, scoring, scores);
   const std::string cut_short = why_cut_short(comparison);
   if (scores.passages.empty())
@@ -273,6 +284,25 @@ Rulings rule_quality(const Comparison& comparison) {
          .name = "tokens",
          .caveat = fmt::format("it cuts text into other tokens than {} does", comparison.baseline()),
          .is_notable = true});
+  return rulings;
+}
+
+}  // namespace
+
+Rulings rule_quality(const Comparison& comparison) {
+  if (!comparison.compares() || comparison.server(comparison.side) == nullptr ||
+      comparison.server(comparison.baseline()) == nullptr)
+    return {};
+  const ScoringPlan scoring = find_scoring_plan(comparison.run, comparison.model).value_or(ScoringPlan());
+  const QualityComparison scores =
+      compare_quality(scoring, comparison.run, comparison.model, comparison.side);
+  Comparison part = comparison;
+  part.after = tries_named(comparison.after, k_perplexity_case);
+  Rulings rulings = rule_passages(part, scoring, scores);
+  part.after = filtered(comparison.after, [](const Try* it) { return is_far_case(it->name); });
+  append(rulings, each_case(part, [&](const Comparison& it, const CasePair& pair) {
+           return rule_far(it, pair, scores);
+         }));
   return rulings;
 }
 

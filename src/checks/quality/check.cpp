@@ -9,6 +9,7 @@ namespace bracket {
 BRACKET_FIELDS(QualitySettings, tokens, most_rise_pct)
 BRACKET_FIELDS(TokenText, name, tokens, pieces)
 BRACKET_FIELDS(QualityTexts, launch, texts, long_prefix, long_stretch, repeats)
+BRACKET_FIELDS(DeepText, launch, tokens, places, copy_places)
 BRACKET_FIELDS(Passage, workload, prefix_start, places, number)
 BRACKET_FIELDS(Prediction, logprob, top_tokens, top_logprobs, top_piece)
 BRACKET_FIELDS(PassageScores, passage, is_control, predictions)
@@ -46,21 +47,21 @@ int quality_context(const Run& run, const std::string& model) {
 
 // Whether a side finds natural text less likely than the baseline does.
 Check quality_check() {
-  return {
-      .name = k_quality,
-      .runs = ByDefault::with_several_sides,
-      .question = Question::quality,
-      .options = {k_quality_tokens, k_most_rise},
-      .configure = configure_quality,
-      .stored = {values_of<PassageScores>(),
-                 settings_named<QualitySettings>(k_quality),
-                 {record_named<QualityTexts>("quality_texts"), record_named<OtherTokens>("other_tokens")}},
-      .cases = quality_cases,
-      .compare = rule_quality,
-      .wants_follow_up = wants_more_quality,
-      .context_needed = quality_context,
-      .assess = assess_quality,
-      .present = present_quality};
+  return {.name = k_quality,
+          .runs = ByDefault::with_several_sides,
+          .question = Question::quality,
+          .options = {k_quality_tokens, k_most_rise},
+          .configure = configure_quality,
+          .stored = {values_of<PassageScores>(),
+                     settings_named<QualitySettings>(k_quality),
+                     {record_named<QualityTexts>("quality_texts"), record_named<OtherTokens>("other_tokens"),
+                      record_named<DeepText>("deep_text")}},
+          .cases = quality_cases,
+          .compare = rule_quality,
+          .wants_follow_up = wants_more_quality,
+          .context_needed = quality_context,
+          .assess = assess_quality,
+          .present = present_quality};
 }
 
 }  // namespace bracket

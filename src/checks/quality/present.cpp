@@ -59,9 +59,10 @@ void add_quality_tables(Section& section, const Report& report, const QualitySum
   table.is_detail = has_overview || verdict <= QualityVerdict::within_noise;
   table.keeps_title = !has_overview;
   for (const QualityRow* row : rows)
-    table.rows.push_back(quality_line(*row, row->workload == k_long_workload
-                                                ? fmt::format("long (to {} deep)", row->prefix_tokens)
-                                                : row->workload));
+    table.rows.push_back(
+        quality_line(*row, row->workload == k_long_workload || is_far_case(row->workload)
+                               ? fmt::format("{} (to {} deep)", row->workload, row->prefix_tokens)
+                               : row->workload));
   if (summary.control)
     table.rows.push_back(quality_line(*summary.control, "control: " + baseline + " in other batches"));
   section.tables.push_back(std::move(table));

@@ -47,6 +47,19 @@ struct QualitySummary {
   std::optional<QualityRow> control;
 };
 
+// A passage that is scored far into the context.
+struct FarFigures {
+  std::string name;
+  int depth = 0;
+  QualityFigures figures;
+};
+
+bool is_far_case(const std::string& name);
+Cases far_cases(const Known& known);
+std::vector<FarFigures> far_figures(const Comparison& comparison);
+// `near` is of the other passages.
+Rulings rule_far(const Comparison& comparison, const CasePair& pair, const QualityComparison& near);
+
 Cases quality_cases(const Known& known);
 Rulings rule_quality(const Comparison& comparison);
 bool wants_more_quality(const Run& run, const std::string& model, const std::string& side);

@@ -33,6 +33,16 @@ struct QualityTexts {
   bool repeats = false;  // most of the text has been there before
 };
 
+// A long prompt of the baseline's, with the text to score behind it. It is empty where there is no room.
+struct DeepText {
+  static constexpr bool k_is_about_cases = true;
+
+  int launch = 0;
+  std::vector<int> tokens;
+  std::vector<int> places;
+  std::vector<int> copy_places;  // of a passage that the prompt has near its start
+};
+
 // Places are in the texts taken as one.
 struct Passage {
   std::string workload;

@@ -19,7 +19,8 @@ bool is_core(const PassageScores& scores) {
 }
 
 bool has_scores(const Try* made) {
-  return made->values.has_value() && made->problem.outcome == Outcome::pass;
+  return made->name == k_perplexity_case && made->values.has_value() &&
+         made->problem.outcome == Outcome::pass;
 }
 
 bool has_broken_off(const Run& run, const std::string& model, const std::string& side) {
@@ -91,8 +92,9 @@ std::vector<int> due_passages(const ScoringPlan& scoring, const Run& run, const 
 
 // Those that showed the suspect's fault. As the lead-in of another check's case, any one will do.
 std::vector<int> passages_to_retry(const ScoringPlan& scoring, const Run& run, const Retrying& retrying) {
-  const auto* suspect =
-      find_or_null(retrying.suspects, [](const CaseResult& it) { return it.check == k_quality; });
+  const auto* suspect = find_or_null(retrying.suspects, [](const CaseResult& it) {
+    return it.check == k_quality && it.name == k_perplexity_case;
+  });
   if (suspect == nullptr) return {0};
   if (const Try* broken = scoring_problem(first_tries(run, suspect->side, suspect->model, k_quality)))
     return {broken->get<PassageScores>().passage.number};
@@ -170,8 +172,7 @@ class ArmScoring {
           !place.empty())
         m_context.record(OtherTokens{m_arm.launch, std::move(place)});
     }
-    const ServerInfo* info = view.server(m_arm.label());
-    m_scorer.emplace(m_arm, m_scoring.text, m_arm.has_drafted || info->asks_for_drafts || info->drafts);
+    m_scorer.emplace(m_arm, m_scoring.text, side_drafts(view, m_arm));
   }
 
   std::optional<Sent> last_sent() const {
@@ -222,7 +223,9 @@ std::vector<const PassageScores*> scores_in(const Tries& tries) {
 }
 
 const Try* scoring_problem(const Tries& tries) {
-  const auto* found = find_or_null(tries, [](const Try* it) { return it->problem.outcome != Outcome::pass; });
+  const auto* found = find_or_null(tries, [](const Try* it) {
+    return it->name == k_perplexity_case && it->problem.outcome != Outcome::pass;
+  });
   return found == nullptr ? nullptr : *found;
 }
 
@@ -239,7 +242,9 @@ Cases quality_cases(const Known& known) {
     if (scores && known.arm->label() == known.view->baseline() && known.retrying == nullptr)
       perplexity.run = choose_texts;
   }
-  return {perplexity, {.name = "tokens", .helpers = {k_perplexity_case}}};
+  Cases cases = {perplexity, {.name = "tokens", .helpers = {k_perplexity_case}}};
+  append(cases, far_cases(known));
+  return cases;
 }
 
 bool wants_more_quality(const Run& run, const std::string& model, const std::string& side) {

@@ -63,20 +63,30 @@ std::string forcing_grammar(const std::vector<int>& tokens) {
 
 }  // namespace
 
-Scorer::Scorer(Arm& arm, const TokenText& text, bool drafts) : m_arm(arm), m_text(text), m_steps(drafts) {
+Scorer::Scorer(Arm& arm, const TokenText& text, bool drafts)
+    : m_arm(arm),
+      m_text(text),
+      m_method(arm.learned.get<Method>()),
+      m_listed(k_listed_tokens),
+      m_steps(drafts || m_method.forcing == Forcing::bias) {
+  if (m_method.is_known) return;
+  m_listed = 1;
   try {
     const auto plain = Client{arm, Phase::sizing}.tokenize("a", false);
-    m_opening = Client{arm, Phase::sizing}.tokenize("a", true);
-    m_opening.erase(std::search(m_opening.begin(), m_opening.end(), plain.begin(), plain.end()),
-                    m_opening.end());
+    m_method.opening = Client{arm, Phase::sizing}.tokenize("a", true);
+    m_method.opening.erase(
+        std::search(m_method.opening.begin(), m_method.opening.end(), plain.begin(), plain.end()),
+        m_method.opening.end());
   } catch (const ApiError& error) {
     throw ScoringError(error.what(), !arm.is_up());
   }
   const Passage probe = opening_passage();
   look_for_nan(prompt_for(probe.prefix_start, probe.places[0]));
   find_forcing(probe);
-  m_steps |= m_forcing == Forcing::bias;
+  m_steps |= m_method.forcing == Forcing::bias;
   check_probabilities(probe);
+  m_method.is_known = true;
+  arm.learned.edit<Method>() = m_method;
 }
 
 // The first words of a text, where the next is anyone's guess.
@@ -104,12 +114,12 @@ void Scorer::find_forcing(const Passage& probe) {
     // NaN can begin at any token, and a bias survives that.
     if (forcing == Forcing::grammar && m_arm.side->url) continue;
     for (const char* path : {"/completion", "/v1/completions"}) {
-      m_path = path;
-      m_forcing = forcing;
+      m_method.path = path;
+      m_method.forcing = forcing;
       const Answer answer =
           ask({prompt_for(probe.prefix_start, probe.places[0]), {token_at(probe.places[0])}}, true);
       if (!answer.predictions.empty()) return;
-      if (m_path != "/completion") continue;
+      if (m_method.path != "/completion") continue;
       obstacle = answer.refusal.empty()
                      ? "it does not give the probabilities (n_probs) of a text that it is made to follow"
                      : "/completion answers " + answer.refusal;
@@ -138,25 +148,26 @@ void Scorer::check_probabilities(const Passage& probe) {
     drop += std::log(shares[0] / probability_of(alone[i].top_logprobs[0]));
     drop_if_counted_twice += std::log(shares[0] * (2 - top) / top);
   }
-  m_counts_rest_twice = drop > std::max(drop_if_counted_twice / 2, 10 * k_logprob_step);
+  m_method.counts_rest_twice = drop > std::max(drop_if_counted_twice / 2, 10 * k_logprob_step);
 }
 
 Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
   const auto length = std::max(static_cast<int>(request.forced.size()), 1);
   const bool is_forced = !request.forced.empty();
   // Unstreamed, ik_llama.cpp fails whenever a listed token is part of a character.
-  const bool is_streamed = m_path != "/completion";
+  const bool is_streamed = m_method.path != "/completion";
   // The server's own flags would fill in what is left out, and an empty list of stop strings too.
-  Json body = {{"prompt", request.prompt},
-               {"n_predict", length},
-               {"n_probs", m_listed},
-               {"temperature", 0},
-               {"stream", is_streamed},
-               {"cache_prompt", request.continues},
-               {"stop", Json::array({k_never_written})},
-               {"grammar", is_forced && m_forcing == Forcing::grammar ? forcing_grammar(request.forced) : ""},
-               {"logit_bias", Json::array()}};
-  if (is_forced && m_forcing == Forcing::bias) body["logit_bias"].push_back({request.forced[0], 1000});
+  Json body = {
+      {"prompt", request.prompt},
+      {"n_predict", length},
+      {"n_probs", m_listed},
+      {"temperature", 0},
+      {"stream", is_streamed},
+      {"cache_prompt", request.continues},
+      {"stop", Json::array({k_never_written})},
+      {"grammar", is_forced && m_method.forcing == Forcing::grammar ? forcing_grammar(request.forced) : ""},
+      {"logit_bias", Json::array()}};
+  if (is_forced && m_method.forcing == Forcing::bias) body["logit_bias"].push_back({request.forced[0], 1000});
   // What other slots hold moves a prompt within a unified KV cache, and with that its rounding. At a URL the
   // slot may have gone to somebody else.
   if (m_slot && (request.continues || m_arm.server->is_launched())) body["id_slot"] = *m_slot;
@@ -168,13 +179,13 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
   for (int tries = 0;
        tries == 0 || (tries < k_most_tries && is_forced && has_broken(fetched.result) && m_arm.is_up());
        ++tries) {
-    fetched = Client{m_arm}.fetch(m_path, text, limit_s);
+    fetched = Client{m_arm}.fetch(m_method.path, text, limit_s);
     if (is_probe && has_broken(fetched.result)) excuse_last_error(m_arm);
   }
   if (m_exchange.request.empty() || !fetched.ok() || !is_forced) m_exchange = {text, fetched.body};
   if (!m_arm.is_up()) throw ScoringError("the server " + m_arm.detail, true);
   if (has_broken(fetched.result) && !is_probe)
-    throw ScoringError(m_path + " answers " + failure_text(fetched), true);
+    throw ScoringError(m_method.path + " answers " + failure_text(fetched), true);
   if (!fetched.ok()) return {failure_text(fetched)};
 
   const Json reply = is_streamed ? joined_events(fetched.body) : parse_json(fetched.body).value_or(Json());
@@ -186,7 +197,7 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
     const std::size_t done = answer.predictions.size();
     const Json& top = member(entry, "top_logprobs");
     if (std::cmp_equal(done, length) || !top.is_array() || top.empty()) break;
-    Prediction prediction = prediction_of(entry, m_counts_rest_twice);
+    Prediction prediction = prediction_of(entry, m_method.counts_rest_twice);
     if (is_forced && count_at(entry, "id") != request.forced[done]) break;
     answer.predictions.push_back(std::move(prediction));
   }
@@ -194,7 +205,7 @@ Scorer::Answer Scorer::ask(const Request& request, bool is_probe) {
 }
 
 std::vector<int> Scorer::prompt_for(int prefix_start, int place) const {
-  std::vector<int> prompt = m_opening;
+  std::vector<int> prompt = m_method.opening;
   prompt.insert(prompt.end(), m_text.tokens.begin() + prefix_start, m_text.tokens.begin() + place);
   return prompt;
 }
@@ -212,7 +223,7 @@ std::vector<Prediction> Scorer::follow(const Passage& passage, bool continues) {
          i == first || (!m_steps && i < places.size() && places[i] == places[i - 1] + 1); ++i)
       request.forced.push_back(token_at(places[i]));
     const Answer answer = ask(request);
-    if (!answer.refusal.empty()) throw ScoringError(m_path + " answers " + answer.refusal, true);
+    if (!answer.refusal.empty()) throw ScoringError(m_method.path + " answers " + answer.refusal, true);
     // Drafted tokens come without probabilities, and nothing is drafted for a reply of one token.
     if (answer.was_drafted && !std::exchange(m_steps, true)) return follow(passage, false);
     if (answer.predictions.empty())
@@ -220,7 +231,7 @@ std::vector<Prediction> Scorer::follow(const Passage& passage, bool continues) {
     append(predictions, answer.predictions);
     rereadings += first > 0 && answer.tokens_read > 4 * k_short_prefix ? 1 : 0;
     m_forgets |= rereadings > 2;
-    if (m_forgets && passage.is_long()) return {};
+    if (m_forgets && places[0] - passage.prefix_start > k_short_prefix) return {};
   }
   m_last = passage;
   return predictions;
@@ -232,6 +243,17 @@ std::vector<Prediction> Scorer::score(const Passage& passage) {
   if (!m_last || !m_last->is_long() || m_last->places[0] >= passage.places[0])
     look_for_nan(prompt_for(passage.prefix_start, passage.places[0] - 1));
   return follow(passage, true);
+}
+
+std::vector<Prediction> Scorer::score_behind_cache(const Passage& passage) {
+  // As `look_for_nan` does.
+  ask({prompt_for(passage.prefix_start, passage.places[0] - 1), {}, true}, true);
+  return follow(passage, true);
+}
+
+std::vector<Prediction> Scorer::score_briefly(const Passage& passage) {
+  m_listed = k_most_stored / 4;
+  return follow(passage, false);
 }
 
 // The cache lets us choose the batches, as -ub would, without another launch.

@@ -103,17 +103,10 @@ bool mostly_repeats(const std::vector<int>& tokens) {
   return 4 * runs.size() < tokens.size();
 }
 
-// The pace may come from a short request, and attention slows a long prompt by more than that shows.
-double reading_s(const Pace& pace, int tokens) {
-  return std::max(pace.prefill(tokens), pace.prefill_s * tokens * (1 + tokens / 8192.0));
-}
-
 void fit_long_prefix(QualityTexts& texts, const CheckContext& context, int tokens) {
-  const Plan& plan = context.plan();
-  const bool is_named = context.check_plan().given;
   int room = tokens;
-  int longest = is_named ? 32768 : 4096;
-  const double affordable_s = is_named ? plan.budget_s / 20 / static_cast<double>(plan.models.size()) : 8;
+  int longest = is_asked_for(context.view()) ? 32768 : 4096;
+  const double affordable_s = long_reading_allowance_s(context.view());
   for (const ServerInfo& info : context.run().manifest.servers) {
     if (info.model != context.model.label) continue;
     if (info.context > 0) room = std::min(room, info.context - 8);
@@ -126,6 +119,22 @@ void fit_long_prefix(QualityTexts& texts, const CheckContext& context, int token
 }
 
 }  // namespace
+
+// The pace may come from a short request, and attention slows a long prompt by more than that shows.
+double reading_s(const Pace& pace, int tokens) {
+  return std::max(pace.prefill(tokens), pace.prefill_s * tokens * (1 + tokens / 8192.0));
+}
+
+double long_reading_allowance_s(const RunView& view) {
+  const Plan& plan = view.plan();
+  return is_asked_for(view) ? plan.budget_s / 20 / static_cast<double>(plan.models.size()) : 8;
+}
+
+TokenText spelt_out(Arm& arm, std::vector<int> tokens) {
+  Pieces pieces = forceable_pieces(arm, {tokens.begin(), tokens.end()});
+  Strings spelt = mapped(tokens, [&](int token) { return pieces[token]; });
+  return {"", std::move(tokens), std::move(spelt)};
+}
 
 QualityTexts settle_texts(const CheckContext& context, Arm& arm) {
   QualityTexts texts{arm.launch};

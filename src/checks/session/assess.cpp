@@ -9,6 +9,9 @@ namespace {
 constexpr int k_least_reread = 64;
 constexpr double k_lost_cache = 0.5;
 constexpr double k_notable_cache = 0.1;
+// One pass a side shows only a gross loss of speed.
+constexpr double k_longer_wait = 1.8;
+constexpr double k_unnoticed_ms = 100;
 
 struct SessionRow {
   std::string model;
@@ -51,6 +54,9 @@ bool is_worse(const ReplayedTurn& before, const ReplayedTurn& after, SessionFaul
   if (fault == SessionFault::cache)
     return read_again(before, after) >=
            std::max<double>(k_least_reread, k_lost_cache * before.cached_tokens.value_or(0));
+  if (fault == SessionFault::wait)
+    return after.first_token_ms > k_longer_wait * before.first_token_ms + k_unnoticed_ms &&
+           read_again(before, after) < k_least_reread;
   if (fault == SessionFault::replies) return has_shrunk(before, after) || !new_flaws(before, after).empty();
   return fault == SessionFault::tool_calls && ((before.ending == call && after.ending != call) ||
                                                (before.ending != bad_call && after.ending == bad_call));
@@ -87,6 +93,7 @@ class SessionJudge {
     judge_calls();
     judge_replies();
     judge_cache();
+    if (m_before.built_in_bytes > 0 && m_comparison.compares()) judge_waits();
     return m_rulings;
   }
 
@@ -145,6 +152,24 @@ class SessionJudge {
                     : fmt::format("it reads {:.0f} tokens again, {:.0f}% of what {} takes from its cache{}",
                                   lost - gained, 100 * share, m_comparison.baseline(),
                                   worse.empty() ? "" : ", in " + turn_list(worse));
+    m_rulings.push_back(std::move(result));
+  }
+
+  // It must hold in a third of the turns, and in each of those that are tried again.
+  void judge_waits() {
+    const auto worse = worse_turns(m_before, m_after, SessionFault::wait);
+    Ruling result = named(SessionFault::wait);
+    result.harm = Harm::wait;
+    result.change = m_comparison.change_of(
+        true, worse.empty() || worse.size() * (m_comparison.is_retry ? 1 : 3) < m_after.turns.size());
+    if (result.change == Change::regressed) {
+      const double times = median(mapped(worse, [&](int it) {
+        return turn_of(m_after, it)->first_token_ms / turn_of(m_before, it)->first_token_ms;
+      }));
+      result.cause = fmt::format("an agent's turns wait {:.1f} times as long", times);
+      result.detail = fmt::format("the first token takes {:.1f} times as long as on {}, in {}", times,
+                                  m_comparison.baseline(), turn_list(worse));
+    }
     m_rulings.push_back(std::move(result));
   }
 

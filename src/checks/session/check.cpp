@@ -9,8 +9,8 @@ BRACKET_FIELDS(SessionOutline, file, name, fingerprint, request_bytes, reply_tok
 BRACKET_FIELDS(SessionSettings, sessions, quotes)
 BRACKET_FIELDS(SessionWorkload, session, turns)
 BRACKET_FIELDS(ReplayedTurn, number, ending, problem, prompt_tokens, cached_tokens, reply_tokens,
-               first_token_ms, total_ms, evidence, flaws)
-BRACKET_FIELDS(SessionPass, session, turns)
+               first_token_ms, total_ms, evidence, flaws, kind)
+BRACKET_FIELDS(SessionPass, session, turns, built_in_bytes)
 
 namespace {
 
@@ -52,8 +52,7 @@ void prepare_sessions(CheckPlan& plan, Inputs& inputs) {
     const auto& session =
         inputs.own.edit<SessionInputs>().sessions.emplace_back(shared_session(outline.file));
     outline.fingerprint = session->fingerprint;
-    outline.request_bytes =
-        mapped(session->turns, [](const RecordedTurn& it) { return static_cast<int>(it.bytes); });
+    outline.request_bytes = mapped(session->turns, &RecordedTurn::prompt_bytes);
     outline.reply_tokens = mapped(session->turns, &RecordedTurn::reply_tokens);
     outline.notes = session->notes;
   }
@@ -80,6 +79,10 @@ Workload read_session_workload(const Json& json) {
 
 }  // namespace
 
+decltype(Stored::values) stored_passes() {
+  return values_of<SessionPass>();
+}
+
 Check session_check() {
   return {.name = k_session,
           .runs = ByDefault::never,
@@ -93,7 +96,7 @@ Check session_check() {
                 return join(
                     mapped(plan.settings.get<SessionSettings>().sessions, &SessionOutline::fingerprint), ",");
               },
-          .stored = {.values = values_of<SessionPass>(),
+          .stored = {.values = stored_passes(),
                      .settings = settings_named<SessionSettings>(k_session),
                      .workload = {write_session_workload, read_session_workload}},
           .cases = session_cases,

@@ -1,7 +1,6 @@
 #include "checks/session/recorded.hpp"
 
-#include <openssl/evp.h>
-
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/lists.hpp"
@@ -15,17 +14,6 @@ namespace {
 
 // A HAR entry holds its request escaped, and the reply beside it.
 constexpr std::size_t k_largest_entry = 3 * k_largest_recorded_request;
-
-// Empty when it is not base64.
-std::string from_base64(const std::string& text) {
-  std::string bytes(text.size(), '\0');
-  const int size =
-      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                      reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  const int padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
-  bytes.resize(static_cast<std::size_t>(std::max(size - padding, 0)));
-  return bytes;
-}
 
 std::string har_text(const Json& content) {
   const std::string text = string_at(content, "text");
@@ -127,7 +115,8 @@ class SessionReader {
       throw InputError(
           "--session '{}' cannot be copied to a temporary file: {}; set TMPDIR to a folder with room",
           m_path.string(), last_error());
-    m_turns.push_back({std::move(place), {route, m_spooled, text.size(), reply_tokens}});
+    m_turns.push_back(
+        {std::move(place), {route, m_spooled, text.size(), reply_tokens, 2 * rough_prompt_tokens(text)}});
     m_spooled += text.size();
     m_hash = Random(m_hash, text).next();
   }
@@ -147,6 +136,7 @@ class SessionReader {
 }  // namespace
 
 std::string RecordedSession::body(std::size_t turn) const {
+  if (is_built_in) return turns.at(turn).text;
   std::string text(turns.at(turn).bytes, '\0');
   if (!seek(spool, turns[turn].offset) || read_some(spool, text) != text.size())
     throw RunError("the temporary copy of the session cannot be read: " + last_error());

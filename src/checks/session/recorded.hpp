@@ -2,16 +2,23 @@
 
 #include <functional>
 #include "base/files.hpp"
+#include "base/names.hpp"
 #include "base/os/fd.hpp"
 #include "base/text.hpp"
 
 namespace bracket {
+
+// The built-in session has the last three, whose replies are too short to be judged.
+BRACKET_NAMED_ENUM(TurnKind, recorded, step, aside, edit);
 
 struct RecordedTurn {
   std::string route;
   std::size_t offset = 0;  // of its body, in the spool
   std::size_t bytes = 0;
   int reply_tokens = 0;  // 0 when the file does not say
+  int prompt_bytes = 0;  // as text, which a picture is not
+  TurnKind kind = TurnKind::recorded;
+  std::string text;  // its body, in the built-in session
 };
 
 // A client's requests, in order. The bodies lie in a nameless file, so memory does not grow with them.
@@ -20,6 +27,7 @@ struct RecordedSession {
   Strings notes;  // what was left out
   std::string fingerprint;
   Fd spool;
+  bool is_built_in = false;  // so its text is not private
 
   std::string body(std::size_t turn) const;
 };

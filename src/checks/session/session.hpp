@@ -50,16 +50,19 @@ struct ReplayedTurn {
   double total_ms = 0;
   std::optional<Reproduction> evidence;
   Strings flaws;  // of a reply that arrived, in fixed words
+  TurnKind kind = TurnKind::recorded;
 };
 
 // A side's first pass through a session, which its cases are judged on. It is one try of NAME/errors.
 struct SessionPass {
   std::string session;
   std::vector<ReplayedTurn> turns;
+  int built_in_bytes = 0;  // the size that the baseline has given the built-in session
 };
+decltype(Stored::values) stored_passes();
 
-// The cases of a session are NAME/errors and so on.
-BRACKET_NAMED_ENUM(SessionFault, errors, tool_calls, replies, cache);
+// The cases of a session are NAME/errors and so on. A recorded one has cells in place of `wait`.
+BRACKET_NAMED_ENUM(SessionFault, errors, tool_calls, replies, cache, wait);
 std::string session_case(const std::string& session, SessionFault fault);
 
 // The numbers of the turns in which `after` has that fault, and `before` has not.
@@ -87,6 +90,17 @@ std::optional<PassTimes> times_at_like_lengths(const SessionPass& pass, const Se
 
 // The tokens that the pass wrote in its first so many turns.
 int tokens_written(const SessionPass& pass, int turns);
+
+struct Replay {
+  std::string name;
+  const RecordedSession& session;
+  int case_turns = 0;        // of the pass that its cases are judged on
+  double most_s = HUGE_VAL;  // for that pass
+};
+// For a side that has had no timed pass, as in a roster or a retry.
+SessionPass pass_for_cases(CheckContext& context, Arm& arm, const Replay& replay);
+// One replay makes all of a session's cases, and it runs as the first of them.
+Cases cases_of_session(const std::string& name, std::function<Facts(Attempt&)> play);
 
 void time_sessions(CheckContext& context);
 Cases session_cases(const Known& known);

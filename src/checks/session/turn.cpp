@@ -124,8 +124,10 @@ Strings flaws_of_reply(Arm& arm, const TimedWire& wire, bool offers_tools, const
 
 ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession& session, int number,
                          const TurnChanges& changes) {
-  const bool quotes = context.settings<SessionSettings>().quotes;
-  const std::string& route = session.turns.at(static_cast<std::size_t>(number) - 1).route;
+  const bool quotes = session.is_built_in || context.settings<SessionSettings>().quotes;
+  const RecordedTurn& recorded = session.turns.at(static_cast<std::size_t>(number) - 1);
+  const std::string& route = recorded.route;
+  const bool reads_reply = changes.is_judged && recorded.kind == TurnKind::recorded;
   const Json body = turn_body(context, arm, session, number, changes);
   const std::string text = to_text(body);
   const TimedWire wire = send_turn(arm, route, body, text, changes.is_judged);
@@ -135,7 +137,8 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
                     .prompt_tokens = reply.prompt_tokens,
                     .cached_tokens = reply.cached_tokens,
                     .reply_tokens = reply.tokens.value_or(0),
-                    .total_ms = 1000 * wire.result.seconds};
+                    .total_ms = 1000 * wire.result.seconds,
+                    .kind = recorded.kind};
   // An unstreamed reply's first token is not seen. Where it has no timings, every side gets the baseline's
   // pace.
   const Pace pace = pace_of(context.run(), context.plan().baseline().label, context.model.label);
@@ -153,14 +156,14 @@ ReplayedTurn replay_turn(CheckContext& context, Arm& arm, const RecordedSession&
   if (arm.has_crashed()) turn.problem = "the server " + arm.detail;
   if (!turn.problem.empty())
     turn.ending = TurnEnding::error;
-  else if (reply.hit_limit() || turn.reply_tokens >= reply_limit(body))
+  else if (recorded.kind != TurnKind::recorded || reply.hit_limit() || turn.reply_tokens >= reply_limit(body))
     turn.ending = TurnEnding::cut;
   else
     judge_calls(turn, reply, body);
-  if (turn.ending != TurnEnding::error && changes.is_judged)
+  if (turn.ending != TurnEnding::error && reads_reply)
     turn.flaws = flaws_of_reply(arm, wire, body.contains("tools"), text);
   const bool may_be_shown = !turn.problem.empty() || !turn.flaws.empty() ||
-                            (turn.ending != TurnEnding::call && body.contains("tools"));
+                            (reads_reply && turn.ending != TurnEnding::call && body.contains("tools"));
   if (quotes && changes.is_judged && may_be_shown) {
     Json shown = body;
     take_keys(shown);

@@ -84,6 +84,10 @@ class Timer {
       const auto& [prompt, generated, depth] = m_sample.workload.as<SpeedWorkload>();
       judge_sample(m_sample, reply, {prompt, generated, depth, m_template_tokens, m_arm.props.context});
       m_sample.progress = thinned(reply.progress);
+      constexpr int k_most_kept_tokens = 1 << 18;
+      const bool is_long =
+          m_sample.sent_tokens >= k_least_long_prompt && m_sample.sent_tokens <= k_most_kept_tokens;
+      m_arm.long_prompt = is_long && reply.ok() ? std::optional(m_request) : std::nullopt;
       if (m_codes && m_sample.validity == Validity::valid)
         m_sample.recalled = find_codes(reply.reasoning + reply.content, *m_codes);
     }

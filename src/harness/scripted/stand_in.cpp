@@ -57,6 +57,8 @@ StandIn set_up_stand_in(RunFolder& folder, const ScriptedSetup& scripted, const 
                    add_file("stand-in", make_stand_in_model(tiny))};
   if (has_flag(side.command.args, {"--lora", "--lora-scaled"}))
     append(stand_in.side.command.args, {"--lora", add_file("adapter", make_stand_in_adapter(tiny))});
+  if (has_flag(side.command.args, {"--mmproj", "-mm", "--mmproj-url", "-mmu"}))
+    append(stand_in.side.command.args, {"--mmproj", add_file("projector", make_projector(false))});
   if (!has_flag(stand_in.side.command.args, {"--slot-save-path"}))
     append(stand_in.side.command.args,
            {"--slot-save-path", fs::path(stand_in.file).parent_path().string() + "/"});

@@ -51,6 +51,8 @@ struct HttpRequest {
   std::string body;  // empty for a GET
   Timeouts timeouts;
   std::map<std::string, std::string> headers;  // beside the usual ones, or in their place
+  std::string method;                          // where it is neither GET nor POST
+  bool keeps_headers = false;                  // of the reply
 };
 
 struct HttpResult {
@@ -59,6 +61,7 @@ struct HttpResult {
   std::string error;  // for every transport but `complete`
   double seconds = 0;
   std::string content_type;
+  std::map<std::string, std::string> headers;  // by their names in lower case
 };
 
 struct Fetched {

@@ -147,7 +147,7 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
   configure(client, endpoint, request.timeouts);
 
   httplib::Request wire;
-  wire.method = request.body.empty() ? "GET" : "POST";
+  wire.method = !request.method.empty() ? request.method : request.body.empty() ? "GET" : "POST";
   wire.path = endpoint.url.base_path + request.path;
   wire.set_header("User-Agent", "llama-bracket");
   wire.set_header("Accept-Encoding", "identity");  // compression would hold tokens back
@@ -163,11 +163,14 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
   ReadResult last = ReadResult::nothing_new;
   Watchdog watchdog(client, request.timeouts);
   const double start = now_s();
-  wire.response_handler = [&](const httplib::Response& response) {
+  const auto note_head = [&](const httplib::Response& response) {
     result.status = response.status;
     result.content_type = response.get_header_value("Content-Type");
+    for (const auto& [name, value] : request.keeps_headers ? response.headers : httplib::Headers())
+      result.headers[lower(name)] = value;
     return true;
   };
+  wire.response_handler = note_head;
   wire.content_receiver = [&](const char* data, std::size_t size, std::uint64_t /*offset*/,
                               std::uint64_t /*total*/) {
     const double at = now_s();
@@ -180,7 +183,8 @@ HttpResult send_with(httplib::Client& client, const Endpoint& endpoint, HttpRequ
   auto error = httplib::Error::Success;
   const bool sent = client.send(wire, response, error);
   result.seconds = now_s() - start;
-  if (sent && result.status == 0) result.status = response.status;
+  // The library calls no handler for a reply that has no body.
+  if (sent && result.status == 0) note_head(response);
 
   // A body with no stated length ends with its connection, so a cancelled one can look complete.
   if (last == ReadResult::enough) return result;

@@ -12,6 +12,8 @@ namespace bracket {
 // and Qwen's mixture of experts.
 BRACKET_NAMED_ENUM(Family, harmony, hybrid, window, moe);
 
+constexpr std::uint32_t k_family_width = 256;
+
 // The name, among shipped_templates(), of the chat template in this family's format.
 const char* template_name(Family family);
 
@@ -40,5 +42,8 @@ struct StandInModel {
 std::string make_stand_in_model(const StandInModel& model);
 // A LoRA adapter for it, with which it rambles otherwise from its second word on.
 std::string make_stand_in_adapter(const StandInModel& model);
+
+// For --mmproj, beside any of these models. It takes pictures, and with `hears` sounds too.
+std::string make_projector(bool hears);
 
 }  // namespace bracket

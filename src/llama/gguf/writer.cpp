@@ -15,9 +15,9 @@ void put_string(std::string& out, std::string_view text) {
   out += text;
 }
 
-// Cuts the mantissa short. It is only for zero and for numbers of ordinary size.
+// Cuts the mantissa short. It is not for large numbers.
 std::uint16_t to_half(float value) {
-  if (value == 0) return 0;
+  if (std::abs(value) < 0x1p-14F) return 0;
   const auto bits = std::bit_cast<std::uint32_t>(value);
   return static_cast<std::uint16_t>((bits >> 16U & 0x8000U) |
                                     (((bits & 0x7FFFFFFFU) >> 13U) - (112U << 10U)));
@@ -90,6 +90,11 @@ void GgufWriter::add_f32(std::string_view key, float value) {
   put(m_keys, value);
 }
 
+void GgufWriter::add_f32_array(std::string_view key, const std::vector<float>& values) {
+  add_array_key(key, GgufType::f32, values.size());
+  for (const float value : values) put(m_keys, value);
+}
+
 void GgufWriter::add_bool(std::string_view key, bool value) {
   add_key(key, GgufType::boolean);
   put(m_keys, value);
@@ -128,11 +133,12 @@ void GgufWriter::add_shape(const ModelShape& shape) {
   add_u32(key("attention.value_length"), shape.head_width);
 }
 
-void GgufWriter::add_tensor(std::string_view name, const Matrix& matrix, Precision precision) {
+void GgufWriter::add_tensor(std::string_view name, const Matrix& matrix, Precision precision,
+                            std::vector<std::uint64_t> sizes) {
   ++m_tensor_count;
   put_string(m_tensors, name);
-  std::vector<std::uint64_t> sizes = {matrix.columns, matrix.rows,
-                                      matrix.values.size() / (matrix.rows * matrix.columns)};
+  if (sizes.empty())
+    sizes = {matrix.columns, matrix.rows, matrix.values.size() / (matrix.rows * matrix.columns)};
   while (sizes.size() > 1 && sizes.back() == 1) sizes.pop_back();
   put(m_tensors, static_cast<std::uint32_t>(sizes.size()));
   for (const std::uint64_t size : sizes) put(m_tensors, size);

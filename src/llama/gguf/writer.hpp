@@ -63,11 +63,14 @@ class GgufWriter {
   void add_u32(std::string_view key, std::uint32_t value);
   void add_i32_array(std::string_view key, const std::vector<std::int32_t>& values);
   void add_f32(std::string_view key, float value);
+  void add_f32_array(std::string_view key, const std::vector<float>& values);
   void add_bool(std::string_view key, bool value);
   void add_string(std::string_view key, std::string_view value);
   void add_vocabulary(const Vocabulary& vocabulary);
   void add_shape(const ModelShape& shape);
-  void add_tensor(std::string_view name, const Matrix& matrix, Precision precision = Precision::f32);
+  // `sizes` begins with the dimension that varies fastest. By default they are the matrix's own.
+  void add_tensor(std::string_view name, const Matrix& matrix, Precision precision = Precision::f32,
+                  std::vector<std::uint64_t> sizes = {});
 
   std::string bytes() const;
 

@@ -1,6 +1,7 @@
 #include "llama/requests/api_request.hpp"
 
 #include "llama/requests/scenario_node.hpp"
+#include "llama/requests/scenario_pictures.hpp"
 
 namespace bracket {
 namespace {
@@ -46,10 +47,13 @@ ApiExpectation read_expectation(const ScenarioNode& node) {
 // A request that goes ahead of another has that one's path, unless it names its own.
 ApiRequest read_sent_part(const ScenarioNode& node, const std::string& path, const std::string& shared_body) {
   const ScenarioNode body = node["body"];
+  // A request that is to be refused may well hold a bad picture.
+  const bool has_pictures = node["expect"]["refused"].json != true && contains(to_text(body.json), "image");
+  const std::string text = to_text(has_pictures ? with_pictures(body) : body.json);
   ApiRequest request{.path = node["path"] ? node["path"].text() : path,
                      .body = !body.json.is_object() ? body.text_or_empty()
-                             : shared_body.empty()  ? to_text(body.json)
-                                                    : patched(shared_body, to_text(body.json))};
+                             : shared_body.empty()  ? text
+                                                    : patched(shared_body, text)};
   node["path"].require(request.path.starts_with('/') && printable(request.path) == request.path &&
                            !contains(request.path, " "),
                        "a path like /v1/chat/completions");

@@ -57,6 +57,27 @@ def is_abandoned(call: Call) -> bool:
     return "id_slot" in call.body and "ignore_eos" in call.body
 
 
+def parts_of(body: Json) -> list[list[Json]]:
+    return [it["content"] for it in body.get("messages", ()) if isinstance(it.get("content"), list)]
+
+
+def repeat_first_picture(body: Json) -> None:
+    pictures = [it for parts in parts_of(body) for it in parts if "image_url" in it]
+    for it in pictures:
+        it["image_url"] = pictures[0]["image_url"]
+
+
+def drop_anthropic_pictures(body: Json) -> None:
+    for parts in parts_of(body):
+        parts[:] = [it for it in parts if it["type"] != "image"]
+
+
+def paced(parts: Iterator[Part]) -> Iterator[Part]:
+    for part in parts:
+        time.sleep(0.01)
+        yield part
+
+
 def refuses(status: int) -> Fault:
     return lambda _: refusal(status)
 
@@ -344,6 +365,11 @@ BROKEN: dict[str, Fault] = {
 
 # These need a long context, a router, a session or options that the scorecard's runs do not have.
 BROKEN_ELSEWHERE: dict[str, Fault] = {
+    "first-picture-twice": with_request(repeat_first_picture),
+    "messages-drop-pictures": with_request(drop_anthropic_pictures),
+    "grammar-slow": when(lambda call: "grammar" in call.body, with_parts(paced)),
+    "uncached-with-tools": when(lambda call: "tools" in call.body, with_request(lambda body: body.update(cache_prompt=False))),
+    "out-of-memory-when-full": when(lambda call: len(call.body.get("prompt", "")) > 2000, refuses(500)),
     "hang-up-ignored": when(is_abandoned, with_parts(lambda parts: iter(list(parts)))),
     "spoilt-after-hang-up": after(is_abandoned, with_text(lambda _n, _text: " leftover")),
     "long-replies-compute-first": when(long_stream, works_for(5, time.monotonic)),

@@ -66,6 +66,16 @@ def swap_bytes(body: Json) -> None:
             ).decode()
 
 
+def lower_late_tokens(body: Json) -> None:
+    for it in body.get("completion_probabilities", [])[500:]:
+        it["logprob"] -= 1
+
+
+BROKEN_FAR: dict[str, Fault] = {
+    "text-less-likely-past-5000": when(scores_text(5000), with_logprob(lambda it: it - 1)),
+    "text-less-likely-late": when(scores_text(), with_body(lower_late_tokens)),
+}
+
 BROKEN_PROBABILITIES: dict[str, Fault] = {
     "text-less-likely": when(scores_text(), with_logprob(lambda it: it - 0.15)),
     "text-less-likely-at-depth": when(scores_text(256), with_logprob(lambda it: it - 0.15)),

@@ -89,7 +89,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main(name: str, *command: str) -> None:
-    Handler.fault = {**BROKEN, **BROKEN_VECTORS, **faults.BROKEN_ELSEWHERE, **faults.HARMLESS, **number_faults.HARMLESS}[name]
+    unscored = {**faults.BROKEN_ELSEWHERE, **number_faults.BROKEN_FAR}
+    Handler.fault = {**BROKEN, **BROKEN_VECTORS, **unscored, **faults.HARMLESS, **number_faults.HARMLESS}[name]
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         Handler.upstream_port = probe.getsockname()[1]

@@ -1,0 +1,101 @@
+#include <numeric>
+
+#include "checks/vision/vision.hpp"
+
+namespace bracket {
+namespace {
+
+double sum_of(const std::vector<double>& gains) {
+  return std::accumulate(gains.begin(), gains.end(), 0.0);
+}
+
+double dot(const std::vector<double>& one, const std::vector<double>& other) {
+  return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
+}
+
+// The picture and its control give the same probabilities. Red against blue never does in a sound model.
+bool sees_nothing(const Sight& sight) {
+  constexpr double k_rounding = 0.02;
+  return !sight.gains.empty() && std::sqrt(dot(sight.gains, sight.gains)) < k_rounding;
+}
+
+// How new's view of the two pictures has gone wrong; empty if it has not. A model with skill must go on
+// preferring the true caption. One without only tells the pictures apart somehow, which another resizing may
+// change, so only no difference at all, or its exact opposite, counts.
+std::string loss_of_sight(const Sight& before, const Sight& after, const std::string& about) {
+  // Random weights favour a caption by chance, but seldom by so much.
+  const bool has_skill = sum_of(before.gains) > (before.is_right ? 1.5 : 15);
+  const bool has_lost_answer = before.is_right && !after.is_right;
+  if (before.gains.empty() || after.gains.size() != before.gains.size())
+    return has_lost_answer ? "the model no longer recognises " + about : "";
+  const double old_size = std::sqrt(dot(before.gains, before.gains));
+  const double new_size = std::sqrt(dot(after.gains, after.gains));
+  if (sees_nothing(before)) return "";
+  // Another build's rounding and resizing can move a gain by 1.5.
+  const bool has_fallen = has_skill && sum_of(before.gains) - sum_of(after.gains) > 2.5;
+  const double kept = has_fallen ? sum_of(after.gains) / sum_of(before.gains) : 1;
+  if (new_size < 0.05 * old_size || (kept < 0.3 && new_size < 0.2 * old_size))
+    return "the model is blind to " + about;
+  const bool is_opposite =
+      dot(before.gains, after.gains) < -0.9 * old_size * new_size && new_size > old_size / 2;
+  // A near tie can turn the answer, so that alone proves nothing.
+  return is_opposite || kept < (has_lost_answer ? 0.6 : 0.3) ? "the model mistakes " + about : "";
+}
+
+std::string figures_of(const Comparison& comparison, const Sight& before, const Sight& after) {
+  std::string text = fmt::format("it answers \"{}\"", after.answer);
+  if (!after.gains.empty())
+    text += fmt::format(", and a true caption's log probability is {:+.1f} over a control's",
+                        sum_of(after.gains));
+  if (comparison.compares())
+    text += fmt::format(" (\"{}\"{} on {})", before.answer,
+                        before.gains.empty() ? "" : fmt::format(" and {:+.1f}", sum_of(before.gains)),
+                        comparison.baseline());
+  return text;
+}
+
+// It may be too large for the context, or the API may be one that this build lacks.
+bool is_refused(const Try& made) {
+  const int status = made.get<Sight>().status;
+  return status == 501 || (status >= 400 && status < 500);
+}
+
+Rulings rule_sight(const Comparison& comparison, const CasePair& pair) {
+  const Try& last = *pair.after[0];
+  if (is_refused(*pair.before[0]) && is_refused(last))
+    return {{.detail = last.problem.received, .is_optional = true}};
+  if (pair.before[0]->has_failed() || last.has_failed()) return works_or_fails(comparison, pair);
+  const auto& before = pair.before[0]->get<Sight>();
+  const auto& after = last.get<Sight>();
+  const Scene* scene = find_or_null(scenes(), [&](const Scene& it) { return it.name == pair.name; });
+  const std::string about = scene != nullptr ? scene->about : "";
+  Ruling ruling{comparison.change_of(true, true), figures_of(comparison, before, after), Harm::answer};
+  const bool is_blind = pair.name == scenes().front().name && sees_nothing(after);
+  if (scene != nullptr)
+    ruling.cause = is_blind ? "the model is blind to " + about : loss_of_sight(before, after, about);
+  if (!ruling.cause.empty()) {
+    ruling.change = comparison.change_of(!sees_nothing(before), false);
+    ruling.failure = comparison.failure_in(
+        last, fmt::format("\"{}\" likelier behind its own picture than behind another", scene->caption),
+        ruling.detail);
+    ruling.detail = ruling.cause + ": " + ruling.detail;
+  } else if (scene != nullptr && !loss_of_sight(after, before, about).empty()) {
+    ruling.change = Change::fixed;
+  } else if (10 * std::abs(after.prompt_tokens - before.prompt_tokens) > before.prompt_tokens &&
+             scene != nullptr) {
+    ruling.change = Change::changed;
+    ruling.is_notable = true;
+    ruling.detail = fmt::format("with {}, the prompt has {} tokens, against {} on {}", about,
+                                after.prompt_tokens, before.prompt_tokens, comparison.baseline());
+    ruling.caveat = "pictures take another number of tokens";
+  }
+  return {ruling};
+}
+
+}  // namespace
+
+Rulings compare_vision(const Comparison& comparison) {
+  return each_case(comparison, rule_sight);
+}
+
+}  // namespace bracket
