@@ -54,8 +54,8 @@ void add_check(Page& page, const Report& report, const Results& cases) {
                             has_one_story ? "not testable: " + first.summary : join(counts, ", "));
   // The card counts what passes. A roster would have a line here for each check of each model.
   const bool has_news = std::ranges::any_of(cases, [](const CaseResult* it) {
-    return !has(std::array{Change::both_pass, Change::pass}, it->change) &&
-           !(it->change == Change::not_testable && it->is_optional);
+    return it->change == Change::not_testable ? !it->is_optional
+                                              : !has(std::array{Change::both_pass, Change::pass}, it->change);
   });
   table.keeps_title = report.is_roster() ? std::ranges::any_of(cases, &CaseResult::blocks) : has_news;
   page.tables.push_back(std::move(table));

@@ -3,6 +3,7 @@
 
 #include "checks/api/api.hpp"
 #include "harness/exchange.hpp"
+#include "llama/client/request_body.hpp"
 
 namespace bracket {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 constexpr const char* k_origin = "http://localhost:3000";
 
 Fetched as_browser(Arm& arm, HttpRequest request) {
-  request.timeouts = {quick_call_limit_s(arm), quick_call_limit_s(arm)};
+  request.timeouts = {prefill_limit_s(arm, 100), quick_call_limit_s(arm)};
   request.headers["Accept-Encoding"] = "gzip";
   request.keeps_headers = true;
   Fetched fetched = Client{arm, Phase::test_case, Excused::everything}.fetch_at_once({request}).front();
@@ -51,6 +52,7 @@ Facts load_page(Attempt& attempt) {
   if (!page.ok()) return failure("/", page, "the web page is not served: " + failure_text(page));
   if (!contains(lower(page.body.substr(0, 4000)), "<html"))
     return failure("/", page, "the web page is not HTML");
+  if (!contains(page.body, "<script")) return failure("/", page, "the web page is empty: it has no script");
   for (const auto& path : files_named_in(page.body)) {
     const Fetched file = as_browser(arm, {path});
     if (!file.ok())
@@ -63,9 +65,10 @@ Facts load_page(Attempt& attempt) {
   return {};
 }
 
-// By the rules of the Fetch standard, under which * does not cover Authorization in every browser.
+// Why a browser would keep the reply from the page; empty when it would not.
 std::string refusal_in(const Fetched& fetched, const Strings& wanted_headers) {
-  if (fetched.result.transport != Transport::complete || fetched.result.status >= 300)
+  const bool is_preflight = !wanted_headers.empty();
+  if (fetched.result.transport != Transport::complete || (is_preflight && fetched.result.status >= 300))
     return "gives " + failure_text(fetched);
   if (!is_one_of(variable(fetched.result.headers, "access-control-allow-origin"), {"*", k_origin}))
     return "does not name the page in Access-Control-Allow-Origin";
@@ -96,9 +99,10 @@ Facts call_from_another_page(Attempt& attempt) {
   };
   if (const Problem refused = problem("OPTIONS /v1/chat/completions", refusal_in(preflight, wanted)))
     return {refused};
-  return {
-      problem("GET /v1/models",
-              refusal_in(as_browser(arm, {.path = "/v1/models", .headers = {{"Origin", k_origin}}}), {}))};
+  const std::string chat = request_body(arm.endpoint(), {.messages = {{"user", "Hello"}}, .max_tokens = 2});
+  const Fetched reply =
+      as_browser(arm, {.path = k_chat_path, .body = chat, .headers = {{"Origin", k_origin}}});
+  return {problem("the reply to POST /v1/chat/completions", refusal_in(reply, {}))};
 }
 
 }  // namespace

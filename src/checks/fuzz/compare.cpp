@@ -1,5 +1,6 @@
 #include "checks/fuzz/fuzz.hpp"
 #include "harness/calls/judge.hpp"
+#include "harness/case_patterns.hpp"
 #include "harness/comparison.hpp"
 #include "stats/statistics.hpp"
 
@@ -115,9 +116,12 @@ Rulings compare_fuzz(const Comparison& comparison) {
   }
   if (const auto pooled = rule_flukes(searches)) rulings.push_back(*pooled);
   for (const CaseFamily& it : k_families) {
-    if (it.share > 0 && it.medium == nullptr && comparison.check_plan().cases.patterns.empty() &&
-        !has(mapped(rulings, &Ruling::name), search_name(it)))
+    const Strings& named = comparison.check_plan().cases.patterns;
+    if (it.share == 0 || has(mapped(rulings, &Ruling::name), search_name(it))) continue;
+    if (it.medium == nullptr && named.empty())
       rulings.push_back({.detail = why_not_searched(comparison), .name = search_name(it)});
+    else if (it.medium != nullptr && has(named, pattern_for(k_fuzz, search_name(it))))
+      rulings.push_back({.detail = "it needs --mmproj among the server's flags", .name = search_name(it)});
   }
   return rulings;
 }

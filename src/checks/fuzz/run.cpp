@@ -121,7 +121,8 @@ void record_case(const TinyServer& server, Pair& pair, const Breach& breach) {
 }
 
 SearchPlan plan_search(const CheckContext& context, ServedModel model, double most_s) {
-  SearchPlan plan{.seed = context.plan().seed, .known = breaches_among(context.plan().accepted)};
+  SearchPlan plan{
+      .seed = context.plan().seed, .known = breaches_among(context.plan().accepted), .most_s = most_s};
   double all_shares = 0;
   plan.first_cases = mapped(breaches_among(mapped(successors(), &Successor::name)),
                             [](const Breach& it) { return it.chain.back(); });

@@ -115,9 +115,12 @@ class Searcher {
     bool is_dry() const { return idle_draws >= (cases == 0 ? 20 : 200); }
   };
 
+  // Under a limit, what is not handed over by then would be lost.
+  bool is_late() const { return m_servers.clock() > m_end_s; }
+
   // A few faults that do not come back may be chance, and only more cases can tell.
   bool goes_on(double spent_s) const {
-    if (m_is_over || std::ranges::all_of(m_turns, &Turn::is_dry)) return false;
+    if (m_is_over || is_late() || std::ranges::all_of(m_turns, &Turn::is_dry)) return false;
     const int excess = m_result.flukes_on_new - 3 * m_result.flukes_on_old;
     const bool is_open = excess >= k_few_faults && excess < k_many_faults;
     return spent_s < m_plan.seconds + (is_open ? std::max(m_plan.shrinking_s - m_shrinking_s, 0.0) : 0);
@@ -213,7 +216,7 @@ class Searcher {
     std::vector<Chain> tried;
     for (bool has_shrunk = true; std::exchange(has_shrunk, false);) {
       for (const Chain& plainer : plainer_chains(breach.chain)) {
-        if (has(tried, plainer) || m_servers.clock() > end_s) continue;
+        if (has(tried, plainer) || m_servers.clock() > std::min(end_s, m_end_s)) continue;
         tried.push_back(plainer);
         const Strings laws = broken_by(plainer, afresh);
         // What was only to be told may be a fault in its plainest form.
@@ -244,7 +247,7 @@ class Searcher {
   // The reader will have a fresh server, and ours has seen many requests.
   bool add_alone(const Breach& breach) {
     for (const Breach& it : {shrunk(breach, false), breach}) {
-      if (!shows(it)) continue;
+      if (!is_late() && !shows(it)) continue;
       keep(it);
       return true;
     }
@@ -254,13 +257,14 @@ class Searcher {
 
   bool add_with_history(Breach breach) {
     breach.chain.insert(breach.chain.begin(), m_history.begin(), m_history.end());
-    if (m_shrinking_s > m_plan.shrinking_s || !shows(breach) || !shows(breach)) return false;
+    if (m_shrinking_s > m_plan.shrinking_s || is_late() || !shows(breach) || !shows(breach)) return false;
     keep(shrunk(breach, true));
     return true;
   }
 
   const SearchPlan& m_plan;
   const Servers& m_servers;
+  double m_end_s = m_servers.clock() + m_plan.most_s;
   std::vector<Turn> m_turns;
   std::vector<Breach> m_known;
   std::vector<Breach> m_passed;  // on the way to the one that is being shrunk

@@ -38,6 +38,7 @@ struct SearchPlan {
   double seconds = 0;         // for new cases
   double shrinking_s = 0;     // on top of that
   std::vector<Breach> known;  // what has all the features of one of these is not sent
+  double most_s = HUGE_VAL;   // for all of it
 };
 
 SearchResult search(const SearchPlan& plan, const Servers& servers);

@@ -175,12 +175,15 @@ Rulings compare_with_limits(const Comparison& comparison) {
 }
 
 void add_to_card(const Assessment& assessment, const MemoryResult& old, const MemoryResult& own) {
+  // A server that has crashed never reached its peak.
+  const bool has_done_the_same = crashes_of(assessment.run, old.side, old.model).empty() &&
+                                 crashes_of(assessment.run, own.side, own.model).empty();
   Strings parts;
   CardAnswer answer = assessment.compares() ? CardAnswer::same : CardAnswer::measured;
   for (const auto& [name, before, after] :
        {std::tuple{"VRAM", old.vram_mib, own.vram_mib}, {"peak RAM", old.peak_ram_mib, own.peak_ram_mib}}) {
     if (!before || !after) continue;
-    const bool differs = differ_notably(*before, *after);
+    const bool differs = has_done_the_same && differ_notably(*before, *after);
     parts.push_back(fmt::format("{} {:.0f} MiB{}", name, *after,
                                 differs ? fmt::format(", against {:.0f}", *before) : ""));
     if (differs && answer != CardAnswer::more)

@@ -15,7 +15,8 @@ constexpr int k_usual_passes = 4;  // in a round
 constexpr int k_longest_soak_passes = 100;
 constexpr int k_leak_reply = 4;
 
-// One pass, with a request of each kind that has code of its own in the server.
+// One pass, with a request of each kind that has code of its own in the server. A request that names its slot
+// puts nothing into the cache of --cache-ram.
 std::vector<HttpRequest> everyday_requests(const Arm& arm) {
   Json requests = Json::parse(R"([
     ["/v1/chat/completions", {}],
@@ -30,8 +31,7 @@ std::vector<HttpRequest> everyday_requests(const Arm& arm) {
     requests.push_back({k_chat_path, {{"messages", {{{"role", "user"}, {"content", {picture_part({})}}}}}}});
   return mapped(requests, [&](const Json& it) {
     Json body = parse_json(arm.endpoint().extra_body).value_or(Json::object());
-    body.update({{"max_tokens", k_leak_reply}, {"temperature", 0}, {"seed", 1}});
-    // A server's own default caches the prompt, and no slot may hold all of the next one.
+    body.update({{"max_tokens", k_leak_reply}, {"temperature", 0}, {"seed", 1}, {"id_slot", 0}});
     if (!it[1].contains("prompt") && !it[1].contains("content"))
       body["messages"] = {
           {{"role", "user"}, {"content", fmt::format("Name {} colours.", to_text(it).size())}}};
@@ -125,7 +125,7 @@ Cases leak_cases(const Known& known) {
 
 Rulings rule_leak(const Comparison& comparison, const CasePair& pair) {
   // An allocator's own rounding stays below these.
-  constexpr double k_least_mib_a_request = 0.04;
+  constexpr double k_least_mib_a_request = 0.0625;
   constexpr double k_least_mib_a_round = 1;
   if (pair.before[0]->has_failed() || pair.after[0]->has_failed()) return works_or_fails(comparison, pair);
   const auto& before = pair.before[0]->get<Growth>();

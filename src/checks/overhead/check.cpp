@@ -25,6 +25,10 @@ struct TokenTimes {
   int streams = 1;
 
   double ratio() const { return with_ms / plain_ms; }
+  // The ratio also rises where only plain decoding has become faster.
+  bool is_worse_than(const TokenTimes& other) const {
+    return ratio() > 1.5 * other.ratio() && with_ms > 1.2 * other.with_ms;
+  }
 };
 BRACKET_FIELDS(TokenTimes, plain_ms, with_ms, streams)
 
@@ -48,7 +52,13 @@ class Stopwatch {
     try {
       if (m_end_tokens.empty()) m_end_tokens = find_end_tokens(m_arm);
       TokenTimes times{HUGE_VAL, HUGE_VAL, streams};
-      for (int pair = 0; pair < k_pairs; ++pair) {
+      const Tries first = tries_named(m_context.tries(m_context.view().baseline()), name_of(feature));
+      // Noise only ever adds time, so a side that seems worse gets more pairs.
+      const auto seems_worse = [&] {
+        return !first.empty() && first[0]->problem.outcome == Outcome::pass &&
+               times.is_worse_than(first[0]->get<TokenTimes>());
+      };
+      for (int pair = 0; pair < k_pairs || (pair < 3 * k_pairs && seems_worse()); ++pair) {
         times.plain_ms = std::min(times.plain_ms, token_ms({request_with(std::nullopt, 0)}));
         std::vector<ChatRequest> requests(static_cast<std::size_t>(streams));
         for (std::size_t i = 0; i < requests.size(); ++i) requests[i] = request_with(feature, i);
@@ -135,21 +145,16 @@ std::string with_what(const std::string& name, const TokenTimes& times) {
 }
 
 Rulings rule_overhead(const Comparison& comparison, const CasePair& pair) {
-  constexpr double k_much_more = 1.5;
-  constexpr double k_slower = 1.2;
   if (pair.before[0]->has_failed() || pair.after[0]->has_failed()) return works_or_fails(comparison, pair);
   const auto& before = pair.before[0]->get<TokenTimes>();
   const auto& after = pair.after[0]->get<TokenTimes>();
   if (before.streams != after.streams) return {{.detail = "the sides have different numbers of slots"}};
-  // The ratio also rises where only plain decoding has become faster.
-  const bool is_worse =
-      after.ratio() > k_much_more * before.ratio() && after.with_ms > k_slower * before.with_ms;
   const std::string what = with_what(pair.name, after);
   std::string detail =
       fmt::format("with {}, a token takes {:.1f} times as long as without", what, after.ratio());
   if (comparison.compares())
     detail += fmt::format(", against {:.1f} on {}", before.ratio(), comparison.baseline());
-  return {{.change = comparison.change_of(true, !is_worse),
+  return {{.change = comparison.change_of(true, !after.is_worse_than(before)),
            .detail = detail,
            .harm = Harm::wait,
            .cause =

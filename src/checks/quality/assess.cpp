@@ -156,7 +156,8 @@ std::string why_no_long_prefix(const Comparison& comparison) {
 void note_want_of_tokens(const Assessment& assessment, const QualityComparison& comparison,
                          const std::string& side) {
   const auto wanted = assessment.settings<QualitySettings>().tokens;
-  if (comparison.gravest().verdict == QualityVerdict::inconclusive)
+  if (comparison.gravest().verdict == QualityVerdict::inconclusive &&
+      assessment.find_case(side, k_quality, k_perplexity_case) != nullptr)
     assessment.inform(
         FindingCode::undecided, "{}: quality needs more tokens; {}", side,
         wanted ? "raise --quality-tokens, or leave it out" : "raise --budget, or give a longer --corpus");

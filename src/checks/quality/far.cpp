@@ -87,9 +87,9 @@ Facts score_deep(Attempt& attempt, const QualityTexts& texts, bool is_copy) {
   const Scorer probe(attempt.arm, texts.texts.back(), side_drafts(view, attempt.arm));
   if (view.first<DeepText>(view.baseline()) == nullptr)
     attempt.context.record(settle_deep_text(attempt.context, attempt.arm, texts.texts.back()));
-  const DeepText* deep = view.first<DeepText>(view.baseline());
+  const auto* deep = view.first<DeepText>(view.baseline());
   if (deep == nullptr || (is_copy ? deep->copy_places : deep->places).empty())
-    return {not_testable("the context or the text is too short")};
+    return {not_testable("it needs a context of 2048 tokens, and a budget in which so many are soon read")};
   if (attempt.arm.props.context > 0 && std::ssize(deep->tokens) + 4 > attempt.arm.props.context)
     return {not_testable("this side's context is shorter")};
   const TokenText text{k_deep, deep->tokens};
@@ -165,9 +165,9 @@ Cases far_cases(const Known& known) {
       }
     };
   };
-  const DeepText* deep = view.first<DeepText>(view.baseline());
-  const bool may_settle = known.arm->label() == view.baseline() &&
-                          (known.arm->long_prompt || own_depth(view) >= k_least_long_prompt);
+  const auto* deep = view.first<DeepText>(view.baseline());
+  const bool may_settle =
+      known.arm->label() == view.baseline() && (known.arm->long_prompt || own_depth(view) > 0);
   if (deep != nullptr || may_settle) {
     const int unread = known.arm->long_prompt ? 0
                        : deep != nullptr      ? static_cast<int>(deep->tokens.size())

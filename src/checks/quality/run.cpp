@@ -57,6 +57,10 @@ int passages_to_compare(const ScoringPlan& scoring, const Run& run, const std::s
   const std::string& baseline = run.plan().baseline().label;
   const auto all = static_cast<int>(scoring.passages.size());
   if (has_broken_off(run, model, side) || first_failure(run, side, model) != nullptr) return 0;
+  // Another case of --case needs just the texts, and the core.
+  if (const Strings& named = run.plan().checks(model).cases.patterns;
+      !named.empty() && !names_case(named, k_quality, k_perplexity_case))
+    return std::min(k_core_passages, all);
   if (run.plan().checks(model).settings.get<QualitySettings>().tokens) return all;
   const auto [both, either] =
       std::minmax({scored_passages(run, model, baseline), scored_passages(run, model, side)});
@@ -244,6 +248,8 @@ Cases quality_cases(const Known& known) {
   }
   Cases cases = {perplexity, {.name = "tokens", .helpers = {k_perplexity_case}}};
   append(cases, far_cases(known));
+  // Under a limit, more and more passages would leave them no time.
+  put_first(cases, &Case::follows_long_prompt);
   return cases;
 }
 

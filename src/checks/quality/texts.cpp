@@ -127,7 +127,8 @@ double reading_s(const Pace& pace, int tokens) {
 
 double long_reading_allowance_s(const RunView& view) {
   const Plan& plan = view.plan();
-  return is_asked_for(view) ? plan.budget_s / 20 / static_cast<double>(plan.models.size()) : 8;
+  const double share = view.check_plan().cases.patterns.empty() ? 0.05 : 0.1;
+  return is_asked_for(view) ? share * plan.budget_s / static_cast<double>(plan.models.size()) : 8;
 }
 
 TokenText spelt_out(Arm& arm, std::vector<int> tokens) {

@@ -1,4 +1,5 @@
 // A built-in coding session, replayed and judged as a recorded one is.
+#include "base/units.hpp"
 #include "checks/session/coding_session.hpp"
 #include "checks/session/session.hpp"
 #include "data/store/stored_as.hpp"
@@ -51,7 +52,11 @@ Facts play_coding_session(Attempt& attempt) {
   } catch (const ApiError& error) {
     return {not_testable(error.what())};
   }
-  if (bytes < k_least_coding_session_bytes) return {not_testable("the context is too short for a session")};
+  if (bytes < k_least_coding_session_bytes)
+    return {not_testable(fmt::format(
+        "a session needs a context of about {} tokens, and time to read them",
+        format_tokens((tokens * 10 / 7 * k_least_coding_session_bytes / std::max(bytes, 1) / 1024 + 1) *
+                      1024)))};
   const RecordedSession session = coding_session(bytes);
   // A side that has lost its cache would take many times as long, and shows that in a few turns.
   const double most_s = 10 + 3 * pass_cost_s(view.server(view.baseline())->pace, tokens);

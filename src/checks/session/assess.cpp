@@ -203,6 +203,8 @@ class SessionJudge {
                                        : m_comparison.change_of(turns_that_end(m_before, bad).empty(), true);
     if (const auto& shown = is_lost ? worse : failing; !shown.empty())
       describe(result, shown, problem_of(shown[0]));
+    if (result.change == Change::fixed)
+      result.detail = "before, " + turn_of(m_before, turns_that_end(m_before, bad)[0])->problem;
     m_rulings.push_back(std::move(result));
   }
 

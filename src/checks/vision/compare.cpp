@@ -13,10 +13,13 @@ double dot(const std::vector<double>& one, const std::vector<double>& other) {
   return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
 }
 
-// The picture and its control give the same probabilities. Red against blue never does in a sound model.
+double size_of(const Sight& sight) {
+  return std::sqrt(dot(sight.gains, sight.gains));
+}
+
+// Red against blue always makes some difference to a model that sees.
 bool sees_nothing(const Sight& sight) {
-  constexpr double k_rounding = 0.02;
-  return !sight.gains.empty() && std::sqrt(dot(sight.gains, sight.gains)) < k_rounding;
+  return !sight.gains.empty() && size_of(sight) < 1e-3;
 }
 
 // How new's view of the two pictures has gone wrong; empty if it has not. A model with skill must go on
@@ -28,16 +31,18 @@ std::string loss_of_sight(const Sight& before, const Sight& after, const std::st
   const bool has_lost_answer = before.is_right && !after.is_right;
   if (before.gains.empty() || after.gains.size() != before.gains.size())
     return has_lost_answer ? "the model no longer recognises " + about : "";
-  const double old_size = std::sqrt(dot(before.gains, before.gains));
-  const double new_size = std::sqrt(dot(after.gains, after.gains));
-  if (sees_nothing(before)) return "";
+  constexpr double k_least_difference = 0.02;
+  const double old_size = size_of(before);
+  const double new_size = size_of(after);
+  if (old_size < k_least_difference) return "";
   // Another build's rounding and resizing can move a gain by 1.5.
   const bool has_fallen = has_skill && sum_of(before.gains) - sum_of(after.gains) > 2.5;
   const double kept = has_fallen ? sum_of(after.gains) / sum_of(before.gains) : 1;
   if (new_size < 0.05 * old_size || (kept < 0.3 && new_size < 0.2 * old_size))
     return "the model is blind to " + about;
-  const bool is_opposite =
-      dot(before.gains, after.gains) < -0.9 * old_size * new_size && new_size > old_size / 2;
+  // The square of how far new's gains lie from the negation of old's.
+  const double apart = old_size * old_size + new_size * new_size + 2 * dot(before.gains, after.gains);
+  const bool is_opposite = apart < 0.09 * old_size * old_size;
   // A near tie can turn the answer, so that alone proves nothing.
   return is_opposite || kept < (has_lost_answer ? 0.6 : 0.3) ? "the model mistakes " + about : "";
 }
@@ -68,27 +73,29 @@ Rulings rule_sight(const Comparison& comparison, const CasePair& pair) {
   const auto& before = pair.before[0]->get<Sight>();
   const auto& after = last.get<Sight>();
   const Scene* scene = find_or_null(scenes(), [&](const Scene& it) { return it.name == pair.name; });
-  const std::string about = scene != nullptr ? scene->about : "";
   Ruling ruling{comparison.change_of(true, true), figures_of(comparison, before, after), Harm::answer};
-  const bool is_blind = pair.name == scenes().front().name && sees_nothing(after);
-  if (scene != nullptr)
-    ruling.cause = is_blind ? "the model is blind to " + about : loss_of_sight(before, after, about);
+  if (scene == nullptr) return {ruling};
+  const bool were_blind = scene == &scenes().front() && sees_nothing(before) && sees_nothing(after);
+  ruling.cause =
+      were_blind ? "the model is blind to " + scene->about : loss_of_sight(before, after, scene->about);
   if (!ruling.cause.empty()) {
-    ruling.change = comparison.change_of(!sees_nothing(before), false);
+    ruling.change = comparison.change_of(!were_blind, false);
     ruling.failure = comparison.failure_in(
         last, fmt::format("\"{}\" likelier behind its own picture than behind another", scene->caption),
         ruling.detail);
     ruling.detail = ruling.cause + ": " + ruling.detail;
-  } else if (scene != nullptr && !loss_of_sight(after, before, about).empty()) {
+  } else if (!loss_of_sight(after, before, scene->about).empty()) {
     ruling.change = Change::fixed;
-  } else if (10 * std::abs(after.prompt_tokens - before.prompt_tokens) > before.prompt_tokens &&
-             scene != nullptr) {
-    ruling.change = Change::changed;
-    ruling.is_notable = true;
-    ruling.detail = fmt::format("with {}, the prompt has {} tokens, against {} on {}", about,
+  } else if (10 * std::abs(after.prompt_tokens - before.prompt_tokens) > before.prompt_tokens) {
+    ruling.detail = fmt::format("with {}, the prompt has {} tokens, against {} on {}", scene->about,
                                 after.prompt_tokens, before.prompt_tokens, comparison.baseline());
-    ruling.caveat = "pictures take another number of tokens";
+    ruling.caveat =
+        fmt::format("{} now take another number of tokens", scene->medium == "audio" ? "sounds" : "pictures");
+  } else if (before.is_right && !after.is_right) {
+    ruling.caveat = fmt::format("asked about {}, it now answers \"{}\"", scene->about, after.answer);
   }
+  ruling.is_notable = !ruling.caveat.empty();
+  if (ruling.is_notable) ruling.change = Change::changed;
   return {ruling};
 }
 

@@ -22,9 +22,16 @@ bool is_too_slow_to_time(const RunView& view) {
   return k_usual_pictures * first_scene_s(view) / 2 > side_share_s(view.plan(), 0.15);
 }
 
+// The cases tell of a picture that the baseline fails too.
+bool is_left_untimed(const RunView& view) {
+  const auto own = filtered(view.records<Sample>(view.baseline()),
+                            [](const Sample* it) { return it->workload.check == k_vision; });
+  return is_too_slow_to_time(view) || (!own.empty() && !has(mapped(own, &Sample::validity), Validity::valid));
+}
+
 double picture_cost_s(const Run& run, const std::string& side, const std::string& model,
                       const Workload& workload) {
-  if (is_too_slow_to_time({run, model})) return 0;
+  if (is_left_untimed({run, model})) return 0;
   return sample_cost_s(run, side, model, workload)
       .value_or(pace_of(run, side, model).prefill(k_timed_tokens));
 }
@@ -76,7 +83,7 @@ Sample time_picture(CheckContext& context, Arm& arm, const Workload& workload, i
 }
 
 void time_pictures(CheckContext& context) {
-  if (is_too_slow_to_time(context.view())) return;
+  if (is_left_untimed(context.view())) return;
   for (const Batch& batch : context.batches()) {
     for (int repetition = -1; repetition < batch.repetitions; ++repetition) {
       context.alternate(std::max(repetition, 0), [&](std::size_t i) {
@@ -89,7 +96,7 @@ void time_pictures(CheckContext& context) {
 }
 
 std::vector<CellSource> picture_cells(const Run& run, const std::string& model, const Strings& sides) {
-  if (is_too_slow_to_time({run, model})) return {};
+  if (is_left_untimed({run, model})) return {};
   const auto samples = std::make_shared<SamplesByLaunch>(usable_samples(run, model));
   std::vector<CellSource> sources;
   for (const auto& side : filtered(sides, [&](const std::string& it) {
@@ -132,7 +139,7 @@ Timed timed_encoder() {
           .cells = picture_cells,
           .gated_cells =
               [](const Run& run, const std::string& model, const std::string& /*side*/) {
-                return is_too_slow_to_time({run, model})
+                return is_left_untimed({run, model})
                            ? 0
                            : static_cast<int>(workloads_of(run, model, k_vision).size());
               },

@@ -48,6 +48,8 @@ class CaptionScorer {
  public:
   CaptionScorer(const CheckContext& /*context*/, Arm& arm) : m_arm(arm) {}
 
+  bool names_tokens() const { return m_names_tokens; }
+
   // Empty when the server does not say.
   std::vector<double> score(Json chat, const std::string& caption, Sent& sent) {
     chat.update({{"logprobs", true},
@@ -118,7 +120,9 @@ Facts look_at(Attempt& attempt, const Scene& scene) {
     auto& scorer = attempt.shared<CaptionScorer>();
     sight.gains = scorer.score(chat, scene.caption, own);
     const auto others = scorer.score(chat_about(arm, scene.messages(true)), scene.caption, control);
-    sight.gains.resize(std::min(sight.gains.size(), others.size()));
+    // A model that spells the caption by chance gives figures of chance.
+    const bool is_steady = scorer.names_tokens() || sight.is_right;
+    sight.gains.resize(is_steady ? std::min(sight.gains.size(), others.size()) : 0);
     for (std::size_t i = 0; i < sight.gains.size(); ++i) sight.gains[i] -= others[i];
   } catch (const ApiError&) {
     sight.gains.clear();

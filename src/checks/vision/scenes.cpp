@@ -55,6 +55,12 @@ Json two_in_a_message(bool is_control) {
                                 "What colour is the second picture?")});
 }
 
+Json two_in_either_order(bool is_control) {
+  return Json::array(
+      {user_turn({plain_picture(telling_colour(!is_control)), plain_picture(telling_colour(is_control))},
+                 "What colour is the second picture?")});
+}
+
 Json two_in_a_history(const Colour& first, const Colour& second, const char* question) {
   return Json::array({user_turn({plain_picture(first)}, "Here is the first picture."),
                       {{"role", "assistant"}, {"content", "I have it."}},
@@ -81,6 +87,8 @@ const std::vector<Scene>& scenes() {
        "The second picture is red.", "red", 2},
       number_scene("digits", "digits in a picture", {448, 224}),
       colour_scene("one-pixel", "a picture of one pixel", {1, 1}),
+      {"order", "images", "the order of two pictures", two_in_either_order, "The second picture is red.",
+       "red", 2},
       {"later-turn", "images", "a picture in a later turn",
        [](bool is_control) {
          return two_in_a_history(k_green, telling_colour(is_control), "What colour is this new picture?");

@@ -9,9 +9,6 @@
 namespace bracket {
 namespace {
 
-// The first columns of the residual stream are random, and the layers write only to those. Of the others
-// one is set, which says where in its speech the model is.
-constexpr std::uint32_t k_random_columns = 64;
 constexpr float k_place_mark = 16;  // so large that the RMS norm leaves it nearly as it is
 constexpr float k_first_choice_logit = 30;
 constexpr float k_second_choice_logit = 18;

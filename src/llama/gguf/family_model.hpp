@@ -12,7 +12,10 @@ namespace bracket {
 // and Qwen's mixture of experts.
 BRACKET_NAMED_ENUM(Family, harmony, hybrid, window, moe);
 
+// The first columns of the residual stream are random, and the layers write only to those. Of the others
+// one is set, which says where in its speech the model is.
 constexpr std::uint32_t k_family_width = 256;
+constexpr std::uint32_t k_random_columns = 64;
 
 // The name, among shipped_templates(), of the chat template in this family's format.
 const char* template_name(Family family);

@@ -38,7 +38,7 @@ class ProjectorWriter {
                       {k_patch, k_patch, 3, k_encoder_width});
     m_gguf.add_tensor("v.patch_embd.bias", Matrix(1, k_encoder_width));
     m_gguf.add_tensor("mm.soft_emb_norm.weight", Matrix(1, k_encoder_width, 1));
-    m_gguf.add_tensor("mm.input_projection.weight", weights(k_encoder_width, k_family_width));
+    m_gguf.add_tensor("mm.input_projection.weight", quiet_tokens(k_encoder_width, /*is_transposed=*/true));
   }
 
   void add_ears() {
@@ -58,7 +58,7 @@ class ProjectorWriter {
     m_gguf.add_tensor("mm.a.mlp.1.weight",
                       weights(std::size_t{2} * k_encoder_hidden, k_stacked_frames * k_encoder_width));
     m_gguf.add_tensor("mm.a.norm_mid.weight", Matrix(1, k_encoder_hidden, 1));
-    m_gguf.add_tensor("mm.a.mlp.2.weight", weights(k_family_width, k_encoder_hidden));
+    m_gguf.add_tensor("mm.a.mlp.2.weight", quiet_tokens(k_encoder_hidden, /*is_transposed=*/false));
   }
 
   void add_encoder(const std::string& sense, std::size_t positions) {
@@ -82,6 +82,17 @@ class ProjectorWriter {
       add(name, weights(k_encoder_width, k_encoder_width), name != "blk.0.attn_k");
     add("blk.0.ffn_up", weights(k_encoder_hidden, k_encoder_width));
     add("blk.0.ffn_down", weights(k_encoder_width, k_encoder_hidden));
+  }
+
+  // The model's layers read only the random columns. Those must be as small as a word's, or the model would
+  // lose its chat format behind a picture.
+  Matrix quiet_tokens(std::size_t inputs, bool is_transposed) {
+    Matrix matrix = is_transposed ? weights(inputs, k_family_width) : weights(k_family_width, inputs);
+    for (std::size_t column = 0; column < k_random_columns; ++column) {
+      for (std::size_t input = 0; input < inputs; ++input)
+        (is_transposed ? matrix.at(input, column) : matrix.at(column, input)) *= 0.2F;
+    }
+    return matrix;
   }
 
   Matrix weights(std::size_t rows, std::size_t columns) {

@@ -16,5 +16,5 @@ TEST_CASE("a cache that is lost only with tools is found by the coding session")
 
 TEST_CASE("the coding session shrinks to the context, or says that it cannot") {
   const ToolRun outcome = compare_real_proxied("sound", "--checks agent", 512);
-  CHECK_HAS(detail(outcome, "agent", "coding/errors", "not_testable"), "context is too short");
+  CHECK_HAS(detail(outcome, "agent", "coding/errors", "not_testable"), "needs a context of about");
 }

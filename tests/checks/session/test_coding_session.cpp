@@ -22,8 +22,8 @@ TEST_CASE("the coding session has an edit, a side request and sound calls, at ev
       CHECK(std::pair(tools.size(), kinds.size()) == std::pair<std::size_t, std::size_t>(20, 33));
     for (const Json& message : chat.at("messages")) {
       for (const Json& call : member(message, "tool_calls")) {
-        const Tool* tool =
-            find_or_null(tools, [&](const Tool& it) { return it.name == call.at("function").at("name"); });
+        const Tool* tool = find_or_null(
+            tools, [&](const Tool& it) { return it.name == string_at(call.at("function"), "name"); });
         REQUIRE(tool != nullptr);
         CHECK(schema_violation(tool->schema, call.at("function").at("arguments")).empty());
       }

@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Seeing,
   const ToolRun outcome = compare_on(real_build(9222), real_build(9222),
                                      {"--checks", "vision", "--brackets", "1", "--margin", "90"});
   const Json report = outcome.json();
-  CHECK(report.at("cases").size() == 15);
+  CHECK(report.at("cases").size() == 16);
   for (const Json& it : report.at("cases")) CHECK_MESSAGE(it.at("change") == "both_pass", to_text(it));
   for (const Json& it : report.at("vision"))
     CHECK_MESSAGE((string_at(it, "case").starts_with("through") || it.at("caption_gain") != 0), to_text(it));
@@ -70,10 +70,20 @@ TEST_CASE_FIXTURE(
                                       {"--case", "vision:second-of-two,vision:colour"});
   CHECK_HAS(detail(replaced, "vision", "second-of-two", "regressed"), "blind to the second picture");
   detail(replaced, "vision", "colour", "both_pass");
+  const ToolRun swapped =
+      compare_on(real_proxied("sound"), real_proxied("pictures-reversed"), {"--case", "vision:order"});
+  CHECK_HAS(detail(swapped, "vision", "order", "regressed"), "mistakes the order");
   const ToolRun dropped = compare_on(real_proxied("sound"), real_proxied("messages-drop-pictures"),
                                      {"--case", "vision:through-*"});
   CHECK_HAS(detail(dropped, "vision", "through-messages", "regressed"), "is dropped");
   detail(dropped, "vision", "through-responses", "both_pass");
+}
+
+TEST_CASE_FIXTURE(Seeing, "pictures that both sides refuse are not timed") {
+  const ToolRun outcome = compare_on(real_proxied("pictures-fail"), real_proxied("pictures-fail"),
+                                     {"--case", "vision:colour,vision:image*"});
+  detail(outcome, "vision", "colour", "both_fail");
+  CHECK(outcome.json().at("speed").empty());
 }
 
 TEST_CASE("vision that is asked for needs a projector") {

@@ -26,7 +26,7 @@ std::optional<Change> change_between(const Seen& before, const Seen& after) {
 TEST_CASE("a trained model must go on preferring the true caption") {
   const Seen sound{{-1.7, 0.1, 0.7, 5.8}, true};
   CHECK(change_between(sound, {{-2.3, 0.7, 0.8, 5.6}, true}) == Change::both_pass);
-  CHECK(change_between(sound, {{-1.7, 0.1, 0.7, 5.6}, false}) == Change::both_pass);
+  CHECK(change_between(sound, {{-1.7, 0.1, 0.7, 5.6}, false}) == Change::changed);
   CHECK(change_between(sound, {{0.1, -0.1, 0, 0.2}, true}) == Change::regressed);
   CHECK(change_between(sound, {{1.7, 0, -0.7, -5}, false}) == Change::regressed);
   CHECK(change_between(sound, {{0, 0, 0, 2}, false}) == Change::regressed);
@@ -38,6 +38,8 @@ TEST_CASE("a trained model must go on preferring the true caption") {
 TEST_CASE("a model with no skill need only tell the pictures apart, and not the other way round") {
   const Seen chance{{2, -1, 3, 0.5}};
   CHECK(change_between(chance, {{-1, -2, 0.5, 1}}) == Change::both_pass);
+  CHECK(change_between({{-6.7, 12.7, -7.5, 6.2}}, {{11.8, -9.7, 3.4, -4.4}}) == Change::both_pass);
+  CHECK(change_between({{0.01, 0}}, {{0, 0}}) == Change::both_pass);
   CHECK(change_between(chance, {{0, 0.01, 0, 0}}) == Change::regressed);
   CHECK(change_between(chance, {{-2, 1, -3, -0.4}}) == Change::regressed);
 }

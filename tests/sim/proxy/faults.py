@@ -67,6 +67,11 @@ def repeat_first_picture(body: Json) -> None:
         it["image_url"] = pictures[0]["image_url"]
 
 
+def reverse_pictures(body: Json) -> None:
+    for parts in parts_of(body):
+        parts[:-1] = parts[:-1][::-1]
+
+
 def drop_anthropic_pictures(body: Json) -> None:
     for parts in parts_of(body):
         parts[:] = [it for it in parts if it["type"] != "image"]
@@ -366,6 +371,8 @@ BROKEN: dict[str, Fault] = {
 # These need a long context, a router, a session or options that the scorecard's runs do not have.
 BROKEN_ELSEWHERE: dict[str, Fault] = {
     "first-picture-twice": with_request(repeat_first_picture),
+    "pictures-reversed": with_request(reverse_pictures),
+    "pictures-fail": when(lambda call: "image_url" in call.prompt, refuses(500)),
     "messages-drop-pictures": with_request(drop_anthropic_pictures),
     "grammar-slow": when(lambda call: "grammar" in call.body, with_parts(paced)),
     "uncached-with-tools": when(lambda call: "tools" in call.body, with_request(lambda body: body.update(cache_prompt=False))),
