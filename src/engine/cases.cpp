@@ -193,7 +193,9 @@ void run_core_cases(const std::vector<const Check*>& checks, CheckContext& conte
 
 void run_cases_behind_long_prompt(const std::vector<const Check*>& checks, CheckContext& context) {
   if (std::ranges::none_of(context.arms, [](const Arm& it) { return it.long_prompt.has_value(); })) return;
+  const std::string timing = context.check;
   for (const Check* check : checks) run_cases(*check, context, nullptr, {Portion::behind_long_prompt});
+  context.check = timing;
   for (Arm& arm : context.arms) arm.long_prompt.reset();
 }
 

@@ -19,7 +19,7 @@ double run_cases(const Check& check, CheckContext& context, ScriptPlayer* player
 // The core cases of these checks, on the user's model.
 void run_core_cases(const std::vector<const Check*>& checks, CheckContext& context);
 
-// Those that go on from an arm's long prompt, before anything else pushes that out of the cache.
+// Those that go on from an arm's long prompt.
 void run_cases_behind_long_prompt(const std::vector<const Check*>& checks, CheckContext& context);
 
 // Their other cases. The baseline's `allowance_s` is shared so that each check gets as much as any other, or

@@ -127,10 +127,12 @@ class Runner : StepTools {
         has(step.sides, plan().sides.back().label))
       tell_news();
     context.deadline_s = step_deadline_s(run(), step);
+    context.use_long_prompts = [&] {
+      run_cases_behind_long_prompt(checks_with_cases(context.model), context);
+    };
     for (const Check* check : checks.in_run_order(&context.check_plan())) {
       context.check = check->name;
       if (check->timed) check->timed->run(context);
-      run_cases_behind_long_prompt(checks_with_cases(context.model), context);
     }
     context.deadline_s = HUGE_VAL;
     run_other_cases(with_cases, context, case_allowance_s(checks, run(), step, launcher.clock()));

@@ -64,7 +64,7 @@ struct Arm {
   bool is_spared = false;  // it has crashed, so it gets no request that is known to crash some builds
   std::optional<std::string> answer_opening;
   bool gives_nan = false;
-  std::optional<ChatRequest> long_prompt;  // its last request, while that is a timed one of some length
+  std::optional<ChatRequest> long_prompt;  // its last request, while other checks may go on from that
   ByType learned;                          // by the checks, of how this server works
   std::string rehearsed;                   // the last text that was tried for that
   std::optional<Ending> ending;            // none while it is up

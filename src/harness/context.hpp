@@ -29,6 +29,8 @@ struct CheckContext {
   Retrying* retrying = nullptr;
   double deadline_s = HUGE_VAL;  // by `clock`; the first bracket has none
   const Inputs& inputs = *model.checks.inputs;
+  // Runs the cases that go on from an arm's `long_prompt`, before anything pushes that out of the cache.
+  std::function<void()> use_long_prompts = [] {};
 
   const Run& run() const { return folder.run(); }
   const Plan& plan() const { return folder.run().plan(); }

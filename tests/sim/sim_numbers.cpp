@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/lists.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 
@@ -148,8 +149,15 @@ std::vector<int> Numbers::tokenize(const std::string& text) {
   return tokens;
 }
 
+void Numbers::note_chat(const std::string& prompt) {
+  const std::scoped_lock lock(m_mutex);
+  m_later_chat = prompt;
+}
+
 Json Numbers::scored(const Json& request) {
   const std::scoped_lock lock(m_mutex);
+  if (!m_later_chat.empty()) m_last_scored = bracket::mapped(tokens_of(m_later_chat), token_id);
+  m_later_chat.clear();
   const Json entries =
       score_forced(request, {m_settings.text("--sim-scoring"), std::stod(m_settings.for_launch("--sim-loss")),
                              std::stoi(m_settings.text("--sim-loss-from")),

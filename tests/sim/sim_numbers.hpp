@@ -15,6 +15,8 @@ class Numbers {
   void serve(httplib::Server& server);
   // The reply of /completion to a request with forced tokens.
   bracket::Json scored(const bracket::Json& request);
+  // A real server has one cache for both routes.
+  void note_chat(const std::string& prompt);
 
  private:
   std::vector<int> tokenize(const std::string& text);
@@ -24,4 +26,5 @@ class Numbers {
   std::mutex m_mutex;
   std::map<int, std::string> m_pieces;
   std::vector<int> m_last_scored;
+  std::string m_later_chat;
 };

@@ -308,6 +308,7 @@ class Simulator {
     answer.log = m_settings.text("--sim-log");
     m_leaked.emplace_back(static_cast<std::size_t>(m_settings.number("--sim-leak")) << 20U, 'x');
     m_last_prompt = prompt;
+    m_numbers.note_chat(prompt);
     return answer;
   }
 

@@ -84,15 +84,19 @@ class Timer {
       const auto& [prompt, generated, depth] = m_sample.workload.as<SpeedWorkload>();
       judge_sample(m_sample, reply, {prompt, generated, depth, m_template_tokens, m_arm.props.context});
       m_sample.progress = thinned(reply.progress);
-      constexpr int k_most_kept_tokens = 1 << 18;
-      const bool is_long =
-          m_sample.sent_tokens >= k_least_long_prompt && m_sample.sent_tokens <= k_most_kept_tokens;
-      m_arm.long_prompt = is_long && reply.ok() ? std::optional(m_request) : std::nullopt;
       if (m_codes && m_sample.validity == Validity::valid)
         m_sample.recalled = find_codes(reply.reasoning + reply.content, *m_codes);
     }
     m_sample.cost_s += m_context.clock() - m_sample.at_s;
     if (!interrupted() || m_sample.validity == Validity::valid) m_context.folder.append(m_sample);
+  }
+
+  // Of the request that has just been timed.
+  void offer_long_prompt() {
+    constexpr int k_most_tokens = 1 << 18;
+    if (m_sample.validity == Validity::valid && m_sample.sent_tokens >= k_least_long_prompt &&
+        m_sample.sent_tokens <= k_most_tokens)
+      m_arm.long_prompt = m_request;
   }
 
  private:
@@ -177,6 +181,8 @@ void run_speed(CheckContext& context) {
   std::deque<Timer> timers;
   for (Arm& arm : context.arms) timers.emplace_back(context, arm, hint);
   context.alternate(0, [&](std::size_t i) { timers[i].warm_up(batches[0].workload.as<SpeedWorkload>()); });
+  const Batch* longest =
+      &*std::ranges::max_element(batches, {}, [](const Batch& it) { return it.workload.context_needed; });
   for (const Batch& batch : batches) {
     // Prompts are sized ahead, so that a pair's requests lie as close together as they can. A depth is not
     // filled ahead, because two sides may be one server.
@@ -193,6 +199,10 @@ void run_speed(CheckContext& context) {
         if (!ahead) timers[i].prepare(batch.workload, repetition);
         timers[i].measure();
       });
+      // The first is the one that every side is sure to get.
+      if (&batch != longest || repetition > 0) continue;
+      for (Timer& it : timers) it.offer_long_prompt();
+      context.use_long_prompts();
     }
   }
 }
