@@ -35,9 +35,11 @@ void assess_vision(const Assessment& assessment) {
   note_slow_encoder(assessment);
   const bool has_media =
       takes(assessment, assessment.baseline(), "images") || takes(assessment, assessment.baseline(), "audio");
-  const bool was_asked_for = assessment.check_plan().given && !assessment.check_plan().may_go_untested;
-  for (const auto& side : was_asked_for && !has_media ? assessment.judged_sides() : Strings())
-    assessment.note_coverage(side, "the server takes no images; give it --mmproj");
+  if (has_media || !assessment.check_plan().given) return;
+  // `run quick` names this check for every model.
+  const char* gap =
+      assessment.check_plan().may_go_untested ? "" : "the server takes no images; give it --mmproj";
+  for (const auto& side : assessment.judged_sides()) assessment.note_coverage(side, gap);
 }
 
 Section present_vision(const Report& report) {

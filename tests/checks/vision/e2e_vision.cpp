@@ -92,6 +92,11 @@ TEST_CASE("vision that is asked for needs a projector") {
   CHECK_HAS(to_text(outcome.json().at("not_tested")), "--mmproj");
 }
 
+TEST_CASE_FIXTURE(Workspace, "a quick look at a model for text does not miss pictures") {
+  const ToolRun outcome = run({"run", "quick", "--old", sim(), "--new", sim(), "-m", model(), "-o", "json"});
+  CHECK_FALSE(contains(to_text(outcome.json().at("not_tested")), "vision"));
+}
+
 TEST_CASE_FIXTURE(Seeing, "a scenario names a picture by its path") {
   write_scenario(picture_at("my cat.jpg"));
   write_file(path("mine/my cat.jpg"), picture_file({.format = PictureFormat::jpeg}));
