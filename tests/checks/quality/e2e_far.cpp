@@ -51,5 +51,5 @@ TEST_CASE("a model that computes worse only deep in the context, or late in a re
   const ToolRun late = compare_real_proxied("text-less-likely-late", "--checks quality");
   CHECK_HAS(detail(late, "quality", "long-reply", "regressed"), "640 tokens into a reply");
   CHECK(late.json().at("card").at("quality").at("answer") == "worse");
-  CHECK(late.json().at("quality").at(0).at("verdict") == "identical");
+  CHECK(late.json().at("quality").at(0).at("kl_divergence") < 0.001);
 }

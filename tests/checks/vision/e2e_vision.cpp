@@ -59,8 +59,7 @@ TEST_CASE_FIXTURE(Seeing, "a picture of one pixel kills b8646") {
 }
 
 TEST_CASE_FIXTURE(Seeing, "the search for generated pictures finds that too") {
-  const ToolRun outcome =
-      compare_on(real_build(8224), real_build(8646), {"--case", "fuzz:picture/*", "--budget", "40s"});
+  const ToolRun outcome = compare_on(real_build(8224), real_build(8646), {"--case", "fuzz:picture/*"});
   detail(outcome, "fuzz", "picture/alive/size=1x1", "regressed");
 }
 
