@@ -19,7 +19,7 @@ constexpr int exit_code(Verdict verdict) {
 }
 
 // What a regression costs a user, in rising order. The headline names the worst.
-enum class Harm { field, wait, request, long_wait, tool_call, answer, server };
+enum class Harm { field, wait, request, long_wait, memory, tool_call, answer, server };
 
 // What a reason does to the verdict, in rising order. Up to `caveat`, the side still passes.
 BRACKET_NAMED_ENUM(

@@ -47,6 +47,16 @@ Exchange exchange_of(const Client& client, const ChatRequest& request, const Rep
           log_offset,   client.excused,  reply.status, &request};
 }
 
+Exchange exchange_of(const Client& client, const HttpResult& result, std::string_view error,
+                     std::size_t log_offset) {
+  return {client.phase, result.transport, error, nullptr, log_offset, client.excused, result.status};
+}
+
+// A refusal is the caller's to judge.
+std::string error_in(const Fetched& fetched) {
+  return fetched.result.status >= 500 ? failure_text(fetched) : fetched.result.error;
+}
+
 // A launch's first reply may include the loading of its model.
 void note_prefill(Arm& arm, const Reply& reply) {
   if (!arm.has_replied || !reply.timings) return;
@@ -214,9 +224,8 @@ Fetched Client::fetch(const std::string& path, const std::string& body, double l
   Fetched fetched = waiting_for(*this, [&] {
     return bracket::fetch(arm.endpoint(), {path, body, patient(*this, timeouts)}, k_largest_body);
   });
-  const HttpResult& result = fetched.result;
-  const std::string error = result.status >= 500 ? failure_text(fetched) : result.error;
-  Exchange exchange{phase, result.transport, error, nullptr, log_offset, excused, result.status};
+  const std::string error = error_in(fetched);
+  Exchange exchange = exchange_of(*this, fetched.result, error, log_offset);
   const auto free_text = fetched.ok() ? read_free_text(path, body, fetched.body) : std::nullopt;
   if (free_text) {
     exchange.request = &free_text->request;
@@ -245,8 +254,7 @@ std::vector<Fetched> Client::fetch_at_once(const std::vector<HttpRequest>& reque
     return fetched;
   });
   for (const Fetched& it : replies)
-    report_exchange(
-        arm, {phase, it.result.transport, it.result.error, nullptr, log_offset, excused, it.result.status});
+    report_exchange(arm, exchange_of(*this, it.result, error_in(it), log_offset));
   return replies;
 }
 
@@ -257,7 +265,7 @@ HttpResult Client::send(HttpRequest request, const BodyReader& reader) const {
   const Strings media = media_in(request.body);
   HttpResult result = send_http(arm.endpoint(), std::move(request), reader);
   const std::string error = result.status >= 500 ? fmt::format("HTTP {}", result.status) : result.error;
-  report_exchange(arm, {phase, result.transport, error, nullptr, log_offset, excused, result.status});
+  report_exchange(arm, exchange_of(*this, result, error, log_offset));
   if (error.empty() && result.status == 200) note_media(arm, media);
   arm.has_replied |= error.empty() && result.status == 200;
   return result;

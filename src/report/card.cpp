@@ -174,7 +174,7 @@ class CardMaker {
 }  // namespace
 
 Question question_of(const CheckList& checks, const Reason& reason) {
-  if (reason.ground >= Ground::on_cpu) return Question::memory;
+  if (reason.ground >= Ground::on_cpu || reason.harm == Harm::memory) return Question::memory;
   if (reason.ground >= Ground::slower) return Question::speed;
   if (reason.ground >= Ground::computes_alike) return Question::quality;
   return has(checks.names(), reason.check) ? checks.named(reason.check).question : Question::works;

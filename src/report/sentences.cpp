@@ -141,6 +141,7 @@ std::string best_gain(const Report& report, const std::string& side) {
 
 Strings untested_parts(const Report& report, const std::string& side) {
   constexpr std::size_t k_longest_reason = 90;
+  constexpr std::ptrdiff_t k_most_named = 3;
   Strings parts;
   Strings late;  // they share one reason
   std::string why_late;
@@ -170,7 +171,12 @@ Strings untested_parts(const Report& report, const std::string& side) {
       late_cases += it->late_cases;
       all += std::ssize(it->cases) + it->tested_cases;
     }
-    if (untested > 0) parts.push_back(fmt::format("{} of {} {} cases", untested, all, group[0]->check));
+    const Untested& first = *group[0];
+    if (untested > 0 && untested <= k_most_named && late_cases == 0 && group.size() == 1)
+      parts.push_back(fmt::format("{} {} ({})", first.check, join(first.cases, ", "),
+                                  first_words(first.reason, k_longest_reason)));
+    else if (untested > 0)
+      parts.push_back(fmt::format("{} of {} {} cases", untested, all, first.check));
     if (late_cases > 0) late.push_back(counted(late_cases, group[0]->check + " case"));
   }
   if (!late.empty()) parts.push_back(fmt::format("{}: {}", why_late, join(late, ", ")));

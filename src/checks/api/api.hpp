@@ -48,6 +48,7 @@ Rulings compare_api(const Comparison& comparison);
 void assess_api(const Assessment& assessment);
 
 Cases web_cases();
+bool is_web_case(const Try& made);
 Rulings rule_web(const Comparison& comparison, const CasePair& pair);
 
 // Fills in what only the run can know, in its body and in those that go ahead of it. Gives the reason when

@@ -184,8 +184,7 @@ Ruling rule_request(const Comparison& comparison, const CasePair& pair, ShapeNew
 Rulings compare_api(const Comparison& comparison) {
   ShapeNews news;
   return each_case(comparison, [&](const Comparison& /*same*/, const CasePair& pair) {
-    if (has(mapped(web_cases(), &Case::name), pair.name) && !pair.after[0]->get<ApiReply>().is_users)
-      return rule_web(comparison, pair);
+    if (is_web_case(*pair.after[0])) return rule_web(comparison, pair);
     Ruling own = rule_request(comparison, pair, news);
     Rulings rulings = std::exchange(news.losses, {});
     rulings.push_back(std::move(own));

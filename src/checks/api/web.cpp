@@ -8,16 +8,15 @@
 namespace bracket {
 namespace {
 
+constexpr const char* k_page_case = "web-page";
+constexpr const char* k_cors_case = "web-cors";
 constexpr const char* k_origin = "http://localhost:3000";
 
 Fetched as_browser(Arm& arm, HttpRequest request) {
   request.timeouts = {prefill_limit_s(arm, 100), quick_call_limit_s(arm)};
   request.headers["Accept-Encoding"] = "gzip";
   request.keeps_headers = true;
-  Fetched fetched = Client{arm, Phase::test_case, Excused::everything}.fetch_at_once({request}).front();
-  if (fetched.result.transport != Transport::complete)
-    diagnose(arm, fetched.result.transport, fetched.result.error, arm.case_log_offset);
-  return fetched;
+  return Client{arm}.fetch_at_once({request}).front();
 }
 
 // The paths of the scripts and styles that the page loads from its own server.
@@ -108,8 +107,13 @@ Facts call_from_another_page(Attempt& attempt) {
 }  // namespace
 
 Cases web_cases() {
-  return {{.name = "web-page", .run = load_page, .suits_stand_in = true, .is_optional = true},
-          {.name = "web-cors", .run = call_from_another_page, .suits_stand_in = true, .is_optional = true}};
+  return {{.name = k_page_case, .run = load_page, .suits_stand_in = true, .is_optional = true},
+          {.name = k_cors_case, .run = call_from_another_page, .suits_stand_in = true, .is_optional = true}};
+}
+
+// A request of the user's may have the same name.
+bool is_web_case(const Try& made) {
+  return is_one_of(made.name, {k_page_case, k_cors_case}) && !made.get<ApiReply>().is_users;
 }
 
 // Either may be off on purpose, so only its loss counts.
@@ -117,7 +121,7 @@ Rulings rule_web(const Comparison& comparison, const CasePair& pair) {
   if (pair.before[0]->has_failed() && pair.after[0]->has_failed())
     return {{.detail = pair.after[0]->problem.received}};
   Rulings rulings = works_or_fails(comparison, pair);
-  rulings[0].cause = pair.name == "web-page" ? "the web page does not load" : "browsers cannot call the API";
+  rulings[0].cause = pair.name == k_page_case ? "the web page does not load" : "browsers cannot call the API";
   return rulings;
 }
 

@@ -56,6 +56,7 @@ const Meaning& meaning_of(Law law) {
       {Law::sampler, {"a sampler leaves the wrong candidates", Harm::answer}},
       {Law::effect, {"a setting has lost its effect", Harm::request}},
       {Law::no_effect, {"a field that should not change the reply does", Harm::request}},
+      {Law::no_leak, {"RAM leaks", Harm::memory}},
       {Law::cache, {"a prompt that was cached is read again", Harm::long_wait}},
       {Law::accepted, {"a request that was answered is now refused", Harm::field, reply, true}},
       {Law::cache_after_edit, {"more of a prompt is read again after an edit", Harm::field}},

@@ -9,7 +9,7 @@ namespace bracket::fuzz {
 BRACKET_NAMED_ENUM(Law, alive, no_error, framing, allows, forbids, refused, reaches, sees, intact, in_order,
                    one_bos, chat_tokens, prompt_tokens, same_in_apis, round_trip, natural, said, end_token,
                    limit, counts, choices, stream, probabilities, same_answer, reuse, shift, seed, sampler,
-                   effect, no_effect, cache,
+                   effect, no_effect, no_leak, cache,
                    // These are told, and do not fail a side.
                    accepted, cache_after_edit, same_prompt, same_tokens, same_candidates);
 

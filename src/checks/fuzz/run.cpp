@@ -4,6 +4,7 @@
 #include "base/os/interrupt.hpp"
 #include "base/turns.hpp"
 #include "checks/fuzz/fuzz.hpp"
+#include "checks/fuzz/leaks.hpp"
 #include "checks/fuzz/speech.hpp"
 #include "harness/case_patterns.hpp"
 #include "harness/context.hpp"
@@ -73,16 +74,20 @@ class Pair {
   std::optional<SeenOnBoth> play(const Chain& chain) {
     const auto scripts = scripts_for(chain);
     if (!is_up()) return std::nullopt;
-    SeenOnBoth seen;
-    const auto job = [&](std::size_t side, Seen& own) {
-      return [&, side] {
-        Visit visit = visit_to(side);
-        play_chain(visit, chain, scripts);
-        own = visit.finish();
-        revive(side);
-      };
+    std::array visits = {visit_to(0), visit_to(1)};
+    const auto on_both = [](const std::function<void(std::size_t)>& work) {
+      take_turns({[&] { work(0); }, [&] { work(1); }});
     };
-    take_turns({job(0, seen.before), job(1, seen.after)});
+    std::array<double, 2> rises_mib{};
+    on_both([&](std::size_t side) {
+      const double before_mib = resident_mib(arm(side));
+      play_chain(visits.at(side), chain, scripts);
+      rises_mib.at(side) = resident_mib(arm(side)) - before_mib;
+    });
+    if (is_up() && may_leak(rises_mib[1] - std::max(rises_mib[0], 0.0)))
+      on_both([&](std::size_t side) { look_for_leak(visits.at(side)); });
+    SeenOnBoth seen{visits[0].finish(), visits[1].finish()};
+    on_both([&](std::size_t side) { revive(side); });
     return is_up() ? std::optional(std::move(seen)) : std::nullopt;
   }
 
@@ -155,6 +160,7 @@ Facts run_breach(Attempt& attempt, const Breach& breach) {
        --left) {
     visit.forget_requests();
     play_chain(visit, breach.chain, found != nullptr ? found->scripts : std::vector<std::vector<Script>>());
+    if (law_named(breach.law) == Law::no_leak) look_for_leak(visit);
     seen = visit.finish();
   }
   // A server that is down, answers with an error or garbles the reply has broken the laws that rest on that.

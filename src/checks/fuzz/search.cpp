@@ -135,14 +135,17 @@ class Searcher {
   bool is_known(const Recipe& recipe, const std::string& law = "") const {
     return std::ranges::any_of(m_known, [&](const Breach& it) {
       if (it.chain.size() > 1 || !recipe.has_all_of(it.chain[0])) return false;
-      // What else such a case breaks most likely has the same cause. A fault in the framing leaves the rest
-      // to be seen.
-      const bool explains_all = fails(it.law) && law_named(it.law) != Law::framing;
+      // What else such a case breaks most likely has the same cause. A leak, or a fault in the framing,
+      // leaves the rest to be seen.
+      const bool explains_all =
+          fails(it.law) && !has(std::array{Law::framing, Law::no_leak}, law_named(it.law).value());
       return explains_all || it.law == law;
     });
   }
 
   bool has_enough_of(const std::string& family, const std::string& law) const {
+    // One leak can show in every family.
+    if (law_named(law) == Law::no_leak) return has(mapped(m_result.found, &Breach::law), law);
     return std::ranges::count_if(m_result.found, [&](const Breach& it) {
              return it.law == law && it.chain.back().family == family;
            }) >= (fails(law) ? k_most_failing : k_most_told);

@@ -71,6 +71,7 @@ class Visit {
   void begin(std::vector<Script> own_scripts);
   Seen finish();
   void forget_requests() { m_sent.clear(); }
+  std::vector<EarlierRequest> requests() const { return mapped(m_sent, &Kept::request); }
   // The requests up to that one, with its reply.
   Sent evidence(const Observed& shown) const;
 

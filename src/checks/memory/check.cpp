@@ -134,9 +134,7 @@ MemoryResult memory_of(const RunView& view, const std::string& side, const Tries
   return result;
 }
 
-Rulings compare_with_limits(const Comparison& comparison) {
-  // The stand-in may show a leak before the model has loaded.
-  if (!has_served(comparison.run, comparison.side, comparison.model)) return each_case(comparison, rule_leak);
+Rulings rule_limits(const Comparison& comparison) {
   const auto& limits = comparison.settings<MemorySettings>();
   const MemoryResult old = memory_of(comparison, comparison.baseline(), comparison.before);
   const MemoryResult own = memory_of(comparison, comparison.side, comparison.after);
@@ -161,15 +159,22 @@ Rulings compare_with_limits(const Comparison& comparison) {
   hold("vram", limits.most_vram_mib, own.vram_mib, old.vram_mib, "MiB");
   hold("growth", limits.most_growth_mib, std::max(own.ram_growth_mib, own.vram_growth_mib),
        std::max(old.ram_growth_mib, old.vram_growth_mib), "MiB");
-  append(rulings, each_case(comparison, [&](const Comparison& it, const CasePair& pair) {
-           // A crash among the prompts is a case's failure, and so is tried again, also where growth has no
-           // limit.
-           if (pair.name == "growth")
-             return !limits.most_growth_mib && pair.after[0]->has_failed() ? works_or_fails(it, pair)
-                                                                           : Rulings();
-           return rule_leak(it, pair);
-         }));
-  std::erase_if(rulings, [](const Ruling& it) { return it.name == k_full_context_case; });
+  return rulings;
+}
+
+Rulings compare_memory(const Comparison& comparison) {
+  // Only new fills its context, so that case has no pair.
+  Comparison paired = comparison;
+  std::erase_if(paired.after, [](const Try* it) { return it->name == k_full_context_case; });
+  Rulings rulings = each_case(paired, [](const Comparison& it, const CasePair& pair) {
+    if (pair.name != "growth") return rule_leak(it, pair);
+    // A crash among the prompts is a case's failure, and so is tried again, also where growth has no limit.
+    const bool has_limit = it.settings<MemorySettings>().most_growth_mib.has_value();
+    return !has_limit && pair.after[0]->has_failed() ? works_or_fails(it, pair) : Rulings();
+  });
+  // The stand-in may show a leak before the model has loaded.
+  if (!has_served(comparison.run, comparison.side, comparison.model)) return rulings;
+  append(rulings, rule_limits(comparison));
   append(rulings, rule_full_context(comparison));
   return rulings;
 }
@@ -275,7 +280,7 @@ Check memory_check() {
       .stored = {values_of<Growth>(), settings_named<MemorySettings>(k_memory)},
       .cases = memory_cases,
       .cases_need = CaseModels::any_stand_in,
-      .compare = compare_with_limits,
+      .compare = compare_memory,
       .wants_follow_up =
           [](const Run& run, const std::string& model, const std::string& side) {
             return wants_warm_load(run, model, side) || wants_soak({run, model}, side) ||

@@ -3,6 +3,7 @@
 #include "checks/memory/memory.hpp"
 #include "harness/costs.hpp"
 #include "harness/exchange.hpp"
+#include "harness/health/watch.hpp"
 #include "llama/media/media.hpp"
 
 namespace bracket {
@@ -46,27 +47,27 @@ double pass_cost_s(const Pace& pace) {
 }
 
 Facts watch_for_leak(Arm& arm, int passes) {
-  const auto requests = everyday_requests(arm);
-  int answered = 0;
+  const auto all = everyday_requests(arm);
+  // What a build does not take at all is the `api` check's to tell.
+  const auto requests = filtered(all, [&](const HttpRequest& it) {
+    const Fetched first = arm.is_up() ? Client{arm}.fetch_at_once({it})[0] : Fetched();
+    if (has_broken(first.result) && arm.is_up()) excuse_last_error(arm);
+    return first.ok();
+  });
   const auto footprint_after = [&](int times) {
-    for (std::size_t i = 0; i < static_cast<std::size_t>(times) * requests.size() && arm.is_up(); ++i) {
-      const Fetched fetched = Client{arm, Phase::test_case, Excused::everything}.fetch_at_once(
-          {requests[i % requests.size()]})[0];
-      if (fetched.result.transport != Transport::complete)
-        diagnose(arm, fetched.result.transport, fetched.result.error, arm.case_log_offset);
-      answered += fetched.ok() ? 1 : 0;
-    }
+    for (std::size_t i = 0; i < static_cast<std::size_t>(times) * requests.size() && arm.is_up(); ++i)
+      Client{arm}.fetch_at_once({requests[i % requests.size()]});
     return read_footprint(arm.server->family());
   };
-  Footprint before = footprint_after(k_warm_up_passes);
-  Growth least{passes * static_cast<int>(requests.size()), HUGE_VAL, HUGE_VAL};
+  Footprint before = footprint_after(k_warm_up_passes - 1);
+  Growth least{passes * static_cast<int>(all.size()), HUGE_VAL, HUGE_VAL};
   for (int round = 0; round < k_rounds; ++round) {
     const Footprint after = footprint_after(passes);
     least.ram_mib = std::min(least.ram_mib, rise(before.ram_mib, after.ram_mib));
     least.vram_mib = std::min(least.vram_mib, rise(before.vram_mib, after.vram_mib));
     before = after;
   }
-  if (!least.ram_mib || answered == 0) return {not_testable("its memory could not be watched")};
+  if (!least.ram_mib || requests.empty()) return {not_testable("its memory could not be watched")};
   return {.values = least};
 }
 
@@ -130,7 +131,7 @@ Rulings rule_leak(const Comparison& comparison, const CasePair& pair) {
   if (pair.before[0]->has_failed() || pair.after[0]->has_failed()) return works_or_fails(comparison, pair);
   const auto& before = pair.before[0]->get<Growth>();
   const auto& after = pair.after[0]->get<Growth>();
-  Ruling ruling{.change = Change::both_pass, .harm = Harm::long_wait};
+  Ruling ruling{.change = Change::both_pass, .harm = Harm::memory};
   for (const auto& [name, kind] : {std::pair("RAM", &Growth::ram_mib), {"VRAM", &Growth::vram_mib}}) {
     const auto leak_of = [&, own = kind](const Growth& it) {
       const double mib = (it.*own).value_or(0);

@@ -133,7 +133,8 @@ Cases overhead_cases(const Known& known) {
     return Case{.name = name,
                 .run = [feature](Attempt& it) { return it.shared<Stopwatch>().time(feature); },
                 .cost_s = 2 * k_pairs * request_s,
-                .is_optional = true};
+                .is_optional = feature == Feature::streams && known.arm != nullptr &&
+                               known.arm->props.slots.value_or(1) < 2};
   });
 }
 

@@ -107,12 +107,15 @@ Facts score_long_reply(Attempt& attempt, const QualityTexts& texts) {
   return scored(scorer, passage, std::move(predictions));
 }
 
-bool has_room_for_long_reply(const RunView& view, const QualityTexts& texts) {
+// Empty when nothing stands in the way.
+std::string obstacle_to_long_reply(const RunView& view, const QualityTexts& texts) {
   constexpr double k_most_s = 15;
   const ServerInfo& info = *view.server(view.baseline());
-  return !long_reply_passage(texts).places.empty() &&
-         (info.context == 0 || info.context > k_reply_tokens + 64) &&
-         info.pace.decode(k_reply_tokens, 0) < std::max(k_most_s, long_reading_allowance_s(view));
+  if (long_reply_passage(texts).places.empty()) return "the text is too short";
+  if (info.context > 0 && info.context <= k_reply_tokens + 64) return "the context is too short";
+  const bool has_time =
+      info.pace.decode(k_reply_tokens, 0) < std::max(k_most_s, long_reading_allowance_s(view));
+  return has_time ? "" : "it takes too long; raise --budget";
 }
 
 const std::vector<int>& tokens_for(const RunView& view, const std::string& name) {
@@ -140,9 +143,7 @@ bool is_far_case(const std::string& name) {
 }
 
 Cases far_cases(const Known& known) {
-  const auto far_case = [](const char* name) {
-    return Case{.name = name, .helpers = {k_perplexity_case}, .is_optional = true};
-  };
+  const auto far_case = [](const char* name) { return Case{.name = name, .helpers = {k_perplexity_case}}; };
   Cases cases = mapped(std::array{k_deep, k_deep_copy, k_long_reply}, far_case);
   const QualityTexts* texts =
       known.view && known.arm != nullptr ? known.view->first<QualityTexts>(known.view->baseline()) : nullptr;
@@ -180,7 +181,9 @@ Cases far_cases(const Known& known) {
         known.pace.decode(k_copied, 0));
     cases[0].follows_long_prompt = cases[1].follows_long_prompt = true;
   }
-  if (has_room_for_long_reply(view, *texts))
+  if (const std::string obstacle = obstacle_to_long_reply(view, *texts); !obstacle.empty())
+    cases[2].run = [obstacle](Attempt& /*attempt*/) { return Facts{not_testable(obstacle)}; };
+  else
     runs(
         cases[2], [texts](Attempt& it) { return score_long_reply(it, *texts); },
         known.pace.decode(k_reply_tokens, k_reply_tokens / 2.0));

@@ -93,6 +93,8 @@ Rulings rule_sight(const Comparison& comparison, const CasePair& pair) {
         fmt::format("{} now take another number of tokens", scene->medium == "audio" ? "sounds" : "pictures");
   } else if (before.is_right && !after.is_right) {
     ruling.caveat = fmt::format("asked about {}, it now answers \"{}\"", scene->about, after.answer);
+  } else if (!after.is_right && (before.gains.empty() || after.gains.empty())) {
+    return {{.detail = "the model gives no right answer, and a side gives no probabilities"}};
   }
   ruling.is_notable = !ruling.caveat.empty();
   if (ruling.is_notable) ruling.change = Change::changed;

@@ -50,6 +50,9 @@ class CaptionScorer {
 
   bool names_tokens() const { return m_names_tokens; }
 
+  // Why a caption's request has failed, if the picture is to blame.
+  std::optional<Asked> take_failure() { return std::exchange(m_failure, {}); }
+
   // Empty when the server does not say.
   std::vector<double> score(Json chat, const std::string& caption, Sent& sent) {
     chat.update({{"logprobs", true},
@@ -60,12 +63,23 @@ class CaptionScorer {
     // Builds before b7329 cannot name tokens in a grammar.
     if (asked.fetched.result.status == 400 && std::exchange(m_names_tokens, false))
       return score(std::move(chat), caption, sent);
-    if (!asked.is_answered() && m_arm.is_up()) excuse_last_error(m_arm);
+    if (!asked.is_answered() && works_without_pictures(chat)) m_failure = asked;
     sent = asked.sent;
     return by_word(parse_json(asked.fetched.body).value_or(Json()), caption);
   }
 
  private:
+  // If not, it is our grammar that the server does not like.
+  bool works_without_pictures(Json chat) const {
+    if (!m_arm.is_up()) return false;
+    chat["messages"] = {{{"role", "user"}, {"content", "Describe a picture."}}};
+    const bool works = Client{m_arm, Phase::sizing, Excused::everything}
+                           .post(k_chat_path, chat, prefill_limit_s(m_arm, k_scene_time_tokens))
+                           .ok();
+    if (!works) excuse_last_error(m_arm);
+    return works;
+  }
+
   // Left to spell it, the model might cut the caption into other tokens each time.
   std::string rule_for(const std::string& caption) const {
     if (!m_names_tokens) return to_text(caption);
@@ -97,6 +111,7 @@ class CaptionScorer {
 
   Arm& m_arm;
   bool m_names_tokens = true;
+  std::optional<Asked> m_failure;
 };
 
 bool has_word(const std::string& text, const std::string& word) {
@@ -120,6 +135,7 @@ Facts look_at(Attempt& attempt, const Scene& scene) {
     auto& scorer = attempt.shared<CaptionScorer>();
     sight.gains = scorer.score(chat, scene.caption, own);
     const auto others = scorer.score(chat_about(arm, scene.messages(true)), scene.caption, control);
+    if (const auto failed = scorer.take_failure()) return failed->failure(scene.about + " and a grammar");
     // A model that spells the caption by chance gives figures of chance.
     const bool is_steady = scorer.names_tokens() || sight.is_right;
     sight.gains.resize(is_steady ? std::min(sight.gains.size(), others.size()) : 0);

@@ -22,32 +22,26 @@ Colour telling_colour(bool is_control) {
   return is_control ? k_blue : k_red;
 }
 
-Scene colour_scene(const char* name, const char* about, const Picture& picture) {
-  return {name,
-          "images",
-          about,
-          [picture](bool is_control) {
-            Picture own = picture;
-            own.background = telling_colour(is_control);
-            return Json::array({user_turn({picture_part(own)}, k_ask_colour)});
-          },
-          "The picture is plain red.",
-          "red"};
+auto one_of_two(const Picture& own, const Picture& control, const char* question) {
+  return [=](bool is_control) {
+    return Json::array({user_turn({picture_part(is_control ? control : own)}, question)});
+  };
 }
 
-Scene number_scene(const char* name, const char* about, const Picture& picture) {
-  return {name,
-          "images",
-          about,
-          [picture](bool is_control) {
-            Picture own = picture;
-            own.marks = is_control ? "1247" : "4072";
-            return Json::array({user_turn({picture_part(own)}, k_ask_number)});
-          },
-          "The number is 4072.",
-          "4072",
-          1,
-          std::max(300, std::min(picture.width * picture.height / 800, 4096))};
+Scene colour_scene(const char* name, const char* about, Picture own) {
+  Picture control = own;
+  own.background = telling_colour(false);
+  control.background = telling_colour(true);
+  return {name, "images", about, one_of_two(own, control, k_ask_colour), "The picture is plain red.", "red"};
+}
+
+Scene number_scene(const char* name, const char* about, Picture own) {
+  Picture control = own;
+  own.marks = "4072";
+  control.marks = "1247";
+  const int tokens = std::clamp(own.width * own.height / 800, 300, 4096);
+  return {name,   "images", about, one_of_two(own, control, k_ask_number), "The number is 4072.",
+          "4072", 1,        tokens};
 }
 
 Json two_in_a_message(bool is_control) {

@@ -30,6 +30,8 @@ TEST_CASE_FIXTURE(Browsing, "a web page that old serves, new must serve with its
             "/b.js gives HTTP 404");
   write_file(path("ui/b.js"), "let b");
   detail(compare_with(real_build(8646), own_page), "api", "web-page", "both_pass");
+  write_file(path("ui/index.html"), "<html></html>");
+  CHECK_HAS(detail(compare_with(real_build(8646), own_page), "api", "web-page", "regressed"), "is empty");
   detail(compare_with(real_build(8646), {"--", "--no-webui"}), "api", "web-page", "not_testable");
 }
 
@@ -37,4 +39,6 @@ TEST_CASE_FIXTURE(Browsing, "a lost CORS preflight is a regression") {
   detail(compare_with(real_build(9222), {"--", "--api-key", "secret-key-1"}), "api", "web-cors", "both_pass");
   CHECK_HAS(detail(compare_with(real_proxied("sound")), "api", "web-cors", "regressed"),
             "OPTIONS /v1/chat/completions");
+  CHECK_HAS(detail(compare_with(real_proxied("preflight-only")), "api", "web-cors", "regressed"),
+            "the reply to POST");
 }

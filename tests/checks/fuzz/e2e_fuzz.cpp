@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(Fuzzing, "a pass tells of a named case that could not be teste
   const ToolRun outcome = compare_on(
       "moe", 9222, 9222,
       {"--case", "fuzz:reply/said.toolcall/calls=two", "--case", "fuzz:history/no-error/calls=one"});
-  CHECK_HAS(run({"report", "run"}).out, "1 of 2 fuzz cases");
+  CHECK_HAS(run({"report", "run"}).out, "fuzz reply/said.toolcall/calls=two (");
   detail(outcome, "fuzz", "reply/said.toolcall/calls=two", "not_testable");
 }
 

@@ -54,3 +54,16 @@ TEST_CASE_FIXTURE(Workspace, "pre-upgrade fills the context on new, and on old o
   CHECK_HAS(detail(failing, "memory", "full-context", "regressed"),
             "fills its context of 2048 tokens gets HTTP 500");
 }
+
+TEST_CASE("errors among the repeated requests count against the server") {
+  const ToolRun outcome = compare_real_proxied("completions-wear-out", "--checks memory");
+  CHECK(outcome.code != 0);
+  CHECK_HAS(string_at(outcome.test_case("health", "errors"), "detail"), "HTTP 500");
+}
+
+TEST_CASE("a leak in a kind of request that only the search sends is found, and is about memory") {
+  const ToolRun outcome = compare_real_proxied("bias-leaks", "--case fuzz:sampler/*");
+  CHECK(outcome.code == 1);
+  CHECK_HAS(detail(outcome, "fuzz", "sampler/no-leak/plain", "regressed"), "RAM leaks");
+  CHECK(outcome.json().at("card").at("memory").at("answer") == "worse");
+}

@@ -78,6 +78,15 @@ TEST_CASE_FIXTURE(
   detail(dropped, "vision", "through-responses", "both_pass");
 }
 
+TEST_CASE_FIXTURE(Seeing, "a caption that fails is the build's fault only if the picture is the cause") {
+  const auto against = [&](const char* fault) {
+    return compare_on(real_proxied("sound"), real_proxied(fault), {"--case", "vision:colour"});
+  };
+  CHECK_HAS(detail(against("pictures-fail-with-grammars"), "vision", "colour", "regressed"),
+            "and a grammar gets HTTP 500");
+  CHECK_HAS(detail(against("grammars-fail"), "vision", "colour", "not_testable"), "no probabilities");
+}
+
 TEST_CASE_FIXTURE(Seeing, "pictures that both sides refuse are not timed") {
   const ToolRun outcome = compare_on(real_proxied("pictures-fail"), real_proxied("pictures-fail"),
                                      {"--case", "vision:colour,vision:image*"});

@@ -87,6 +87,22 @@ def refuses(status: int) -> Fault:
     return lambda _: refusal(status)
 
 
+LEAKED: list[bytes] = []
+
+
+def leaks(call: Call) -> Reply:
+    LEAKED.append(b"x" * (1 << 20))
+    return call.forward()
+
+
+def allows_only_preflight(call: Call) -> Reply:
+    if call.body:
+        return call.forward()
+    reply = call.forward() if call.path != "/v1/chat/completions" else Reply(200, iter([""]))
+    reply.headers = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
+    return reply
+
+
 def crashes(call: Call) -> Reply:
     call.crash()
     return refusal(500)
@@ -374,6 +390,11 @@ BROKEN_ELSEWHERE: dict[str, Fault] = {
     "pictures-reversed": with_request(reverse_pictures),
     "pictures-fail": when(lambda call: "image_url" in call.prompt, refuses(500)),
     "messages-drop-pictures": with_request(drop_anthropic_pictures),
+    "pictures-fail-with-grammars": when(lambda call: "image_url" in call.prompt and "grammar" in call.body, refuses(500)),
+    "grammars-fail": when(has("grammar"), refuses(500)),
+    "preflight-only": allows_only_preflight,
+    "bias-leaks": when(lambda call: "logit_bias" in call.body, leaks),
+    "completions-wear-out": when(lambda call: call.path == "/v1/completions" and call.number > 10, refuses(500)),
     "grammar-slow": when(lambda call: "grammar" in call.body, with_parts(paced)),
     "uncached-with-tools": when(lambda call: "tools" in call.body, with_request(lambda body: body.update(cache_prompt=False))),
     "out-of-memory-when-full": when(lambda call: len(call.body.get("prompt", "")) > 2000, refuses(500)),

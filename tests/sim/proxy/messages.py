@@ -15,6 +15,7 @@ class Reply:
     parts: Iterator[Part]
     is_stream: bool = False
     content_type: str = "application/json"
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

@@ -71,7 +71,8 @@ class Handler(BaseHTTPRequestHandler):
         try:
             reply = Handler.fault(call)
             self.send_response(reply.status)
-            self.send_header("Content-Type", reply.content_type)
+            for name, value in {"Content-Type": reply.content_type, **reply.headers}.items():
+                self.send_header(name, value)
             self.end_headers()
             for part in reply.parts:
                 if part == "[DONE]":  # the client sends its next request as soon as it has read this
@@ -82,7 +83,7 @@ class Handler(BaseHTTPRequestHandler):
         finally:
             self.waiting.discard(self)
 
-    do_GET = do_POST = answer
+    do_GET = do_OPTIONS = do_POST = answer
 
     def log_message(self, format: str, *args: object) -> None:
         pass
