@@ -6,7 +6,7 @@ cache=${LLAMA_BRACKET_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/llama-bracket}
 
 build_packages=(g++ cmake ninja-build pkg-config libcpp-httplib-dev libssl-dev zlib1g-dev libbrotli-dev
   nlohmann-json3-dev libcli11-dev libfmt-dev libboost-dev libvalijson-dev libstb-dev libyaml-cpp-dev doctest-dev
-  librapidcheck-dev openssl jq)
+  libarchive-dev librapidcheck-dev openssl jq)
 
 # The SDKs that the tests send through `record`.
 client_packages=(openai==3.77.0 anthropic==2.25.0)

@@ -51,7 +51,7 @@ SENDERS = {
 }
 
 # The C++ library's headers have no extension, so any other that is not one of these is the system's.
-LIBRARIES = ("boost/", "CLI/", "fmt/", "httplib.h", "nlohmann/", "openssl/", "stb/", "valijson/", "yaml-cpp/")
+LIBRARIES = ("archive", "boost/", "CLI/", "fmt/", "httplib.h", "nlohmann/", "openssl/", "stb/", "valijson/", "yaml-cpp/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -27,22 +27,27 @@ Output bisect_output(const Output& output) {
 }
 
 // The run of the first culprit beside its parent shows the fault with nothing else in between.
-std::string issue_of(const CheckList& checks, const Bisection& bisection) {
-  if (bisection.culprits.empty())
+std::string bisection_issue(const CheckList& checks, const Bisection& bisection, const Strings& patterns) {
+  const FaultSearch* search = bisection.found(patterns);
+  if (search == nullptr && !patterns.empty())
+    throw InputError(
+        "--case '{}' matches no fault that this search has found; `llama-bracket report {}` lists them",
+        join(patterns, ","), shell_quote(bisection.folder));
+  if (search == nullptr)
     return fmt::format("Nothing to report, since the search ended with {}. Without -o issue it says why.\n",
                        name_of(bisection.verdict));
   const auto shows = [&](const Measurement& it) {
     return it.pair_result.seen == Seen::fails || it.pair_result.seen == Seen::speed;
   };
   const auto rank = [&](const Measurement& it) {
-    return std::tuple(shows(it), it.pair.confirms && it.pair.new_build == bisection.culprits[0].first_bad,
-                      it.pair.new_build == bisection.build_range.bad, it.number);
+    return std::tuple(shows(it), it.pair.confirms && it.pair.new_build == search->culprits[0].first_bad,
+                      it.pair.confirms, it.pair.new_build == bisection.build_range.bad, it.number);
   };
   const Run run = load_run(
-      checks.codec(), fs::path(bisection.folder) / std::ranges::max(bisection.measurements, {}, rank).folder);
+      checks.codec(), fs::path(bisection.folder) / std::ranges::max(search->measurements, {}, rank).folder);
   return render_issue(checks, run, analyze(checks, run),
-                      {pattern_for(bisection.fault->check, bisection.fault->name)},
-                      first_bad_commits(bisection));
+                      {pattern_for(search->fault->check, search->fault->name)},
+                      first_bad_commits(bisection, *search));
 }
 
 // Before the present folder changes.
@@ -68,10 +73,10 @@ void refuse_beside_run(const CheckList& checks, const BisectRequest& request) {
   const Flags& flags = request.flags;
   std::string given = !flags.models.empty() ? "-m" : !flags.server_flags.empty() ? "what follows --" : "";
   for (const Option& option : all_options(checks)) {
-    const bool is_around =
-        is_one_of(option.key, {"case", "repo", "cmake-args", "build-command", "output", "verbose", "out",
-                               "results", "quiet", "before", "after", "hook", "webhook", "lock", "no-lock",
-                               "lock-wait", "api-key", "api-key-file", "extra-body"});
+    const bool is_around = is_one_of(
+        option.key, {"case", "repo",    "backend",   "cmake-args", "build-command", "output",    "verbose",
+                     "out",  "results", "quiet",     "before",     "after",         "hook",      "webhook",
+                     "lock", "no-lock", "lock-wait", "api-key",    "api-key-file",  "extra-body"});
     if (!is_around && flags.settings[option]) given = flags.settings[option].source;
   }
   if (!given.empty())
@@ -95,12 +100,11 @@ BisectJob job_from_run(const CheckList& checks, const BisectRequest& request, Jo
 BisectJob job_from_flags(const CheckList& checks, const BisectRequest& request, JobOptions options) {
   const BuildRange build_range = choose_build_range(request.ends, options.source, {});
   Flags flags = request.flags;
-  const bool are_ready = build_range.repo.empty();
+  const bool are_ready = build_range.kind() == BuildKind::build;
+  const std::string prefix(build_range.kind() == BuildKind::release ? k_release_prefix : k_git_prefix);
   flags.old_side.flag = "--good";
-  flags.old_side.text =
-      are_ready ? build_range.ready.front().server : std::string(k_git_prefix) + build_range.good;
-  flags.new_texts = {are_ready ? build_range.ready.back().server
-                               : std::string(k_git_prefix) + build_range.bad};
+  flags.old_side.text = are_ready ? build_range.ready.front().server : prefix + build_range.good;
+  flags.new_texts = {are_ready ? build_range.ready.back().server : prefix + build_range.bad};
   const Environment outer = current_environment();
   RunOptions run = combine({}, flags, outer);
   run.sides[0].flag = run.sides[1].flag = "the server";
@@ -127,7 +131,7 @@ int print_bisection(const CheckList& checks, const Bisection& bisection, const O
                            : format == Format::md   ? render_markdown(lay_out(bisection))
                            : format == Format::html ? render_document(lay_out(bisection))
                            : format == Format::issue
-                               ? issue_of(checks, bisection)
+                               ? bisection_issue(checks, bisection, output.issue_cases)
                                : render_text(lay_out(bisection), stdout_terminal(output));
   if (!write_to(Standard::output, masked(text)))
     throw RunError("cannot write the result: {}; `llama-bracket report {}` prints it again", last_error(),
@@ -161,8 +165,9 @@ int bisect_command(const CheckList& checks, const BisectRequest& request) {
   Strings lines = describe_search(job.bisection);
   if (request.is_dry) {
     append(lines, job.bisection.build_range.warnings);
-    lines.push_back(job.bisection.fault ? "the fault to look for is in " + job.bisection.fault->title()
-                                        : "the two ends would first be compared, to see what is wrong");
+    for (const FaultSearch* it : job.bisection.searches())
+      lines.push_back(it->fault ? "a fault to look for is in " + it->fault->title()
+                                : "the two ends would first be compared, to see what is wrong");
     write_to(Standard::output,
              masked(join(mapped(lines, printable), "\n")) + "\nNothing was built or launched.\n");
     return 0;

@@ -119,9 +119,11 @@ void add_own_command(CLI::App& app, Typed& typed, const Check& check) {
 
 void add_bisect(CLI::App& app, Typed& typed) {
   CLI::App& bisect =
-      *app.add_subcommand("bisect", "Find the commit, or the build, that brought a regression");
+      *app.add_subcommand("bisect", "Find the commit or the release that brought a regression");
   bisect.add_option("RUN", typed.path, "A run that found one; it gives the builds, the model and the flags");
-  bisect.add_option("--good", typed.ends.good, "A commit, tag or branch that works, or one of --builds")
+  bisect
+      .add_option("--good", typed.ends.good,
+                  "One that works: release:bN, a commit, tag or branch, or one of --builds")
       ->type_name("REF");
   bisect.add_option("--bad", typed.ends.bad, "A later one that does not, or pull/N")->type_name("REF");
   add_list(bisect, "--builds", "DIR...", typed.ends.builds, "Ready builds, oldest first, in place of --repo")

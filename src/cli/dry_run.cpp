@@ -5,6 +5,7 @@
 #include "engine/outline.hpp"
 #include "engine/prepare.hpp"
 #include "flows/job/git_sides.hpp"
+#include "flows/job/release_sides.hpp"
 #include "flows/job/running_sides.hpp"
 #include "llama/command_line/shown.hpp"
 #include "plan/job_options.hpp"
@@ -54,6 +55,7 @@ int dry_run_command(const CheckList& checks, const RunOptions& options) {
   Outline outline = outline_of(checks, plan, current_environment());
   const JobOptions job = make_job_options(options.settings(), current_environment());
   append(outline.notes, describe_builds(plan, job.source));
+  append(outline.notes, describe_downloads(plan, job.source));
   for (const auto& [name, text] :
        {std::pair("before", job.before), {"after", job.after}, {"hook", job.hook}}) {
     if (!text.empty())

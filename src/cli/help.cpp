@@ -19,8 +19,9 @@ struct CommandGuide {
 
 constexpr std::string_view k_about_sides =
     R"(A SIDE is a build folder, a llama-server binary, a command line in quotes, a start-up script,
-a .service or compose file, a URL, git:REF (with --repo), or running[:PORT], which is a copy of
-the server that you are running, and the default for --old. Flags after -- go to every server.
+a .service or compose file, a URL, release:b9222 or release:latest (which are downloaded),
+git:REF (with --repo), or running[:PORT], which is a copy of the server that you are running,
+and the default for --old. Flags after -- go to every server.
 Exit codes: 0 pass, 1 regression, 2 bad input, 3 cannot tell, 4 could not measure.
 )";
 
@@ -68,13 +69,17 @@ constexpr std::array<CommandGuide, 12> k_guides = {{
     {"bisect", R"(  # Which commit brought the regression that this run found?
   llama-bracket bisect results/2027-01-01-030000Z --repo ~/llama.cpp
 
-  # The same with no run
+  # Which prebuilt release did? This needs no compiler.
+  llama-bracket bisect --good release:b9100 --bad release:latest -m model.gguf -- -ngl 99
+
+  # Which commit, with no run?
   llama-bracket bisect --good b9100 --bad master --repo ~/llama.cpp -m model.gguf -- -ngl 99
 
   # Which of the builds that I have kept?
   llama-bracket bisect --builds ~/builds/b9100 ~/builds/b9150 ~/builds/b9200 -m model.gguf
 )",
-     "--good --bad --repo --builds --cmake-args --build-command --model --checks --case --output --dry-run",
+     "--good --bad --backend --repo --builds --cmake-args --build-command --model --checks --case --output "
+     "--dry-run",
      "Flags after -- go to every server. Building a commit runs its code.\n"
      "Exit codes: 0 found, 2 bad input, 3 only a range or not reproduced, 4 did not finish.\n"},
     {"doctor", "  llama-bracket doctor ~/llama.cpp/build\n  llama-bracket doctor llama.service\n",

@@ -27,10 +27,9 @@ std::string issue_of(const CheckList& checks, const Report& report, const String
   for (const fs::path& place :
        {fs::path(run.folder).parent_path(), fs::path("results"), fallback_results()}) {
     for (const Bisection& it : bisections_in(place)) {
-      if (it.origin == run.folder && !it.culprits.empty() &&
-          (patterns.empty() || names_case(patterns, it.fault->check, it.fault->name)))
-        return render_issue(checks, run, report, {pattern_for(it.fault->check, it.fault->name)},
-                            first_bad_commits(it));
+      if (const FaultSearch* found = it.origin == run.folder ? it.found(patterns) : nullptr)
+        return render_issue(checks, run, report, {pattern_for(found->fault->check, found->fault->name)},
+                            first_bad_commits(it, *found));
     }
   }
   return render_issue(checks, run, report, patterns);

@@ -241,8 +241,9 @@ struct Report {
   std::vector<Untested> untested;
   std::vector<LeftOut> left_out;
   std::optional<Alternatives> choice;
-  std::string accept;  // the value of --accept that covers every case that blocks
-  std::string bisect;  // the command that finds the commit behind a regression
+  std::string accept;                 // the value of --accept that covers every case that blocks
+  std::string bisect;                 // the command that finds the commit behind a regression
+  std::optional<Note> how_to_switch;  // after a pass
   std::vector<Finding> findings;
   std::vector<ModelResult> models;
   std::vector<Standing> ranking;  // by model, the best first

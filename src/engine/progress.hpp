@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "llama/builds/cache_folders.hpp"
 
 namespace bracket {
 
@@ -30,6 +31,11 @@ class Progress {
   // The time until the next decision, and if the run may go on after it, until the end of the budget.
   void expect(double seconds, std::optional<double> at_most_s);
   void expect_unknown(double at_most_s);
+  // For what gets a build during this stage.
+  Reporter reporter() {
+    return {[this](const std::string& text) { say("  " + text); },
+            [this](const std::string& text) { show("", text); }};
+  }
 
  private:
   void say_with_time(const std::string& text);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "harness/case_patterns.hpp"
+#include "llama/builds/images.hpp"
 
 namespace bracket {
 namespace {
@@ -66,14 +67,32 @@ Regression worst_suspicion(const Report& report, const Strings& patterns) {
   return proven ? proven : worst_of(report, patterns, false);
 }
 
-int other_regressions(const Report& report, const Regression& known) {
-  const auto cases = std::ranges::count_if(report.cases, [&](const CaseResult& it) {
-    return &it != known.failing && it.blocks && (it.change == Change::regressed || it.change == Change::fail);
+std::vector<Regression> all_regressions(const Report& report, const Strings& patterns) {
+  const auto is_named = [&](const std::string& check, const std::string& name) {
+    return patterns.empty() || names_case(patterns, check, name);
+  };
+  std::vector<Regression> all;
+  for (const CaseResult& it : report.cases) {
+    if (it.blocks && (it.change == Change::regressed || it.change == Change::fail) &&
+        is_named(it.check, it.name))
+      all.push_back({&it});
+  }
+  for (const Cell& it : report.cells) {
+    if (it.gain && it.can_regress() && it.verdict == CellVerdict::slower &&
+        is_named(it.workload.check, it.workload.name))
+      all.push_back({nullptr, &it});
+  }
+  std::ranges::stable_sort(all, std::greater(), [](const Regression& it) {
+    return it.failing != nullptr ? it.failing->harm : harm_of(*it.slower);
   });
-  const auto cells = std::ranges::count_if(report.cells, [&](const Cell& it) {
-    return &it != known.slower && it.can_regress() && it.verdict == CellVerdict::slower;
-  });
-  return static_cast<int>(cases + cells);
+  return all;
+}
+
+int build_number(const Plan& plan, const Report& report, const std::string& side) {
+  const std::size_t place = report.place_of(side);
+  const Side& own = plan.sides.at(place);
+  const int given = own.release ? own.release->number : image_in(own.command).value_or(Image()).number;
+  return given > 0 ? given : number_of(report.sides[place].build.value_or(Build()));
 }
 
 std::string scripted_model_of(const CaseFailure& failure) {
@@ -88,9 +107,18 @@ std::string bisect_command_for(const Plan& plan, const Report& report) {
   const Model& model = plan.model(worst.model());
   const Side& good = plan.sides_for(model).front();
   const Side& bad = plan.side(worst.side(), model);
-  if (!good.is_local() || !bad.is_local() || good.command.program == bad.command.program) return "";
-  return fmt::format("llama-bracket bisect {}{}", shell_quote(report.folder),
-                     good.repo.empty() && bad.repo.empty() ? " --repo ~/llama.cpp" : "");
+  const int first = build_number(plan, report, good.label);
+  const int last = build_number(plan, report, bad.label);
+  const bool has_range = first > 0 && first < last;
+  std::string command = "llama-bracket bisect " + shell_quote(report.folder);
+  if (!bad.is_local()) return has_range && image_in(bad.command) ? command : "";
+  if (good.command.program == bad.command.program ||
+      (first > 0 && last > 0 && first > last && good.repo.empty()))
+    return "";
+  if (has_range && (good.release || bad.release)) return command;
+  if (good.is_local() && (!good.repo.empty() || !bad.repo.empty())) return command;
+  if (has_range) return fmt::format("{} --good release:b{} --bad release:b{}", command, first, last);
+  return good.is_local() ? command + " --repo ~/llama.cpp" : "";
 }
 
 }  // namespace bracket

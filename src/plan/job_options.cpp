@@ -1,6 +1,7 @@
 #include "plan/job_options.hpp"
 
 #include "base/error.hpp"
+#include "llama/builds/assets.hpp"
 #include "plan/options.hpp"
 
 namespace bracket {
@@ -13,8 +14,8 @@ Webhook parse_webhook(const OptionValue& given) {
       contains(text.substr(0, path_at), "@"))
     throw InputError(given.source +
                      " is not a plain http(s):// URL; for anything else, use --hook with curl");
-  const std::string path = text.substr(path_at, text.find('#') - path_at);
-  return {parse_url(text.substr(0, path_at)), path.starts_with('/') ? path : "/" + path};
+  const auto [origin, path] = split_url(text);
+  return {origin, path};
 }
 
 std::string text_of(const OptionValue& given) {
@@ -50,6 +51,8 @@ JobOptions make_job_options(const Settings& settings, const Environment& outer) 
   refuse_together(settings[option::k_cmake_args], settings[option::k_build_command]);
   job.source = {.repo = path_of(settings[option::k_repo]),
                 .build_command = text_of(settings[option::k_build_command])};
+  if (settings[option::k_backend])
+    job.source.backend = parse_backend(settings[option::k_backend].text()).text();
   for (const auto& text : settings[option::k_cmake_args].values)
     append(job.source.cmake_args, split_words(text, outer));
   return job;

@@ -37,6 +37,9 @@ inline constexpr Option k_build_command{
     "build-command", "COMMAND", "In place of cmake; it must leave build/bin/llama-server",
     command,         serving,   "",
     "cmake-args"};
+inline constexpr Option k_backend{
+    "backend", "NAME", "Which archive of a release: cpu, vulkan, cuda, cuda-13... (the other side's)", text,
+    serving};
 inline constexpr Option k_budget{
     "budget", "T", "End the run within this time, with what matters most done first", text, measuring};
 inline constexpr Option k_seed{"seed", "N", "Reproduces the prompts", text, measuring};

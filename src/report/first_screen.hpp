@@ -33,4 +33,7 @@ const Cell* most_doubtful_cell(const Report& report, const std::string& side);
 // " on short prompts", where a noisy machine has left the long ones open.
 const char* speed_scope(const Report& report, const std::string& side);
 
+// Nothing unless one other build has passed.
+std::optional<Note> how_to_switch(const Plan& plan, const Report& report);
+
 }  // namespace bracket

@@ -133,6 +133,7 @@ void add_next_steps(Page& page, const Report& report) {
   auto& steps = page.next_steps;
   add_cures(page, report);
   if (splits_roster(report)) add_paste_lines(page, report);
+  if (report.how_to_switch) steps.push_back(*report.how_to_switch);
   for (const auto& section : report.sections) append(steps, section.advice);
   for (const Finding& it : report.findings) {
     if (const std::string label = step_label(report, it); !label.empty())
@@ -148,8 +149,9 @@ void add_next_steps(Page& page, const Report& report) {
       std::ranges::any_of(report.cases, &CaseResult::blocks) &&
       std::ranges::all_of(report.cases, [](const CaseResult& it) { return !it.blocks || !it.cure.empty(); });
   if (!report.bisect.empty() && !is_all_cured)
-    steps.push_back(
-        {{"bisect"}, "this finds the commit, and with -o issue it writes the bug report", {report.bisect}});
+    steps.push_back({{"bisect"},
+                     "this finds what brought it, and with -o issue it writes the bug report",
+                     {report.bisect}});
   if (!report.accept.empty() && report.verdict != Verdict::pass)
     steps.push_back({{"accept"},
                      "if you can live with these cases, add this to the command",

@@ -1,20 +1,9 @@
-#include <regex>
-
+#include "judge/worst.hpp"
 #include "llama/command_line/side.hpp"
 #include "report/first_screen.hpp"
 
 namespace bracket {
 namespace {
-
-// A build from an archive of the source, or from a shallow clone, has a small number that means nothing.
-std::string build_number(const SideResult& side) {
-  static const std::regex k_number(R"(b?(\d{4,6})\b)");
-  std::smatch found;
-  const std::string version = side.build ? side.build->version : "";
-  return std::regex_search(version, found, k_number, std::regex_constants::match_continuous)
-             ? "b" + found[1].str()
-             : "";
-}
 
 // The first part of its path that no other side's has.
 std::string own_folder(const Plan& plan, const Side& side) {
@@ -24,7 +13,7 @@ std::string own_folder(const Plan& plan, const Side& side) {
       return &other != &side && (!other.is_local() || has(fs::path(other.command.program), part));
     };
     if (plan.compares() && std::ranges::none_of(plan.sides, has_it) &&
-        !is_one_of(part.string(), {"/", "bin", "build", "home", "opt", "usr", "local"}))
+        !is_one_of(part.string(), {"/", "bin", "build", "home", "root", "tmp", "opt", "usr", "local"}))
       return part.string();
   }
   return "";
@@ -37,7 +26,8 @@ void name_sides(const Plan& plan, Report& report) {
   for (std::size_t i = 0; i < report.sides.size(); ++i) {
     const Side& side = plan.sides[i];
     const bool is_unnamed = side.label == default_label(i) && plan.sides.size() <= 2;
-    const Strings ways = {is_unnamed ? "" : side.label, build_number(report.sides[i]),
+    const int number = build_number(plan, report, side.label);
+    const Strings ways = {is_unnamed ? "" : side.label, number > 0 ? fmt::format("b{}", number) : "",
                           side.commit.substr(0, 9), is_unnamed ? own_folder(plan, side) : "", side.label};
     names.push_back(*std::ranges::find_if_not(ways, &std::string::empty));
   }

@@ -167,7 +167,7 @@ class Simulator {
     });
     server.Get("/props", [=, this](Request, Response response) {
       reply(response, {{"default_generation_settings", {{"n_ctx", std::stoi(m_settings.text("-c"))}}},
-                       {"total_slots", 1},
+                       {"total_slots", static_cast<int>(m_settings.number("-np"))},
                        {"chat_template", m_settings.text("--sim-template")},
                        {"modalities", {{"vision", m_settings.text("--sim-vision") == "yes"}}},
                        {"build_info", "simulated"}});

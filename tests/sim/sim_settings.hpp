@@ -14,6 +14,7 @@ struct Settings {
       {"--port", "8080"},
       {"-m", "sim.gguf"},
       {"-c", "200000"},
+      {"-np", "1"},
       {"--api-key", ""},
       {"--ssl-key-file", ""},
       {"--ssl-cert-file", ""},

@@ -14,10 +14,11 @@ BRACKET_FIELDS(Url, tls, host, port, base_path)
 BRACKET_FIELDS(Command, env, unset, folder, wrapper, program, args, prefers_own_libraries, wrapping, address,
                stop)
 BRACKET_FIELDS(LiveServer, pid, started, port, is_its_build, build_id)
-BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit, cmake_args, build_command, live)
+BRACKET_FIELDS(SideRelease, number, backend, asset)
+BRACKET_FIELDS(Side, label, url, command, own_model, notes, repo, commit, cmake_args, build_command, live,
+               release)
 
 BRACKET_FIELDS(Limits, silence_s, load_s, prefill_s)
-BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model)
 BRACKET_FIELDS(GivenOption, key, values)
 BRACKET_FIELDS(CheckPlan, list, given, scenarios, (max_tokens, "tool_max_tokens"), chat_template_file,
                extra_body, embeds, may_go_untested, routes, routed_models, unsent_requests, cases, options)

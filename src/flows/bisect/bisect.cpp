@@ -3,10 +3,8 @@
 #include "base/clock.hpp"
 #include "base/masking.hpp"
 #include "base/os/interrupt.hpp"
-#include "base/units.hpp"
 #include "engine/progress.hpp"
-#include "flows/bisect/page.hpp"
-#include "flows/bisect/steps.hpp"
+#include "flows/bisect/bisector.hpp"
 #include "flows/job/git_sides.hpp"
 #include "flows/job/lock.hpp"
 #include "flows/job/shell_commands.hpp"
@@ -15,148 +13,6 @@
 
 namespace bracket {
 namespace {
-
-class Bisector {
- public:
-  Bisector(const CheckList& checks, BisectJob& job)
-      : m_checks(checks),
-        m_job(job),
-        m_bisection(job.bisection),
-        m_builds(m_bisection.build_range),
-        m_steps(checks, m_builds, m_bisection, job.options),
-        m_start_s(now_s() - m_bisection.seconds) {}
-
-  void search() {
-    if (!m_bisection.fault && !survey()) return;
-    say("looking for the fault in " + m_bisection.fault->title());
-    m_bisection.steps.clear();
-    const SearchHooks hooks{[this](const BuildPair& pair, int number) { return observe(pair, number); },
-                            [this](std::size_t suspects) { m_suspects = suspects; },
-                            [this](const Placement& it) { note(it); }};
-    auto& culprits = m_bisection.culprits =
-        find_culprits(m_builds.lineage(), *m_bisection.fault, m_job.plan.margin_pct, hooks);
-    for (const Culprit& it : culprits) {
-      for (std::size_t i = 0; i < std::min(it.suspects.size(), k_most_listed_suspects); ++i)
-        name(it.suspects[i]);
-    }
-    const bool is_exact =
-        std::ranges::all_of(culprits, [](const Culprit& it) { return it.doubt == Doubt::none; });
-    const Placement& bad = m_bisection.steps.at(1);
-    if (bad.result == StepResult::unbuildable)
-      throw RunError("the bad build cannot be tested, since {}", bad.detail);
-    conclude(culprits.empty() ? BisectVerdict::not_reproduced
-             : is_exact       ? BisectVerdict::found
-                              : BisectVerdict::range,
-             "");
-  }
-
-  void conclude(BisectVerdict verdict, const std::string& trouble) {
-    m_bisection.verdict = verdict;
-    m_bisection.trouble = trouble;
-    m_bisection.seconds = now_s() - m_start_s;
-  }
-
- private:
-  void say(const std::string& text) const { Progress(m_job.options.is_quiet).say(text); }
-
-  void store() {
-    m_bisection.seconds = now_s() - m_start_s;
-    save(m_bisection);
-  }
-
-  std::string name(const std::string& build) {
-    if (!m_bisection.subjects.contains(build)) m_bisection.subjects[build] = m_builds.subject(build);
-    return m_bisection.long_name(build);
-  }
-
-  bool survey() {
-    const BuildRange& build_range = m_bisection.build_range;
-    say(fmt::format("comparing {} with {}, to see what is wrong", name(build_range.bad),
-                    name(build_range.good)));
-    const StepRun done = m_steps.survey(m_job.plan);
-    const Run& run = done.run;
-    const Report& report = done.report;
-    const Strings& patterns = m_job.plan.models[0].checks.cases.patterns;
-    // A build that does not even start fails whatever case was asked for.
-    const Regression worst =
-        worst_suspicion(report, worst_suspicion(report, patterns) ? patterns : Strings());
-    m_bisection.origin = run.folder;
-    const auto has_change = [&](Change change) {
-      return has(mapped(report.cases, &CaseResult::change), change);
-    };
-    if (!worst && !patterns.empty() && has_change(Change::both_fail) && !has_change(Change::both_pass)) {
-      m_bisection.steps = {{build_range.good, StepResult::bad}, {build_range.bad, StepResult::bad}};
-      conclude(BisectVerdict::not_reproduced, "");
-      return false;
-    }
-    if (!worst && report.verdict >= Verdict::error) throw RunError("{} (see {})", report.reason, run.folder);
-    if (!worst) {
-      m_bisection.steps = {
-          {build_range.good, StepResult::good},
-          {build_range.bad, report.verdict == Verdict::pass ? StepResult::good : StepResult::unknown}};
-      conclude(BisectVerdict::not_reproduced, report.reason);
-      return false;
-    }
-    say(fmt::format("{}: {}", name_of(report.verdict), report.reason));
-    m_job.plan = plan_for_fault(m_checks, m_job.plan, run, worst);
-    Manifest manifest = load_step_plan(m_checks.codec(), m_bisection);
-    manifest.plan = m_job.plan;
-    save_step_plan(m_checks.codec(), m_bisection, manifest);
-    m_bisection.fault = fault_of(run, worst);
-    m_bisection.other_faults = other_regressions(report, worst);
-    store();
-    return true;
-  }
-
-  // The ends say little of the time, since they are run twice and may be built from nothing.
-  std::string what_is_left() const {
-    std::map<std::string, double> seconds;
-    for (const Measurement& it : m_bisection.measurements) seconds[it.pair.new_build] += it.seconds;
-    if (seconds.size() > 1) seconds.erase(m_bisection.build_range.bad);
-    const int steps = steps_for(m_suspects);
-    const double left_s = steps * mean(mapped(seconds, [](const auto& it) { return it.second; }));
-    return fmt::format("{}, about {}{} left", counted(static_cast<long long>(m_suspects), "suspect"),
-                       counted(steps, "step"), seconds.empty() ? "" : " and " + format_seconds(left_s));
-  }
-
-  PairResult observe(const BuildPair& pair, int number) {
-    auto& all = m_bisection.measurements;
-    if (const Measurement* known =
-            find_or_null(all, [&](const Measurement& it) { return it.pair == pair && it.number == number; }))
-      return known->pair_result;
-    const bool is_ends = m_bisection.steps.empty();
-    const std::string what = pair.confirms ? fmt::format("confirming {} against {}", name(pair.new_build),
-                                                         m_bisection.short_name(pair.old_build))
-                             : is_ends     ? "reproducing at both ends"
-                                           : "trying " + name(pair.new_build);
-    all.push_back(
-        m_steps.measure(m_job.plan, pair, number,
-                        fmt::format("[{}] {}{}", what_is_left(), what, number > 0 ? ", once more" : "")));
-    store();
-    return all.back().pair_result;
-  }
-
-  void note(const Placement& placement) {
-    Placement& step =
-        find_or_add(m_bisection.steps, {}, [&](const Placement& it) { return it.name == placement.name; });
-    const bool is_news = step.name.empty() || step.result != placement.result;
-    step = placement;
-    name(step.name);
-    const std::string detail = step_detail(*m_bisection.fault, step);
-    if (is_news)
-      say(fmt::format("  {} is {}{}", m_bisection.short_name(step.name), name_of(step.result),
-                      detail.empty() ? "" : ": " + shorten(detail, 160)));
-    store();
-  }
-
-  const CheckList& m_checks;
-  BisectJob& m_job;
-  Bisection& m_bisection;
-  Builds m_builds;
-  StepRunner m_steps;
-  double m_start_s;
-  std::size_t m_suspects = 1;
-};
 
 Fd claim_folder(const std::string& folder) {
   Fd claim = open_file(folder, Open::read);
@@ -193,7 +49,8 @@ Bisection carry_out(const CheckList& checks, BisectJob job) {
   const Fd claim = claim_folder(bisection.folder);
   require_same_ground(checks, job);
   const std::vector<Fd> given = hold_given_builds(job.plan);
-  Bisector bisector(checks, job);
+  const Builds builds(bisection.build_range);
+  const double start_s = now_s() - bisection.seconds;
   const auto say = [&](const std::string& text) { Progress(job.options.is_quiet).say(text); };
   for (const auto& line : describe_search(bisection)) say(line);
   for (const auto& warning : bisection.build_range.warnings) Progress(false).say("warning: " + warning);
@@ -211,11 +68,13 @@ Bisection carry_out(const CheckList& checks, BisectJob job) {
       if (const std::string problem = run_own_command(job, "before", job.options.before, env);
           !problem.empty())
         throw RunError(problem);
-      bisector.search();
+      find_all_culprits(checks, builds, job);
     } catch (const std::exception& error) {
-      bisector.conclude(BisectVerdict::error, masked(error.what()));
+      bisection.verdict = BisectVerdict::error;
+      bisection.trouble = masked(error.what());
     }
   }
+  bisection.seconds = now_s() - start_s;
   forget_interrupt();
   bisection.after_problem = run_own_command(job, "after", job.options.after, env);
   try {

@@ -13,7 +13,7 @@ struct BisectJob {
   JobOptions options;
 };
 
-// The search for the worst regression of a finished run, or the worst that `patterns` name. Its plan still
+// The search for the regressions of a finished run, or those that `patterns` name. Its plan still
 // lacks the secrets. Throws InputError.
 BisectJob search_from_run(const CheckList& checks, const Run& run, const Strings& patterns,
                           const TypedEnds& ends, JobOptions options);

@@ -3,6 +3,8 @@
 #include "base/error.hpp"
 #include "base/json_fields.hpp"
 #include "data/store/run_folder.hpp"
+#include "data/store/shared_fields.hpp"
+#include "harness/case_patterns.hpp"
 #include "llama/builds/repository.hpp"
 #include "llama/command_line/shown.hpp"
 
@@ -10,15 +12,17 @@ namespace bracket {
 
 BRACKET_FIELDS(Recipe, cmake_args, command, note)
 BRACKET_FIELDS(ReadyBuild, name, server)
-BRACKET_FIELDS(BuildRange, good, bad, repo, recipe, ready, warnings)
-BRACKET_FIELDS(Fault, check, name, metric, is_a_time, symptom, is_flaky, is_over_limit, size)
+BRACKET_FIELDS(BuildRange, good, bad, repo, recipe, ready, warnings, backend, engine)
+BRACKET_FIELDS(Focus, model, checks, cases, workloads, interleaves)
+BRACKET_FIELDS(Fault, check, name, metric, is_a_time, symptom, is_flaky, is_over_limit, size, focus)
 BRACKET_FIELDS(BuildPair, old_build, new_build, confirms)
 BRACKET_FIELDS(PairResult, seen, detail, loss, error, brackets)
 BRACKET_FIELDS(Measurement, pair, number, (pair_result, "sighting"), folder, seconds)
 BRACKET_FIELDS(Placement, name, result, loss, detail)
-BRACKET_FIELDS(Culprit, last_good, first_bad, suspects, doubt, loss)
+BRACKET_FIELDS(Culprit, last_good, first_bad, suspects, doubt, loss, good_number, bad_number, why_no_commit)
+BRACKET_FIELDS(FaultSearch, fault, measurements, steps, culprits)
 BRACKET_FIELDS(Bisection, format, created, key, origin, (build_range, "haystack"), fault, other_faults,
-               measurements, subjects, steps, culprits, verdict, trouble, after_problem, seconds)
+               measurements, subjects, steps, culprits, verdict, trouble, after_problem, seconds, others)
 
 namespace {
 
@@ -38,7 +42,7 @@ auto read_stored(const fs::path& folder, const char* name, Read read) {
 }  // namespace
 
 std::string Bisection::short_name(const std::string& build) const {
-  return build_range.repo.empty() ? build : short_hash(build);
+  return build_range.is_commit(build) ? short_hash(build) : build;
 }
 
 std::string Bisection::long_name(const std::string& build) const {
@@ -46,11 +50,32 @@ std::string Bisection::long_name(const std::string& build) const {
   return short_name(build) + (subject.empty() ? "" : " (" + shorten(subject, 100) + ")");
 }
 
-std::string Bisection::folder_of(const std::string& build) const {
-  const Measurement* first = find_or_null(measurements, [&](const Measurement& it) {
+std::string Bisection::folder_of(const FaultSearch& search, const std::string& build) const {
+  const Measurement* first = find_or_null(search.measurements, [&](const Measurement& it) {
     return it.pair.new_build == build || it.pair.old_build == build;
   });
   return first == nullptr ? origin : (fs::path(folder) / first->folder).string();
+}
+
+std::vector<const FaultSearch*> Bisection::searches() const {
+  std::vector<const FaultSearch*> all = {this};
+  for (const FaultSearch& it : others) all.push_back(&it);
+  return all;
+}
+
+const FaultSearch* Bisection::found(const Strings& patterns) const {
+  for (const FaultSearch* it : searches()) {
+    if (!it->culprits.empty() &&
+        (patterns.empty() || names_case(patterns, it->fault->check, it->fault->name)))
+      return it;
+  }
+  return nullptr;
+}
+
+void Bisection::aim_at(const Quarry& quarry) {
+  fault = quarry.faults.at(0);
+  others = mapped(std::span(quarry.faults).subspan(1), [](const Fault& it) { return FaultSearch{it}; });
+  other_faults = quarry.left_out;
 }
 
 bool is_bisection(const fs::path& folder) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "flows/bisect/search.hpp"
+#include "llama/builds/assets.hpp"
 #include "llama/builds/recipe.hpp"
 
 // A search as its folder holds it; docs/run-folder.md describes the files.
@@ -17,14 +18,28 @@ struct ReadyBuild {
   std::string server;
 };
 
-// The builds to search among: the commits of `repo` from `good` to `bad`, or else `ready`.
+BRACKET_NAMED_ENUM(BuildKind, commit, build, release, image);
+
+// The builds to search among, from `good` to `bad`: those that are `ready`, or the tags of an `image`, or the
+// releases for a `backend`, or else the commits of `repo`. With a `repo`, a search among releases goes on to
+// the commit.
 struct BuildRange {
   std::string good;
   std::string bad;
   std::string repo;
   Recipe recipe;
-  std::vector<ReadyBuild> ready;
+  std::vector<ReadyBuild> ready;  // of images, with the image as the server
   Strings warnings;
+  std::string backend;
+  Strings engine;  // that pulls images
+
+  BuildKind kind() const {
+    return !engine.empty()    ? BuildKind::image
+           : !backend.empty() ? BuildKind::release
+           : repo.empty()     ? BuildKind::build
+                              : BuildKind::commit;
+  }
+  bool is_commit(const std::string& build) const { return !repo.empty() && number_of_tag(build) == 0; }
 };
 
 struct Measurement {
@@ -35,19 +50,25 @@ struct Measurement {
   double seconds = 0;  // with the build
 };
 
-struct Bisection {
+// What is known of one fault.
+struct FaultSearch {
+  std::optional<Fault> fault;  // none until the two ends have been compared
+  std::vector<Measurement> measurements;
+  std::vector<Placement> steps;  // none for a fault that another's culprit has turned out to have
+  std::vector<Culprit> culprits;
+};
+
+// Its verdict is that of the worst fault, which is its own FaultSearch.
+struct Bisection : FaultSearch {
   std::string folder;
   int format = k_format;
   std::string created;
   std::string key;     // the same for the same command on the same builds
-  std::string origin;  // the run that showed the fault
+  std::string origin;  // the run that showed the faults
   BuildRange build_range;
-  std::optional<Fault> fault;
-  int other_faults = 0;
-  std::vector<Measurement> measurements;
+  std::vector<FaultSearch> others;
+  int other_faults = 0;                         // that are not searched for
   std::map<std::string, std::string> subjects;  // by commit
-  std::vector<Placement> steps;
-  std::vector<Culprit> culprits;
   BisectVerdict verdict = BisectVerdict::error;
   std::string trouble = "it was killed, or is still going";  // why it ended before any step, or in an error
   std::string after_problem;
@@ -59,7 +80,12 @@ struct Bisection {
   // With the commit's subject.
   std::string long_name(const std::string& build) const;
   // The full path of the first run that held the build.
-  std::string folder_of(const std::string& build) const;
+  std::string folder_of(const FaultSearch& search, const std::string& build) const;
+  // The worst first.
+  std::vector<const FaultSearch*> searches() const;
+  // The worst of those that the patterns name and that have a culprit, or null.
+  const FaultSearch* found(const Strings& patterns) const;
+  void aim_at(const Quarry& quarry);
 };
 
 bool is_bisection(const fs::path& folder);

@@ -62,6 +62,7 @@ BuildRange among_ready_builds(const TypedEnds& typed, const std::vector<KnownEnd
 std::string commit_of(const Repository& repository, const KnownEnd& end, const char* flag,
                       Strings& warnings) {
   if (!end.side.commit.empty()) return repository.resolve(end.side.commit);
+  if (end.side.release) return repository.resolve(tag_of(end.number));
   const std::string hash = end.version.substr(end.version.rfind('-') + 1);
   const bool is_hash = hash.size() >= 7 && hash.find_first_not_of("0123456789abcdef") == std::string::npos;
   if (const auto commit = is_hash ? repository.find(hash) : std::nullopt) return *commit;
@@ -89,14 +90,14 @@ BuildRange among_commits(const TypedEnds& typed, const SourceOptions& source,
   std::optional<Recipe> earlier;
   for (const KnownEnd& it : std::vector(known.rbegin(), known.rend())) {
     if (clone.empty()) clone = it.side.repo;
-    if (it.side.commit.empty()) programs.push_back(it.side.command.program);
+    if (it.side.commit.empty() && !it.side.release) programs.push_back(it.side.command.program);
     if (!it.side.commit.empty() && !earlier)
       earlier = Recipe{it.side.cmake_args, it.side.build_command, "as in that run"};
   }
   if (clone.empty())
     throw InputError(
         "there is nothing to search in; add --repo with your clone of llama.cpp, or --builds with build "
-        "folders");
+        "folders, or give prebuilt ones, as in --good release:b9100 --bad release:b9222");
   if (known.empty() && (typed.good.empty() || typed.bad.empty()))
     throw InputError("{} is required; give a commit, tag or branch, as in --good b9100 --bad master",
                      typed.good.empty() ? "--good" : "--bad");
@@ -120,6 +121,15 @@ BuildRange among_commits(const TypedEnds& typed, const SourceOptions& source,
 
 BuildRange choose_build_range(const TypedEnds& typed, const SourceOptions& source,
                               const std::vector<KnownEnd>& known) {
+  if (const auto prebuilt = typed.builds.empty() ? among_prebuilt(typed, source, known) : std::nullopt)
+    return *prebuilt;
+  if (!known.empty() && !known.back().side.is_local())
+    throw InputError(
+        "the run's side {} is {}, so no other build can take its place; use --good and --bad, with the "
+        "server's flags after --",
+        known.back().side.label,
+        known.back().side.url ? "a running server"
+                              : "started through " + base_name(known.back().side.command.program));
   if (typed.builds.empty()) return among_commits(typed, source, known);
   if (!source.repo.empty() || !source.build_command.empty() || !source.cmake_args.empty())
     throw InputError(

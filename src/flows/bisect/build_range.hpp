@@ -16,10 +16,16 @@ struct TypedEnds {
 struct KnownEnd {
   Side side;
   std::string version;  // as its server gave it
+  int number = 0;       // upstream's, if it is known
+  Offload offload;
 };
 
 // `known` is empty, or the good side and the bad one, which stand in for an end that was not typed.
 BuildRange choose_build_range(const TypedEnds& typed, const SourceOptions& source,
                               const std::vector<KnownEnd>& known);
+
+// Among upstream's releases or images. Nothing when the ends call for neither.
+std::optional<BuildRange> among_prebuilt(const TypedEnds& typed, const SourceOptions& source,
+                                         const std::vector<KnownEnd>& known);
 
 }  // namespace bracket

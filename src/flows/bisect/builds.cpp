@@ -1,6 +1,8 @@
 #include "flows/bisect/builds.hpp"
 
-#include "llama/builds/cache_folders.hpp"
+#include "flows/job/git_sides.hpp"
+#include "llama/builds/images.hpp"
+#include "llama/command_line/read_command.hpp"
 
 namespace bracket {
 namespace {
@@ -39,20 +41,58 @@ Lineage lineage_in(const Repository& repository, const std::string& good, const 
 
 }  // namespace
 
-Builds::Builds(const BuildRange& build_range) : m_ready(build_range.ready) {
-  if (build_range.repo.empty()) {
-    m_holds = hold_builds(mapped(m_ready, &ReadyBuild::server));
-    m_lineage = straight_lineage(mapped(m_ready, &ReadyBuild::name));
-    return;
+Builds::Builds(const BuildRange& build_range) : m_range(build_range) {
+  if (!m_range.repo.empty())
+    m_cache.emplace(m_repository.emplace(m_range.repo, cache_folder()), m_range.recipe, cache_folder());
+  if (m_range.kind() == BuildKind::commit) {
+    m_lineage = lineage_in(*m_repository, m_range.good, m_range.bad);
+  } else if (m_range.kind() == BuildKind::release) {
+    m_releases.emplace(parse_backend(m_range.backend), cache_folder());
+    Strings tags;
+    for (int it = number_of_tag(m_range.good); it <= number_of_tag(m_range.bad); ++it)
+      tags.push_back(tag_of(it));
+    m_lineage = straight_lineage(tags);
+    m_lineage.exists = [this](const std::string& tag) { return m_releases->has(number_of_tag(tag)); };
+  } else {
+    m_holds = hold_builds(mapped(m_range.ready, &ReadyBuild::server));
+    m_lineage = straight_lineage(mapped(m_range.ready, &ReadyBuild::name));
   }
-  m_lineage =
-      lineage_in(m_repository.emplace(build_range.repo, cache_folder()), build_range.good, build_range.bad);
-  m_cache.emplace(*m_repository, build_range.recipe, cache_folder());
 }
 
-CachedBuild Builds::get(const std::string& name, const std::function<void(const std::string&)>& say) const {
-  if (m_cache) return m_cache->get(name, say);
-  return {std::ranges::find(m_ready, name, &ReadyBuild::name)->server};
+Lineage Builds::commits_between(const std::string& good, const std::string& bad) const {
+  return lineage_in(*m_repository, m_repository->resolve(good), m_repository->resolve(bad));
+}
+
+CachedBuild Builds::get(const std::string& name, const Reporter& reporter) const {
+  for (const BuildError& it : m_failures) {
+    if (it.build == name) throw it;
+  }
+  try {
+    if (m_range.is_commit(name)) return m_cache->get(name, reporter);
+    if (m_releases) return m_releases->get(number_of_tag(name), reporter);
+  } catch (const BuildError& error) {
+    m_failures.push_back(error);
+    throw;
+  }
+  const std::string& server = std::ranges::find(m_range.ready, name, &ReadyBuild::name)->server;
+  if (m_range.kind() == BuildKind::image) pull_image(m_range.engine, server, reporter);
+  return {server};
+}
+
+void Builds::put(Side& side, const std::string& name, const std::string& server) const {
+  const bool is_commit = m_range.is_commit(name);
+  if (m_range.kind() == BuildKind::image)
+    std::ranges::replace(side.command.args, image_in(side.command).value().word, server);
+  else
+    side.command = on_build(side.command, server);
+  note_source(side, is_commit ? m_range.repo : "", is_commit ? name : "",
+              is_commit ? m_range.recipe : Recipe());
+  side.notes.clear();
+  side.release.reset();
+  if (side.live) side.live->is_its_build = false;
+  if (is_commit) side.notes = {fmt::format("it is {} ({})", short_hash(name), subject(name))};
+  if (m_releases && !is_commit)
+    side.release = {number_of_tag(name), m_range.backend, m_releases->resolve(name).assets.server.name};
 }
 
 }  // namespace bracket

@@ -2,10 +2,11 @@
 
 #include "flows/bisect/bisection.hpp"
 #include "llama/builds/build_cache.hpp"
+#include "llama/builds/releases.hpp"
 
 namespace bracket {
 
-// A range's builds, whether they are commits or ready.
+// A range's builds, of whatever kind.
 class Builds {
  public:
   // Throws InputError when there is no line from the good build to the bad one.
@@ -14,18 +15,24 @@ class Builds {
   Builds& operator=(const Builds&) = delete;
 
   const Lineage& lineage() const { return m_lineage; }
-  // Empty for a ready build.
+  // From one release's commit to another's. Throws InputError.
+  Lineage commits_between(const std::string& good, const std::string& bad) const;
+  // Empty for all but a commit.
   std::string subject(const std::string& name) const {
-    return m_repository ? m_repository->subject(name) : "";
+    return m_range.is_commit(name) ? m_repository->subject(name) : "";
   }
-  // Throws BuildError when it does not build.
-  CachedBuild get(const std::string& name, const std::function<void(const std::string&)>& say) const;
+  // Of an image, the `server` is its name. Throws BuildError when it does not build, or does not unpack.
+  CachedBuild get(const std::string& name, const Reporter& reporter) const;
+  // Makes the side run that build.
+  void put(Side& side, const std::string& name, const std::string& server) const;
 
  private:
-  std::vector<ReadyBuild> m_ready;
+  BuildRange m_range;
   std::vector<Fd> m_holds;  // of those that lie in our cache
   std::optional<Repository> m_repository;
   std::optional<BuildCache> m_cache;
+  std::optional<Releases> m_releases;
+  mutable std::vector<BuildError> m_failures;  // so that none is tried again for the next fault
   Lineage m_lineage;
 };
 

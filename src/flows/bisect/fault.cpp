@@ -67,6 +67,30 @@ void choose_case(const CheckList& checks, CheckPlan& plan, const Run& run, const
   }
 }
 
+void narrow_to_fault(const CheckList& checks, CheckPlan& plan, const Run& run, const Regression& regression) {
+  if (regression.failing != nullptr) return choose_case(checks, plan, run, *regression.failing);
+  const Workload& workload = regression.slower->workload;
+  plan.cases = {{pattern_for(workload.check, workload.name)}};
+  checks.choose(plan, {workload.check});
+}
+
+Fault fault_of(const Run& run, const Regression& regression) {
+  if (const Cell* cell = regression.slower)
+    return {.check = cell->workload.check,
+            .name = cell->workload.name,
+            .metric = cell->metric,
+            .is_a_time = !cell->higher_is_better,
+            .size = -cell->gain->estimate};
+  const CaseResult& result = *regression.failing;
+  const Tally tries = count_retries(run, result, {}).repeats.on_new;
+  return {.check = result.check,
+          .name = result.name,
+          .symptom = symptom_of(run, result),
+          .is_flaky = tries.hits < tries.tries || result.change == Change::inconclusive,
+          .is_over_limit = result.change == Change::fail,
+          .size = result.size.value_or(0)};
+}
+
 PairResult speed_result(const Fault& fault, const Report& report) {
   const Cell* cell = find_or_null(report.cells, [&](const Cell& it) {
     return it.metric == fault.metric && it.workload.check == fault.check && it.workload.name == fault.name;
@@ -145,42 +169,70 @@ std::string gist_of(std::string_view message) {
   return join(words, " ");
 }
 
-Fault fault_of(const Run& run, const Regression& regression) {
-  if (const Cell* cell = regression.slower)
-    return {cell->workload.check, cell->workload.name, cell->metric, !cell->higher_is_better};
-  const CaseResult& result = *regression.failing;
-  const Tally tries = count_retries(run, result, {}).repeats.on_new;
-  const std::string symptom = symptom_of(run, result);
-  return {result.check,
-          result.name,
-          std::nullopt,
-          false,
-          symptom,
-          tries.hits < tries.tries || result.change == Change::inconclusive,
-          result.change == Change::fail,
-          result.size.value_or(0)};
-}
-
-Plan plan_for_fault(const CheckList& checks, Plan plan, const Run& run, const Regression& regression) {
-  Model model = plan.model(regression.model());
-  plan.sides = {plan.sides_for(model).front(), plan.side(regression.side(), model)};
-  model.sides.clear();
-  model.is_imported = false;
-  model.checks.given = true;
-  if (const Cell* cell = regression.slower) {
-    model.checks.cases = {{pattern_for(cell->workload.check, cell->workload.name)}};
-    checks.choose(model.checks, {cell->workload.check});
-    plan.interleave = cell->is_interleaved;
-  } else {
-    choose_case(checks, model.checks, run, *regression.failing);
+Quarry quarry_of(const CheckList& checks, Plan plan, const Run& run, const Report& report,
+                 const Regression& worst, const Strings& patterns) {
+  auto wanted = filtered(all_regressions(report, patterns),
+                         [&](const Regression& it) { return it != worst && it.side() == worst.side(); });
+  wanted.insert(wanted.begin(), worst);
+  Quarry quarry;
+  quarry.left_out = static_cast<int>(
+      std::ranges::count_if(all_regressions(report), [&](const Regression& it) { return !has(wanted, it); }));
+  std::vector<Model> models;
+  std::vector<Batch> batches;
+  for (const Regression& it : wanted) {
+    Model model = plan.model(it.model());
+    model.sides = {plan.sides_for(model).front(), plan.side(it.side(), model)};
+    model.is_imported = false;
+    model.checks.given = true;
+    if (!has(mapped(models, &Model::label), model.label)) models.push_back(model);
+    narrow_to_fault(checks, model.checks, run, it);
+    Focus& focus = quarry.faults.emplace_back(fault_of(run, it)).focus;
+    focus = {model.label,
+             model.checks.list,
+             model.checks.cases,
+             {},
+             it.slower != nullptr ? it.slower->is_interleaved : plan.interleave};
+    for (const Batch& batch : batches_for(run, it, model.checks)) {
+      focus.workloads.push_back(pattern_for(batch.workload.check, batch.workload.name));
+      if (!has(mapped(batches, &Batch::workload), batch.workload)) batches.push_back(batch);
+    }
   }
-  plan.batches = batches_for(run, regression, model.checks);
-  plan.models = {std::move(model)};
-  plan.brackets = plan.batches.empty() ? std::nullopt : std::optional(2);
+  plan.keep_only(std::move(models));
+  plan.batches = std::move(batches);
   plan.interleaves_if_noisy = plan.is_quick = plan.ranks = plan.seeks_cures = false;
   plan.budget_is_limit = false;  // a step that was cut short would say nothing of its build
   plan.accepted = plan.skipped = plan.warnings = {};
   plan.left_out.clear();
+  quarry.plan = std::move(plan);
+  return quarry;
+}
+
+bool can_share_run(const Fault& one, const Fault& other) {
+  const auto is_plain_case = [](const Fault& it) {
+    return !it.metric && it.check != k_launch_cases && !it.focus.cases.patterns.empty() &&
+           it.focus.workloads.empty();
+  };
+  return is_plain_case(one) && is_plain_case(other) && one.focus.model == other.focus.model;
+}
+
+Plan focused(const CheckList& checks, Plan plan, const std::vector<const Fault*>& faults) {
+  Focus focus = faults.at(0)->focus;
+  if (focus.model.empty()) return plan;
+  for (const Fault* it : std::span(faults).subspan(1)) {
+    append(focus.checks, it->focus.checks);
+    append(focus.cases.patterns, it->focus.cases.patterns);
+    append(focus.cases.helpers, it->focus.cases.helpers);
+    focus.cases.spares_users_model &= it->focus.cases.spares_users_model;
+    focus.cases.spares_scripted_model &= it->focus.cases.spares_scripted_model;
+  }
+  plan.keep_only({plan.model(focus.model)});
+  plan.models[0].checks.cases = focus.cases;
+  checks.choose(plan.models[0].checks, focus.checks);
+  std::erase_if(plan.batches, [&](const Batch& it) {
+    return !has(focus.workloads, pattern_for(it.workload.check, it.workload.name));
+  });
+  plan.brackets = plan.batches.empty() ? std::nullopt : std::optional(2);
+  plan.interleave = focus.interleaves;
   return plan;
 }
 

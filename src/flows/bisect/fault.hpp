@@ -3,8 +3,17 @@
 #include "harness/check.hpp"
 #include "judge/worst.hpp"
 
-// The one fault that a search is for, and what a run shows of it.
+// The faults that a search is for, and what a run shows of each.
 namespace bracket {
+
+// The part of the search's plan that shows one fault.
+struct Focus {
+  std::string model;  // empty for the whole plan
+  Strings checks;
+  CaseChoice cases;
+  Strings workloads;  // as CHECK:NAME
+  bool interleaves = false;
+};
 
 struct Fault {
   std::string check;
@@ -14,7 +23,8 @@ struct Fault {
   std::string symptom;           // how the case fails, less what differs from one time to the next
   bool is_flaky = false;         // the case has also passed on the bad build
   bool is_over_limit = false;    // the case holds a build against a limit, and not against another build
-  double size = 0;               // of a case that comes in degrees
+  double size = 0;               // of a loss of speed, or of a case that comes in degrees
+  Focus focus;
 
   // "decode at pp512+tg64", or "api case chat-usage".
   std::string title() const { return metric ? name_of(*metric) + " at " + name : check + " case " + name; }
@@ -32,10 +42,21 @@ struct PairResult {
   int brackets = 0;
 };
 
-Fault fault_of(const Run& run, const Regression& regression);
+struct Quarry {
+  std::vector<Fault> faults;  // the worst first
+  int left_out = 0;           // regressions of another candidate, or that the patterns do not name
+  Plan plan;                  // two sides, and the models that showed a fault
+};
 
-// Two sides, one model, and only what showed the fault. `plan` is the run's, with its secrets.
-Plan plan_for_fault(const CheckList& checks, Plan plan, const Run& run, const Regression& regression);
+// `worst`, and the other regressions of its side. `plan` is the run's, with any secrets.
+Quarry quarry_of(const CheckList& checks, Plan plan, const Run& run, const Report& report,
+                 const Regression& worst, const Strings& patterns);
+
+// Whether one run can test both.
+bool can_share_run(const Fault& one, const Fault& other);
+
+// One model, and only what showed these faults.
+Plan focused(const CheckList& checks, Plan plan, const std::vector<const Fault*>& faults);
 
 // Why a run of two builds says nothing of the newer: the older failed, or the port or the memory was taken.
 // Empty when all is well.

@@ -14,7 +14,7 @@ std::string step_detail(const Fault& fault, const Placement& step);
 std::string reason_of(const Bisection& bisection);
 
 // A line for each culprit, with whole hashes, for a bug report.
-Strings first_bad_commits(const Bisection& bisection);
+Strings first_bad_commits(const Bisection& bisection, const FaultSearch& search);
 
 Page lay_out(const Bisection& bisection);
 std::string render_json(const Bisection& bisection);

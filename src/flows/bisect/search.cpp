@@ -7,6 +7,7 @@ namespace {
 
 constexpr int k_most_confirmations = 3;
 constexpr std::size_t k_most_skips = 12;
+constexpr int k_longest_chance_gap = 6;
 
 // Two places on a line, and the level of the builds that are like each.
 struct Bounds {
@@ -126,13 +127,31 @@ class Search {
     return {0, line.size() - 1, level_of(line.front()).loss, m_is_speed ? level_of(line.back()).loss : 1};
   }
 
+  // A build that does not exist leaves the line, so that the next try is a true middle again. In a long gap
+  // that would take too many questions, so there they are stepped around.
+  std::optional<std::size_t> next_that_exists(Strings& line, Bounds& bounds, std::set<std::size_t>& skipped) {
+    for (int misses = 1;; ++misses) {
+      const auto next = next_to_try(bounds, skipped);
+      if (!next || m_lineage.exists(line[*next])) return next;
+      m_missing.insert(line[*next]);
+      if (misses > k_longest_chance_gap ||
+          skipped.upper_bound(bounds.low) != skipped.lower_bound(bounds.high)) {
+        skipped.insert(*next);
+        continue;
+      }
+      line.erase(line.begin() + static_cast<std::ptrdiff_t>(*next));
+      skipped.clear();  // none is within the bounds
+      --bounds.high;
+    }
+  }
+
   // It stops early when what is left of the loss is too small to be worth a name.
-  Bounds narrow(const Strings& line) {
+  Bounds narrow(Strings& line) {
     Bounds bounds = whole(line);
     std::set<std::size_t> skipped;
     while (bounds.drop() >= m_least_part) {
       auto next = next_known(line, bounds, skipped);
-      if (!next) next = next_to_try(bounds, skipped);
+      if (!next) next = next_that_exists(line, bounds, skipped);
       if (!next) break;
       m_hooks.narrowed(bounds.high - bounds.low);
       const StepResult result = place(line[*next], bounds);
@@ -183,6 +202,7 @@ class Search {
 
   Culprit culprit_between(const std::string& low, const std::string& high, Doubt doubt, double loss) const {
     Culprit culprit{low, high, m_lineage.between(low, high), doubt, loss};
+    std::erase_if(culprit.suspects, [&](const std::string& it) { return m_missing.contains(it); });
     if (culprit.suspects.empty()) culprit = {low, high, {high}, Doubt::parted, loss};
     return culprit;
   }
@@ -244,7 +264,8 @@ class Search {
 
   // A build that was placed wrongly ends up as one of the bounds, so those are measured again when they are
   // not confirmed.
-  std::vector<Culprit> find(const Strings& line) {
+  std::vector<Culprit> find(Strings line) {
+    const bool is_whole_line = line == m_lineage.line;
     for (int round = 0; round < k_most_confirmations; ++round) {
       const Bounds bounds = narrow(line);
       const std::string& low = line[bounds.low];
@@ -255,13 +276,15 @@ class Search {
         for (const auto& build : {low, high}) m_levels.insist(to_good(build));
         continue;
       }
-      const Culprit found =
-          culprit_between(low, high, bounds.high == bounds.low + 1 ? Doubt::none : Doubt::untestable, *loss);
+      const bool are_next =
+          std::ranges::all_of(part_of(line, bounds.low + 1, bounds.high - 1),
+                              [&](const std::string& it) { return m_missing.contains(it); });
+      const Culprit found = culprit_between(low, high, are_next ? Doubt::none : Doubt::untestable, *loss);
       const auto culprits = found.doubt == Doubt::none ? look_into_merge(found) : std::vector{found};
       const bool is_all = *loss > whole(line).drop() - m_least_part / 2;
       return is_all ? culprits : with_other_steps(line, bounds, culprits);
     }
-    if (line != m_lineage.line && whole(line).drop() < m_least_part) return {};
+    if (!is_whole_line && whole(line).drop() < m_least_part) return {};
     return {unconfirmed(line)};
   }
 
@@ -274,6 +297,7 @@ class Search {
   double m_least_part = 0;  // of that, which is told as a step of its own
   std::map<std::string, StepResult> m_results;
   std::set<std::string> m_opened;  // merges
+  std::set<std::string> m_missing;
 };
 
 }  // namespace
@@ -284,6 +308,12 @@ Lineage straight_lineage(const Strings& line) {
             return Strings(std::ranges::find(line, first) + 1, std::ranges::find(line, last) + 1);
           },
           [](const std::string& /*parent*/, const std::string& /*merge*/) { return std::vector<Strings>(); }};
+}
+
+bool has_shown(const Fault& fault, const PairResult& result) {
+  if (!fault.metric) return result.seen == Seen::fails;
+  return result.seen == Seen::speed && result.loss > 0.75 * fault.size &&
+         result.loss - 2.5 * result.error > fault.size / 3;
 }
 
 std::vector<Culprit> find_culprits(const Lineage& lineage, const Fault& fault, double margin_pct,

@@ -15,6 +15,8 @@ struct Lineage {
   std::function<Strings(const std::string&, const std::string&)> between;
   // For a parent and its merge: a line for each other parent, from where that parted from the first.
   std::function<std::vector<Strings>(const std::string&, const std::string&)> branches;
+  // Of releases, the line has every number, and this finds out which have one.
+  std::function<bool(const std::string&)> exists = [](const std::string& /*build*/) { return true; };
 };
 
 Lineage straight_lineage(const Strings& line);
@@ -38,6 +40,10 @@ struct Culprit {
   Strings suspects;
   Doubt doubt = Doubt::none;
   double loss = 0;
+  // Where upstream's builds were searched: the numbers of the two between which it lies.
+  int good_number = 0;
+  int bad_number = 0;
+  std::string why_no_commit;  // although a clone was given
 };
 
 struct SearchHooks {
@@ -51,6 +57,9 @@ struct SearchHooks {
 inline int steps_for(std::size_t suspects) {
   return static_cast<int>(std::bit_width(suspects - 1)) + 1;
 }
+
+// Whether one run beside its parent shows that a build has most of the fault.
+bool has_shown(const Fault& fault, const PairResult& result);
 
 // Oldest first; several where a loss came in steps, and none when the two ends do not show the fault.
 std::vector<Culprit> find_culprits(const Lineage& lineage, const Fault& fault, double margin_pct,

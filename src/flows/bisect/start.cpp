@@ -5,19 +5,16 @@
 #include "flows/job/job.hpp"
 #include "flows/job/restore.hpp"
 #include "flows/job/start_state.hpp"
+#include "harness/offload.hpp"
 #include "report/analyze.hpp"
 
 namespace bracket {
 namespace {
 
-KnownEnd known_end(const Run& run, const Side& side, const std::string& model) {
-  if (!side.is_local())
-    throw InputError(
-        "the run's side {} is {}, so no other build can take its place; use --good and --bad, with the "
-        "server's flags after --",
-        side.label, side.url ? "a running server" : "started through " + base_name(side.command.program));
+KnownEnd known_end(const Run& run, const Report& report, const Side& side, const std::string& model) {
   const ServerInfo* info = find_server_info(run, side.label, model);
-  return {side, info == nullptr ? "" : info->build.version};
+  return {side, info == nullptr ? "" : info->build.version, build_number(run.plan(), report, side.label),
+          fullest_offload(run, side.label, model)};
 }
 
 // The words are masked, since a key may be a new one each time.
@@ -58,13 +55,13 @@ BisectJob search_from_run(const CheckList& checks, const Run& run, const Strings
                      name_of(report.verdict), shorten(report.reason, 200));
   BisectJob job;
   job.options = std::move(options);
-  job.plan = plan_for_fault(checks, plan, run, worst);
+  const Quarry quarry = quarry_of(checks, plan, run, report, worst, patterns);
+  job.plan = quarry.plan;
   job.bisection.origin = run.folder;
-  job.bisection.fault = fault_of(run, worst);
-  job.bisection.other_faults = other_regressions(report, worst);
+  job.bisection.aim_at(quarry);
   job.bisection.build_range = choose_build_range(
       ends, job.options.source,
-      mapped(job.plan.sides, [&](const Side& it) { return known_end(run, it, worst.model()); }));
+      mapped(job.plan.sides, [&](const Side& it) { return known_end(run, report, it, worst.model()); }));
   return job;
 }
 
@@ -104,12 +101,15 @@ Strings describe_search(const Bisection& bisection) {
   const BuildRange& build_range = bisection.build_range;
   const Builds builds(build_range);
   const std::size_t count = builds.lineage().between(build_range.good, build_range.bad).size();
-  Strings lines = {
-      fmt::format("{} after {}, up to {}: about {}",
-                  counted(static_cast<long long>(count), build_range.repo.empty() ? "build" : "commit"),
-                  bisection.short_name(build_range.good), bisection.short_name(build_range.bad),
-                  counted(steps_for(count) + 1, "step"))};
-  if (!build_range.repo.empty()) lines.push_back("each is built " + build_range.recipe.note);
+  const bool are_releases = build_range.kind() == BuildKind::release;
+  Strings lines = {fmt::format("{}{}{} after {}, up to {}: about {}", are_releases ? "at most " : "",
+                               counted(static_cast<long long>(count), name_of(build_range.kind())),
+                               are_releases ? " for " + build_range.backend : "",
+                               bisection.short_name(build_range.good), bisection.short_name(build_range.bad),
+                               counted(steps_for(count) + 1, "step"))};
+  if (!build_range.repo.empty())
+    lines.push_back((are_releases ? "then each commit is built " : "each is built ") +
+                    build_range.recipe.note);
   return lines;
 }
 

@@ -10,7 +10,7 @@ struct StepRun {
   Report report;
 };
 
-// Builds two commits and compares them, in a run folder inside the search's. The caller holds the lock.
+// Gets two builds and compares them, in a run folder inside the search's. The caller holds the lock.
 // These throw RunError for what is no build's fault, such as an interrupt.
 class StepRunner {
  public:
@@ -20,13 +20,14 @@ class StepRunner {
   // The two ends with the whole plan, to see what is wrong. Throws BuildError too.
   StepRun survey(const Plan& plan) const;
 
-  // `stage` is for the line of progress.
-  Measurement measure(Plan plan, const BuildPair& pair, int number, const std::string& stage) const;
+  // One run, and what it shows of each fault. `stage` is for the line of progress.
+  std::vector<Measurement> measure(const Plan& whole, const std::vector<const Fault*>& faults,
+                                   const BuildPair& pair, int number, const std::string& stage) const;
 
  private:
   fs::path next_folder(const std::string& name) const;
-  std::vector<Fd> put_builds(Plan& plan, const BuildPair& pair,
-                             const std::function<void(const std::string&)>& say) const;
+  std::vector<Fd> put_builds(Plan& plan, const BuildPair& pair, bool seeks_start,
+                             const Reporter& reporter) const;
   StepRun run(const Plan& plan, const std::string& name, bool is_quiet) const;
 
   const CheckList& m_checks;

@@ -33,7 +33,7 @@ SidesBySource sort_sides(Plan& plan) {
       if (!ref_of(side).empty()) {
         sorted.unbuilt.push_back(&side);
         add_once(sorted.refs, ref_of(side));
-      } else if (side.is_local() && side.commit.empty()) {
+      } else if (side.is_local() && side.commit.empty() && !side.release && !is_unbuilt(program)) {
         if (!repos.contains(program)) repos[program] = build_around(program).value_or(UsersBuild()).source;
         side.repo = fs::exists(fs::path(repos[program]) / ".git") ? repos[program] : "";
         add_once(sorted.programs, program);
@@ -102,7 +102,7 @@ std::vector<Fd> build_sides(Plan& plan, const JobOptions& job) {
     say(note);
     const std::string warning = pull_request_warning(ref);
     if (!warning.empty()) Progress(false).say("warning: " + warning);
-    CachedBuild build = cache.get(commits[i], say);
+    CachedBuild build = cache.get(commits[i], {say, say});
     for (Side* side : filtered(sides.unbuilt, [&](const Side* it) { return ref_of(*it) == ref; })) {
       side->command = on_build(side->command, build.server);
       note_source(*side, repository.path(), commits[i], recipe);

@@ -10,6 +10,7 @@
 #include "engine/scheduler.hpp"
 #include "flows/job/git_sides.hpp"
 #include "flows/job/lock.hpp"
+#include "flows/job/release_sides.hpp"
 #include "flows/job/restore.hpp"
 #include "flows/job/run_summary.hpp"
 #include "flows/job/running_sides.hpp"
@@ -165,6 +166,7 @@ JobResult start_run(const CheckList& checks, Plan plan, const JobOptions& job) {
   prepare(checks, plan);
   const std::vector<Fd> builds = build_sides(plan, job);
   const std::vector<Fd> copies = keep_running_code(plan);
+  const std::vector<Fd> releases = download_sides(plan, job);
   complete_sides(plan, current_environment());
   fs::path path;
   Fd hold;

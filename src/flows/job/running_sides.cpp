@@ -75,9 +75,8 @@ bool is_as_it_was(const CodeFile& file) {
 }
 
 // A library is asked for as libllama.so.0 or libllama.so.
-void copy_code(const std::vector<CodeFile>& files, const fs::path& folder) {
+std::uintmax_t copy_code(const std::vector<CodeFile>& files, const fs::path& folder) {
   const fs::path server = folder / k_cached_server;
-  fs::remove_all(folder);
   fs::create_directories(server.parent_path());
   std::uintmax_t bytes = 0;
   for (const CodeFile& it : files) {
@@ -89,7 +88,7 @@ void copy_code(const std::vector<CodeFile>& files, const fs::path& folder) {
     for (fs::path link = copy; contains(base_name(link), ".so.");)
       fs::create_symlink(copy.filename(), link.replace_extension(), ignored);
   }
-  mark_complete(folder, bytes);
+  return bytes;
 }
 
 Fd move_to_copy(Side& side, const std::vector<CodeFile>& files, FileHashes& hashes) {
@@ -97,12 +96,7 @@ Fd move_to_copy(Side& side, const std::vector<CodeFile>& files, FileHashes& hash
   if (id.empty())
     throw RunError("your server ended while its code was being copied; start it, and run again");
   const fs::path folder = cached_folder(cache_folder() / "builds", id, id.substr(9));
-  Fd hold = open_claim(folder);
-  if (!is_complete(folder) && wait_for_lock(hold, Lock::exclusive) && !is_complete(folder))
-    copy_code(files, folder);
-  wait_for_lock(hold, Lock::shared);
-  mark_used(folder);
-  keep_to_limit(folder.parent_path(), cache_limit_bytes());
+  Fd hold = use_cached(folder, cache_limit_bytes(), [&] { return copy_code(files, folder); }).hold;
   // What else it has loaded may have been found relative to its old place.
   Strings folders = {(folder / k_cached_server).parent_path()};
   append(folders,

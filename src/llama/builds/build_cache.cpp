@@ -3,9 +3,7 @@
 #include "base/clock.hpp"
 #include "base/lists.hpp"
 #include "base/masking.hpp"
-#include "base/os/interrupt.hpp"
 #include "base/units.hpp"
-#include "llama/builds/cache_folders.hpp"
 #include "llama/builds/command_inputs.hpp"
 #include "llama/builds/tool_run.hpp"
 #include "llama/command_line/shell.hpp"
@@ -97,35 +95,24 @@ fs::path BuildCache::folder_of(const std::string& commit) const {
   return cached_folder(m_builds, commit, sha256(join(key, "\n")));
 }
 
-CachedBuild BuildCache::get(const std::string& commit,
-                            const std::function<void(const std::string&)>& say) const {
+CachedBuild BuildCache::get(const std::string& commit, const Reporter& reporter) const {
   const fs::path folder = folder_of(commit);
-  CachedBuild found{folder / k_cached_server, open_claim(folder)};
-  // Another run may be building the same.
-  while (!try_lock(found.hold, Lock::shared) || !is_complete(folder)) {
-    if (interrupted()) throw RunError("it was interrupted");
-    if (!try_lock(found.hold, Lock::exclusive)) {
-      pause_for(0.2);
-    } else if (!is_complete(folder)) {
-      say(fmt::format("building {}; log: {}", short_hash(commit), log_beside(folder).string()));
-      const double start_s = now_s();
-      build(commit, folder);
-      say(fmt::format("built {} in {}", short_hash(commit), format_seconds(now_s() - start_s)));
-    }
-  }
-  mark_used(folder);
-  keep_to_limit(m_builds, m_limit_bytes);
-  return found;
+  return use_cached(folder, m_limit_bytes, [&] {
+    reporter.say(fmt::format("building {}; log: {}", short_hash(commit), log_beside(folder).string()));
+    const double start_s = now_s();
+    const std::uintmax_t bytes = build(commit, folder);
+    reporter.say(fmt::format("built {} in {}", short_hash(commit), format_seconds(now_s() - start_s)));
+    return bytes;
+  });
 }
 
-void BuildCache::build(const std::string& commit, const fs::path& folder) const {
+std::uintmax_t BuildCache::build(const std::string& commit, const fs::path& folder) const {
   const fs::path log = log_beside(folder);
   const auto commands = build_commands(m_recipe);
   std::string heading;
   for (const Strings& it : build_commands({m_recipe.cmake_args, masked_shell(m_recipe.command)}))
     heading += "$ " + masked(join(mapped(it, shell_quote), " ")) + "\n";
   write_file(log, heading);
-  fs::remove_all(folder);
   m_repository.check_out(commit, folder);
   std::string problem;
   for (const Strings& command : commands) {
@@ -137,12 +124,12 @@ void BuildCache::build(const std::string& commit, const fs::path& folder) const 
   }
   if (problem.empty() && !is_program(folder / k_cached_server))
     problem = fmt::format("the build left no {}", k_cached_server);
-  if (problem.empty()) return mark_complete(folder, drop_object_files(folder));
-  const bool is_disk_full = has_filled_disk(log, folder);
-  fs::remove_all(folder);
-  if (is_disk_full)
+  if (problem.empty()) return drop_object_files(folder);
+  if (has_filled_disk(log, folder))
     throw RunError("the disk is full; make room in {}, or set XDG_CACHE_HOME", m_builds.string());
-  throw BuildError(commit, replace_all(problem, (folder / "").string(), ""), log);
+  const std::string cause = "does not build: " + replace_all(problem, (folder / "").string(), "");
+  throw BuildError(commit, fmt::format("{} {} (log: {})", short_hash(commit), cause, log.string()),
+                   "it " + cause, log);
 }
 
 }  // namespace bracket

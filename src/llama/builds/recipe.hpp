@@ -5,11 +5,12 @@
 
 namespace bracket {
 
-// --repo, --cmake-args and --build-command.
+// --repo, --cmake-args, --build-command and --backend.
 struct SourceOptions {
   std::string repo;
   Strings cmake_args;
   std::string build_command;
+  std::string backend;
 };
 
 // How each commit is built.

@@ -28,6 +28,8 @@ void stop_blocking(Tcp::socket& socket) {
   socket.set_option(Tcp::no_delay(true), shows_in_send);
 }
 
+}  // namespace
+
 std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoint) {
   std::unique_ptr<ssl_ctx_st, TlsDeleter> context(SSL_CTX_new(TLS_client_method()));
   if (!context) throw RunError("TLS cannot be set up");
@@ -43,8 +45,6 @@ std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoin
   if (loaded != 1) throw RunError("the certificates could not be loaded; give --ca-file a PEM file");
   return context;
 }
-
-}  // namespace
 
 void TlsDeleter::operator()(ssl_st* session) const {
   SSL_free(session);

@@ -40,6 +40,7 @@ struct Destination {
 
 // Throws RunError.
 Destination find_destination(const Endpoint& endpoint);
+std::unique_ptr<ssl_ctx_st, TlsDeleter> make_tls_context(const Endpoint& endpoint);
 
 struct Transfer {
   enum class State { moved, blocked, closed, failed };
@@ -62,6 +63,8 @@ class Connection {
   // Asks for a wake when more bytes have come, without trying to read them first.
   void await_bytes() { await(Tcp::socket::wait_read); }
   void end_sending();
+  // For a tunnel through a proxy. Other connections do it by themselves.
+  void begin_tls(const Destination& destination);
 
   // From now on `receive` gives the age of the bytes. False for TLS, and where the system cannot tell.
   bool note_arrivals();
@@ -80,7 +83,6 @@ class Connection {
     bool awaits_room = false;
   };
 
-  void begin_tls(const Destination& destination);
   void await(Tcp::socket::wait_type direction);
   Transfer plain_transfer(std::size_t size, std::error_code error, Tcp::socket::wait_type direction);
   Transfer tls_transfer(int result);

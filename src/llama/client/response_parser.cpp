@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/text.hpp"
 #include "llama/client/passing_body.hpp"
 
 namespace bracket {
@@ -47,6 +48,13 @@ bool ResponseParser::ends_here() {
 
 int ResponseParser::status() const {
   return m_parts->parser.is_header_done() ? static_cast<int>(m_parts->parser.get().result_int()) : 0;
+}
+
+std::map<std::string, std::string> ResponseParser::headers() const {
+  std::map<std::string, std::string> headers;
+  for (const auto& it : m_parts->parser.get())
+    headers[lower(std::string(it.name_string()))] = std::string(it.value());
+  return headers;
 }
 
 }  // namespace bracket

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <string>
 #include <string_view>
 
 namespace bracket {
@@ -22,6 +24,8 @@ class ResponseParser {
   bool ends_here();
   // 0 until the headers are in.
   int status() const;
+  // By their names in lower case.
+  std::map<std::string, std::string> headers() const;
 
  private:
   struct Parts;

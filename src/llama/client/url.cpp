@@ -39,6 +39,12 @@ Url parse_url(std::string_view text) {
   return url;
 }
 
+std::pair<Url, std::string> split_url(std::string_view text) {
+  const auto path_at = std::min(text.find_first_of("/?#", text.find("//") + 2), text.size());
+  const std::string path(text.substr(path_at, text.find('#') - path_at));
+  return {parse_url(text.substr(0, path_at)), path.starts_with('/') ? path : "/" + path};
+}
+
 std::string to_string(const Url& url) {
   const std::string host = contains(url.host, ":") ? "[" + url.host + "]" : url.host;
   return fmt::format("{}://{}:{}{}", url.tls ? "https" : "http", host, url.port, url.base_path);

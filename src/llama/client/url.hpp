@@ -17,6 +17,8 @@ struct Url {
 bool looks_like_url(std::string_view text);
 // A trailing "/", "/v1" or "/v1/chat/completions" is dropped. Throws InputError.
 Url parse_url(std::string_view text);
+// Its origin, and the path and query just as they stand. Throws InputError.
+std::pair<Url, std::string> split_url(std::string_view text);
 std::string to_string(const Url& url);
 bool is_loopback(const Url& url);
 

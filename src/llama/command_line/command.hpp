@@ -34,8 +34,22 @@ struct Command {
   bool operator==(const Command&) const = default;
 };
 
-// Begins the `program` of a side that we are to build, until it is built.
+// These begin the `program` of a side that we are to build or download, until we have.
 constexpr std::string_view k_git_prefix = "git:";
+constexpr std::string_view k_release_prefix = "release:";
+
+inline bool is_unbuilt(std::string_view program) {
+  return program.starts_with(k_git_prefix) || program.starts_with(k_release_prefix);
+}
+
+// A build of upstream's that we have downloaded.
+struct SideRelease {
+  int number = 0;
+  std::string backend;  // as it was asked for
+  std::string asset;
+
+  bool operator==(const SideRelease&) const = default;
+};
 
 // The user's own server, from which a side was copied.
 struct LiveServer {
@@ -61,6 +75,7 @@ struct Side {
   Strings cmake_args;
   std::string build_command;
   std::optional<LiveServer> live;
+  std::optional<SideRelease> release;
 
   bool operator==(const Side&) const = default;
   // Whether its process, its libraries and its model file are on this machine for us to read.

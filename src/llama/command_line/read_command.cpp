@@ -37,7 +37,7 @@ std::string resolve_program(const std::string& word, const std::string& folder, 
   if (!contains(word, "/")) {
     const auto found = find_on_path(word, variable(env, "PATH"));
     if (found) return found->string();
-    if (word.starts_with(k_git_prefix))
+    if (is_unbuilt(word))
       throw InputError("{} must begin its side; give variables with --new-env or the like", word);
     if (contains(word, ":"))
       throw InputError("'{0}' is not a program; for a running server write http://{0}", word);

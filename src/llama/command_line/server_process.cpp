@@ -69,6 +69,11 @@ bool has_gpu_open(Pid pid) {
   });
 }
 
+bool has_gpu_device() {
+  return std::ranges::any_of(list_folder("/dev"), is_gpu_device) ||
+         std::ranges::any_of(list_folder("/dev/dri"), is_gpu_device);
+}
+
 std::vector<Pid> server_processes() {
   return filtered(all_processes(),
                   [](Pid it) { return !server_words_of(it).empty() && !is_launched_by_a_run(it); });

@@ -23,5 +23,7 @@ Strings server_words_of(Pid pid);
 std::vector<Pid> server_processes();
 
 bool has_gpu_open(Pid pid);
+// Whether this machine has any that a process could open.
+bool has_gpu_device();
 
 }  // namespace bracket

@@ -71,17 +71,21 @@ std::vector<HelpEntry> help_entries(std::string_view help) {
 
 }  // namespace
 
-std::string help_of(Command command, const Environment& outer) {
+std::string answer_to(Command command, const char* flag, const Environment& outer) {
   constexpr double k_limit_s = 60;         // a CUDA build looks for its devices first
   constexpr const char* k_port = "29999";  // a container publishes it even for this, and may lack root
   if (command.wrapping == Wrapping::none) command.args = take_leading_words(command.args);
-  command.args.emplace_back("--help");
+  command.args.emplace_back(flag);
   command.stop.clear();
   const TempFolder folder;
   // The fork's exit code is 1 here.
   Process(invocation_of(launch_command(command, "", k_port, outer), outer), folder.path() / "help", {})
       .wait(k_limit_s);
-  const std::string text = read_file(folder.path() / "help", 1U << 20U).value_or("");
+  return read_file(folder.path() / "help", 1U << 20U).value_or("");
+}
+
+std::string help_of(const Command& command, const Environment& outer) {
+  const std::string text = answer_to(command, "--help", outer);
   return text.find("--port") == std::string::npos ? "" : text;
 }
 

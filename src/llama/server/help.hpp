@@ -8,8 +8,11 @@
 
 namespace bracket {
 
+// What the build prints for a flag that starts no server.
+std::string answer_to(Command command, const char* flag, const Environment& outer);
+
 // What the build prints for --help; empty when that is not a server's help.
-std::string help_of(Command command, const Environment& outer);
+std::string help_of(const Command& command, const Environment& outer);
 
 // Whether the build logs how it loads a model only with -lv 4, and has no variable for that.
 bool needs_verbosity_flag(std::string_view help);

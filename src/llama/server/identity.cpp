@@ -4,6 +4,7 @@
 
 #include <array>
 #include <memory>
+#include <regex>
 #include <span>
 
 #include "base/error.hpp"
@@ -50,6 +51,16 @@ Strings code_files(const fs::path& program, const std::vector<Pid>& family) {
   }
   if (is_interpreter(program)) return {};
   return {program.string()};
+}
+
+// conda's builds count the commits of their recipe, so only the package knows upstream's number.
+int package_number(const fs::path& program) {
+  static const std::regex k_package(R"(llama\.cpp-(?:0\.0\.)?(\d{4,6})-.*\.json)");
+  for (const auto& name :
+       mapped(list_folder(program.parent_path().parent_path() / "conda-meta"), base_name)) {
+    if (std::smatch found; std::regex_match(name, found, k_package)) return std::stoi(found[1]);
+  }
+  return 0;
 }
 
 }  // namespace
@@ -116,7 +127,18 @@ Build identify_build(const fs::path& program, const std::vector<Pid>& family, Fi
     sums.push_back(build.files.back().sha256);
   }
   build.id = build_id_of(sums);
+  build.number = build.files.empty() ? 0 : package_number(build.files[0].path);
   return build;
+}
+
+// A build from an archive of the source, or from a shallow clone, has a small number that means nothing.
+int number_of(const Build& build) {
+  static const std::regex k_number(R"(b?(\d{4,6})\b)");
+  std::smatch found;
+  if (build.number > 0) return build.number;
+  return std::regex_search(build.version, found, k_number, std::regex_constants::match_continuous)
+             ? std::stoi(found[1])
+             : 0;
 }
 
 std::string backends_of(const Build& build) {

@@ -20,7 +20,11 @@ struct Build {
   std::vector<BuildFile> files;
   std::string version;  // as the server states it, which identifies nothing
   std::string cpu_features;
+  int number = 0;  // of its package, where that is known
 };
+
+// Upstream's number for it; 0 when that is not known.
+int number_of(const Build& build);
 
 // Those for GPUs: "cuda vulkan", or "none". Empty for a build that is linked into one file, where it cannot
 // be told.

@@ -77,6 +77,7 @@ Invocation invocation_of(const Command& command, const Environment& outer) {
   Invocation invocation{all_words(command), outer, command.folder, command.stop};
   // On the fork a variable wins over the flag.
   for (const char* name : {"LLAMA_ARG_HOST", "LLAMA_ARG_PORT", "LLAMA_ARG_MODEL"}) invocation.env.erase(name);
+  invocation.env.erase("GITHUB_TOKEN");  // it is for the list of releases alone
   for (const auto& name : command.unset) invocation.env.erase(name);
   for (const auto& [name, value] : command.env) invocation.env[name] = value;
   hide_container_variables(invocation);

@@ -10,6 +10,14 @@ TEST_CASE("a grammar that makes decoding far slower is a regression") {
   CHECK(outcome.json().at("card").at("speed").at("answer") == "slower");
 }
 
+TEST_CASE_FIXTURE(Workspace, "streams that are no longer batched are a regression") {
+  const std::string flags = "-np 8 --sim-decode 100";
+  const ToolRun outcome =
+      run({"compare", "--old", proxied("sound", flags), "--new", proxied("streams-unbatched", flags), "-m",
+           model(), "--case", "overhead:streams", "-o", "json"});
+  CHECK_HAS(detail(outcome, "overhead", "streams", "regressed"), "with 8 streams at once");
+}
+
 TEST_CASE("a real server has every feature timed, with as many streams as it has slots") {
   const Json rows =
       compare_real(9222, 9222, "--checks overhead", "json-calls", " -np 3").json().at("overhead");

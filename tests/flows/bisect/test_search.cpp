@@ -1,3 +1,5 @@
+#include <set>
+
 #include "base/random.hpp"
 #include "flows/bisect/search.hpp"
 #include "support/calibration.hpp"
@@ -166,4 +168,52 @@ TEST_CASE("the gist of a message is what stays the same from one failure to the 
   CHECK(manner({.code = 1}, "GGML_ASSERT(ok) failed") != manner({.code = 1}, "GGML_ASSERT(other) failed"));
   CHECK(gist_of("turn 12 took 4.5 s") == gist_of("turn 3 took 9 s"));
   CHECK(gist_of("its call has the arguments \"\"") != gist_of("it makes no call"));
+}
+
+namespace {
+
+// Of one search among 2,000 numbers, of which only some have a release.
+struct ReleaseSearch {
+  ReleaseSearch(int culprit, const std::function<bool(int)>& exists) {
+    Strings line;
+    for (int i = 0; i < 2000; ++i) line.push_back(std::to_string(i));
+    Lineage lineage = straight_lineage(line);
+    lineage.exists = [&](const std::string& it) { return exists(*asked.insert(std::stoi(it)).first); };
+    const auto observe = [&](const BuildPair& pair, int /*number*/) {
+      return PairResult{*downloaded.insert(std::stoi(pair.new_build)).first >= culprit ? Seen::fails
+                                                                                       : Seen::passes};
+    };
+    const Culprit found = find_culprits(lineage, k_broken_case, 2, {observe}).at(0);
+    int good = culprit - 1;
+    int bad = culprit;
+    while (good > 0 && !exists(good)) --good;
+    while (bad < 1999 && !exists(bad)) ++bad;
+    CHECK(std::pair(std::stoi(found.last_good), std::stoi(found.first_bad)) == std::pair(good, bad));
+    doubt = found.doubt;
+  }
+
+  std::set<int> asked = {0, 1999};
+  std::set<int> downloaded = {0, 1999};
+  Doubt doubt = Doubt::none;
+};
+
+}  // namespace
+
+TEST_CASE(
+    "among 2,000 releases with a quarter missing, a search needs 13 downloads and 30 requests at most") {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const ReleaseSearch search(1 + static_cast<int>(Random(seed, "culprit").below(1999)),
+                               [&](int it) { return Random(seed, std::to_string(it)).below(4) > 0; });
+    CHECK(search.doubt == Doubt::none);
+    CHECK(search.downloaded.size() <= 13);
+    CHECK(search.asked.size() <= 30);
+  }
+}
+
+TEST_CASE("a backend that is missing for hundreds of builds leaves a search within the rate limit") {
+  for (const int culprit : {100, 849, 1000, 1151, 1900}) {
+    const ReleaseSearch search(culprit, [](int it) { return it < 850 || it >= 1150; });
+    CHECK(search.asked.size() <= 50);
+    CHECK((search.doubt == Doubt::none) == (culprit != 1000));
+  }
 }

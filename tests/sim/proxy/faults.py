@@ -3,6 +3,7 @@
 import copy
 import itertools
 import json
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -100,6 +101,16 @@ def allows_only_preflight(call: Call) -> Reply:
         return call.forward()
     reply = call.forward() if call.path != "/v1/chat/completions" else Reply(200, iter([""]))
     reply.headers = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "*"}
+    return reply
+
+
+TURN = threading.Lock()
+
+
+def in_turn(call: Call) -> Reply:
+    with TURN:
+        reply = call.forward()
+        reply.parts = iter(list(reply.parts))
     return reply
 
 
@@ -392,6 +403,7 @@ BROKEN_ELSEWHERE: dict[str, Fault] = {
     "messages-drop-pictures": with_request(drop_anthropic_pictures),
     "pictures-fail-with-grammars": when(lambda call: "image_url" in call.prompt and "grammar" in call.body, refuses(500)),
     "grammars-fail": when(has("grammar"), refuses(500)),
+    "streams-unbatched": in_turn,
     "preflight-only": allows_only_preflight,
     "bias-leaks": when(lambda call: "logit_bias" in call.body, leaks),
     "completions-wear-out": when(lambda call: call.path == "/v1/completions" and call.number > 10, refuses(500)),

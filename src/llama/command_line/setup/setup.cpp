@@ -1,5 +1,7 @@
 #include "llama/command_line/setup/setup.hpp"
 
+#include <regex>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/lists.hpp"
@@ -106,9 +108,9 @@ std::optional<PastedCommand> command_behind(const std::string& text, const std::
   return inner;
 }
 
-bool names_commit(const SetupSource& source) {
+bool names_unbuilt(const SetupSource& source) {
   const fs::path path = fs::path(source.folder.empty() ? source.base : source.folder) / source.text;
-  return source.text.starts_with(k_git_prefix) && !is_file(path) && !is_folder(path);
+  return is_unbuilt(source.text) && !is_file(path) && !is_folder(path);
 }
 
 Command unbuilt_command(const SetupSource& source, const Environment& outer) {
@@ -116,7 +118,7 @@ Command unbuilt_command(const SetupSource& source, const Environment& outer) {
   if (words[0] == k_git_prefix)
     throw InputError("'git:' names no commit; write git:master, git:b9222 or git:pull/123");
   Command command{.folder = source.folder,
-                  .program = words[0],
+                  .program = words[0].starts_with(k_git_prefix) ? words[0] : checked_release(words[0]),
                   .args = {words.begin() + 1, words.end()},
                   .prefers_own_libraries = words.size() == 1};
   if (command.folder.empty()) anchor_paths(command.args, source.base);
@@ -138,8 +140,17 @@ std::optional<Command> command_as_it_runs(const PastedCommand& pasted, const Env
 
 }  // namespace
 
+std::string checked_release(const std::string& word) {
+  static const std::regex k_release(R"(release:(?:b?([1-9]\d{0,5})|latest|v\d{1,4}(?:\.\d{1,4}){1,2}))");
+  std::smatch found;
+  const std::string text = shorten(word, 40);
+  if (!std::regex_match(text, found, k_release))
+    throw InputError("'{}' names no release; write release:b9222, release:v1.0.0 or release:latest", text);
+  return found[1].matched ? "release:b" + found[1].str() : text;
+}
+
 ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environment& outer) {
-  if (names_commit(source)) return {unbuilt_command(source, outer)};
+  if (names_unbuilt(source)) return {unbuilt_command(source, outer)};
   const std::string start = source.folder.empty() ? source.base : source.folder;
   ServerSetup setup;
   std::optional<PastedCommand> found;
@@ -182,7 +193,7 @@ bool looks_like_image(const SetupSource& source, const Environment& outer) {
   const std::string& text = source.text;
   const fs::path path = fs::path(source.folder.empty() ? source.base : source.folder) / text;
   return text.find_first_of(" \n#$") == std::string::npos && text.find_first_of("/.~") != 0 &&
-         contains(text, ":") && !looks_like_url(text) && !names_commit(source) &&
+         contains(text, ":") && !looks_like_url(text) && !names_unbuilt(source) &&
          !names_running_server(text) && !is_file(path) && !is_folder(path) &&
          !find_on_path(text, variable(outer, "PATH"));
 }

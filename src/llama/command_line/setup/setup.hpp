@@ -25,4 +25,7 @@ ServerSetup read_setup(const SetupSource& source, ScriptUse use, const Environme
 // Whether a side that is no file and no program names a container's image.
 bool looks_like_image(const SetupSource& source, const Environment& outer);
 
+// "release:b9222", also for "release:9222". Throws InputError for what cannot be a release.
+std::string checked_release(const std::string& word);
+
 }  // namespace bracket
