@@ -1,6 +1,6 @@
 # Did last night's build break anything? docs/nightly.md has the crontab line and the systemd timer.
 #
-#   llama-bracket run nightly --old GOOD --new LATEST -m MODEL.gguf -- -ngl 99
+#   llama-bracket run nightly --old GOOD --new release:latest -m MODEL.gguf -- -ngl 99
 #   llama-bracket history
 #
 # To keep your own set-up, copy this file and fill in what is commented out.

@@ -5,6 +5,7 @@ include(doctest)
 add_executable(sim-server sim/sim_server.cpp sim/sim_calls.cpp sim/sim_numbers.cpp sim/sim_speech.cpp)
 add_executable(fast-server sim/fast_server.cpp sim/fast_answers.cpp)
 add_executable(bare-reader bench/bare_reader.cpp)
+add_executable(bench-unpack bench/unpack.cpp)
 
 # The example of docs/code.md is compiled and tested as it stands there.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/code.md)
@@ -16,7 +17,7 @@ add_executable(toy-bracket harness/toy_bracket.cpp ${CMAKE_CURRENT_BINARY_DIR}/d
 
 # scripts/fuzz links these with libFuzzer. They are compiled here so that they cannot rot.
 add_library(fuzz-targets OBJECT fuzz/gguf.cpp fuzz/events.cpp)
-foreach(target sim-server fast-server bare-reader toy-bracket fuzz-targets)
+foreach(target sim-server fast-server bare-reader bench-unpack toy-bracket fuzz-targets)
   target_link_libraries(${target} PRIVATE bracket)
 endforeach()
 

@@ -115,7 +115,8 @@ struct CaseResult {
   // It fails only on a server that has served other requests: those of these cases, where they are known.
   std::optional<std::vector<CaseId>> lead_in;
 
-  int count = 1;  // of the generated cases that it stands for
+  int count = 1;        // of the generated cases that it stands for
+  std::string trigger;  // what in the request brings it on, where its check can say
 
   const std::string& case_to_run() const { return source.empty() ? name : source; }
 };

@@ -32,6 +32,7 @@ struct Ruling {
   Tally on_new;
   std::optional<double> size;  // of a fault that comes in degrees, as a logarithm
   int count = 1;               // of the generated cases that it stands for
+  std::string trigger;         // for a bug report's title, as "a picture of one pixel"
 };
 using Rulings = std::vector<Ruling>;
 

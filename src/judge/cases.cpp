@@ -28,7 +28,8 @@ CaseResult result_of(const Check& check, const Comparison& comparison, Ruling ru
           .headline = std::move(ruling.headline),
           .caveat = std::move(ruling.caveat),
           .cause = std::move(ruling.cause),
-          .count = ruling.count};
+          .count = ruling.count,
+          .trigger = std::move(ruling.trigger)};
 }
 
 // A case that has brought down only the candidate has regressed, whatever its check makes of the replies.

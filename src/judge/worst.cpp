@@ -20,11 +20,18 @@ const CaseResult* worst_case(const std::vector<const CaseResult*>& cases) {
     return std::tuple(it->check == k_launch_cases ? Harm::server : it->harm,
                       !scripted_model_of(failure).empty(), !failure.curl.empty());
   });
-  const auto alike = filtered(cases, [&](const CaseResult* it) {
-    return std::tie(it->model, it->side, it->check, it->summary) ==
-           std::tie(worst->model, worst->side, worst->check, worst->summary);
-  });
-  return std::ranges::min(alike, {}, [](const CaseResult* it) { return request_size(*it); });
+  const auto story_of = [](const CaseResult* it) {
+    return std::tuple(it->model, it->side, it->check, it->harm,
+                      it->cause.empty() ? split(it->summary, ':')[0] : it->cause);
+  };
+  // A maintainer acts soonest on one short request that needs no download.
+  return std::ranges::min(
+      filtered(cases, [&](const CaseResult* it) { return story_of(it) == story_of(worst); }), {},
+      [](const CaseResult* it) {
+        const CaseFailure failure = it->failure.value_or(CaseFailure());
+        return std::tuple(failure.curl.empty(), scripted_model_of(failure).empty(),
+                          failure.evidence.value_or(Reproduction()).other_requests.size(), request_size(*it));
+      });
 }
 
 // A short prompt that loses nearly as much as a long one shows the same sooner.

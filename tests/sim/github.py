@@ -1,6 +1,7 @@
 """GitHub's API for releases, its download hosts and a container registry. Usage: github.py SETTINGS.json
 
 It reads the settings at every request, and writes each request to SETTINGS.log and its address to SETTINGS.url.
+With a SETTINGS.pem, the download host speaks HTTPS. It also serves as a proxy to itself.
 """
 
 import functools
@@ -8,6 +9,9 @@ import gzip
 import hashlib
 import io
 import json
+import select
+import socket
+import ssl
 import sys
 import tarfile
 import threading
@@ -173,6 +177,15 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.send(403, b"")
 
+    def do_CONNECT(self) -> None:
+        with self.file.with_suffix(".log").open("a") as log:
+            print("CONNECT", self.path, file=log)
+        with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as far:
+            self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+            other = {self.connection: far, far: self.connection}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
     def log_message(self, format: str, *args: object) -> None:
         pass
 
@@ -181,6 +194,11 @@ def main(file: str) -> None:
     api, storage = (ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
     Handler.file = Path(file)
     Handler.api, Handler.storage = (f"http://127.0.0.1:{it.server_port}" for it in (api, storage))
+    if (certificate := Handler.file.with_suffix(".pem")).exists():
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate)
+        storage.socket = context.wrap_socket(storage.socket, server_side=True)
+        Handler.storage = Handler.storage.replace("http://127.0.0.1", "https://localhost")
     threading.Thread(target=storage.serve_forever, daemon=True).start()
     Handler.file.with_suffix(".url").write_text(Handler.api + "\n")
     api.serve_forever()

@@ -6,7 +6,10 @@ namespace bracket::test {
 
 // tests/sim/github.py, whose releases are simulated servers.
 struct GitHub : ToyRepo {
-  GitHub() {
+  GitHub() { serve(); }
+
+  void serve() {
+    fs::remove(path("github.url"));
     write_file(path("github.json"), "{}");
     const Words words = {find_on_path("python3", variable(env, "PATH")).value(),
                          BRACKET_SOURCE "/tests/sim/github.py", path("github.json")};

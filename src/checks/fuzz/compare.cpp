@@ -14,6 +14,15 @@ std::string sentence_for(const Breach& breach, const std::string& law) {
       breach.chain.size() > 1 ? ", after " + counted(std::ssize(breach.chain) - 1, "other case") : "");
 }
 
+// "certain requests (group: non-capturing, pattern)".
+std::string trigger_of(const Breach& breach) {
+  const Recipe& recipe = breach.chain.back();
+  const Strings features = mapped(recipe.features, [](const auto& it) {
+    return replace_all(it.first, "-", " ") + (it.second == "yes" ? "" : ": " + it.second);
+  });
+  return features.empty() ? "plain requests" : fmt::format("certain requests ({})", join(features, ", "));
+}
+
 // Short enough for a table's row.
 std::string difference_text(std::string_view before, std::string_view after) {
   constexpr std::size_t k_ahead = 12;
@@ -52,6 +61,7 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
     return {ruling};
   }
   ruling.cause = breach_text(after.law);
+  ruling.trigger = trigger_of(breach);
   ruling.detail = sentence_for(breach, after.law);
   const auto [expected, received] = contrast(differs ? before.received : after.expected, after.received);
   const bool are_texts = differs || meaning.compares_texts();

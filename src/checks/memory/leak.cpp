@@ -68,7 +68,10 @@ Facts watch_for_leak(Arm& arm, int passes) {
     before = after;
   }
   if (!least.ram_mib || requests.empty()) return {not_testable("its memory could not be watched")};
-  return {.values = least};
+  Sent sent{requests.back().path, {requests.back().body, ""}};
+  for (const HttpRequest& it : std::span(requests).first(requests.size() - 1))
+    sent.earlier.push_back({it.path, it.body});
+  return {.values = least, .sent = sent};
 }
 
 // With a rise in the peak, it need only tell a leak from a larger buffer. A soak takes no longer than the run
@@ -147,6 +150,11 @@ Rulings rule_leak(const Comparison& comparison, const CasePair& pair) {
         "its {} grows by {:.2g} MiB with each request, against {:.2g} on {}, although the same few are "
         "repeated",
         name, leak_of(after), leak_of(before), comparison.baseline());
+    ruling.failure = failure_of(
+        comparison.run, *pair.after[0],
+        {Outcome::differs, fmt::format("the server's {}, when these requests are sent again and again", name),
+         fmt::format("{:.2g} MiB more with each, as on {}", leak_of(before), comparison.baseline()),
+         fmt::format("{:.2g} MiB more with each", leak_of(after))});
   }
   return {ruling};
 }

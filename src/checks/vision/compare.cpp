@@ -72,7 +72,7 @@ Rulings rule_sight(const Comparison& comparison, const CasePair& pair) {
   if (pair.before[0]->has_failed() || last.has_failed()) return works_or_fails(comparison, pair);
   const auto& before = pair.before[0]->get<Sight>();
   const auto& after = last.get<Sight>();
-  const Scene* scene = find_or_null(scenes(), [&](const Scene& it) { return it.name == pair.name; });
+  const Scene* scene = scene_named(pair.name);
   Ruling ruling{comparison.change_of(true, true), figures_of(comparison, before, after), Harm::answer};
   if (scene == nullptr) return {ruling};
   const bool were_blind = scene == &scenes().front() && sees_nothing(before) && sees_nothing(after);
@@ -104,7 +104,12 @@ Rulings rule_sight(const Comparison& comparison, const CasePair& pair) {
 }  // namespace
 
 Rulings compare_vision(const Comparison& comparison) {
-  return each_case(comparison, rule_sight);
+  Rulings rulings = each_case(comparison, rule_sight);
+  for (Ruling& ruling : rulings) {
+    const Scene* scene = scene_named(ruling.name);
+    if (scene != nullptr && ruling.cause.empty()) ruling.trigger = scene->about;
+  }
+  return rulings;
 }
 
 }  // namespace bracket

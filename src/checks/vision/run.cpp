@@ -228,7 +228,7 @@ Cases vision_cases(const Known& known) {
   double left_s = side_share_s(known.view->plan(), known.plan.given ? 0.5 : 0.2);
   const Known as_on_baseline{known.plan, known.view, known.view->server(known.view->baseline())->pace};
   for (Case& it : cases) {
-    const Scene* scene = find_or_null(scenes(), [&](const Scene& own) { return own.name == it.name; });
+    const Scene* scene = scene_named(it.name);
     left_s -= scene != nullptr ? scene_cost_s(as_on_baseline, *scene) : first_scene_s(*known.view) / 2;
     if (left_s >= 0 || it.core_tries > 0) continue;
     it.cost_s = 0;

@@ -104,4 +104,8 @@ const std::vector<Scene>& scenes() {
   return k_scenes;
 }
 
+const Scene* scene_named(const std::string& name) {
+  return find_or_null(scenes(), [&](const Scene& it) { return it.name == name; });
+}
+
 }  // namespace bracket

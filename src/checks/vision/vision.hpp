@@ -32,6 +32,8 @@ struct Scene {
   int tokens = 300;  // roughly, on a model that takes a picture at its own size
 };
 const std::vector<Scene>& scenes();
+// Null for a case that is no scene.
+const Scene* scene_named(const std::string& name);
 
 bool takes(const RunView& view, const std::string& side, const std::string& medium);
 // What the baseline took for its first scene and the control; 0 until then.

@@ -201,6 +201,11 @@ ModelHeader read_model_header(const fs::path& path) {
       header.has_mtp = cursor.number<std::int32_t>() > 0;
     } else if (type == GgufType::boolean && key.ends_with(".attention.causal")) {
       header.embeds |= cursor.number<std::uint8_t>() == 0;
+    } else if (type == GgufType::string && is_one_of(key, {"general.architecture", "general.repo_url",
+                                                           "general.base_model.0.repo_url"})) {
+      (key.ends_with("architecture") ? header.architecture
+       : contains(key, "base")       ? header.base_url
+                                     : header.own_url) = cursor.string(k_longest_name);
     } else if (type == GgufType::string && key == "tokenizer.chat_template") {
       header.chat_template = cursor.string(k_largest_template);
     } else if (type == GgufType::string && key == "tokenizer.chat_template.tool_use") {

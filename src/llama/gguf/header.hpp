@@ -40,6 +40,9 @@ struct ModelHeader {
   bool has_mtp = false;
   MemoryKind memory = MemoryKind::plain;
   SamplerDefaults sampling;
+  std::string architecture;
+  std::string own_url;   // of its repository
+  std::string base_url;  // of the model that it was made from
 };
 
 // Reads in constant memory, whatever the file claims. Throws InputError for a file that is missing, not a

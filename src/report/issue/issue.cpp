@@ -10,6 +10,7 @@
 #include "llama/command_line/server_flags.hpp"
 #include "llama/server/log.hpp"
 #include "report/issue/anonymizer.hpp"
+#include "report/issue/model_source.hpp"
 #include "report/issue/public_parts.hpp"
 #include "report/issue/users_texts.hpp"
 #include "report/markup.hpp"
@@ -62,7 +63,7 @@ class IssueWriter {
   }
 
   std::string write(const Strings& first_bad) {
-    m_out = fmt::format("## {}\n", words(shorten(title(), 200)));
+    m_out = fmt::format("## Misc. bug: {}\n", words(shorten(title(), 200)));
     section("Name and Version", versions());
     section("Operating systems", words(m_report.host.system));
     section("GGML backends", words(backends()));
@@ -171,31 +172,51 @@ class IssueWriter {
     return own.empty() ? nullptr : (timed.empty() ? own : timed).back();
   }
 
+  // "b9222", or empty.
+  std::string number_of(const std::string& label) const {
+    const int number = build_number(m_run.plan(), m_report, label);
+    return number > 0 ? fmt::format("b{}", number) : "";
+  }
+
+  // It follows the prefix of upstream's form.
   std::string title() const {
+    const std::string server(trim("llama-server " + number_of(m_worst.side())));
     if (const Cell* cell = m_worst.slower)
-      return fmt::format("server: {} is {}", cell_name(), cell->loss_text());
+      return fmt::format("in {}, {} is {}", server, cell_name(), cell->loss_text());
     const CaseResult& result = *m_worst.failing;
     if (result.check == k_launch_cases)
-      return result.name == "start" ? "server: does not start"
-             : result.name == "gpu" ? "server: runs on the CPU"
-                                    : "server: goes down";
-    const bool is_call = result.failure && m_failure.kind != Outcome::differs;
-    const std::string what =
-        !may_tell_reply() ? what_went_wrong()
-        : is_call         ? account(fmt::format("{} in {}", replace_all(name_of(m_failure.kind), "_", " "),
-                                                m_failure.place))
-                          : account(result.summary);
+      return server + (result.name == "start" ? " does not start"
+                       : has_left_gpu()       ? " runs on the CPU, and not on the GPU"
+                                              : " goes down");
     const std::string name = public_name(result.name);
-    return fmt::format("server: {} ({} case {})", shorten(what, 120), result.check,
-                       name.empty() ? "of mine" : name);
+    const std::string when = !result.trigger.empty() ? " with " + result.trigger
+                             : name.empty()          ? " with a request of mine"
+                             : result.cause.empty() || result.harm == Harm::server
+                                 ? fmt::format(" in the {} test \"{}\"", result.check, name)
+                                 : "";
+    if (const Crash* crash = crash_in(m_run, m_worst.side(), result))
+      return server + (crash->hung ? " hangs" : " crashes") + when;
+    if (!may_tell_reply()) return fmt::format("{} fails{}: {}", server, when, what_went_wrong());
+    const bool is_call = result.failure && m_failure.kind != Outcome::differs;
+    if (is_call)
+      return fmt::format("{} gives a wrong reply{}: {} in {}", server, when, what_went_wrong(),
+                         account(m_failure.place));
+    return fmt::format(
+        "in {}, {}{}", server,
+        shorten(account(result.cause.empty() ? split(result.summary, ':')[0] : result.cause), 120), when);
   }
 
   std::string version_of(const std::string& label) const {
-    const auto& build = m_report.sides.at(m_report.place_of(label)).build;
-    const std::string& commit = side(label).commit;
-    const std::string stated = build ? build->version : "";
-    if (!commit.empty()) return "commit " + commit + (stated.empty() ? "" : ", " + stated);
-    return stated.empty() ? "not known; `llama-server --version` tells" : stated;
+    const Side& own = side(label);
+    const std::string number = number_of(label);
+    const std::string stated = m_report.sides.at(m_report.place_of(label)).build.value_or(Build()).version;
+    Strings parts = {own.commit.empty() ? "" : "commit " + own.commit,
+                     stated.starts_with(number) || number.empty() ? stated
+                     : stated.empty()                             ? number
+                                      : fmt::format("{} (it calls itself {})", number, stated),
+                     own.release ? "from " + own.release->asset : ""};
+    std::erase(parts, "");
+    return parts.empty() ? "not known; `llama-server --version` tells" : join(parts, ", ");
   }
 
   std::string versions() const {
@@ -218,12 +239,26 @@ class IssueWriter {
     return gpu.empty() ? "Not known" : names + " or CPU; the log does not say which one ran";
   }
 
+  // With any projector, adapter or draft model.
+  Strings sources_of_models(const std::string& path, const std::string& name) const {
+    const Side& own = side(m_worst.side());
+    const auto repository = flag_value(own.command.args, {"-hf", "-hfr", "--hf-repo"});
+    Strings sources = {repository ? fmt::format("The command's -hf downloads {}", words(*repository))
+                                  : model_source(path, name)};
+    for (const auto& it : own.command.args) {
+      if (own.is_local() && it.ends_with(".gguf") && contains(m_command, base_name(it)))
+        sources.push_back(model_source(fs::path(own.command.folder) / it, words(base_name(it))));
+    }
+    return sources;
+  }
+
   std::string models() const {
     const Model& model = m_run.plan().model(m_worst.model());
     const std::string& path = served_model(side(m_worst.side()), model);
     std::string own = words(path.empty() ? model.label : base_name(path));
     const std::string scripted = scripted_model_of(m_failure);
-    if (scripted.empty() || m_texts.has_scenarios()) return own;  // its vocabulary has the scenarios' words
+    // A tiny model's vocabulary has the scenarios' words.
+    if (scripted.empty() || m_texts.has_scenarios()) return join(sources_of_models(path, own), "  \n");
     return fmt::format(
         "None of mine is needed. The attached `{}` is a tiny model {}with the chat template of {}. <!-- Zip "
         "{} of the run folder, and attach it. -->",
@@ -237,6 +272,17 @@ class IssueWriter {
     if (m_launch == nullptr || m_launch->command.empty() || side(m_worst.side()).url)
       return "# The server was running already, so its command line is not known.";
     return public_command(m_launch->command, m_left_out);
+  }
+
+  // The fault may then lie in the flags, and not in the build.
+  Strings server_commands() const {
+    const Side& good = side(m_run.plan().baseline().label);
+    const Launch* launch = last_launch_of(good.label);
+    Strings left_out;
+    if (launch == nullptr || good.url || good.command.args == side(m_worst.side()).command.args ||
+        is_tiny(launch->begun_as))
+      return {m_command};
+    return {"# The good side had other flags: " + public_command(launch->command, left_out), m_command};
   }
 
   std::string curl_for(const Reproduction& evidence, std::size_t place) const {
@@ -278,20 +324,24 @@ class IssueWriter {
 
   std::string failure() const {
     const CaseResult& result = *m_worst.failing;
-    Strings commands = {m_command};
+    Strings commands = server_commands();
     const auto& evidence = m_failure.evidence;
     if (m_texts.may_be_in_request() && result.check != k_launch_cases) {
       commands.emplace_back("# The request may hold text of mine, so it is left out.");
     } else if (evidence && !m_failure.curl.empty() && evidence->other_requests.size() < k_most_requests &&
                !m_texts.may_be_in_request()) {
+      if (result.harm == Harm::memory) commands.emplace_back("for i in $(seq 30); do {");
       for (std::size_t i = 0; i <= evidence->other_requests.size(); ++i)
         commands.push_back(curl_for(*evidence, i));
+      if (result.harm == Harm::memory)
+        commands.emplace_back("} >/dev/null; ps -C llama-server -o rss=; done");
     } else if (result.check != k_launch_cases) {
       append(commands, {"# One request does not show it. With the server's flags for FLAGS, this does:",
                         rerun_line("--case " + shell_quote(pattern_for(result.check, result.name)))});
     }
     Strings facts = {has_left_gpu()                   ? "Expected: it runs on " + expected_device()
                      : result.check == k_launch_cases ? "Expected: it starts, and goes on serving"
+                     : result.harm == Harm::server    ? "Expected: it answers, and stays up"
                      : m_report.compares              ? "Expected: the same as on the good build"
                                                       : "Expected: no failure",
                      "Received: " + (may_tell_reply() ? account(result.summary) : what_went_wrong())};
@@ -311,10 +361,13 @@ class IssueWriter {
                     cell.workload.options.empty()
                         ? "--case " + shell_quote(pattern_for(cell.workload.check, cell.workload.name))
                         : cell.workload.options);
-    Strings commands = {m_command};
+    Strings commands = server_commands();
     if (!public_name(cell.workload.name).empty() && !m_texts.check_reads_files())
       append(commands,
              {"# With the server's flags for FLAGS, this repeats the comparison:", rerun_line(options)});
+    if (cell.workload.options.starts_with("-p "))
+      append(commands, {"# If the cause is not in the server itself, this shows it too:",
+                        "./llama-bench -m MODEL " + cell.workload.options});
     return fmt::format(
         "The good build was launched {} times and the bad one {} times, with the same requests.\n{}\n{}",
         cell.old_arms.size(), cell.new_arms.size(), block("shell", commands),

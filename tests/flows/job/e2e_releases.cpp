@@ -160,6 +160,21 @@ TEST_CASE_FIXTURE(Downloading, "a proxy gets every request for a release, and no
   CHECK(requests("Basic bWU6cEBzcw==") == 3);
 }
 
+TEST_CASE_FIXTURE(Downloading, "a download over HTTPS needs a trusted certificate, also through a proxy") {
+  REQUIRE(shell("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost "
+                "-addext subjectAltName=DNS:localhost -keyout key -out cert && cat key cert > github.pem")
+              .code == 0);
+  serve();
+  env["no_proxy"] = "127.0.0.1,localhost";
+  CHECK_HAS(refusal("release:b9000", 4), "TLS failed");
+  env["SSL_CERT_FILE"] = path("cert");
+  CHECK(upgrade_to("release:b9000").code == 0);
+  env["no_proxy"] = "127.0.0.1";
+  env["https_proxy"] = env["GITHUB_API_URL"];
+  CHECK(upgrade_to("release:b9002").code == 0);
+  CHECK(requests("CONNECT localhost") == 1);
+}
+
 TEST_CASE_FIXTURE(Downloading, "releases share the limit of the build cache") {
   env["LLAMA_BRACKET_BUILD_CACHE"] = "0.001M";
   CHECK(compare_with("release:b7000", "release:b9000", {"--backend", "cpu"}).code == 0);
