@@ -168,7 +168,7 @@ std::string program_help(const CommandTable& commands) {
       R"(llama-bracket tells you whether a new llama-server build is safe to switch to, and whether it is faster.
 
 Start here, with your server running, or with two builds and a model. It takes about two minutes:
-  llama-bracket run quick --new ~/llama-new/build
+  llama-bracket run quick --new release:latest
   llama-bracket run quick --old ~/llama-old/build --new ~/llama-new/build -m model.gguf -- -ngl 99
 
 Then, in place of `run quick`:

@@ -203,7 +203,7 @@ class IssueWriter {
                          account(m_failure.place));
     return fmt::format(
         "in {}, {}{}", server,
-        shorten(account(result.cause.empty() ? split(result.summary, ':')[0] : result.cause), 120), when);
+        shorten(account(result.cause.empty() ? split(result.summary, ':')[0] : result.cause), 120), result.trigger.empty() ? when : "," + when);
   }
 
   std::string version_of(const std::string& label) const {
