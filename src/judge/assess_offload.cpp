@@ -51,8 +51,10 @@ bool asks_for_cpu(const Side& side) {
 // A build for the CPU may hold a Vulkan backend that finds nothing, and nobody minds. One for CUDA or ROCm
 // was made for a GPU.
 bool has_fallen_back(const Side& side, const GpuUse& use) {
-  return !use.fallback.empty() && !asks_for_cpu(side) &&
-         (!layers_asked(side).empty() || contains(use.fallback, "failed to initialize"));
+  const bool is_for_gpu = side.release && side.release->backend != "cpu";
+  return !asks_for_cpu(side) && ((is_for_gpu && use.is_on_cpu()) ||
+                                 (!use.fallback.empty() && (!layers_asked(side).empty() ||
+                                                            contains(use.fallback, "failed to initialize"))));
 }
 
 void object_to_fallback(Assessment assessment, const std::string& side, const GpuUse& use) {

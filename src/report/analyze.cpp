@@ -14,7 +14,7 @@ Report analyze(const CheckList& checks, const Run& run) {
     if (it.verdict && !report.ranks) it.card = card_of(checks, report, it);
   }
   add_configs(run, report);
-  report.how_to_switch = how_to_switch(run.plan(), report);
+  report.how_to_switch = how_to_switch(run, report);
   report.advice = advice_for(report, report.verdict);
   report.headline = headline_of(checks, report);
   return with_sections(checks, std::move(report));

@@ -34,6 +34,6 @@ const Cell* most_doubtful_cell(const Report& report, const std::string& side);
 const char* speed_scope(const Report& report, const std::string& side);
 
 // Nothing unless one other build has passed.
-std::optional<Note> how_to_switch(const Plan& plan, const Report& report);
+std::optional<Note> how_to_switch(const Run& run, const Report& report);
 
 }  // namespace bracket

@@ -127,7 +127,13 @@ class Handler(BaseHTTPRequestHandler):
             headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(time.time()) + 1830)}
             self.send(403, {"message": "API rate limit exceeded"}, headers)
         elif not path:
-            self.send(200, [version, *map(self.release, numbers)][: int(query.get("per_page", ["30"])[0])])
+            size, page = int(query.get("per_page", ["30"])[0]), int(query.get("page", ["1"])[0])
+            listed = [0, *numbers][(page - 1) * size : page * size]
+            link = {"Link": f'<{self.api}{RELEASES}?page={page + 1}>; rel="next"'} if page * size <= len(numbers) else {}
+            if page * size > 1000:
+                self.send(422, {"message": "beyond the first 1000"})
+            else:
+                self.send(200, [self.release(it) if it else version for it in listed], link)
         elif path in ("/latest", "/tags/v1.0.0"):
             self.send(200, version)
         elif path.removeprefix("/tags/b") in self.settings.releases:
@@ -139,7 +145,11 @@ class Handler(BaseHTTPRequestHandler):
         number = int(tag[1:])
         data = archive_of(name, self.settings.releases[str(number)])
         start = 0 if self.has_fault("no-ranges", number) else int(self.headers.get("Range", "bytes=0-")[6:-1])
-        if self.has_fault("dies", number) and start > 0:
+        if self.has_fault("login-page", number):
+            self.send(200, b"<html>")
+        elif self.has_fault("trickle", number):
+            self.send(206 if start else 200, data[start:], cut_at=1)
+        elif self.has_fault("dies", number) and start > 0:
             self.send(503, b"")
         elif self.has_fault("cut", number) or self.has_fault("dies", number):
             self.send(206 if start else 200, data[start:], cut_at=len(data) // 3 + 1)

@@ -52,8 +52,9 @@ Rulings rule_breach(const Comparison& comparison, const CasePair& pair) {
   const auto& after = last.get<Observed>();
   const Law law = law_named(after.law).value();
   const bool differs = after.holds && is_worse(&before, &after);
-  const bool holds = (after.holds && !(differs && fails_a_side(law))) ||
-                     (before.law == after.law && before.basis != after.basis);
+  if (before.holds && !after.holds && before.law == after.law && before.basis != after.basis)
+    return {{.detail = "the builds differ in what this law is held against"}};
+  const bool holds = after.holds && !(differs && fails_a_side(law));
   const Meaning& meaning = meaning_of(law);
   Ruling ruling{comparison.change_of(before.holds, holds), "", meaning.harm};
   if (after.holds && !differs) {

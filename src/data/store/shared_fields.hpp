@@ -18,7 +18,7 @@ BRACKET_FIELDS(Host, name, system, cpu, cores, memory_mib, gpus, gpu_driver)
 BRACKET_FIELDS(DeviceShare, device, name, weights_mib)
 BRACKET_FIELDS(BuildFile, path, sha256)
 BRACKET_FIELDS(CaseChoice, patterns, helpers, spares_users_model, spares_scripted_model)
-BRACKET_FIELDS(Build, id, files, version, cpu_features, number)
+BRACKET_FIELDS(Build, id, files, version, cpu_features, (number, "package_number"))
 BRACKET_FIELDS(Conditions, other_cores, steal_pct, governor, major_faults, swapped_mib, gpu_temperature_c,
                gpu_clock_mhz, gpu_memory_mib, other_gpu_processes, peak_ram_mib, free_ram_mib, free_vram_mib)
 

@@ -22,7 +22,8 @@ BRACKET_FIELDS(Placement, name, result, loss, detail)
 BRACKET_FIELDS(Culprit, last_good, first_bad, suspects, doubt, loss, good_number, bad_number, why_no_commit)
 BRACKET_FIELDS(FaultSearch, fault, measurements, steps, culprits)
 BRACKET_FIELDS(Bisection, format, created, key, origin, (build_range, "haystack"), fault, other_faults,
-               measurements, subjects, steps, culprits, verdict, trouble, after_problem, seconds, others)
+               measurements, subjects, steps, culprits, verdict, trouble, after_problem, seconds, others,
+               own_flags)
 
 namespace {
 

@@ -68,6 +68,7 @@ struct Bisection : FaultSearch {
   BuildRange build_range;
   std::vector<FaultSearch> others;
   int other_faults = 0;                         // that are not searched for
+  std::string own_flags;                        // those of the run's bad side that its good side lacked
   std::map<std::string, std::string> subjects;  // by commit
   BisectVerdict verdict = BisectVerdict::error;
   std::string trouble = "it was killed, or is still going";  // why it ended before any step, or in an error

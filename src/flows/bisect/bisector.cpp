@@ -179,12 +179,19 @@ class Bisector {
       say(fmt::format("{} between {} and {}", counted(std::ssize(suspects), "commit"), gap.last_good,
                       gap.first_bad));
       if (suspects.size() > 1) search_among(commits, searches);
+      for (const Placement& it : searches[0]->steps) {
+        if (it.name == commits.line.back() && it.result == StepResult::unbuildable)
+          trouble = fmt::format("{} cannot be tested from source, since {}", gap.first_bad, it.detail);
+      }
       for (FaultSearch* it : suspects.size() == 1 ? searches : Searches())
         add_culprit(*it, {commits.line.front(), suspects[0], suspects, Doubt::none});
     } catch (const BuildError& error) {
       trouble = error.what();
     } catch (const InputError& error) {
       trouble = error.what();
+    } catch (const RunError&) {
+      for (std::size_t i = 0; i < searches.size(); ++i) searches[i]->culprits = earlier[i];
+      throw;
     }
     for (std::size_t i = 0; i < searches.size(); ++i) {
       auto& culprits = searches[i]->culprits;

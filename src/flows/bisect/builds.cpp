@@ -53,6 +53,7 @@ Builds::Builds(const BuildRange& build_range) : m_range(build_range) {
       tags.push_back(tag_of(it));
     m_lineage = straight_lineage(tags);
     m_lineage.exists = [this](const std::string& tag) { return m_releases->has(number_of_tag(tag)); };
+    m_lineage.known = [this](const std::string& tag) { return m_releases->known(number_of_tag(tag)); };
   } else {
     m_holds = hold_builds(mapped(m_range.ready, &ReadyBuild::server));
     m_lineage = straight_lineage(mapped(m_range.ready, &ReadyBuild::name));

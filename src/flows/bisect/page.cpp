@@ -71,7 +71,13 @@ std::string why_no_closer(const Bisection& bisection, const Culprit& culprit) {
       return fmt::format("those in between cannot be judged ({}: {})", bisection.short_name(suspect),
                          shorten(step->detail, 160));
   }
-  return "those in between cannot be judged";
+  if (bisection.build_range.is_commit(culprit.first_bad) ||
+      bisection.build_range.kind() != BuildKind::release)
+    return "those in between cannot be judged";
+  return fmt::format(
+      "none of the numbers that were looked up in between has a {} archive. The same search again looks up "
+      "others",
+      bisection.build_range.backend);
 }
 
 std::string culprit_text(const Bisection& bisection, const Culprit& culprit) {
@@ -89,14 +95,15 @@ std::string culprit_text(const Bisection& bisection, const Culprit& culprit) {
 }
 
 std::string others_text(const Bisection& bisection) {
-  const std::vector<Blame> blames = blames_of(bisection);
   const auto own = std::ranges::count_if(bisection.others, [&](const FaultSearch& it) {
-    return !it.culprits.empty() && it.culprits[0].first_bad == bisection.culprits[0].first_bad;
+    return !it.culprits.empty() && it.culprits[0].suspects == bisection.culprits[0].suspects;
   });
-  const Strings builds = mapped(std::span(blames).subspan(bisection.culprits.size()),
-                                [&](const Blame& it) { return bisection.short_name(it.culprit.first_bad); });
-  return (own > 0 ? fmt::format(", and is to blame for {}", counted(own, "more regression")) : "") +
-         (builds.empty() ? "" : "; other regressions came with " + shorten(join(builds, ", "), 100));
+  const auto elsewhere =
+      std::ranges::count_if(bisection.others, [](const FaultSearch& it) { return !it.culprits.empty(); }) -
+      own;
+  return (own > 0 ? fmt::format("; {} came at the same point", counted(own, "more regression")) : "") +
+         (elsewhere > 0 ? fmt::format("; {} came with other builds", counted(elsewhere, "more regression"))
+                        : "");
 }
 
 std::string why_not_reproduced(const Bisection& bisection) {
@@ -104,12 +111,17 @@ std::string why_not_reproduced(const Bisection& bisection) {
   const std::string bad = bisection.short_name(build_range.bad);
   const std::string good = bisection.short_name(build_range.good);
   if (step_of(bisection, build_range.good)->result == StepResult::bad)
-    return fmt::format("{} fails too, as {} does; give an older --good", good, bad);
+    return bisection.own_flags.empty()
+               ? fmt::format("{} fails too, as {} does; give an older --good", good, bad)
+               : fmt::format("with the bad side's flags, {} fails too, so the cause may be in those: {}",
+                             good, bisection.own_flags);
   if (!bisection.fault)
     return fmt::format("{} shows no regression against {}: {}", bad, good, bisection.trouble);
   const std::string detail = step_detail(*bisection.fault, *step_of(bisection, build_range.bad));
   return fmt::format("with the same command line, {} does not show the fault in {} against {}{}", bad,
-                     bisection.fault->title(), good, detail.empty() ? "" : " (" + shorten(detail, 200) + ")");
+                     bisection.fault->title(), good,
+                     detail.empty() ? "" : " (" + shorten(detail, 200) + ")") +
+         (bisection.own_flags.empty() ? "" : "; the cause may be in the flags: " + bisection.own_flags);
 }
 
 Phrase bisect_headline(BisectVerdict verdict) {
@@ -167,6 +179,7 @@ Note culprit_note(const Bisection& bisection, const Culprit& culprit) {
 void add_blame(Page& page, const Bisection& bisection, const Blame& blame) {
   const Culprit& culprit = blame.culprit;
   page.news.push_back(culprit_note(bisection, culprit));
+  page.news.back().label.tone = Tone::bad;
   if (!bisection.others.empty())
     page.news.push_back(
         {{"to blame for"},

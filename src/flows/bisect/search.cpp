@@ -127,26 +127,35 @@ class Search {
     return {0, line.size() - 1, level_of(line.front()).loss, m_is_speed ? level_of(line.back()).loss : 1};
   }
 
-  // A build that does not exist leaves the line, so that the next try is a true middle again. In a long gap
-  // that would take too many questions, so there they are stepped around.
-  std::optional<std::size_t> next_that_exists(Strings& line, Bounds& bounds, std::set<std::size_t>& skipped) {
+  bool is_missing(const std::string& build) const { return m_lineage.known(build) == false; }
+
+  // Builds that do not exist are left out, so that each try is a true middle. In a long gap that would take
+  // too many questions, so there they are stepped around.
+  std::optional<std::size_t> next_that_exists(const Strings& line, const Bounds& bounds,
+                                              std::set<std::size_t>& skipped) const {
     for (int misses = 1;; ++misses) {
-      const auto next = next_to_try(bounds, skipped);
-      if (!next || m_lineage.exists(line[*next])) return next;
-      m_missing.insert(line[*next]);
-      if (misses > k_longest_chance_gap ||
-          skipped.upper_bound(bounds.low) != skipped.lower_bound(bounds.high)) {
-        skipped.insert(*next);
-        continue;
+      std::vector<std::size_t> places;
+      std::set<std::size_t> posts;
+      std::vector<std::size_t> sure;
+      for (std::size_t at = bounds.low; at <= bounds.high; ++at) {
+        const bool is_inner = at > bounds.low && at < bounds.high;
+        if (is_inner && skipped.contains(at))
+          posts.insert(places.size());
+        else if (is_inner && is_missing(line[at]))
+          continue;
+        else if (is_inner && m_lineage.known(line[at]))
+          sure.push_back(at);
+        places.push_back(at);
       }
-      line.erase(line.begin() + static_cast<std::ptrdiff_t>(*next));
-      skipped.clear();  // none is within the bounds
-      --bounds.high;
+      const auto next = next_to_try({0, places.size() - 1}, posts);
+      if (!next) return sure.empty() ? std::nullopt : std::optional(sure[sure.size() / 2]);
+      if (m_lineage.exists(line[places[*next]])) return places[*next];
+      if (misses > k_longest_chance_gap || !posts.empty()) skipped.insert(places[*next]);
     }
   }
 
   // It stops early when what is left of the loss is too small to be worth a name.
-  Bounds narrow(Strings& line) {
+  Bounds narrow(const Strings& line) {
     Bounds bounds = whole(line);
     std::set<std::size_t> skipped;
     while (bounds.drop() >= m_least_part) {
@@ -202,7 +211,7 @@ class Search {
 
   Culprit culprit_between(const std::string& low, const std::string& high, Doubt doubt, double loss) const {
     Culprit culprit{low, high, m_lineage.between(low, high), doubt, loss};
-    std::erase_if(culprit.suspects, [&](const std::string& it) { return m_missing.contains(it); });
+    std::erase_if(culprit.suspects, [&](const std::string& it) { return is_missing(it); });
     if (culprit.suspects.empty()) culprit = {low, high, {high}, Doubt::parted, loss};
     return culprit;
   }
@@ -264,8 +273,7 @@ class Search {
 
   // A build that was placed wrongly ends up as one of the bounds, so those are measured again when they are
   // not confirmed.
-  std::vector<Culprit> find(Strings line) {
-    const bool is_whole_line = line == m_lineage.line;
+  std::vector<Culprit> find(const Strings& line) {
     for (int round = 0; round < k_most_confirmations; ++round) {
       const Bounds bounds = narrow(line);
       const std::string& low = line[bounds.low];
@@ -276,15 +284,14 @@ class Search {
         for (const auto& build : {low, high}) m_levels.insist(to_good(build));
         continue;
       }
-      const bool are_next =
-          std::ranges::all_of(part_of(line, bounds.low + 1, bounds.high - 1),
-                              [&](const std::string& it) { return m_missing.contains(it); });
+      const bool are_next = std::ranges::all_of(part_of(line, bounds.low + 1, bounds.high - 1),
+                                                [&](const std::string& it) { return is_missing(it); });
       const Culprit found = culprit_between(low, high, are_next ? Doubt::none : Doubt::untestable, *loss);
       const auto culprits = found.doubt == Doubt::none ? look_into_merge(found) : std::vector{found};
       const bool is_all = *loss > whole(line).drop() - m_least_part / 2;
       return is_all ? culprits : with_other_steps(line, bounds, culprits);
     }
-    if (!is_whole_line && whole(line).drop() < m_least_part) return {};
+    if (line != m_lineage.line && whole(line).drop() < m_least_part) return {};
     return {unconfirmed(line)};
   }
 
@@ -297,7 +304,6 @@ class Search {
   double m_least_part = 0;  // of that, which is told as a step of its own
   std::map<std::string, StepResult> m_results;
   std::set<std::string> m_opened;  // merges
-  std::set<std::string> m_missing;
 };
 
 }  // namespace

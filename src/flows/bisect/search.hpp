@@ -15,8 +15,12 @@ struct Lineage {
   std::function<Strings(const std::string&, const std::string&)> between;
   // For a parent and its merge: a line for each other parent, from where that parted from the first.
   std::function<std::vector<Strings>(const std::string&, const std::string&)> branches;
-  // Of releases, the line has every number, and this finds out which have one.
+  // Of releases, the line has every number. `exists` may have to ask which have a build, and `known` never
+  // does.
   std::function<bool(const std::string&)> exists = [](const std::string& /*build*/) { return true; };
+  std::function<std::optional<bool>(const std::string&)> known = [](const std::string& /*build*/) {
+    return std::optional<bool>();
+  };
 };
 
 Lineage straight_lineage(const Strings& line);

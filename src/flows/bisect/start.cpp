@@ -6,6 +6,8 @@
 #include "flows/job/restore.hpp"
 #include "flows/job/start_state.hpp"
 #include "harness/offload.hpp"
+#include "llama/command_line/server_flags.hpp"
+#include "llama/command_line/shown.hpp"
 #include "report/analyze.hpp"
 
 namespace bracket {
@@ -15,6 +17,15 @@ KnownEnd known_end(const Run& run, const Report& report, const Side& side, const
   const ServerInfo* info = find_server_info(run, side.label, model);
   return {side, info == nullptr ? "" : info->build.version, build_number(run.plan(), report, side.label),
           fullest_offload(run, side.label, model)};
+}
+
+std::string flags_only_of(const Side& bad, const Side& good) {
+  if (!bad.is_local()) return "";
+  const auto shared = flag_groups(masked(good.command).args);
+  Strings own;
+  for (const Strings& it : flag_groups(masked(bad.command).args))
+    append(own, has(shared, it) ? Strings() : it);
+  return shorten(join(own, " "), 200);
 }
 
 // The words are masked, since a key may be a new one each time.
@@ -59,6 +70,7 @@ BisectJob search_from_run(const CheckList& checks, const Run& run, const Strings
   job.plan = quarry.plan;
   job.bisection.origin = run.folder;
   job.bisection.aim_at(quarry);
+  job.bisection.own_flags = flags_only_of(job.plan.sides.back(), job.plan.baseline());
   job.bisection.build_range = choose_build_range(
       ends, job.options.source,
       mapped(job.plan.sides, [&](const Side& it) { return known_end(run, report, it, worst.model()); }));

@@ -91,7 +91,7 @@ int number_of_tag(std::string_view tag) {
 }
 
 std::string commits_link(int good, int bad) {
-  return fmt::format("https://github.com/ggml-org/llama.cpp/compare/b{}...b{}", good, bad);
+  return fmt::format("{}b{}...b{}", k_commits_page, good, bad);
 }
 
 }  // namespace bracket

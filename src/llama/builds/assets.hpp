@@ -58,6 +58,7 @@ inline std::string tag_of(int number) {
 int number_of_tag(std::string_view tag);
 
 // The page that lists the commits after one build, up to another.
+constexpr const char* k_commits_page = "https://github.com/ggml-org/llama.cpp/compare/";
 std::string commits_link(int good, int bad);
 
 }  // namespace bracket

@@ -29,8 +29,10 @@ void download_asset(const Asset& asset, const fs::path& file, const Reporter& re
   try {
     if (download(asset.url, file, asset.bytes, show)) return;
   } catch (const WebError& error) {
-    throw WebError("{} cannot be downloaded: {}. Another try goes on where this one stopped", asset.name,
-                   error.what());
+    throw WebError("{} cannot be downloaded: {}{}", asset.name, error.what(),
+                   file_status(file).value_or(FileStatus()).size > 0
+                       ? ". Another try goes on where this one stopped"
+                       : "; check the network, and try again");
   }
   fs::remove(file);
   throw BadAsset("{} is listed, but is not there (HTTP 404); try another release", asset.name);

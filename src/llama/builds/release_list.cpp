@@ -1,10 +1,14 @@
 #include "llama/builds/release_list.hpp"
 
+#include <set>
+#include <span>
+
 #include "base/json_fields.hpp"
 #include "base/lists.hpp"
 #include "base/masking.hpp"
 #include "base/os/interrupt.hpp"
 #include "base/units.hpp"
+#include "llama/server/identity.hpp"
 
 namespace bracket {
 
@@ -56,6 +60,19 @@ ReleaseList::ReleaseList(const fs::path& cache)
     throw InputError("GITHUB_API_URL is not a plain URL; write it like https://api.github.com, or unset it");
   if (printable(m_token) != m_token)
     throw InputError("GITHUB_TOKEN holds a line end or the like; set it again");
+  for (const auto& line : split(read_file(spans_file(), 1U << 20U).value_or(""), '\n')) {
+    const auto ends = mapped(split(line, ' '), number_of_tag);
+    if (ends.size() == 2) m_spans.push_back({ends[0], ends[1]});
+  }
+}
+
+fs::path ReleaseList::spans_file() const {
+  return m_folder / ("listed-" + sha256(m_api).substr(0, 12));
+}
+
+bool ReleaseList::was_passed_over(int number) const {
+  return std::ranges::any_of(m_spans,
+                             [&](const Span& it) { return it.oldest <= number && number <= it.newest; });
 }
 
 std::optional<ReleaseList::Kept> ReleaseList::kept(int number) const {
@@ -87,7 +104,7 @@ Release ReleaseList::keep(Release release) const {
   return release;
 }
 
-std::optional<std::string> ReleaseList::ask(const std::string& path) const {
+Fetched ReleaseList::ask(const std::string& path) const {
   constexpr double k_longest_wait_s = 20;
   const auto send = [&] {
     try {
@@ -108,12 +125,13 @@ std::optional<std::string> ReleaseList::ask(const std::string& path) const {
         "GitHub's rate limit is used up; try again in {}{}", format_seconds(*wait_s),
         m_token.empty() ? ", or set GITHUB_TOKEN, which raises it from 60 requests an hour to 5,000" : "");
   const int status = fetched.result.status;
-  if (status == 404) return std::nullopt;
+  constexpr int k_beyond_list = 422;
+  if (status == 404 || status == k_beyond_list) return {};
   if (status == 401 && !m_token.empty())
     throw WebError(
         "GitHub does not take your GITHUB_TOKEN (HTTP 401); renew it, or unset it, since none is needed");
   const auto reply = parse_json(fetched.body);
-  if (status == 200 && reply && (reply->is_array() || reply->contains("tag_name"))) return fetched.body;
+  if (status == 200 && reply && (reply->is_array() || reply->contains("tag_name"))) return fetched;
   const std::string message = shorten(string_at(reply.value_or(Json()), "message"), 200);
   throw WebError(
       "{} answers HTTP {} with no list of releases{}; check GITHUB_API_URL and any proxy, or try again later",
@@ -121,18 +139,46 @@ std::optional<std::string> ReleaseList::ask(const std::string& path) const {
 }
 
 Release ReleaseList::ask_for(int number) const {
-  return keep({number, assets_in(parse_json(ask("/tags/" + tag_of(number)).value_or("")).value_or(Json()))});
+  return keep({number, assets_in(parse_json(ask("/tags/" + tag_of(number)).body).value_or(Json()))});
 }
 
-std::vector<Release> ReleaseList::ask_for_newest() const {
+std::vector<Release> ReleaseList::ask_for_page(int page, int size) const {
+  const Fetched fetched = ask(fmt::format("?per_page={}&page={}", size, page));
+  const Json list = parse_json(fetched.body).value_or(Json());
   std::vector<Release> releases;
-  for (const Json& it : parse_json(ask("?per_page=30").value_or("")).value_or(Json())) {
+  for (const Json& it : list) {
     if (const int number = number_of_tag(string_at(it, "tag_name"));
         number > 0 && member(it, "draft") != true)
       releases.push_back(keep({number, assets_in(it)}));
   }
+  if (releases.empty()) return releases;
+  const bool is_last = std::ssize(list) < size && !contains(variable(fetched.result.headers, "link"), "next");
+  m_spans.push_back({is_last ? 0 : releases.back().number, releases.front().number});
+  constexpr std::size_t k_most_spans = 1000;
+  const auto lines = mapped(std::span(m_spans).last(std::min(m_spans.size(), k_most_spans)),
+                            [](const Span& it) { return tag_of(it.oldest) + " " + tag_of(it.newest); });
+  write_file(spans_file(), join(lines, "\n"));
+  return releases;
+}
+
+std::vector<Release> ReleaseList::ask_for_newest() const {
+  std::vector<Release> releases = ask_for_page(1, 30);
   std::ranges::sort(releases, std::greater(), &Release::number);
   return releases;
+}
+
+void ReleaseList::ask_for_those_around(int number) const {
+  constexpr int k_last_page = 10;
+  constexpr int k_page_size = 100;
+  std::set<int> seen;
+  for (int page = 1; page >= 1 && seen.insert(page).second;) {
+    if (!m_pages.contains(page))
+      m_pages[page] = ask_for_page(page, k_page_size).empty() ? Span() : m_spans.back();
+    const auto [oldest, newest] = m_pages[page];
+    if (number > newest) --page;
+    if (number < oldest)
+      page = std::min(page + 1 + (oldest - number) / std::max(newest - oldest, 1), k_last_page);
+  }
 }
 
 int ReleaseList::ask_for_build_of(const std::string& version) const {
@@ -140,7 +186,7 @@ int ReleaseList::ask_for_build_of(const std::string& version) const {
   if (const auto known = read_file(file, 32)) return number_of_tag(*known);
   const bool is_latest = version == "latest";
   const Json release =
-      parse_json(ask(is_latest ? "/latest" : "/tags/" + url_encoded(version)).value_or("")).value_or(Json());
+      parse_json(ask(is_latest ? "/latest" : "/tags/" + url_encoded(version)).body).value_or(Json());
   std::string tag = string_at(release, "tag_name");
   for (const Asset& it : assets_in(release)) {
     if (it.name == "nightly-tag.txt") tag = trim(fetch_from_web(it.url).body);

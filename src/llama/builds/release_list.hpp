@@ -23,22 +23,37 @@ class ReleaseList {
   void forget(int number) const;
   const std::string& api() const { return m_api; }
 
-  // The API lists only the newest 1,000, so each is asked for by its tag.
+  // Whether a page of the list has reached across this number. Unless it is kept, there is then no such
+  // release.
+  bool was_passed_over(int number) const;
+
   Release ask_for(int number) const;
   // A few, the newest first.
   std::vector<Release> ask_for_newest() const;
+  // Keeps the page that has this number. The API lists only the newest 1,000, so there may be none.
+  void ask_for_those_around(int number) const;
   // The build behind a version such as "v1.0.0", or behind what GitHub marks as "latest". 0 when there is
   // none.
   int ask_for_build_of(const std::string& version) const;
 
  private:
-  std::optional<std::string> ask(const std::string& path) const;
+  // The numbers from the last release of a page to its first.
+  struct Span {
+    int oldest = 0;
+    int newest = 0;
+  };
+  // An empty body for what does not exist.
+  Fetched ask(const std::string& path) const;
+  std::vector<Release> ask_for_page(int page, int size) const;
+  fs::path spans_file() const;
   fs::path file_of(int number) const { return m_folder / (tag_of(number) + ".json"); }
   Release keep(Release release) const;
 
   fs::path m_folder;
   std::string m_api;
   std::string m_token;
+  mutable std::vector<Span> m_spans;
+  mutable std::map<int, Span> m_pages;  // of this run, since they move
 };
 
 }  // namespace bracket

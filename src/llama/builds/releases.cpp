@@ -17,17 +17,42 @@ bool Releases::is_unpacked(const Release& release) const {
   return assets && is_complete(folder_of(release.number, assets->server));
 }
 
+std::optional<Release> Releases::kept(int number) const {
+  const auto found = m_list.kept(number);
+  return found && (found->api == m_list.api() || is_unpacked(found->release)) ? std::optional(found->release)
+                                                                              : std::nullopt;
+}
+
 Release Releases::release(int number) const {
-  const auto kept = m_list.kept(number);
-  return kept && (kept->api == m_list.api() || is_unpacked(kept->release)) ? kept->release
-                                                                           : m_list.ask_for(number);
+  const auto found = kept(number);
+  return found ? *found : m_list.ask_for(number);
+}
+
+std::optional<bool> Releases::known(int number) const {
+  if (!m_known.contains(number)) {
+    const auto found = kept(number);
+    if (!found && !m_list.was_passed_over(number)) return std::nullopt;
+    m_known[number] = found && choose(*found);
+  }
+  return m_known[number];
+}
+
+// A page of the list tells of a hundred releases, but is megabytes long. So it is worth it only in a gap.
+bool Releases::has(int number) const {
+  constexpr int k_gap = 3;
+  if (!known(number) && m_misses >= k_gap) m_list.ask_for_those_around(number);
+  if (!known(number)) m_known[number] = choose(m_list.ask_for(number)).has_value();
+  m_misses = m_known[number] ? 0 : m_misses + 1;
+  return m_known[number];
 }
 
 void Releases::refuse(const Release& release) const {
   const std::string tag = tag_of(release.number);
   if (release.assets.empty())
-    throw InputError("there is no release {}. About one build in four has none, so try {} or {}", tag,
-                     tag_of(release.number - 1), tag_of(release.number + 1));
+    throw InputError(
+        "there is no release {}, or it has no archives yet. About one number in four has none, so try "
+        "another, or release:latest",
+        tag);
   const Strings backends = backends_in(release, m_platform);
   const std::string lack = fmt::format("release {} has no {} archive for {} {}", tag, m_backend.text(),
                                        m_platform.system, m_platform.processor);
@@ -39,7 +64,7 @@ void Releases::refuse(const Release& release) const {
 
 Releases::Resolved Releases::resolve_number(int number) const {
   // The archive may have been uploaded since we last asked.
-  if (const auto kept = m_list.kept(number); kept && !choose(kept->release)) m_list.forget(number);
+  if (const auto found = kept(number); found && !choose(*found)) m_list.forget(number);
   const Release found = release(number);
   const auto assets = choose(found);
   if (!assets) refuse(found);
@@ -52,9 +77,8 @@ Releases::Resolved Releases::resolve_latest() const {
     newest = m_list.ask_for_newest();
   } catch (const WebError& error) {
     for (const int number : m_list.kept_numbers()) {
-      const Release kept = m_list.kept(number).value_or(ReleaseList::Kept()).release;
-      if (is_unpacked(kept))
-        return {number, choose(kept).value(),
+      if (const auto found = kept(number); found && is_unpacked(*found))
+        return {number, choose(*found).value(),
                 fmt::format("release:latest is taken to be {}, the newest in the cache, since {}",
                             tag_of(number), error.what())};
     }

@@ -21,7 +21,9 @@ class Releases {
   Resolved resolve(const std::string& ref) const;
 
   // Whether that build has an archive for us.
-  bool has(int number) const { return choose(release(number)).has_value(); }
+  bool has(int number) const;
+  // The same, where that needs no request.
+  std::optional<bool> known(int number) const;
 
   // Downloads and unpacks it, unless it is there. Throws BuildError where the archive is to blame.
   CachedBuild get(int number, const Reporter& reporter) const;
@@ -33,6 +35,7 @@ class Releases {
   fs::path folder_of(int number, const Asset& asset) const;
   bool is_unpacked(const Release& release) const;
   Release release(int number) const;
+  std::optional<Release> kept(int number) const;
   Resolved resolve_latest() const;
   Resolved resolve_number(int number) const;
   [[noreturn]] void refuse(const Release& release) const;
@@ -42,6 +45,8 @@ class Releases {
   ReleaseList m_list;
   fs::path m_builds;
   std::uintmax_t m_limit_bytes = cache_limit_bytes();
+  mutable std::map<int, bool> m_known;
+  mutable int m_misses = 0;  // in a row
 };
 
 }  // namespace bracket

@@ -91,10 +91,14 @@ bool download(const std::string& url, const fs::path& file, std::uintmax_t size,
           return ReadResult::progress;
         });
     if (result.status == 404 || result.status == 410) return false;
-    if (result.status == 416 || result.transport == Transport::too_large) start_over();
-    if (result.transport == Transport::too_large)
-      throw WebError("it is larger than the {} bytes that were announced", size);
-    if (bytes > furthest) tries = 0;
+    const bool is_other_file = result.transport == Transport::too_large ||
+                               (result.status == 200 && result.transport == Transport::complete &&
+                                bytes < size && result.headers.contains("content-length"));
+    if (result.status == 416 || is_other_file) start_over();
+    if (is_other_file)
+      throw WebError("its host sends something of another size, as a network's login page would be");
+    // A trickle is no progress.
+    if (bytes > furthest + std::min<std::uintmax_t>(size / 10, 1U << 20U)) tries = 0;
     furthest = std::max(furthest, bytes);
     const bool is_refused = result.status >= 400 && result.status < 500 && result.status != 416;
     if (bytes < size && (is_refused || tries == k_web_tries))

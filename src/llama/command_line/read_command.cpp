@@ -1,5 +1,7 @@
 #include "llama/command_line/read_command.hpp"
 
+#include <regex>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "llama/command_line/script/script.hpp"
@@ -39,6 +41,10 @@ std::string resolve_program(const std::string& word, const std::string& folder, 
     if (found) return found->string();
     if (is_unbuilt(word))
       throw InputError("{} must begin its side; give variables with --new-env or the like", word);
+    if (static const std::regex k_release("(releases?:)?(b[0-9]{3,6}|latest)", std::regex::icase);
+        word.size() < 20 && std::regex_match(word, k_release) && !fs::exists(path))
+      throw InputError("'{}' is not a program; for upstream's prebuilt one write release:{}", word,
+                       word.substr(word.find(':') + 1));
     if (contains(word, ":"))
       throw InputError("'{0}' is not a program; for a running server write http://{0}", word);
     if (!is_file(path) && !is_folder(path))

@@ -7,7 +7,9 @@
 #include "harness/offload.hpp"
 #include "judge/retries.hpp"
 #include "judge/worst.hpp"
+#include "llama/builds/assets.hpp"
 #include "llama/command_line/server_flags.hpp"
+#include "llama/server/invocation.hpp"
 #include "llama/server/log.hpp"
 #include "report/issue/anonymizer.hpp"
 #include "report/issue/model_source.hpp"
@@ -72,8 +74,10 @@ class IssueWriter {
                   (m_report.host.gpu_driver.empty() ? "" : ", driver " + m_report.host.gpu_driver)));
     section("Models", models());
     section("Problem description & steps to reproduce", m_worst.slower != nullptr ? slowness() : failure());
-    const Strings commits = mapped(std::span(first_bad).first(std::min(first_bad.size(), k_most_commits)),
-                                   [&](const std::string& it) { return words(it); });
+    const Strings commits = mapped(
+        std::span(first_bad).first(std::min(first_bad.size(), k_most_commits)), [&](const std::string& it) {
+          return replace_all(words(it), as_markdown_text(k_commits_page), k_commits_page);
+        });
     section("First Bad Commit", commits.empty() ? "Not known" : join(commits, "  \n"));
     section("Relevant log output", log());
     return m_out;
@@ -203,7 +207,8 @@ class IssueWriter {
                          account(m_failure.place));
     return fmt::format(
         "in {}, {}{}", server,
-        shorten(account(result.cause.empty() ? split(result.summary, ':')[0] : result.cause), 120), result.trigger.empty() ? when : "," + when);
+        shorten(account(result.cause.empty() ? split(result.summary, ':')[0] : result.cause), 120),
+        result.trigger.empty() ? when : "," + when);
   }
 
   std::string version_of(const std::string& label) const {
@@ -239,6 +244,11 @@ class IssueWriter {
     return gpu.empty() ? "Not known" : names + " or CPU; the log does not say which one ran";
   }
 
+  std::string step_of_search() const {
+    const std::string number = split(base_name(m_run.folder), '-')[0];
+    return number.size() == 2 && to_number(number) ? " of the search's step " + number : "";
+  }
+
   // With any projector, adapter or draft model.
   Strings sources_of_models(const std::string& path, const std::string& name) const {
     const Side& own = side(m_worst.side());
@@ -261,11 +271,11 @@ class IssueWriter {
     if (scripted.empty() || m_texts.has_scenarios()) return join(sources_of_models(path, own), "  \n");
     return fmt::format(
         "None of mine is needed. The attached `{}` is a tiny model {}with the chat template of {}. <!-- Zip "
-        "{} of the run folder, and attach it. -->",
+        "{} of the run folder{}, and attach it. -->",
         base_name(scripted),
         is_scripted(m_run.launch(m_failure.launch).begun_as) ? "that writes what the request spells out, "
                                                              : "",
-        own, scripted);
+        own, scripted, step_of_search());
   }
 
   std::string server_command() {
@@ -316,10 +326,20 @@ class IssueWriter {
   std::string rerun_line(const std::string& options) const {
     const Model& model = m_run.plan().model(m_worst.model());
     const std::string& path = served_model(side(m_worst.side()), model);
-    return m_anonymizer.text(
-        fmt::format("llama-bracket {} {} {} -- FLAGS",
-                    m_report.compares ? "compare --old GOOD --new BAD" : "check --server BAD",
-                    path.empty() ? "-m MODEL" : "-m " + shell_quote(base_name(path)), options));
+    const auto build = [&](const std::string& label, const char* otherwise) {
+      return side(label).release ? "release:" + number_of(label) : otherwise;
+    };
+    Strings left_out;
+    const std::string own = public_command(command_line(side(m_worst.side()).command), left_out);
+    const std::string flags(trim(own.substr(own.find("./llama-server") + std::strlen("./llama-server"))));
+    const std::string bad = build(m_worst.side(), "BAD");
+    return m_anonymizer.text(fmt::format(
+        "llama-bracket {} {} {}{}",
+        m_report.compares
+            ? fmt::format("compare --old {} --new {}", build(m_run.plan().baseline().label, "GOOD"), bad)
+            : "check --server " + bad,
+        path.empty() ? "-m MODEL" : "-m " + shell_quote(base_name(path)), options,
+        flags.empty() || !side(m_worst.side()).is_local() ? "" : " -- " + flags));
   }
 
   std::string failure() const {
@@ -336,7 +356,7 @@ class IssueWriter {
       if (result.harm == Harm::memory)
         commands.emplace_back("} >/dev/null; ps -C llama-server -o rss=; done");
     } else if (result.check != k_launch_cases) {
-      append(commands, {"# One request does not show it. With the server's flags for FLAGS, this does:",
+      append(commands, {"# One request does not show it. The testing tool llama-bracket does:",
                         rerun_line("--case " + shell_quote(pattern_for(result.check, result.name)))});
     }
     Strings facts = {has_left_gpu()                   ? "Expected: it runs on " + expected_device()
@@ -363,8 +383,7 @@ class IssueWriter {
                         : cell.workload.options);
     Strings commands = server_commands();
     if (!public_name(cell.workload.name).empty() && !m_texts.check_reads_files())
-      append(commands,
-             {"# With the server's flags for FLAGS, this repeats the comparison:", rerun_line(options)});
+      append(commands, {"# The testing tool llama-bracket repeats the comparison:", rerun_line(options)});
     if (cell.workload.options.starts_with("-p "))
       append(commands, {"# If the cause is not in the server itself, this shows it too:",
                         "./llama-bench -m MODEL " + cell.workload.options});

@@ -165,3 +165,10 @@ TEST_CASE_FIXTURE(Workspace, "nothing is generated for a server that we did not 
   CHECK(std::ranges::all_of(tries("fuzz"),
                             [](const Json& it) { return contains(to_text(it), "not_testable"); }));
 }
+
+TEST_CASE_FIXTURE(Fuzzing, "a law that both builds break, or that they cannot be held to alike, is no pass") {
+  const std::string name = "api-history/same-in-apis/api=responses+calls=one+with-call=text";
+  detail(compare_on("random", 8224, 8646, {"--case", "fuzz:" + name}), "fuzz", name, "not_testable");
+  fs::remove_all(path("run"));
+  detail(compare_on("random", 8646, 7880, {"--case", "fuzz:" + name}), "fuzz", name, "both_fail");
+}

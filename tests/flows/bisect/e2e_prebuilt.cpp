@@ -52,6 +52,24 @@ TEST_CASE_FIXTURE(Prebuilt,
   CHECK_HAS(search(7300, 7200, options).err, "is not older than the bad one");
 }
 
+TEST_CASE_FIXTURE(Prebuilt, "releases that are few and far between are all found, in a few requests") {
+  for (int number = 8000; number <= 8400; ++number) {
+    publish(number, number >= 8123 ? k_unicode_slip : "");
+    if (!has(std::array{8000, 8031, 8122, 8124, 8305, 8400}, number)) settings["only_cpu"].push_back(number);
+  }
+  publish(5000);
+  culprit_between(search(5000, 8400, {"--backend", "vulkan", "--case", "tools:unicode"}), "b8122", "b8124");
+  CHECK(requests("/repos/") <= 30);
+}
+
+TEST_CASE_FIXTURE(Prebuilt, "a fault that comes from a side's own flags is told as that") {
+  for (const int number : {9000, 9001}) publish(number);
+  const ToolRun outcome =
+      follow_up(ask({"compare", "--old", "release:b9000", "--new", "release:b9001 " + k_unicode_slip,
+                     "--backend", "cpu", "-m", model(), "--case", "tools:unicode", "-o", "json"}));
+  CHECK_HAS(outcome.reason(), "the cause may be in those: " + k_unicode_slip);
+}
+
 TEST_CASE_FIXTURE(Prebuilt, "a search that meets the rate limit resumes, and asks for nothing twice") {
   for (int number = 9000; number <= 9032; ++number) publish(number, number >= 9011 ? k_unicode_slip : "");
   settings["requests_left"] = 4;
@@ -94,7 +112,8 @@ TEST_CASE_FIXTURE(Prebuilt, "one search finds the culprit of every regression, a
                      "24", "--brackets", "2", "-o", "json"}));
   REQUIRE_MESSAGE(outcome.code == 0, outcome.out, outcome.err);
   std::map<std::string, Strings> blamed;
-  for (const Json& culprit : outcome.json().at("culprits")) {
+  const Json report = outcome.json();
+  for (const Json& culprit : report.at("culprits")) {
     for (const Json& it : culprit.at("faults")) blamed[culprit.at("first_bad")].push_back(it.at("check"));
   }
   CHECK(blamed == std::map<std::string, Strings>{{"b9005", {"tools", "tools"}}, {"b9012", {"speed"}}});
@@ -109,10 +128,11 @@ TEST_CASE_FIXTURE(Prebuilt, "containers are searched by the tags of their image"
   write_script(path("bin/docker"), fmt::format(R"(case $1 in
   pull) echo "$2" >> {0}; exit;;
   image) grep -qx "$3" {0}; exit;;
-  run) ;;
+  stop) kill $(cat "{0}-$2"); exit;;
+  run) echo $$ > "{0}-$4";;
   *) exit;;
 esac
-for word; do case $word in 127.0.0.1:*) port=$(echo "$word" | cut -d: -f2);; *:server-cuda-b*) build=${{word##*-b}};; esac; done
+for word; do case $word in --help) exit;; 127.0.0.1:*:8080) port=$(echo "$word" | cut -d: -f2);; *:server-cuda-b*) build=${{word##*-b}};; esac; done
 [ "$build" -lt 9040 ] || fault='{1}'
 exec {2} $fault --port "$port")",
                                                path("pulled"), k_unicode_slip, shell_quote(BRACKET_SIM)));
@@ -131,7 +151,7 @@ exec {2} $fault --port "$port")",
 }
 
 TEST_CASE_FIXTURE(Prebuilt, "real builds serve as releases, and two packages are searched by their numbers") {
-  for (const int number : {6999, 9222}) {
+  for (const int number : {6999, 8224, 8646}) {
     // What the package has from other packages stays where it is.
     const std::string folder = path(std::to_string(number));
     REQUIRE(shell(fmt::format("mkdir {1} && cp {0}/bin/llama-server {1}/server && cp -a "
@@ -147,8 +167,9 @@ TEST_CASE_FIXTURE(Prebuilt, "real builds serve as releases, and two packages are
   }
   const Words test = {"-m", model(), "--case", "api:chat-json-object", "-o", "json", "--", "-t",
                       "1",  "-c",    "2048"};
-  CHECK(ask(Words{"compare", "--old", "release:b6999", "--new", "release:b9222", "--backend", "cpu"} + test)
+  CHECK(ask(Words{"compare", "--old", "release:b6999", "--new", "release:b8646", "--backend", "cpu"} + test)
             .code == 1);
   const ToolRun packages = ask(Words{"compare", "--old", real_build(8224), "--new", real_build(8646)} + test);
   CHECK_HAS(string_at(packages.json(), "bisect"), "--good release:b8224 --bad release:b8646");
+  culprit_between(follow_up(packages), "b8224", "b8646");
 }

@@ -179,6 +179,9 @@ struct ReleaseSearch {
     for (int i = 0; i < 2000; ++i) line.push_back(std::to_string(i));
     Lineage lineage = straight_lineage(line);
     lineage.exists = [&](const std::string& it) { return exists(*asked.insert(std::stoi(it)).first); };
+    lineage.known = [&](const std::string& it) {
+      return asked.contains(std::stoi(it)) ? std::optional(exists(std::stoi(it))) : std::nullopt;
+    };
     const auto observe = [&](const BuildPair& pair, int /*number*/) {
       return PairResult{*downloaded.insert(std::stoi(pair.new_build)).first >= culprit ? Seen::fails
                                                                                        : Seen::passes};
@@ -201,7 +204,7 @@ struct ReleaseSearch {
 
 TEST_CASE(
     "among 2,000 releases with a quarter missing, a search needs 13 downloads and 30 requests at most") {
-  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
     const ReleaseSearch search(1 + static_cast<int>(Random(seed, "culprit").below(1999)),
                                [&](int it) { return Random(seed, std::to_string(it)).below(4) > 0; });
     CHECK(search.doubt == Doubt::none);

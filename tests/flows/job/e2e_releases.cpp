@@ -51,8 +51,11 @@ TEST_CASE_FIXTURE(Downloading, "a pass says how to switch, and the copy outlasts
   const Strings lines = split(outcome.out, '\n');
   const auto copy = std::ranges::find_if(lines, [](const std::string& it) { return contains(it, "cp -a"); });
   REQUIRE(copy != lines.end());
-  CHECK(trim(copy[1]) == "~/llama.cpp-b7000/llama-server");
+  CHECK(trim(copy[1]) == "$HOME/llama.cpp-b7000/llama-server");
   CHECK(shell(fmt::format("mkdir -p ~ && {} && rm -r cache && test -x {}", copy[0], copy[1])).code == 0);
+  CHECK_HAS(upgrade_to("release:b7000", {"--new-env", "LD_LIBRARY_PATH=/old"}).out,
+            "env LD_LIBRARY_PATH=$HOME/llama.cpp-b7000:/old ");
+  CHECK_HAS(compare_with("release:b9000", "release:b7000", {"--backend", "cpu"}).out, "a step back");
 }
 
 TEST_CASE_FIXTURE(Downloading, "the nightly run measures again only when there is a new release") {
@@ -89,6 +92,7 @@ TEST_CASE_FIXTURE(Downloading,
   CHECK_HAS(lacking.err, "no cuda archive for ubuntu x64. It has cpu, vulkan");
   CHECK_HAS(refusal("release:b9001", 2), "there is no release b9001");
   CHECK_HAS(refusal("release:master", 2), "names no release");
+  CHECK_HAS(refusal("b9000", 2), "write release:b9000");
   CHECK(downloads() == 2);
   settings["only_cpu"] = {9002};
   CHECK_HAS(compare_with(on_device("Vulkan0"), "release:latest").out,
@@ -106,7 +110,12 @@ TEST_CASE_FIXTURE(Downloading, "CUDA's runtime is fetched once, and lies beside 
 }
 
 TEST_CASE_FIXTURE(Downloading, "a download that is cut goes on, in this run or in the next") {
+  settings["fault"] = "login-page";
+  CHECK_HAS(refusal("release:b7250", 4), "something of another size");
+  settings["fault"] = "trickle";
+  CHECK_HAS(refusal("release:b7250", 4), "the connection was cut");
   settings["fault"] = "cut";
+  CHECK(upgrade_to("release:b7250").code == 0);
   CHECK(upgrade_to("release:b9000").code == 0);
   CHECK(requests("/storage/b9000") == 3);
   for (const auto& [tag, later] : {std::pair("release:b9002", ""), {"release:b7000", "no-ranges"}}) {
