@@ -103,8 +103,12 @@ class SessionJudge {
       return !turns_that_end(it, TurnEnding::call).empty() ||
              !turns_that_end(it, TurnEnding::bad_call).empty();
     };
-    if (has_calls(m_before) || has_calls(m_after))
+    if (has_calls(m_before) || has_calls(m_after)) {
       judge_turns(SessionFault::tool_calls, TurnEnding::bad_call, Harm::tool_call);
+    } else if (m_before.built_in_bytes > 0) {
+      m_rulings.emplace_back(named(SessionFault::tool_calls)).detail =
+          "the model makes no call on either side";
+    }
   }
 
   void judge_replies() {
@@ -155,13 +159,16 @@ class SessionJudge {
     m_rulings.push_back(std::move(result));
   }
 
-  // It must hold in a third of the turns, and in each of those that are tried again.
+  // It must hold in a quarter of the turns, as it may begin only late, and in each of those that are tried
+  // again.
   void judge_waits() {
     const auto worse = worse_turns(m_before, m_after, SessionFault::wait);
     Ruling result = named(SessionFault::wait);
     result.harm = Harm::wait;
-    result.change = m_comparison.change_of(
-        true, worse.empty() || worse.size() * (m_comparison.is_retry ? 1 : 3) < m_after.turns.size());
+    const std::size_t turns = m_after.turns.size();
+    const std::size_t fewest =
+        m_comparison.is_retry ? std::max<std::size_t>(turns, 1) : std::max<std::size_t>((turns + 3) / 4, 2);
+    result.change = m_comparison.change_of(true, worse.size() < fewest);
     if (result.change == Change::regressed) {
       const double times = median(mapped(worse, [&](int it) {
         return turn_of(m_after, it)->first_token_ms / turn_of(m_before, it)->first_token_ms;

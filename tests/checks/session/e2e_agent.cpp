@@ -8,6 +8,7 @@ TEST_CASE("a cache that is lost only with tools is found by the coding session")
   CHECK(outcome.code == 1);
   CHECK_HAS(detail(outcome, "agent", "coding/cache", "regressed"), "tokens again");
   detail(outcome, "agent", "coding/errors", "both_pass");
+  detail(outcome, "agent", "coding/tool-calls", "not_testable");
   const Json rows = outcome.json().at("agent");
   CHECK(rows.at(0).at("reread_pct") < 20);
   CHECK(rows.at(1).at("reread_pct") == 100);
