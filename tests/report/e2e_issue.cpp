@@ -136,9 +136,11 @@ TEST_CASE_FIXTURE(Workspace,
   CHECK_HAS(repeat(8646), forbidden);
 }
 
-TEST_CASE_FIXTURE(Workspace, "an issue's title is a sentence, and it has the builds' numbers and the plainest request") {
-  const ToolRun outcome = run({"compare", "--old", real_build(8224), "--new", real_build(8646), "-m", model(), "--case",
-                               "api:chat-json-object,api:chat-schema-reference-forbids", "-o", "issue"});
+TEST_CASE_FIXTURE(Workspace,
+                  "an issue's title is a sentence, and it has the builds' numbers and the plainest request") {
+  const ToolRun outcome =
+      run({"compare", "--old", real_build(8224), "--new", real_build(8646), "-m", model(), "--case",
+           "api:chat-json-object,api:chat-schema-reference-forbids", "-o", "issue"});
   CHECK_HAS(outcome.out, "## Misc. bug: in llama-server b8646, the format is not enforced");
   CHECK_HAS(outcome.out, "Good: llama-server b8224");
   CHECK_HAS(outcome.out, "json_object");
@@ -150,7 +152,9 @@ TEST_CASE_FIXTURE(Workspace, "an issue says where the model is from, and how to 
   fs::create_directories(fs::path(cached).parent_path());
   fs::copy_file(model(), cached);
   const auto issue_with = [&](const std::string& file) {
-    return run({"compare", "--old", sim(), "--new", sim("--sim-leak 1"), "-m", file, "--checks", "memory", "-o", "issue"}).out;
+    return run({"compare", "--old", sim(), "--new", sim("--sim-leak 1"), "-m", file, "--checks", "memory",
+                "-o", "issue"})
+        .out;
   };
   CHECK_HAS(issue_with(cached), "from <https://huggingface.co/some-org/Tiny-GGUF>");
   const std::string issue = issue_with(model());

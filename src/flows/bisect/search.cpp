@@ -317,7 +317,8 @@ Lineage straight_lineage(const Strings& line) {
 }
 
 bool has_shown(const Fault& fault, const PairResult& result) {
-  if (!fault.metric) return result.seen == Seen::fails;
+  // The parent may be over that limit too, and such a run does not tell.
+  if (!fault.metric) return result.seen == Seen::fails && !fault.is_over_limit;
   return result.seen == Seen::speed && result.loss > 0.75 * fault.size &&
          result.loss - 2.5 * result.error > fault.size / 3;
 }

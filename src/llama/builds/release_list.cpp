@@ -92,9 +92,8 @@ std::vector<int> ReleaseList::kept_numbers() const {
   return numbers;
 }
 
-void ReleaseList::forget(int number) const {
-  std::error_code ignored;
-  fs::remove(file_of(number), ignored);
+void ReleaseList::distrust(int number) const {
+  write_file(file_of(number), to_text(encode(Kept{{number}})));
 }
 
 Release ReleaseList::keep(Release release) const {

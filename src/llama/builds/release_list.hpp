@@ -20,7 +20,8 @@ class ReleaseList {
   std::optional<Kept> kept(int number) const;
   // The newest first.
   std::vector<int> kept_numbers() const;
-  void forget(int number) const;
+  // It will be asked for again.
+  void distrust(int number) const;
   const std::string& api() const { return m_api; }
 
   // Whether a page of the list has reached across this number. Unless it is kept, there is then no such

@@ -31,7 +31,7 @@ Release Releases::release(int number) const {
 std::optional<bool> Releases::known(int number) const {
   if (!m_known.contains(number)) {
     const auto found = kept(number);
-    if (!found && !m_list.was_passed_over(number)) return std::nullopt;
+    if (!found && (m_list.kept(number) || !m_list.was_passed_over(number))) return std::nullopt;
     m_known[number] = found && choose(*found);
   }
   return m_known[number];
@@ -64,7 +64,7 @@ void Releases::refuse(const Release& release) const {
 
 Releases::Resolved Releases::resolve_number(int number) const {
   // The archive may have been uploaded since we last asked.
-  if (const auto found = kept(number); found && !choose(*found)) m_list.forget(number);
+  if (const auto found = kept(number); found && !choose(*found)) m_list.distrust(number);
   const Release found = release(number);
   const auto assets = choose(found);
   if (!assets) refuse(found);
@@ -130,7 +130,7 @@ CachedBuild Releases::get(int number, const Reporter& reporter) const {
     mark_used(runtime);
     return build;
   } catch (const BadAsset& error) {
-    m_list.forget(number);  // it may have been uploaded anew
+    m_list.distrust(number);  // it may have been uploaded anew
     throw BuildError(tag_of(number), error.what());
   }
 }

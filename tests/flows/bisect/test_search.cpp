@@ -220,3 +220,13 @@ TEST_CASE("a backend that is missing for hundreds of builds leaves a search with
     CHECK((search.doubt == Doubt::none) == (culprit != 1000));
   }
 }
+
+TEST_CASE("another fault's culprit is blamed only for what its parent is seen not to have") {
+  CHECK(has_shown(k_broken_case, {Seen::fails}));
+  CHECK_FALSE(has_shown(k_broken_case, {Seen::both_fail}));
+  CHECK_FALSE(has_shown({.is_over_limit = true}, {Seen::fails}));
+  const Fault slower{.metric = Metric::decode, .size = 0.2};
+  CHECK(has_shown(slower, {Seen::speed, "", 0.19, 0.01}));
+  CHECK_FALSE(has_shown(slower, {Seen::speed, "", 0.1, 0.01}));
+  CHECK_FALSE(has_shown(slower, {Seen::speed, "", 0.19, 0.1}));
+}
