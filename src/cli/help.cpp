@@ -108,7 +108,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> k_groups 
     {"For one side only",
      "--old-args --old-env --old-remove --old-model --old-url --old-stop --old-api-key --new-args --new-env "
      "--new-remove --new-model --new-url --new-stop --new-api-key --new-like-old"},
-    {"Building from git", "--repo --cmake-args --build-command"},
+    {"Releases, and building from git", "--backend --repo --cmake-args --build-command"},
     {"Many models", "--llama-swap --models-preset --new-llama-swap --only --except"},
     {"How long to measure", "--budget --brackets --margin --interleave --cooldown --rank --seed"},
     {"Output", "--output --verbose --quiet --out --results --dry-run"},

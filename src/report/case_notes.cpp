@@ -52,9 +52,10 @@ void add_check(Page& page, const Report& report, const Results& cases) {
   table.title = fmt::format("{}: {}{}, {}", first.model, first.check,
                             report.sides.size() > 2 ? " on " + first.side : "",
                             has_one_story ? "not testable: " + first.summary : join(counts, ", "));
-  // The card counts what passes. A roster would have a line here for each check of each model.
-  const bool has_news = std::ranges::any_of(cases, [](const CaseResult* it) {
-    return it->change == Change::not_testable ? !it->is_optional
+  // The card counts what passes, and what was not tested. A roster would have a line here for each check of
+  // each model.
+  const bool has_news = std::ranges::any_of(cases, [&](const CaseResult* it) {
+    return it->change == Change::not_testable ? has_one_story && !it->is_optional
                                               : !has(std::array{Change::both_pass, Change::pass}, it->change);
   });
   table.keeps_title = report.is_roster() ? std::ranges::any_of(cases, &CaseResult::blocks) : has_news;

@@ -1,5 +1,6 @@
 #include <regex>
 
+#include "support/github.hpp"
 #include "support/serving_host.hpp"
 
 using namespace bracket;
@@ -73,6 +74,10 @@ LLAMA_ARG_THREADS=1 LLAMA_ARG_CTX_SIZE=2048 exec {} $command "$@")",
 TEST_CASE_FIXTURE(Reader, "the README's commands run") {
   // It is named by its port, since other tests' servers run beside it.
   env["RUNNING"] = serve("exec llama-old/build/bin/llama-server -m model.gguf -t 1 -c 2048");
+  GitHub github;
+  github.settings["releases"]["8646"] = fmt::format("exec {}/bin/llama-server \"$@\"", real_build(8646));
+  github.store_settings();
+  for (const char* name : {"GITHUB_API_URL", "no_proxy"}) env[name] = github.env[name];
   follow("README.md");
 }
 

@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(VulkanHost, "a build that --fit or a failing driver puts on th
     CHECK(outcome.code == 1);
     CHECK_HAS(detail(outcome, "launch", "gpu", "regressed"), "new runs on the CPU, where old uses the GPU");
     const std::string issue = run({"report", "run", "-o", "issue"}).out;
-    CHECK(issue.starts_with("## server: runs on the CPU"));
+    CHECK(issue.starts_with("## Misc. bug: llama-server b9222 runs on the CPU"));
     CHECK_HAS(issue, "Expected: it runs on Vulkan0, with 5 of 5 layers");
     CHECK_HAS(issue, "Received: it runs on the CPU");
   }

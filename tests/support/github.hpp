@@ -27,8 +27,9 @@ struct GitHub : ToyRepo {
     settings["releases"][std::to_string(number)] = script(flags);
   }
 
+  void store_settings() const { write_file(path("github.json"), to_text(settings)); }
   ToolRun ask(const Words& words) const {
-    write_file(path("github.json"), to_text(settings));
+    store_settings();
     return run(words);
   }
 

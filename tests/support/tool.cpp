@@ -88,6 +88,7 @@ std::string tool_path() {
 
 Workspace::Workspace() {
   env["LLAMA_BRACKET_LOCK"] = path("lock");  // tests run side by side
+  env["GITHUB_API_URL"] = "no test asks the real one";
   write_file(model(), make_random_model({prose_words()}));
 }
 

@@ -41,7 +41,7 @@ Lineage lineage_in(const Repository& repository, const std::string& good, const 
 
 }  // namespace
 
-Builds::Builds(const BuildRange& build_range) : m_range(build_range) {
+Builds::Builds(BuildRange build_range) : m_range(std::move(build_range)) {
   if (!m_range.repo.empty())
     m_cache.emplace(m_repository.emplace(m_range.repo, cache_folder()), m_range.recipe, cache_folder());
   if (m_range.kind() == BuildKind::commit) {
@@ -65,14 +65,12 @@ Lineage Builds::commits_between(const std::string& good, const std::string& bad)
 }
 
 CachedBuild Builds::get(const std::string& name, const Reporter& reporter) const {
-  for (const BuildError& it : m_failures) {
-    if (it.build == name) throw it;
-  }
+  if (m_failures.contains(name)) std::rethrow_exception(m_failures.at(name));
   try {
     if (m_range.is_commit(name)) return m_cache->get(name, reporter);
     if (m_releases) return m_releases->get(number_of_tag(name), reporter);
-  } catch (const BuildError& error) {
-    m_failures.push_back(error);
+  } catch (const BuildError&) {
+    m_failures[name] = std::current_exception();
     throw;
   }
   const std::string& server = std::ranges::find(m_range.ready, name, &ReadyBuild::name)->server;

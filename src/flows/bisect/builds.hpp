@@ -10,7 +10,7 @@ namespace bracket {
 class Builds {
  public:
   // Throws InputError when there is no line from the good build to the bad one.
-  explicit Builds(const BuildRange& build_range);
+  explicit Builds(BuildRange build_range);
   Builds(const Builds&) = delete;
   Builds& operator=(const Builds&) = delete;
 
@@ -32,7 +32,7 @@ class Builds {
   std::optional<Repository> m_repository;
   std::optional<BuildCache> m_cache;
   std::optional<Releases> m_releases;
-  mutable std::vector<BuildError> m_failures;  // so that none is tried again for the next fault
+  mutable std::map<std::string, std::exception_ptr> m_failures;  // not to be tried again for the next fault
   Lineage m_lineage;
 };
 

@@ -50,7 +50,7 @@ std::optional<ChosenBackend> backend_of_side(const Side& side) {
   const bool has_no_gpu = contains(listing, "Available devices");
   // Its driver may be down for now. But packages that are meant for the CPU have Vulkan too.
   if (const GpuBackend* it = backend_among_libraries(side);
-      it != nullptr && !(has_no_gpu && it == &k_gpu_backends.back()))
+      it != nullptr && (!has_no_gpu || it != &k_gpu_backends.back()))
     return ChosenBackend{{it->name}, fmt::format("as {} is built for {}", side.label, it->name)};
   if (has_no_gpu) return ChosenBackend{{"cpu"}, fmt::format("as {} finds no GPU", side.label)};
   return std::nullopt;

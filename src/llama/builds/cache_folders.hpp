@@ -17,10 +17,11 @@ constexpr const char* k_cached_runtime = "build/runtime";
 
 // The fault lies with this one build, so a search steps around it.
 struct BuildError : RunError {
-  BuildError(std::string name, const std::string& message, std::string brief = "", fs::path log_file = {})
+  BuildError(std::string name, const std::string& message, const std::string& brief = "",
+             fs::path log_file = {})
       : RunError(message),
         build(std::move(name)),
-        cause(brief.empty() ? message : std::move(brief)),
+        cause(brief.empty() ? message : brief),
         log(std::move(log_file)) {}
 
   std::string build;
